@@ -1,0 +1,1 @@
+"""Placing a section in a 3D atlas."""

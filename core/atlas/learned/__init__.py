@@ -1,0 +1,1 @@
+"""The trained base models of the atlas stack, and their training."""

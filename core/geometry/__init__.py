@@ -1,0 +1,1 @@
+"""Transforms, fuzzy warps and landmarks, shared by both tabs."""

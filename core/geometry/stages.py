@@ -1,0 +1,215 @@
+"""The stages that a transform chains. Each maps points forward and, where it can, back."""
+
+from abc import abstractmethod
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.spatial import Delaunay
+from scipy.spatial.distance import cdist
+
+from ..errors import FitError
+from ..types import XY, Array, Frozen, Points, Triple
+
+_NEWTON_STEPS = 30
+_INVERSE_TOLERANCE = 1e-6
+
+
+class Stage(Frozen):
+    """One step of a transform."""
+
+    @abstractmethod
+    def forward(self, points: Points) -> Points:
+        """Map points from this stage's input to its output."""
+
+    def backward(self, points: Points) -> Points:
+        """Map points back by Newton's method, giving NaN where it finds no preimage."""
+        guess = points.copy()
+        pending = np.flatnonzero(np.isfinite(points).all(axis=1))
+        for _ in range(_NEWTON_STEPS):
+            mapped = self.forward(guess[pending])
+            miss = points[pending] - mapped
+            unsolved = ~(np.abs(miss).max(axis=1, initial=0) < _INVERSE_TOLERANCE)
+            pending, mapped, miss = pending[unsolved], mapped[unsolved], miss[unsolved]
+            if not pending.size:
+                break
+            nudge = 1e-4
+            (a, c), (b, d) = (
+                ((self.forward(guess[pending] + step) - mapped) / nudge).T
+                for step in np.eye(2) * nudge
+            )
+            # Near a fold the Jacobian is singular; the floor keeps the step finite.
+            determinant = np.maximum(a * d - b * c, 0.05)
+            guess[pending, 0] += (d * miss[:, 0] - b * miss[:, 1]) / determinant
+            guess[pending, 1] += (a * miss[:, 1] - c * miss[:, 0]) / determinant
+        guess[pending] = np.nan
+        return guess
+
+
+class Affine(Stage):
+    """A 2D affine map: `matrix @ (x, y, 1)`."""
+
+    kind: Literal["affine"] = "affine"
+    matrix: tuple[Triple, Triple]
+
+    @classmethod
+    def of(cls, matrix: Array) -> Self:
+        """Make the stage from a 2 x 3 or 3 x 3 array."""
+        return cls(matrix=np.asarray(matrix, float)[:2].tolist())
+
+    def array(self) -> Array:
+        """Return the 3 x 3 homogeneous matrix."""
+        return np.array([*self.matrix, (0, 0, 1)], float)
+
+    def forward(self, points: Points) -> Points:
+        matrix = self.array()
+        mapped: Points = points @ matrix[:2, :2].T + matrix[:2, 2]
+        return mapped
+
+    def backward(self, points: Points) -> Points:
+        try:
+            return Affine.of(np.linalg.inv(self.array())).forward(points)
+        except np.linalg.LinAlgError:
+            return np.full_like(points, np.nan)
+
+
+class Plane(Stage):
+    """Pixels to atlas micrometres: `origin + x * across + y * down`."""
+
+    kind: Literal["plane"] = "plane"
+    origin: Triple
+    across: Triple
+    down: Triple
+
+    @model_validator(mode="after")
+    def _spans_a_plane(self) -> Self:
+        if not np.cross(self.across, self.down).any():
+            raise ValueError("a plane's two directions must differ")
+        return self
+
+    @classmethod
+    def of(cls, matrix: Array) -> Self:
+        """Make the stage from a 3 x 3 array whose columns are across, down and origin."""
+        across, down, origin = np.asarray(matrix, float).T.tolist()
+        return cls(origin=origin, across=across, down=down)
+
+    def array(self) -> Array:
+        """Return the 3 x 3 matrix that takes (x, y, 1) to the atlas."""
+        return np.array([self.across, self.down, self.origin], float).T
+
+    def normal(self) -> Array:
+        """Return the unit vector `across x down`, along the atlas's axes."""
+        normal = np.cross(self.across, self.down)
+        return np.asarray(normal / np.linalg.norm(normal))
+
+    def after(self, affine: Affine) -> "Plane":
+        """Return the plane that first applies `affine` to the pixels."""
+        return Plane.of(self.array() @ affine.array())
+
+    def forward(self, points: Points) -> Points:
+        matrix = self.array()
+        mapped: Points = points @ matrix[:, :2].T + matrix[:, 2]
+        return mapped
+
+    def backward(self, points: Points) -> Points:
+        """Return the pixel of each point's perpendicular projection onto the plane."""
+        matrix = self.array()
+        pixels: Points = (points - matrix[:, 2]) @ np.linalg.pinv(matrix[:, :2]).T
+        return pixels
+
+
+class RowShift(Stage):
+    """Moves each B-scan as a whole: for gaps between B-scans, and for eye motion.
+
+    Shifts are interpolated between B-scans and held beyond the first and last.
+    """
+
+    kind: Literal["row_shift"] = "row_shift"
+    shifts: tuple[XY, ...] = Field(min_length=1)
+
+    def forward(self, points: Points) -> Points:
+        shifts = np.array(self.shifts)
+        rows = np.arange(len(shifts))
+        return points + np.column_stack([np.interp(points[:, 1], rows, s) for s in shifts.T])
+
+    def backward(self, points: Points) -> Points:
+        """Map back. A place that a saccade made the scanner visit twice goes to the first visit."""
+        shifts = np.array(self.shifts)
+        rows = np.arange(len(shifts))
+        landed = rows + shifts[:, 1]
+        first_visit = np.r_[True, landed[1:] > np.maximum.accumulate(landed)[:-1]]
+        y = points[:, 1] - np.interp(points[:, 1], landed[first_visit], shifts[first_visit, 1])
+        return np.column_stack([points[:, 0] - np.interp(y, rows, shifts[:, 0]), y])
+
+
+class PiecewiseAffine(Stage):
+    """Affine within each Delaunay triangle of `sources`, and undefined outside them all."""
+
+    kind: Literal["piecewise_affine"] = "piecewise_affine"
+    sources: tuple[XY, ...] = Field(min_length=3)
+    targets: tuple[XY, ...]
+
+    @model_validator(mode="after")
+    def _has_triangles(self) -> Self:
+        sources = np.array(self.sources)
+        if len(self.targets) != len(sources) or np.linalg.matrix_rank(sources - sources[0]) < 2:
+            raise ValueError("each source needs a target, and the sources must span an area")
+        return self
+
+    def forward(self, points: Points) -> Points:
+        mesh = Delaunay(np.array(self.sources))
+        triangle = mesh.find_simplex(points)
+        frames = mesh.transform[triangle]
+        weights = np.einsum("nij,nj->ni", frames[:, :2], points - frames[:, 2])
+        weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
+        corners = np.array(self.targets)[mesh.simplices[triangle]]
+        mapped: Points = np.einsum("ni,nij->nj", weights, corners)
+        mapped[triangle < 0] = np.nan
+        return mapped
+
+    def backward(self, points: Points) -> Points:
+        # The same triangles with the roles swapped: triangulating the targets is another map.
+        sources, targets = np.array(self.sources), np.array(self.targets)
+        mapped = np.full_like(points, np.nan)
+        for corners in Delaunay(sources).simplices:
+            low, high = targets[corners].min(axis=0), targets[corners].max(axis=0)
+            near = np.flatnonzero(((points >= low) & (points <= high)).all(axis=1))
+            edges = targets[corners[1:]] - targets[corners[0]]
+            if abs(np.linalg.det(edges)) < 1e-12:
+                continue
+            weights = (points[near] - targets[corners[0]]) @ np.linalg.inv(edges)
+            inside = (weights >= -1e-9).all(axis=1) & (weights.sum(axis=1) <= 1 + 1e-9)
+            origin = sources[corners[0]]
+            mapped[near[inside]] = origin + weights[inside] @ (sources[corners[1:]] - origin)
+        return mapped
+
+
+class LandmarkWarp(Stage):
+    """A smooth warp that passes through landmarks and is the identity beyond `reach` of them."""
+
+    kind: Literal["landmarks"] = "landmarks"
+    centres: tuple[XY, ...] = Field(min_length=1)
+    weights: tuple[XY, ...]
+    reach: float = Field(gt=0)
+
+    @classmethod
+    def through(cls, sources: Points, targets: Points, reach: float) -> Self:
+        """Make the warp that takes each source exactly to its target."""
+        kernel = _wendland(cdist(sources, sources) / reach)
+        weights = np.linalg.lstsq(kernel, targets - sources, rcond=1e-12)[0]
+        if np.abs(kernel @ weights - (targets - sources)).max() > 0.25:
+            raise FitError("Two landmarks start at one point but end apart. Move or delete one.")
+        return cls(centres=sources.tolist(), weights=weights.tolist(), reach=reach)
+
+    def forward(self, points: Points) -> Points:
+        kernel = _wendland(cdist(points, np.array(self.centres)) / self.reach)
+        mapped: Points = points + kernel @ np.array(self.weights)
+        return mapped
+
+
+def _wendland(distance: Array) -> Array:
+    """Wendland's C2 kernel: positive definite, and zero from a distance of 1."""
+    inside = np.maximum(1 - distance, 0)
+    inside *= inside
+    kernel: Array = inside * inside * (4 * distance + 1)
+    return kernel

@@ -1,0 +1,1 @@
+"""Readers and writers. Other tools' conventions are converted here, once."""

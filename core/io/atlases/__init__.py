@@ -1,0 +1,1 @@
+"""Reading, caching and installing atlases."""

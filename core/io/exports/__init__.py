@@ -1,0 +1,1 @@
+"""Results out: tables, masks, alignments, figures and reports."""

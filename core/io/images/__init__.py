@@ -1,0 +1,1 @@
+"""Reading 2D pictures: sections, slides and photographs."""

@@ -1,0 +1,1 @@
+"""The immutable project, its edits and its file."""

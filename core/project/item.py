@@ -1,0 +1,164 @@
+"""What a section and an eye have in common: a source, a result, and a person's edits."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from ..errors import FitError
+from ..geometry import landmarks
+from ..geometry.landmarks import Landmark
+from ..geometry.transform import Transform
+from ..types import XY, Frozen, Points, Size
+
+Status = Literal["ok", "check", "failed"]
+Origin = Literal["automatic", "edited", "accepted"]
+
+
+class Source(Frozen):
+    """Where an item's pixels come from. Paths are absolute in memory and relative on disk.
+
+    Attributes
+    ----------
+    scene
+        The scene or series, for a file that holds several.
+    crop
+        Left, top, width and height, in the file's pixels. An item's coordinates count from it.
+    channel_files
+        Further files that each add channels to the first.
+    digest
+        A sampled hash of the content, to notice a changed file and to find a moved one.
+    """
+
+    path: Path
+    scene: int = Field(default=0, ge=0)
+    crop: tuple[int, int, int, int] | None = None
+    channel_files: tuple[Path, ...] = ()
+    digest: str = ""
+
+
+class Verdict(Frozen):
+    """Whether a result can be trusted, and why not."""
+
+    status: Status
+    confidence: float = Field(default=0, ge=0, le=1)
+    message: str = ""
+
+
+class Result(Frozen):
+    """What an automatic step found. It has no transform if the step failed."""
+
+    transform: Transform | None = None
+    verdict: Verdict
+    models: tuple[str, ...] = ()
+    """The name and version of each trained model that took part."""
+
+
+class Stroke(Frozen):
+    """A brush stroke in full-resolution pixels. Later strokes paint over earlier ones."""
+
+    points: tuple[XY, ...] = Field(min_length=1)
+    radius: float = Field(gt=0)
+    erase: bool = False
+
+
+class Annotation(Frozen):
+    """A named shape, in the pixels of the image on which it was drawn."""
+
+    name: str
+    shape: Literal["point", "line", "polygon"]
+    image: Literal["section", "en_face", "bscan", "fundus"]
+    points: tuple[XY, ...] = Field(min_length=1)
+    bscan: int | None = None
+    """For a shape on a B-scan, which one. Its points are then A-scan and depth."""
+    colour: str = Field(default="#ffd400", pattern=r"^#[0-9a-fA-F]{6}$")
+    note: str = ""
+
+
+class Item(Frozen):
+    """One registration. The automatic result and a person's edits are stored apart.
+
+    Attributes
+    ----------
+    id
+        Unique in the project, and stable. It is the `item` column of tables.
+    size
+        The width and height of the section, or the scan's A-scans and B-scans. None until read.
+    manual
+        A placement that a person chose, moved or imported. It overrides the automatic one.
+    landmarks_alone
+        Whether the landmarks replace the placement instead of refining it.
+    """
+
+    id: str
+    source: Source
+    size: Size | None = None
+    automatic: Result | None = None
+    manual: Transform | None = None
+    landmarks: tuple[Landmark, ...] = ()
+    landmarks_alone: bool = False
+    annotations: tuple[Annotation, ...] = ()
+    accepted: bool = False
+    locked: bool = False
+    excluded: bool = False
+
+    @property
+    @abstractmethod
+    def target_dimensions(self) -> int:
+        """How many coordinates a mapped point has."""
+
+    @property
+    def edited(self) -> bool:
+        """Whether a person has changed where the item's points map to."""
+        return self.manual is not None or any(pair.active for pair in self.landmarks)
+
+    @property
+    def origin(self) -> Origin:
+        """Who answers for the result."""
+        return "accepted" if self.accepted else "edited" if self.edited else "automatic"
+
+    @property
+    def base(self) -> Transform | None:
+        """The transform before landmarks."""
+        return self.manual or (self.automatic.transform if self.automatic else None)
+
+    def transform(self) -> Transform | None:
+        """Return the transform in force, or None if there is no usable one."""
+        try:
+            return self._with_landmarks()
+        except FitError:
+            return None
+
+    def map(self, points: ArrayLike) -> Points:
+        """Map the item's pixels to the atlas or the photograph. NaN marks no result."""
+        transform = self.transform()
+        if transform is None:
+            return np.full((*np.shape(points)[:-1], self.target_dimensions), np.nan)
+        return transform(points)
+
+    def verdict(self) -> Verdict:
+        """Return the status of the transform in force, a person's edits included."""
+        try:
+            transform = self._with_landmarks()
+        except FitError as error:
+            return Verdict(status="failed", message=str(error))
+        automatic = self.automatic.verdict if self.automatic else None
+        if transform is None:
+            return automatic or Verdict(status="failed", message="Not registered yet.")
+        if self.edited and self.size and len(transform.folded_points(self.size)):
+            return Verdict(status="check", message="The warp folds. Move or switch off a landmark.")
+        if self.accepted:
+            return Verdict(status="ok", confidence=1, message="Accepted by a person.")
+        if automatic is None or self.manual or (self.edited and self.landmarks_alone):
+            return Verdict(status="check", message="Placed by a person, and not yet accepted.")
+        return automatic
+
+    def _with_landmarks(self) -> Transform | None:
+        base = self.base
+        if base is None or self.size is None:
+            return base
+        fit = landmarks.fitted if self.landmarks_alone else landmarks.refined
+        return fit(base, self.landmarks, self.size)

@@ -1,0 +1,95 @@
+"""A section in a project: its settings, its automatic placement and its edits."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from skimage.measure import points_in_poly
+
+from ..geometry.stages import Plane
+from ..geometry.transform import Transform
+from ..types import XY, Frozen, Points
+from .item import Item, Result, Stroke
+
+Orientation = Literal["coronal", "sagittal", "horizontal", "any"]
+
+
+class Ticks(Frozen):
+    """The ids of structures that a person sees, or knows to be missing. The rest are unknown."""
+
+    present: tuple[int, ...] = ()
+    absent: tuple[int, ...] = ()
+
+
+class Candidate(Frozen):
+    """A plane that the section may lie in."""
+
+    plane: Plane
+    probability: float
+    """The combined belief in this plane, among the section's candidates."""
+    image_score: float
+    """The log-odds from the image alone, to which the ticks' evidence is added."""
+    opinions: dict[str, float] = Field(default_factory=dict)
+    """What each base model thought, from 0 to 1, by name: `matcher`, `cnn`, `ticks`."""
+
+
+class Placement(Result):
+    """A section's automatic result. The best candidate comes first."""
+
+    candidates: tuple[Candidate, ...] = ()
+    misfits: tuple[tuple[XY, ...], ...] = ()
+    """Outlines, in section pixels, of tissue that does not fit the plane."""
+
+
+class Piece(Frozen):
+    """A part of a section, such as a limb, that has a plane of its own."""
+
+    name: str
+    outline: tuple[XY, ...] = Field(min_length=3)
+    transform: Transform
+
+
+class Section(Item):
+    """A section to place in the project's atlas.
+
+    Attributes
+    ----------
+    number
+        Its place in the cutting order, with gaps, if it belongs to a series.
+    channel
+        The channel to place by. None combines them all.
+    contrast
+        The displayed range, as fractions of the image's own. None chooses it automatically.
+    tissue_strokes
+        Corrections to the automatic tissue mask.
+    damage_strokes
+        Areas to leave out of the fit and of all counts.
+    """
+
+    automatic: Placement | None = None
+    number: float | None = None
+    pixel_um: float | None = Field(default=None, gt=0)
+    channel: int | None = Field(default=None, ge=0)
+    contrast: XY | None = None
+    ticks: Ticks = Ticks()
+    tissue_strokes: tuple[Stroke, ...] = ()
+    damage_strokes: tuple[Stroke, ...] = ()
+    pieces: tuple[Piece, ...] = ()
+
+    @property
+    def target_dimensions(self) -> int:
+        return 3
+
+    @property
+    def edited(self) -> bool:
+        return super().edited or bool(self.pieces)
+
+    def map(self, points: ArrayLike) -> Points:
+        """Map section pixels to atlas micrometres, each piece through its own transform."""
+        pixels = np.asarray(points, float)
+        mapped = super().map(pixels)
+        for piece in self.pieces:
+            inside = points_in_poly(pixels.reshape(-1, 2), piece.outline).reshape(pixels.shape[:-1])
+            mapped[inside] = piece.transform(pixels[inside])
+        return mapped

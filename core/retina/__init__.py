@@ -1,0 +1,1 @@
+"""Registering an OCT volume to a fundus photograph."""

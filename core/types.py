@@ -1,0 +1,27 @@
+"""Array aliases, and the base of every value that a project stores."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+Points = NDArray[np.floating[Any]]
+"""Shape (n, 2) as x, y, or (n, 3) along the atlas's axes. A row of NaN means "undefined here"."""
+
+XY = tuple[float, float]
+Triple = tuple[float, float, float]
+Size = tuple[int, int]
+"""Width, then height, in pixels."""
+
+
+class Frozen(BaseModel):
+    """An immutable, validated value that saves as JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a validated copy with some fields changed."""
+        return type(self)(**(dict(self) | changes))

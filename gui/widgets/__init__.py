@@ -1,0 +1,1 @@
+"""Widgets and tools that both tabs share."""
