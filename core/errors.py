@@ -1,4 +1,4 @@
-"""The errors that users see. Each message is a sentence that says what failed and on which input."""
+"""The errors that users see. Each message is a sentence that says what failed, and on what."""
 
 from pathlib import Path
 

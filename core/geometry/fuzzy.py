@@ -76,6 +76,7 @@ class Rules(Frozen):
         """Return (points, rules) firing strengths: they sum to 1 near the data, and 0 far away."""
         centres = np.array(self.centres)
         squared = cdist(points, centres, "sqeuclidean")
+        strengths: Array
         if self.shape == "cmeans":
             strengths = cmeans_memberships(points, centres)
         else:
