@@ -1,0 +1,153 @@
+"""Noticing that an item's files are missing or changed, and linking to them again."""
+
+import contextlib
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from natsort import natsorted
+
+from ..errors import InputError
+from ..progress import Progress, silent
+from .item import Item, Source
+from .project import Project
+from .storage import absolute
+
+_Item = TypeVar("_Item", bound=Item)
+
+_HASHED_BYTES = 32 * 2**20  # of one file or folder; more than this is sampled
+_SAMPLE_BYTES = 2**14
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
+
+
+def sources_of(item: Item) -> dict[str, Source]:
+    """Return an item's sources by field name: `source`, and an eye's `fundus`."""
+    return {name: value for name, value in item if isinstance(value, Source)}
+
+
+def content_digest(source: Source) -> str:
+    """Hash a source's content. Its name and dates play no part."""
+    digest = hashlib.sha256()
+    for path in (source.path, *source.channel_files):
+        try:
+            files = _files_in(path) if path.is_dir() else [path]
+            for file in files:
+                digest.update(_file_digest(file, _HASHED_BYTES // len(files)))
+        except FileNotFoundError:
+            raise InputError(path, f"there is no such file in {path.parent}.") from None
+        except OSError as error:
+            raise InputError(path, f"it cannot be read ({error.strerror}).") from error
+    return digest.hexdigest()[:32]
+
+
+def with_digests(item: _Item) -> _Item:
+    """Return the item with the present digest of each of its files that can be read."""
+    for name, source in sources_of(item).items():
+        with contextlib.suppress(InputError):
+            item = item.replace(**{name: source.replace(digest=content_digest(source))})
+    return item
+
+
+def is_missing(source: Source) -> bool:
+    """Whether any of a source's files is gone. This reads none of them."""
+    return not all(map(os.path.exists, (source.path, *source.channel_files)))
+
+
+def source_problem(item: Item, read: bool = True) -> str:
+    """Say which of an item's files is missing or changed, or return "" if none is.
+
+    Without `read`, no file is opened, so only missing ones are noticed.
+    """
+    for source in sources_of(item).values():
+        if is_missing(source):
+            return f"{source.path.name} is missing. Relink it."
+        if read and source.digest and _digest_if_readable(source) != source.digest:
+            return f"{source.path.name} has changed since it was registered."
+    return ""
+
+
+def relinked(item: _Item, field: str, path: str | Path) -> _Item:
+    """Point one of an item's sources at a file that the user chose.
+
+    The digest stays, so that `source_problem` still tells if it is another picture.
+    `with_digests` accepts it as it is.
+    """
+    return item.replace(**{field: _moved(sources_of(item)[field], absolute(path))})
+
+
+def relinked_from(project: Project, folder: str | Path, progress: Progress = silent) -> Project:
+    """Find the project's missing and changed files in a folder and its subfolders.
+
+    A file is taken only if its content is the same, under its old name or a new one. One that
+    was never read, so has no digest, is taken if it is the only one with its name.
+    """
+    by_suffix: dict[str, list[Path]] = defaultdict(list)
+    for path in sorted(absolute(folder).rglob("*")):
+        progress(0, "Listing files")
+        by_suffix[path.suffix.casefold()].append(path)
+    digests: dict[Source, str] = {}
+
+    def search(source: Source, done: float) -> Path | None:
+        alike = by_suffix[source.path.suffix.casefold()]
+        named = [path for path in alike if path.name.casefold() == source.path.name.casefold()]
+        if not source.digest:
+            return named[0] if len(named) == 1 else None
+        for path in (*named, *alike):
+            progress(done, f"Looking for {source.path.name}")
+            candidate = _moved(source, path)
+            key = Source(path=path, channel_files=candidate.channel_files)
+            if key not in digests:
+                digests[key] = _digest_if_readable(key)
+            if digests[key] == source.digest:
+                return path
+        return None
+
+    items = []
+    for index, item in enumerate(project.items):
+        progress(index / len(project.items), "Checking files")
+        for field, source in sources_of(item).items():
+            lost = is_missing(source) or source.digest not in ("", _digest_if_readable(source))
+            if lost and (found := search(source, index / len(project.items))):
+                item = relinked(item, field, found)
+        items.append(item)
+    return project.with_items(items)
+
+
+def _moved(source: Source, path: Path) -> Source:
+    """Move a source to `path`. Its channel files keep their places relative to it."""
+    channels: Iterable[Path] = (
+        absolute(path.parent / os.path.relpath(file, source.path.parent))
+        for file in source.channel_files
+    )
+    return source.replace(path=path, channel_files=tuple(channels))
+
+
+def _digest_if_readable(source: Source) -> str:
+    try:
+        return content_digest(source)
+    except InputError:
+        return ""
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """List a folder of B-scans, without what a file manager adds on looking at it."""
+    files = (path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
+    return natsorted(path for path in files if path.name.casefold() not in _SYSTEM_FILES)
+
+
+def _file_digest(path: Path, budget: int) -> bytes:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise InputError(path, "it is not an ordinary file.")
+    with path.open("rb") as stream:
+        if size <= max(budget, 2 * _SAMPLE_BYTES):
+            return hashlib.file_digest(stream, "sha256").digest()
+        digest = hashlib.sha256(str(size).encode())
+        samples = min(max(budget // _SAMPLE_BYTES, 2), 128)
+        for sample in range(samples):
+            stream.seek((size - _SAMPLE_BYTES) * sample // (samples - 1))
+            digest.update(stream.read(_SAMPLE_BYTES))
+        return digest.digest()

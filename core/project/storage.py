@@ -1,0 +1,189 @@
+"""The project file. docs/project-format.md describes it."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path, PurePath
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from ..errors import InputError
+from ..types import Frozen
+from ..version import program_version
+from .atomic import write_atomically
+from .item import Source
+from .project import Project
+
+PROJECT_NAME = "project.registra"
+FORMAT = "registra-project"
+FORMAT_VERSION = 1
+MAX_BYTES = 256 * 2**20
+
+_Model = TypeVar("_Model", bound=Frozen)
+
+
+class ChangedOnDisk(InputError):
+    """Saving would overwrite something that was written since the file was opened."""
+
+
+class ProjectFile:
+    """A project's file, which remembers what it last held so as not to overwrite others' work."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = absolute(path)
+        self._seen: bytes | None = None
+
+    def load(self) -> Project:
+        """Read the project. No image is opened."""
+        content = _read(self.path)
+        project = _decode(content, self.path)
+        self._seen = hashlib.sha256(content).digest()
+        return project
+
+    def changed_on_disk(self) -> bool:
+        """Whether the file holds anything but what this object last read or wrote."""
+        try:
+            with self.path.open("rb") as stream:
+                return hashlib.file_digest(stream, "sha256").digest() != self._seen
+        except OSError:
+            return False  # nothing there to lose, or else the save itself will say why it fails
+
+    def save(self, project: Project, overwrite: bool = False) -> None:
+        """Write the project whole or not at all. Raises `ChangedOnDisk` unless `overwrite`."""
+        content = _encode(project, self.path)
+        if not overwrite and self.changed_on_disk():
+            raise ChangedOnDisk(self.path, "another program has changed it since it was opened.")
+        write_atomically(self.path, content)
+        self._seen = hashlib.sha256(content).digest()
+
+
+def save_project(project: Project, path: str | Path) -> None:
+    """Write a project whole or not at all, in place of whatever is at `path`."""
+    ProjectFile(path).save(project, overwrite=True)
+
+
+def load_project(path: str | Path) -> Project:
+    """Read a project from its file, or from the output folder that holds it."""
+    return ProjectFile(project_path(path)).load()
+
+
+def project_path(path: str | Path) -> Path:
+    """Return the project file that a user means by a file or an output folder."""
+    return Path(path, PROJECT_NAME) if Path(path).is_dir() else Path(path)
+
+
+def absolute(path: str | Path) -> Path:
+    """Return an absolute path with no `..`. Links stay links, so a file keeps its given name."""
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+
+
+def _encode(project: Project, path: Path) -> bytes:
+    portable = _with_paths(project, lambda target: _relative(target, path.parent))
+    document = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "program": program_version(),
+        "saved_in": path.parent,
+        "project": portable.model_dump(),
+    }
+    content = json.dumps(document, default=PurePath.as_posix, separators=(",", ":")).encode()
+    if len(content) > MAX_BYTES:
+        raise InputError(path, f"the project would exceed {MAX_BYTES >> 20} MB. Split it in two.")
+    return content
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(path, "it is not a file.")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(path, f"it is larger than a project may be ({MAX_BYTES >> 20} MB).")
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(path, f"there is no such project in {path.parent}.") from None
+    except OSError as error:
+        raise InputError(path, f"it cannot be read ({error.strerror}).") from error
+
+
+def _decode(content: bytes, path: Path) -> Project:
+    document = _document(content, path)
+    try:
+        project = Project.model_validate(document.get("project"))
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, ("project", *first["loc"])))
+        raise InputError(path, f"the project is damaged at {place}: {first['msg']}.") from error
+    saved_in = Path(str(document.get("saved_in", path.parent)))
+    return _with_paths(project, lambda stored: _located(stored, path.parent, saved_in))
+
+
+def _document(content: bytes, path: Path) -> dict[str, Any]:
+    """Parse the file, and check that it is a project in a version that we know."""
+    try:
+        document = json.loads(content)
+    except RecursionError:
+        raise InputError(path, "it is nested far more deeply than a project is.") from None
+    except ValueError as error:
+        if not content.strip():
+            raise InputError(path, "the file is empty.") from error
+        if content.lstrip().startswith(b"{"):
+            raise InputError(path, "the project is cut off or damaged.") from error
+        document = None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(path, "it is not a Registra project.")
+    version = document.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            path,
+            f"a newer Registra saved it, in format version {version}, and this one reads "
+            f"version {FORMAT_VERSION}. Update Registra to open it.",
+        )
+    if version != FORMAT_VERSION:
+        raise InputError(path, "the project is damaged: it has no valid format version.")
+    return document
+
+
+def _with_paths(project: Project, convert: Callable[[Path], Path]) -> Project:
+    """Return the project with every path in it converted."""
+
+    def converted(model: _Model) -> _Model:
+        changes: dict[str, Any] = {}
+        for name, value in model:
+            if isinstance(value, Path):
+                changes[name] = convert(value)
+            elif isinstance(value, Source):
+                changes[name] = converted(value)
+            elif isinstance(value, tuple) and value and isinstance(value[0], Path):
+                changes[name] = tuple(map(convert, value))
+        return model.model_copy(update=changes)
+
+    return project.model_copy(
+        update={
+            "atlas": project.atlas and converted(project.atlas),
+            "sections": tuple(map(converted, project.sections)),
+            "eyes": tuple(map(converted, project.eyes)),
+        }
+    )
+
+
+def _relative(target: Path, folder: Path) -> Path:
+    try:
+        return Path(os.path.relpath(target, folder))
+    except ValueError:  # another drive, on Windows
+        return target
+
+
+def _located(stored: Path, folder: Path, saved_in: Path) -> Path:
+    """Find a file that moved with the project, or else stayed where it was."""
+    moved_along = absolute(folder / stored)
+    if folder == saved_in:
+        return moved_along
+    # If it is in neither place, keep the likelier, so that it is found when its drive is back.
+    return min(moved_along, absolute(saved_in / stored), key=_missing_levels)
+
+
+def _missing_levels(path: Path) -> int:
+    # os.path.exists, unlike Path.exists, also answers for a name that is too long or forbidden.
+    return sum(not os.path.exists(level) for level in (path, *path.parents))  # noqa: PTH110

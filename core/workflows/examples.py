@@ -1,0 +1,51 @@
+"""The built-in examples: synthetic, made in code, and needing no download."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..folders import data_folder
+from ..progress import Progress, silent
+from ..project.project import Project
+from ..project.sources import is_missing, sources_of
+from ..project.storage import PROJECT_NAME, absolute, load_project, save_project
+from ..version import program_version
+from .items import new_eye, new_sections
+
+
+def example_project(progress: Progress = silent) -> Project:
+    """Return a project with one section and one eye, neither registered yet.
+
+    Its files are written once, to the user's data folder, where saved projects can find them.
+    """
+    folder = data_folder() / "examples" / program_version()
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "writing.lock"):
+        if (folder / PROJECT_NAME).exists() and _is_whole(project := load_project(folder)):
+            return project
+        project = write_examples(folder, progress)
+        save_project(project, folder / PROJECT_NAME)
+        return project
+
+
+def write_examples(folder: Path, progress: Progress = silent) -> Project:
+    """Write both examples' files into a folder, and return their project."""
+    from ..atlas import phantom
+    from ..io.atlases import link_to, open_atlas
+    from ..retina import example
+
+    folder = absolute(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    progress(0, "Making the synthetic embryo")
+    atlas, section = phantom.write_example(folder)
+    progress(0.6, "Making the synthetic eye")
+    scan, photograph = example.write_example(folder)
+    project = Project(atlas=link_to(open_atlas(atlas)))
+    return project.with_items(
+        [*new_sections(project, [section]), new_eye(project, scan, photograph)]
+    )
+
+
+def _is_whole(project: Project) -> bool:
+    sources = [source for item in project.items for source in sources_of(item).values()]
+    return bool(project.atlas and project.atlas.path.exists()) and not any(map(is_missing, sources))
