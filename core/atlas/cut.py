@@ -1,0 +1,196 @@
+"""Cutting the atlas through a transform, fast enough to follow the mouse.
+
+A cut is an image that covers the section exactly, at a resolution of its own: its pixel centres
+are `pixel_grid(size, samples)`. Warps are interpolated from a coarser lattice, so these cuts are
+for display and comparison. Counts and exports map their points with `Section.map`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from skimage.measure import points_in_poly
+
+from ..geometry.stages import Plane
+from ..geometry.transform import Transform, pixel_grid
+from ..project.section import Piece
+from ..types import Array, Mask, Points, Size
+from .volume import Atlas
+
+_LATTICE_NODES = 56
+_LONGEST_SIDE = 640
+_SHORTEST_LONG_SIDE = 320
+_BLOCK = 32_768  # keeps the temporaries of the interpolation in the CPU's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """The atlas as a section would show it. Each image is computed when first asked for.
+
+    Attributes
+    ----------
+    size
+        The section's full size.
+    voxels
+        (3, rows, columns) fractional array indices, NaN where the transform is undefined.
+    """
+
+    atlas: Atlas
+    size: Size
+    voxels: Array
+
+    @cached_property
+    def grey(self) -> Array:
+        """The grey values as uint8, interpolated, with the atlas's background beyond its edges."""
+        grey = np.full(self._inside.shape, background_level(self.atlas), np.uint8)
+        voxels = self._inside_voxels
+        blocks = np.array_split(voxels, voxels.shape[1] // _BLOCK + 1, axis=1)
+        grey[self._inside] = np.concatenate([_trilinear(self.atlas.grey, b) for b in blocks])
+        return grey
+
+    @cached_property
+    def labels(self) -> Array:
+        """The label indices of the nearest voxels."""
+        labels = np.zeros(self._inside.shape, np.uint16)
+        if self.atlas.labels is not None:
+            flat, steps = _flattened(self.atlas.labels)
+            i, j, k = (self._inside_voxels + np.float32(0.5)).astype(np.intp)
+            nearest = i * steps[0] + j * steps[1] + k * steps[2]
+            labels[self._inside] = flat.take(nearest, mode="clip")
+        return labels
+
+    @cached_property
+    def tissue(self) -> Mask:
+        """Where the cut is not background."""
+        if self.atlas.labels is not None and (self.atlas.is_brain or self.atlas.synthetic_grey):
+            return np.asarray(self.labels > 0)
+        # Other atlases often label only some organs.
+        contrast = np.abs(self.grey.astype(np.int16) - background_level(self.atlas))
+        return np.asarray((contrast > 16) | (self.labels > 0))
+
+    def outlines(self) -> Points:
+        """Return the structures' borders, or the tissue's if there are no labels."""
+        return outline_segments(
+            self.tissue if self.atlas.labels is None else self.labels, self.size
+        )
+
+    @cached_property
+    def _inside(self) -> Mask:
+        ends = np.array(self.atlas.grey.shape, np.float32)[:, None, None] - np.float32(0.5)
+        return np.asarray(((self.voxels >= -0.5) & (self.voxels < ends)).all(axis=0))
+
+    @cached_property
+    def _inside_voxels(self) -> Array:
+        return np.stack([along_axis[self._inside] for along_axis in self.voxels])
+
+
+def cut_through(
+    atlas: Atlas,
+    transform: Transform,
+    size: Size,
+    samples: Size | None = None,
+    pieces: Sequence[Piece] = (),
+) -> Cut:
+    """Cut the atlas for a section of `size`, at `samples` (by default about one a voxel)."""
+    samples = samples or _voxel_samples(atlas, transform.plane, size)
+    voxels = _voxels(atlas, transform, size, samples)
+    for piece in pieces:
+        grid = pixel_grid(size, samples)
+        corners = np.array(piece.outline)
+        inside = ((grid >= corners.min(axis=0)) & (grid <= corners.max(axis=0))).all(axis=2)
+        inside[inside] = points_in_poly(grid[inside], corners)
+        np.copyto(voxels, _voxels(atlas, piece.transform, size, samples), where=inside)
+    return Cut(atlas, size, voxels)
+
+
+def samples_for(size: Size, longest_side: float) -> Size:
+    """Return the size of an image scaled to have this longest side."""
+    width, height = (max(round(side * longest_side / max(size)), 2) for side in size)
+    return width, height
+
+
+def background_level(atlas: Atlas) -> int:
+    """Return the grey value of empty space: the median of the volume's eight corners."""
+    return int(np.median(atlas.grey[np.ix_(*[(0, -1)] * 3)]))
+
+
+def outline_segments(regions: Array, size: Size) -> Points:
+    """Return the borders between an image's regions as (n, 2, 2) lines in full-size pixels.
+
+    The borders follow the pixels' edges, with the stairs smoothed out. Where three regions meet,
+    and at the image's edge, they stay in place.
+    """
+    rows, columns = regions.shape
+    stride = columns + 1  # corners are numbered row by row
+    y, x = np.divmod(np.flatnonzero(regions[:, 1:] != regions[:, :-1]), columns - 1)
+    upright = y * stride + x + 1
+    y, x = np.divmod(np.flatnonzero(regions[1:] != regions[:-1]), columns)
+    level = (y + 1) * stride + x
+    edges = np.column_stack([np.r_[upright, level], np.r_[upright + stride, level + 1]])
+    corners, ends = np.unique(edges.ravel(), return_inverse=True)
+    neighbours = ends.reshape(-1, 2)[:, ::-1].ravel()
+    free = np.bincount(ends) == 2
+    coordinates = []
+    for along, scale in zip(
+        np.divmod(corners, stride)[::-1], np.divide(size, (columns, rows)), strict=True
+    ):
+        along = along.astype(float)
+        for _ in range(3):
+            along = np.where(free, along / 2 + np.bincount(ends, along[neighbours]) / 4, along)
+        coordinates.append((along * scale - 0.5)[ends])
+    return np.column_stack(coordinates).reshape(-1, 2, 2)
+
+
+def _voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
+    voxels_a_pixel = np.linalg.norm(plane.array()[:, :2].T / atlas.voxel_um, axis=1).max()
+    longest = np.clip(voxels_a_pixel * max(size), _SHORTEST_LONG_SIDE, _LONGEST_SIDE)
+    return samples_for(size, float(longest))
+
+
+def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Array:
+    """Map a lattice exactly, and interpolate the cut's pixels between its nodes."""
+    nodes = (2, 2) if len(transform.stages) == 1 else samples_for(size, _LATTICE_NODES)
+    x, y = (
+        np.linspace(0.5, count - 0.5, node_count) * (side / count) - 0.5
+        for side, count, node_count in zip(size, samples, nodes, strict=True)
+    )
+    lattice = transform(np.stack(np.meshgrid(x, y), axis=-1)) / atlas.voxel_um
+    voxels = np.moveaxis(lattice, 2, 0).astype(np.float32)
+    for axis, count in ((2, samples[0]), (1, samples[1])):
+        position = np.linspace(0, voxels.shape[axis] - 1, count)
+        before = np.minimum(position.astype(np.intp), voxels.shape[axis] - 2)
+        share = (position - before).astype(np.float32).reshape(-1, *[1] * (2 - axis))
+        rise = np.diff(voxels, axis=axis).take(before, axis=axis)
+        rise *= share
+        voxels = voxels.take(before, axis=axis)
+        voxels += rise
+    return voxels
+
+
+def _flattened(volume: Array) -> tuple[Array, list[int]]:
+    """Return a volume in memory order, and the step of each axis. A contiguous one is a view."""
+    if not volume.flags.f_contiguous:
+        volume = np.ascontiguousarray(volume)
+    return np.asarray(volume).ravel("K"), [stride // volume.itemsize for stride in volume.strides]
+
+
+def _trilinear(volume: Array, voxels: Array) -> Array:
+    """Interpolate at (3, n) indices. It is several times faster than `map_coordinates`."""
+    flat, steps = _flattened(volume)
+    last = np.array(volume.shape, np.float32)[:, None] - 1
+    voxels = np.clip(voxels, 0, last)
+    low = np.minimum(np.floor(voxels), np.maximum(last - 1, 0))
+    shares = voxels - low
+    i, j, k = low.astype(np.intp)
+    first = i * steps[0] + j * steps[1] + k * steps[2]
+
+    def along(axis: int, offset: int) -> Array:
+        if axis == 3:
+            return np.asarray(flat[offset:].take(first).astype(np.float32))
+        near = along(axis + 1, offset)
+        if volume.shape[axis] > 1:
+            near += (along(axis + 1, offset + steps[axis]) - near) * shares[axis]
+        return near
+
+    return (along(0, 0) + np.float32(0.5)).astype(np.uint8)

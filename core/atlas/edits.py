@@ -1,0 +1,159 @@
+"""A person's corrections to a section's placement, as pure functions.
+
+Each returns a new section. With `piece`, the index of one of its pieces, it changes that piece
+and leaves the rest of the section alone.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import FitError
+from ..geometry.stages import Affine, Plane
+from ..geometry.transform import Transform, flat_section
+from ..project.section import Piece, Placement, Section
+from ..types import XY, Array
+from .volume import Atlas
+
+
+def transform_of(section: Section, piece: int | None = None) -> Transform:
+    """Return the transform that an edit starts from."""
+    if piece is not None:
+        return section.pieces[piece].transform
+    transform = section.transform() or section.base
+    if transform is None:
+        raise FitError("The section has no plane yet. Place it, or start from a standard plane.")
+    return transform
+
+
+def with_transform(section: Section, transform: Transform, piece: int | None = None) -> Section:
+    """Put a transform in place of the present one. Landmarks go on refining it."""
+    if piece is None:
+        return section.replace(manual=transform, landmarks_alone=False)
+    pieces = list(section.pieces)
+    pieces[piece] = pieces[piece].replace(transform=transform)
+    return section.replace(pieces=pieces)
+
+
+def with_plane(section: Section, plane: Plane, piece: int | None = None) -> Section:
+    """Change the plane and keep the warp. Landmarks ride along, so the cut moves as a whole."""
+    if piece is not None:
+        return with_transform(section, _ending_in(transform_of(section, piece), plane), piece)
+    if section.base is None:
+        return section.replace(manual=flat_section(plane))
+    before = transform_of(section).plane
+    landmarks = [
+        pair.replace(target=plane.forward(before.backward(np.array([pair.target])))[0].tolist())
+        for pair in section.landmarks
+    ]
+    return section.replace(manual=_ending_in(section.base, plane), landmarks=landmarks)
+
+
+def moved(section: Section, shift: XY, piece: int | None = None) -> Section:
+    """Drag the cut over the section by `shift` pixels."""
+    return _carried(section, np.eye(2), (0, 0), shift, piece)
+
+
+def turned(section: Section, degrees: float, about: XY, piece: int | None = None) -> Section:
+    """Turn the cut clockwise about a pixel."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return _carried(section, np.array([[cos, -sin], [sin, cos]]), about, (0, 0), piece)
+
+
+def scaled(section: Section, factors: XY, about: XY, piece: int | None = None) -> Section:
+    """Enlarge the cut about a pixel, by one factor along x and one along y."""
+    return _carried(section, np.diag(factors), about, (0, 0), piece)
+
+
+def flipped(section: Section, about: XY, piece: int | None = None) -> Section:
+    """Mirror the cut in the vertical line through a pixel, as for a section mounted face down."""
+    return scaled(unwarped(section, piece), (-1, 1), about, piece)
+
+
+def unwarped(section: Section, piece: int | None = None) -> Section:
+    """Keep the plane alone. Landmarks are switched off, not deleted."""
+    flat = flat_section(transform_of(section, piece).plane)
+    return with_transform(section if piece is not None else _landmarks_off(section), flat, piece)
+
+
+def with_candidate(section: Section, index: int) -> Section:
+    """Take one of the automatic candidates. Landmarks, set for another plane, are switched off."""
+    automatic = section.automatic
+    if automatic is None:
+        raise FitError("The section has no candidates yet. Place it first.")
+    plane = automatic.candidates[index].plane
+    is_automatic = automatic.transform is not None and automatic.transform.plane == plane
+    manual = None if is_automatic else flat_section(plane)
+    return _landmarks_off(section).replace(manual=manual, landmarks_alone=False)
+
+
+def split_off(section: Section, outline: Sequence[XY]) -> Section:
+    """Give the tissue within an outline a plane of its own, at first the section's."""
+    names = {piece.name for piece in section.pieces}
+    name = next(n for i in range(len(names) + 1) if (n := f"Piece {i + 1}") not in names)
+    piece = Piece(name=name, outline=tuple(outline), transform=transform_of(section))
+    return section.replace(pieces=(*section.pieces, piece))
+
+
+def rejoined(section: Section, piece: int) -> Section:
+    """Return a piece to the section's own plane."""
+    return section.replace(pieces=section.pieces[:piece] + section.pieces[piece + 1 :])
+
+
+def sides_swapped(section: Section, atlas: Atlas) -> Section:
+    """Reflect everything through a symmetric atlas's midline.
+
+    The fit is as good as before, so the status stays. `flipped` records the choice, and later
+    placements keep to it.
+    """
+    mirror = _midline_mirror(atlas)
+    return section.replace(
+        flipped=not section.flipped,
+        automatic=section.automatic and reflected(section.automatic, atlas),
+        manual=section.manual and _reflected(section.manual, mirror),
+        landmarks=[
+            pair.replace(target=(mirror @ (*pair.target, 1)).tolist()) for pair in section.landmarks
+        ],
+        pieces=[p.replace(transform=_reflected(p.transform, mirror)) for p in section.pieces],
+    )
+
+
+def reflected(placement: Placement, atlas: Atlas) -> Placement:
+    """Return a placement and its candidates, reflected through the atlas's midline."""
+    mirror = _midline_mirror(atlas)
+    return placement.replace(
+        transform=placement.transform and _reflected(placement.transform, mirror),
+        candidates=[
+            candidate.replace(plane=_reflected(flat_section(candidate.plane), mirror).plane)
+            for candidate in placement.candidates
+        ],
+    )
+
+
+def _midline_mirror(atlas: Atlas) -> Array:
+    """Return the 3 x 4 matrix that swaps left and right."""
+    axis = atlas.axis_of("lr")
+    if axis is None or not atlas.symmetric:
+        raise FitError("Left and right can be swapped only in a symmetric atlas.")
+    mirror = np.eye(3, 4)
+    mirror[axis, axis], mirror[axis, 3] = -1, 2 * atlas.centre_um[axis]
+    return mirror
+
+
+def _reflected(transform: Transform, mirror: Array) -> Transform:
+    return _ending_in(transform, Plane.of(mirror @ np.vstack([transform.plane.array(), (0, 0, 1)])))
+
+
+def _ending_in(transform: Transform, plane: Plane) -> Transform:
+    return transform.replace(stages=(*transform.stages[:-1], plane))
+
+
+def _landmarks_off(section: Section) -> Section:
+    return section.replace(landmarks=[pair.replace(active=False) for pair in section.landmarks])
+
+
+def _carried(section: Section, linear: Array, about: XY, shift: XY, piece: int | None) -> Section:
+    """Move what the cut shows at each pixel `p` to `linear @ (p - about) + about + shift`."""
+    back = np.linalg.inv(linear)
+    undo = Affine.of(np.column_stack([back, about - back @ np.add(about, shift)]))
+    return with_plane(section, transform_of(section, piece).plane.after(undo), piece)

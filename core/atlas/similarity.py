@@ -1,0 +1,104 @@
+"""How alike a section and a cut look: SSIM, made blind to the stain.
+
+Plain SSIM calls a perfect fit worthless when the stain is dark where the atlas is bright. So the
+section is first restained: each of its grey levels becomes the atlas's mean under the pixels of
+that level. Both backgrounds become black, and only tissue is scored, since empty slide always
+agrees with empty atlas.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from skimage.metrics import structural_similarity
+
+from ..geometry.transform import Transform
+from ..progress import Progress, silent
+from ..types import Array, Mask, Size
+from .cut import Cut, background_level, cut_through, samples_for
+from .pose import distance_range, pose_of
+from .volume import Atlas
+
+_SIDE = 160  # one working size, so that scores compare between atlases and scanners
+_LEVELS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Similarity:
+    """SSIM, at most 1: its mean over the tissue, and its map, which is NaN elsewhere."""
+
+    score: float
+    map: Array
+
+
+class Comparison:
+    """One section, prepared for comparison with any number of cuts.
+
+    `grey` and `mask` cover a section whose full size is `size`. `ignored` is left out of scores.
+    """
+
+    def __init__(self, grey: Array, mask: Mask, size: Size, ignored: Mask | None = None) -> None:
+        self.size = size
+        share = max(np.ptp(along) + 1 if along.size else 1 for along in np.nonzero(mask))
+        side = _SIDE * min(max(mask.shape) / share, 2.5)
+        width, height = samples_for(size, side)
+        self.samples = max(width, 7), max(height, 7)
+        cover = self._resized(mask)
+        self._mask = cover > 0.5
+        self._grey = self._resized(grey * mask) / np.maximum(cover, 1e-6)
+        self._scored = True if ignored is None else self._resized(ignored) < 0.5
+
+    def to(self, cut: Cut) -> Similarity:
+        """Compare the section with a cut made at `samples`."""
+        target = np.abs(cut.grey.astype(np.float32) - background_level(cut.atlas))
+        target *= cut.tissue & self._scored
+        scored = (self._mask | cut.tissue) & self._scored
+        both = self._mask & cut.tissue & self._scored
+        if both.sum() < 2 * _LEVELS:
+            return Similarity(0, np.where(scored, 0, np.nan))
+        restained = _restained(self._grey, target, both) * (self._mask & self._scored)
+        _, local = structural_similarity(
+            restained, target, data_range=max(np.percentile(target[both], 99), 1), full=True
+        )
+        return Similarity(float(local[scored].mean()), np.where(scored, local, np.nan))
+
+    def by_distance(
+        self, atlas: Atlas, transform: Transform, steps: int = 60, progress: Progress = silent
+    ) -> tuple[Array, Array]:
+        """Slide a placement through the whole atlas, and return the distances and their SSIM.
+
+        One of the distances is the placement's own, and they lie closer together around it.
+        """
+        pose = pose_of(transform.plane, atlas)
+        low, high = np.subtract(distance_range(pose, atlas), pose.distance)
+        reach = np.linspace(-1, 1, steps // 2 * 2 + 1)
+        offsets = np.abs(reach) ** 1.5 * np.where(reach < 0, min(low, 0), max(high, 0))
+        offsets = np.unique(offsets)
+        along = np.eye(3)[pose.view.axis]
+        at_pose = cut_through(atlas, transform, self.size, self.samples).voxels
+        scores = []
+        for index, offset in enumerate(offsets):
+            progress(index / len(offsets), "Comparing along the axis")
+            slide = (offset * along / atlas.voxel_um).astype(np.float32)[:, None, None]
+            scores.append(self.to(Cut(atlas, self.size, at_pose + slide)).score)
+        return pose.distance + offsets, np.array(scores)
+
+    def _resized(self, image: Array) -> Array:
+        resized = Image.fromarray(image.astype(np.float32)).resize(
+            self.samples, Image.Resampling.BILINEAR
+        )
+        return np.asarray(resized)
+
+
+def _restained(grey: Array, target: Array, both: Mask) -> Array:
+    """Give `grey` the look of `target`, by one curve that need not rise or fall throughout."""
+    order = np.argsort(grey[both], kind="stable")
+    levels, means = (
+        [part.mean() for part in np.array_split(image[both][order], _LEVELS)]
+        for image in (grey, target)
+    )
+    restained = np.interp(grey, levels, means).astype(np.float32)
+    # Averaging loses contrast, which SSIM would hold against even the right plane.
+    mean = restained[both].mean()
+    gain = target[both].std() / max(restained[both].std(), 1e-6)
+    return np.asarray(np.maximum(mean + gain * (restained - mean), 0), np.float32)
