@@ -1,1 +1,6 @@
-"""Reading OCT scans."""
+"""Reading OCT scans. See docs/formats-images.md."""
+
+from .opening import list_series, open_photograph, open_scan
+from .scan import Pattern, Scan
+
+__all__ = ["Pattern", "Scan", "list_series", "open_photograph", "open_scan"]

@@ -1,0 +1,80 @@
+"""Finds the images in folders, and the files that are channels of one image."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+from ...errors import InputError
+from ...project.item import Source
+from .refusals import reading
+
+SUFFIXES = (
+    ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".jp2", ".pgm", ".ppm",
+    ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".ndpi", ".scn", ".qptiff", ".bif", ".lsm",
+    ".czi", ".nd2", ".lif", ".dcm", ".vsi", ".mrxs",
+)  # fmt: skip
+
+_STAINS = "dapi|hoechst|e?gfp|rfp|yfp|cfp|fitc|tritc|cy[2357]|txred|mcherry|tdtomato|red|green|blue"
+_CHANNEL = re.compile(
+    rf"(?<![a-z])(?:(?:ch|channel|c|w)[ _=-]?\d{{1,2}}(?!\d)|(?:af|alexa)\d{{3}}|{_STAINS})(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def list_images(paths: Iterable[Path]) -> list[Path]:
+    """Expand folders into their images, in natural order, each file once.
+
+    A file that is named outright is always kept, even a missing one, so that it gets its own error.
+    """
+    found: list[Path] = []
+    for path in map(Path, paths):
+        if not path.is_dir():
+            found.append(path)
+            continue
+        images = [file for file in visible_files(path) if file.suffix.lower() in SUFFIXES]
+        if not images:
+            raise InputError(path, "the folder holds no images.")
+        found += images
+    return list(dict.fromkeys(found))
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Return a folder's files in natural order, 2 before 10, without the system's own."""
+    with reading(folder):
+        files = [
+            file
+            for file in folder.iterdir()
+            if not file.name.startswith((".", "~$"))
+            and file.name.lower() not in ("thumbs.db", "desktop.ini")
+            and not file.is_dir()
+        ]
+    return natsorted(sorted(files), key=lambda file: file.stem, alg=ns.IGNORECASE)
+
+
+def group_channel_files(paths: Iterable[Path]) -> list[Source]:
+    """Make one source of files whose names differ only in a channel: `_ch01`, `C2-`, `_DAPI`."""
+    paths = list(paths)
+    keys = {path: _names_without_channel(path) for path in paths}
+    groups: dict[Path, list[Path]] = {}
+    for path in paths:
+        groups.setdefault(keys[path], []).append(path)
+    return [Source(path=first, channel_files=tuple(rest)) for first, *rest in groups.values()]
+
+
+def _names_without_channel(path: Path) -> Path:
+    """Blank the channel in a name. Of several numbered tokens, the others name a well or a cage."""
+    tokens = list(_CHANNEL.finditer(path.stem))
+    numbered = [
+        token
+        for token in tokens
+        if token[0][-1].isdigit() and not re.fullmatch(_STAINS, token[0], re.IGNORECASE)
+    ]
+    leading = [token for token in numbered if re.match(r"C\d+-", path.stem) and not token.start()]
+    kept = set(numbered) - set(leading or numbered[-1:])
+    stem = path.stem
+    for token in reversed(tokens):
+        if token not in kept:
+            stem = f"{stem[: token.start()]}*{stem[token.end() :]}"
+    return path.with_name(stem + path.suffix)

@@ -1,0 +1,95 @@
+"""Opens an image by its content, whatever its extension says."""
+
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+import numpy as np
+
+from ...errors import InputError
+from ...project.item import Source
+from ...types import Array
+from .limits import Unreadable
+from .picture import Picture
+from .raster import Box, Level, Raster
+from .refusals import first_bytes, reading
+from .tiff import SIGNATURES
+
+
+class Reader(Protocol):
+    """A module that reads one format. To add one, give its signature in `_reader`."""
+
+    def scene_names(self, path: Path) -> list[str]: ...
+
+    def open_raster(self, path: Path, scene: int) -> Raster: ...
+
+
+def open_image(source: Source | Path) -> Picture:
+    """Read an image's header, and return the picture that reads its pixels on demand."""
+    if not isinstance(source, Source):
+        source = Source(path=source)
+    paths = (source.path, *source.channel_files)
+    rasters = []
+    for path in paths:
+        with reading(path):
+            rasters.append(_reader(path).open_raster(path, source.scene))
+    with reading(source.path):
+        raster = _as_channels(paths, rasters) if source.channel_files else rasters[0]
+    return Picture(source.path, raster, source.crop)
+
+
+def scenes(path: Path) -> list[str]:
+    """Return a name for each scene, to choose by. Its index is a source's `scene`."""
+    with reading(path):
+        names = _reader(path).scene_names(path)
+    return [name or f"Scene {number}" for number, name in enumerate(names, 1)]
+
+
+def _reader(path: Path) -> Reader:
+    start = first_bytes(path)
+    if path.suffix.lower() in (".vsi", ".mrxs"):
+        raise Unreadable("Registra cannot read this scanner's format. Export it as OME-TIFF.")
+    if start.startswith(SIGNATURES):
+        name = "tiff"
+    elif start[128:132] == b"DICM":
+        name = "dicom"
+    elif start.startswith(b"ZISRAWFILE"):
+        name = "czi"
+    elif start.startswith(b"\xda\xce\xbe\x0a") or path.suffix.lower() == ".nd2":
+        name = "nikon"
+    elif start[:4] == b"\x70\0\0\0" and start[8:9] == b"\x2a":
+        name = "lif"
+    else:
+        name = "plain"
+    try:
+        return cast(Reader, import_module(f".{name}", __package__))
+    except ImportError:
+        raise Unreadable('reading it needs an extra: pip install "registra[microscopy]".') from None
+
+
+def _as_channels(paths: tuple[Path, ...], rasters: list[Raster]) -> Raster:
+    """Join files of one channel each. One that was exported in a false colour counts as one too."""
+    sizes = [level.size for level in rasters[0].levels]
+    for path, raster in zip(paths, rasters, strict=True):
+        if raster.levels[0].size != sizes[0]:
+            raise InputError(path, f"its size differs from that of {paths[0].name}.")
+        sizes = [size for size in sizes if size in [level.size for level in raster.levels]]
+
+    def level(size: tuple[int, int]) -> Level:
+        def read(box: Box) -> Array:
+            layers = []
+            for path, raster in zip(paths, rasters, strict=True):
+                with reading(path):
+                    pixels = next(each for each in raster.levels if each.size == size).read(box)
+                pixels = pixels[..., : len(raster.channel_names)]
+                layers.append(pixels.max(axis=2, keepdims=True) if raster.is_rgb else pixels)
+            return np.concatenate(layers, axis=2)
+
+        return Level(size, read)
+
+    names = [
+        name for raster in rasters for name in ([""] if raster.is_rgb else raster.channel_names)
+    ]
+    levels = [level(size) for size in sizes]
+    return replace(rasters[0], levels=levels, channel_names=names, is_rgb=False, has_alpha=False)

@@ -1,0 +1,154 @@
+"""A picture whose pixels are read when needed, at the resolution needed."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ...errors import InputError
+from ...types import XY, Array, Size
+from .limits import MAX_DECODED_SAMPLES, Unreadable, check_size
+from .raster import Level, Raster, array_level, resampled
+from .refusals import reading
+from .tones import Tones
+
+Region = tuple[int, int, int, int]
+"""Left, top, width and height, in full-resolution pixels."""
+
+_OVERVIEW_SIDE = 1024
+_WHOLE_OVERVIEW_SAMPLES = 50_000_000
+_SAMPLED_BANDS = 32
+_CHANNEL_TINTS = np.array([(1, 0, 1), (0, 1, 0), (0, 0.5, 1), (1, 0.6, 0), (0, 1, 1), (1, 0, 0)])
+
+
+class Picture:
+    """One scene of an image file, cropped if its source says so.
+
+    Attributes
+    ----------
+    size
+        Width and height at full resolution.
+    pixel_um
+        The side of a pixel, if the file is calibrated.
+    """
+
+    def __init__(self, path: Path, raster: Raster, crop: Region | None = None) -> None:
+        self.path = path
+        self.pixel_um = raster.pixel_um
+        self._raster = raster
+        width, height = raster.levels[0].size
+        left, top, crop_width, crop_height = crop or (0, 0, width, height)
+        if not (0 <= left < left + crop_width <= width and 0 <= top < top + crop_height <= height):
+            raise InputError(path, f"the crop does not lie within its {width} × {height} pixels.")
+        self._corner = (left, top)
+        self.size: Size = (crop_width, crop_height)
+
+    @classmethod
+    def of_array(cls, pixels: Array, pixel_um: float | None = None, path: Path = Path()) -> Self:
+        """Wrap a grey (rows, columns) or RGB (rows, columns, 3) array."""
+        height, width, channels = np.atleast_3d(pixels).shape
+        level = array_level((width, height), lambda: pixels)
+        return cls(path, Raster([level], [""] * channels, channels == 3, pixel_um=pixel_um))
+
+    @property
+    def is_colour(self) -> bool:
+        """Whether the channels are red, green and blue, and differ."""
+        return self._raster.is_rgb and not self._tones.is_grey
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        """One name for each channel that `read` returns."""
+        if self.is_colour:
+            return ("Red", "Green", "Blue")
+        names = [""] if self._raster.is_rgb else list(self._raster.channel_names)
+        if names == [""]:
+            return ("Grey",)
+        return tuple(name or f"Channel {number}" for number, name in enumerate(names, 1))
+
+    def read(self, max_side: int | None = None, region: Region | None = None) -> Array:
+        """Return float32 (rows, columns, channels), from 0 to 1, the scene's brightest value.
+
+        Parameters
+        ----------
+        max_side
+            The longer side is reduced to this, never enlarged. The result covers the region exactly.
+        region
+            The part to read, cut down to what lies within the picture.
+        """
+        pixels = self.values(max_side, region)
+        pixels -= self._tones.low
+        pixels /= self._tones.high - self._tones.low
+        return np.clip(pixels, 0, 1, out=pixels)
+
+    def values(self, max_side: int | None = None, region: Region | None = None) -> Array:
+        """Return what `read` does, but in the file's own units, for measuring intensity."""
+        left, top, width, height = region or (0, 0, *self.size)
+        right, bottom = min(left + width, self.size[0]), min(top + height, self.size[1])
+        left, top = max(left, 0), max(top, 0)
+        width, height = right - left, bottom - top
+        if min(width, height) < 1:
+            raise ValueError("the region lies outside the picture")
+        scale = min((max_side or math.inf) / max(width, height), 1)
+        size = (max(round(width * scale), 1), max(round(height * scale), 1))
+        level = self._level(scale)
+        shrink = np.tile(np.divide(level.size, self._raster.levels[0].size), 2)
+        box = (np.array([left, top, right, bottom]) + np.tile(self._corner, 2)) * shrink
+        channels = len(self.channel_names)
+        with reading(self.path):
+            check_size((*size, channels), MAX_DECODED_SAMPLES)
+            return resampled(level, box.tolist(), size, channels, self._tones.cleaned)
+
+    def rgb(
+        self,
+        max_side: int | None = None,
+        region: Region | None = None,
+        channel: int | None = None,
+        contrast: XY | None = None,
+    ) -> Array:
+        """Return uint8 (rows, columns, 3) to look at. Any region gets the whole picture's contrast.
+
+        Colour keeps its balance. Other channels are each stretched, and tinted if there are several.
+        """
+        pixels = self.read(max_side, region)
+        low, high = np.reshape(contrast, (2, 1)) if contrast else self._display_range
+        pixels -= low
+        pixels /= np.maximum(high - low, 1e-6)
+        np.clip(pixels, 0, 1, out=pixels)
+        if channel is not None and channel < pixels.shape[2]:
+            pixels = pixels[..., channel : channel + 1]
+        if pixels.shape[2] == 1:
+            pixels = pixels.repeat(3, axis=2)
+        elif not self.is_colour:
+            tints = np.resize(_CHANNEL_TINTS, (pixels.shape[2], 3)).astype(np.float32)
+            pixels = np.minimum(pixels @ tints, 1)
+        return np.asarray(pixels * 255 + 0.5, np.uint8)
+
+    @cached_property
+    def _display_range(self) -> tuple[Array, Array]:
+        pixels = self.read(512)
+        high = np.percentile(pixels, 99.8, axis=None if self.is_colour else (0, 1))
+        return np.zeros(1, np.float32), np.atleast_1d(np.where(high > 0, high, 1))
+
+    @cached_property
+    def _tones(self) -> Tones:
+        raster = self._raster
+        with reading(self.path):
+            level = self._level(_OVERVIEW_SIDE / max(raster.levels[0].size))
+            width, height = level.size
+            if width * height * len(raster.channel_names) <= _WHOLE_OVERVIEW_SAMPLES:
+                overview = level.read((0, 0, width, height))
+            else:
+                tops = np.linspace(0, max(height - 8, 0), _SAMPLED_BANDS).astype(int).tolist()
+                bands = [level.read((0, top, width, min(top + 8, height))).copy() for top in tops]
+                overview = np.concatenate(bands)
+            if overview.dtype.kind not in "buif":
+                raise Unreadable("its pixels are not real numbers.")
+            return Tones.of(overview, raster.has_alpha, raster.is_rgb)
+
+    def _level(self, scale: float) -> Level:
+        """Return the coarsest level with at least `scale` of the full resolution."""
+        finest, *coarser = self._raster.levels
+        enough = [level for level in coarser if level.size[0] + 1 >= finest.size[0] * scale]
+        return min(enough, key=lambda level: level.size[0], default=finest) if scale < 1 else finest

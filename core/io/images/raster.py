@@ -1,0 +1,133 @@
+"""What every image reader returns: levels of pixels that are read on demand."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from ...types import Array, Size
+from .limits import MAX_CHANNELS, Unreadable
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom. The last two are one past the end."""
+
+_BAND_SAMPLES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Level:
+    """One resolution. `read` gives (rows, columns, channels), with NaN where nothing is known."""
+
+    size: Size
+    read: Callable[[Box], Array]
+
+
+@dataclass(frozen=True)
+class Raster:
+    """A scene's levels, finest first.
+
+    Attributes
+    ----------
+    channel_names
+        One for each channel, empty where the file gives none.
+    is_rgb
+        Whether the channels are red, green and blue, rather than stains or fluorophores.
+    has_alpha
+        Whether `read` gives an opacity from 0 to 1, after the named channels.
+    """
+
+    levels: Sequence[Level]
+    channel_names: Sequence[str]
+    is_rgb: bool = False
+    has_alpha: bool = False
+    pixel_um: float | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.channel_names) > MAX_CHANNELS:
+            count = len(self.channel_names)
+            raise Unreadable(f"it has {count:,} channels, and the limit is {MAX_CHANNELS}.")
+
+
+def array_level(size: Size, pixels: Callable[[], Array]) -> Level:
+    """Return the level of a picture that is decoded whole."""
+    return Level(size, lambda box: np.atleast_3d(pixels()[box[1] : box[3], box[0] : box[2]]))
+
+
+def pixel_size(width_um: float | None, height_um: float | None) -> float | None:
+    """Return the side of the square with a pixel's area, if both of its sides make sense."""
+    height_um = height_um or width_um
+    if width_um and height_um and 1e-4 < width_um < 1e4 and 1e-4 < height_um < 1e4:
+        return math.sqrt(width_um * height_um)
+    return None
+
+
+def projected(planes: Array, axes: str) -> Array:
+    """Reduce an array to (Y, X, channels): the first time point, and the mean through depth.
+
+    The mean, unlike the maximum, suits dark and light backgrounds alike.
+    """
+    planes = planes[tuple(0 if axis == "T" else slice(None) for axis in axes)]
+    axes = axes.replace("T", "")
+    depth = tuple(i for i, axis in enumerate(axes) if axis not in "YXCS")
+    if depth:
+        planes = planes.mean(axis=depth, dtype=np.float32)
+    kept = [axis for axis in axes if axis in "YXCS"]
+    planes = planes.transpose([kept.index(axis) for axis in "YXCS" if axis in kept])
+    return planes.reshape(*planes.shape[:2], -1)
+
+
+def upright(level: Level, orientation: int) -> Level:
+    """Return a level as viewers show it, given its EXIF or TIFF orientation from 1 to 8."""
+    if orientation not in range(2, 9):
+        return level
+    transposed = orientation > 4
+    flip_x, flip_y = orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
+    width, height = level.size[::-1] if transposed else level.size
+
+    def read(box: Box) -> Array:
+        left, right = (width - box[2], width - box[0]) if flip_x else (box[0], box[2])
+        top, bottom = (height - box[3], height - box[1]) if flip_y else (box[1], box[3])
+        if transposed:
+            pixels = level.read((top, left, bottom, right)).swapaxes(0, 1)
+        else:
+            pixels = level.read((left, top, right, bottom))
+        return pixels[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
+
+    return Level((width, height), read)
+
+
+def resampled(
+    level: Level,
+    box: Sequence[float],
+    size: Size,
+    channels: int,
+    cleaned: Callable[[Array], Array],
+) -> Array:
+    """Return a box of a level as float32 at `size`, reading a band of rows at a time."""
+    left, top, right, bottom = box
+    step_x, step_y = (right - left) / size[0], (bottom - top) / size[1]
+    as_stored = step_x == step_y == 1 and left == int(left) and top == int(top)
+    # The filter reaches one output pixel beyond each band, so that bands leave no seams.
+    reach_x, reach_y = (0, 0) if as_stored else (max(step_x, 1), max(step_y, 1))
+    x0, x1 = max(int(left - reach_x), 0), min(math.ceil(right + reach_x), level.size[0])
+    rows = max(int(_BAND_SAMPLES / ((x1 - x0) * channels * max(step_y, 1))), 4)
+    bands = []
+    for start in range(0, size[1], rows):
+        count = min(rows, size[1] - start)
+        upper, lower = top + start * step_y, min(top + (start + count) * step_y, level.size[1])
+        y0, y1 = max(int(upper - reach_y), 0), min(math.ceil(lower + reach_y), level.size[1])
+        band = cleaned(level.read((x0, y0, x1, y1)))
+        if not as_stored:
+            within = (left - x0, upper - y0, min(right, x1) - x0, lower - y0)
+            planes = (
+                Image.fromarray(np.ascontiguousarray(p, np.float32))
+                for p in band.transpose(2, 0, 1)
+            )
+            smaller = [
+                p.resize((size[0], count), Image.Resampling.BILINEAR, within) for p in planes
+            ]
+            band = np.stack([np.asarray(plane) for plane in smaller], axis=-1)
+        bands.append(band)
+    return np.concatenate(bands, dtype=np.float32)

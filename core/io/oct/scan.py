@@ -1,0 +1,76 @@
+"""An OCT scan in memory. It has no field for a name, a date or an id, so none can leak."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ...project.eye import Side
+from ...types import XY, Array, Size
+from ..images import Picture
+
+Pattern = Literal["raster", "line", "radial", "circle"]
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """B-scans in the order stored, or one en face image, with what the file says about them.
+
+    Attributes
+    ----------
+    volume
+        uint8 (B-scan, depth, A-scan). None if the input is an en face image.
+    en_face
+        float32 (rows, columns) from 0 to 1, if the input is one.
+    pattern
+        Only a raster's B-scans are parallel rows. The others are placed through the localizer.
+    scan_mm
+        A raster's spacing times its count, along a B-scan and then across them, gaps included.
+    depth_um
+        The height of a voxel.
+    positions
+        Where each B-scan lies, in steps of the usual spacing, if they are not evenly spaced.
+    fundus, localizer
+        The file's own colour photograph, and the grey picture on which the scan was aimed.
+    on_fundus, on_localizer
+        (B-scan, A-scan, 2): where the device says that each A-scan lies on them, as x and y.
+    layers
+        The depth of each boundary in voxels, as (B-scan, A-scan), inner to outer. NaN is unknown.
+    notes
+        What a user should know about how the file was read.
+    """
+
+    volume: Array | None = None
+    en_face: Array | None = None
+    pattern: Pattern = "raster"
+    scan_mm: XY | None = None
+    depth_um: float | None = None
+    positions: Array | None = None
+    side: Side | None = None
+    fundus: Picture | None = None
+    localizer: Picture | None = None
+    on_fundus: Array | None = None
+    on_localizer: Array | None = None
+    layers: Mapping[str, Array] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> Size:
+        """The number of A-scans, then of B-scans."""
+        pixels = self.en_face if self.volume is None else self.volume
+        assert pixels is not None
+        return (pixels.shape[-1], pixels.shape[0])
+
+    @property
+    def row_positions(self) -> Array:
+        """Each B-scan's distance from the first, in steps of the usual spacing."""
+        return np.arange(self.size[1], dtype=float) if self.positions is None else self.positions
+
+    def pixel_um(self, scan_mm: XY | None = None) -> XY | None:
+        """Return the length of an A-scan step and a B-scan step. A user's size overrides the file's."""
+        scan_mm = scan_mm or self.scan_mm
+        if scan_mm is None:
+            return None
+        steps = float(np.ptp(self.row_positions)) + 1
+        return (1000 * scan_mm[0] / self.size[0], 1000 * scan_mm[1] / steps)
