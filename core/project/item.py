@@ -55,6 +55,8 @@ class Result(Frozen):
     verdict: Verdict
     models: tuple[str, ...] = ()
     """The name and version of each trained model that took part."""
+    recipe: str = ""
+    """A hash of all that went into the result, so that a command can tell whether to run again."""
 
 
 class Stroke(Frozen):
@@ -91,6 +93,8 @@ class Item(Frozen):
         A placement that a person chose, moved or imported. It overrides the automatic one.
     landmarks_alone
         Whether the landmarks replace the placement instead of refining it.
+    scripted
+        The settings that a command gave, as `field=JSON`. One that differs is a person's.
     """
 
     id: str
@@ -104,6 +108,7 @@ class Item(Frozen):
     accepted: bool = False
     locked: bool = False
     excluded: bool = False
+    scripted: tuple[str, ...] = ()
 
     @property
     @abstractmethod

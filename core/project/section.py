@@ -61,6 +61,8 @@ class Section(Item):
         The channel to place by. None combines them all.
     contrast
         The displayed range, as fractions of the image's own. None chooses it automatically.
+    flipped
+        Whether a person swapped the left and right that a symmetric atlas has to assume.
     tissue_strokes
         Corrections to the automatic tissue mask.
     damage_strokes
@@ -72,6 +74,7 @@ class Section(Item):
     pixel_um: float | None = Field(default=None, gt=0)
     channel: int | None = Field(default=None, ge=0)
     contrast: XY | None = None
+    flipped: bool = False
     ticks: Ticks = Ticks()
     tissue_strokes: tuple[Stroke, ...] = ()
     damage_strokes: tuple[Stroke, ...] = ()

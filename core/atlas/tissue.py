@@ -1,0 +1,178 @@
+"""Finding the tissue in a picture of a section, whatever its stain and background."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+from skimage.filters import threshold_otsu
+from skimage.measure import approximate_polygon
+
+from ..errors import InputError
+from ..geometry.stages import Affine
+from ..io.images import open_image
+from ..project.section import Section
+from ..project.strokes import painted
+from ..types import Array, Mask, Size
+
+WORKING_SIDE = 400
+"""Sections are placed at no more than this many pixels a side: an atlas has no finer detail."""
+
+_DUST_SHARE = 0.01
+_SCRAP_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Tissue:
+    """A reduced picture of a section, with the stain bright on a background of 0.
+
+    Attributes
+    ----------
+    grey
+        float32, from 0 to 1.
+    size
+        The width and height of the picture at full resolution.
+    damaged
+        What a person has painted out. It is neither tissue nor background.
+    """
+
+    grey: Array
+    mask: Mask
+    size: Size
+    damaged: Mask | None = None
+
+    @property
+    def from_full(self) -> Affine:
+        """The map from full-resolution pixels to the pixels of `grey`."""
+        x, y = np.divide(self.grey.shape[::-1], self.size)
+        return Affine(matrix=((x, 0, (x - 1) / 2), (0, y, (y - 1) / 2)))
+
+
+def section_tissue(section: Section) -> Tissue:
+    """Read a section, and find its tissue with the person's channel and brush strokes."""
+    picture = open_image(section.source)
+    pixels = picture.read(max_side=WORKING_SIDE)
+    if section.channel is not None:
+        if section.channel >= pixels.shape[2]:
+            raise InputError(section.source.path, f"it has no channel {section.channel + 1}.")
+        pixels = pixels[..., [section.channel]]
+    tissue = find_tissue(pixels)
+    damaged = painted(np.zeros_like(tissue.mask), section.damage_strokes, picture.size)
+    mask = painted(tissue.mask, section.tissue_strokes, picture.size) & ~damaged
+    return replace(tissue, mask=mask, size=picture.size, damaged=damaged if damaged.any() else None)
+
+
+def find_tissue(pixels: Array) -> Tissue:
+    """Separate tissue from the slide in an (H, W) or (H, W, C) picture."""
+    pixels = np.atleast_3d(pixels).astype(np.float32)
+    size = (pixels.shape[1], pixels.shape[0])
+    if min(size) < 8:
+        return Tissue(np.zeros(size[::-1], np.float32), np.zeros(size[::-1], bool), size)
+    stain, mask = _segment(pixels, np.ones(pixels.shape[:2], bool))
+    # Software pads a turned or stitched scan with a flat colour, so that the whole slide
+    # looks like tissue. Only a slide has so straight an outline: look again inside it.
+    slide = _straight_sided(mask)
+    if slide is not None:
+        inner_stain, inner_mask = _segment(pixels, slide)
+        if 0.02 < inner_mask.sum() / slide.sum() < 0.8 and _is_bare(inner_stain, inner_mask, slide):
+            stain, mask = inner_stain, inner_mask
+    mask = _without_debris(mask)
+    top = np.percentile(stain[mask], 99) if mask.any() else stain.max()
+    return Tissue(np.clip(stain / max(top, 1e-9), 0, 1).astype(np.float32), mask, size)
+
+
+def tissue_threshold(stain: Array, noise: float) -> float:
+    """Return the level above which smoothed `stain` is tissue, however pale most of it is."""
+    top = float(np.percentile(stain, 99.5))
+    floor = max(4 * noise, 0.015 * top, 1e-9)
+    # On a log scale the step from bare slide to pale tissue outweighs that to a dark domain.
+    split = float(np.exp(threshold_otsu(np.log(np.maximum(stain, 0) + floor)))) - floor
+    above = stain[stain > max(split, floor)]
+    return max(0.45 * float(np.percentile(above, 25)), floor) if above.size else np.inf
+
+
+def _segment(pixels: Array, slide: Mask) -> tuple[Array, Mask]:
+    """Return the amount of stain and the raw mask, taking the rim of `slide` as background."""
+    rim = _rim(slide)
+    background = np.median(pixels[rim], axis=0)
+    difference = (pixels - background) * slide[..., None]
+    low, high = np.percentile(difference.sum(axis=2), [3, 97])
+    if max(-low, high) < 0.25 * np.abs(difference.sum(axis=2)).max():  # little tissue, or dust
+        low, high = np.percentile(difference.sum(axis=2), [0.5, 99.5])
+    if -low > high:
+        difference = -difference
+    # Even out the channels, but not so far that an empty one lends its noise.
+    ranges = np.maximum(np.percentile(difference, 90, axis=(0, 1)), 0)
+    ranges = np.maximum(ranges, 0.3 * max(ranges.max(), 1e-6))
+    stain = (difference / ranges).mean(axis=2)
+    sigma = max(0.6, max(stain.shape) / 400)
+
+    bare = rim
+    for _ in range(2):
+        if bare is not rim:
+            stain = (stain - _shading(stain, bare)) * slide
+        smooth = ndimage.gaussian_filter(stain, sigma)
+        noise = 1.48 * float(np.median(np.abs(smooth[bare] - np.median(smooth[bare]))))
+        # Where tissue fills the frame, the rim's spread is texture, not noise.
+        noise = min(noise, 0.05 * float(np.percentile(smooth, 95)))
+        mask = (smooth > tissue_threshold(smooth[slide], noise)) & slide
+        bare = slide & ~ndimage.maximum_filter(ndimage.binary_fill_holes(mask), 7)
+        if bare.sum() < 0.08 * slide.sum():
+            break
+    return np.maximum(stain, 0), mask
+
+
+def _rim(region: Mask) -> Mask:
+    width = max(2, min(region.shape) // 40)
+    rim: Mask = region & ~ndimage.minimum_filter(region, 2 * width + 1, mode="constant")
+    return rim
+
+
+def _shading(stain: Array, bare: Mask) -> Array:
+    """Fit uneven lighting with a quadratic, robustly, on the bare slide."""
+    y, x = np.meshgrid(*(np.linspace(-1, 1, n, dtype="f4") for n in stain.shape), indexing="ij")
+    terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
+    step = max(1, int(bare.sum()) // 2000)
+    known, values = terms[bare][::step].astype(float), stain[bare][::step]
+    level = np.median(values)
+    misfit = values - level
+    for _ in range(4):
+        weights = 1 / (1 + np.square(misfit / (3 * np.median(np.abs(misfit)) + 1e-6))) ** 2
+        normal = (known.T * weights) @ known + 1e-3 * (weights.sum() + 1) * np.eye(6)
+        fit = np.linalg.solve(normal, (known.T * weights) @ (values - level))
+        misfit = values - level - known @ fit
+    return np.asarray(level + terms @ fit, np.float32)
+
+
+def _straight_sided(mask: Mask) -> Mask | None:
+    """Return the inside of the mask if it is a convex shape of a few straight sides."""
+    if mask.mean() < 0.3:
+        return None
+    solid = ndimage.binary_fill_holes(mask)
+    edge = np.argwhere(solid & ~ndimage.binary_erosion(solid))
+    hull = ConvexHull(edge, qhull_options="QJ")
+    corners = approximate_polygon(edge[[*hull.vertices, hull.vertices[0]]], 1.5)
+    if len(corners) > 11 or solid.sum() < 0.97 * hull.volume:
+        return None
+    inside: Mask = ndimage.minimum_filter(solid, 9)
+    return inside if inside.any() else None
+
+
+def _is_bare(stain: Array, mask: Mask, slide: Mask) -> bool:
+    """Tell whether the slide's rim is empty, as it is not when the "slide" is a cut of tissue."""
+    rim = _rim(slide)
+    return bool(mask[rim].mean() < 0.15 and np.median(stain[rim]) < 0.1 * np.median(stain[mask]))
+
+
+def _without_debris(mask: Mask) -> Mask:
+    """Drop dust, and the scraps of neighbouring sections that reach in from the picture's edge."""
+    pieces, count = ndimage.label(ndimage.binary_opening(np.pad(mask, 1, "edge"))[1:-1, 1:-1])
+    if not count:
+        return np.zeros_like(mask)
+    areas = np.bincount(pieces.ravel())
+    areas[0] = 0
+    keep = areas >= _DUST_SHARE * areas.sum()
+    at_edge = np.unique(np.concatenate([pieces[[0, -1]].ravel(), pieces[:, [0, -1]].ravel()]))
+    keep[at_edge] &= areas[at_edge] >= _SCRAP_SHARE * areas.max()
+    kept: Mask = mask & ndimage.maximum_filter(keep[pieces], 3)
+    return kept
