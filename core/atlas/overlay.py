@@ -1,0 +1,88 @@
+"""The picture that shows a placement at a glance: the section under the atlas's outlines."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ..geometry.stages import Plane
+from ..io.images import open_image
+from ..project.section import Section
+from ..types import Array, Points, Size
+from .cut import cut_through, samples_for
+from .pose import direction, nearest_view
+from .volume import Atlas
+
+_LONGEST_SIDE = 1000
+_ON_DARK, _ON_LIGHT = (53, 208, 255), (0, 80, 200)
+_MISFIT = (255, 45, 45)
+
+
+def overlay(section: Section, atlas: Atlas) -> Array:
+    """Return RGB uint8 with outlines, misfits and sides. With no placement it is the section."""
+    picture = open_image(section.source)
+    size = picture.size
+    pixels = picture.rgb(_LONGEST_SIDE, channel=section.channel, contrast=section.contrast)
+    image = Image.fromarray(pixels).resize(samples_for(size, _LONGEST_SIDE))
+    transform = section.transform()
+    if transform is None:
+        return np.asarray(image)
+
+    def scaled(points: Points) -> Points:
+        return np.asarray((points + 0.5) * np.divide(image.size, size) - 0.5)
+
+    segments = cut_through(atlas, transform, size, pieces=section.pieces).outlines()
+    ink = _ON_LIGHT if is_light(pixels) else _ON_DARK
+    image.paste(ink, mask=Image.fromarray(_coverage(scaled(segments), image.size)))
+    pen = ImageDraw.Draw(image)
+    for outline in misfits(section):
+        pen.line(scaled(outline).ravel().tolist(), _MISFIT, width=2)
+    font = ImageFont.load_default(22)
+    for point, text in side_marks(transform.plane, atlas, size):
+        words = f"{text} (assumed)" if atlas.symmetric else text
+        half = np.array([pen.textlength(words, font) / 2 + 4, 15])
+        x, y = np.clip(scaled(point), half, image.size - half)
+        pen.text((x, y), words, "white", font, "mm", stroke_width=2, stroke_fill="black")
+    return np.asarray(image)
+
+
+def is_light(pixels: Array) -> bool:
+    """Whether a uint8 picture is mostly bright, so that dark lines show best on it."""
+    return bool(np.median(pixels[::8, ::8]) > 140)
+
+
+def misfits(section: Section) -> list[Points]:
+    """Return closed outlines of what the automatic placement, if in force, could not fit."""
+    if section.automatic is None or section.manual is not None:
+        return []
+    return [np.array([*outline, outline[0]]) for outline in section.automatic.misfits if outline]
+
+
+def side_marks(plane: Plane, atlas: Atlas, size: Size) -> list[tuple[Points, str]]:
+    """Return where to write the animal's sides on a section, and what. Unknown axes give none."""
+    left = direction(atlas, "l")
+    if left is None:
+        return []
+    middle = (np.array(size) - 1) / 2
+    if nearest_view(plane, atlas).name == "sagittal":
+        on_left = (plane.forward(middle[None])[0] - atlas.centre_um) @ left > 0
+        at = np.array([middle[0], 0.04 * size[1]])
+        return [(at, "Left side" if on_left else "Right side")] if atlas.symmetric else []
+    leftwards = np.linalg.pinv(plane.array()[:, :2]) @ left
+    reach = 0.47 * leftwards / np.abs(leftwards / size).max()
+    return [(middle + reach, "L"), (middle - reach, "R")]
+
+
+def _coverage(segments: Points, size: Size) -> Array:
+    """Draw antialiased lines one pixel wide, as a uint8 mask, by spreading samples along them."""
+    starts, steps = segments[:, 0], segments[:, 1] - segments[:, 0]
+    lengths = np.linalg.norm(steps, axis=1)
+    count = int(lengths.max(initial=0) * 1.5) + 1
+    shares = (np.arange(count) + 0.5) / count
+    points = (starts[:, None] + shares[:, None] * steps[:, None]).reshape(-1, 2)
+    points = np.clip(points, 0, np.array(size) - 1.001)
+    corners = points.astype(np.intp)
+    ink = np.zeros(size[0] * size[1])
+    for offset in ((0, 0), (0, 1), (1, 0), (1, 1)):
+        x, y = (corners + offset).T
+        nearness = (1 - np.abs(points[:, 0] - x)) * (1 - np.abs(points[:, 1] - y))
+        ink += np.bincount(y * size[0] + x, nearness * lengths.repeat(count) / count, ink.size)
+    return np.asarray(np.minimum(ink, 1).reshape(size[::-1]) * 230, np.uint8)
