@@ -1,0 +1,111 @@
+"""From an atlas's files to the arrays that are cached: 8-bit grey, label indices, and facts."""
+
+import hashlib
+import re
+
+import numpy as np
+
+from ...atlas.structures import Structure, StructureTree
+from ...caches import scratch_array
+from ...errors import InputError
+from ...progress import Progress, portion
+from ...types import Array, Frozen, Triple
+from .allen import ccf_grid
+from .domains import domain_volume, on_grid_of
+from .emapa import with_emapa_tree
+from .files import AtlasFiles, open_volume
+from .grey import scaled_grey, synthetic_grey
+from .labels import ids_in, indexed, looks_like_labels, tree_for
+from .names import read_structures
+from .volumes import Volume, slabs
+
+
+class Facts(Frozen):
+    """What reading the voxels revealed."""
+
+    digest: str
+    structures: tuple[Structure, ...]
+    voxel_um: Triple | None
+    axes: str | None
+    is_ccf: bool
+    synthetic_grey: bool
+    woolz_origin: tuple[int, ...] | None
+
+
+def converted(files: AtlasFiles, progress: Progress) -> dict[str, Array]:
+    """Return `grey`, `facts` as JSON bytes, and `labels` and `hemispheres` if the atlas has any."""
+    grey = open_volume(files.grey) if files.grey else None
+    labels = open_volume(files.labels) if files.labels else None
+    named: list[Structure] = []
+    if files.domains:
+        labels, named = domain_volume(files.domains, portion(progress, 0, 0.1))
+    arrays = {}
+    if grey:
+        voxels = grey.voxels(portion(progress, 0.1, 0.3))
+        if labels is None and looks_like_labels(voxels):
+            grey, labels = None, grey
+        else:
+            arrays["grey"] = scaled_grey(voxels, grey.path, portion(progress, 0.3, 0.45))
+        del voxels
+    tree = StructureTree()
+    if labels:
+        arrays["labels"], tree = _labels(files, grey, labels, named, portion(progress, 0.45, 0.8))
+    main = grey or labels
+    if main is None:
+        raise InputError(files.name, "the atlas has no volume.")
+    if files.hemispheres:
+        arrays["hemispheres"] = _hemispheres(open_volume(files.hemispheres), main, progress)
+    digest = _digest(arrays, tree, portion(progress, 0.8, 0.85))
+    ccf = ccf_grid(arrays["labels" if labels else "grey"], files.axes or main.axes)
+    if grey is None:
+        arrays["grey"] = synthetic_grey(arrays["labels"], tree, portion(progress, 0.85, 1))
+    facts = Facts(
+        digest=digest,
+        structures=tuple(tree),
+        voxel_um=ccf.voxel_um if ccf else main.voxel_um or (labels.voxel_um if labels else None),
+        axes=ccf.axes if ccf else main.axes,
+        is_ccf=ccf is not None,
+        synthetic_grey=grey is None,
+        woolz_origin=main.woolz_origin,
+    )
+    progress(1, "Saving the atlas's cache")
+    return arrays | {"facts": np.frombuffer(facts.model_dump_json().encode(), np.uint8)}
+
+
+def _labels(
+    files: AtlasFiles,
+    grey: Volume | None,
+    labels: Volume,
+    named: list[Structure],
+    progress: Progress,
+) -> tuple[Array, StructureTree]:
+    # A table's numbers say nothing about domains that came one to a file.
+    if files.table and len(files.domains) <= 1:
+        named = read_structures(files.table)
+    if files.ontology and named:
+        stage = re.match(r"TS(\d+)", files.stage)
+        named = with_emapa_tree(named, files.ontology, int(stage[1]) if stage else None)
+    voxels = labels.voxels(portion(progress, 0, 0.5))
+    if grey:
+        voxels = on_grid_of(grey, labels, voxels)
+    ids = ids_in(voxels, labels.path, portion(progress, 0.5, 0.7))
+    if not ids and grey is None:
+        raise InputError(labels.path, "the volume is blank: it has no labels.")
+    tree = tree_for(ids, named, labels.path)
+    return indexed(voxels, tree, portion(progress, 0.7, 1)), tree
+
+
+def _hemispheres(sides: Volume, main: Volume, progress: Progress) -> Array:
+    voxels = on_grid_of(main, sides, sides.voxels(portion(progress, 0.8, 0.8)))
+    hemispheres = scratch_array(main.shape, np.uint8)
+    hemispheres[...] = voxels
+    return hemispheres
+
+
+def _digest(arrays: dict[str, Array], tree: StructureTree, progress: Progress) -> str:
+    digest = hashlib.sha256(tree.ids.tobytes())
+    for name, array in arrays.items():
+        digest.update(f"{name}{array.shape}".encode())
+        for slab in slabs(array.shape, progress, "Identifying the atlas"):
+            digest.update(array[slab].data)
+    return digest.hexdigest()

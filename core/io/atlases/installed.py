@@ -1,0 +1,53 @@
+"""The atlases on this computer: Registra's own, and those that BrainGlobe's tools downloaded."""
+
+import configparser
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from natsort import natsorted
+
+from ...errors import InputError
+from ...folders import data_folder
+from .files import MANIFEST, find_atlas_files
+
+
+@dataclass(frozen=True)
+class InstalledAtlas:
+    """An atlas that opens by name."""
+
+    name: str
+    path: Path
+    version: str
+    stage: str
+
+
+def atlases_folder() -> Path:
+    """Return the folder of downloaded and imported atlases."""
+    return data_folder() / "atlases"
+
+
+def brainglobe_folder() -> Path:
+    """Return where BrainGlobe's tools keep atlases, without importing their slow library."""
+    settings = configparser.ConfigParser(interpolation=None)
+    home = Path(os.environ.get("BRAINGLOBE_CONFIG_DIR") or Path.home() / ".config" / "brainglobe")
+    with suppress(configparser.Error, UnicodeError):
+        settings.read(home / "bg_config.conf")
+    return Path(
+        settings.get("default_dirs", "brainglobe_dir", fallback=Path.home() / ".brainglobe")
+    )
+
+
+def installed_atlases() -> list[InstalledAtlas]:
+    """Return the complete atlases, by name. No voxels are read."""
+    found = {}
+    for root in (brainglobe_folder(), atlases_folder()):
+        for folder in natsorted(root.glob("[!.]*/")):
+            with suppress(InputError):
+                if any((folder / name).is_file() for name in (MANIFEST, "metadata.json")):
+                    files = find_atlas_files(folder)
+                    if all(path.is_file() for path in files.paths):
+                        name = folder.name if root == atlases_folder() else files.name
+                        found[name] = InstalledAtlas(name, folder, files.version, files.stage)
+    return [found[name] for name in natsorted(found)]

@@ -1,0 +1,145 @@
+"""Opening an atlas by name, by path, or through a project's link."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...atlas.structures import StructureTree
+from ...atlas.volume import Atlas
+from ...caches import cached_arrays
+from ...errors import InputError, RegistraError
+from ...progress import Progress, silent
+from ...project.project import AtlasLink
+from ...types import Triple
+from ..text import reading
+from .conversion import Facts, converted
+from .files import find_atlas_files
+from .installed import installed_atlases
+
+_CACHE_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class OpenedAtlas(Atlas):
+    """An atlas that was read from files, and remembers how.
+
+    Attributes
+    ----------
+    labels_path, given_voxel_um
+        What the user chose, if anything.
+    woolz_origin
+        For one of EMAP's models, the Woolz coordinates of the first voxel.
+    """
+
+    labels_path: Path | None = None
+    given_voxel_um: Triple | None = None
+    woolz_origin: tuple[int, ...] | None = None
+
+
+def open_atlas(
+    name_or_path: str | Path,
+    voxel_um: float | Triple | None = None,
+    labels_path: Path | None = None,
+    progress: Progress = silent,
+) -> OpenedAtlas:
+    """Open an installed atlas, a folder, or a volume with the labels and names beside it.
+
+    The first call converts the atlas into the cache. Later ones only map that into memory.
+    """
+    path = atlas_path(name_or_path)
+    given = voxel_triple(voxel_um)
+    labels_path = _absolute(labels_path) if labels_path else None
+    files = find_atlas_files(path, labels_path)
+    with reading(path, "an atlas"):
+        states = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files.paths]
+    key = f"atlas {files.name} {_CACHE_VERSION} {files!r} {states}"
+    arrays = cached_arrays(key, lambda: converted(files, progress), progress)
+    facts = Facts.model_validate_json(arrays["facts"].tobytes())
+    size = given or files.voxel_um or facts.voxel_um
+    return OpenedAtlas(
+        name=files.name,
+        grey=arrays["grey"],
+        identity=hashlib.sha256(f"{facts.digest} {size}".encode()).hexdigest()[:24],
+        voxel_um=size or (1.0, 1.0, 1.0),
+        calibrated=size is not None,
+        labels=arrays.get("labels"),
+        structures=StructureTree(facts.structures),
+        axes=files.axes or facts.axes,
+        is_brain=files.is_brain or facts.is_ccf,
+        symmetric=files.symmetric or (facts.is_ccf and files.axes is None),
+        hemispheres=arrays.get("hemispheres"),
+        version=files.version or ("CCFv3" if facts.is_ccf else ""),
+        stage=files.stage or ("adult" if facts.is_ccf else ""),
+        synthetic_grey=facts.synthetic_grey,
+        path=path,
+        labels_path=labels_path,
+        given_voxel_um=given,
+        woolz_origin=facts.woolz_origin,
+    )
+
+
+def atlas_path(name_or_path: str | Path) -> Path:
+    """Return the absolute path of an atlas that is given by its path or its installed name."""
+    path = _absolute(Path(name_or_path).expanduser())
+    if path.exists():
+        return path
+    installed = installed_atlases()
+    for atlas in installed:
+        if atlas.name.casefold() == str(name_or_path).casefold():
+            return atlas.path
+    names = ", ".join(atlas.name for atlas in installed) or "none"
+    hint = f"Installed: {names}. `registra atlas download` fetches one of BrainGlobe's."
+    raise InputError(path, f"no such file, folder or installed atlas. {hint}")
+
+
+def voxel_triple(voxel_um: float | Triple | None) -> Triple | None:
+    """Return a user's voxel size as one length for each axis."""
+    if voxel_um is None:
+        return None
+    sizes = np.ravel(voxel_um).astype(float)
+    if len(sizes) not in (1, 3) or not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise RegistraError("A voxel size is one positive number of µm, or one for each axis.")
+    first, second, third = np.broadcast_to(sizes, 3).tolist()
+    return first, second, third
+
+
+def link_to(atlas: Atlas) -> AtlasLink:
+    """Return what a project stores to find this atlas again."""
+    if atlas.path is None:
+        raise RegistraError(f"The atlas {atlas.name} is in no file, so a project cannot use it.")
+    link = AtlasLink(
+        name=atlas.name, path=atlas.path, identity=atlas.identity, version=atlas.version
+    )
+    if isinstance(atlas, OpenedAtlas):
+        return link.replace(labels_path=atlas.labels_path, voxel_um=atlas.given_voxel_um)
+    return link
+
+
+def open_linked(link: AtlasLink, progress: Progress = silent) -> OpenedAtlas:
+    """Open a project's atlas: at its path, or else the installed one with the same content.
+
+    An atlas whose content differs is never put in its place, since the results would be wrong.
+    """
+    try:
+        atlas = open_atlas(link.path, link.voxel_um, link.labels_path, progress)
+    except InputError as error:
+        problem = error.reason if link.path.exists() else f"it is no longer at {link.path}."
+    else:
+        if atlas.identity == link.identity:
+            return atlas
+        problem = "it has changed since the sections were placed in it."
+    for installed in sorted(installed_atlases(), key=lambda other: other.name != link.name):
+        with suppress(InputError):
+            atlas = open_atlas(installed.path, link.voxel_um, progress=progress)
+            if atlas.identity == link.identity:
+                return atlas
+    raise InputError(link.path, f"the project's atlas cannot be used: {problem} Relink it.")
+
+
+def _absolute(path: Path) -> Path:
+    # Not `resolve`: the labels lie beside a link, not beside the file that it points to.
+    return Path(os.path.abspath(path))  # noqa: PTH100

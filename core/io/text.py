@@ -1,0 +1,65 @@
+"""Reading users' text files: plain, JSON and XML."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import charset_normalizer
+
+from ..errors import Cancelled, InputError, RegistraError
+
+MAX_TEXT_BYTES = 2**30
+
+_BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a parser raises on a missing or damaged file into an error that names it."""
+    try:
+        if not path.stat().st_size and path.is_file():
+            raise InputError(path, "the file is empty.")
+        yield
+    except (RegistraError, Cancelled):
+        raise
+    except FileNotFoundError as error:
+        raise InputError(error.filename or path, "no such file or folder.") from error
+    except IsADirectoryError as error:
+        raise InputError(path, f"this is a folder, not {kind}.") from error
+    except PermissionError as error:
+        raise InputError(path, "permission to read it was denied.") from error
+    except Exception as error:
+        detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+        raise InputError(path, f"it is damaged, cut off, or not {kind} ({detail}).") from error
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a file saved as Unicode, or by a spreadsheet on Western Windows."""
+    with reading(path, "a text file"):
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(path, f"it is larger than the limit of {MAX_TEXT_BYTES >> 30} GB.")
+        decoded = charset_normalizer.from_bytes(
+            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
+        ).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError(path, "it is not a text file. Save a table as CSV UTF-8.")
+    return text.removeprefix("\ufeff")
+
+
+def read_json(path: Path) -> Any:
+    """Return the content of a JSON file."""
+    with reading(path, "JSON"):
+        return json.loads(read_text(path))
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    """Return the root of an XML file, allowing the bare `&` that QuickNII and ImageJ write."""
+    with reading(path, "XML"):
+        text = read_text(path)
+        if "<!ENTITY" in text:
+            raise InputError(path, "it declares XML entities, which are not read.")
+        return ElementTree.fromstring(_BARE_AMPERSAND.sub("&amp;", text).lstrip())
