@@ -1,0 +1,113 @@
+"""Undo history, and the rules by which edits and automatic results change an item."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .item import Item, Source
+from .project import Project
+
+MAX_STEPS = 2000
+"""Steps share all that they leave unchanged, so this many take a few megabytes."""
+
+
+@dataclass(eq=False)
+class _Step:
+    name: str
+    project: Project
+    series: Hashable = None
+
+
+class History:
+    """The states that a project has been through, each under the name of the step that made it."""
+
+    def __init__(self, project: Project, saved: bool = True) -> None:
+        self._done = [_Step("", project)]
+        self._undone: list[_Step] = []
+        self._saved = self._done[0] if saved else None
+
+    @property
+    def project(self) -> Project:
+        """The current state."""
+        return self._done[-1].project
+
+    @property
+    def modified(self) -> bool:
+        """Whether the current state is another than the saved one."""
+        return self._done[-1] is not self._saved
+
+    @property
+    def undo_name(self) -> str | None:
+        """The step that `undo` would take back."""
+        return self._done[-1].name if len(self._done) > 1 else None
+
+    @property
+    def redo_name(self) -> str | None:
+        """The step that `redo` would repeat."""
+        return self._undone[-1].name if self._undone else None
+
+    def push(self, name: str, project: Project, series: Hashable = None) -> None:
+        """Record a step. Consecutive steps of one `series`, such as key repeats, become one."""
+        last = self._done[-1]
+        continues = series is not None and series == last.series and not self._undone
+        if continues and last is not self._saved and len(self._done) > 1:
+            self._done.pop()
+        self._done.append(_Step(name, project, series))
+        self._undone.clear()
+        del self._done[: -MAX_STEPS - 1]
+
+    def amend(self, project: Project) -> None:
+        """Replace the current state without a step, for facts that are no one's work."""
+        self._done[-1].project = project
+
+    def undo(self) -> None:
+        """Go back one step, if there is one."""
+        if len(self._done) > 1:
+            self._undone.append(self._done.pop())
+
+    def redo(self) -> None:
+        """Go forward one step, if there is one."""
+        if self._undone:
+            self._done.append(self._undone.pop())
+
+    def mark_saved(self) -> None:
+        """Note that the current state is the one on disk."""
+        self._saved = self._done[-1]
+
+
+def pixels_of(item: Item) -> tuple[Hashable, ...]:
+    """Return what tells the pixels that an item reads from any others, whatever their digests."""
+    sources = (value for value in dict(item).values() if isinstance(value, Source))
+    return tuple((s.path, s.scene, s.crop, s.channel_files) for s in sources)
+
+
+def with_changes(item: Item, changes: Mapping[str, Any]) -> Item:
+    """Return the changed item. An acceptance lapses if the item's points now map elsewhere."""
+    changed = item.replace(**changes)
+    if item.accepted and "accepted" not in changes and _mapping(changed) != _mapping(item):
+        return changed.replace(accepted=False)
+    return changed
+
+
+def with_result(current: Item, before: Item, after: Item) -> Item:
+    """Bring a job's result into an item that a person may have changed while the job ran.
+
+    The job turned `before` into `after`. Where both changed a field, the person wins. The result
+    is dropped if the item is locked, was accepted meanwhile, or now reads other pixels.
+    """
+    if current.locked or current.accepted > before.accepted:
+        return current
+    if pixels_of(current) != pixels_of(before):
+        return current
+    old, now = dict(before), dict(current)
+    changes = {
+        name: value
+        for name, value in after
+        if value != old[name] and (name == "automatic" or now[name] == old[name])
+    }
+    return with_changes(current, changes) if changes else current
+
+
+def _mapping(item: Item) -> tuple[object, ...]:
+    pairs = [(pair.source, pair.target) for pair in item.landmarks if pair.active]
+    return item.base, pairs, item.landmarks_alone, getattr(item, "pieces", ())

@@ -1,0 +1,101 @@
+"""The sheet of shortcuts, the About box and the cache dialog."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QLocale, Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QKeySequence
+from PySide6.QtWidgets import (
+    QDialog,
+    QMenu,
+    QMessageBox,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+)
+
+from ..core.folders import cache_folder
+from ..core.version import program_version
+from . import dialogs, theme
+from .actions import plain_name
+
+if TYPE_CHECKING:
+    from .window import MainWindow
+
+_MOUSE = (
+    ("Zoom", "Wheel"),
+    ("Pan", "Drag with the right or middle button"),
+    ("Swap painting and erasing", "Hold Shift"),
+    ("Select several in the list", "Shift+click, Ctrl+click"),
+)
+
+
+def shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
+    """Yield the name and the keys of each command that has any, in a menu and its submenus."""
+    for command in menu.actions():
+        if isinstance(submenu := command.menu(), QMenu):
+            yield from shortcuts(submenu)
+        elif keys := command.shortcut().toString(QKeySequence.SequenceFormat.NativeText):
+            yield plain_name(command), keys
+
+
+def show_shortcuts(window: "MainWindow") -> None:
+    """List the keys that work in the current tab. They are read from its menus."""
+    sheet = QDialog(window)
+    sheet.setWindowTitle(f"Keys and mouse in the {window.tab.title} tab")
+    sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    tree = QTreeWidget(headerHidden=True, columnCount=2, alternatingRowColors=True)
+    groups = {"Mouse": list(_MOUSE)}
+    for entry in window.menuBar().actions():
+        if entry.isVisible() and isinstance(menu := entry.menu(), QMenu):
+            groups[plain_name(entry)] = list(shortcuts(menu))
+    bold = tree.font()
+    bold.setBold(True)
+    for title, rows in groups.items():
+        group = QTreeWidgetItem(tree, [title])
+        group.setFont(0, bold)
+        for row in rows:
+            QTreeWidgetItem(group, list(row))
+    tree.expandAll()
+    tree.resizeColumnToContents(0)
+    QVBoxLayout(sheet).addWidget(tree)
+    sheet.resize(600, min(720, window.height() - 60))
+    sheet.show()
+
+
+def show_about(window: "MainWindow") -> None:
+    """Say what Registra is, and what it is not."""
+    box = QMessageBox(window)
+    box.setWindowTitle("About Registra")
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setIconPixmap(theme.icon("registra").pixmap(64))
+    box.setText(
+        f"<h3>Registra {program_version()}</h3>"
+        "<p>Places histological sections in 3D atlases, and registers OCT volumes to fundus "
+        "photographs.</p>"
+        "<p><b>Registra is for research. It is not a medical device,</b> and must not be used to "
+        "diagnose or to treat.</p>"
+        "<p>MIT licence. It uses Qt through PySide6, under the LGPL. The README cites the papers "
+        "that it implements, and each model's card credits its training data.</p>"
+    )
+    box.open()
+
+
+def manage_caches(window: "MainWindow") -> None:
+    """Say where the caches are and how large, and offer to clear them."""
+    from ..core.caches import cache_size, clear_caches
+
+    size = QLocale().formattedDataSize
+    text = (
+        f"The caches take {size(cache_size())} in\n{cache_folder()}\n\n"
+        "They hold no work of yours, and are rebuilt when they are needed."
+    )
+    answer = dialogs.ask(window, text, ["Show the folder", "Clear"])
+    if answer == "Clear":
+        window.worker.run(
+            "Clearing the caches",
+            lambda _: clear_caches(),
+            lambda freed: window.document.notify(f"Freed {size(freed)}."),
+        )
+    elif answer:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(cache_folder()))

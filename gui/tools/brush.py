@@ -1,0 +1,96 @@
+"""Painting and erasing a mask."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+from ...core.project.item import Stroke
+from ...core.types import XY
+from .tool import SKETCH, Pointer, Tool, as_xy
+
+if TYPE_CHECKING:
+    from ..tab import Tab
+
+_ANGLES = np.linspace(0, 2 * np.pi, 41)
+_RING = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+class BrushTool(Tool):
+    """Appends strokes to a field of the item. The tab draws the mask, stroke in progress included.
+
+    Parameters
+    ----------
+    fields
+        For each canvas's `image` that can be painted, the item's field of strokes.
+    erase
+        Whether it erases. Shift does the opposite.
+    radius
+        In screen pixels, so that zooming in gives a finer brush.
+    """
+
+    def __init__(
+        self,
+        tab: "Tab[Any]",
+        name: str,
+        icon: str,
+        shortcut: str,
+        fields: dict[str, str],
+        erase: bool = False,
+        radius: float = 12,
+    ) -> None:
+        super().__init__(tab)
+        self.name, self.icon, self.shortcut = name, icon, shortcut
+        other = "paint" if erase else "erase"
+        self.hint = f"{name}: drag. Hold Shift to {other}. [ and ] change the brush's size."
+        self.radius = radius
+        self._fields, self._erase = fields, erase
+        self._earlier: tuple[Stroke, ...] = ()
+        self._stroke: Stroke | None = None
+        self._pointer: Pointer | None = None
+
+    def resize(self, factor: float) -> None:
+        """Make the brush larger or smaller."""
+        self.radius = float(np.clip(self.radius * factor, 1, 120))
+        if self._pointer:
+            self.hover(self._pointer)
+
+    def hover(self, pointer: Pointer) -> None:
+        self._pointer = pointer
+        canvas = pointer.canvas
+        if canvas.image in self._fields and self.tab.item:
+            ring = pointer.xy + _RING * self.radius * canvas.per_screen_pixel()
+            canvas.set_lines(f"{SKETCH}/cursor", [ring], "selected")
+
+    def press(self, pointer: Pointer) -> bool:
+        item, field = self.tab.editable_item(), self._fields.get(pointer.canvas.image)
+        if item is None or field is None:
+            return False
+        self._earlier = getattr(item, field)
+        self._stroke = Stroke(
+            points=(as_xy(pointer.xy),),
+            radius=self.radius * pointer.canvas.per_screen_pixel(),
+            erase=self._erase != bool(pointer.modifiers & Qt.KeyboardModifier.ShiftModifier),
+        )
+        self.move(pointer)
+        return True
+
+    def move(self, pointer: Pointer) -> None:
+        if self.tab.item:
+            self.tab.document.preview(self.tab.item.id, **self._extended(pointer))
+        self.hover(pointer)
+
+    def release(self, pointer: Pointer) -> None:
+        if self.tab.item:
+            self.tab.document.edit(self.name, self.tab.item.id, False, **self._extended(pointer))
+        self.hover(pointer)
+
+    def cancel(self) -> None:
+        self._pointer = None
+
+    def _extended(self, pointer: Pointer) -> dict[str, tuple[Stroke, ...]]:
+        assert self._stroke
+        points: tuple[XY, ...] = self._stroke.points
+        if np.hypot(*(pointer.xy - points[-1])) > pointer.canvas.per_screen_pixel():
+            self._stroke = self._stroke.replace(points=(*points, as_xy(pointer.xy)))
+        return {self._fields[pointer.canvas.image]: (*self._earlier, self._stroke)}

@@ -1,0 +1,49 @@
+"""Drawing a freehand outline."""
+
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core.types import XY
+from ..widgets.canvas import Canvas
+from .tool import SKETCH, Pointer, Tool, as_xy
+
+if TYPE_CHECKING:
+    from ..tab import Tab
+
+_SMALLEST_SIDE = 4  # screen pixels; less is a slip of the hand
+
+
+class LassoTool(Tool):
+    """Hands an outline drawn on one of `images` to `done`, in that canvas's coordinates."""
+
+    def __init__(
+        self,
+        tab: "Tab[Any]",
+        name: str,
+        icon: str,
+        shortcut: str,
+        images: Collection[str],
+        done: Callable[[Canvas, tuple[XY, ...]], None],
+    ) -> None:
+        super().__init__(tab)
+        self.name, self.icon, self.shortcut = name, icon, shortcut
+        self.hint = f"{name}: hold the button and draw around the area."
+        self._images, self._done = images, done
+        self._outline: list[XY] = []
+
+    def press(self, pointer: Pointer) -> bool:
+        self._outline = [as_xy(pointer.xy)]
+        return pointer.canvas.image in self._images and self.tab.editable_item() is not None
+
+    def move(self, pointer: Pointer) -> None:
+        self._outline.append(as_xy(pointer.xy))
+        pointer.canvas.set_lines(SKETCH, [[*self._outline, self._outline[0]]], "selected", 1.5)
+
+    def release(self, pointer: Pointer) -> None:
+        outline = tuple(self._outline)
+        pointer.canvas.remove(SKETCH)
+        sides = np.ptp(pointer.canvas.to_screen(outline), axis=0)
+        if len(outline) >= 3 and sides.min() >= _SMALLEST_SIDE:
+            self._done(pointer.canvas, outline)

@@ -1,0 +1,67 @@
+"""The base of all tools."""
+
+from typing import TYPE_CHECKING, Any
+
+from ...core.types import XY, Points
+from ..widgets.canvas import Pointer
+
+if TYPE_CHECKING:
+    from ..tab import Tab
+
+__all__ = ["SKETCH", "Pointer", "Tool", "as_xy"]
+
+SKETCH = "sketch"
+"""The layer of a gesture in progress. It is erased when the gesture ends."""
+
+
+class Tool:
+    """A mode of the mouse. This one leaves everything to the canvas, which pans and zooms.
+
+    Attributes
+    ----------
+    hint
+        One sentence on how to use it, shown while it is chosen.
+    """
+
+    name = "Pan"
+    icon = "pan"
+    shortcut = "V"
+    hint = "Drag to pan, and turn the wheel to zoom. With any tool, the right button pans."
+
+    def __init__(self, tab: "Tab[Any]") -> None:
+        self.tab = tab
+
+    def press(self, pointer: Pointer) -> bool:
+        """Return True to claim the drag: `move` and then `release` or `cancel` follow."""
+        return False
+
+    def move(self, pointer: Pointer) -> None:
+        """Follow a claimed drag."""
+
+    def release(self, pointer: Pointer) -> None:
+        """Finish a claimed drag. An edit made here calls `cancel`, so read any state first."""
+
+    def hover(self, pointer: Pointer) -> None:
+        """Follow the mouse when no button is down."""
+
+    def double_click(self, pointer: Pointer) -> bool:
+        """Return True if the second click is more than another press."""
+        return False
+
+    def wheel(self, pointer: Pointer, notches: float) -> bool:
+        """Return True if the wheel did something other than zoom."""
+        return False
+
+    def finish(self) -> None:
+        """Complete a gesture of several clicks, at the Enter key."""
+
+    def cancel(self) -> None:
+        """Forget the gesture in progress. The tab ends its preview and erases its sketch."""
+
+    def draw(self) -> None:
+        """Draw the tool's own layers, at each refresh of the tab, whether it is chosen or not."""
+
+
+def as_xy(point: Points) -> XY:
+    """Return a position as a project stores it."""
+    return float(point[0]), float(point[1])

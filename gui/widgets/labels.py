@@ -1,0 +1,31 @@
+"""Labels for text that may come from users, and so must never be read as markup."""
+
+from html import escape
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QLabel
+
+
+def plain_label(text: str = "", muted: bool = False) -> QLabel:
+    """Return a wrapping label that shows its text as it is."""
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    if muted:
+        label.setForegroundRole(QPalette.ColorRole.PlaceholderText)
+    return label
+
+
+def heading(text: str) -> QLabel:
+    """Return the bold title of a group of controls."""
+    label = plain_label(text)
+    font = label.font()
+    font.setBold(True)
+    label.setFont(font)
+    return label
+
+
+def plain_tip(text: str) -> str:
+    """Return a tooltip that shows `text` as it is. Tooltips have no plain-text mode."""
+    return f"<p style='white-space:pre-wrap'>{escape(text)}</p>" if text else ""
