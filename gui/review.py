@@ -110,7 +110,7 @@ class Review(QObject):
         """Put the tab's items in this order."""
         project = self._tab.document.committed
         place = {item_id: index for index, item_id in enumerate(ids)}
-        ordered = sorted(project.items, key=lambda item: place.get(item.id, -1))
+        ordered = self._tab.reordered(sorted(self._tab.items(), key=lambda item: place[item.id]))
         self._tab.document.commit("Reorder", project.without(place).with_items(ordered))
 
     def _mark(self, field: str, step: str, opposite: str) -> None:

@@ -129,6 +129,10 @@ class Tab(QSplitter, Generic[ItemT]):
         """Whether files named on the command line are clearly meant for this tab."""
         return False
 
+    def reordered(self, items: list[ItemT]) -> list[ItemT]:
+        """Adapt the items to the new order that the user has just put them in."""
+        return items
+
     def target_at(self, xy: Points) -> Points:
         """Map (..., 2) positions on the target canvas to the transform's target frame."""
         return xy

@@ -137,7 +137,12 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         drawn.setRect(_cover(region or (0, 0, *(size or self.extent or (width, height)))))
 
     def set_lines(
-        self, layer: str, lines: Iterable[ArrayLike], colour: str, width: float = 1.0
+        self,
+        layer: str,
+        lines: Iterable[ArrayLike],
+        colour: str,
+        width: float = 1.0,
+        antialias: bool = True,
     ) -> None:
         """Draw (n, 2) polylines, broken at NaN. `colour` is a theme's role or `#rrggbb`."""
         gap = np.full((1, 2), np.nan)
@@ -149,7 +154,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         drawn = self._item(layer, pg.PlotCurveItem, z=10)
         drawn.setSegmentedLineMode("on")  # Qt is very slow at one long, wide path
         pen = pg.mkPen(theme.colour(colour), width=width)
-        drawn.setData(x, y, connect="finite", pen=pen, antialias=len(x) < 4000)
+        drawn.setData(x, y, connect="finite", pen=pen, antialias=antialias)
 
     def set_points(
         self, layer: str, points: ArrayLike, colour: str, size: float = 8, symbol: str = "o"
