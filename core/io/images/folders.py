@@ -16,11 +16,12 @@ SUFFIXES = (
     ".czi", ".nd2", ".lif", ".dcm", ".vsi", ".mrxs",
 )  # fmt: skip
 
-_STAINS = "dapi|hoechst|e?gfp|rfp|yfp|cfp|fitc|tritc|cy[2357]|txred|mcherry|tdtomato|red|green|blue"
-_CHANNEL = re.compile(
-    rf"(?<![a-z])(?:(?:ch|channel|c|w)[ _=-]?\d{{1,2}}(?!\d)|(?:af|alexa)\d{{3}}|{_STAINS})(?![a-z])",
+_STAINS = re.compile(
+    r"(?<![a-z])(?:dapi|hoechst|e?gfp|[rcy]fp|fitc|tritc|cy[2357]|txred|mcherry|tdtomato"
+    r"|(?:af|alexa)\d{3}|red|green|blue)(?![a-z])",
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"(?<![a-z])(?:channel|ch|c|w)[ _=]?\d{1,2}(?!\d)", re.IGNORECASE)
 
 
 def list_images(paths: Iterable[Path]) -> list[Path]:
@@ -55,26 +56,17 @@ def visible_files(folder: Path) -> list[Path]:
 
 def group_channel_files(paths: Iterable[Path]) -> list[Source]:
     """Make one source of files whose names differ only in a channel: `_ch01`, `C2-`, `_DAPI`."""
-    paths = list(paths)
-    keys = {path: _names_without_channel(path) for path in paths}
     groups: dict[Path, list[Path]] = {}
     for path in paths:
-        groups.setdefault(keys[path], []).append(path)
+        groups.setdefault(_without_channel(path), []).append(path)
     return [Source(path=first, channel_files=tuple(rest)) for first, *rest in groups.values()]
 
 
-def _names_without_channel(path: Path) -> Path:
-    """Blank the channel in a name. Of several numbered tokens, the others name a well or a cage."""
-    tokens = list(_CHANNEL.finditer(path.stem))
-    numbered = [
-        token
-        for token in tokens
-        if token[0][-1].isdigit() and not re.fullmatch(_STAINS, token[0], re.IGNORECASE)
-    ]
-    leading = [token for token in numbered if re.match(r"C\d+-", path.stem) and not token.start()]
-    kept = set(numbered) - set(leading or numbered[-1:])
-    stem = path.stem
-    for token in reversed(tokens):
-        if token not in kept:
-            stem = f"{stem[: token.start()]}*{stem[token.end() :]}"
+def _without_channel(path: Path) -> Path:
+    """Blank the channel in a name. Any other numbered token names a cage or a well."""
+    stem = _STAINS.sub("*", path.stem)
+    if numbered := list(_NUMBERED.finditer(stem)):
+        is_fiji_prefix = re.match(r"C\d-", stem) and not numbered[-1][0].lower().startswith("ch")
+        token = numbered[0 if is_fiji_prefix else -1]
+        stem = f"{stem[: token.start()]}*{stem[token.end() :]}"
     return path.with_name(stem + path.suffix)

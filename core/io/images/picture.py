@@ -73,7 +73,7 @@ class Picture:
         Parameters
         ----------
         max_side
-            The longer side is reduced to this, never enlarged. The result covers the region exactly.
+            The longer side is reduced to this, never enlarged.
         region
             The part to read, cut down to what lies within the picture.
         """
@@ -100,6 +100,16 @@ class Picture:
             check_size((*size, channels), MAX_DECODED_SAMPLES)
             return resampled(level, box.tolist(), size, channels, self._tones.cleaned)
 
+    def stored(self) -> Array:
+        """Return every pixel in the file's own number type, which is quick for many small files."""
+        left, top = self._corner
+        with reading(self.path):
+            check_size((*self.size, len(self._raster.channel_names)), MAX_DECODED_SAMPLES)
+            pixels = self._raster.levels[0].read(
+                (left, top, left + self.size[0], top + self.size[1])
+            )
+        return pixels[..., : len(self._raster.channel_names)]
+
     def rgb(
         self,
         max_side: int | None = None,
@@ -109,7 +119,7 @@ class Picture:
     ) -> Array:
         """Return uint8 (rows, columns, 3) to look at. Any region gets the whole picture's contrast.
 
-        Colour keeps its balance. Other channels are each stretched, and tinted if there are several.
+        Colour keeps its balance. Other channels are each stretched, and tinted if several.
         """
         pixels = self.read(max_side, region)
         low, high = np.reshape(contrast, (2, 1)) if contrast else self._display_range

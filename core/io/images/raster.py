@@ -1,7 +1,7 @@
 """What every image reader returns: levels of pixels that are read on demand."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,19 +63,12 @@ def pixel_size(width_um: float | None, height_um: float | None) -> float | None:
     return None
 
 
-def projected(planes: Array, axes: str) -> Array:
-    """Reduce an array to (Y, X, channels): the first time point, and the mean through depth.
-
-    The mean, unlike the maximum, suits dark and light backgrounds alike.
-    """
-    planes = planes[tuple(0 if axis == "T" else slice(None) for axis in axes)]
-    axes = axes.replace("T", "")
-    depth = tuple(i for i, axis in enumerate(axes) if axis not in "YXCS")
-    if depth:
-        planes = planes.mean(axis=depth, dtype=np.float32)
-    kept = [axis for axis in axes if axis in "YXCS"]
-    planes = planes.transpose([kept.index(axis) for axis in "YXCS" if axis in kept])
-    return planes.reshape(*planes.shape[:2], -1)
+def mean_of(planes: Iterator[Array]) -> Array:
+    """Project a stack, a plane at a time. Unlike the maximum, the mean suits either background."""
+    total, count = next(planes), 1
+    for plane in planes:
+        total, count = np.add(total, plane, dtype=np.float32), count + 1
+    return total if count == 1 else total / count
 
 
 def upright(level: Level, orientation: int) -> Level:

@@ -37,7 +37,7 @@ def reading(path: Path) -> Iterator[None]:
         reason = "there is not enough memory to read it."
     except Exception:
         reason = "it is cut off or damaged."
-    raise InputError(path, reason)
+    raise InputError(path, reason) from None
 
 
 def first_bytes(path: Path) -> bytes:

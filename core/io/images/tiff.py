@@ -12,7 +12,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from ...types import Array
 from . import tiff_metadata
 from .limits import MAX_DECODED_SAMPLES, MAX_SIDE, MAX_STREAMED_SAMPLES, Unreadable, check_size
-from .raster import Box, Level, Raster, upright
+from .raster import Box, Level, Raster, mean_of, upright
 from .refusals import chosen
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -122,7 +122,7 @@ class _LevelReader:
                     for number in numbers
                     for plane in self._planes(series, number, box)
                 )
-                groups.append(_mean(planes))
+                groups.append(mean_of(planes))
         return groups[0] if len(groups) == 1 else np.concatenate(groups, axis=2)
 
     def _planes(self, series: Any, number: int, box: Box) -> Array:
@@ -250,10 +250,3 @@ def _channels_of_pages(series: Any) -> Array:
     position = dict(zip(axes, np.indices(sizes).reshape(len(sizes), count), strict=True))
     first = np.zeros(count, int)
     return np.where(position.get("T", first) == 0, position.get("C", first), -1)
-
-
-def _mean(planes: Iterator[Array]) -> Array:
-    total, count = next(planes), 1
-    for plane in planes:
-        total, count = np.add(total, plane, dtype=np.float32), count + 1
-    return total if count == 1 else total / count

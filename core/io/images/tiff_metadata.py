@@ -1,4 +1,4 @@
-"""A TIFF's calibration and channel names. Print resolutions and unitless tags are no calibration."""
+"""A TIFF's calibration and channel names. Print dpi and unitless tags are no calibration."""
 
 import re
 from typing import Any

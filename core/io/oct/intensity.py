@@ -1,4 +1,4 @@
-"""Brings OCT intensities of any type and range to eight bits."""
+"""OCT intensities: brought to eight bits of grey from any type, range or colour."""
 
 import numpy as np
 
@@ -39,3 +39,18 @@ def as_bytes(volume: Array) -> Array:
             values = np.where(np.abs(values) < 1e30, values, low)
             scaled[index] = np.nan_to_num(np.clip((values - low) / span, 0, 1)) ** power * 255 + 0.5
     return scaled
+
+
+def uncoloured(pixels: Array) -> Array:
+    """Drop the last axis. The least of red, green and blue leaves out lines drawn in colour."""
+    if pixels.shape[-1] < 3:
+        return pixels[..., 0]
+    return np.asarray(np.minimum(np.minimum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]))
+
+
+def layering(volume: Array, axis: int) -> float:
+    """Return how much the mean varies along an axis, which is far the most through depth."""
+    strides = [1 if i == axis else max(side // 24, 1) for i, side in enumerate(volume.shape)]
+    sample = np.asarray(volume[tuple(slice(None, None, stride) for stride in strides)], float)
+    sample = np.where(np.abs(sample) < 1e30, sample, 0)
+    return float(sample.mean(axis=tuple({0, 1, 2} - {axis})).var())

@@ -1,36 +1,124 @@
 """Opens an OCT scan by its content, whatever its extension says."""
 
+from importlib import import_module
 from pathlib import Path
+from typing import Protocol, cast
+
+import numpy as np
 
 from ...errors import InputError
 from ...progress import Progress, silent
 from ...project.eye import Eye
 from ...project.item import Source
-from ..images import Picture, open_image
-from ..images.refusals import reading
+from ...types import Array
+from ..images import SUFFIXES, Picture, Region, open_image
+from ..images.folders import visible_files
+from ..images.limits import Unreadable
+from ..images.refusals import chosen, first_bytes, reading
 from . import frames
+from .cropping import bscan_region
 from .scan import Scan
+
+OCT_SUFFIXES = (".fda", ".fds", ".vol", ".e2e", ".xml", ".img", ".dcm", ".mat", ".npy", ".npz")
+"""Besides those of ordinary pictures."""
+
+_SIGNATURES = {
+    b"FOCT": "topcon",
+    b"HSF-OCT": "heidelberg_vol",
+    b"ep-v": "heidelberg_vol",
+    b"CMDb": "heidelberg_e2e",
+    b"\x93NUMPY": "arrays",
+    b"MATLAB": "arrays",
+}
+_last: dict[object, Scan] = {}
+
+
+class Reader(Protocol):
+    """A module that reads one format. To add one, give its signature in `_SIGNATURES`."""
+
+    def series_names(self, path: Path) -> list[str]: ...
+
+    def read(self, source: Source, progress: Progress) -> Scan: ...
 
 
 def open_scan(source: Source | Path, progress: Progress = silent) -> Scan:
-    """Read one series of a scan."""
+    """Read one series of a scan. The last one read is kept and shared, so leave it unchanged."""
     if not isinstance(source, Source):
         source = Source(path=source)
-    with reading(source.path):
-        return frames.read(source.path, source.scene, progress)
+    with reading(source.path), np.errstate(all="ignore"):
+        files = visible_files(source.path) if source.path.is_dir() else [source.path]
+        states = tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+        key = (source.path, source.scene, source.crop, states)
+        if (scan := _last.get(key)) is None:
+            _last.clear()
+            reader = _reader(source.path)
+            if source.scene:
+                chosen(source.scene, len(reader.series_names(source.path)), "series")
+            scan = _last[key] = reader.read(source, progress)
+    return scan
 
 
 def list_series(path: Path) -> list[str]:
     """Describe each series, to choose by. Its index is a source's `scene`."""
     with reading(path):
-        return [name or f"Series {n}" for n, name in enumerate(frames.series_names(path), 1)]
+        names = _reader(path).series_names(path)
+    return [f"Series {number}" + (name and f": {name}") for number, name in enumerate(names, 1)]
 
 
 def open_photograph(eye: Eye) -> Picture:
-    """Return the picture that an eye's scan is registered to."""
-    if eye.fundus is not None:
-        return open_image(eye.fundus)
-    scan = open_scan(eye.source)
+    """Return the picture that an eye is registered to: the one given, or else the scan's own."""
+    source = eye.fundus or eye.source
+    with reading(source.path):
+        if eye.fundus and _format(source.path) in ("frames", "dicom"):
+            return open_image(source)
+    scan = open_scan(source)
     if picture := scan.fundus or scan.localizer:
         return picture
-    raise InputError(eye.source.path, "it holds no photograph, so one must be given.")
+    raise InputError(source.path, "it holds no photograph, so a fundus image must be given.")
+
+
+def crop_preview(source: Source, progress: Progress = silent) -> tuple[Array, Region] | None:
+    """Return a whole uint8 frame and the crop in force, if the scan is a set of frames."""
+    with reading(source.path):
+        scan = frames.uncropped(source.path, progress) if _format(source.path) == "frames" else None
+    if scan is None or scan.volume is None:
+        return None
+    count, height, width = scan.volume.shape
+    crop = source.crop or bscan_region(scan.volume) or (0, 0, width, height)
+    return scan.volume[count // 2].copy(), crop
+
+
+def _reader(path: Path) -> Reader:
+    return cast(Reader, import_module(f".{_format(path)}", __package__))
+
+
+def _format(path: Path) -> str:
+    if path.is_dir():
+        return _folder_format(path)
+    start, suffix = first_bytes(path), path.suffix.lower()
+    for signature, name in _SIGNATURES.items():
+        if start.startswith(signature):
+            return name
+    if start[128:132] == b"DICM":
+        return "dicom"
+    if suffix == ".img":
+        return "zeiss"
+    if suffix == ".npz" and start.startswith(b"PK"):
+        return "arrays"
+    if suffix == ".xml" or b"<HEDX" in start:
+        return "heidelberg_xml"
+    if suffix == ".oct":
+        raise Unreadable("Registra cannot read .oct files. Export the B-scans as TIFF or DICOM.")
+    if suffix in OCT_SUFFIXES:
+        raise Unreadable(f"it does not begin as a {suffix} file does. It is damaged or misnamed.")
+    return "frames"
+
+
+def _folder_format(folder: Path) -> str:
+    files = [file for file in visible_files(folder) if file.stat().st_size]
+    if any(b"<HEDX" in first_bytes(file) for file in files if file.suffix.lower() == ".xml"):
+        return "heidelberg_xml"
+    pictures = [file for file in files if file.suffix.lower() in set(SUFFIXES) - {".dcm"}]
+    if len(pictures) < 2 and any(first_bytes(file)[128:132] == b"DICM" for file in files):
+        return "dicom"
+    return "frames"

@@ -68,9 +68,20 @@ class Scan:
         return np.arange(self.size[1], dtype=float) if self.positions is None else self.positions
 
     def pixel_um(self, scan_mm: XY | None = None) -> XY | None:
-        """Return the length of an A-scan step and a B-scan step. A user's size overrides the file's."""
+        """Return the length of an A-scan step and a B-scan step, by a user's size or the file's."""
         scan_mm = scan_mm or self.scan_mm
         if scan_mm is None:
             return None
         steps = float(np.ptp(self.row_positions)) + 1
         return (1000 * scan_mm[0] / self.size[0], 1000 * scan_mm[1] / steps)
+
+
+def side_named(name: str) -> Side | None:
+    """Return the eye that a header calls R, L, OD or OS. Anything else is unknown, not left."""
+    sides: dict[str, Side] = {"R": "right", "OD": "right", "L": "left", "OS": "left"}
+    return sides.get(name.strip().upper())
+
+
+def described(side: Side | None, bscans: int) -> str:
+    """Describe a series to choose by, with no text from its header."""
+    return f"{side or 'unknown'} eye, {bscans} B-scan{'s' * (bscans != 1)}"

@@ -1,0 +1,132 @@
+"""Volumes and en face images saved by NumPy (.npy, .npz) and MATLAB (.mat)."""
+
+import math
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from ...progress import Progress
+from ...project.item import Source
+from ...types import Array
+from ..images import Picture
+from ..images.limits import MAX_VOXELS, Unreadable, check_size
+from ..images.refusals import chosen, first_bytes
+from .intensity import as_bytes, check_volume, layering
+from .scan import Scan
+
+_Variable = tuple[tuple[int, ...], Callable[[], Array]]
+_SHORTEST_SIDE = 5
+"""A shorter axis holds colours or layers, not B-scans."""
+_CLEARLY = 5
+
+
+def series_names(path: Path) -> list[str]:
+    """Describe each volume in the file, or else each 2D array, largest first."""
+    return [" × ".join(map(str, shape)) + " array" for shape, _ in _variables(path)]
+
+
+def read(source: Source, progress: Progress) -> Scan:
+    """Read one array. The depth axis is the one along which the retina's layers lie."""
+    variables = _variables(source.path)
+    shape, load = variables[chosen(source.scene, len(variables), "series")]
+    check_size(shape, MAX_VOXELS, "voxels")
+    array = np.squeeze(load())
+    if array.ndim == 2 or array.shape[2] == 3:
+        return Scan(en_face=Picture.of_array(array, path=source.path).read().mean(axis=2))
+    usual = (2, 0, 1) if first_bytes(source.path).startswith(b"MATLAB") else (0, 1, 2)
+    order = _axis_order(array, usual)
+    volume = array.transpose(order)
+    check_volume(*volume.shape)
+    names = ", ".join(("B-scan", "depth", "A-scan")[order.index(axis)] for axis in range(3))
+    notes = () if order == usual else (f"The array's axes were taken as {names}.",)
+    return Scan(volume=as_bytes(volume), notes=notes)
+
+
+def _axis_order(array: Array, usual: tuple[int, int, int]) -> tuple[int, int, int]:
+    """Return the axes of the B-scans, the depth and the A-scans."""
+    strengths = [layering(array, axis) for axis in range(3)]
+    depth = int(np.argmax(strengths))
+    if strengths[depth] <= _CLEARLY * strengths[usual[1]]:
+        depth = usual[1]
+    bscans, ascans = (axis for axis in range(3) if axis != depth)
+    if depth == 0:
+        bscans, ascans = ascans, bscans
+    if array.shape[bscans] > 1.9 * array.shape[ascans]:
+        bscans, ascans = ascans, bscans
+    return (bscans, depth, ascans)
+
+
+def _variables(path: Path) -> list[_Variable]:
+    start = first_bytes(path)
+    if start.startswith(b"MATLAB 7.3"):
+        found = _hdf5_variables(path)
+    elif start.startswith(b"MATLAB"):
+        found = _matlab_variables(path)
+    elif start.startswith(b"PK"):
+        found = _npz_variables(path)
+    else:
+        with path.open("rb") as file:
+            found = [(_npy_shape(file), partial(np.load, path, mmap_mode="r"))]
+    found = [(tuple(side for side in shape if side != 1), load) for shape, load in found]
+    found.sort(key=lambda variable: -math.prod(variable[0]))
+    large = [each for each in found if min(each[0][:2], default=0) >= _SHORTEST_SIDE]
+    volumes = [each for each in large if len(each[0]) == 3 and each[0][2] >= _SHORTEST_SIDE]
+    if usable := volumes or [each for each in large if each[0][2:] in ((), (3,)) and each[0][1:]]:
+        return usable
+    raise Unreadable("it holds no 3D array of B-scans, nor a 2D en face image.")
+
+
+def _npy_shape(file: IO[bytes]) -> tuple[int, ...]:
+    major, _ = np.lib.format.read_magic(file)
+    headers = np.lib.format
+    shape, _, dtype = (
+        headers.read_array_header_1_0 if major == 1 else headers.read_array_header_2_0
+    )(file)
+    return shape if dtype.kind in "buif" else ()
+
+
+def _npz_variables(path: Path) -> list[_Variable]:
+    def load(name: str) -> Array:
+        with np.load(path) as arrays:
+            return np.asarray(arrays[name])
+
+    found: list[_Variable] = []
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            if name.endswith(".npy"):
+                with archive.open(name) as file:
+                    found.append((_npy_shape(file), partial(load, name)))
+    return found
+
+
+def _matlab_variables(path: Path) -> list[_Variable]:
+    from scipy.io import loadmat, whosmat
+
+    def load(name: str) -> Array:
+        return np.asarray(loadmat(path, variable_names=[name])[name])
+
+    numeric = ("double", "single", "int", "uint")
+    return [
+        (shape, partial(load, name))
+        for name, shape, kind in whosmat(path)
+        if kind.startswith(numeric)
+    ]
+
+
+def _hdf5_variables(path: Path) -> list[_Variable]:
+    import h5py
+
+    def load(name: str) -> Array:
+        with h5py.File(path, "r") as file:
+            return np.asarray(file[name]).T
+
+    with h5py.File(path, "r") as file:
+        return [
+            (entry.shape[::-1], partial(load, name))
+            for name, entry in file.items()
+            if isinstance(entry, h5py.Dataset) and entry.dtype.kind in "uif"
+        ]
