@@ -6,6 +6,7 @@ import os
 import shutil
 import time
 import uuid
+from functools import lru_cache
 from pathlib import Path
 
 from ..errors import InputError
@@ -19,6 +20,9 @@ def write_atomically(path: Path, content: bytes) -> None:
     target = path.resolve()  # write through a link, not over it
     draft = target.with_name(_DRAFTS + uuid.uuid4().hex)
     try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)  # a pipe or device is written to, never replaced
+            return
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, "the file is read-only")
         with draft.open("xb") as stream:
@@ -37,6 +41,7 @@ def write_atomically(path: Path, content: bytes) -> None:
     _remove_abandoned_drafts(target.parent)
 
 
+@lru_cache  # once for a folder, which may hold thousands of files
 def _remove_abandoned_drafts(folder: Path) -> None:
     """Remove what killed processes left. A young draft may be another process's save."""
     with contextlib.suppress(OSError):

@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from natsort import natsorted
-
 from ..errors import InputError
 from ..progress import Progress, silent
 from .item import Item, Source
@@ -20,7 +18,6 @@ _Item = TypeVar("_Item", bound=Item)
 
 _HASHED_BYTES = 32 * 2**20  # of one file or folder; more than this is sampled
 _SAMPLE_BYTES = 2**14
-_SYSTEM_FILES = {"thumbs.db", "desktop.ini"}
 
 
 def sources_of(item: Item) -> dict[str, Source]:
@@ -133,9 +130,10 @@ def _digest_if_readable(source: Source) -> str:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """List a folder of B-scans, without what a file manager adds on looking at it."""
-    files = (path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
-    return natsorted(path for path in files if path.name.casefold() not in _SYSTEM_FILES)
+    """List a folder's B-scans. Notes and a file manager's own files are no part of the scan."""
+    from ..io.images.folders import SUFFIXES, visible_files
+
+    return [file for file in visible_files(folder) if file.suffix.lower() in SUFFIXES]
 
 
 def _file_digest(path: Path, budget: int) -> bytes:

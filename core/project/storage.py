@@ -76,7 +76,7 @@ def project_path(path: str | Path) -> Path:
 
 def absolute(path: str | Path) -> Path:
     """Return an absolute path with no `..`. Links stay links, so a file keeps its given name."""
-    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
 def _encode(project: Project, path: Path) -> bytes:

@@ -41,9 +41,8 @@ def write_examples(folder: Path, progress: Progress = silent) -> Project:
     progress(0.6, "Making the synthetic eye")
     scan, photograph = example.write_example(folder)
     project = Project(atlas=link_to(open_atlas(atlas)))
-    return project.with_items(
-        [*new_sections(project, [section]), new_eye(project, scan, photograph)]
-    )
+    eye = new_eye(project, scan, photograph, scan_mm=example.EXAMPLE_SCAN_MM)
+    return project.with_items([*new_sections(project, [section]), eye])
 
 
 def _is_whole(project: Project) -> bool:

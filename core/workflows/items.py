@@ -1,20 +1,24 @@
 """Making items from files, and the one job that each kind of item has."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..atlas.volume import Atlas
 from ..errors import RegistraError
 from ..progress import Progress, silent
 from ..project.eye import Eye, Registration
-from ..project.item import Source, Verdict
+from ..project.item import Item, Source, Verdict
 from ..project.project import Project
 from ..project.section import Orientation, Placement, Section
 from ..project.sources import with_digests
 from ..project.storage import absolute
+from .listing import section_sources
 
 Input = str | Path | Source
+
+_Item = TypeVar("_Item", bound=Item)
 
 
 def new_sections(project: Project, paths: Iterable[Input]) -> list[Section]:
@@ -22,27 +26,11 @@ def new_sections(project: Project, paths: Iterable[Input]) -> list[Section]:
 
     A `Source` is taken as it is. An unreadable file gets a section too, which `placed` fails.
     """
-    sources = section_sources(paths)
+    given = list(paths)
+    sources = section_sources(path for path in given if not isinstance(path, Source))
+    sources += [as_source(source) for source in given if isinstance(source, Source)]
     ids = project.new_ids("section", len(sources))
     return [Section(id=new, source=source) for new, source in zip(ids, sources, strict=True)]
-
-
-def section_sources(paths: Iterable[Input]) -> list[Source]:
-    """List every scene of every image in these files and folders, each once."""
-    from ..io.images import list_images, scenes
-
-    sources: list[Source] = []
-    for given in paths:
-        if isinstance(given, Source):
-            sources.append(as_source(given))
-            continue
-        for path in list_images([absolute(given)]):
-            try:
-                count = len(scenes(path))
-            except RegistraError:
-                count = 1
-            sources += [Source(path=path, scene=scene) for scene in range(count)]
-    return list(dict.fromkeys(sources))
 
 
 def new_eye(project: Project, oct: Input, fundus: Input | None = None, **settings: Any) -> Eye:
@@ -63,17 +51,26 @@ def as_source(given: Input) -> Source:
     )
 
 
+def inspected(item: _Item) -> _Item:
+    """Fill in what is quick to read: digests, and a section's size and pixel size."""
+    from ..io.images import open_image
+
+    item = with_digests(item)
+    if isinstance(item, Section):
+        with suppress(RegistraError):
+            picture = open_image(item.source)
+            return item.replace(size=picture.size, pixel_um=item.pixel_um or picture.pixel_um)
+    return item
+
+
 def placed(
     section: Section, atlas: Atlas, orientation: Orientation | None, progress: Progress = silent
 ) -> Section:
     """Return the section with a new automatic result. An unusable file gives a `failed` one."""
     from ..atlas.placement import place_section
-    from ..io.images import open_image
 
-    section = with_digests(section)
+    section = inspected(section)
     try:
-        picture = open_image(section.source)
-        section = section.replace(size=picture.size, pixel_um=section.pixel_um or picture.pixel_um)
         return section.replace(automatic=place_section(section, atlas, orientation, progress))
     except RegistraError as error:
         return section.replace(automatic=Placement(verdict=failure(error)))
@@ -81,15 +78,13 @@ def placed(
 
 def registered(eye: Eye, progress: Progress = silent) -> Eye:
     """Return the eye with a new automatic result. An unusable file gives a `failed` one."""
-    from ..io.images import open_image
-    from ..io.oct import open_scan
+    from ..io.oct import open_photograph, open_scan
     from ..retina.registration import register_eye
 
-    eye = with_digests(eye)
+    eye = inspected(eye)
     try:
         eye = eye.replace(size=open_scan(eye.source).size)
-        if eye.fundus:
-            eye = eye.replace(fundus_size=open_image(eye.fundus).size)
+        eye = eye.replace(fundus_size=open_photograph(eye).size)
         return eye.replace(automatic=register_eye(eye, progress))
     except RegistraError as error:
         return eye.replace(automatic=Registration(verdict=failure(error)))

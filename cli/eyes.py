@@ -1,0 +1,134 @@
+"""The commands for OCT scans and fundus photographs."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+from .options import COUNTED_FROM_1, PATH, POSITIVE, SCAN_MM, EngineChoice
+from .reporting import note, progress_bar, report
+
+_registration = options.together(
+    options.out_folder,
+    click.option("--scan-mm", type=SCAN_MM, help="The length along a B-scan, then across them."),
+    click.option(
+        "--crop",
+        type=click.IntRange(min=0),
+        nargs=4,
+        metavar="LEFT TOP WIDTH HEIGHT",
+        help="Where the B-scan lies in exported frames.",
+    ),
+    click.option(
+        "--method",
+        type=EngineChoice("project.eye", "Method"),
+        default="fuzzy",
+        help="fuzzy by default. The others are the paper's method and its baselines.",
+    ),
+    click.option(
+        "--projection",
+        type=EngineChoice("project.eye", "Projection"),
+        default="auto",
+        help="How the en face image is made. By default the best one is taken.",
+    ),
+    options.weights,
+    options.overwrite,
+)
+
+
+@click.command()
+@click.argument("oct", type=PATH)
+@click.argument("fundus", type=PATH, required=False)
+@_registration
+@click.option(
+    "--oct-series",
+    type=COUNTED_FROM_1,
+    metavar="N",
+    help="The series to take from a file of several. By default each is registered.",
+)
+@click.option("--side", type=EngineChoice("project.eye", "Side"), help="Which eye it is.")
+def register(oct: Path, fundus: Path | None, out: Path, **settings: Any) -> int:
+    """Register an OCT scan to a fundus photograph.
+
+    OCT is a folder of B-scans, a multi-page TIFF, a vendor file or an en face image. FUNDUS may be
+    left out when the OCT file holds a picture.
+    """
+    with progress_bar() as progress:
+        from ..core import api
+
+        outcome = api.register(oct, fundus, out, progress=progress, **settings)
+    return report(outcome, out)
+
+
+@click.command()
+@click.argument("pairs", metavar="PAIRS.csv", type=PATH)
+@_registration
+@options.workers
+def batch(pairs: Path, out: Path, jobs: int | None, scheduler: str | None, **settings: Any) -> int:
+    """Register a table of OCT and fundus pairs.
+
+    The columns are oct and fundus, and if you wish scan_mm, series and side. Paths count from the
+    table's folder. Run it again to resume.
+    """
+    with progress_bar() as progress:
+        from ..core import api
+
+        workers = api.Workers(jobs, scheduler)
+        outcome = api.batch(pairs, out, workers=workers, progress=progress, **settings)
+    return report(outcome, out)
+
+
+@click.command()
+@click.argument("images", metavar="IMAGE_OR_FOLDER...", type=PATH, nargs=-1, required=True)
+@options.out_folder
+@options.weights
+@options.workers
+def vessels(
+    images: tuple[Path, ...],
+    out: Path,
+    weights: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+) -> int:
+    """Find the vessels in retinal images.
+
+    Writes STEM.png for each, 0 or 255, at the image's size.
+    """
+    with progress_bar() as progress:
+        from ..core import api
+
+        workers = api.Workers(jobs, scheduler)
+        masks = api.vessels(images, out, weights=weights, workers=workers, progress=progress)
+    for image, mask in masks.items():
+        if not isinstance(mask, Path):
+            note(f"failed: {image.name}: {str(mask).removeprefix(f'{image.name}: ')}")
+        elif mask.stem != image.stem:
+            note(f"The mask of {image} is {mask.name}, since another image has its name.")
+    written = sum(isinstance(mask, Path) for mask in masks.values())
+    click.echo(f"Wrote {written} of {len(masks)} masks to {out}")
+    return int(written < len(masks))
+
+
+@click.command("train-vessels")
+@click.argument("folders", metavar="FOLDER...", type=PATH, nargs=-1, required=True)
+@click.option("--out", type=PATH, metavar="WEIGHTS.safetensors", required=True)
+@click.option(
+    "--recipe",
+    type=EngineChoice("retina.training", "RECIPES"),
+    default="small",
+    help="small by default; paper is the paper's U-Net.",
+)
+@click.option("--minutes", type=POSITIVE, help="By default 20, or for paper its 500 epochs.")
+@click.option("--leave-out", metavar="PATTERN", multiple=True, help="Stems not to train on.")
+@click.option("--start-from", type=PATH, help="Weights to go on from.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N")
+def train_vessels(folders: tuple[Path, ...], out: Path, **settings: Any) -> None:
+    """Train a vessel network on your own labelled images.
+
+    Each FOLDER holds images/ and labels/, whose files share stems. Use the result with --weights.
+    """
+    with progress_bar() as progress:
+        from ..core.retina.training import train_vessels as train
+
+        train(folders, out, progress=progress, **settings)
+    click.echo(f"Wrote {out}")

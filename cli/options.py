@@ -1,0 +1,121 @@
+"""Options and value types that several commands share."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+
+from ..core.errors import RegistraError
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+# Whether a file is there and readable is for its reader to say, so that other files go on.
+PATH = click.Path(path_type=Path, readable=False)
+COUNTED_FROM_1 = click.IntRange(min=1)
+
+
+class EngineChoice(click.Choice[str]):
+    """The keys of a dictionary or values of a `Literal` in `core`, imported only when needed."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self._module, self._name = module, name
+        self.case_sensitive = False
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        defined = getattr(import_module(f"..core.{self._module}", __package__), self._name)
+        return get_args(defined) or tuple(defined)
+
+
+class Parsed(click.ParamType):
+    """A value that a function reads from text."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(str(value))
+        except RegistraError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _positive(text: str) -> float:
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise RegistraError(f'"{text}" is not a positive number.')
+    return number
+
+
+def _voxel_size(text: str) -> tuple[float, ...]:
+    sizes = tuple(map(_positive, re.split("[xX×]" if text.count(",") < 2 else "[xX×,]", text)))
+    if len(sizes) not in (1, 3):
+        raise RegistraError("Give one size, or one for each axis, such as 25 or 10x10x40.")
+    return sizes * (3 // len(sizes))
+
+
+def _scan_mm(text: str) -> tuple[float, float]:
+    from ..core.workflows.pairs import parse_scan_mm
+
+    return parse_scan_mm(text)
+
+
+POSITIVE = Parsed("N", _positive)
+SCAN_MM = Parsed("WIDTHxHEIGHT", _scan_mm)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    """Join option decorators into one."""
+
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+out_folder = click.option("--out", type=PATH, metavar="DIR", required=True, help="Output folder.")
+overwrite = click.option(
+    "--overwrite",
+    is_flag=True,
+    help="Start these items afresh, discarding manual work. Annotations stay.",
+)
+atlas_files = together(
+    click.option(
+        "--voxel-um",
+        type=Parsed("N", _voxel_size),
+        help="The atlas's voxel size, or one for each axis: 10x10x40.",
+    ),
+    click.option(
+        "--labels", type=PATH, help="A label volume for an atlas that is one grey volume."
+    ),
+)
+atlas = together(
+    click.option(
+        "--atlas",
+        metavar="ATLAS",
+        required=True,
+        help="An installed name, a BrainGlobe folder, or one volume file.",
+    ),
+    atlas_files,
+)
+workers = together(
+    click.option(
+        "--jobs",
+        "-j",
+        type=COUNTED_FROM_1,
+        metavar="N",
+        help="Processes to use. By default, as many as the cores and memory allow.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
+)
+weights = click.option("--weights", type=PATH, help="A vessel network from `train-vessels`.")

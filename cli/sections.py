@@ -1,0 +1,93 @@
+"""The commands that put sections in an atlas."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+from .options import COUNTED_FROM_1, PATH, POSITIVE, EngineChoice
+from .reporting import progress_bar, report
+
+
+@click.command()
+@click.argument("images", metavar="IMAGE_OR_FOLDER...", type=PATH, nargs=-1, required=True)
+@options.atlas
+@options.out_folder
+@click.option(
+    "--plane",
+    type=EngineChoice("project.section", "Orientation"),
+    help="The planes to search. By default coronal in a brain atlas with known axes, else any.",
+)
+@click.option(
+    "--series", is_flag=True, help="The images are one specimen, numbered in their names."
+)
+@click.option(
+    "--structures", metavar="S", multiple=True, help="A visible structure's id, acronym or name."
+)
+@click.option(
+    "--absent", metavar="S", multiple=True, help="A structure that is not in the section."
+)
+@click.option("--pixel-um", type=POSITIVE, help="The images' pixel size, in place of their own.")
+@click.option("--channel", type=COUNTED_FROM_1, metavar="N", help="Place by this channel alone.")
+@click.option(
+    "--scene",
+    "scenes",
+    type=COUNTED_FROM_1,
+    metavar="N",
+    multiple=True,
+    help="A scene to take from each file. By default, all.",
+)
+@click.option("--split-slides", is_flag=True, help="Find several sections on each image.")
+@click.option("--group-channels", is_flag=True, help="Join files that are channels of one image.")
+@options.overwrite
+@options.workers
+def place(
+    images: tuple[Path, ...],
+    atlas: str,
+    voxel_um: tuple[float, float, float] | None,
+    labels: Path | None,
+    out: Path,
+    jobs: int | None,
+    scheduler: str | None,
+    **settings: Any,
+) -> int:
+    """Place sections in an atlas.
+
+    Run it again to resume: only what is new, changed or failed is redone, and manual work is kept.
+    --structures, --absent and --scene take one value each, and repeat.
+    """
+    with progress_bar() as progress:
+        from ..core import api
+
+        opened = api.open_atlas(atlas, voxel_um, labels, progress)
+        workers = api.Workers(jobs, scheduler)
+        outcome = api.place(images, opened, out, workers=workers, progress=progress, **settings)
+    return report(outcome, out)
+
+
+@click.command("import")
+@click.argument("alignment", type=PATH)
+@options.atlas
+@options.out_folder
+@options.overwrite
+def import_alignment(
+    alignment: Path,
+    atlas: str,
+    voxel_um: tuple[float, float, float] | None,
+    labels: Path | None,
+    out: Path,
+    overwrite: bool,
+) -> int:
+    """Import a QuickNII, VisuAlign or DeepSlice alignment.
+
+    It works without the images.
+    """
+    with progress_bar() as progress:
+        from ..core import api
+
+        opened = api.open_atlas(atlas, voxel_um, labels, progress)
+        outcome = api.import_alignment(
+            alignment, opened, out, overwrite=overwrite, progress=progress
+        )
+    return report(outcome, out)

@@ -1,0 +1,245 @@
+"""Everything that the command line does, for Python. docs/python-api.md has examples.
+
+Each function mirrors the command of its name. What is wrong with a call raises `RegistraError`;
+what is wrong with one file of many gives that item the status `failed`.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from .atlas.volume import Atlas
+from .errors import InputError, RegistraError
+from .io.atlases import open_atlas, open_linked
+from .progress import Progress, portion, silent
+from .project.eye import Eye, Method, Projection, Side
+from .project.item import Source
+from .project.project import Project
+from .project.section import Orientation, Section, Ticks
+from .project.sources import relinked_from
+from .project.storage import ProjectFile, absolute, load_project, project_path, save_project
+from .types import XY
+from .workflows import batch as batches
+from .workflows.batch import Outcome
+from .workflows.examples import write_examples
+from .workflows.listing import image_paths, numbers_in_series, section_sources
+from .workflows.masks import checked_weights, write_vessel_masks
+from .workflows.outputs import OutputFolder
+from .workflows.pairs import Pair, read_pairs
+from .workflows.workers import Workers
+
+__all__ = [
+    "Outcome",
+    "RegistraError",
+    "Workers",
+    "batch",
+    "demo",
+    "import_alignment",
+    "load_project",
+    "open_atlas",
+    "place",
+    "register",
+    "relink",
+    "save_project",
+    "vessels",
+]
+
+File = str | Path
+_THIS_MACHINE = Workers()
+
+
+def place(
+    images: File | Iterable[File],
+    atlas: Atlas | File,
+    out: File,
+    *,
+    plane: Orientation | None = None,
+    series: bool = False,
+    structures: Iterable[str | int] = (),
+    absent: Iterable[str | int] = (),
+    pixel_um: float | None = None,
+    channel: int | None = None,
+    scenes: Sequence[int] = (),
+    split_slides: bool = False,
+    group_channels: bool = False,
+    overwrite: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> Outcome:
+    """Place images, and folders of them, in an atlas. Channels and scenes count from 1."""
+    sources = section_sources(_listed(images), scenes, split_slides, group_channels, progress)
+    atlas = _opened(atlas, progress)
+    ticks = _ticks(atlas, structures, absent)
+    numbers = numbers_in_series(sources) if series else [None] * len(sources)
+    settings = {"ticks": ticks, "pixel_um": pixel_um, "channel": channel and channel - 1}
+    sections = [
+        Section(id="", source=source, number=number, **settings)
+        for source, number in zip(sources, numbers, strict=True)
+    ]
+    return batches.place_all(sections, atlas, out, plane, series, overwrite, workers, progress)
+
+
+def register(
+    oct: File,
+    fundus: File | None,
+    out: File,
+    *,
+    scan_mm: XY | None = None,
+    oct_series: int | None = None,
+    crop: tuple[int, int, int, int] | None = None,
+    side: Side | None = None,
+    method: Method = "fuzzy",
+    projection: Projection = "auto",
+    weights: File | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Outcome:
+    """Register an OCT scan to a photograph, or with None to the one in the scan's own file."""
+    pair = Pair(absolute(oct), absolute(fundus) if fundus else None, scan_mm, oct_series, side)
+    eyes = _eyes([pair], crop, method, projection, weights, progress)
+    return batches.register_all(eyes, out, overwrite, _THIS_MACHINE, progress)
+
+
+def batch(
+    pairs: File,
+    out: File,
+    *,
+    scan_mm: XY | None = None,
+    crop: tuple[int, int, int, int] | None = None,
+    method: Method = "fuzzy",
+    projection: Projection = "auto",
+    weights: File | None = None,
+    overwrite: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> Outcome:
+    """Register the pairs that a table lists. `scan_mm` is for the rows that give none."""
+    listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in read_pairs(Path(pairs))]
+    eyes = _eyes(listed, crop, method, projection, weights, progress)
+    return batches.register_all(eyes, out, overwrite, workers, progress)
+
+
+def import_alignment(
+    alignment: File,
+    atlas: Atlas | File,
+    out: File,
+    *,
+    overwrite: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> Outcome:
+    """Make a project of a QuickNII, VisuAlign or DeepSlice file. Its images need not be there."""
+    from .io.alignments import read_alignment
+
+    atlas = _opened(atlas, progress)
+    sections = read_alignment(absolute(alignment), atlas)
+    return batches.import_all(sections, atlas, out, overwrite, workers, progress)
+
+
+def vessels(
+    images: File | Iterable[File],
+    out: File,
+    *,
+    weights: File | None = None,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> dict[Path, Path | RegistraError]:
+    """Write vessel masks. Return, by image, its mask's path or why there is none."""
+    network = checked_weights(weights)
+    return write_vessel_masks(
+        image_paths(_listed(images)), absolute(out), network, workers, progress
+    )
+
+
+def demo(out: File, *, overwrite: bool = False, progress: Progress = silent) -> Outcome:
+    """Write both synthetic examples into `out`, and register them there."""
+    OutputFolder(out)  # refuse an unusable folder before writing into it
+    examples = write_examples(absolute(out) / "synthetic-examples", portion(progress, 0, 0.2))
+    assert examples.atlas is not None
+    sections = batches.place_all(
+        examples.sections,
+        open_linked(examples.atlas),
+        out,
+        orientation=None,
+        series=False,
+        overwrite=overwrite,
+        workers=_THIS_MACHINE,
+        progress=portion(progress, 0.2, 0.7),
+    )
+    eyes = batches.register_all(
+        examples.eyes, out, overwrite, _THIS_MACHINE, portion(progress, 0.7, 1)
+    )
+    return Outcome(
+        eyes.project,
+        sections.items + eyes.items,
+        sections.reused + eyes.reused,
+        ("Both examples are synthetic.", *sections.notes, *eyes.notes),
+    )
+
+
+def relink(project: File, folder: File, *, progress: Progress = silent) -> Project:
+    """Find a project's missing files in a folder and its subfolders, by content, and save it."""
+    if not Path(folder).is_dir():
+        raise InputError(folder, "there is no such folder.")
+    file = ProjectFile(project_path(project))
+    found = relinked_from(file.load(), folder, progress)
+    file.save(found)
+    return found
+
+
+def _listed(files: File | Iterable[File]) -> Iterable[File]:
+    return [files] if isinstance(files, str | Path) else files
+
+
+def _opened(atlas: Atlas | File, progress: Progress) -> Atlas:
+    return atlas if isinstance(atlas, Atlas) else open_atlas(atlas, progress=progress)
+
+
+def _ticks(atlas: Atlas, present: Iterable[str | int], absent: Iterable[str | int]) -> Ticks:
+    seen, missing = (
+        sorted({atlas.structures.find(str(name)).id for name in names})
+        for names in (present, absent)
+    )
+    ruled_out = atlas.structures.covered_by(missing)
+    for structure in map(atlas.structures.by_id, seen):
+        if ruled_out[atlas.structures.index(structure.id)]:
+            raise RegistraError(
+                f"{structure.name} cannot be present: it is, or lies in, an absent one."
+            )
+    return Ticks(present=seen, absent=missing)
+
+
+def _eyes(
+    pairs: Sequence[Pair],
+    crop: tuple[int, int, int, int] | None,
+    method: Method,
+    projection: Projection,
+    weights: File | None,
+    progress: Progress,
+) -> list[Eye]:
+    """Make an eye of each pair, or of each series in its file if none is chosen."""
+    from .io.oct import list_series
+
+    network = checked_weights(weights)
+    eyes = []
+    for index, pair in enumerate(pairs):
+        progress(0, f"Listing scans: {index} of {len(pairs)}")
+        scenes = [pair.series - 1] if pair.series else [0]
+        if not pair.series:
+            with suppress(RegistraError):
+                scenes = list(range(len(list_series(pair.oct)))) or scenes
+        eyes += [
+            Eye(
+                id="",
+                source=Source(path=pair.oct, scene=scene, crop=crop),
+                fundus=pair.fundus and Source(path=pair.fundus),
+                scan_mm=pair.scan_mm,
+                side=pair.side,
+                method=method,
+                projection=projection,
+                vessel_weights=network and Source(path=network),
+            )
+            for scene in scenes
+        ]
+    return eyes

@@ -1,0 +1,232 @@
+"""Placing, registering or importing many items into an output folder, and resuming there."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..atlas.volume import Atlas
+from ..errors import RegistraError
+from ..io.atlases import link_to, open_linked
+from ..progress import Progress, portion, silent
+from ..project.eye import Eye, Registration
+from ..project.item import Item
+from ..project.project import Project
+from ..project.section import Orientation, Placement, Section
+from ..project.sources import with_digests
+from . import jobs, provenance
+from .items import failure, inspected
+from .merging import merged
+from .outputs import OutputFolder
+from .summary import NO_VOXEL_SIZE
+from .workers import Workers, one_thread
+
+_IN_SERIES = "/"  # in a recipe, parts the section's own from that of its whole series
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a command did.
+
+    Attributes
+    ----------
+    items
+        Those that the command named. The project also holds what earlier commands left.
+    reused
+        How many had a result already, from the same files and settings.
+    notes
+        What the user should know, such as which manual work was kept.
+    """
+
+    project: Project
+    items: tuple[Item, ...]
+    reused: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def place_all(
+    sections: Sequence[Section],
+    atlas: Atlas,
+    out: str | Path,
+    orientation: Orientation | None,
+    series: bool,
+    overwrite: bool,
+    workers: Workers,
+    progress: Progress = silent,
+) -> Outcome:
+    """Place sections, one by one or as a series, and write the output folder."""
+    from ..atlas.placement import models_used, prepare_atlas
+
+    folder = OutputFolder(out)
+    link = link_to(atlas)
+    merge = merged(folder.project, sections, overwrite, link)
+    context = (link.identity, atlas.voxel_um, atlas.calibrated, orientation, models_used(atlas))
+    run = _Run(folder, merge.items, jobs.Settings(link, orientation, context), workers)
+    project = run.without_stale_results(merge.project, series, portion(progress, 0, 0.02))
+    with folder.working_on(project.replace(orientation=orientation, series=series), atlas):
+        if run.pending():
+            prepare_atlas(atlas, orientation, portion(progress, 0.02, 0.05))
+        if series:
+            run.solve(run.pending(), "Placing", portion(progress, 0.05, 0.6), draw=False)
+            run.place_as_series(atlas, portion(progress, 0.6, 0.9))
+        else:
+            run.solve(run.pending(), "Placing", portion(progress, 0.05, 1))
+        run.draw(portion(progress, 0.9 if series else 1, 1))
+    return run.outcome(merge.notes + _atlas_notes(atlas))
+
+
+def register_all(
+    eyes: Sequence[Eye],
+    out: str | Path,
+    overwrite: bool,
+    workers: Workers,
+    progress: Progress = silent,
+) -> Outcome:
+    """Register eyes, and write the output folder."""
+    folder = OutputFolder(out)
+    merge = merged(folder.project, eyes, overwrite)
+    run = _Run(folder, merge.items, jobs.Settings(), workers)
+    project = run.without_stale_results(merge.project, False, portion(progress, 0, 0.02))
+    with folder.working_on(project, _atlas_if_at_hand(project)):
+        run.solve(run.pending(), "Registering", portion(progress, 0.02, 1))
+        run.draw(portion(progress, 1, 1))
+    return run.outcome(merge.notes)
+
+
+def import_all(
+    sections: Sequence[Section],
+    atlas: Atlas,
+    out: str | Path,
+    overwrite: bool,
+    workers: Workers,
+    progress: Progress = silent,
+) -> Outcome:
+    """Write the output folder for sections that another program has placed."""
+    folder = OutputFolder(out)
+    link = link_to(atlas)
+    sections = [with_digests(section) for section in sections]
+    merge = merged(folder.project, sections, overwrite, link, _with_alignment)
+    run = _Run(folder, merge.items, jobs.Settings(link), workers)
+    with folder.working_on(merge.project, atlas):
+        run.draw(progress)
+    return run.outcome(merge.notes + _atlas_notes(atlas))
+
+
+def _with_alignment(earlier: Section, imported: Section) -> Section | None:
+    """Give a section its imported alignment, unless a person has corrected or settled it."""
+    placement = ("manual", "landmarks", "pieces", "flipped", "accepted", "locked", "excluded")
+    if provenance.set_by_a_person(earlier, placement):
+        return None
+    personal = provenance.set_by_a_person(earlier)
+    given = {"source", "size", "manual", "landmarks", "number"} - personal
+    changes = {name: value for name, value in imported if name in given}
+    return provenance.scripted(earlier.replace(automatic=None, **changes), but=personal)
+
+
+def _atlas_notes(atlas: Atlas) -> list[str]:
+    return [] if atlas.calibrated else [NO_VOXEL_SIZE]
+
+
+def _atlas_if_at_hand(project: Project) -> Atlas | None:
+    with suppress(RegistraError):
+        return open_linked(project.atlas) if project.atlas and project.sections else None
+    return None
+
+
+class _Run:
+    """One command's work on the items that it named."""
+
+    def __init__(
+        self, folder: OutputFolder, items: Sequence[Item], settings: jobs.Settings, workers: Workers
+    ) -> None:
+        self._folder, self._settings, self._workers = folder, settings, workers
+        self._ids = [item.id for item in items]
+        self._reused: set[str] = set()
+
+    def items(self, project: Project | None = None) -> list[Item]:
+        by_id = {item.id: item for item in (project or self._folder.project).items}
+        return [by_id[item_id] for item_id in self._ids]
+
+    def pending(self) -> list[Item]:
+        items = self.items()
+        return [item for item in items if not (item.automatic or provenance.is_settled(item))]
+
+    def without_stale_results(self, project: Project, series: bool, progress: Progress) -> Project:
+        """Clear at the start what will be redone, so that no interruption leaves it standing."""
+        items = [item for item in self.items(project) if not provenance.is_settled(item)]
+        checked = []
+        for index, item in enumerate(items):
+            made_by = provenance.recipe_of(item)
+            if made_by:
+                progress(index / len(items), "Checking earlier results")
+                item = provenance.scripted(inspected(item), but=provenance.set_by_a_person(item))
+                own = made_by.partition(_IN_SERIES)[0] if series else made_by
+                if own == provenance.recipe(item, self._settings.context):
+                    self._reused.add(item.id)
+            checked.append(item if item.id in self._reused else item.replace(automatic=None))
+        return project.with_items(checked)
+
+    def solve(self, items: list[Item], step: str, progress: Progress, draw: bool = True) -> None:
+        tasks = [(item, replace(self._settings, draw=draw)) for item in items]
+        for (item, _), output in self._workers.run(jobs.solve, tasks, step, progress):
+            if isinstance(output, RegistraError):
+                result = Placement if isinstance(item, Section) else Registration
+                verdict = failure(f"{item.source.path.name}: {output}")
+                output = item.replace(automatic=result(verdict=verdict)), None
+            self._reused.discard(item.id)
+            self._folder.store_overlay(*output)
+            self._folder.store([output[0]])
+
+    def place_as_series(self, atlas: Atlas, progress: Progress) -> None:
+        """Fit the series, unless it was fitted to these very sections and anchors."""
+        from ..atlas.series import place_series
+
+        members, free = self._series()
+        whole = _series_recipe(members)
+        if all(provenance.recipe_of(section).endswith(_IN_SERIES + whole) for section in free):
+            return
+        # The fit starts from single placements, which an earlier fit has replaced.
+        fitted: list[Item] = [each for each in free if _IN_SERIES in provenance.recipe_of(each)]
+        self.solve(fitted, "Placing", portion(progress, 0, 0.5), draw=False)
+        members, free = self._series()
+        with one_thread():
+            placements = place_series(members, atlas, portion(progress, 0.5 if fitted else 0, 1))
+        by_id = dict(zip((section.id for section in members), placements, strict=True))
+        finished = []
+        for section in free:
+            made_by = provenance.recipe_of(section) + _IN_SERIES + whole
+            self._folder.store_overlay(section, None)
+            finished.append(section.replace(automatic=by_id[section.id].replace(recipe=made_by)))
+        self._reused.clear()
+        self._folder.store(finished)
+
+    def draw(self, progress: Progress) -> None:
+        """Draw the overlays that are absent, or that a person's edits may have outdated."""
+        tasks = [
+            (item, self._settings)
+            for item in self.items()
+            if item.base and item.source.path.exists()
+            if provenance.is_settled(item) or not self._folder.overlay_path(item).exists()
+        ]
+        for (item, _), png in self._workers.run(jobs.draw, tasks, "Drawing overlays", progress):
+            self._folder.store_overlay(item, None if isinstance(png, RegistraError) else png)
+
+    def outcome(self, notes: list[str]) -> Outcome:
+        return Outcome(self._folder.project, tuple(self.items()), len(self._reused), tuple(notes))
+
+    def _series(self) -> tuple[list[Section], list[Section]]:
+        """Return the sections that take part in the series, and those of them that it may move."""
+        sections = [item for item in self.items() if isinstance(item, Section)]
+        members = [section for section in sections if section.base and not section.excluded]
+        return members, [section for section in members if not provenance.is_settled(section)]
+
+
+def _series_recipe(members: Sequence[Section]) -> str:
+    return provenance.fingerprint(
+        [
+            section.model_dump(include={"number", "manual", "automatic", "landmarks"})
+            if provenance.is_settled(section)
+            else (provenance.recipe_of(section).partition(_IN_SERIES)[0], section.number)
+            for section in members
+        ]
+    )

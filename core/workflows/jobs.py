@@ -1,0 +1,88 @@
+"""What a worker does with one item. Tasks and their outputs are small, and travel well."""
+
+import io
+from dataclasses import dataclass
+from functools import lru_cache
+
+from PIL import Image
+
+from ..atlas.volume import Atlas
+from ..errors import RegistraError
+from ..progress import Progress, portion
+from ..project.eye import Eye
+from ..project.item import Item
+from ..project.project import AtlasLink
+from ..project.section import Orientation, Section
+from ..types import Array
+from . import provenance
+from .items import placed, registered
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a command's items share.
+
+    Attributes
+    ----------
+    context
+        All that decides a result, besides the item itself.
+    draw
+        Whether to draw the overlay along with the result, while the picture is at hand.
+    """
+
+    atlas: AtlasLink | None = None
+    orientation: Orientation | None = None
+    context: object = None
+    draw: bool = True
+
+
+def solve(task: tuple[Item, Settings], progress: Progress) -> tuple[Item, bytes | None]:
+    """Return the item with a new automatic result, and its overlay."""
+    item, settings = task
+    solving = portion(progress, 0, 0.9)
+    solved: Item
+    if isinstance(item, Section):
+        solved = placed(item, _atlas(settings.atlas), settings.orientation, solving)
+    else:
+        assert isinstance(item, Eye)
+        solved = registered(item, solving)
+    solved = provenance.stamped(solved, provenance.recipe(solved, settings.context))
+    solved = provenance.scripted(solved, but=provenance.set_by_a_person(item))
+    return solved, draw((solved, settings), progress) if settings.draw else None
+
+
+def draw(task: tuple[Item, Settings], progress: Progress) -> bytes | None:
+    """Return an item's overlay as a PNG file, or None if it has no result or no picture."""
+    item, settings = task
+    if item.transform() is None:
+        return None
+    progress(0.9, "Drawing the overlay")
+    try:
+        return as_png(_overlay(item, settings))
+    except RegistraError:
+        return None
+
+
+def as_png(pixels: Array) -> bytes:
+    """Encode a uint8 picture."""
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "PNG", compress_level=1)
+    return stream.getvalue()
+
+
+def _overlay(item: Item, settings: Settings) -> Array:
+    if isinstance(item, Section):
+        from ..atlas.overlay import overlay as section_overlay
+
+        return section_overlay(item, _atlas(settings.atlas))
+    from ..retina.overlay import overlay as eye_overlay
+
+    assert isinstance(item, Eye)
+    return eye_overlay(item)
+
+
+@lru_cache(maxsize=1)
+def _atlas(link: AtlasLink) -> Atlas:
+    from ..io.atlases import open_linked
+
+    return open_linked(link)

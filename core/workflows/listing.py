@@ -1,0 +1,67 @@
+"""From the files and folders that a user names to the pictures in them."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import InputError, RegistraError
+from ..progress import Progress, silent
+from ..project.item import Source
+from ..project.storage import absolute
+
+
+def image_paths(paths: Iterable[str | Path]) -> list[Path]:
+    """List the images in these files and folders, each once.
+
+    Among other inputs, a folder with no images stays in the list, to fail as a bad file does.
+    """
+    from ..io.images import list_images
+
+    given = [absolute(path) for path in paths]
+    images = []
+    for path in given:
+        try:
+            images += list_images([path])
+        except InputError:
+            if len(given) == 1:
+                raise
+            images.append(path)
+    return list(dict.fromkeys(images))
+
+
+def section_sources(
+    paths: Iterable[str | Path],
+    scenes: Sequence[int] = (),
+    split_slides: bool = False,
+    group_channels: bool = False,
+    progress: Progress = silent,
+) -> list[Source]:
+    """List the sections: the chosen `scenes` of each image, counted from 1, or else all of them."""
+    from ..io import images
+
+    files = image_paths(paths)
+    grouped = (
+        images.group_channel_files(files) if group_channels else [Source(path=f) for f in files]
+    )
+    sources = []
+    for index, file in enumerate(grouped):
+        progress(0, f"Listing images: {index} of {len(grouped)}")
+        chosen = [number - 1 for number in dict.fromkeys(scenes)]
+        with suppress(RegistraError):
+            chosen = chosen or list(range(len(images.scenes(file.path))))
+        for scene in chosen or [0]:
+            parts = [file.replace(scene=scene)]
+            with suppress(RegistraError):
+                parts = images.split_slide(parts[0]) if split_slides else parts
+            sources += parts
+    return sources
+
+
+def numbers_in_series(sources: Sequence[Source]) -> list[float | None]:
+    """Number sections by their names, or by their order where several share a file's name."""
+    from ..atlas.series import section_numbers
+
+    names = [source.path.name for source in sources]
+    if len(set(names)) < len(names):
+        return [float(number) for number in range(1, len(names) + 1)]
+    return section_numbers(names)

@@ -1,0 +1,81 @@
+"""Who or what made each part of an item: so that a rerun redoes stale results, and only those."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from ..project.item import Item
+from ..version import program_version
+
+_Item = TypeVar("_Item", bound=Item)
+
+SETTINGS = (
+    *("ticks", "pixel_um", "channel", "number"),
+    *("scan_mm", "method", "projection", "vessel_weights", "side"),
+)
+"""The fields that a command's options set, and that a person can also set in the window."""
+
+_BY_COMMAND = (*SETTINGS, "manual", "landmarks")  # the last two by `import`
+_READ_OR_COMPUTED = {"id", "size", "fundus_size", "automatic", "scripted"}
+_NO_PART_IN_A_RESULT = {"annotations", "accepted", "locked", "excluded", "number", "contrast"}
+
+
+def is_settled(item: Item) -> bool:
+    """Whether a person has made or vouched for the item's result, or has set the item aside."""
+    return item.excluded or (item.base is not None and (item.origin != "automatic" or item.locked))
+
+
+def has_manual_work(item: Item) -> bool:
+    """Whether dropping the item would lose anything that a person did."""
+    fields = set(type(item).model_fields) - _READ_OR_COMPUTED - {"source", "fundus"}
+    return is_settled(item) or bool(set_by_a_person(item, fields))
+
+
+def set_by_a_person(item: Item, fields: Iterable[str] = _BY_COMMAND) -> set[str]:
+    """Return those of the fields that hold neither their default nor what a command gave."""
+    return {name for name in _set_fields(item, fields) if _mark(item, name) not in item.scripted}
+
+
+def contested(earlier: Item, requested: Item) -> set[str]:
+    """Return the settings for which a person and a command give different values."""
+    both = set_by_a_person(earlier) & _set_fields(requested, SETTINGS)
+    return {name for name in both if _mark(earlier, name) != _mark(requested, name)}
+
+
+def scripted(item: _Item, but: Iterable[str] = ()) -> _Item:
+    """Record that a command gave the item's settings, so that a later one may replace them."""
+    given = sorted(_set_fields(item, _BY_COMMAND) - set(but))
+    return item.replace(scripted=[_mark(item, name) for name in given])
+
+
+def recipe(item: Item, context: object) -> str:
+    """Hash all that decides an item's automatic result. Where its files lie is no part of it."""
+    settings = item.model_dump(exclude=_READ_OR_COMPUTED | _NO_PART_IN_A_RESULT)
+    return fingerprint([program_version(), context, settings])
+
+
+def recipe_of(item: Item) -> str:
+    """Return the recipe of an item's automatic result. A failure has none, so is tried again."""
+    return item.automatic.recipe if item.automatic and item.automatic.transform else ""
+
+
+def stamped(item: _Item, made_by: str) -> _Item:
+    """Record the recipe in the item's automatic result."""
+    assert item.automatic is not None
+    return item.replace(automatic=item.automatic.replace(recipe=made_by))
+
+
+def fingerprint(value: Any) -> str:
+    """Hash a value that JSON can hold, but for its paths."""
+    text = json.dumps(value, default=lambda path: None, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _set_fields(item: Item, fields: Iterable[str]) -> set[str]:
+    known = type(item).model_fields
+    return {name for name in fields if name in known and getattr(item, name) != known[name].default}
+
+
+def _mark(item: Item, name: str) -> str:
+    return f"{name}={fingerprint(item.model_dump(include={name}))}"

@@ -1,0 +1,86 @@
+"""The table with one row for each item of a project."""
+
+from pathlib import Path
+from typing import Any
+
+from ..atlas.pose import pose_of
+from ..atlas.volume import Atlas
+from ..io.tables import write_csv
+from ..project.eye import Eye
+from ..project.item import Item, Verdict
+from ..project.project import Project
+from ..project.section import Section
+from ..project.sources import source_problem
+
+NO_VOXEL_SIZE = "The atlas has no voxel size, so a voxel counts as 1."
+
+_COLUMNS = ("item", "file", "status", "confidence", "message", "origin", "excluded", "scene")
+_SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll", "units", "atlas")
+_EYE_COLUMNS = ("fundus", "eye", "eye_evidence", "error_px", "error_um", "method", "projection")
+
+
+def write_summary(project: Project, atlas: Atlas | None, path: Path) -> None:
+    """Write the summary. Without the atlas, the sections' positions are left empty."""
+    columns = [
+        *_COLUMNS,
+        *(_SECTION_COLUMNS if project.sections else ()),
+        *(_EYE_COLUMNS if project.eyes else ()),
+        "folder",
+    ]
+    rows = [_section_row(section, atlas) for section in project.sections]
+    rows += [_eye_row(eye) for eye in project.eyes]
+    write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
+
+
+def reported_verdict(item: Item) -> Verdict:
+    """Return an item's verdict. A person's work on a picture that has since changed is doubtful."""
+    verdict = item.verdict()
+    if verdict.status == "failed" or (item.origin == "automatic" and not item.locked):
+        return verdict
+    missing, problem = source_problem(item, read=False), source_problem(item)
+    return Verdict(status="check", message=problem) if problem and not missing else verdict
+
+
+def atlas_title(atlas: Atlas) -> str:
+    """Name an atlas with its version and stage."""
+    return ", ".join(filter(None, (atlas.name, atlas.version, atlas.stage)))
+
+
+def _row(item: Item) -> dict[str, Any]:
+    verdict = reported_verdict(item)
+    return {
+        "item": item.id,
+        "file": item.source.path.name,
+        "status": verdict.status,
+        "confidence": round(verdict.confidence, 3),
+        "message": verdict.message,
+        "origin": item.origin,
+        "excluded": "yes" if item.excluded else "",
+        "scene": item.source.scene + 1,
+        "folder": item.source.path.parent,
+    }
+
+
+def _section_row(section: Section, atlas: Atlas | None) -> dict[str, Any]:
+    row = _row(section) | {"number": section.number}
+    if atlas is None:
+        return row
+    row |= {"atlas": atlas_title(atlas), "units": "um" if atlas.calibrated else "voxels"}
+    if not atlas.calibrated and NO_VOXEL_SIZE not in row["message"]:
+        row["message"] = f"{row['message']} {NO_VOXEL_SIZE}".strip()
+    if transform := section.transform():
+        pose = pose_of(transform.plane, atlas)
+        row["view"] = pose.view.name
+        row |= {key: round(getattr(pose, key), 2) for key in ("distance", "pitch", "yaw", "roll")}
+    return row
+
+
+def _eye_row(eye: Eye) -> dict[str, Any]:
+    row = _row(eye) | {"fundus": eye.fundus and eye.fundus.path.name, "method": eye.method}
+    if (result := eye.automatic) and result.transform:
+        row["projection"] = result.projection
+        if not (eye.manual or eye.landmarks_alone):  # the errors are those of the automatic fit
+            row["error_px"] = result.error_px and round(result.error_px, 2)
+            row["error_um"] = result.error_um and round(result.error_um, 1)
+    row["eye"], row["eye_evidence"] = eye.known_side
+    return row

@@ -1,0 +1,199 @@
+"""Running one job over many inputs: in this process, on this machine's cores, or on Dask."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import joblib
+import psutil
+from threadpoolctl import threadpool_limits
+
+from ..errors import Cancelled, RegistraError
+from ..failures import explained, silence_libraries
+from ..progress import Progress, portion, silent
+
+_Task = TypeVar("_Task")
+_Output = TypeVar("_Output")
+_Job = Callable[[Any, Progress], Any]
+_Finished = Generator[tuple[int, Any], None, None]
+
+_BYTES_PER_WORKER = 2**30
+_TASKS_PER_WORKER = 3  # with fewer, starting a process takes longer than it saves
+_CONNECT_TIMEOUT_S = 10
+_DIED = "The process that worked on it died, perhaps for lack of memory."
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where jobs run.
+
+    Attributes
+    ----------
+    jobs
+        How many processes to use. None chooses by the cores, the free memory and the work.
+    scheduler
+        The address of a Dask scheduler, whose workers must see the files under the same paths.
+    """
+
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    def run(
+        self,
+        job: Callable[[_Task, Progress], _Output],
+        tasks: Sequence[_Task],
+        step: str,
+        progress: Progress = silent,
+    ) -> Iterator[tuple[_Task, _Output | RegistraError]]:
+        """Yield each task with its output as it finishes, or with the error that stopped it."""
+        if not tasks:
+            return
+        if self.scheduler:
+            finished = _on_dask(job, tasks, self.scheduler)
+        elif (processes := self._processes(len(tasks))) > 1:
+            finished = _on_cores(job, tasks, processes)
+        else:
+            finished = _here(job, tasks, step, progress)
+        progress(0, f"{step}: 0 of {len(tasks)}")
+        with contextlib.closing(finished):
+            for done, (index, output) in enumerate(finished, 1):
+                yield tasks[index], output
+                progress(done / len(tasks), f"{step}: {done} of {len(tasks)}")
+
+    def _processes(self, tasks: int) -> int:
+        if self.jobs:
+            return min(self.jobs, tasks)
+        fit_in_memory = psutil.virtual_memory().available // _BYTES_PER_WORKER
+        return int(min(joblib.cpu_count(), fit_in_memory, tasks // _TASKS_PER_WORKER))
+
+
+def attempt(job: _Job, index: int, task: Any, progress: Progress = silent) -> tuple[int, Any]:
+    """Run one job. Whatever goes wrong becomes its output, so that the others go on."""
+    try:
+        with one_thread():
+            return index, job(task, progress)
+    except Cancelled:
+        raise
+    except Exception as error:
+        return index, RegistraError(explained(error))
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Compute on one thread. Sums depend on how they are split, and results must not."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _here(job: _Job, tasks: Sequence[Any], step: str, progress: Progress) -> _Finished:
+    for index, task in enumerate(tasks):
+        yield attempt(job, index, task, _share(progress, step, index, len(tasks)))
+
+
+def _share(progress: Progress, step: str, index: int, count: int) -> Progress:
+    part = portion(progress, index / count, (index + 1) / count)
+    if count == 1:
+        return part
+    return lambda fraction, _: part(fraction, f"{step}: {index} of {count}")
+
+
+def _on_cores(job: _Job, tasks: Sequence[Any], processes: int) -> _Finished:
+    pending = dict(enumerate(tasks))
+    while pending:
+        try:
+            yield from _in_pool(job, pending, list(pending), processes)
+        except BrokenProcessPool:
+            # A crash takes the pool with it. Run alone each task that may have been under way.
+            for suspect in list(pending)[:processes]:
+                try:
+                    yield from _in_pool(job, pending, [suspect], processes)
+                except BrokenProcessPool:
+                    del pending[suspect]
+                    yield suspect, RegistraError(_DIED)
+
+
+def _in_pool(job: _Job, pending: dict[int, Any], indices: list[int], processes: int) -> _Finished:
+    """Run some pending tasks, and take each out of `pending` as it finishes."""
+    pool = joblib.Parallel(
+        processes,
+        backend="loky",
+        return_as="generator_unordered",
+        batch_size=1,
+        initializer=_start_worker,
+        initargs=(os.getpid(),),
+    )
+    calls = [joblib.delayed(attempt)(job, index, pending[index]) for index in indices]
+    with _deaf_to_ctrl_c():
+        results = pool(calls)
+    try:
+        for index, output in results:
+            del pending[index]
+            yield index, output
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks it cancels
+            results.close()
+
+
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Make the processes started here ignore Ctrl-C, even while they import. We stop them."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _start_worker(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    silence_libraries()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """End this worker when its parent is killed, instead of holding its memory for minutes."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+def _on_dask(job: _Job, tasks: Sequence[Any], address: str) -> _Finished:
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError as error:
+        raise RegistraError('A scheduler needs Dask: pip install "dask[distributed]"') from error
+    try:
+        client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RegistraError(f"No Dask scheduler answers at {address}.") from error
+    with client:
+        # Dask hands a dead worker's tasks to the others, and gives up on one that keeps killing.
+        indices = {
+            client.submit(attempt, job, index, task, pure=False): index
+            for index, task in enumerate(tasks)
+        }
+        for future in as_completed(indices, loop=client.loop):
+            index = indices.pop(future)
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield index, RegistraError(_DIED)

@@ -1,0 +1,48 @@
+import unicodedata
+
+import pytest
+
+from registra.core.errors import RegistraError
+from registra.core.workflows.pairs import Pair, parse_scan_mm, read_pairs
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "oct,fundus,scan_mm,side\nZoë/OD,眼.png,5.7x4.3,right\nb.vol,,,\n",
+        "\ufeffStudy 3\r\n\r\nOCT;Fundus;Scan (mm);Side\r\n"
+        "Zoë\\OD;眼.png;5,7 × 4,3 mm;OD\r\n;;;\r\nb.vol;;;\r\n",
+        "note\tfundus_path\toct file\tscan-mm\tlaterality\n"
+        "a\t眼.png\t ./Zoë/OD \t5.7X4.3\tR\nb\t\tb.vol\n again\t\tb.vol\n",
+    ],
+)
+def test_tables_as_people_save_them_give_the_same_pairs(tmp_path, table):
+    (tmp_path / unicodedata.normalize("NFD", "Zoë") / "OD").mkdir(parents=True)
+    (tmp_path / "pairs.csv").write_bytes(table.encode())
+    first, second = read_pairs(tmp_path / "pairs.csv")
+    assert first.oct.is_dir()
+    assert first == Pair(first.oct, tmp_path / "眼.png", (5.7, 4.3), side="right")
+    assert second == Pair(tmp_path / "b.vol")
+
+
+@pytest.mark.parametrize(
+    ("table", "reason"),
+    [
+        ("oct,fundus\n", "0 pairs"),
+        ("a.tif,b.png\n", "needs a header"),
+        ("oct,fundus\na,b\n,c\n", "line 3, the oct cell is empty"),
+        ("oct,fundus,scan_mm\na,b,6\n", 'line 2, "6" is not a scan size'),
+        ("oct,fundus,series\na,b,0\n", "counted from 1"),
+        ("oct,fundus,side\na,b,both\n", "not a side"),
+    ],
+)
+def test_a_bad_table_names_the_line_and_the_cause(tmp_path, table, reason):
+    (tmp_path / "pairs.csv").write_text(table)
+    with pytest.raises(RegistraError, match=f"pairs.csv: .*{reason}"):
+        read_pairs(tmp_path / "pairs.csv")
+
+
+@pytest.mark.parametrize("text", ["0x6", "6000x6000", "-6x6", "nanxnan", "6x6x2", ""])
+def test_an_impossible_scan_size_is_refused(text):
+    with pytest.raises(RegistraError, match="not a scan size"):
+        parse_scan_mm(text)
