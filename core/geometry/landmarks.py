@@ -63,7 +63,8 @@ def fitted(start: Transform, landmarks: Sequence[Landmark], size: Size) -> Trans
         placed = start.replace(stages=(last.after(_global_map(sources, last.backward(targets))),))
     else:
         rigid_part = start.replace(
-            stages=[s for s in start.stages if s.kind in ("affine", "row_shift")] or start.stages
+            stages=[s for s in start.stages if s.kind in ("affine", "row_shift", "tracks")]
+            or start.stages
         )
         move = _global_map(rigid_part(sources), targets)
         placed = start.replace(stages=(*rigid_part.stages, move))

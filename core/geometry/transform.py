@@ -9,11 +9,12 @@ from pydantic import Field
 from ..types import Array, Frozen, Points, Size
 from .fuzzy import FuzzyWarp
 from .stages import Affine, LandmarkWarp, PiecewiseAffine, Plane, RowShift, Stage
+from .tracks import Tracks
 
 Frame = Literal["section_px", "atlas_um", "scan_px", "localizer_px", "fundus_px"]
 """`scan_px` is (A-scan, B-scan). See docs/coordinates.md."""
 
-_BasicStage = Affine | Plane | RowShift | PiecewiseAffine | LandmarkWarp | FuzzyWarp
+_BasicStage = Affine | Plane | RowShift | Tracks | PiecewiseAffine | LandmarkWarp | FuzzyWarp
 _CHUNK = 16_384  # bounds the (points, rules) temporaries, and keeps them in the CPU's cache
 
 

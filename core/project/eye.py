@@ -2,11 +2,13 @@
 
 from typing import Literal
 
+import numpy as np
+
 from ..types import XY, Size
-from .item import Item, Result, Source, Stroke
+from .item import Item, Result, Source, Stroke, Verdict
 
 Side = Literal["right", "left"]
-Projection = Literal["auto", "std", "mean", "max", "min", "rpe"]
+Projection = Literal["auto", "std", "mean", "max", "min", "rpe", "shadow"]
 Method = Literal["fuzzy", "paper", "rigid", "similarity", "affine", "tps-rpm"]
 
 
@@ -20,18 +22,21 @@ class Registration(Result):
     error_px, error_um
         The mean distance to the photograph's vessels, on stretches that the fit did not see.
         Micrometres are given only when the scan's size is known.
-    side, side_evidence
-        Which eye it is, and how that is known.
+    scan_mm, file_side
+        What the OCT file says of the scan's size and of the eye.
+    fundus_um
+        The size of a fundus pixel by the localizer's scale, for a scan that is no raster.
     fovea, disc
-        In fundus pixels.
+        In fundus pixels. None if the photograph does not show them clearly.
     """
 
     projection: Projection = "auto"
     rules: int = 0
     error_px: float | None = None
     error_um: float | None = None
-    side: Side | None = None
-    side_evidence: str = ""
+    scan_mm: XY | None = None
+    file_side: Side | None = None
+    fundus_um: float | None = None
     fovea: XY | None = None
     disc: XY | None = None
 
@@ -79,3 +84,70 @@ class Eye(Item):
     def edited(self) -> bool:
         guided = self.window or self.en_face_strokes or self.fundus_strokes or self.rejected
         return super().edited or bool(guided)
+
+    @property
+    def fovea_px(self) -> XY | None:
+        """The fovea on the photograph: a person's, else the automatic one."""
+        return self.fovea or (self.automatic.fovea if self.automatic else None)
+
+    @property
+    def disc_px(self) -> XY | None:
+        """The optic disc on the photograph: a person's, else the automatic one."""
+        return self.disc or (self.automatic.disc if self.automatic else None)
+
+    @property
+    def known_scan_mm(self) -> XY | None:
+        """The scan's size: a person's, else the file's."""
+        return self.scan_mm or (self.automatic.scan_mm if self.automatic else None)
+
+    @property
+    def fundus_um(self) -> float | None:
+        """The mean size of a fundus pixel under the scan, if the scan's size is known."""
+        transform, scan_mm = self.transform(), self.known_scan_mm
+        if scan_mm is None or transform is None or self.size is None:
+            return self.automatic.fundus_um if self.automatic else None
+        width, height = self.size
+        corners = [
+            (-0.5, -0.5),
+            (width - 0.5, -0.5),
+            (width - 0.5, height - 0.5),
+            (-0.5, height - 0.5),
+        ]
+        a, b, c, d = transform(corners)
+        area = abs(np.linalg.det([c - a, d - b])) / 2
+        return float(1000 * np.sqrt(scan_mm[0] * scan_mm[1] / area)) if area > 0 else None
+
+    @property
+    def known_side(self) -> tuple[Side | None, str]:
+        """Which eye it is, and how that is known."""
+        in_file, pictured = self._file_side, self._pictured_side
+        if self.side:
+            return self.side, "set by a person"
+        if in_file and pictured and in_file != pictured:
+            return in_file, f"the file says {in_file}, but the disc's side says {pictured}"
+        if in_file:
+            return in_file, "the file and the disc's side" if pictured else "the file"
+        return pictured, "the disc's side" if pictured else "neither the file nor the disc tells"
+
+    def verdict(self) -> Verdict:
+        verdict = super().verdict()
+        in_dispute = {self._file_side, self._pictured_side} == {"left", "right"}
+        if verdict.status == "failed" or self.accepted or self.side or not in_dispute:
+            return verdict
+        doubt = f"Which eye is it? The{self.known_side[1].removeprefix('the')}."
+        return Verdict(
+            status="check",
+            confidence=min(verdict.confidence, 0.5),
+            message=f"{doubt} {verdict.message}".strip(),
+        )
+
+    @property
+    def _file_side(self) -> Side | None:
+        return self.automatic.file_side if self.automatic else None
+
+    @property
+    def _pictured_side(self) -> Side | None:
+        """The disc is nasal to the fovea: to its right in an upright photograph of a right eye."""
+        if self.disc_px is None or self.fovea_px is None:
+            return None
+        return "right" if self.disc_px[0] > self.fovea_px[0] else "left"

@@ -1,0 +1,62 @@
+"""What the window shows of a result: its ROI window, its support and its fuzzy clusters."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import ndimage
+
+from ..project.eye import Eye
+from ..types import Array, Points, Size
+from .field import resized
+
+if TYPE_CHECKING:
+    from .maps import EyeMaps
+
+_SUPPORT_CELL = 4
+_SUPPORT_REACH = 7
+
+
+def corners(size: Size) -> Points:
+    """Return a scan's outer corners, clockwise from its origin."""
+    return np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size - 0.5
+
+
+def window_of(eye: Eye) -> Points | None:
+    """Return the scan's corners on the photograph or, with no result, a person's window."""
+    transform = eye.transform()
+    if transform is None or eye.size is None:
+        return np.array(eye.window) if eye.window else None
+    if any(stage.kind == "tracks" for stage in transform.stages):
+        return None
+    return transform(corners(eye.size))
+
+
+def support_map(eye: Eye, maps: "EyeMaps") -> Array:
+    """Return, over the scan and from 0 to 1, how near each place is to vessels that match."""
+    transform = eye.transform()
+    if transform is None or maps.scan.pattern != "raster" or not len(maps.photo.lines):
+        return np.zeros(maps.en_face.shape, np.float32)
+    scan, photo = maps.view, maps.photo.without(eye.rejected)
+    lines = scan.lines
+    here, ahead = (
+        np.nan_to_num(photo.from_full(transform(scan.to_full(points))), nan=-1)
+        for points in (lines.points, lines.points + lines.tangents)
+    )
+    tangents = ahead - here + 1e-9
+    tolerance = 1.2 * np.clip(np.linalg.norm(tangents, axis=1), 1, 3)
+    gained = photo.index.match(here, tangents).hits(tolerance)
+    gained -= photo.index.chance(here, tangents, tolerance, 6)
+    edges = [np.linspace(-0.5, side - 0.5, side // _SUPPORT_CELL + 1) for side in scan.size]
+    density = np.histogram2d(*lines.points.T, edges, weights=lines.weights * gained)[0].T
+    density = np.maximum(ndimage.gaussian_filter(density, _SUPPORT_REACH), 0)
+    return scan.on_full(resized(-np.expm1(-density / 0.12), scan.size))
+
+
+def clusters(eye: Eye, maps: "EyeMaps") -> Array:
+    """Return the rule that fires most at each of the maps' vessel points, or -1 if none does."""
+    points, transform = maps.vessel_points, eye.transform()
+    for stage in transform.stages if transform else ():
+        if stage.kind == "tsk":
+            return np.asarray(stage.rules.firing(points).argmax(axis=1))
+        points = stage.forward(points)
+    return np.full(len(points), -1)

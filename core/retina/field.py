@@ -1,0 +1,79 @@
+"""The retinal field of a picture: the part that is neither border nor burnt-in text."""
+
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+from scipy import ndimage
+from skimage.morphology import convex_hull_image
+
+from ..types import Array, Mask, Size
+
+_SIDE = 256
+
+
+def resized(image: Array, size: Size) -> Array:
+    """Resample a 2D image to `size`, without aliasing, keeping its outer edges in place."""
+    picture = Image.fromarray(np.ascontiguousarray(image, np.float32))
+    return np.array(picture.resize(size, Image.Resampling.BILINEAR))
+
+
+def scaled_size(size: Size, factor: float) -> Size:
+    """Return `size` times `factor`, in whole pixels."""
+    return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
+
+
+def vessel_channel(pixels: Array) -> Array:
+    """Return the (H, W) channel in which vessels show best: green, unless it is all but empty."""
+    if pixels.ndim == 2:
+        return pixels
+    if pixels.shape[2] < 3:
+        return pixels[..., 0]
+    spread = pixels[::4, ::4, :3].std(axis=(0, 1))
+    return pixels[..., 1 if spread[1] >= 0.1 * spread.max() else int(spread.argmax())]
+
+
+def field_mask(pixels: Array, size: Size | None = None) -> Mask:
+    """Return where an (H, W) or (H, W, C) picture shows retina, at `size` or its own.
+
+    The border is whatever is flat, has the corners' level and touches the frame, so it may be
+    black, white or grey. A picture without one is all field.
+    """
+    own_size = pixels.shape[1], pixels.shape[0]
+    small_size = scaled_size(own_size, min(1, _SIDE / max(own_size)))
+    step = max(1, max(own_size) // (2 * _SIDE))
+    channels = np.atleast_3d(pixels[::step, ::step])[..., :3]
+    small = np.stack([resized(c, small_size) for c in np.moveaxis(channels, 2, 0)], axis=2)
+    field = _small_field(small)
+    return resized(field, size or own_size) > 0.75
+
+
+def _small_field(small: Array) -> Mask:
+    everything = np.ones(small.shape[:2], bool)
+    corner = max(2, min(small.shape[:2]) // 20)
+    ends = slice(corner), slice(-corner, None)
+    corners = np.concatenate([small[y, x].reshape(-1, small.shape[2]) for y in ends for x in ends])
+    distance = np.abs(small - np.median(corners, axis=0)).max(axis=2)
+    contrast = float(np.percentile(distance, 80))
+    noise = float(np.median(np.abs(corners - np.median(corners, axis=0)).max(axis=1)))
+    if noise >= 0.06 * contrast:
+        return everything
+    differs = distance > max(0.1 * contrast, 4 * noise)
+    # Opening drops letters; the hull restores retina that happens to match the border.
+    solid = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(differs, 2), iterations=2))
+    parts, count = ndimage.label(ndimage.binary_opening(solid, np.ones((7, 7)))[2:-2, 2:-2])
+    if not count:
+        return everything
+    areas = np.bincount(parts.ravel())[1:]
+    field: Mask = convex_hull_image(np.isin(parts, 1 + np.flatnonzero(areas > 0.2 * areas.max())))
+    return ndimage.binary_erosion(field, border_value=1) if field.mean() > 0.1 else everything
+
+
+def field_diameter(field: Mask) -> int:
+    """Return the longer side of the field's bounding box, in pixels."""
+    return max(int(field.any(axis=0).sum()), int(field.any(axis=1).sum()), 1)
+
+
+def clouds(shape: tuple[int, ...], grain: float, rng: Generator) -> Array:
+    """Return smooth noise with a spread of about 1, and blobs about `grain` pixels wide."""
+    coarse = rng.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain) + 2), np.float32)
+    return np.array(Image.fromarray(coarse).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))

@@ -1,0 +1,82 @@
+"""Placing a scan through its localizer: the picture on which the device aimed it."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..errors import FitError
+from ..geometry.stages import Affine, RowShift
+from ..geometry.tracks import Tracks
+from ..geometry.transform import AnyStage, Transform, pixel_grid
+from ..io.oct import Scan
+from ..progress import Progress
+from ..project.item import Result, Verdict
+from ..types import Array
+from .maps import EyeMaps, picture_view
+from .pairing import pair
+from .views import View, sampled
+
+_SURE_SHADOWS = 3.5
+
+
+def through_localizer(maps: EyeMaps, photo: View, progress: Progress) -> Result | None:
+    """Return the scan's place by the device's own record, or None if the file has none.
+
+    The record is never taken on trust: the scan's shadows must fall on the photograph's vessels.
+    """
+    scan = maps.scan
+    verdict = Verdict(status="ok", confidence=1)
+    if scan.on_localizer is not None and scan.localizer is maps.picture:
+        transform = _as_recorded(scan, scan.on_localizer).replace(target="fundus_px")
+    elif scan.on_localizer is not None and scan.localizer is not None:
+        view = picture_view(scan.localizer, maps.network).as_scan()
+        try:
+            found = pair(lambda _: view, photo, [view.size[1] / view.size[0]], False, progress)
+        except FitError:
+            return None
+        verdict = found.evidence.verdict()
+        if verdict.status == "failed":
+            return None
+        onwards = found.fit.transform().replace(source="localizer_px")
+        transform = _as_recorded(scan, scan.on_localizer).then(onwards)
+    elif scan.on_fundus is not None and scan.fundus is maps.picture:
+        transform = _as_recorded(scan, scan.on_fundus).replace(target="fundus_px")
+    else:
+        return None
+    message = "Placed where the device recorded it."
+    if verdict.status != "ok":
+        message += " Its localizer matches the photograph only doubtfully."
+    elif _shadow_evidence(maps.en_faces.image("rpe"), transform, photo) < _SURE_SHADOWS:
+        message += " Its vessel shadows do not confirm that place."
+    else:
+        message += " Its vessel shadows confirm that place."
+        return Result(transform=transform, verdict=verdict.replace(message=message))
+    verdict = Verdict(status="check", confidence=0.4 * verdict.confidence, message=message)
+    return Result(transform=transform, verdict=verdict)
+
+
+def _as_recorded(scan: Scan, positions: Array) -> Transform:
+    stages: tuple[AnyStage, ...]
+    if scan.pattern == "raster" and len(positions) > 1:
+        gaps = RowShift(shifts=[(0, at - row) for row, at in enumerate(scan.row_positions)])
+        opened = gaps.forward(pixel_grid(scan.size).reshape(-1, 2))
+        terms = np.column_stack([opened, np.ones(len(opened))])
+        stages = gaps, Affine.of(np.linalg.lstsq(terms, positions.reshape(-1, 2))[0].T)
+    else:
+        stages = Tracks.through(positions), Affine.of(np.eye(3))
+    return Transform(source="scan_px", target="localizer_px", stages=stages)
+
+
+def _shadow_evidence(en_face: Array, transform: Transform, photo: View) -> float:
+    """Return how far the shadows' match with the vessels stands above that of nearby places."""
+    rows = np.unique(np.linspace(0, len(en_face) - 1, 24).astype(int))
+    width = en_face.shape[1]
+    points = photo.from_full(transform(pixel_grid((width, len(en_face)))[rows].reshape(-1, 2)))
+    shadows = ndimage.gaussian_filter1d(en_face[rows], width / 40, axis=1)
+    shadows -= ndimage.gaussian_filter1d(en_face[rows], width / 400, axis=1)
+    vessels = ndimage.gaussian_filter(photo.probability, 1.5)
+    turns = np.arange(120)
+    offsets = np.r_[0, (8 + turns / 3) * np.exp(2.4j * turns)]
+    crossed = sampled(vessels, points + np.c_[offsets.real, offsets.imag][:, None], 0)
+    crossed -= crossed.mean(axis=1, keepdims=True)
+    here, *nearby = crossed @ shadows.ravel() / (np.linalg.norm(crossed, axis=1) + 1e-3)
+    return float((here - np.mean(nearby)) / (np.std(nearby) + 1e-9)) if here > max(nearby) else 0

@@ -1,0 +1,98 @@
+"""Eye motion: saccades, which shift all later B-scans at once, and the drift between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..types import Array, Points
+from .centrelines import Centrelines, VesselIndex
+
+_BANDS = 20
+_REACH = 21
+_SPACING = 3.0
+_DRIFT_KNOTS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """Which shifts of whole B-scans a fit may make.
+
+    Attributes
+    ----------
+    rows
+        The y of each B-scan, ascending.
+    saccades
+        The B-scans after which the eye jumped.
+    """
+
+    rows: Array
+    saccades: tuple[int, ...] = ()
+
+    @property
+    def drift_terms(self) -> int:
+        """How many of the basis's columns, the first ones, are drift."""
+        return min(_DRIFT_KNOTS, len(self.rows) - 1)
+
+    def basis(self, y: Array) -> Array:
+        """Return the (points, terms) share of each shift that has happened by each y."""
+        knots = np.rint(np.linspace(0, len(self.rows) - 1, self.drift_terms + 1)).astype(int)
+        first = np.r_[knots[:-1], self.saccades].astype(int)
+        last = np.r_[knots[1:], np.add(self.saccades, 1)].astype(int)
+        length = np.maximum(self.rows[last] - self.rows[first], 1e-6)
+        shares: Array = np.clip((y[:, None] - self.rows[first]) / length, 0, 1)
+        # Centred, so that the shifts of the middle B-scan are zero.
+        return np.asarray(shares - (first < len(self.rows) // 2))
+
+
+def band_shifts(lines: Centrelines, matrix: Array, index: VesselIndex, height: int) -> Points:
+    """Return a shift for each point, shared within bands of B-scans, that lays it on a vessel.
+
+    A large saccade leaves part of the scan beyond the reach of nearest-point matching. So every
+    shift is tried for every band, and dynamic programming picks a path with few jumps.
+    """
+    steps = np.arange(-_REACH, _REACH + 1, _SPACING)
+    shifts = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+    probes = lines.thinned(600)
+    linear = matrix[:2, :2].T
+    points = (probes.points + shifts[:, None]) @ linear + matrix[:2, 2]
+    tolerance = 0.7 * _SPACING * np.sqrt(abs(np.linalg.det(linear)))
+    hits = index.match(points, probes.tangents @ linear).hits(tolerance) * probes.weights
+
+    def band(y: Array) -> Array:
+        return np.clip(y * _BANDS / height, 0, _BANDS - 1).astype(int)
+
+    gains = (hits @ np.eye(_BANDS)[band(probes.points[:, 1])]).T / probes.weights.sum() * _BANDS
+    gains -= 0.002 * np.linalg.norm(shifts, axis=1)
+    jumps = np.minimum(0.07 * np.linalg.norm(shifts[:, None] - shifts, axis=2), 0.5)
+    total, came_from = gains[0], []
+    for gain in gains[1:]:
+        options = total - jumps
+        came_from.append(options.argmax(axis=1))
+        total = options.max(axis=1) + gain
+    path = [total.argmax()]
+    for previous in reversed(came_from):
+        path.append(previous[path[-1]])
+    chosen: Points = shifts[path[::-1]][band(lines.points[:, 1])]
+    return chosen
+
+
+def likeliest_saccade(
+    motion: Motion, y: Array, normals: Array, design: Array, residuals: Array, inverse: Array
+) -> tuple[int, float]:
+    """Return the B-scan after which one more jump would help most, and the squared error saved.
+
+    `normals`, `design` and `residuals` are the weighted rows of a solved point-to-line fit, and
+    `inverse` is its inverse normal matrix: the saving allows for every other term adapting.
+    """
+    order = np.argsort(-y)
+    last_rows, starts = np.unique(-np.searchsorted(motion.rows, y[order]), return_index=True)
+    after = -last_rows - 1
+    terms = np.column_stack([normals, residuals, design])[order]
+    later = np.stack(
+        [np.add.reduceat(terms * n[:, None], starts).cumsum(axis=0) for n in normals[order].T], 1
+    )
+    own, pull, shared = later[..., :2], later[..., 2:3], later[..., 3:]
+    unexplained = own - shared @ inverse @ shared.transpose(0, 2, 1) + 0.05 * np.eye(2)
+    savings = (pull * np.linalg.solve(unexplained, pull)).sum(axis=(1, 2))
+    savings[(after < 0) | (after >= len(motion.rows) - 1) | np.isin(after, motion.saccades)] = 0
+    return int(after[savings.argmax()]), float(savings.max())

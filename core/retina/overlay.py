@@ -1,0 +1,41 @@
+"""The picture by which a registration is judged at a glance."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ..project.eye import Eye
+from ..types import Array
+from .evidence import corners
+from .field import resized, scaled_size
+from .maps import eye_maps
+from .views import resizing
+
+_SIDE = 1100
+_GREEN, _YELLOW, _WHITE = (0, 220, 70), (255, 230, 0), (255, 255, 255)
+
+
+def overlay(eye: Eye) -> Array:
+    """Return the photograph as uint8 RGB: its vessels green, the scan's yellow, and its outline.
+
+    What lies outside the retinal field is blanked, since names are often burnt in there.
+    """
+    maps = eye_maps(eye)
+    size = scaled_size(maps.picture.size, _SIDE / max(maps.picture.size))
+    picture = np.array(Image.fromarray(maps.fundus).resize(size, Image.Resampling.BILINEAR), float)
+    picture *= resized(maps.photo.field, size)[..., None]
+    picture += (_GREEN - picture) * 0.55 * resized(maps.fundus_vessels, size)[..., None]
+    image = Image.fromarray(picture.astype(np.uint8))
+    if transform := eye.transform():
+        pen, fit = ImageDraw.Draw(image), resizing(maps.picture.size, size)
+        width, rows = maps.scan.size
+        if maps.scan.pattern == "raster":
+            ends = corners((width, rows))
+            paths = np.linspace(ends, np.roll(ends, -1, axis=0), 128, axis=1)
+        else:
+            paths = np.array([np.linspace((0, row), (width - 1, row), 128) for row in range(rows)])
+        for path in transform(paths):
+            pen.line(fit.forward(path[np.isfinite(path[:, 0])]).ravel().tolist(), _WHITE, 2)
+        for point in fit.forward(transform(maps.vessel_points)):
+            if np.isfinite(point).all():
+                pen.circle(point.round().tolist(), 1, _YELLOW)
+    return np.asarray(image)

@@ -1,0 +1,104 @@
+"""Whether a fit can be trusted, judged on stretches of vessel that it did not see."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..geometry.transform import pixel_grid
+from ..project.item import Verdict
+from ..types import Array
+from .fitting import Fit
+from .views import sampled
+
+# Chosen on mismatched and true pairs: see docs/retina-method.md.
+_SURE_STRENGTH = 9.0
+_LEAST_STRENGTH = 6.5
+_SURE_AGREEMENT = 0.25
+_MOST_DISSENT = 0.2
+_MOST_UNCERTAINTY = 4.0
+_REGIONS_ACROSS = 4
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How a fit fares on held-out vessels.
+
+    Attributes
+    ----------
+    agreement
+        The share that land on a like-directed vessel, beyond chance: 0 for a wrong eye.
+    strength
+        The agreement times the root of the vessels' length: how unlikely it is to be luck.
+    dissent
+        The share of the scan's vessels in regions that do no better than chance.
+    uncertainty
+        The standard error, in working pixels, that nine tenths of the overlap stay below.
+    overlap
+        The share of the scan that lies on the photograph.
+    error
+        The mean distance, in the photograph's view, from matched points to their vessels.
+    """
+
+    agreement: float
+    strength: float
+    dissent: float
+    uncertainty: float
+    overlap: float
+    error: float
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        """Cross-validate a fit."""
+        points, tangents = fit.on_photo(fit.held_out())
+        tolerance = 1.2 * fit.grain * fit.zoom
+        matches = fit.photo.index.match(points, tangents)
+        weights = fit.lines.weights * matches.inside
+        chance = fit.photo.index.chance(points, tangents, tolerance, 12)
+        gained, possible = weights * (matches.hits(tolerance) - chance), weights * (1 - chance)
+        agreement = float(gained.sum() / (possible.sum() + 1e-9))
+        length = weights.sum() * len(fit.scan.lines) / len(fit.lines) / fit.grain
+
+        # A region counts against the fit only if the photograph shows vessels there too.
+        cells = (fit.lines.points / fit.scan.size * _REGIONS_ACROSS).astype(int)
+        region = np.clip(cells, 0, _REGIONS_ACROSS - 1) @ (1, _REGIONS_ACROSS)
+        gain, stake, crowding = (
+            np.bincount(region, v) for v in (gained, possible, weights * chance)
+        )
+        seen = crowding / (stake + 1e-9) > 0.5 * crowding.sum() / (stake.sum() + 1e-9)
+        dissent = stake[seen & (gain < 0.25 * agreement * stake)].sum() / (stake.sum() + 1e-9)
+
+        grid = pixel_grid(fit.scan.size, (16, 16)).reshape(-1, 2)
+        placed = grid @ fit.placement[:2, :2].T + fit.placement[:2, 2]
+        shared = (sampled(fit.photo.field, placed, 0) > 0.5) & (sampled(fit.scan.field, grid) > 0.5)
+        errors: Array = fit.uncertainty(grid[shared] if shared.any() else grid) / fit.grain
+        matched = weights * matches.likeness * (matches.distances < 3 * tolerance)
+        return cls(
+            agreement=agreement,
+            strength=agreement * float(np.sqrt(length)),
+            dissent=float(dissent),
+            uncertainty=float(np.percentile(errors, 90)),
+            overlap=float(shared.sum() / max((sampled(fit.scan.field, grid) > 0.5).sum(), 1)),
+            error=float(matched @ matches.distances / (matched.sum() + 1e-9)),
+        )
+
+    def verdict(self) -> Verdict:
+        """Return the status, with every reason for doubt."""
+        confidence = float(np.clip(self.strength / (2 * _SURE_STRENGTH), 0, 1))
+        if self.strength < _LEAST_STRENGTH:
+            message = (
+                "The scan's vessels match the photograph's no better than chance. Check that both "
+                "show the same eye, or place the window by hand."
+            )
+            return Verdict(status="failed", confidence=confidence / 2, message=message)
+        doubts = []
+        if self.strength < _SURE_STRENGTH or self.agreement < _SURE_AGREEMENT:
+            doubts.append("Too few vessels match to rule out another eye or another place.")
+        if self.dissent > _MOST_DISSENT:
+            doubts.append(f"About {self.dissent:.0%} of the scan does not match the photograph.")
+        if self.uncertainty > _MOST_UNCERTAINTY:
+            doubts.append("Part of the scan is far from any matched vessel: see the support map.")
+        if doubts:
+            return Verdict(status="check", confidence=confidence / 2, message=" ".join(doubts))
+        beyond = f"About {1 - self.overlap:.0%} of the scan lies beyond the photograph."
+        return Verdict(status="ok", confidence=confidence, message=beyond * (self.overlap < 0.85))

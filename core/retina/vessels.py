@@ -1,0 +1,109 @@
+"""Vessel maps of photographs, angiograms and en face images, of either polarity."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..types import Array, Mask
+from .field import field_diameter, field_mask, resized, scaled_size, vessel_channel
+from .network import UNet, flattened, half_precision, load_network
+
+SHIPPED_WEIGHTS = Path(__file__).resolve().parents[2] / "resources" / "vessels.safetensors"
+THRESHOLD = 0.42
+_POLARITY_SIDE = 224
+_MAX_PIXELS = 3_000_000
+
+
+def vessel_network(weights: Path | None = None) -> UNet:
+    """Return a user's network or the shipped one, ready to run."""
+    path = weights or SHIPPED_WEIGHTS
+    return _prepared(path, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+def model_name(weights: Path | None = None) -> str:
+    """Return what a project records of the network: a hash of its weights."""
+    return "vessels " + hashlib.sha256((weights or SHIPPED_WEIGHTS).read_bytes()).hexdigest()[:12]
+
+
+@lru_cache(maxsize=2)
+def _prepared(path: Path, modified: int) -> UNet:
+    network = load_network(path)
+    for block in (*network.down, *network.up):
+        assert isinstance(block, nn.Sequential)
+        for index in (0, 3):
+            block[index] = nn.utils.fuse_conv_bn_eval(block[index], block[index + 1])  # type: ignore[type-var,arg-type]
+            block[index + 1] = nn.Identity()
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+@torch.inference_mode()
+def dark_vessels(image: Array, field: Mask, network: UNet) -> Array:
+    """Return the probability of a dark vessel at each pixel of an (H, W) image, as it is scaled."""
+    device = network.head.weight.device
+    images, fields = (
+        torch.from_numpy(np.array(layer, np.float32))[None, None].to(device)
+        for layer in (image / (np.abs(image).max() + 1e-12), field)
+    )
+    inputs = flattened(images, fields).contiguous(memory_format=torch.channels_last)
+    with half_precision(device):
+        logits = network(inputs)
+    probability: Array = (logits.float().sigmoid() * fields)[0, 0].cpu().numpy()
+    return probability
+
+
+def clarity(probability: Array) -> float:
+    """Return the share of a map that is confidently vessel, to choose between rival maps."""
+    return float(np.mean(np.maximum(2 * probability - 1, 0) ** 2))
+
+
+def polarity(image: Array, field: Mask, network: UNet) -> int:
+    """Return 1 if an image at working scale has dark vessels, and -1 if it has bright ones."""
+    size = scaled_size(image.shape[::-1], min(1, max(0.6, _POLARITY_SIDE / max(image.shape))))
+    small, inside = resized(image, size), resized(field, size) > 0.9
+    # The middle of the field is enough to tell, and is much quicker.
+    rows, columns = np.nonzero(inside) if inside.any() else ([0], [0])
+    top, left = (max(int(np.mean(at)) - _POLARITY_SIDE * 5 // 8, 0) for at in (rows, columns))
+    middle = np.s_[top : top + _POLARITY_SIDE * 5 // 4, left : left + _POLARITY_SIDE * 5 // 4]
+    dark, bright = (
+        clarity(dark_vessels(sign * small[middle], inside[middle], network)) for sign in (1, -1)
+    )
+    return 1 if dark >= bright else -1
+
+
+def working_zoom(field: Mask, network: UNet) -> float:
+    """Return the zoom that brings a picture's vessels to the sizes that the network knows."""
+    # A picture with no border is a crop, or a scanning laser's narrower field.
+    low, high = (0.7, 1.0) if field.all() else (0.95, 1.3)
+    diameter = field_diameter(field)
+    zoom = np.clip(diameter, low * network.field_px, high * network.field_px) / diameter
+    return float(min(zoom, np.sqrt(_MAX_PIXELS / field.size)))
+
+
+def vessel_probability(pixels: Array, weights: Path | None = None) -> Array:
+    """Return the probability of a vessel at each pixel of an (H, W) or (H, W, C) image.
+
+    It averages the network over three scales, each mirrored differently.
+    """
+    network = vessel_network(weights)
+    grey, field = vessel_channel(pixels), field_mask(pixels)
+    size = grey.shape[1], grey.shape[0]
+    zoom = working_zoom(field, network)
+    working = scaled_size(size, zoom)
+    sign = polarity(resized(grey, working), resized(field, working) > 0.9, network)
+    total = np.zeros(grey.shape, np.float32)
+    for factor, axes in ((1, ()), (1.2, (0,)), (1.45, (1,))):
+        scaled = scaled_size(size, zoom * factor)
+        image, inside = (np.flip(resized(layer, scaled), axes) for layer in (sign * grey, field))
+        total += resized(np.flip(dark_vessels(image, inside > 0.9, network), axes), size) / 3
+    return total
+
+
+def vessel_mask(pixels: Array, weights: Path | None = None) -> Mask:
+    """Return the vessels of an (H, W) or (H, W, C) image, at its own size."""
+    return vessel_probability(pixels, weights) > THRESHOLD

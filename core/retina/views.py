@@ -1,0 +1,173 @@
+"""A scan and a photograph at working scale, with square pixels, dark vessels and a vessel map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import points_in_poly
+
+from ..geometry.stages import Affine, RowShift
+from ..geometry.transform import pixel_grid
+from ..io.images import Picture
+from ..project.item import Stroke
+from ..project.strokes import painted
+from ..types import XY, Array, Mask, Points, Size
+from .centrelines import Centrelines, VesselIndex
+from .field import field_mask, resized, scaled_size, vessel_channel
+from .network import UNet
+from .vessels import dark_vessels, polarity, working_zoom
+
+_READ_SIDE = 1280
+_LONGEST_GAP = 0.06  # of the scan's height: across a longer gap, vessels would be invented
+
+
+def resizing(size: XY, to_size: Size) -> Affine:
+    """Return the map from an image's pixels to those of a resized copy."""
+    x, y = np.divide(to_size, size)
+    return Affine.of(np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]]))
+
+
+def sampled(image: Array, points: Points, outside: float | None = None) -> Array:
+    """Interpolate a 2D image at (..., 2) points. Beyond it, the edge holds or `outside` does."""
+    defined = np.isfinite(points).all(axis=-1, keepdims=True)
+    at = np.moveaxis(np.where(defined, points, -1)[..., ::-1], -1, 0)
+    values: Array = ndimage.map_coordinates(image, at, np.float32, order=1, mode="nearest")
+    if outside is not None:
+        within = (points >= -0.5) & (points <= np.subtract(image.shape[::-1], 0.5))
+        values[~within.all(axis=-1)] = outside
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An image as the registration sees it.
+
+    Attributes
+    ----------
+    full_size
+        The size of the photograph, or the scan's A-scans and B-scans.
+    scaling
+        From full-size pixels, with the gaps between B-scans opened, to the view's.
+    positions
+        Where each B-scan lies, in steps. None for a photograph.
+    """
+
+    image: Array
+    field: Mask
+    probability: Array
+    full_size: Size
+    scaling: Affine
+    positions: Array | None = None
+
+    @classmethod
+    def of_picture(cls, picture: Picture, network: UNet) -> Self:
+        """Prepare a photograph, an infrared picture or an angiogram."""
+        pixels = picture.read(max_side=_READ_SIDE)
+        field = field_mask(pixels)
+        size = scaled_size(field.shape[::-1], working_zoom(field, network))
+        field = resized(field, size) > 0.9
+        image = resized(vessel_channel(pixels), size)
+        image *= polarity(image, field, network)
+        probability = dark_vessels(image, field, network)
+        return cls(image, field, probability, picture.size, resizing(picture.size, size))
+
+    @classmethod
+    def of_en_face(
+        cls, en_face: Array, field: Mask, positions: Array, size: Size, network: UNet
+    ) -> Self:
+        """Prepare a (B-scan, A-scan) image with dark vessels, bridging its missing B-scans."""
+        scaling = resizing((en_face.shape[1], positions.max() + 1), size)
+        present = np.flatnonzero(field.any(axis=1)) if field.any() else np.arange(len(field))
+        present = present[np.argsort(positions[present])]
+        # Where B-scans are denser than the view's rows, averaging them quietens the speckle.
+        fine = size[1] * max(1, int(np.ceil(len(positions) / size[1])))
+        y = (np.arange(fine) + 0.5) * (positions.max() + 1) / fine - 0.5
+        row = np.interp(y, positions[present], np.arange(len(present)))
+        before, after = present[np.floor(row).astype(int)], present[np.ceil(row).astype(int)]
+        share = (row % 1)[:, None]
+        image = resized((1 - share) * en_face[before] + share * en_face[after], size)
+        to_nearest = np.minimum(abs(y - positions[before]), abs(y - positions[after]))
+        bridged = to_nearest <= max(1, _LONGEST_GAP / 2 * positions.max())
+        inside = resized(field[before] & field[after] & bridged[:, None], size) > 0.9
+        probability = dark_vessels(image, inside, network)
+        return cls(image, inside, probability, en_face.shape[::-1], scaling, positions)
+
+    @property
+    def size(self) -> Size:
+        """The view's own width and height."""
+        return self.image.shape[1], self.image.shape[0]
+
+    @property
+    def rows(self) -> Array:
+        """The view's y of each B-scan."""
+        assert self.positions is not None
+        return self.scaling.forward(np.column_stack([self.positions, self.positions]))[:, 1]
+
+    @property
+    def gaps(self) -> Points:
+        """The shift of each B-scan that opens the gaps between them."""
+        assert self.positions is not None
+        return np.outer(self.positions - np.arange(len(self.positions)), (0, 1))
+
+    @cached_property
+    def lines(self) -> Centrelines:
+        """The vessels' centrelines. Between B-scans they are guesses, and weigh less."""
+        lines = Centrelines.of(self.probability, self.field)
+        if self.positions is None or not len(lines):
+            return lines
+        rows, y = np.sort(self.rows), lines.points[:, 1]
+        nearest = rows[np.rint(np.interp(y, rows, np.arange(len(rows)))).astype(int)]
+        return replace(lines, weights=lines.weights / (1 + np.square((y - nearest) / 3)))
+
+    @cached_property
+    def index(self) -> VesselIndex:
+        """The look-up of the nearest vessel."""
+        return VesselIndex(self.lines, self.field)
+
+    def as_scan(self) -> Self:
+        """Return a picture's view in the role of the scan."""
+        return replace(self, positions=np.arange(self.full_size[1], dtype=float))
+
+    def from_full(self, points: Points) -> Points:
+        """Map (n, 2) full-size pixels to the view's."""
+        if self.positions is not None:
+            points = RowShift(shifts=self.gaps.tolist()).forward(points)
+        return self.scaling.forward(points)
+
+    def to_full(self, points: Points) -> Points:
+        """Map (n, 2) of the view's pixels to full-size ones."""
+        points = self.scaling.backward(points)
+        if self.positions is not None:
+            points = RowShift(shifts=self.gaps.tolist()).backward(points)
+        return points
+
+    def on_full(self, layer: Array) -> Array:
+        """Return a layer of the view stretched evenly over the full-size image, gaps closed."""
+        grid = pixel_grid(self.full_size, self.size)
+        return sampled(layer, self.from_full(grid.reshape(-1, 2)).reshape(grid.shape))
+
+    def with_strokes(self, strokes: Sequence[Stroke]) -> Self:
+        """Return the view with vessels painted in or erased."""
+        if not strokes:
+            return self
+        grid = pixel_grid(self.size)
+        even = resizing(self.full_size, self.size).forward(self.to_full(grid.reshape(-1, 2)))
+        added, kept = (
+            sampled(painted(blank, strokes, self.full_size), even.reshape(grid.shape))
+            for blank in (np.zeros_like(self.field), np.ones_like(self.field))
+        )
+        return replace(self, probability=np.clip(self.probability, added, kept))
+
+    def without(self, outlines: Sequence[Sequence[XY]]) -> Self:
+        """Return the view with the areas inside full-size outlines cut out of its field."""
+        if not outlines:
+            return self
+        field = self.field.copy()
+        grid = pixel_grid(self.size)
+        for outline in (self.from_full(np.array(o, float)) for o in outlines if len(o) > 2):
+            near = ((grid >= outline.min(axis=0)) & (grid <= outline.max(axis=0))).all(axis=2)
+            field[near] &= ~points_in_poly(grid[near], outline)
+        return replace(self, field=field)
