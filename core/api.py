@@ -20,6 +20,7 @@ from .project.section import Orientation, Section, Ticks
 from .project.sources import relinked_from
 from .project.storage import ProjectFile, absolute, load_project, project_path, save_project
 from .types import XY
+from .workers import Workers
 from .workflows import batch as batches
 from .workflows.batch import Outcome
 from .workflows.examples import write_examples
@@ -27,7 +28,6 @@ from .workflows.listing import image_paths, numbers_in_series, section_sources
 from .workflows.masks import checked_weights, write_vessel_masks
 from .workflows.outputs import OutputFolder
 from .workflows.pairs import Pair, read_pairs
-from .workflows.workers import Workers
 
 __all__ = [
     "Outcome",

@@ -14,12 +14,12 @@ from ..project.item import Item
 from ..project.project import Project
 from ..project.section import Orientation, Placement, Section
 from ..project.sources import with_digests
+from ..workers import Workers
 from . import jobs, provenance
 from .items import failure, inspected
 from .merging import merged
 from .outputs import OutputFolder
 from .summary import NO_VOXEL_SIZE
-from .workers import Workers, one_thread
 
 _IN_SERIES = "/"  # in a recipe, parts the section's own from that of its whole series
 
@@ -189,7 +189,7 @@ class _Run:
         fitted: list[Item] = [each for each in free if _IN_SERIES in provenance.recipe_of(each)]
         self.solve(fitted, "Placing", portion(progress, 0, 0.5), draw=False)
         members, free = self._series()
-        with one_thread():
+        with jobs.one_thread():
             placements = place_series(members, atlas, portion(progress, 0.5 if fitted else 0, 1))
         by_id = dict(zip((section.id for section in members), placements, strict=True))
         finished = []

@@ -10,8 +10,8 @@ from ..io.images import open_image
 from ..progress import Progress, silent
 from ..project.atomic import write_atomically
 from ..project.storage import absolute
-from .jobs import as_png
-from .workers import Workers
+from ..workers import Workers
+from .jobs import as_png, one_thread
 
 _Task = tuple[Path, Path, Path | None]
 
@@ -59,6 +59,7 @@ def _names(images: Sequence[Path]) -> list[str]:
     return names
 
 
+@one_thread()
 def _write_mask(task: _Task, progress: Progress) -> Path:
     from ..retina.vessels import vessel_mask
 

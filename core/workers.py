@@ -13,11 +13,10 @@ from typing import Any, TypeVar
 
 import joblib
 import psutil
-from threadpoolctl import threadpool_limits
 
-from ..errors import Cancelled, RegistraError
-from ..failures import explained, silence_libraries
-from ..progress import Progress, portion, silent
+from .errors import Cancelled, RegistraError
+from .failures import explained, silence_libraries
+from .progress import Progress, portion, silent
 
 _Task = TypeVar("_Task")
 _Output = TypeVar("_Output")
@@ -77,26 +76,11 @@ class Workers:
 def attempt(job: _Job, index: int, task: Any, progress: Progress = silent) -> tuple[int, Any]:
     """Run one job. Whatever goes wrong becomes its output, so that the others go on."""
     try:
-        with one_thread():
-            return index, job(task, progress)
+        return index, job(task, progress)
     except Cancelled:
         raise
     except Exception as error:
         return index, RegistraError(explained(error))
-
-
-@contextlib.contextmanager
-def one_thread() -> Iterator[None]:
-    """Compute on one thread. Sums depend on how they are split, and results must not."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _here(job: _Job, tasks: Sequence[Any], step: str, progress: Progress) -> _Finished:
