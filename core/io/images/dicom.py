@@ -13,7 +13,7 @@ from pydicom.uid import JPEGLossless, JPEGLosslessSV1, JPEGLSTransferSyntaxes
 from ...types import Array
 from .limits import MAX_DECODED_SAMPLES, MAX_VOXELS, Unreadable, check_size
 from .raster import Raster, array_level, pixel_size
-from .refusals import chosen
+from .refusals import BoundedFile, chosen
 
 _ZEISS = "Zeiss scrambles the pixels of this kind of DICOM file. Export the scan as .img instead."
 
@@ -39,9 +39,15 @@ def open_raster(path: Path, scene: int) -> Raster:
     )
 
 
+def dataset_of(path: Path, with_pixels: bool = False) -> Any:
+    """Parse a DICOM file."""
+    with BoundedFile(path) as file:
+        return pydicom.dcmread(file, stop_before_pixels=not with_pixels)
+
+
 def header_of(path: Path) -> Any:
     """Return a file's data set without its pixels, if it has any."""
-    header = pydicom.dcmread(path, stop_before_pixels=True)
+    header = dataset_of(path)
     if "Rows" not in header:
         raise Unreadable(_ZEISS if _is_zeiss(header) else "it is a DICOM file with no image in it.")
     return header
@@ -72,14 +78,16 @@ def decoded(path: Path, header: Any) -> Array:
 def _stored(path: Path, header: Any) -> Array:
     syntax = header.file_meta.TransferSyntaxUID
     if syntax not in (JPEGLossless, JPEGLosslessSV1, *JPEGLSTransferSyntaxes):
-        return pixel_array(pydicom.dcmread(path))
+        return pixel_array(dataset_of(path, with_pixels=True))
     # pydicom's decoders for these are under the GPL, or are further installs.
     import imagecodecs
 
     decode: Any = (
         imagecodecs.jpegls_decode if syntax in JPEGLSTransferSyntaxes else imagecodecs.jpeg_decode
     )
-    frames = generate_frames(pydicom.dcmread(path).PixelData, number_of_frames=frame_count(header))
+    frames = generate_frames(
+        dataset_of(path, with_pixels=True).PixelData, number_of_frames=frame_count(header)
+    )
     return np.stack([decode(frame) for frame in frames])
 
 

@@ -1,5 +1,6 @@
 """Turns whatever goes wrong in a reader into one sentence that names the file."""
 
+import io
 import logging
 import warnings
 from collections.abc import Iterator
@@ -38,6 +39,17 @@ def reading(path: Path) -> Iterator[None]:
     except Exception:
         reason = "it is cut off or damaged."
     raise InputError(path, reason) from None
+
+
+class BoundedFile(io.BufferedReader):
+    """For parsers that trust a stored length: no read sets aside more than the file holds."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(path))
+        self._size = path.stat().st_size
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(size and min(size, self._size))
 
 
 def first_bytes(path: Path) -> bytes:

@@ -36,11 +36,12 @@ def open_raster(path: Path, scene: int) -> Raster:
         series = file.series[index]
         check_whole(file, series)
         check_size(series.shape, MAX_SIDE**3)
+        levels = _levels(file, index)
         try:
-            check_size(series.levels[-1].shape, MAX_STREAMED_SAMPLES)
+            check_size(levels[-1][2].shape, MAX_STREAMED_SAMPLES)
         except Unreadable as refusal:
             raise Unreadable(f"{refusal} Save it as a pyramid.") from None
-        readers = [_LevelReader(path, index, i, level) for i, level in enumerate(series.levels)]
+        readers = [_LevelReader(path, *level) for level in levels]
         finest = readers[0]
         orientation = series.keyframe.tags.valueof("Orientation", 1)
         names = tiff_metadata.channel_names(file, index)
@@ -78,6 +79,22 @@ def _scenes(file: tifffile.TiffFile) -> list[int]:
     if not file.series:
         raise Unreadable("it is cut off or damaged.")
     return scenes or [0]
+
+
+def _levels(file: tifffile.TiffFile, index: int) -> list[tuple[int, int, Any]]:
+    """Return a scene's levels, with those at factors too uneven for tifffile to recognise."""
+    finest = file.series[index]
+    aspect = finest.keyframe.imagewidth / finest.keyframe.imagelength
+    members = [index]
+    for series in file.series[index + 1 :]:
+        page = series.keyframe
+        if not page.is_reduced or series.name.lower() in _NOT_SCENES:
+            break
+        alike = (series.axes, series.dtype) == (finest.axes, finest.dtype)
+        if not alike or abs(page.imagewidth / aspect - page.imagelength) > 2:
+            break
+        members.append(members[-1] + 1)
+    return [(i, j, level) for i in members for j, level in enumerate(file.series[i].levels)]
 
 
 class _LevelReader:

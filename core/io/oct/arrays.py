@@ -14,7 +14,7 @@ from ...project.item import Source
 from ...types import Array
 from ..images import Picture
 from ..images.limits import MAX_VOXELS, Unreadable, check_size
-from ..images.refusals import chosen, first_bytes
+from ..images.refusals import BoundedFile, chosen, first_bytes
 from .intensity import as_bytes, check_volume, layering
 from .scan import Scan
 
@@ -69,7 +69,7 @@ def _variables(path: Path) -> list[_Variable]:
     elif start.startswith(b"PK"):
         found = _npz_variables(path)
     else:
-        with path.open("rb") as file:
+        with BoundedFile(path) as file:
             found = [(_npy_shape(file), partial(np.load, path, mmap_mode="r"))]
     found = [(tuple(side for side in shape if side != 1), load) for shape, load in found]
     found.sort(key=lambda variable: -math.prod(variable[0]))

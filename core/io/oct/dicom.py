@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pydicom
 from pydicom.misc import is_dicom
 from pydicom.uid import OphthalmicTomographyImageStorage, generate_uid
 
@@ -15,7 +14,7 @@ from ...project.eye import Side
 from ...project.item import Source
 from ...types import Array
 from ..images import Picture, open_image
-from ..images.dicom import decoded, frame_count, header_of
+from ..images.dicom import dataset_of, decoded, frame_count, header_of
 from ..images.folders import visible_files
 from ..images.limits import MAX_BSCANS, Unreadable
 from ..images.raster import pixel_size
@@ -81,7 +80,7 @@ def _series(path: Path) -> list[_Files]:
         return [[(path, header_of(path))]]
     groups: dict[object, _Files] = {}
     for file in filter(is_dicom, visible_files(path)):
-        header = pydicom.dcmread(file, stop_before_pixels=True)
+        header = dataset_of(file)
         if _is_oct(header):
             key = header.get("SeriesInstanceUID") if frame_count(header) == 1 else file
             groups.setdefault(key, []).append((file, header))
@@ -168,9 +167,7 @@ def _referenced(folder: Path, location: Any) -> Picture | None:
     wanted = location.get("ReferencedSOPInstanceUID")
     for file in islice(visible_files(folder), MAX_BSCANS if wanted else 0):
         try:
-            header = pydicom.dcmread(
-                file, specific_tags=["SOPInstanceUID"], stop_before_pixels=True
-            )
+            header = dataset_of(file)
         except (
             Exception
         ):  # A neighbour that is no DICOM file, or is damaged, is not this scan's fault.

@@ -1,0 +1,79 @@
+import itertools
+
+import h5py
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from registra.core.errors import InputError
+from registra.core.io.oct import list_series, open_scan
+from registra.core.io.oct.intensity import as_bytes
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("suffix", ["npy", "npz", "mat"])
+def test_axes_in_any_order(order, suffix, made, tmp_path):
+    array, path = made.volume.transpose(order) / 255, tmp_path / f"a.{suffix}"
+    if suffix == "npy":
+        np.save(path, array)
+    elif suffix == "npz":
+        np.savez_compressed(path, age=71, oct=array, mask=np.ones((9, 9)))
+    else:
+        savemat(path, {"Age": 71, "layerMaps": np.ones((7, 22, 3)), "images": array})
+    scan = open_scan(path)
+    np.testing.assert_array_equal(scan.volume, made.volume)
+    assert (scan.scan_mm, len(list_series(path))) == (None, 1)
+
+
+def test_matlab_7_3(made, tmp_path):
+    with h5py.File(path := tmp_path / "a.mat", "w", userblock_size=512) as file:
+        file["images"] = made.volume.transpose(1, 2, 0).T
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+    np.testing.assert_array_equal(open_scan(path).volume, made.volume)
+
+
+def test_a_flat_array_is_an_en_face_image(made, tmp_path):
+    np.save(tmp_path / "a.npy", made.volume[0])
+    np.testing.assert_allclose(open_scan(tmp_path / "a.npy").en_face, made.volume[0] / 255, 1e-6)
+
+
+def test_pickles_are_not_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", np.full((6, 6, 6), None))
+    with pytest.raises(InputError, match="no 3D array"):
+        open_scan(tmp_path / "a.npy")
+
+
+def test_linear_intensities_and_wild_voxels_do_not_leave_a_black_scan():
+    linear = np.random.default_rng(0).random((9, 80, 60)) ** 4 * 1e-3
+    linear[:, 40] *= 1000
+    linear[0, 0, :3] = (np.nan, 3e38, 500)
+    scaled = as_bytes(linear)
+    assert 10 < scaled[:, :39].mean() < 40 < 100 < scaled[:, 40].mean()
+
+
+@pytest.fixture(scope="module")
+def cube():
+    volume = np.random.default_rng(0).integers(0, 60, (6, 1024, 120), np.uint8)
+    volume[:, 300:420] += 120
+    return volume
+
+
+def test_a_zeiss_cube_in_either_layout(cube, written):
+    for name, stored in (("OD", cube[:, ::-1]), ("OS", cube.swapaxes(1, 2))):
+        scan = open_scan(written(f"WOODS_Cube 120x6_{name}_cube_z.img", stored.tobytes()))
+        np.testing.assert_array_equal(scan.volume, cube)
+        assert (scan.side, scan.scan_mm) == ({"OD": "right", "OS": "left"}[name], None)
+
+
+def test_a_renamed_zeiss_cube_is_known_by_its_length(tmp_path):
+    with (tmp_path / "ROSS.img").open("wb") as file:
+        file.truncate(200 * 200 * 1024)
+    scan = open_scan(tmp_path / "ROSS.img")
+    assert (scan.volume.shape, scan.side) == ((200, 1024, 200), None)
+
+
+@pytest.mark.parametrize("name", ["Cube 120x6.img", "cube.img"])
+def test_half_a_zeiss_cube_is_refused(name, cube, written):
+    with pytest.raises(InputError, match="cut off"):
+        open_scan(written(name, cube[:3].tobytes()))
