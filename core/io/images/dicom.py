@@ -15,6 +15,9 @@ from .limits import MAX_DECODED_SAMPLES, MAX_VOXELS, Unreadable, check_size
 from .raster import Raster, array_level, pixel_size
 from .refusals import BoundedFile, chosen
 
+# pydicom's complaints about a field quote its value.
+pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+
 _ZEISS = "Zeiss scrambles the pixels of this kind of DICOM file. Export the scan as .img instead."
 
 

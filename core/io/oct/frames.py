@@ -22,6 +22,7 @@ from .tracks import spaced
 
 _LARGEST_EN_FACE = 16_384
 _MOST_STRAYS = 5
+_MOST_CHANNELS = 4
 
 
 def series_names(path: Path) -> list[str]:
@@ -66,7 +67,7 @@ def _stack(path: Path) -> Array | None:
         same = [each for each in file.series if each.shape == series.shape]
         height, width = page.imagelength, page.imagewidth
         count = len(same) * series.size // (height * width * page.samplesperpixel)
-        if count == 1 or series.axes == "CYX":
+        if count == 1 or (series.axes == "CYX" and count <= _MOST_CHANNELS):
             return None
         check_volume(count, height, width)
         pages = np.stack([each.asarray() for each in same]) if len(same) > 1 else series.asarray()

@@ -75,6 +75,15 @@ class Scan:
         steps = float(np.ptp(self.row_positions)) + 1
         return (1000 * scan_mm[0] / self.size[0], 1000 * scan_mm[1] / steps)
 
+    def ascan_um(self, scan_mm: XY | None = None) -> float | None:
+        """Return the distance between A-scans, which a line or circle takes from its localizer."""
+        if pixel_um := self.pixel_um(scan_mm):
+            return pixel_um[0]
+        if self.on_localizer is None or not (self.localizer and self.localizer.pixel_um):
+            return None
+        steps = np.linalg.norm(np.diff(self.on_localizer[0], axis=0), axis=1)
+        return float(steps.mean()) * self.localizer.pixel_um
+
 
 def side_named(name: str) -> Side | None:
     """Return the eye that a header calls R, L, OD or OS. Anything else is unknown, not left."""

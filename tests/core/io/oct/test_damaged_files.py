@@ -12,14 +12,16 @@ from hypothesis import strategies as st
 from registra.core.errors import InputError
 from registra.core.io.oct import open_scan
 
+pytestmark = pytest.mark.filterwarnings("ignore:::pydicom")
+
 FORMATS = ["fda", "fds", "vol", "e2e", "dcm", "npy", "tif"]
 
 
 @pytest.fixture(scope="module")
-def files(made):
+def files(made, tmp_path_factory):
     np.save(array := io.BytesIO(), made.volume)
     tifffile.imwrite(stack := io.BytesIO(), made.volume, compression="zlib", metadata=None)
-    return {
+    contents = {
         "fda": made.topcon(),
         "fds": made.topcon(raw=True),
         "vol": made.vol(),
@@ -28,6 +30,10 @@ def files(made):
         "npy": array.getvalue(),
         "tif": stack.getvalue(),
     }
+    for suffix, content in contents.items():
+        (path := tmp_path_factory.mktemp("whole") / f"scan.{suffix}").write_bytes(content)
+        assert open_scan(path).size == (22, 7)
+    return contents
 
 
 def opened(folder, suffix, content, patient):
