@@ -69,8 +69,9 @@ class Cut:
         contrast = np.abs(self.grey.astype(np.int16) - background_level(self.atlas))
         return np.asarray((contrast > 16) | (self.labels > 0))
 
+    @cached_property
     def outlines(self) -> Points:
-        """Return the structures' borders, or the tissue's if there are no labels."""
+        """The structures' borders, or the tissue's if there are no labels."""
         return outline_segments(
             self.tissue if self.atlas.labels is None else self.labels, self.size
         )

@@ -4,7 +4,7 @@ Each returns a new section. With `piece`, the index of one of its pieces, it cha
 and leaves the rest of the section alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -100,31 +100,72 @@ def rejoined(section: Section, piece: int) -> Section:
     return section.replace(pieces=section.pieces[:piece] + section.pieces[piece + 1 :])
 
 
+def uncorrected(section: Section) -> Section:
+    """Return to the automatic result. Landmarks are switched off, not deleted."""
+    return _landmarks_off(section).replace(manual=None, landmarks_alone=False, pieces=())
+
+
+def unplaced(section: Section) -> Section:
+    """Drop all that holds in one atlas only. Settings, masks and annotations stay."""
+    lost = {"automatic", "manual", "landmarks", "landmarks_alone", "pieces", "ticks", "flipped"}
+    lost |= {"accepted", "locked"}
+    return Section(**{name: value for name, value in section if name not in lost})
+
+
 def sides_swapped(section: Section, atlas: Atlas) -> Section:
     """Reflect everything through a symmetric atlas's midline.
 
     The fit is as good as before, so the status stays. `flipped` records the choice, and later
     placements keep to it.
     """
-    mirror = _midline_mirror(atlas)
-    return section.replace(
-        flipped=not section.flipped,
-        automatic=section.automatic and reflected(section.automatic, atlas),
-        manual=section.manual and _reflected(section.manual, mirror),
-        landmarks=[
-            pair.replace(target=(mirror @ (*pair.target, 1)).tolist()) for pair in section.landmarks
-        ],
-        pieces=[p.replace(transform=_reflected(p.transform, mirror)) for p in section.pieces],
-    )
+    return in_new_frame(section, _midline_mirror(atlas)).replace(flipped=not section.flipped)
 
 
 def reflected(placement: Placement, atlas: Atlas) -> Placement:
     """Return a placement and its candidates, reflected through the atlas's midline."""
-    mirror = _midline_mirror(atlas)
+    return _mapped_placement(placement, _midline_mirror(atlas))
+
+
+def in_new_frame(section: Section, matrix: Array) -> Section:
+    """Carry all of a section's atlas positions through a 3 x 4 affine matrix."""
+    return section.replace(
+        automatic=section.automatic and _mapped_placement(section.automatic, matrix),
+        manual=section.manual and _mapped(section.manual, matrix),
+        landmarks=[
+            pair.replace(target=(matrix @ (*pair.target, 1)).tolist()) for pair in section.landmarks
+        ],
+        pieces=[p.replace(transform=_mapped(p.transform, matrix)) for p in section.pieces],
+    )
+
+
+def renumbered(sections: Sequence[Section], moved_ids: Collection[str]) -> list[Section]:
+    """Give the sections that were moved in a series numbers between their new neighbours'."""
+    fixed = {
+        place: section.number
+        for place, section in enumerate(sections)
+        if section.id not in moved_ids and section.number is not None
+    }
+    if len(fixed) < 2:
+        return list(sections)
+    places, numbers = list(fixed), list(fixed.values())
+    beyond = len(sections) * np.median(np.diff(numbers) / np.diff(places))
+    places = [places[0] - len(sections), *places, places[-1] + len(sections)]
+    numbers = [numbers[0] - beyond, *numbers, numbers[-1] + beyond]
+    result = list(sections)
+    for place, section in enumerate(sections):
+        if section.id in moved_ids and section.number is not None:
+            after = int(np.searchsorted(places, place))
+            low, high = sorted(numbers[after - 1 : after + 1])
+            if not low < section.number < high:
+                result[place] = section.replace(number=float(np.interp(place, places, numbers)))
+    return result
+
+
+def _mapped_placement(placement: Placement, matrix: Array) -> Placement:
     return placement.replace(
-        transform=placement.transform and _reflected(placement.transform, mirror),
+        transform=placement.transform and _mapped(placement.transform, matrix),
         candidates=[
-            candidate.replace(plane=_reflected(flat_section(candidate.plane), mirror).plane)
+            candidate.replace(plane=_mapped(flat_section(candidate.plane), matrix).plane)
             for candidate in placement.candidates
         ],
     )
@@ -140,8 +181,8 @@ def _midline_mirror(atlas: Atlas) -> Array:
     return mirror
 
 
-def _reflected(transform: Transform, mirror: Array) -> Transform:
-    return _ending_in(transform, Plane.of(mirror @ np.vstack([transform.plane.array(), (0, 0, 1)])))
+def _mapped(transform: Transform, matrix: Array) -> Transform:
+    return _ending_in(transform, Plane.of(matrix @ np.vstack([transform.plane.array(), (0, 0, 1)])))
 
 
 def _ending_in(transform: Transform, plane: Plane) -> Transform:

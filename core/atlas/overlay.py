@@ -4,7 +4,6 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..geometry.stages import Plane
-from ..io.images import open_image
 from ..project.section import Section
 from ..types import Array, Points, Size
 from .cut import cut_through, samples_for
@@ -18,6 +17,8 @@ _MISFIT = (255, 45, 45)
 
 def overlay(section: Section, atlas: Atlas) -> Array:
     """Return RGB uint8 with outlines, misfits and sides. With no placement it is the section."""
+    from ..io.images import open_image  # the window starts faster without the readers
+
     picture = open_image(section.source)
     size = picture.size
     pixels = picture.rgb(_LONGEST_SIDE, channel=section.channel, contrast=section.contrast)
@@ -29,7 +30,7 @@ def overlay(section: Section, atlas: Atlas) -> Array:
     def scaled(points: Points) -> Points:
         return np.asarray((points + 0.5) * np.divide(image.size, size) - 0.5)
 
-    segments = cut_through(atlas, transform, size, pieces=section.pieces).outlines()
+    segments = cut_through(atlas, transform, size, pieces=section.pieces).outlines
     ink = _ON_LIGHT if is_light(pixels) else _ON_DARK
     image.paste(ink, mask=Image.fromarray(_coverage(scaled(segments), image.size)))
     pen = ImageDraw.Draw(image)

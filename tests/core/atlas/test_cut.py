@@ -59,7 +59,7 @@ def test_a_cut_that_misses_a_light_atlas_is_light_and_empty():
     atlas = Atlas("light", np.full((4, 5, 6), 250, np.uint8), "light")
     cut = cut_through(atlas, flat_section(PLANE.replace(origin=(9e3, 0, 0))), SIZE)
     assert (cut.grey == 250).all()
-    assert cut.outlines().shape == (0, 2, 2)
+    assert cut.outlines.shape == (0, 2, 2)
 
 
 def test_outlines_lie_on_the_border_in_full_size_pixels():
