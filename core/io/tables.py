@@ -60,6 +60,12 @@ class Table:
                 return found[0]
         return None
 
+    def column(self, *patterns: str) -> int:
+        """Return the index of a column that the table must have."""
+        if (index := self.find(*patterns)) is None:
+            raise InputError(self.path, f"it has no column {patterns[0].split('|')[0]}.")
+        return index
+
     def numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield each row's line number and its cells, one for each column."""
         header, width = list(self.columns), len(self.columns)
@@ -177,7 +183,14 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]])
     with io.TextIOWrapper(content, "utf-8", "replace", newline="") as text:
         writer = csv.writer(text)
         writer.writerow(map(_cell, columns))
-        writer.writerows(map(_cell, row) for row in rows)
+        writer.writerows(
+            # The test spares a call for most cells, of which there may be tens of millions.
+            [
+                cell if type(cell) is str and cell[:1] not in _FORMULA_STARTS else _cell(cell)
+                for cell in row
+            ]
+            for row in rows
+        )
         text.flush()
         write_atomically(path, content.getvalue())
 

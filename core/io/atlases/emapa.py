@@ -2,7 +2,7 @@
 
 EMAPA is a graph: a term may be part of several others, or only a kind of one. Each structure
 gets one parent: the one on its most detailed path to the embryo, among the paths that keep
-closest to `part_of` and to the model's stage.
+closest to `part_of` and to the model's stage. Organ systems go before regions of the body.
 """
 
 import re
@@ -15,7 +15,7 @@ from ...errors import InputError
 from ..text import read_text, reading
 from .names import made_up_colour
 
-_EMBRYO, _MOUSE = "EMAPA:16039", "EMAPA:25765"
+_EMBRYO, _MOUSE, _ORGAN_SYSTEMS = "EMAPA:16039", "EMAPA:25765", "EMAPA:16103"
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,8 @@ def _parents(terms: dict[str, _Term], stage: int | None) -> dict[str, str]:
                 parent = _EMBRYO if upper == _MOUSE and _EMBRYO in terms else upper
                 if above := score(parent):
                     detours = (upper not in term.wholes) + 2 * absent
-                    paths.append(((above[0] - detours, above[1] + 1), parent))
+                    length = 100 if accession == _ORGAN_SYSTEMS else 1
+                    paths.append(((above[0] - detours, above[1] + length), parent))
             if paths:
                 scores[accession], parents[accession] = max(paths)
         return scores[accession]

@@ -1,7 +1,6 @@
 """Opening an atlas by name, by path, or through a project's link."""
 
 import hashlib
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +13,14 @@ from ...caches import cached_arrays
 from ...errors import InputError, RegistraError
 from ...progress import Progress, silent
 from ...project.project import AtlasLink
+from ...project.storage import absolute
 from ...types import Triple
 from ..text import reading
 from .conversion import Facts, converted
 from .files import find_atlas_files
 from .installed import installed_atlases
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ def open_atlas(
     """
     path = atlas_path(name_or_path)
     given = voxel_triple(voxel_um)
-    labels_path = _absolute(labels_path) if labels_path else None
+    labels_path = absolute(labels_path) if labels_path else None
     files = find_atlas_files(path, labels_path)
     with reading(path, "an atlas"):
         states = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files.paths]
@@ -84,7 +84,7 @@ def open_atlas(
 
 def atlas_path(name_or_path: str | Path) -> Path:
     """Return the absolute path of an atlas that is given by its path or its installed name."""
-    path = _absolute(Path(name_or_path).expanduser())
+    path = absolute(name_or_path)
     if path.exists():
         return path
     installed = installed_atlases()
@@ -138,8 +138,3 @@ def open_linked(link: AtlasLink, progress: Progress = silent) -> OpenedAtlas:
             if atlas.identity == link.identity:
                 return atlas
     raise InputError(link.path, f"the project's atlas cannot be used: {problem} Relink it.")
-
-
-def _absolute(path: Path) -> Path:
-    # Not `resolve`: the labels lie beside a link, not beside the file that it points to.
-    return Path(os.path.abspath(path))  # noqa: PTH100

@@ -215,3 +215,9 @@ def _check_size(path: Path, shape: tuple[int, ...], voxel_bytes: int, compressed
     most = path.stat().st_size * (_BEST_DEFLATE_RATIO if compressed else 1)
     if math.prod(shape) * voxel_bytes > most:
         raise InputError(path, "it is cut off: its header promises more voxels than it holds.")
+
+
+def detached_data(path: Path) -> list[Path]:
+    """Return the file that holds the voxels of a NRRD header, if it has one."""
+    header = nrrd.read_header(str(path)) if path.suffix.lower() == ".nhdr" else {}
+    return [path.parent / header[key] for key in ("data file", "datafile") if key in header]

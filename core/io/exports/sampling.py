@@ -1,0 +1,138 @@
+"""What every atlas export shares: which sections count, and what lies under a pixel.
+
+All of it goes through `Section.map`, so masks, outlines, areas and counts cannot disagree.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ...atlas.volume import Atlas
+from ...errors import RegistraError
+from ...geometry.transform import Transform
+from ...progress import Progress, portion
+from ...project.project import Project
+from ...project.section import Section
+from ...project.strokes import painted
+from ...types import Array, Mask, Points, Size
+
+HEMISPHERES = ("", "left", "right")
+"""Indexed by the codes of `hemispheres_at`, which are BrainGlobe's."""
+
+_MAX_SAMPLES_A_SIDE = 1536
+_SAMPLES_A_VOXEL = 3
+_STARTS = {"a": "front", "p": "back", "s": "top", "i": "bottom", "l": "left", "r": "right"}
+
+
+def is_exported(section: Section) -> bool:
+    """Whether a section has a placement and is not excluded."""
+    return not section.excluded and section.size is not None and section.transform() is not None
+
+
+def each_exported(project: Project, progress: Progress) -> Iterator[tuple[Section, Progress]]:
+    """Yield the sections to export, each with the progress callback for its share."""
+    sections = [section for section in project.sections if is_exported(section)]
+    if not sections:
+        raise RegistraError("The project has no placed section to export.")
+    for index, section in enumerate(sections):
+        share = portion(progress, index / len(sections), (index + 1) / len(sections))
+        share(0, f"Exporting {section.source.path.name}")
+        yield section, share
+
+
+def geometry_of(section: Section) -> tuple[Transform, Size]:
+    """Return the transform and size of a section that `is_exported`."""
+    transform = section.transform()
+    assert transform is not None and section.size is not None
+    return transform, section.size
+
+
+def export_stem(section: Section, project: Project) -> str:
+    """Return the image's name, with the section's id added if another section has that name."""
+    stems = [_safe_stem(other.source.path).casefold() for other in project.sections]
+    stem = _safe_stem(section.source.path)
+    # Not `_section-001`: Nutil fails on a second `_s` in a name.
+    return stem if stems.count(stem.casefold()) == 1 else f"{section.id}-{stem}"
+
+
+def labels_of(atlas: Atlas) -> Array:
+    """Return the atlas's labels, for an export that cannot do without them."""
+    if atlas.labels is None:
+        raise RegistraError(f"The atlas {atlas.name} has no labels, which this export needs.")
+    return atlas.labels
+
+
+def structure_ids(atlas: Atlas) -> Array:
+    """Return the id of each label index, as 16-bit integers if they fit."""
+    largest = atlas.structures.ids.max()
+    return atlas.structures.ids.astype(np.promote_types(np.uint16, np.min_scalar_type(largest)))
+
+
+def pixels_a_voxel(section: Section, atlas: Atlas) -> float:
+    """Return the fewest section pixels that one voxel spans."""
+    steps = geometry_of(section)[0].plane.array()[:, :2].T / atlas.voxel_um
+    return float(1 / np.linalg.norm(steps, axis=1).max())
+
+
+def sample_size(section: Section, atlas: Atlas) -> Size:
+    """Return the size of a grid over the section that resolves the atlas's voxels."""
+    size = geometry_of(section)[1]
+    scale = min(_SAMPLES_A_VOXEL / pixels_a_voxel(section, atlas), _MAX_SAMPLES_A_SIDE / max(size))
+    width, height = (max(round(side * min(scale, 1)), 2) for side in size)
+    return width, height
+
+
+def damaged_at(section: Section, pixels: Points) -> Mask:
+    """Return whether each of (..., 2) pixels is painted out as damage."""
+    if not section.damage_strokes or section.size is None:
+        return np.zeros(pixels.shape[:-1], bool)
+    scale = min(2048 / max(section.size), 1)
+    shape = np.maximum(np.multiply(section.size, scale).round().astype(int), 1)
+    mask = painted(np.zeros(shape[::-1], bool), section.damage_strokes, section.size)
+    return np.asarray(values_at(mask, section.size, pixels))
+
+
+def values_at(image: Array, size: Size, pixels: Points) -> Array:
+    """Look up (..., 2) full-size pixels in a reduced image. Outside it, and NaN, give 0."""
+    cells = np.floor((pixels + 0.5) * np.divide(image.shape[::-1], size))
+    inside = ((cells >= 0) & (cells < image.shape[::-1])).all(axis=-1)
+    values = np.zeros(inside.shape, image.dtype)
+    column, row = cells[inside].astype(np.intp).T
+    values[inside] = image[row, column]
+    return values
+
+
+def has_hemispheres(atlas: Atlas) -> bool:
+    """Whether the atlas has a left and a right."""
+    has_midline = atlas.axis_of("lr") is not None and (atlas.symmetric or atlas.is_brain)
+    return atlas.hemispheres is not None or has_midline
+
+
+def hemispheres_at(atlas: Atlas, points_um: Points) -> Array:
+    """Return 1 for left and 2 for right at (..., 3) points, and 0 where that is unknown."""
+    if atlas.hemispheres is not None:
+        codes = atlas.nearest(atlas.hemispheres, points_um)
+        return np.where(codes <= 2, codes, 0).astype(np.uint8)
+    axis = atlas.axis_of("lr")
+    if axis is None or atlas.axes is None or not has_hemispheres(atlas):
+        return np.zeros(points_um.shape[:-1], np.uint8)
+    beyond = points_um[..., axis] - atlas.centre_um[axis]
+    is_left = (beyond >= 0) == (atlas.axes[axis] == "r")
+    return np.where(np.isnan(beyond), 0, np.where(is_left, 1, 2)).astype(np.uint8)
+
+
+def provenance(atlas: Atlas) -> dict[str, str]:
+    """Return the columns by which a table names its atlas, version, frame and units."""
+    starts = "/".join(_STARTS[start] for start in atlas.axes or "")
+    return {
+        "atlas": atlas.name,
+        "atlas_version": f"{atlas.version} #{atlas.identity[:8]}".strip(),
+        "frame": f"array axes from {starts}" if starts else "array axes",
+        "units": "um" if atlas.calibrated else "voxels (size unknown)",
+    }
+
+
+def _safe_stem(path: Path) -> str:
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", path.stem.removesuffix(".ome"))[:100]

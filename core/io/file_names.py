@@ -1,0 +1,23 @@
+"""Comparing file names as other programs and other computers write them."""
+
+import re
+import unicodedata
+
+_SUFFIX = re.compile(r"(\.ome)?\.[a-z][a-z0-9]{1,6}$")
+
+
+def name_parts(path: object) -> tuple[str, ...]:
+    """Return a Windows or Unix path's folders and name, with one case and one form of accent."""
+    text = unicodedata.normalize("NFC", str(path).strip()).casefold()
+    return tuple(part for part in re.split(r"[\\/]", text) if part not in ("", ".", "..")) or ("",)
+
+
+def stem_of(name: str) -> str:
+    """Return a lower-case name without its extension. In `bregma-1.5`, `.5` is none."""
+    return _SUFFIX.sub("", name)
+
+
+def serial_number(name: str) -> int | None:
+    """Return the number in a name such as `brain_s012.png`."""
+    numbers = re.findall(r"_s(\d{1,9})", name, re.IGNORECASE)
+    return int(numbers[-1]) if numbers else None

@@ -1,0 +1,138 @@
+"""Points in QuPath's GeoJSON, and in ImageJ's ROI and Cell Counter files."""
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from roifile import ROI_TYPE, ImagejRoi
+
+from ...errors import InputError
+from ...types import XY, Array
+from ..text import MAX_TEXT_BYTES, read_json, read_xml
+from .point_set import PointSet
+
+_COLUMNS = ("x", "y", "class", "name")
+_Row = tuple[float, float, str, str]
+_AREA_ROIS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
+
+
+def geojson_points(path: Path) -> PointSet:
+    """Read points, and the centroids of cells. The outlines of annotations are no cells."""
+    content = read_json(path)
+    features = content.get("features", [content]) if isinstance(content, dict) else content
+    rows: list[_Row] = []
+    for feature in features:
+        properties = feature.get("properties") or {}
+        kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+        is_region = any(word in str(kind).lower() for word in ("annotation", "root", "tile", "tma"))
+        name = str(properties.get("name") or "")
+        found = _positions(feature.get("geometry", feature) or {}, with_areas=not is_region)
+        # QuPath's pixel (0, 0) runs from 0 to 1.
+        rows += [(x - 0.5, y - 0.5, _class(properties), name) for x, y in found]
+    return _point_set(path, rows, "it holds no points or cells. Outlines of regions do not count.")
+
+
+def roi_points(path: Path) -> PointSet:
+    """Read every point of ImageJ's point selections, and the centroid of each area selection."""
+    rows = [row for content in _roi_files(path) for row in _roi_rows(ImagejRoi.frombytes(content))]
+    return _point_set(path, rows, "it holds no point or area selections.")
+
+
+def cell_counter_points(path: Path) -> PointSet:
+    """Read the markers of ImageJ's Cell Counter, whose types are the classes."""
+    root = read_xml(path)
+    if root.tag != "CellCounter_Marker_File":
+        raise InputError(path, "it is not a file from ImageJ's Cell Counter.")
+    rows: list[_Row] = []
+    for kind in root.iter("Marker_Type"):
+        name = kind.findtext("Name", "").strip() or f"Type {kind.findtext('Type', '').strip()}"
+        for marker in kind.iter("Marker"):
+            x, y = (float(marker.findtext(f"Marker{axis}", "")) for axis in "XY")
+            rows.append((x, y, name, ""))
+    image = root.findtext("Image_Properties/Image_Filename", "").strip()
+    return _point_set(path, rows, "", image)
+
+
+def _point_set(path: Path, rows: list[_Row], if_empty: str, image: str = "") -> PointSet:
+    if if_empty and not rows:
+        raise InputError(path, if_empty)
+    xy = np.array([row[:2] for row in rows], float).reshape(-1, 2)
+    return PointSet(
+        path=path,
+        xy=np.where(np.isfinite(xy), xy, np.nan),
+        columns=_COLUMNS,
+        rows=lambda: rows,
+        files=[image] * len(rows) if image else None,
+        classes=[row[2] for row in rows],
+        in_whole_file=True,
+    )
+
+
+def _class(properties: dict[str, Any]) -> str:
+    classification = properties.get("classification") or properties.get("class") or ""
+    if isinstance(classification, dict):
+        return str(classification.get("name") or ": ".join(classification.get("names", ())))
+    return str(classification)
+
+
+def _positions(geometry: dict[str, Any], with_areas: bool) -> list[XY]:
+    kind, coordinates = geometry.get("type"), geometry.get("coordinates", [])
+    if kind in ("Point", "MultiPoint"):
+        points = [coordinates] if kind == "Point" else coordinates
+        return [(float(point[0]), float(point[1])) for point in points]
+    if kind == "GeometryCollection":
+        return [xy for part in geometry["geometries"] for xy in _positions(part, with_areas)]
+    if kind in ("Polygon", "MultiPolygon") and with_areas:
+        polygons = [coordinates] if kind == "Polygon" else coordinates
+        rings = [np.array(ring, float)[:, :2] for polygon in polygons for ring in polygon]
+        holes = [index > 0 for polygon in polygons for index in range(len(polygon))]
+        return [_centroid(rings, holes)]
+    return []
+
+
+def _centroid(rings: Sequence[Array], holes: Sequence[bool]) -> XY:
+    """Return the centre of an area, which the mean of unevenly spaced corners is not."""
+    origin, area, moment = rings[0][0], 0.0, np.zeros(2)
+    for ring, is_hole in zip(rings, holes, strict=True):
+        here = ring - origin
+        after = np.concatenate([here[1:], here[:1]])
+        twice_areas = here[:, 0] * after[:, 1] - here[:, 1] * after[:, 0]
+        twice_areas *= np.sign(twice_areas.sum()) * (-1 if is_hole else 1)
+        area, moment = area + twice_areas.sum(), moment + twice_areas @ (here + after) / 3
+    x, y = origin + moment / area if area > 1e-9 else rings[0].mean(axis=0)
+    return float(x), float(y)
+
+
+def _roi_files(path: Path) -> Iterator[bytes]:
+    if path.suffix.lower() != ".zip":
+        yield path.read_bytes()
+        return
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_TEXT_BYTES:
+            raise InputError(path, f"it unzips to more than {MAX_TEXT_BYTES >> 30} GB.")
+        for name in archive.namelist():
+            if name.lower().endswith(".roi") and not Path(name).name.startswith("._"):
+                yield archive.read(name)
+
+
+def _roi_rows(roi: ImagejRoi) -> list[_Row]:
+    if roi.roitype == ROI_TYPE.POINT:
+        # ImageJ puts points at pixel centres, as Registra does, and outlines at pixel corners.
+        points = np.asarray(roi.coordinates(), float).tolist()
+        counters = [None] * len(points) if roi.counters is None else roi.counters.tolist()
+        classes = ["" if counter is None else f"Counter {counter}" for counter in counters]
+        return [(x, y, kind, roi.name) for (x, y), kind in zip(points, classes, strict=True)]
+    if roi.multi_coordinates is not None or roi.roitype in _AREA_ROIS:
+        rings = [np.asarray(ring, float) for ring in roi.coordinates(multi=True)]
+        # In a composite selection, holes run the other way round from the outline.
+        turns = [np.sum(ring[:-1, 0] * ring[1:, 1] - ring[:-1, 1] * ring[1:, 0]) for ring in rings]
+        x, y = _centroid(rings, [turn * max(turns, key=abs) < 0 for turn in turns])
+    elif roi.roitype in (ROI_TYPE.RECT, ROI_TYPE.OVAL) and roi.subpixelrect:
+        x, y = roi.xd + roi.widthd / 2, roi.yd + roi.heightd / 2
+    elif roi.roitype in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
+        x, y = (roi.left + roi.right) / 2, (roi.top + roi.bottom) / 2
+    else:
+        return []
+    return [(x - 0.5, y - 0.5, f"Group {roi.group}" if roi.group else "", roi.name)]
