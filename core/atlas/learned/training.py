@@ -1,0 +1,120 @@
+"""Training the stack for an atlas, from synthetic sections of that atlas alone."""
+
+import hashlib
+import re
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from filelock import FileLock, Timeout
+
+from ...errors import InputError, RegistraError
+from ...progress import Progress, portion, silent
+from ...project.atomic import write_atomically
+from ...types import Array
+from ..synthetic_specimen import specimen_of
+from ..volume import Atlas
+from .fingerprint import fingerprint_of
+from .model import CARD, CNN, FINGERPRINT, TEXT, AtlasModel, Card, load_model, trained_models_folder
+from .space import Space
+from .text import train_forest
+
+DEFAULT_MINUTES = 20.0
+_CHECKPOINT = "checkpoint.safetensors"
+_TEXT_PLANES_A_MINUTE = 1000
+_MOST_TEXT_PLANES = 5000
+
+
+def train_stack(
+    atlas: Atlas,
+    minutes: float = DEFAULT_MINUTES,
+    progress: Progress = silent,
+    resume: bool = True,
+) -> AtlasModel:
+    """Train the atlas's models, and put them where `model_for` finds them.
+
+    Training that was cancelled or killed carries on from its checkpoint, and the minutes already
+    spent count. Any earlier model stays in use until the new one is complete.
+    """
+    if not 0 < minutes < np.inf:
+        raise RegistraError("The training time must be more than 0 minutes.")
+    draft = _draft_folder(atlas)
+    folder = draft.with_name(draft.name.removeprefix("."))
+    try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(draft.with_name(f"{draft.name}.lock"), timeout=0):
+            if not resume:
+                shutil.rmtree(draft, ignore_errors=True)
+            train_base_models(atlas, draft, minutes, progress)
+            (draft / _CHECKPOINT).unlink()
+            shutil.rmtree(folder, ignore_errors=True)
+            draft.rename(folder)
+    except Timeout as error:
+        raise RegistraError(f"Another Registra is already training for {atlas.name}.") from error
+    except OSError as error:
+        raise InputError(folder, f"the model could not be saved ({error.strerror}).") from error
+    return _saved_model(folder, atlas)
+
+
+def can_resume(atlas: Atlas) -> bool:
+    """Tell whether an unfinished training of this atlas has left a checkpoint."""
+    return (_draft_folder(atlas) / _CHECKPOINT).exists()
+
+
+def train_base_models(
+    atlas: Atlas, folder: Path, minutes: float, progress: Progress = silent
+) -> AtlasModel:
+    """Train the CNN for `minutes`, then the text model, and write them into a folder."""
+    from .cnn_training import train_network
+
+    progress(0, "Preparing the atlas")
+    specimen, fingerprint = specimen_of(atlas), fingerprint_of(atlas)
+    axis = fingerprint.mirror_axis()
+    space = Space(
+        low_um=specimen.corner_um.tolist(),
+        high_um=(specimen.corner_um + specimen.voxel_um * specimen.voxels.shape).tolist(),
+        mirror_axis=axis,
+        mirror_um=0 if axis is None else fingerprint.centre_um[axis],
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    network, effort = train_network(
+        specimen, space, 60 * minutes, folder / _CHECKPOINT, portion(progress, 0, 0.98)
+    )
+    planes = int(np.clip(minutes * _TEXT_PLANES_A_MINUTE, 100, _MOST_TEXT_PLANES))
+    if forest := train_forest(atlas, space, specimen.cloud, planes, portion(progress, 0.98, 1)):
+        _write(folder / TEXT, forest)
+    weights = {name: value.cpu() for name, value in network.state_dict().items()}
+    # Half precision halves the file. The statistics of batch normalisation need their range.
+    _write(folder / CNN, {k: (v.half() if v.ndim > 1 else v).numpy() for k, v in weights.items()})
+    _write(folder / FINGERPRINT, asdict(fingerprint))
+    card = Card(
+        atlas=atlas.name,
+        version=hashlib.sha256((folder / CNN).read_bytes()).hexdigest()[:8],
+        space=space,
+        seconds=round(effort.seconds, 1),
+        sections=effort.sections,
+        views=effort.views,
+    )
+    write_atomically(folder / CARD, f"{card.model_dump_json(indent=1)}\n".encode())
+    return _saved_model(folder, atlas)
+
+
+def _draft_folder(atlas: Atlas) -> Path:
+    """Return where an unfinished model lies. The dot hides it from `model_for`."""
+    name = re.sub(r"[^A-Za-z0-9]+", "_", atlas.name)[:40]
+    digest = hashlib.sha256(f"{atlas.identity} {atlas.voxel_um}".encode()).hexdigest()[:8]
+    return trained_models_folder() / f".{name}-{digest}"
+
+
+def _saved_model(folder: Path, atlas: Atlas) -> AtlasModel:
+    model = load_model(folder, atlas)
+    if model is None:
+        raise InputError(folder, "the trained model could not be read back.")
+    return model
+
+
+def _write(path: Path, arrays: dict[str, Array]) -> None:
+    contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    write_atomically(path, safetensors.numpy.save(contiguous))
