@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QSizePolicy, QToolButton
 
 from . import theme
 
@@ -32,6 +33,17 @@ def action(
     keys = made.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
     heading = plain_name(made) + (f" ({keys})" if keys else "")
     made.setToolTip(f"{heading}\n{tip}".strip())
+    return made
+
+
+def button(command: QAction, text: str = "") -> QToolButton:
+    """Return a wide button for an action, with a shorter text if one is given."""
+    if text:
+        command.setIconText(text)
+    made = QToolButton()
+    made.setDefaultAction(command)
+    made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    made.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
     return made
 
 

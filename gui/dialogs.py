@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QMessageBox,
+    QPushButton,
+    QWidget,
+)
 
 from .settings import settings
 
@@ -29,6 +36,15 @@ def ask(parent: QWidget, text: str, answers: Sequence[str]) -> str | None:
     box.deleteLater()
     chosen = box.clickedButton()
     return next((a for a, button in zip(answers, buttons, strict=True) if button is chosen), None)
+
+
+def ok_and_cancel(dialog: QDialog, verb: str) -> tuple[QDialogButtonBox, QPushButton]:
+    """Return a dialog's row of buttons, and the one in it that accepts."""
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+    ok = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    return buttons, ok
 
 
 def choose_file(parent: QWidget, title: str, patterns: str = "") -> Path | None:

@@ -15,16 +15,16 @@ from PySide6.QtWidgets import (
     QSplitter,
     QTabWidget,
     QToolBar,
-    QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
+from ..core.annotations import in_source, in_target
 from ..core.geometry.transform import Transform
 from ..core.progress import Progress
 from ..core.project.item import Annotation, Item
 from ..core.types import Array, Points
-from .actions import action
+from .actions import action, button
 from .document import Document
 from .relink import SourceWatch
 from .review import Review
@@ -172,8 +172,11 @@ class Tab(QSplitter, Generic[ItemT]):
         """Return an annotation's path on a canvas, or None if it does not appear there."""
         if (annotation.image, annotation.bscan) == self.surface(canvas):
             return np.array(annotation.points)
-        if self.item and self.transform and canvas.image == self.target_image:
-            return self.target_position(self.item.map(annotation.points))
+        if self.item and canvas.image == self.target_image:
+            points = in_target(self.item, annotation)
+            return None if points is None else self.target_position(points)
+        if self.item and canvas.image == self.source_image:
+            return in_source(self.item, annotation)
         return None
 
     # What a subclass builds with
@@ -355,10 +358,10 @@ class Tab(QSplitter, Generic[ItemT]):
         self._order.currentIndexChanged.connect(self.redraw)
         self._summary = plain_label(muted=True)
         runs = QHBoxLayout()
-        runs.addWidget(_button(self.run_action))
-        runs.addWidget(_button(self.run_all_action, "All"))
+        runs.addWidget(button(self.run_action))
+        runs.addWidget(button(self.run_all_action, "All"))
         left = self._column()
-        left.addWidget(_button(self.add_files_action))
+        left.addWidget(button(self.add_files_action))
         left.addLayout(runs)
         left.addWidget(self.list, 1)
         left.addWidget(self._summary)
@@ -386,18 +389,6 @@ class Tab(QSplitter, Generic[ItemT]):
         column.setContentsMargins(2, 3, 2, 0)
         column.setSpacing(3)
         return column
-
-
-def _button(command: QAction, text: str = "") -> QToolButton:
-    if text:
-        command.setIconText(text)
-    button = QToolButton()
-    button.setDefaultAction(command)
-    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-    policy = button.sizePolicy()
-    policy.setHorizontalPolicy(policy.Policy.Expanding)
-    button.setSizePolicy(policy)
-    return button
 
 
 def _scrolling(page: QWidget) -> QScrollArea:

@@ -46,10 +46,15 @@ class History:
         """The step that `redo` would repeat."""
         return self._undone[-1].name if self._undone else None
 
+    @property
+    def last_step(self) -> Hashable:
+        """A `series` by which a job's result can join the step that started the job."""
+        return self._done[-1]
+
     def push(self, name: str, project: Project, series: Hashable = None) -> None:
         """Record a step. Consecutive steps of one `series`, such as key repeats, become one."""
         last = self._done[-1]
-        continues = series is not None and series == last.series and not self._undone
+        continues = series is not None and series in (last, last.series) and not self._undone
         if continues and last is not self._saved and len(self._done) > 1:
             self._done.pop()
         self._done.append(_Step(name, project, series))

@@ -35,6 +35,9 @@ class AnnotationTool(Tool):
         self._corners: list[XY] = []
         self._grabbed: tuple[int, int] | None = None
 
+    def chosen(self) -> None:
+        self.tab.layers.set(LAYER, visible=True)
+
     def press(self, pointer: Pointer) -> bool:
         canvas = pointer.canvas
         if self.tab.item is None or canvas.extent is None:

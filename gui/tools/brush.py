@@ -82,8 +82,12 @@ class BrushTool(Tool):
 
     def release(self, pointer: Pointer) -> None:
         if self.tab.item:
-            self.tab.document.edit(self.name, self.tab.item.id, False, **self._extended(pointer))
+            self.commit(self.tab.item.id, self._extended(pointer))
         self.hover(pointer)
+
+    def commit(self, item_id: str, fields: dict[str, tuple[Stroke, ...]]) -> None:
+        """Make a finished stroke an undo step."""
+        self.tab.document.edit(self.name, item_id, False, **fields)
 
     def cancel(self) -> None:
         self._pointer = None

@@ -38,6 +38,10 @@ class LandmarkTool(Tool):
         self._pairs: tuple[Landmark, ...] = ()
         self._start: dict[str, Any] = {}
 
+    def chosen(self) -> None:
+        self.tab.layers.set(LAYER, visible=True)
+        self.tab.show_page(self.tab.landmarks_page)
+
     def press(self, pointer: Pointer) -> bool:
         item, end = self.tab.editable_item(), self._end_on(pointer.canvas)
         if item is None or end is None or item.size is None:

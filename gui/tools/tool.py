@@ -31,6 +31,9 @@ class Tool:
     def __init__(self, tab: "Tab[Any]") -> None:
         self.tab = tab
 
+    def chosen(self) -> None:
+        """Bring up whatever the tool works on, when the user picks it."""
+
     def press(self, pointer: Pointer) -> bool:
         """Return True to claim the drag: `move` and then `release` or `cancel` follow."""
         return False

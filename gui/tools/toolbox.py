@@ -30,9 +30,8 @@ class Toolbox(QObject):
         self._group = QActionGroup(self)
         self._menu_end, self._toolbar_end = self.menu.addSeparator(), tab.toolbar.addSeparator()
         self.tool = self._pan = Tool(tab)
-        self._landmarks = LandmarkTool(tab)
         self.add(self._pan)
-        self.add(self._landmarks)
+        self.add(LandmarkTool(tab))
         for shape in ("point", "line", "polygon"):
             self.add(AnnotationTool(tab, shape))
         self.actions[self._pan].setChecked(True)
@@ -76,8 +75,7 @@ class Toolbox(QObject):
         shape = Qt.CursorShape.ArrowCursor if tool is self._pan else Qt.CursorShape.CrossCursor
         for canvas in self._tab.canvases:
             canvas.viewport().setCursor(shape)
-        if tool is self._landmarks:
-            self._tab.show_page(self._tab.landmarks_page)
+        tool.chosen()
         self._tab.hint_changed.emit(tool.hint)
         self._tab.redraw()
 

@@ -20,6 +20,7 @@ from ...core.types import Array, Points, Size
 from .. import theme
 from ..worker import Worker
 from . import captions
+from .dots import Dots
 from .layers import Layers
 
 Region = tuple[int, int, int, int]
@@ -169,6 +170,15 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         drawn = self._item(layer, pg.ScatterPlotItem, z=20)
         drawn.setData(pos=given, size=size, symbol=symbol, pen=rim, brush=theme.colour(colour))
 
+    def set_dots(self, layer: str, points: ArrayLike, colour: str, size: float = 2.5) -> None:
+        """Draw thousands of plain dots, far more quickly than `set_points` can."""
+        given = np.asarray(points, float).reshape(-1, 2)
+        given = given[np.isfinite(given).all(axis=1)]
+        if len(given):
+            self._item(layer, Dots, z=20).set_dots(given, theme.colour(colour), size)
+        else:
+            self._discard(layer)
+
     def set_labels(self, layer: str, points: ArrayLike, texts: Sequence[str], colour: str) -> None:
         """Write plain text beside points."""
         self._labels[layer] = np.asarray(points, float).reshape(-1, 2), texts, colour
@@ -251,6 +261,12 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         """Show the whole image."""
         if self.extent:
             self._look_at(_cover((0, 0, *self.extent)), fitted=True)
+
+    def frame(self, points: ArrayLike) -> None:
+        """Zoom to some (n, 2) points, with a margin."""
+        low, span = np.min(points, axis=0), np.ptp(points, axis=0)
+        if np.isfinite(span).all() and span.any():
+            self._look_at(QRectF(*(low - 0.06 * span.max()), *(span + 0.12 * span.max())))
 
     def zoom(self, factor: float, about: ArrayLike | None = None) -> None:
         """Magnify by `factor`, keeping a point, by default the centre, where it is."""

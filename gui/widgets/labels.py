@@ -1,10 +1,11 @@
 """Labels for text that may come from users, and so must never be read as markup."""
 
 from html import escape
+from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QSizePolicy
 
 
 def plain_label(text: str = "", muted: bool = False) -> QLabel:
@@ -29,3 +30,23 @@ def heading(text: str) -> QLabel:
 def plain_tip(text: str) -> str:
     """Return a tooltip that shows `text` as it is. Tooltips have no plain-text mode."""
     return f"<p style='white-space:pre-wrap'>{escape(text)}</p>" if text else ""
+
+
+class ElidedLabel(QLabel):
+    """A file's name, cut short in the middle to fit. Its tooltip holds the whole path."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self._name = ""
+
+    def set_path(self, path: Path) -> None:
+        """Name a file."""
+        self._name = path.name
+        self.setToolTip(plain_tip(str(path)))
+        self.resizeEvent(None)
+
+    def resizeEvent(self, event: object) -> None:
+        middle = Qt.TextElideMode.ElideMiddle
+        self.setText(self.fontMetrics().elidedText(self._name, middle, self.width()))

@@ -1,0 +1,225 @@
+"""Adding eyes: from dropped files, from a table of pairs, or through a dialog."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QGridLayout,
+    QLabel,
+    QLineEdit,
+    QListWidget,
+    QPushButton,
+    QVBoxLayout,
+)
+
+from ...core.errors import RegistraError
+from ...core.io.oct import OCT_SUFFIXES, crop_preview, list_series
+from ...core.progress import Progress
+from ...core.project.eye import Eye
+from ...core.project.item import Source
+from ...core.workflows.items import as_source
+from ...core.workflows.pairs import Pair, parse_scan_mm, read_pairs
+from .. import dialogs
+from ..widgets.labels import plain_label
+
+if TYPE_CHECKING:
+    from .tab import RetinaTab
+
+_TABLES = (".csv", ".tsv", ".txt")
+
+
+def add_paths(tab: "RetinaTab", paths: list[Path]) -> None:
+    """Add what is plain from the files themselves, and ask about the rest."""
+    if len(paths) == 1 and paths[0].suffix.lower() in _TABLES:
+        tab.worker.run("Reading the table", lambda _: read_pairs(paths[0]), lambda p: add(tab, p))
+        return
+
+    def decide(volumes: list[Path]) -> None:
+        pictures = [path for path in paths if path not in volumes]
+        is_lone_folder = not pictures and len(volumes) == 1 and _lacks_photograph(volumes[0])
+        if len(volumes) == len(pictures) == 1:
+            add(tab, [Pair(volumes[0], pictures[0])])
+        elif is_lone_folder:
+            AddEyeDialog(tab, volumes[0]).open()
+        elif not pictures:
+            add(tab, [Pair(volume) for volume in volumes])
+        elif not volumes and len(pictures) > 2:  # the B-scans themselves
+            AddEyeDialog(tab, pictures[0].parent).open()
+        elif not volumes:
+            photograph = max(pictures, key=lambda p: ("fundus" in p.name.lower(), _bytes(p)))
+            AddEyeDialog(
+                tab, next((p for p in pictures if p != photograph), None), photograph
+            ).open()
+        else:
+            dialogs.warn(
+                tab,
+                "These files do not say which photograph belongs to which scan. Drop one pair at "
+                "a time, or a CSV table with the columns oct and fundus.",
+            )
+
+    tab.worker.run("Looking at the files", lambda p: [f for f in paths if _is_volume(f, p)], decide)
+
+
+def add(tab: "RetinaTab", pairs: Sequence[Pair]) -> None:
+    """Add an eye for each pair, and register them. A lone file's series is the user's choice."""
+
+    def list_each(progress: Progress) -> list[list[str]]:
+        found = []
+        for index, pair in enumerate(pairs):
+            progress(index / len(pairs), "")
+            found.append([""])
+            with suppress(RegistraError):  # registering it gives the reason, in its own row
+                found[-1] = list_series(pair.oct)
+        return found
+
+    def choose(found: list[list[str]]) -> None:
+        chosen = []
+        for pair, names in zip(pairs, found, strict=True):
+            scenes = [pair.series - 1] if pair.series else list(range(len(names)))
+            if len(scenes) > 1 and len(pairs) == 1:
+                scenes = _choose_series(tab, pair.oct, names)
+            chosen += [(pair, scene) for scene in scenes]
+        if chosen:
+            _commit(tab, chosen)
+
+    tab.worker.run("Listing series", list_each, choose)
+
+
+def _commit(tab: "RetinaTab", chosen: list[tuple[Pair, int]]) -> None:
+    tab.document.leave_example()
+    project = tab.document.committed
+    eyes = [
+        Eye(
+            id=new_id,
+            source=as_source(Source(path=pair.oct, scene=scene)),
+            fundus=as_source(pair.fundus) if pair.fundus else None,
+            scan_mm=pair.scan_mm,
+            side=pair.side,
+        )
+        for new_id, (pair, scene) in zip(project.new_ids("eye", len(chosen)), chosen, strict=True)
+    ]
+    tab.document.commit("Add eye" + "s" * (len(eyes) > 1), project.with_items(eyes))
+    tab.list.choose(eyes[0].id)
+    tab.run_automatic(eyes)
+
+
+def _is_volume(path: Path, progress: Progress) -> bool:
+    if path.is_dir() or path.suffix.lower() in OCT_SUFFIXES:
+        return True
+    with suppress(RegistraError):
+        return crop_preview(Source(path=path), progress) is not None
+    return False
+
+
+def _lacks_photograph(volume: Path) -> bool:
+    return volume.suffix.lower() not in OCT_SUFFIXES
+
+
+def _bytes(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _choose_series(tab: "RetinaTab", path: Path, names: list[str]) -> list[int]:
+    dialog, series = QDialog(tab), QListWidget()
+    dialog.setWindowTitle("Choose the series")
+    series.addItems(names)
+    series.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+    buttons, ok = dialogs.ok_and_cancel(dialog, "Add")
+    ok.setEnabled(False)
+    series.itemSelectionChanged.connect(lambda: ok.setEnabled(bool(series.selectedItems())))
+    series.itemDoubleClicked.connect(dialog.accept)
+    column = QVBoxLayout(dialog)
+    column.addWidget(plain_label(f"{path.name} holds {len(names)} series. Choose one or more."))
+    column.addWidget(series)
+    column.addWidget(buttons)
+    chosen = sorted(map(series.row, series.selectedItems())) if dialog.exec() else []
+    dialog.deleteLater()
+    return chosen
+
+
+class AddEyeDialog(QDialog):
+    """Asks for a scan, its photograph and its size."""
+
+    def __init__(
+        self, tab: "RetinaTab", scan: Path | None = None, photograph: Path | None = None
+    ) -> None:
+        super().__init__(tab)
+        self._tab = tab
+        self.setWindowTitle("Add an eye")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.scan, self.photograph = QLineEdit(str(scan or "")), QLineEdit(str(photograph or ""))
+        self.scan_mm = QLineEdit()
+        self.scan.setPlaceholderText("Device file, folder of B-scans, TIFF or en face image")
+        self.photograph.setPlaceholderText("Leave empty if the OCT file holds one")
+        self.scan_mm.setPlaceholderText("Such as 6x6. Leave empty if unknown or in the file.")
+        self._problem = plain_label()
+        buttons, self.ok = dialogs.ok_and_cancel(self, "Add and register")
+        table = buttons.addButton("Table of pairs…", QDialogButtonBox.ButtonRole.ResetRole)
+        table.setToolTip("A whole study at once: a CSV file with the columns oct and fundus")
+        table.clicked.connect(self._choose_table)
+        grid = QGridLayout(self)
+        rows = (("OCT", self.scan), ("Photograph", self.photograph), ("Size, mm", self.scan_mm))
+        for row, (name, editor) in enumerate(rows):
+            grid.addWidget(QLabel(name), row, 0)
+            grid.addWidget(editor, row, 1)
+        for row, column, text, slot in (
+            (0, 2, "File…", lambda: self._fill(self.scan, dialogs.choose_file(self, "OCT"))),
+            (
+                0,
+                3,
+                "Folder…",
+                lambda: self._fill(self.scan, dialogs.choose_folder(self, "B-scans")),
+            ),
+            (
+                1,
+                2,
+                "File…",
+                lambda: self._fill(self.photograph, dialogs.choose_file(self, "Fundus")),
+            ),
+            (1, 3, "Swap", self._swap),
+        ):
+            grid.addWidget(button := QPushButton(text, autoDefault=False), row, column)
+            button.clicked.connect(slot)
+        grid.addWidget(self._problem, 3, 0, 1, 4)
+        grid.addWidget(buttons, 4, 0, 1, 4)
+        grid.setColumnMinimumWidth(1, 400)
+
+    def accept(self) -> None:
+        scan, photograph, size = (
+            e.text().strip() for e in (self.scan, self.photograph, self.scan_mm)
+        )
+        # Windows puts quotes around a copied path.
+        paths = [
+            Path(text.strip('"')).expanduser() if text else None for text in (scan, photograph)
+        ]
+        try:
+            if paths[0] is None:
+                raise RegistraError("Choose the OCT scan.")
+            for path in paths:
+                if path and not path.exists():
+                    raise RegistraError(f"There is no {path}.")
+            pair = Pair(paths[0], paths[1], parse_scan_mm(size) if size else None)
+        except RegistraError as error:
+            self._problem.setText(str(error))
+            return
+        super().accept()
+        add(self._tab, [pair])
+
+    def _fill(self, editor: QLineEdit, path: Path | None) -> None:
+        if path:
+            editor.setText(str(path))
+
+    def _swap(self) -> None:
+        scan = self.scan.text()
+        self.scan.setText(self.photograph.text())
+        self.photograph.setText(scan)
+
+    def _choose_table(self) -> None:
+        if path := dialogs.choose_file(self, "Table of pairs", "Tables (*.csv *.tsv *.txt)"):
+            self.reject()
+            add_paths(self._tab, [path])

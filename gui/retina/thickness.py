@@ -1,0 +1,65 @@
+"""The table of layer thickness in the ETDRS sectors."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
+
+from ...core.project.eye import Eye
+from ..widgets.labels import heading, plain_label
+from ..worker import Worker
+
+if TYPE_CHECKING:
+    from ...core.io.oct import Scan
+    from ...core.retina.etdrs import SectorThickness
+
+
+class ThicknessTable(QWidget):
+    """The mean thickness of one layer, for a file that holds layer boundaries."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layer, self.names, self.values = QComboBox(), plain_label(), plain_label()
+        self.layer.setToolTip("The two boundaries, as the OCT file names them")
+        self.values.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.values.setToolTip("A dash marks a sector of which less than half was measured")
+        self.names.setWordWrap(False)
+        self._sectors: list[SectorThickness] = []
+        self._eye: Eye | None = None
+        self._problem = plain_label(muted=True)
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow(heading("Thickness in the ETDRS sectors"))
+        form.addRow(self.layer)
+        form.addRow(self.names, self.values)
+        form.addRow(self._problem)
+        self.layer.activated.connect(self._show_layer)
+
+    def show_eye(self, worker: Worker, eye: Eye, scan: "Scan") -> None:
+        """Measure an eye in the background, unless it is the one on show."""
+        from ...core.retina.etdrs import sector_thickness
+
+        if eye is not self._eye:
+            self._eye = eye
+            self.values.clear()
+            worker.latest(
+                self,
+                lambda _: sector_thickness(eye, scan),
+                self._show,
+                lambda error: self._show([], str(error)),
+            )
+
+    def _show(self, sectors: "list[SectorThickness]", problem: str = "") -> None:
+        self._sectors, chosen = sectors, self.layer.currentText()
+        self.layer.clear()
+        self.layer.addItems(list(dict.fromkeys(sector.layer for sector in sectors)))
+        self.layer.setCurrentText(chosen)
+        self.layer.setVisible(bool(sectors))
+        self._problem.setText(problem)
+        self._show_layer()
+
+    def _show_layer(self) -> None:
+        rows = [sector for sector in self._sectors if sector.layer == self.layer.currentText()]
+        self.names.setText("\n".join(row.sector.capitalize() for row in rows))
+        means = ("–" if row.mean_um is None else f"{row.mean_um:.0f} µm" for row in rows)
+        self.values.setText("\n".join(means))

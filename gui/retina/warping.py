@@ -1,0 +1,69 @@
+"""Carrying pictures of the scan onto the photograph, quickly enough to follow a drag."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from PIL import Image
+
+from ...core.geometry.transform import Transform, pixel_grid
+from ...core.types import Array, Mask, Points, Size
+
+_UNDEFINED = -1e6
+
+
+def border(corners: Points, steps: int = 64) -> Points:
+    """Return a closed path along the sides of a polygon, fine enough to bend with a warp."""
+    sides = np.linspace(corners, np.roll(corners, -1, axis=0), steps, axis=1)
+    return np.asarray(sides.reshape(-1, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """For each pixel of a picture over `region` of the photograph, its place in the scan.
+
+    Attributes
+    ----------
+    x, y
+        From 0 to 1 across the scan.
+    """
+
+    region: tuple[float, float, float, float]
+    x: Array
+    y: Array
+    inside: Mask
+
+    @classmethod
+    def of(
+        cls, transform: Transform, corners: Points, size: Size, nodes: int, side: int
+    ) -> Self | None:
+        """Invert the transform at `nodes` by `nodes` points, and interpolate up to `side`."""
+        outline = transform(border(corners, 16))
+        outline = outline[np.isfinite(outline).all(axis=1)]
+        if len(outline) < 3 or np.ptp(outline, axis=0).min() < 1:
+            return None
+        # A margin of one node, because the interpolation is flat beyond the outermost ones.
+        margin = np.ptp(outline, axis=0) / (nodes - 2)
+        low, span = outline.min(axis=0) - margin, np.ptp(outline, axis=0) + 2 * margin
+        targets = low + (pixel_grid((1, 1), (nodes, nodes)) + 0.5) * span
+        fractions = np.nan_to_num((transform.inverse()(targets) + 0.5) / size, nan=_UNDEFINED)
+        x, y = (
+            np.asarray(Image.fromarray(part).resize((side, side), Image.Resampling.BILINEAR))
+            for part in np.moveaxis(fractions.astype(np.float32), -1, 0)
+        )
+        inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
+        left, top = low + 0.5
+        return cls((left, top, *span), np.where(inside, x, 0), np.where(inside, y, 0), inside)
+
+    def carried(self, picture: Array) -> Array:
+        """Return a 2D picture of the whole scan as it lies on the photograph, and 0 outside it."""
+        height, width = picture.shape
+        rows = np.minimum((self.y * height).astype(np.int32), height - 1)
+        columns = np.minimum((self.x * width).astype(np.int32), width - 1)
+        carried: Array = picture.ravel()[rows * width + columns] * self.inside
+        return carried
+
+    def squares(self, count: int) -> Mask:
+        """Return every other square of a checkerboard laid over the region."""
+        cells = np.arange(len(self.x)) * count // len(self.x) % 2
+        return np.asarray(cells[:, None] == cells)
