@@ -17,6 +17,7 @@ from .scan import Scan, side_named
 # The geometry, the eye and the pattern. The dates and the patient's ids are never unpacked.
 _HEADER = struct.Struct("<12x3Id8xd2I2d12x4s8xi")
 _HEADER_SIZE = 2048
+_UNKNOWN = 1e38
 
 
 def series_names(path: Path) -> list[str]:
@@ -48,7 +49,7 @@ def read(source: Source, progress: Progress) -> Scan:
             layers = enumerate(record.layer_segmentations[: len(LAYER_NAMES)])
             bscans.append(
                 BScan(
-                    from_vol_intensity(np.where(record.data <= 1, np.abs(record.data), 0)),
+                    from_vol_intensity(np.where(record.data < _UNKNOWN, record.data, 0).clip(0, 1)),
                     (record.start_x, record.start_y),
                     (record.end_x, record.end_y),
                     {LAYER_NAMES[number]: depths for number, depths in layers},

@@ -1,0 +1,73 @@
+"""The figure of an eye: the scan's vessels on the photograph, beside the en face image on it."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ... import annotations
+from ...privacy import title_of, without_names
+from ...project.eye import Eye
+from ...retina.etdrs import grid_lines
+from ...retina.evidence import corners
+from ...retina.maps import EyeMaps, eye_maps
+from ...types import Points
+from ...workflows.summary import reported_verdict
+from .figure_panel import Panel, page
+from .retina import shown_images
+from .retina_warping import Footprint
+
+_POINTS = 330
+_MAPPED, _GRID = "#ffe600", "#35d0ff"
+
+
+def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
+    """Draw an eye. With no registration, it is the photograph alone."""
+    maps, transform, verdict = eye_maps(eye), eye.transform(), reported_verdict(eye)
+    size = maps.picture.size
+    pixels = maps.picture.rgb(max_side)
+    photograph, en_face = shown_images(pixels, maps.en_face, maps.scan, identified)
+    title = f"{title_of(eye, identified)} ({verdict.status})"
+    caption = [eye_text(eye), without_names(verdict.message, eye, identified)]
+    figure, panels = page(size, 2 if transform else 1, _POINTS, 0, title, caption)
+    for panel in panels:
+        panel.show(photograph)
+        panel.scale_bar(eye.fundus_um or maps.picture.pixel_um)
+    if transform:
+        panels[0].lines(transform(_scan_paths(maps)), "white", 0.7)
+        panels[0].dots(transform(maps.vessel_points), _MAPPED, 0.7)
+        footprint = Footprint.of(eye, maps.scan, size, photograph.shape[1::-1])
+        grey = np.nan_to_num(footprint.carried(en_face))
+        panels[1].show(np.dstack([grey, grey, grey, footprint.covered * 255]).astype(np.uint8))
+        panels[1].lines(grid_lines(eye), _GRID, 0.6)
+    for each in eye.annotations:
+        measured = str(annotations.measure(eye, each, scan=maps.scan))
+        panels[-1].annotation(each, annotations.in_target(eye, each), measured)
+    _mark_anatomy(panels[0], eye)
+    return figure
+
+
+def eye_text(eye: Eye) -> str:
+    """Say which eye it is and how that is known, and the error of a fit that is still in force."""
+    side, evidence = eye.known_side
+    text = f"{(side or 'unknown').capitalize()} eye ({evidence})."
+    result = None if eye.manual or eye.landmarks_alone else eye.automatic
+    if result and result.error_um is not None:
+        return f"{text} Error on held-out vessels: {result.error_um:.0f} µm."
+    if result and result.error_px is not None:
+        return f"{text} Error on held-out vessels: {result.error_px:.1f} px."
+    return text
+
+
+def _scan_paths(maps: EyeMaps) -> Points:
+    """Return a raster's border, or the B-scans of any other pattern, in scan pixels."""
+    width, rows = maps.scan.size
+    if maps.scan.pattern != "raster":
+        return np.array([np.linspace((0, row), (width - 1, row), 128) for row in range(rows)])
+    ends = corners((width, rows))
+    return np.linspace(ends, np.roll(ends, -1, axis=0), 128, axis=1)
+
+
+def _mark_anatomy(panel: Panel, eye: Eye) -> None:
+    for name, point in (("Fovea", eye.fovea_px), ("Disc", eye.disc_px)):
+        if point:
+            panel.dots(np.array([point]), "white", 5, "+")
+            panel.label_beside(name, np.array(point))

@@ -1,0 +1,69 @@
+"""The figure of a section: its picture under the atlas's outlines and names."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ... import annotations
+from ...atlas.cut import cut_through
+from ...atlas.overlay import is_light, misfits, side_marks
+from ...atlas.pose import pose_of
+from ...atlas.volume import Atlas
+from ...geometry.stages import Plane
+from ...privacy import title_of
+from ...project.section import Section
+from ...workflows.summary import atlas_title, reported_verdict
+from ..images import open_image
+from .figure_labels import margin_for, name_structures, patches
+from .figure_panel import Panel, page
+
+_POINTS = 460
+_ON_DARK, _ON_LIGHT, _MISFIT = "#35d0ff", "#0050c8", "#ff2d2d"
+
+
+def section_figure(section: Section, atlas: Atlas | None, max_side: int) -> Figure:
+    """Draw a section from at most `max_side` pixels. With no placement, it is the picture alone."""
+    picture = open_image(section.source)
+    pixels = picture.rgb(max_side, channel=section.channel, contrast=section.contrast)
+    size, transform, verdict = picture.size, section.transform(), reported_verdict(section)
+    title = f"{title_of(section)} ({verdict.status})"
+    pixel_um = section.pixel_um or picture.pixel_um
+    if transform is None or atlas is None:
+        figure, (panel,) = page(size, 1, _POINTS, 0, title, [verdict.message])
+        panel.show(pixels)
+        panel.scale_bar(pixel_um)
+        _draw_annotations(panel, section, None)
+        return figure
+    cut = cut_through(atlas, transform, size, pieces=section.pieces)
+    found = patches(cut.labels, atlas.structures, size)
+    caption = [f"{atlas_title(atlas)}. {pose_text(transform.plane, atlas)}.", verdict.message]
+    figure, (panel,) = page(size, 1, _POINTS, margin_for(found), title, caption)
+    panel.show(pixels)
+    ticked = atlas.structures.covered_by(section.ticks.present)
+    if ticked[cut.labels].any():
+        panel.show(np.column_stack([atlas.structures.colours, ticked * np.uint8(80)])[cut.labels])
+    panel.lines(cut.outlines, _ON_LIGHT if is_light(pixels) else _ON_DARK, 0.4)
+    panel.lines(misfits(section), _MISFIT, 1)
+    if pixel_um or not atlas.calibrated:
+        panel.scale_bar(pixel_um)
+    else:
+        area = np.linalg.norm(np.cross(transform.plane.across, transform.plane.down))
+        panel.scale_bar(float(np.sqrt(area)), "in the atlas")
+    for point, side in side_marks(transform.plane, atlas, size):
+        panel.label_beside(f"{side} (assumed)" if atlas.symmetric else side, point)
+    _draw_annotations(panel, section, atlas)
+    name_structures(panel, cut.labels, found, set(np.flatnonzero(ticked).tolist()))
+    return figure
+
+
+def pose_text(plane: Plane, atlas: Atlas) -> str:
+    """Say where a plane lies, with its units."""
+    pose = pose_of(plane, atlas)
+    unit = "µm" if atlas.calibrated else "voxels (the atlas has no voxel size)"
+    angles = f"pitch {pose.pitch:.1f}°, yaw {pose.yaw:.1f}°, roll {pose.roll:.1f}°"
+    return f"{pose.view.name.capitalize()} at {pose.distance:,.0f} {unit}, {angles}"
+
+
+def _draw_annotations(panel: Panel, section: Section, atlas: Atlas | None) -> None:
+    for each in section.annotations:
+        size = str(annotations.measure(section, each, atlas))
+        panel.annotation(each, annotations.outline(each), size)

@@ -1,0 +1,115 @@
+"""Exports of each eye: A-scan positions, images laid on each other, and en face maps."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError, RegistraError
+from ...geometry.transform import pixel_grid
+from ...privacy import within_field
+from ...progress import Progress, portion, silent
+from ...project.eye import Eye
+from ...project.project import Project
+from ...types import Array
+from ...workflows.summary import reported_verdict
+from ..oct import Scan, open_photograph, open_scan
+from ..oct.en_face_maps import read_en_face_map
+from .item_files import Content, png_bytes, tiff_bytes, write_for_each
+from .retina_warping import Footprint, photograph_on_scan, transform_of
+
+_MOST_CLASSES = 16
+"""A map of whole numbers with no more values than this is a mask, whose values must not blend."""
+
+
+def write_ascan_positions(project: Project, out: Path, progress: Progress = silent) -> list[Path]:
+    """Write a table for each eye, of where every A-scan lies on the photograph."""
+
+    def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
+        transform = transform_of(eye)
+        ascans = pixel_grid(eye.size or open_scan(eye.source).size).reshape(-1, 2)
+        about = (eye.id, reported_verdict(eye).status, eye.known_side[0])
+        cells = np.hstack([ascans, transform(ascans).round(3)]).tolist()
+        columns = ["x", "y", "fundus_x", "fundus_y", "item", "status", "eye"]
+        return {"_ascans.csv": (columns, ([*row, *about] for row in cells))}
+
+    return write_for_each(project.eyes, out / "ascans_index.csv", files_of, progress)
+
+
+def write_retina_images(
+    project: Project, out: Path, identified: bool = False, progress: Progress = silent
+) -> list[Path]:
+    """Write each en face image on its photograph's grid, and the photograph on the scan's."""
+    from ...retina.maps import eye_maps
+
+    def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
+        transform_of(eye)
+        maps = eye_maps(eye, portion(share, 0, 0.4))
+        size = maps.picture.size
+        photograph, en_face = shown_images(maps.picture.rgb(), maps.en_face, maps.scan, identified)
+        footprint = Footprint.of(eye, maps.scan, size, size, portion(share, 0.4, 1))
+        warped = np.asarray(np.nan_to_num(footprint.carried(en_face)) + 0.5, np.uint8)
+        laid_over = np.where(footprint.covered[..., None], warped[..., None], photograph)
+        images = {
+            "en_face": en_face,
+            "en_face_warped": np.dstack([warped, footprint.covered * np.uint8(255)]),
+            "en_face_on_photograph": laid_over,
+            "photograph_on_scan": photograph_on_scan(eye, maps.scan.size, photograph, size),
+        }
+        return {f"_{name}.png": png_bytes(pixels) for name, pixels in images.items()}
+
+    return write_for_each(project.eyes, out / "images_index.csv", files_of, progress, identified)
+
+
+def write_en_face_map(
+    project: Project,
+    en_face_map: Path,
+    out: Path,
+    item: str | None = None,
+    progress: Progress = silent,
+) -> list[Path]:
+    """Write any map of one eye's scan, such as a thickness map, on its photograph's grid."""
+    (eye,) = chosen_eyes(project, [item] if item else [], 1)
+    layers = read_en_face_map(en_face_map)
+
+    def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
+        scan, size = open_scan(eye.source), open_photograph(eye).size
+        if layers.shape[:2] == scan.size != scan.size[::-1]:
+            width, height = scan.size
+            reason = f"it has {width} rows, but a row must be one of the scan's {height} B-scans."
+            raise InputError(en_face_map, f"{reason} Transpose it.")
+        footprint = Footprint.of(eye, scan, size, size, share)
+        carried = [
+            footprint.carried(each, not _is_mask(each)) for each in layers.transpose(2, 0, 1)
+        ]
+        if layers.shape[2] == 3 and layers.dtype == np.uint8:
+            colours = np.dstack([*np.nan_to_num(carried), footprint.covered * 255]) + 0.5
+            return {"_map_on_photograph.png": png_bytes(colours.astype(np.uint8))}
+        return {"_map_on_photograph.tif": tiff_bytes(np.squeeze(carried), eye.fundus_um)}
+
+    return write_for_each([eye], out / "map_index.csv", files_of, progress)
+
+
+def shown_images(
+    photograph: Array, en_face: Array, scan: Scan, identified: bool
+) -> tuple[Array, Array]:
+    """Blank the borders of both pictures. A projection of our own has none."""
+    if identified:
+        return photograph, en_face
+    return within_field(photograph), en_face if scan.en_face is None else within_field(en_face)
+
+
+def chosen_eyes(project: Project, ids: Sequence[str], count: int) -> list[Eye]:
+    """Return the eyes with these ids or, given none, the only ones that there are."""
+    usable = {eye.id: eye for eye in project.eyes if not eye.excluded and eye.transform()}
+    chosen = list(dict.fromkeys(ids or usable))
+    if len(chosen) != count or not set(chosen) <= set(usable):
+        wanted = "one registered eye" if count == 1 else f"{count} registered eyes"
+        choices = ", ".join(list(usable)[:20]) or "none"
+        raise RegistraError(f"This export needs the id of {wanted}. The project has: {choices}.")
+    return [usable[each] for each in chosen]
+
+
+def _is_mask(layer: Array) -> bool:
+    values = np.unique(layer[np.isfinite(layer)])
+    return len(values) <= _MOST_CLASSES and not (values.astype(float) % 1).any()

@@ -1,0 +1,56 @@
+"""Layer thickness: per ETDRS sector, and as a map on the photograph."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...errors import RegistraError
+from ...progress import Progress, silent
+from ...project.eye import Eye
+from ...project.project import Project
+from ...retina.etdrs import sector_names, sector_thickness
+from ...workflows.summary import reported_verdict
+from ..oct import Scan, open_photograph, open_scan
+from ..tables import write_csv
+from .item_files import Content, tiff_bytes, write_for_each
+from .retina_warping import Footprint
+
+_COLUMNS = ("item", "status", "eye", "layer", "sector", "mean_thickness_um", "coverage")
+
+
+def write_thickness(project: Project, out: Path, progress: Progress = silent) -> list[Path]:
+    """Write `etdrs.csv` for all eyes, and each eye's map of its whole thickness in micrometres."""
+    rows = []
+
+    def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
+        scan = open_scan(eye.source)
+        sectors = sector_thickness(eye, scan)
+        about = (eye.id, reported_verdict(eye).status, eye.known_side[0])
+        size, (inner, outer) = open_photograph(eye).size, sectors[0].layer.split(" to ")
+        for each in sectors:
+            mean = each.mean_um and round(each.mean_um, 1)
+            rows.append((*about, each.layer, each.sector, mean, round(each.coverage, 3)))
+        assert scan.depth_um is not None
+        thickness = abs(scan.layers[outer] - scan.layers[inner]) * scan.depth_um
+        carried = Footprint.of(eye, scan, size, size, share).carried(thickness)
+        return {
+            "_thickness_um.tif": tiff_bytes(thickness, None),
+            "_thickness_um_on_photograph.tif": tiff_bytes(carried, eye.fundus_um),
+        }
+
+    written = write_for_each(project.eyes, out / "thickness_index.csv", files_of, progress)
+    write_csv(out / "etdrs.csv", _COLUMNS, rows)
+    return [out / "etdrs.csv", *written]
+
+
+def thickness_grid(eye: Eye, scan: Scan) -> tuple[list[str], list[list[str]]]:
+    """Return the sectors' names and a row of text for each layer. There may be no rows."""
+    try:
+        sectors = sector_thickness(eye, scan)
+    except RegistraError:
+        return [], []
+    rows: dict[str, list[str]] = {}
+    for each in sectors:
+        text = "" if each.mean_um is None else f"{each.mean_um:.0f}"
+        part = f" ({each.coverage:.0%} covered)" if text and each.coverage < 0.995 else ""
+        rows.setdefault(each.layer, [each.layer]).append(text + part)
+    return sector_names(eye), list(rows.values())
