@@ -18,8 +18,12 @@ from ..types import Array, Mask, Size
 WORKING_SIDE = 400
 """Sections are placed at no more than this many pixels a side: an atlas has no finer detail."""
 
+LEAST_PIXELS = 60
+"""Less tissue than this cannot be placed."""
+
 _DUST_SHARE = 0.01
 _SCRAP_SHARE = 0.25
+_HAZE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,23 @@ def find_tissue(pixels: Array) -> Tissue:
         inner_stain, inner_mask = _segment(pixels, slide)
         if 0.02 < inner_mask.sum() / slide.sum() < 0.8 and _is_bare(inner_stain, inner_mask, slide):
             stain, mask = inner_stain, inner_mask
-    mask = _without_debris(mask)
+    mask = _without_debris(mask, stain)
     top = np.percentile(stain[mask], 99) if mask.any() else stain.max()
     return Tissue(np.clip(stain / max(top, 1e-9), 0, 1).astype(np.float32), mask, size)
 
 
-def tissue_threshold(stain: Array, noise: float) -> float:
+def without_haze(tissue: Tissue) -> Tissue | None:
+    """Return only the well-stained tissue, if that is a different shape.
+
+    The picture alone cannot tell pale tissue from glare or mounting medium, so a fit tries both.
+    """
+    smooth = ndimage.gaussian_filter(tissue.grey, 0.8)
+    strong = _without_debris(tissue.mask & (smooth > 0.6 * threshold_otsu(smooth)), tissue.grey)
+    kept = strong.sum() / tissue.mask.sum()
+    return replace(tissue, mask=strong) if kept < 0.87 and strong.sum() >= LEAST_PIXELS else None
+
+
+def _threshold(stain: Array, noise: float) -> float:
     """Return the level above which smoothed `stain` is tissue, however pale most of it is."""
     top = float(np.percentile(stain, 99.5))
     floor = max(4 * noise, 0.015 * top, 1e-9)
@@ -115,7 +130,7 @@ def _segment(pixels: Array, slide: Mask) -> tuple[Array, Mask]:
         noise = 1.48 * float(np.median(np.abs(smooth[bare] - np.median(smooth[bare]))))
         # Where tissue fills the frame, the rim's spread is texture, not noise.
         noise = min(noise, 0.05 * float(np.percentile(smooth, 95)))
-        mask = (smooth > tissue_threshold(smooth[slide], noise)) & slide
+        mask = (smooth > _threshold(smooth[slide], noise)) & slide
         bare = slide & ~ndimage.maximum_filter(ndimage.binary_fill_holes(mask), 7)
         if bare.sum() < 0.08 * slide.sum():
             break
@@ -164,14 +179,16 @@ def _is_bare(stain: Array, mask: Mask, slide: Mask) -> bool:
     return bool(mask[rim].mean() < 0.15 and np.median(stain[rim]) < 0.1 * np.median(stain[mask]))
 
 
-def _without_debris(mask: Mask) -> Mask:
-    """Drop dust, and the scraps of neighbouring sections that reach in from the picture's edge."""
+def _without_debris(mask: Mask, stain: Array) -> Mask:
+    """Drop dust, haze, and the scraps of other sections that reach in from the picture's edge."""
     pieces, count = ndimage.label(ndimage.binary_opening(np.pad(mask, 1, "edge"))[1:-1, 1:-1])
     if not count:
         return np.zeros_like(mask)
     areas = np.bincount(pieces.ravel())
     areas[0] = 0
     keep = areas >= _DUST_SHARE * areas.sum()
+    amounts = np.bincount(pieces.ravel(), stain.ravel())
+    keep &= amounts >= _HAZE_SHARE * areas * amounts[1:].sum() / areas.sum()
     at_edge = np.unique(np.concatenate([pieces[[0, -1]].ravel(), pieces[:, [0, -1]].ravel()]))
     keep[at_edge] &= areas[at_edge] >= _SCRAP_SHARE * areas.max()
     kept: Mask = mask & ndimage.maximum_filter(keep[pieces], 3)

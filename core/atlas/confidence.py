@@ -1,0 +1,54 @@
+"""How far a placement can be trusted, and why not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ..project.item import Verdict
+from ..project.section import Section
+from ..types import Array
+from .matcher.search import RIVAL_RADII, distinct
+from .volume import Atlas
+from .warp import Fitted
+
+TRUSTED = 0.8
+"""The confidence from which a placement with no other doubt is `ok`."""
+
+_MOST_MISFIT = 0.12
+_PLAUSIBLE_SCALES = (0.6, 1.45)
+"""A specimen's size over the atlas's. Paraffin shrinks tissue by a third; little swells it."""
+
+
+def chance_of_first(odds: Array, separations: Array) -> float:
+    """Return the probability that the first candidate is right, and neither a rival nor none."""
+    rivals = distinct(separations, RIVAL_RADII)
+    return float(np.exp(odds[0] - logsumexp([0, *odds[rivals]])))
+
+
+def doubts_about(fitted: Fitted, section: Section, atlas: Atlas) -> list[str]:
+    """Return the reasons, apart from the match itself, to look at a placement."""
+    doubts = []
+    if fitted.misfit_share > _MOST_MISFIT:
+        doubts.append(f"{fitted.misfit_share:.0%} of the tissue does not fit this plane.")
+    if section.pixel_um and atlas.calibrated:
+        plane = fitted.transform.plane
+        scale = section.pixel_um / np.sqrt(np.linalg.norm(np.cross(plane.across, plane.down)))
+        if not _PLAUSIBLE_SCALES[0] < scale < _PLAUSIBLE_SCALES[1]:
+            doubts.append(
+                f"At {section.pixel_um:g} µm a pixel, the section would be {scale:.2g} times the "
+                "atlas's size. Check the pixel size and the plane."
+            )
+    return doubts
+
+
+def verdict(confidence: float, doubts: Sequence[str], notes: Sequence[str] = ()) -> Verdict:
+    """Combine a match's confidence with doubts, which forbid `ok`, and notes, which do not."""
+    if doubts:
+        confidence = min(confidence, 0.5)
+    elif confidence < TRUSTED:
+        doubts = ["No plane matches clearly. Compare the candidates, or tick what you can see."]
+    status = "check" if doubts else "ok"
+    return Verdict(
+        status=status, confidence=round(confidence, 3), message=" ".join([*doubts, *notes])
+    )

@@ -1,0 +1,267 @@
+"""Gauss-Newton fitting of many candidate planes at once, flat or bent.
+
+A candidate is a (3, terms) matrix that takes a specimen point's terms (x, y, 1, bends...) to a
+position in the field. Its score adds three things:
+
+- texture: correlation within small patches, of either sign, so that any stain will do and a
+  fold or a bubble spoils only its own patch. The patches steer the fit, but the agreement of
+  edge directions (the grain) ranks better, since it gives a smooth atlas region no head start;
+- outline: how much of the section's edge lies on the atlas's surface. A torn edge merely earns
+  nothing, and missing tissue costs little;
+- priors against stretch, shear, tilt and bending.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...geometry.fuzzy import Rules, fuzzy_cmeans
+from ...types import Array, Points
+from .field import Field
+from .samples import Specimen
+
+_SHARED_SIGN = 0.3
+"""How far a patch's correlation is drawn towards the section's, since most stains keep one sign."""
+_BEST_FIT = 0.98
+_FLAT_ATLAS = 0.01
+_STRETCH_SD, _TILT_SD = 0.10, 0.12
+_GRAIN_SHARE = 0.7
+_MISSING_COST = 0.5
+_BLOCK_POINTS = 40_000
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How closely one round of fitting looks. Lengths are in specimen radii."""
+
+    blur: float
+    patches: int
+    per_patch: int
+    bends: int = 0
+    """The number of fuzzy rules that let the section bend."""
+    stiffness: tuple[float, float] = (0.04, 0.04)
+    """The usual displacement of a rule, within the plane and out of it."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """How well each candidate fits. `total` is on the scale of a log-likelihood."""
+
+    total: Tensor
+    correlations: Tensor
+    """(candidates, patches)."""
+    texture: Tensor
+    """The patches' mean log-likelihood ratio."""
+    grain: Tensor
+    """The correlation of the two images' edge directions, which is 0 by chance."""
+    missing: Tensor
+    """The share of the section's surroundings where the atlas has tissue."""
+    outline: Tensor
+    """The share of the section's edge that lies on the atlas's surface."""
+    spill: Tensor
+    """The share of the section that lies outside the atlas's tissue."""
+    strain: Tensor
+    """The priors' penalty."""
+
+    def of(self, rows: Sequence[int]) -> "Scores":
+        """Return the scores of some of the candidates."""
+        return Scores(**{name: values[list(rows)] for name, values in vars(self).items()})
+
+
+class Fitter:
+    """Fits and scores candidates for one specimen at one level of detail.
+
+    `axis` is the direction that the plane's normal should be near, if there is one. With
+    `in_plane`, candidates never leave the planes in which they start.
+    """
+
+    def __init__(
+        self,
+        field: Field,
+        specimen: Specimen,
+        detail: Detail,
+        axis: Array | None = None,
+        in_plane: bool = False,
+    ) -> None:
+        self.field, self.specimen, self.detail = field, specimen, detail
+        self.samples = specimen.samples(detail.blur, detail.patches, detail.per_patch)
+        self.rules = None
+        if detail.bends:
+            points = specimen.points[::4]
+            centres = fuzzy_cmeans(points, min(detail.bends, len(points)), iterations=10)
+            self.rules = Rules(centres=centres.tolist(), spacing=2.4 / np.sqrt(detail.bends))
+        points = np.vstack([self.samples.inner.reshape(-1, 2), self.samples.outline])
+        self._points = points
+        self._inner = self.samples.texture.size
+        self.terms = self._tensor(self.terms_at(points))
+        self._products = (self.terms[:, :, None] * self.terms[:, None]).flatten(1)
+        self._gram = self._products.mean(dim=0).view(len(self.terms.T), -1)
+        self._texture = self._tensor(self.samples.texture)
+        self._trends = self._tensor(self.samples.trends)
+        self._grain = self._tensor(self.samples.grain / np.linalg.norm(self.samples.grain))
+        self._around = self._tensor(self.terms_at(specimen.surroundings))
+        self._outward = self._tensor(self.samples.outward.T)
+        self._in_plane = in_plane
+        self._axis = None if axis is None else self._tensor(axis)
+        # Neighbouring samples are far from independent. These are their effective numbers.
+        self._texture_weight = 6.0 / detail.blur
+        self._outline_weight = 40.0
+
+    def terms_at(self, points: Points) -> Array:
+        """Return the (points, terms) values that a candidate multiplies."""
+        flat = np.column_stack([points, np.ones(len(points))])
+        if self.rules is None:
+            return flat
+        # Without their affine part, the bends leave the first three columns as the best plane.
+        own = np.column_stack([self._points, np.ones(len(self._points))])
+        affine_part = np.linalg.lstsq(own, self.rules.firing(self._points))[0]
+        return np.hstack([flat, self.rules.firing(points) - flat @ affine_part])
+
+    def adopt(self, candidates: Tensor, previous: "Fitter | None" = None) -> Tensor:
+        """Express flat candidates, or those of a previous fitter, in this one's terms."""
+        own = self.terms_at(self._points)
+        given = own[:, :3] if previous is None else previous.terms_at(self._points)
+        ridge = 1e-4 * len(own) * np.diag([0, 0, 0] + [1] * (own.shape[1] - 3))
+        return candidates @ self._tensor(np.linalg.solve(own.T @ own + ridge, own.T @ given).T)
+
+    def fit(self, candidates: Tensor, steps: int) -> tuple[Tensor, Scores]:
+        """Improve candidates by `steps` steps, and score them."""
+        fitted, scores = [], []
+        for block in candidates.split(max(1, _BLOCK_POINTS // len(self.terms))):
+            levels = self.field.level_for(self.detail.blur * radius_of(block))
+            for _ in range(steps):
+                block = self._step(block, levels)
+            fitted.append(block)
+            scores.append(self._score(block, levels))
+        return torch.cat(fitted), Scores(*(torch.cat(parts) for parts in zip(*scores, strict=True)))
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=self.field.table.device)
+
+    def _compare(self, candidates: Tensor, levels: Tensor) -> tuple[Tensor, ...]:
+        """Sample the atlas under each candidate, and compare texture and outline."""
+        grey, surface = self.field.sample(candidates.transpose(0, 1) @ self.terms.T, levels)
+        grey = grey[..., : self._inner].unflatten(2, self._texture.shape)
+        gradient = grey[1:].flatten(2)
+        trend = torch.einsum("ckpn,pnt->ckpt", grey, self._trends)
+        grey = grey - torch.einsum("ckpt,pnt->ckpn", trend, self._trends)
+        energy = grey[0].square().sum(dim=2, keepdim=True)
+        grey *= (energy + self.detail.per_patch * _FLAT_ATLAS**2).rsqrt()
+        correlations = (grey[0] * self._texture).sum(dim=2)
+
+        radius = radius_of(candidates)[:, None]
+        edge = surface[..., self._inner :]
+        slope = torch.einsum("ikn,kij->jkn", edge[1:], candidates[..., :2]) / radius
+        steepness = (slope.square().sum(dim=0) + 1e-4).sqrt()
+        facing = ((slope * self._outward[:, None]).sum(dim=0) / steepness).clamp_(min=0).square_()
+        # A plane that grazes the surface is near it everywhere: measure within the plane.
+        edge = edge / (steepness.clamp(min=0.4) * radius * (0.015 + 1.2 * self.detail.blur))
+        return grey, correlations, edge, facing, surface[0, :, : self._inner] / radius, gradient
+
+    def _score(self, candidates: Tensor, levels: Tensor) -> tuple[Tensor, ...]:
+        _, correlations, edge, facing, depth, gradient = self._compare(candidates, levels)
+        explained = (1 - _SHARED_SIGN) * correlations.square()
+        explained += _SHARED_SIGN * correlations.mean(dim=1, keepdim=True).square()
+        texture = -0.5 * (1 - _BEST_FIT * explained).log().mean(dim=1)
+        outline = (facing / (1 + edge[0].square())).mean(dim=1)
+        spill = (depth / 0.1 - 0.3).clamp(0, 1).mean(dim=1)
+        residuals, _ = self._shape_prior(candidates)
+        bends = candidates[..., 3:]
+        strain = 0.5 * residuals.square().sum(dim=1)
+        strain += 0.5 * (bends * (self._bend_precision(candidates) @ bends)).sum(dim=(1, 2))
+        across, down = (
+            torch.einsum("ikn,kij->jkn", gradient, candidates[..., :2]) * self.detail.blur
+        )
+        steepness = across.square() + down.square()
+        softness = steepness.mean(dim=1, keepdim=True) * 0.3 + 1e-6
+        doubled = torch.stack([across.square() - down.square(), 2 * across * down], dim=1)
+        doubled /= (steepness + softness)[:, None]
+        grain = (doubled * self._grain).sum(dim=(1, 2)) / (doubled.norm(dim=(1, 2)) + 1e-9)
+        around = self.field.sample(candidates.transpose(0, 1) @ self._around.T, levels)
+        missing = (around[1, 0] < 0).float().mean(dim=1)
+        total = self._texture_weight * ((1 - _GRAIN_SHARE) * texture + _GRAIN_SHARE * grain)
+        total += self._outline_weight * (outline - spill - _MISSING_COST * missing) - strain
+        return total, correlations, texture, grain, missing, outline, spill, strain
+
+    def _step(self, candidates: Tensor, levels: Tensor) -> Tensor:
+        grey, correlations, edge, facing, _, _ = self._compare(candidates, levels)
+        count, _, terms = candidates.shape
+        slopes = torch.lerp(correlations, correlations.mean(dim=1, keepdim=True), _SHARED_SIGN)
+        trust = self._texture_weight / self.detail.patches / (1 - _BEST_FIT * slopes.square())
+        root = trust.sqrt()[..., None]
+        edge_root = (2 * self._outline_weight / facing.shape[1] * facing).sqrt() / (
+            1 + edge[0].square()
+        )
+        # Rows of the least-squares problem, by position in the field.
+        gradients = torch.cat(
+            [(grey[1:] * (root * slopes[..., None])).flatten(2), edge[1:] * edge_root], dim=2
+        )
+        misses = (self._texture - correlations[..., None] * grey[0]) * root
+        misses = torch.cat([misses.flatten(1), -edge[0] * edge_root], dim=1)
+
+        # Every candidate has the same terms, so one product gives all the normal matrices.
+        pairs = torch.cat([gradients[a] * gradients[a:] for a in range(3)]) @ self._products
+        normal = pairs[[0, 1, 2, 1, 3, 4, 2, 4, 5]].view(3, 3, count, terms, terms)
+        normal = normal.permute(2, 0, 3, 1, 4).contiguous()
+        pull = ((gradients * misses) @ self.terms).transpose(0, 1).contiguous()
+
+        residuals, jacobian = self._shape_prior(candidates)
+        normal[:, :, :2, :, :2] += torch.einsum("kria,krjb->kiajb", jacobian, jacobian)
+        pull[..., :2] -= torch.einsum("kria,kr->kia", jacobian, residuals)
+        if terms > 3:
+            precision = self._bend_precision(candidates)
+            normal.diagonal(dim1=2, dim2=4)[..., 3:] += precision[..., None]
+            pull[..., 3:] -= precision @ candidates[..., 3:]
+        if self._in_plane:
+            unit = normal_of(candidates)
+            across_plane = unit[:, :, None] * unit[:, None]
+            normal.diagonal(dim1=2, dim2=4).add_(1e3 * across_plane[..., None])
+        reach = self.detail.blur * radius_of(candidates)
+        damping = (1.0 / reach.square())[:, None, None, None] * self._gram[..., None]
+        normal.diagonal(dim1=1, dim2=3).add_(damping)
+        step = torch.linalg.solve_ex(normal.view(count, 3 * terms, -1), pull.view(count, -1))[0]
+        step = step.nan_to_num(0, 0, 0).view_as(candidates)
+        if self._in_plane:
+            step = step - across_plane @ step
+        length = (step * (step @ self._gram)).sum(dim=(1, 2)).clamp(min=1e-12).sqrt()
+        return candidates + step * (1.5 * reach / length).clamp(max=1.3)[:, None, None]
+
+    def _shape_prior(self, candidates: Tensor) -> tuple[Tensor, Tensor]:
+        """Return residuals for stretch, shear and tilt, with their (k, r, 3, 2) Jacobian."""
+        radius = radius_of(candidates)[:, None]
+        across, down = (candidates[..., column] / radius for column in range(2))
+        stretch = (across.square() - down.square()).sum(dim=1) / 2
+        residuals = [stretch / _STRETCH_SD, (across * down).sum(dim=1) / _STRETCH_SD]
+        rows = [
+            (across / _STRETCH_SD, -down / _STRETCH_SD),
+            (down / _STRETCH_SD, across / _STRETCH_SD),
+        ]
+        if self._axis is not None:
+            axis = self._axis.expand_as(across) / _TILT_SD
+            residuals += [(across * axis).sum(dim=1), (down * axis).sum(dim=1)]
+            rows += [(axis, 0 * axis), (0 * axis, axis)]
+        jacobian = torch.stack([torch.stack(row, dim=2) for row in rows], dim=1)
+        return torch.stack(residuals, dim=1), jacobian / radius[..., None, None]
+
+    def _bend_precision(self, candidates: Tensor) -> Tensor:
+        """Return the (k, 3, 3) inverse covariance of each rule's displacement."""
+        normal = normal_of(candidates)
+        out_of_plane = normal[:, :, None] * normal[:, None]
+        within, out = self.detail.stiffness
+        identity = torch.eye(3, device=candidates.device)
+        precision = (identity - out_of_plane) / within**2 + out_of_plane / out**2
+        return precision / radius_of(candidates).square()[:, None, None]
+
+
+def radius_of(candidates: Tensor) -> Tensor:
+    """Return the specimen's radius under each candidate, in cells."""
+    return (candidates[..., :2].square().sum(dim=(1, 2)) / 2).sqrt().clamp(min=1)
+
+
+def normal_of(candidates: Tensor) -> Tensor:
+    """Return each candidate's unit normal."""
+    normal = torch.linalg.cross(candidates[..., 0], candidates[..., 1])
+    return torch.nn.functional.normalize(normal, dim=1)

@@ -1,0 +1,161 @@
+"""The points of a section that the matcher compares with the atlas."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from ...types import Array, Mask, Points
+from ..tissue import Tissue
+
+_RADIUS_PX = 60
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Patches of a section's texture, and points on its outline, at one amount of blur.
+
+    Attributes
+    ----------
+    inner
+        (patches, points, 2) positions.
+    texture
+        (patches, points) grey values less their trend, with a length of at most 1 in each patch.
+    trends
+        (patches, points, 3) orthonormal vectors that span a linear trend over each patch.
+    grain
+        (2, patches * points) direction of the grey value's gradient, as its doubled angle.
+    outward
+        The outline's unit normal at each of the `outline` positions.
+    """
+
+    inner: Array
+    texture: Array
+    trends: Array
+    grain: Array
+    outline: Points
+    outward: Points
+
+
+class Specimen:
+    """A section's tissue, centred on its centroid and measured in root-mean-square radii.
+
+    That frame makes every setting of the matcher independent of the picture's size.
+    """
+
+    def __init__(self, tissue: Tissue) -> None:
+        self.tissue = tissue
+        full = tissue.from_full.backward(np.argwhere(tissue.mask)[:, ::-1].astype(float))
+        centre = full.mean(axis=0)
+        radius = float(np.sqrt(np.square(full - centre).sum(axis=1).mean()))
+        self.from_full = np.array([[1, 0, -centre[0]], [0, 1, -centre[1]], [0, 0, radius]]) / radius
+        """The 3 x 3 map from full-resolution pixels to this frame."""
+        self.points: Points = ((full - centre) / radius)[:: max(1, len(full) // 4000)]
+        """Points spread evenly over the tissue."""
+
+        margin = 0.3
+        self._corner = self.points.min(axis=0) - margin
+        width, height = ((np.ptp(self.points, axis=0) + 2 * margin) * _RADIUS_PX).astype(int)
+        grid = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1)
+        pixels = tissue.from_full.forward(self.from_raster(grid) * radius + centre)
+        shrink = radius * tissue.grey.shape[1] / tissue.size[0] / _RADIUS_PX
+
+        def resampled(image: Array, outside: float = 0) -> Array:
+            smooth = ndimage.gaussian_filter(image.astype("f4"), 0.5 * max(shrink - 1, 0))
+            at = [pixels[..., 1], pixels[..., 0]]
+            return np.asarray(ndimage.map_coordinates(smooth, at, order=1, cval=outside))
+
+        self.cover = resampled(tissue.mask)
+        """How much of each raster pixel is tissue."""
+        damaged = np.zeros_like(tissue.mask) if tissue.damaged is None else tissue.damaged
+        self.unknown: Mask = resampled(damaged, outside=1) > 0.5
+        """Where the picture says nothing: painted out, or beyond its edge."""
+        mask = self.cover > 0.5
+        # Pale fibre tracts and ventricles fall out of the mask, but they are texture to match.
+        closed = ndimage.distance_transform_edt(~mask) <= 0.04 * _RADIUS_PX
+        closed = ndimage.distance_transform_edt(ndimage.binary_fill_holes(closed))
+        self.solid: Mask = ((closed > 0.04 * _RADIUS_PX + 0.5) | mask) & ~self.unknown
+        self.grey = resampled(tissue.grey)
+        self.grey *= ndimage.maximum_filter(self.solid, 5)
+        self.grey /= np.median(self.grey[mask]) + 1e-6 if mask.any() else 1
+        self._samples: dict[tuple[float, int, int], Samples] = {}
+
+    def to_raster(self, points: Points) -> Points:
+        """Return the x, y of points in `grey`, `cover`, `solid` and `unknown`."""
+        return np.asarray((points - self._corner) * _RADIUS_PX)
+
+    def from_raster(self, pixels: Array) -> Points:
+        """Return the points at these x, y of the rasters."""
+        return np.asarray(pixels / _RADIUS_PX + self._corner)
+
+    def blurred(self, raster: Array, blur: float) -> Array:
+        """Blur a raster by `blur` radii."""
+        return np.asarray(ndimage.gaussian_filter(raster, blur * _RADIUS_PX, mode="constant"))
+
+    def samples(self, blur: float, patches: int, per_patch: int) -> Samples:
+        """Return samples for comparing with an atlas blurred by `blur` radii."""
+        key = (blur, patches, per_patch)
+        if key not in self._samples:
+            # Stay clear of the edge: it would swamp the texture, and may be a tear.
+            clearance = min(1.2 * blur * _RADIUS_PX, np.percentile(self._depth[self.solid], 40))
+            pixels = np.argwhere(self._depth >= clearance)[:, ::-1]
+            inner = np.array([_spread(part, per_patch) for part in _bisected(pixels, patches)])
+            grey = self.blurred(self.grey, blur)
+            at = inner[..., 1], inner[..., 0]
+            # Any two smooth patches correlate through their trends, so leave those out.
+            centred = inner - inner.mean(axis=1, keepdims=True)
+            trends = np.linalg.qr(np.dstack([np.ones(inner.shape[:2]), centred]))[0]
+            values = grey[at] - (trends @ (trends.mT @ grey[at][..., None]))[..., 0]
+            down, across = (slope[at].ravel() for slope in np.gradient(grey))
+            steepness = across**2 + down**2
+            grain = np.array([across**2 - down**2, 2 * across * down])
+            grain /= steepness + np.median(steepness) + 1e-12
+            energy = np.square(values).sum(axis=1, keepdims=True)
+            # A nearly flat patch holds mostly noise, so it must not count in full.
+            texture = values / np.sqrt(energy + 0.05 * np.median(energy) + 1e-9)
+            count = int(6 * np.sqrt(patches * per_patch))
+            outline, outward = (_spread(values, count) for values in self._outline)
+            self._samples[key] = Samples(
+                self.from_raster(inner), texture, trends, grain, outline, outward
+            )
+        return self._samples[key]
+
+    @cached_property
+    def surroundings(self) -> Points:
+        """Points spread over the bare slide around the tissue, where more might have been."""
+        gap = ndimage.distance_transform_edt(~self.solid) / _RADIUS_PX
+        around = np.argwhere((gap > 0.08) & (gap < 0.3))[:, ::-1]
+        return self.from_raster(_spread(around, 97))
+
+    @cached_property
+    def _depth(self) -> Array:
+        return np.asarray(ndimage.distance_transform_edt(self.solid))
+
+    @cached_property
+    def _outline(self) -> tuple[Points, Points]:
+        edge = (self._depth > 0) & (self._depth < 1.2)
+        true_edge = edge & (self.cover > 0.5) & ~ndimage.maximum_filter(self.unknown, 5)
+        rows, columns = np.nonzero(true_edge if true_edge.sum() >= 8 else edge)
+        down, across = np.gradient(ndimage.gaussian_filter(self.solid.astype("f4"), 2))
+        outward = -np.column_stack([across[rows, columns], down[rows, columns]])
+        outward /= np.linalg.norm(outward, axis=1, keepdims=True) + 1e-9
+        return self.from_raster(np.column_stack([columns, rows]) + 0.5 * outward), outward
+
+
+def _bisected(pixels: Array, parts: int) -> list[Array]:
+    """Split pixels into compact parts of equal size, by halving across the longest direction."""
+    if parts == 1:
+        return [pixels]
+    if len(pixels) < 2:
+        return [pixels] * parts
+    centred = pixels - pixels.mean(axis=0)
+    order = np.argsort(centred @ np.linalg.eigh(centred.T @ centred)[1][:, 1], kind="stable")
+    first = parts // 2
+    cut = max(1, len(pixels) * first // parts)
+    return _bisected(pixels[order[:cut]], first) + _bisected(pixels[order[cut:]], parts - first)
+
+
+def _spread(values: Array, count: int) -> Array:
+    """Pick `count` rows at even steps."""
+    return values[((np.arange(count) + 0.5) * len(values) / count).astype(int)]

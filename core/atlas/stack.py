@@ -1,0 +1,128 @@
+"""The stack: base models propose and score planes, and a meta-learner weighs what they say."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from ..errors import InputError
+from ..progress import Progress, silent
+from ..project.section import Orientation, Ticks
+from ..types import Array
+from .learned.model import AtlasModel
+from .matcher.search import RIVAL_RADII, Matcher, Matches
+from .pose import standard_views
+from .ticks import planes_holding
+from .tissue import Tissue
+from .volume import Atlas
+
+META_LEARNER = "meta.safetensors"
+
+# Each feature, with the direction in which it must move the odds, and its weight in the linear
+# model that the meta-learner's trees correct. With no trained model, the linear one stands alone.
+FEATURES = {
+    "lead": (1, 1.0),
+    "behind": (-1, -0.08),
+    "grain": (1, 8.0),
+    "outline": (1, 2.0),
+    "spill": (-1, 0.0),
+    "missing": (-1, 0.0),
+    "strain": (-1, 0.0),
+    "cnn": (1, 0.0),
+    "cnn_lead": (1, 0.25),
+}
+_INTERCEPT = -4.5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A section's fitted candidates, with a row of `FEATURES` for each."""
+
+    matches: Matches
+    features: Array
+
+    def column(self, name: str) -> Array:
+        """Return one feature of every candidate."""
+        return self.features[:, list(FEATURES).index(name)]
+
+
+def search_axis(atlas: Atlas, orientation: Orientation | None) -> int | None:
+    """Return the array axis to cut across, or None to search every plane."""
+    wanted = orientation or ("coronal" if atlas.is_brain else "any")
+    return next((view.axis for view in standard_views(atlas) if view.name == wanted), None)
+
+
+def gather(
+    matcher: Matcher,
+    atlas: Atlas,
+    model: AtlasModel | None,
+    tissue: Tissue,
+    ticks: Ticks,
+    orientation: Orientation | None = None,
+    progress: Progress = silent,
+) -> Evidence:
+    """Let every base model propose planes, fit them all, and collect each model's opinion."""
+    belief = model.belief(tissue.grey, tissue.mask, tissue.size) if model else None
+    suggested = [
+        plane
+        for plane in (belief.planes if belief else ())
+        if matcher.axis is None or abs(plane.normal()[matcher.axis]) > 0.85
+    ]
+    from_ticks = [planes_holding(atlas, ticks, orientation, 4)]
+    if model:
+        from_ticks.append(model.text_proposals(ticks, 4))
+    normals, offsets = (np.concatenate(parts) for parts in zip(*from_ticks, strict=True))
+    matches = matcher.search(
+        tissue, [(normals, offsets)] if len(offsets) else [], suggested, progress
+    )
+
+    scores = {name: values.cpu().numpy() for name, values in vars(matches.scores).items()}
+    cnn = belief.score(matches.planes()) if belief else np.zeros_like(scores["total"])
+    rivals = matcher.separations(matches.candidates).cpu().numpy() > RIVAL_RADII
+
+    def lead(values: Array) -> Array:
+        return np.asarray(values - np.where(rivals, values, values.min()).max(axis=1))
+
+    scores |= {
+        # Squashed, since a lead of 100 says little more than one of 50.
+        "lead": np.arcsinh(lead(scores["total"]) / 5),
+        "behind": scores["total"].max() - scores["total"],
+        "cnn": cnn,
+        "cnn_lead": lead(cnn),
+    }
+    return Evidence(matches, np.column_stack([scores[name] for name in FEATURES]))
+
+
+def linear_log_odds(features: Array) -> Array:
+    """Return the log-odds that each candidate is right, before the meta-learner's correction."""
+    return np.asarray(features @ [weight for _, weight in FEATURES.values()] + _INTERCEPT)
+
+
+def log_odds(features: Array, model: AtlasModel | None) -> Array:
+    """Return the log-odds that each candidate is right, from the image alone."""
+    odds = linear_log_odds(features)
+    path = model.folder / META_LEARNER if model else None
+    if path and path.exists():
+        odds += boosted(_trees(path, path.stat().st_mtime_ns), features)
+    return odds
+
+
+def boosted(trees: dict[str, Array], features: Array) -> Array:
+    """Sum boosted trees. Reading them as arrays spares each placement the import of XGBoost."""
+    nodes = np.tile(trees["roots"], (len(features), 1))
+    rows = np.arange(len(features))[:, None]
+    while (inner := trees["children"][nodes, 0] >= 0).any():
+        right = features.astype(np.float32)[rows, trees["feature"][nodes]] >= trees["value"][nodes]
+        nodes = np.where(inner, trees["children"][nodes, right.astype(int)], nodes)
+    return np.asarray(trees["value"][nodes].sum(axis=1))
+
+
+@lru_cache(4)
+def _trees(path: Path, date: int) -> dict[str, Array]:
+    try:
+        return safetensors.numpy.load(path.read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise InputError(path, "this model is damaged. Train the atlas again.") from error
