@@ -1,6 +1,18 @@
 """The `registra atlas` commands."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
+
+from . import options
+from .options import PATH, POSITIVE
+from .reporting import note, progress_bar
+
+if TYPE_CHECKING:
+    from ..core.atlas.volume import Atlas
+
+_replace = click.option("--overwrite", is_flag=True, help="Replace an installed one of that name.")
 
 
 @click.group()
@@ -9,12 +21,89 @@ def atlas() -> None:
 
 
 @atlas.command("list")
-def list_atlases() -> None:
-    """List the atlases that open by name."""
-    from ..core.io.atlases import installed_atlases
+@click.option("--available", is_flag=True, help="List those that can be downloaded instead.")
+@click.option(
+    "--embryonic-day", type=POSITIVE, help="Say which of EMAP's stages fits, and how to get it."
+)
+def list_atlases(available: bool, embryonic_day: float | None) -> None:
+    """List the installed atlases, with their versions and stages."""
+    from ..core.io.atlases import downloadable_atlases, guide, installed_atlases
 
-    installed = installed_atlases()
-    for each in installed:
-        click.echo(f"{each.name}\t{each.version}\t{each.stage or 'stage unknown'}\t{each.path}")
-    if not installed:
-        click.echo("No atlas is installed. `registra atlas download` or `import` adds one.")
+    if embryonic_day:
+        lines = [f"{stage}\t{stage.url}" for stage in guide.theiler_stages(embryonic_day)]
+        lines += guide.EMAP_STEPS
+    elif available:
+        lines = list(downloadable_atlases())
+    else:
+        lines = [
+            f"{each.name}\t{each.version}\t{each.stage or 'stage unknown'}\t{each.path}"
+            for each in installed_atlases()
+        ]
+    if not lines:
+        lines = ["No atlas is installed. Import your own, or `registra atlas download` one:"]
+        lines += [f"  {each.name:<28}{each.advice}" for each in guide.SUGGESTED_ATLASES]
+    click.echo("\n".join(lines))
+
+
+@atlas.command()
+@click.argument("name")
+@_replace
+def download(name: str, overwrite: bool) -> None:
+    """Download one of BrainGlobe's atlases, such as allen_mouse_25um."""
+    with progress_bar() as progress:
+        from ..core.io.atlases import download_atlas
+
+        installed = download_atlas(name, overwrite, progress)
+    _describe(installed)
+
+
+@atlas.command("import")
+@click.argument("path", type=PATH)
+@click.option("--name", help="The name to open it by. By default, the file's or folder's.")
+@options.atlas_files
+@click.option("--table", "table_path", type=PATH, help="The structures' names and tree.")
+@click.option("--stage", help="The developmental stage or age, such as TS21.")
+@_replace
+def import_atlas(path: Path, labels: Path | None, **settings: Any) -> None:
+    """Copy an atlas's folder or volume into Registra's own, to open it by name."""
+    with progress_bar() as progress:
+        from ..core.io.atlases import import_atlas as copy_in
+
+        installed = copy_in(path, labels_path=labels, progress=progress, **settings)
+    _describe(installed)
+
+
+@atlas.command()
+@click.argument("name", metavar="ATLAS")
+@options.atlas_files
+@click.option("--minutes", type=POSITIVE, default=20, help="How long to train. By default 20.")
+@click.option("--restart", is_flag=True, help="Discard the checkpoint of a stopped training.")
+def train(
+    name: str,
+    voxel_um: tuple[float, float, float] | None,
+    labels: Path | None,
+    minutes: float,
+    restart: bool,
+) -> None:
+    """Train the models for an atlas. Run it again to resume."""
+    with progress_bar() as progress:
+        from ..core import api
+
+        opened = api.open_atlas(name, voxel_um, labels, progress)
+        model = api.train_atlas(opened, minutes=minutes, resume=not restart, progress=progress)
+    click.echo(f"Trained {model}. Placing in this atlas now uses it.")
+
+
+def _describe(installed: "Atlas") -> None:
+    from ..core.workflows.summary import NO_VOXEL_SIZE
+
+    shape = " x ".join(map(str, installed.grey.shape))
+    stage = installed.stage or "stage unknown"
+    click.echo(
+        f"Installed {installed.name} ({stage}): {shape} voxels, "
+        f"{len(installed.structures)} structures."
+    )
+    if not installed.calibrated:
+        note(NO_VOXEL_SIZE)
+    if installed.synthetic_grey:
+        note("It has only labels, so its grey values are synthetic.")

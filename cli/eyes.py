@@ -128,7 +128,7 @@ def train_vessels(folders: tuple[Path, ...], out: Path, **settings: Any) -> None
     Each FOLDER holds images/ and labels/, whose files share stems. Use the result with --weights.
     """
     with progress_bar() as progress:
-        from ..core.retina.training import train_vessels as train
+        from ..core import api
 
-        train(folders, out, progress=progress, **settings)
+        api.train_vessels(folders, out, progress=progress, **settings)
     click.echo(f"Wrote {out}")

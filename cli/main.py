@@ -25,6 +25,8 @@ INTERRUPTED = 130
         eyes.vessels,
         eyes.train_vessels,
         results.demo,
+        results.map_points,
+        results.export,
         results.relink,
         housekeeping.cache,
         housekeeping.launcher,

@@ -1,12 +1,42 @@
 """The commands that work on a project, whichever tab it belongs to."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from . import options
-from .options import PATH
+from .options import PATH, POSITIVE, EngineChoice
 from .reporting import note, progress_bar, report
+
+if TYPE_CHECKING:
+    from ..core.workflows.export import Exported
+
+_project = click.argument("project", metavar="DIR", type=PATH)
+_exporting = options.together(
+    click.option("--atlas", metavar="ATLAS", help="Where the project's atlas is now."),
+    click.option("--item", "items", metavar="ID", multiple=True, help="Only this item. Repeats."),
+    click.option(
+        "--units",
+        type=click.Choice(["auto", "px", "um"], case_sensitive=False),
+        default="auto",
+        help="The points' units. By default pixels, unless a column's name says µm.",
+    ),
+    click.option("--scale", type=POSITIVE, help="The points are from a copy N times larger."),
+    click.option("--pixel-um", type=POSITIVE, help="The pixel size, for points in µm."),
+)
+
+
+class _ListingFormats(click.Command):
+    """A command whose help ends with the export formats."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from ..core.workflows.export import FORMATS
+
+        with formatter.section("Formats"):
+            formatter.write_dl(
+                [(f.name, f"{f.title} ({f.suffix or 'a folder'})") for f in FORMATS.values()]
+            )
 
 
 @click.command()
@@ -21,8 +51,57 @@ def demo(out: Path, overwrite: bool) -> int:
     return report(outcome, out)
 
 
+@click.command("map-points")
+@_project
+@click.argument("points", metavar="POINTS.csv...", type=PATH, nargs=-1, required=True)
+@click.option("--out", type=PATH, metavar="OUT.csv", required=True, help="The table to write.")
+@_exporting
+def map_points(project: Path, points: tuple[Path, ...], out: Path, **settings: Any) -> int:
+    """Map points to the atlas or the photograph.
+
+    A table needs x, y and, for several images, file or item. QuPath's, ImageJ's and Visium's files
+    work too, and so does a folder with a file for each image. The images are not needed.
+    """
+    with progress_bar() as progress:
+        from ..core import api
+
+        exported = api.map_points(project, points, out, progress=progress, **settings)
+    return _report_export(exported)
+
+
+@click.command(cls=_ListingFormats)
+@_project
+@click.option(
+    "--format", type=EngineChoice("workflows.export", "FORMATS"), metavar="FORMAT", required=True
+)
+@click.option("--out", type=PATH, required=True, help="A file or a folder, as the format writes.")
+@click.option("--points", type=PATH, multiple=True, help="Points to map or count. Repeats.")
+@_exporting
+@click.option("--threshold", type=float, help="Stained pixels exceed this, in the file's units.")
+@click.option("--dark-stain", is_flag=True, help="Stained pixels lie below the threshold.")
+@click.option("--en-face-map", type=PATH, help="A map on the scan's grid, such as thickness.")
+@click.option("--identified", is_flag=True, help="Keep eyes' file names and photographs' borders.")
+def export(project: Path, format: str, out: Path, **settings: Any) -> int:
+    """Export tables, masks, figures or other programs' files."""
+    with progress_bar() as progress:
+        from ..core import api
+
+        exported = api.export(project, format, out, progress=progress, **settings)
+    return _report_export(exported)
+
+
+def _report_export(exported: "Exported") -> int:
+    for warning in exported.warnings:
+        note(f"Warning: {warning}")
+    for item in exported.failed:
+        note(f"failed: {item.id} ({item.source.path.name}) has no result.")
+    first, *others = exported.files
+    click.echo(f"Wrote {first}" + (f" and {len(others)} more" if others else ""))
+    return int(bool(exported.failed))
+
+
 @click.command()
-@click.argument("project", metavar="DIR", type=PATH)
+@_project
 @click.argument("folder", type=PATH)
 def relink(project: Path, folder: Path) -> int:
     """Find a project's moved or renamed images in FOLDER."""

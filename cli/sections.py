@@ -70,6 +70,11 @@ def place(
 @click.argument("alignment", type=PATH)
 @options.atlas
 @options.out_folder
+@click.option(
+    "--images",
+    type=click.Path(exists=True, file_okay=False),
+    help="The folder of the images. By default, the alignment's own.",
+)
 @options.overwrite
 def import_alignment(
     alignment: Path,
@@ -77,7 +82,7 @@ def import_alignment(
     voxel_um: tuple[float, float, float] | None,
     labels: Path | None,
     out: Path,
-    overwrite: bool,
+    **settings: Any,
 ) -> int:
     """Import a QuickNII, VisuAlign or DeepSlice alignment.
 
@@ -87,7 +92,5 @@ def import_alignment(
         from ..core import api
 
         opened = api.open_atlas(atlas, voxel_um, labels, progress)
-        outcome = api.import_alignment(
-            alignment, opened, out, overwrite=overwrite, progress=progress
-        )
+        outcome = api.import_alignment(alignment, opened, out, progress=progress, **settings)
     return report(outcome, out)

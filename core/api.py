@@ -8,40 +8,59 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from .atlas.volume import Atlas
 from .errors import InputError, RegistraError
-from .io.atlases import open_atlas, open_linked
+from .io.atlases import (
+    download_atlas,
+    import_atlas,
+    installed_atlases,
+    link_to,
+    open_atlas,
+    open_linked,
+)
 from .progress import Progress, portion, silent
 from .project.eye import Eye, Method, Projection, Side
 from .project.item import Source
-from .project.project import Project
+from .project.project import AtlasLink, Project
 from .project.section import Orientation, Section, Ticks
 from .project.sources import relinked_from
 from .project.storage import ProjectFile, absolute, load_project, project_path, save_project
 from .types import XY
 from .workers import Workers
 from .workflows import batch as batches
+from .workflows import export as exports
 from .workflows.batch import Outcome
 from .workflows.examples import write_examples
+from .workflows.export import FORMATS, Exported, ExportOptions
 from .workflows.listing import image_paths, numbers_in_series, section_sources
 from .workflows.masks import checked_weights, write_vessel_masks
 from .workflows.outputs import OutputFolder
 from .workflows.pairs import Pair, read_pairs
 
 __all__ = [
+    "FORMATS",
+    "Exported",
     "Outcome",
     "RegistraError",
     "Workers",
     "batch",
     "demo",
+    "download_atlas",
+    "export",
     "import_alignment",
+    "import_atlas",
+    "installed_atlases",
     "load_project",
+    "map_points",
     "open_atlas",
     "place",
     "register",
     "relink",
     "save_project",
+    "train_atlas",
+    "train_vessels",
     "vessels",
 ]
 
@@ -125,16 +144,18 @@ def import_alignment(
     atlas: Atlas | File,
     out: File,
     *,
+    images: File | None = None,
     overwrite: bool = False,
-    workers: Workers = _THIS_MACHINE,
     progress: Progress = silent,
 ) -> Outcome:
     """Make a project of a QuickNII, VisuAlign or DeepSlice file. Its images need not be there."""
     from .io.alignments import read_alignment
 
     atlas = _opened(atlas, progress)
-    sections = read_alignment(absolute(alignment), atlas)
-    return batches.import_all(sections, atlas, out, overwrite, workers, progress)
+    folder = absolute(images) if images else None
+    sections = read_alignment(absolute(alignment), atlas, folder, portion(progress, 0, 0.2))
+    drawing = portion(progress, 0.2, 1)
+    return batches.import_all(sections, atlas, out, overwrite, _THIS_MACHINE, drawing)
 
 
 def vessels(
@@ -150,6 +171,22 @@ def vessels(
     return write_vessel_masks(
         image_paths(_listed(images)), absolute(out), network, workers, progress
     )
+
+
+def train_atlas(
+    atlas: Atlas | File, *, minutes: float = 20, resume: bool = True, progress: Progress = silent
+) -> str:
+    """Train an atlas's models, which `place` then finds by itself. Return their name."""
+    from .atlas.learned.training import train_stack
+
+    return train_stack(_opened(atlas, progress), minutes, progress, resume).name
+
+
+def train_vessels(folders: File | Iterable[File], out: File, **settings: Any) -> None:
+    """Train a vessel network. `settings` are those of `retina.training.train_vessels`."""
+    from .retina import training
+
+    training.train_vessels([*map(absolute, _listed(folders))], absolute(out), **settings)
 
 
 def demo(out: File, *, overwrite: bool = False, progress: Progress = silent) -> Outcome:
@@ -178,6 +215,33 @@ def demo(out: File, *, overwrite: bool = False, progress: Progress = silent) -> 
     )
 
 
+def export(
+    project: File,
+    format: str,
+    out: File,
+    *,
+    atlas: File | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Exported:
+    """Export a project's file or folder. `options` are the fields of `ExportOptions`.
+
+    `atlas` is where the project's atlas has moved to, which the project then remembers.
+    """
+    file = ProjectFile(project_path(project))
+    loaded = file.load()
+    if atlas and loaded.atlas:
+        loaded = loaded.replace(atlas=_relinked(loaded.atlas, atlas, progress))
+        with suppress(InputError):  # a read-only project can still be exported
+            file.save(loaded)
+    return exports.export(loaded, format, out, ExportOptions(**options), progress=progress)
+
+
+def map_points(project: File, points: File | Iterable[File], out: File, **options: Any) -> Exported:
+    """Write a table of points with their places in the atlas or on the photograph."""
+    return export(project, "points", out, points=[*map(Path, _listed(points))], **options)
+
+
 def relink(project: File, folder: File, *, progress: Progress = silent) -> Project:
     """Find a project's missing files in a folder and its subfolders, by content, and save it."""
     if not Path(folder).is_dir():
@@ -194,6 +258,17 @@ def _listed(files: File | Iterable[File]) -> Iterable[File]:
 
 def _opened(atlas: Atlas | File, progress: Progress) -> Atlas:
     return atlas if isinstance(atlas, Atlas) else open_atlas(atlas, progress=progress)
+
+
+def _relinked(link: AtlasLink, place: File, progress: Progress) -> AtlasLink:
+    """Link to the same atlas in another place. Another atlas would give wrong structures."""
+    labels = link.labels_path
+    if labels and not labels.exists():
+        labels = absolute(place).with_name(labels.name)
+    found = open_atlas(place, link.voxel_um, labels, progress)
+    if found.identity != link.identity:
+        raise InputError(place, f"its content is not that of {link.name}, the project's atlas.")
+    return link_to(found)
 
 
 def _ticks(atlas: Atlas, present: Iterable[str | int], absent: Iterable[str | int]) -> Ticks:

@@ -108,7 +108,7 @@ def import_all(
     merge = merged(folder.project, sections, overwrite, link, _with_alignment)
     run = _Run(folder, merge.items, jobs.Settings(link), workers)
     with folder.working_on(merge.project, atlas):
-        run.draw(progress)
+        run.draw(progress, again=True)
     return run.outcome(merge.notes + _atlas_notes(atlas))
 
 
@@ -118,9 +118,11 @@ def _with_alignment(earlier: Section, imported: Section) -> Section | None:
     if provenance.set_by_a_person(earlier, placement):
         return None
     personal = provenance.set_by_a_person(earlier)
-    given = {"source", "size", "manual", "landmarks", "number"} - personal
+    given = {"source", "size", "pixel_um", "number", "manual", "landmarks"} - personal
+    if imported.automatic and not provenance.recipe_of(earlier):  # the file has no anchoring
+        given.add("automatic")
     changes = {name: value for name, value in imported if name in given}
-    return provenance.scripted(earlier.replace(automatic=None, **changes), but=personal)
+    return provenance.scripted(earlier.replace(**changes), but=personal)
 
 
 def _atlas_notes(atlas: Atlas) -> list[str]:
@@ -200,13 +202,13 @@ class _Run:
         self._reused.clear()
         self._folder.store(finished)
 
-    def draw(self, progress: Progress) -> None:
+    def draw(self, progress: Progress, again: bool = False) -> None:
         """Draw the overlays that are absent, or that a person's edits may have outdated."""
         tasks = [
             (item, self._settings)
             for item in self.items()
             if item.base and item.source.path.exists()
-            if provenance.is_settled(item) or not self._folder.overlay_path(item).exists()
+            if again or provenance.is_settled(item) or not self._folder.overlay_path(item).exists()
         ]
         for (item, _), png in self._workers.run(jobs.draw, tasks, "Drawing overlays", progress):
             self._folder.store_overlay(item, None if isinstance(png, RegistraError) else png)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..atlas.volume import Atlas
-from ..errors import RegistraError
+from ..errors import InputError, RegistraError
 from ..progress import Progress, silent
 from ..project.eye import Eye, Registration
 from ..project.item import Item, Source, Verdict
@@ -59,7 +59,9 @@ def inspected(item: _Item) -> _Item:
     if isinstance(item, Section):
         with suppress(RegistraError):
             picture = open_image(item.source)
-            return item.replace(size=picture.size, pixel_um=item.pixel_um or picture.pixel_um)
+            # A person's placement is in the pixels of the size that it was made at.
+            size = item.size if item.edited and item.size else picture.size
+            return item.replace(size=size, pixel_um=item.pixel_um or picture.pixel_um)
     return item
 
 
@@ -68,9 +70,12 @@ def placed(
 ) -> Section:
     """Return the section with a new automatic result. An unusable file gives a `failed` one."""
     from ..atlas.placement import place_section
+    from ..io.images import open_image
 
     section = inspected(section)
     try:
+        if open_image(section.source).size != section.size:
+            raise InputError(section.source.path, "its size has changed since it was aligned.")
         return section.replace(automatic=place_section(section, atlas, orientation, progress))
     except RegistraError as error:
         return section.replace(automatic=Placement(verdict=failure(error)))

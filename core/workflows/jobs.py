@@ -1,16 +1,15 @@
 """What a worker does with one item. Tasks and their outputs are small, and travel well."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
-from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from ..atlas.volume import Atlas
 from ..errors import RegistraError
+from ..io.exports.item_files import png_bytes
 from ..progress import Progress, portion
 from ..project.eye import Eye
 from ..project.item import Item
@@ -76,16 +75,9 @@ def draw(task: tuple[Item, Settings], progress: Progress) -> bytes | None:
         return None
     progress(0.9, "Drawing the overlay")
     try:
-        return as_png(_overlay(item, settings))
+        return png_bytes(_overlay(item, settings))
     except RegistraError:
         return None
-
-
-def as_png(pixels: Array) -> bytes:
-    """Encode a uint8 picture."""
-    stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "PNG", compress_level=1)
-    return stream.getvalue()
 
 
 def _overlay(item: Item, settings: Settings) -> Array:

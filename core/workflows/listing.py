@@ -59,7 +59,7 @@ def section_sources(
 
 def numbers_in_series(sources: Sequence[Source]) -> list[float | None]:
     """Number sections by their names, or by their order where several share a file's name."""
-    from ..atlas.series import section_numbers
+    from ..atlas.numbering import section_numbers
 
     names = [source.path.name for source in sources]
     if len(set(names)) < len(names):

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, RegistraError
+from ..io.exports.item_files import png_bytes
 from ..io.images import open_image
 from ..progress import Progress, silent
 from ..project.atomic import write_atomically
 from ..project.storage import absolute
 from ..workers import Workers
-from .jobs import as_png, one_thread
+from .jobs import one_thread
 
 _Task = tuple[Path, Path, Path | None]
 
@@ -66,5 +67,5 @@ def _write_mask(task: _Task, progress: Progress) -> Path:
     image, target, weights = task
     progress(0, f"Finding vessels in {image.name}")
     mask = vessel_mask(open_image(image).read(), weights)
-    write_atomically(target, as_png(mask.astype(np.uint8) * 255))
+    write_atomically(target, png_bytes(mask.astype(np.uint8) * 255))
     return target

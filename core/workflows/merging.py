@@ -1,5 +1,6 @@
 """Joining a command's items to the project that is already in its output folder."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -107,10 +108,12 @@ def _matched(requested: Sequence[_Item], earlier: Sequence[_Item]) -> list[_Item
         key: Callable[[_Item], Hashable],
         read: Callable[[_Item], _Item] = lambda item: item,
     ) -> None:
-        by_key = {key(item): item for item in candidates}
+        by_key = defaultdict(list)
+        for candidate in candidates:
+            by_key[key(candidate)].append(candidate.id)
         for index, item in enumerate(requested):
-            if by_key and matches[index] is None and (found := by_key.pop(key(read(item)), None)):
-                matches[index] = free.pop(found.id)
+            if by_key and matches[index] is None and (found := by_key.get(key(read(item)))):
+                matches[index] = free.pop(found.pop(0))
 
     match(free.values(), lambda item: _inputs(item, "path"))
     # Files that have moved or been renamed are known by their content.

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..atlas.pose import pose_of
 from ..atlas.volume import Atlas
+from ..io.exports.sampling import provenance
 from ..io.tables import write_csv
 from ..project.eye import Eye
 from ..project.item import Item, Verdict
@@ -15,7 +16,8 @@ from ..project.sources import source_problem
 NO_VOXEL_SIZE = "The atlas has no voxel size, so a voxel counts as 1."
 
 _COLUMNS = ("item", "file", "status", "confidence", "message", "origin", "excluded", "scene")
-_SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll", "units", "atlas")
+_SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll")
+_ATLAS_COLUMNS = ("units", "frame", "atlas", "atlas_version")
 _EYE_COLUMNS = ("fundus", "eye", "eye_evidence", "error_px", "error_um", "method", "projection")
 
 
@@ -23,7 +25,7 @@ def write_summary(project: Project, atlas: Atlas | None, path: Path) -> None:
     """Write the summary. Without the atlas, the sections' positions are left empty."""
     columns = [
         *_COLUMNS,
-        *(_SECTION_COLUMNS if project.sections else ()),
+        *(_SECTION_COLUMNS + _ATLAS_COLUMNS if project.sections else ()),
         *(_EYE_COLUMNS if project.eyes else ()),
         "folder",
     ]
@@ -65,7 +67,7 @@ def _section_row(section: Section, atlas: Atlas | None) -> dict[str, Any]:
     row = _row(section) | {"number": section.number}
     if atlas is None:
         return row
-    row |= {"atlas": atlas_title(atlas), "units": "um" if atlas.calibrated else "voxels"}
+    row |= provenance(atlas)
     if not atlas.calibrated and NO_VOXEL_SIZE not in row["message"]:
         row["message"] = f"{row['message']} {NO_VOXEL_SIZE}".strip()
     if transform := section.transform():
