@@ -2,8 +2,13 @@
 
 Retinal vessels leave the disc and arch round the fovea, much like the field lines from a source
 to a weaker sink. That pattern is matched at every position, on either side and at several sizes,
-and so does not depend on the disc being bright.
+so nothing depends on the disc being bright. The fovea is then the dark, empty spot on which the
+thin vessels converge.
+
+Positions are complex numbers, in the cells of a coarse grid.
 """
+
+from functools import cache
 
 import numpy as np
 from scipy import fft, ndimage
@@ -12,80 +17,113 @@ from ..types import XY, Array
 from .field import field_diameter, resized, scaled_size
 from .views import View
 
-_CELLS = 72
+_FIELD_CELLS = 80
 _GRID = 144
-_SPANS = (0.25, 0.31, 0.39, 0.5)
+_MARGIN = 6
+_SPANS = (0.27, 0.36, 0.5)
 """From the disc to the fovea, as a share of the field: from 60 to 30 degree cameras."""
-_TILTS = (-0.15, 0.1, 0.35)
-_LEAST_MATCH = 0.4
-_LEAST_SIDE_MARGIN = 0.04
+_TILTS = (-0.2, 0, 0.2, 0.4)
+_LEAST_MATCH = 0.33
+_LEAST_HUB = 0.03
+_SIDE_MARGIN = 0.04
+_STEPS = fft.fftfreq(_GRID, 1 / _GRID).astype(np.float32)
+_OFFSETS = _STEPS + 1j * _STEPS[:, None] + np.complex64(0.01)
+_PLACES = np.arange(_GRID) + 1j * np.arange(_GRID)[:, None]
 
 
 def disc_and_fovea(photo: View) -> tuple[XY | None, XY | None]:
-    """Return both in full-size pixels, or None for one that the picture leaves in doubt."""
+    """Return both in full-size pixels, or None for both if the picture leaves them in doubt."""
     lines = photo.lines
     if len(lines) < 300:
         return None, None
-    cell = field_diameter(photo.field) / _CELLS
-    origin = lines.points.min(axis=0)
-    columns, rows = np.rint((lines.points - origin) / cell).astype(int).T
-    mass = lines.weights * np.minimum(lines.widths, 12)
-    flow, bulk = np.zeros((2, _GRID, _GRID), np.complex64)
-    np.add.at(flow, (rows, columns), mass * (lines.tangents @ (1, 1j)) ** 2)
-    np.add.at(bulk, (rows, columns), mass)
-    spectra = fft.fft2(flow), fft.fft2(bulk)
-    offsets = fft.fftfreq(_GRID, 1 / _GRID).astype(np.float32)
-    z = offsets + 1j * offsets[:, None] + np.complex64(0.01)
+    cell = field_diameter(photo.field) / _FIELD_CELLS
+    corner = np.array([photo.field.any(axis=axis).argmax() for axis in (0, 1)])
+    origin = corner + (0.5 - _MARGIN) * cell - 0.5
+    columns, rows = np.rint((lines.points - origin) / cell).astype(int).clip(0, _GRID - 1).T
+
+    def spectrum(values: Array) -> Array:
+        grid = np.zeros((_GRID, _GRID), np.complex64)
+        np.add.at(grid, (rows, columns), values)
+        return np.asarray(fft.fft2(grid))
+
+    def on_grid(layer: Array) -> Array:
+        cropped = layer[corner[1] :, corner[0] :]
+        small = resized(cropped, scaled_size(cropped.shape[::-1], 1 / cell))
+        return np.pad(small, (_MARGIN, _GRID))[:_GRID, :_GRID]
+
+    directions = (lines.tangents @ (1, 1j)) ** 2
+    mass = lines.weights * np.minimum(lines.widths, 2.5 * np.median(lines.widths)) ** 2
+    (rival, *_), (match, disc, to_fovea) = _arcades(spectrum(mass * directions), spectrum(mass))
+    # Trunks run both up and down from a disc, unlike from a bend in one large vessel.
+    near = np.exp(-np.square(np.abs(columns + 1j * rows - disc) / 10)) * mass
+    hub = min(near[rows < disc.imag].sum(), near[rows > disc.imag].sum()) / mass.sum()
+    inwards = (np.nonzero(photo.field)[1].mean() - origin[0]) / cell - disc.real
+    looks_inwards = inwards * np.sign(to_fovea.real) > 0.15 * _FIELD_CELLS
+    margin = (match - rival) / _SIDE_MARGIN
+    if match < _LEAST_MATCH or margin < (2.5 if hub < _LEAST_HUB else 0.25 if looks_inwards else 1):
+        return None, None
+
+    tissue = photo.field * (1 - photo.probability)
+    light, tissue, field = map(on_grid, (np.abs(photo.image) * tissue, tissue, photo.field))
+    surround = _local_mean(light, tissue, 8) + 1e-4
+    # The disc is bright in colour, but dark in infrared.
+    contrast = np.abs(_local_mean(light, tissue, 2.5) / surround - 1) * (field > 0.5)
+    disc = _peak(3 * contrast / (contrast.max() + 1e-9) - np.square(np.abs(_PLACES - disc) / 4))
+
+    ring = np.exp(-np.square((np.abs(_OFFSETS) - 8) / 5))
+    inward = _correlated(spectrum(lines.weights * directions), ring * _OFFSETS / _OFFSETS.conj())
+    around = _correlated(spectrum(lines.weights), ring)
+    convergence = inward / (around + 0.15 * around.max())
+    vessels = on_grid(photo.probability)
+    crowding = _local_mean(vessels, field, 2.5) / (vessels.sum() / field.sum())
+    darkness = np.arcsinh(np.maximum(1 - _local_mean(light, tissue, 1.5) / surround, -0.02) / 0.05)
+    darkness *= ndimage.minimum_filter(field, 7) > 0.5  # the rim is dark too
+    ray = (_PLACES - disc) + 1e-6
+    expected = np.square(np.log(np.abs(ray) / (0.36 * _FIELD_CELLS)) / 0.22)
+    expected += np.square(np.angle(ray / to_fovea) / 0.4)
+    expected += np.square(np.angle(ray / complex(np.sign(to_fovea.real), 0.12)) / 0.2)
+    fovea = _peak(6 * convergence + 2.5 * darkness - 2 * crowding - expected - 3 * (field < 0.9))
+    found = photo.to_full(origin + cell * np.array([(p.real, p.imag) for p in (disc, fovea)]))
+    return tuple(found[0].tolist()), tuple(found[1].tolist())
+
+
+def _arcades(flow: Array, bulk: Array) -> list[tuple[float, complex, complex]]:
+    """Return each side's best match, its disc, and the way to its fovea. The better is last."""
     best: dict[int, tuple[float, complex, complex]] = {}
-    for span in np.multiply(_SPANS, _CELLS):
-        window = 1 / (1 + np.square(np.abs(z) / np.float32(0.7 * span)))
-        near = fft.ifft2(spectra[1] * fft.fft2(window).conj()).real
+    inside = slice(_FIELD_CELLS + 2 * _MARGIN)
+    for span in np.multiply(_SPANS, _FIELD_CELLS).tolist():
+        near = _correlated(bulk, _window(span))
         for side in (1, -1):
             for tilt in _TILTS:
-                to_fovea = complex(side * np.cos(tilt), np.sin(tilt)) * float(span)
-                course = np.conj(1 / z - 0.55 / (z - to_fovea))
-                pattern = window * np.square(course / np.abs(course))
-                match = fft.ifft2(spectra[0] * fft.fft2(pattern).conj()).real
-                match = match[:_CELLS, :_CELLS] / (near[:_CELLS, :_CELLS] + 0.3 * near.max())
-                row, column = np.unravel_index(match.argmax(), match.shape)
-                if side not in best or match.max() > best[side][0]:
-                    best[side] = float(match.max()), complex(column, row), to_fovea
-    (rival, *_), (score, at, to_fovea) = sorted(best.values(), key=lambda entry: entry[0])
-    disc_and_fovea.debug = score, rival, abs(to_fovea) / _CELLS
-    if score < _LEAST_MATCH:
-        return None, None
-    disc, fovea = (origin + cell * np.array([p.real, p.imag]) for p in (at, at + to_fovea))
-    disc, fovea = _sharpened(photo, disc, fovea)
-    (disc_x, disc_y), (fovea_x, fovea_y) = photo.to_full(np.array([disc, fovea])).tolist()
-    return (disc_x, disc_y), (fovea_x, fovea_y) if score - rival > _LEAST_SIDE_MARGIN else None
+                to_fovea = span * complex(side * np.cos(tilt), np.sin(tilt))
+                match = fft.ifft2(flow * _pattern(to_fovea)).real / (near + 0.3 * near.max())
+                at = np.unravel_index(match[inside, inside].argmax(), (inside.stop,) * 2)
+                if side not in best or match[at] > best[side][0]:
+                    best[side] = float(match[at]), complex(_PLACES[at]), to_fovea
+    return sorted(best.values(), key=lambda entry: entry[0])
 
 
-def _sharpened(photo: View, disc: Array, fovea: Array) -> tuple[Array, Array]:
-    """Move the disc to the nearby bright patch, and the fovea to the dark one without vessels."""
-    span = float(np.linalg.norm(fovea - disc))
-    zoom = 40 / span
-    size = scaled_size(photo.size, zoom)
-    clear = photo.field * (1 - photo.probability)
-    image, clear, field, vessels = (
-        resized(layer, size)
-        for layer in (np.abs(photo.image) * clear, clear, photo.field, photo.probability)
-    )
+def _window(span: float) -> Array:
+    return np.asarray(1 / (1 + np.square(np.abs(_OFFSETS) / span)))
 
-    def mean(values: Array, weights: Array, sigma: float) -> Array:
-        sums, totals = (ndimage.gaussian_filter(v, sigma) for v in (values, weights))
-        return np.asarray(sums / (totals + 1e-4))
 
-    def peak(score: Array, start: Array, reach: float) -> Array:
-        y, x = np.indices(score.shape)
-        away = np.hypot(x - start[0] * zoom, y - start[1] * zoom) / reach
-        if not (allowed := (away < 2) & (field > 0.9)).any():
-            return start
-        score = np.where(allowed, score / (score[allowed].std() + 1e-9) - away**2, -np.inf)
-        centre = ndimage.center_of_mass(np.exp(6 * (score - score.max())))
-        return np.asarray((np.array(centre[::-1]) + 0.5) / zoom - 0.5)
+@cache
+def _pattern(to_fovea: complex) -> Array:
+    """Return the conjugate spectrum of the vessels' doubled directions about a disc."""
+    course = np.conj(1 / _OFFSETS - 0.6 / (_OFFSETS - to_fovea))
+    return np.asarray(fft.fft2(_window(abs(to_fovea)) * course / course.conj()).conj())
 
-    surround = mean(image, clear, 12)
-    disc = peak(mean(image, clear, 4) - surround, disc, 4)
-    darkness = (surround - mean(image, clear, 2.5)) / (surround + 1e-4)
-    crowding = mean(vessels, field, 5) / (vessels.sum() / field.sum())
-    return disc, peak(np.minimum(darkness, 0.3) - 0.25 * crowding, fovea, 8)
+
+def _correlated(spectrum: Array, kernel: Array) -> Array:
+    return np.asarray(fft.ifft2(spectrum * fft.fft2(kernel).conj()).real)
+
+
+def _local_mean(sums: Array, weights: Array, sigma: float) -> Array:
+    values, totals = (ndimage.gaussian_filter(layer, sigma) for layer in (sums, weights))
+    return np.asarray(values / (totals + 1e-4))
+
+
+def _peak(score: Array) -> complex:
+    """Return the highest point, to a fraction of a cell."""
+    near = np.abs(_PLACES - _PLACES.flat[score.argmax()]) < 3
+    return complex(np.average(_PLACES[near], weights=np.exp(3 * (score[near] - score.max()))))

@@ -65,6 +65,8 @@ def _small_field(small: Array) -> Mask:
         return everything
     areas = np.bincount(parts.ravel())[1:]
     field: Mask = convex_hull_image(np.isin(parts, 1 + np.flatnonzero(areas > 0.2 * areas.max())))
+    flat, _ = ndimage.label(distance <= max(0.02 * contrast, 2 * noise))
+    field &= ~np.isin(flat, flat[~field & (flat > 0)])
     return ndimage.binary_erosion(field, border_value=1) if field.mean() > 0.1 else everything
 
 

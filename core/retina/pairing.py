@@ -8,16 +8,15 @@ import numpy as np
 
 from ..errors import FitError
 from ..geometry.stages import Affine
-from ..geometry.transform import pixel_grid
 from ..progress import Progress, portion
 from ..types import Array, Points
 from .fitting import Fit, fit_warp
-from .search import TURNED, UPRIGHT, Candidate, ranked, search
+from .search import TURNED, UPRIGHT, Candidate, search, search_near
 from .verdict import Evidence
 from .views import View
 
 _FEWEST_POINTS = 60
-_PROMISING = 8.0
+_PROMISING = 25.0
 _COMMON_ASPECTS = (1.0, 0.75, 0.85, 1.17, 1.35)
 _RARE_ASPECTS = (0.65, 0.56, 0.5, 0.42, 0.33, 0.25, 1.55, 1.8, 2.05)
 
@@ -34,13 +33,13 @@ class Pairing:
 
     @property
     def is_sure(self) -> bool:
-        """Whether there is no reason to look further."""
+        """Whether the verdict is `ok`."""
         return self.evidence.verdict().status == "ok"
 
 
 def better(first: Pairing | None, second: Pairing) -> Pairing:
     """Return the pairing with the stronger evidence."""
-    return max(filter(None, (first, second)), key=lambda p: (p.is_sure, p.evidence.strength))
+    return max(filter(None, (first, second)), key=lambda p: p.evidence.strength)
 
 
 def placement_through(scan: View, photo: View, sources: Points, targets: Points) -> Array:
@@ -67,7 +66,7 @@ def pair(
     Parameters
     ----------
     aspects
-        The scan's likely ratios of height to width.
+        The scan's likely ratios of height to width: just one if it is known.
     guess
         Scan pixels, and about where they lie on the photograph. It is tried first.
     searching
@@ -77,28 +76,33 @@ def pair(
     for view, name in ((scan, "scan"), (photo, "photograph")):
         if (view.lines.weights > 0.3).sum() < _FEWEST_POINTS:
             raise FitError(f"No vessels were found in the {name}. Paint some, or add landmarks.")
-    rounds: list[Callable[[Progress], list[Candidate]]] = []
+    # Each round says whether it is worth running even when there is an `ok` result already.
+    rounds: list[tuple[Callable[[Progress], Candidate], bool]] = []
     if guess:
-        rounds.append(partial(_around, scan, photo, placement_through(scan, photo, *guess)))
+        start = placement_through(scan, photo, *guess)
+        rounds.append((partial(search_near, scan, photo, start), True))
     if searching:
-        rounds += [partial(search, scan, photo, *scope) for scope in _scopes(scan, aspects)]
+        for turns, stretches, is_likely in _scopes(scan, aspects):
+            rounds.append((partial(search, scan, photo, turns, stretches), is_likely))
     best: Pairing | None = None
     leader = Candidate(np.eye(3), -np.inf)
-    for number, attempt in enumerate(rounds):
+    for number, (attempt, is_likely) in enumerate(rounds):
+        if best and best.is_sure and (best.evidence.is_overwhelming or not is_likely):
+            continue
         # Most scans are found in the first round, so it gets half of the bar.
         step = portion(progress, 1 - 0.5**number, 1 - 0.5 ** (number + 1))
-        found = attempt(portion(step, 0, 0.5))[0]
+        found = attempt(portion(step, 0, 0.5))
         is_new, leader = found.score > leader.score, max(leader, found, key=lambda c: c.score)
-        if (is_new and found.score > _PROMISING) or (best is None and attempt is rounds[-1]):
+        if (is_new and found.score > _PROMISING) or (best is None and number == len(rounds) - 1):
             best = better(best, _fitted(views, photo, leader.matrix, moving, portion(step, 0.5, 1)))
-            if best.is_sure:
-                break
     assert best is not None
     return best
 
 
-def _scopes(scan: View, aspects: Sequence[float]) -> Iterator[tuple[Sequence[int], list[float]]]:
-    """Yield the turns and stretches of each round of the search."""
+def _scopes(
+    scan: View, aspects: Sequence[float]
+) -> Iterator[tuple[Sequence[int], list[float], bool]]:
+    """Yield each round's turns and stretches, and whether the truth may well lie among them."""
 
     def stretches(wanted: Sequence[float], tried: Sequence[float] = ()) -> list[float]:
         kept = list(tried)
@@ -108,23 +112,11 @@ def _scopes(scan: View, aspects: Sequence[float]) -> Iterator[tuple[Sequence[int
         return [aspect * scan.size[0] / scan.size[1] for aspect in kept[len(tried) :]]
 
     first, common = aspects[:1], [*aspects, *_COMMON_ASPECTS]
-    yield UPRIGHT, stretches(first)
-    yield UPRIGHT, stretches(common, first)
-    yield TURNED, stretches(first)
-    yield UPRIGHT, stretches(_RARE_ASPECTS, common)
-    yield TURNED, stretches([*aspects, 1, 0.75, 0.87], first)
-
-
-def _around(scan: View, photo: View, matrix: Array, progress: Progress) -> list[Candidate]:
-    """Return the best placements within about a tenth of the scan of a rough one."""
-    progress(0, "Starting from the given position")
-    middle = (np.array(scan.size) - 1) / 2
-    nudges = []
-    for shift in (pixel_grid((5, 5)).reshape(-1, 2) - 2) * 0.04 * np.sqrt(np.prod(scan.size)):
-        for change in (1, 0.92, 1.08, np.exp(0.09j), np.exp(-0.09j)):
-            linear = np.array([[change.real, -change.imag], [change.imag, change.real]])
-            nudges.append(Affine.of(np.c_[linear, middle + shift - linear @ middle]).array())
-    return ranked(scan, photo, matrix @ np.array(nudges))
+    yield UPRIGHT, stretches(first), True
+    yield UPRIGHT, stretches(common, first), len(aspects) > 1
+    yield TURNED, stretches(first), True
+    yield UPRIGHT, stretches(_RARE_ASPECTS, common), len(aspects) > 1
+    yield TURNED, stretches([*aspects, 1, 0.75, 0.87], first), False
 
 
 def _fitted(views: Views, photo: View, matrix: Array, moving: bool, progress: Progress) -> Pairing:

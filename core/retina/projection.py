@@ -7,7 +7,7 @@ from scipy import ndimage
 from ..project.eye import Projection
 from ..types import Array
 
-_CHUNK_VOXELS = 2_000_000
+_CHUNK_VOXELS = 300_000
 _DEPTH_CELLS = 160
 _WIDTH_CELLS = 64
 
@@ -25,15 +25,7 @@ def projections(volume: Array) -> dict[Projection, Array]:
     `rpe` is a thin slab at the pigment epithelium, where vessels' shadows are deepest. `shadow`
     compares that slab with the inner retina, where the vessels themselves are bright.
     """
-    rows, depth, width = volume.shape
-    cell = max(1, round(depth / _DEPTH_CELLS))
-    cells = torch.empty(rows, depth // cell, width)
-    squares = torch.empty(rows, width)
-    step = max(1, _CHUNK_VOXELS // (depth * width))
-    for start in range(0, rows, step):
-        chunk = torch.from_numpy(volume[start : start + step, : depth // cell * cell].astype("f4"))
-        cells[start : start + step] = chunk.unflatten(1, (-1, cell)).mean(2)
-        squares[start : start + step] = chunk.square_().mean(1)
+    cells, squares = _binned(volume)
     mean = cells.mean(1)
     rpe, thickness = _epithelium(cells)
     cells.cumsum_(1)
@@ -45,6 +37,30 @@ def projections(volume: Array) -> dict[Projection, Array]:
         "std": (squares - mean.square()).clamp_(min=0).sqrt_().numpy(),
         "mean": mean.numpy(),
     }
+
+
+def epithelium_depth(volume: Array) -> Array:
+    """Return about how deep the RPE lies at each (B-scan, A-scan), in voxels."""
+    cells = _binned(volume)[0]
+    return _epithelium(cells)[0] * _cell_depth(volume) - 0.5
+
+
+def _cell_depth(volume: Array) -> int:
+    return max(1, round(int(volume.shape[1]) / _DEPTH_CELLS))
+
+
+def _binned(volume: Array) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the volume averaged into coarser cells of depth, and each A-scan's mean square."""
+    rows, depth, width = volume.shape
+    cell = _cell_depth(volume)
+    cells = torch.empty(rows, depth // cell, width)
+    squares = torch.empty(rows, width)
+    step = max(1, _CHUNK_VOXELS // (depth * width))
+    for start in range(0, rows, step):
+        chunk = torch.from_numpy(volume[start : start + step, : depth // cell * cell].astype("f4"))
+        cells[start : start + step] = chunk.unflatten(1, (-1, cell)).mean(2)
+        squares[start : start + step] = chunk.square_().mean(1)
+    return cells, squares
 
 
 def _epithelium(cells: torch.Tensor) -> tuple[Array, float]:

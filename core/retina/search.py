@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ..geometry.stages import Affine
+from ..geometry.transform import pixel_grid
 from ..progress import Progress
 from ..types import Array, Points
 from .centrelines import Centrelines
@@ -39,8 +41,8 @@ class Candidate:
 
 def search(
     scan: View, photo: View, turns: Sequence[int], stretches: Sequence[float], progress: Progress
-) -> list[Candidate]:
-    """Return placements, best first, among both flips of each turn (degrees) and stretch."""
+) -> Candidate:
+    """Return the best placement among both flips of each turn (degrees) and stretch."""
     shapes = np.array(
         [
             _rotation(turn) @ np.diag([flip / np.sqrt(stretch), np.sqrt(stretch)])
@@ -74,20 +76,52 @@ def search(
                 matrix = np.eye(3)
                 matrix[:2] = np.column_stack([linear, (low + high) / 2 + shift - linear @ centre])
                 matrices.append(matrix)
-    return ranked(scan, photo, np.array(matrices))
+    return _climbed(scan, photo, _best(scan, photo, np.array(matrices)))
 
 
-def ranked(scan: View, photo: View, matrices: Array) -> list[Candidate]:
-    """Polish (n, 3, 3) rough placements, and return the best of them, best first."""
-    for count, keep, reaches in ((250, 12, (7, 5, 4, 3)), (900, 6, (5, 4, 3, 2.5, 2))):
+def search_near(scan: View, photo: View, matrix: Array, progress: Progress) -> Candidate:
+    """Return the best placement within about a tenth of the scan of a rough one."""
+    progress(0, "Starting from the given position")
+    middle = (np.array(scan.size) - 1) / 2
+    shifts = (pixel_grid((5, 5)).reshape(-1, 2) - 2) * 0.04 * np.sqrt(np.prod(scan.size))
+    changes = [zoom * np.eye(2) for zoom in (0.92, 1, 1.08)] + [_rotation(-5), _rotation(5)]
+    nudges = [_about(middle, change, shift) for shift in shifts for change in changes]
+    return _climbed(scan, photo, _best(scan, photo, matrix @ np.array(nudges)))
+
+
+def _about(pivot: Points, linear: Array, shift: Points | float = 0) -> Array:
+    return Affine.of(np.column_stack([linear, pivot + shift - linear @ pivot])).array()
+
+
+def _climbed(scan: View, photo: View, found: Candidate) -> Candidate:
+    """Try other shapes about the vessels that match: a wrong aspect fits one part of a scan."""
+    lines = scan.lines.thinned(900)
+    changes = [
+        np.diag([1, f])[::way, ::way] for f in np.geomspace(0.7, 1.43, 13) for way in (1, -1)
+    ]
+    changes += [zoom * _rotation(turn) for zoom in (0.93, 1, 1.07) for turn in (-4, 0, 4)]
+    for _ in range(3):
+        linear = found.matrix[:2, :2].T
+        matches = photo.index.match(
+            lines.points @ linear + found.matrix[:2, 2], lines.tangents @ linear
+        )
+        hits = lines.weights * matches.hits(_zooms(found.matrix[None])[0]) + 1e-9
+        pivot = np.average(lines.points, axis=0, weights=hits)
+        other = _best(scan, photo, found.matrix @ np.array([_about(pivot, c) for c in changes]), 5)
+        if other.score < 1.1 * found.score:
+            return max(found, other, key=lambda candidate: candidate.score)
+        found = other
+    return found
+
+
+def _best(scan: View, photo: View, matrices: Array, finalists: int = 12) -> Candidate:
+    """Polish (n, 3, 3) rough placements on a few points, then the better ones on more."""
+    for count, reaches in ((250, (7, 5, 4, 3)), (900, (5, 4, 3, 2.5, 2))):
         lines = scan.lines.thinned(count)
         matrices = _polished(lines, scan, photo, matrices, reaches)
-        scores = _merits(lines, photo, matrices, reaches[-1]) * np.sqrt(
-            len(scan.lines) / len(lines)
-        )
-        order = np.argsort(-scores)[:keep]
-        matrices, scores = matrices[order], scores[order]
-    return [Candidate(matrix, float(score)) for matrix, score in zip(matrices, scores, strict=True)]
+        scores = _merits(lines, photo, matrices, reaches[-1])
+        matrices = matrices[np.argsort(-scores)[:finalists]]
+    return Candidate(matrices[0], float(scores.max() * np.sqrt(len(scan.lines) / len(lines))))
 
 
 def _rotation(degrees: float) -> Array:

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.random import Generator
-from PIL import Image
 from torch.nn import functional
 
 from ..errors import InputError, RegistraError
+from ..io.images import list_images, open_image
 from ..progress import Progress, silent
-from ..types import Array
+from ..types import Array, Mask
 from .augmentation import Labelled, disguised
 from .network import UNet, flattened, half_precision, load_network, save_network
 
@@ -151,8 +151,7 @@ def _examples(
         ]
         for image, label in pairs:
             progress(0, f"Reading {image.name}")
-            pixels = np.atleast_3d(np.asarray(Image.open(image), np.float32) / 255)
-            marked = np.asarray(Image.open(label)) > 0
+            pixels, marked = open_image(image).read(), read_label(label)
             if marked.shape != pixels.shape[:2]:
                 raise InputError(label, f"its size differs from that of {image.name}.")
             examples.append(Labelled.of(pixels, marked))
@@ -165,5 +164,17 @@ def _examples(
 
 def labelled_files(folder: Path) -> list[tuple[Path, Path]]:
     """Return each image of a training folder with its label."""
-    labels = {path.stem: path for path in (folder / "labels").iterdir()}
-    return [(image, labels[image.stem]) for image in sorted((folder / "images").iterdir())]
+    if not ((folder / "images").is_dir() and (folder / "labels").is_dir()):
+        raise InputError(folder, "a training folder must hold the folders images and labels.")
+    labels = {path.stem.casefold(): path for path in list_images([folder / "labels"])}
+    images = list_images([folder / "images"])
+    for image in images:
+        if image.stem.casefold() not in labels:
+            raise InputError(image, "no file in the labels folder has its name.")
+    return [(image, labels[image.stem.casefold()]) for image in images]
+
+
+def read_label(path: Path) -> Mask:
+    """Return the vessels of a label image: the fewer of its bright and its dark pixels."""
+    marked: Mask = open_image(path).read()[..., :3].max(axis=2) > 0.5
+    return marked if marked.mean() < 0.5 else ~marked

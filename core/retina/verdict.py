@@ -34,6 +34,8 @@ class Evidence:
         The share of the scan's vessels in regions that do no better than chance.
     uncertainty
         The standard error, in working pixels, that nine tenths of the overlap stay below.
+    distortion
+        How far the mapping departs from an affine one, as a share of the scan's side.
     overlap
         The share of the scan that lies on the photograph.
     error
@@ -44,6 +46,7 @@ class Evidence:
     strength: float
     dissent: float
     uncertainty: float
+    distortion: float
     overlap: float
     error: float
 
@@ -72,15 +75,24 @@ class Evidence:
         placed = grid @ fit.placement[:2, :2].T + fit.placement[:2, 2]
         shared = (sampled(fit.photo.field, placed, 0) > 0.5) & (sampled(fit.scan.field, grid) > 0.5)
         errors: Array = fit.uncertainty(grid[shared] if shared.any() else grid) / fit.grain
+        bends = fit.model.basis(grid[shared] if shared.sum() > 3 else grid)
+        moves = bends @ fit.solution
+        bends = moves - bends[:, :3] @ np.linalg.lstsq(bends[:, :3], moves)[0]
         matched = weights * matches.likeness * (matches.distances < 3 * tolerance)
         return cls(
             agreement=agreement,
             strength=agreement * float(np.sqrt(length)),
             dissent=float(dissent),
             uncertainty=float(np.percentile(errors, 90)),
+            distortion=float(np.sqrt(bends.var(axis=0).sum() / np.prod(fit.scan.size))),
             overlap=float(shared.sum() / max((sampled(fit.scan.field, grid) > 0.5).sum(), 1)),
             error=float(matched @ matches.distances / (matched.sum() + 1e-9)),
         )
+
+    @property
+    def is_overwhelming(self) -> bool:
+        """Whether the match is so complete that no other placement could better it."""
+        return self.agreement > 0.55 and self.strength > 20 and self.distortion < 0.02
 
     def verdict(self) -> Verdict:
         """Return the status, with every reason for doubt."""
