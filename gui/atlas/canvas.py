@@ -1,0 +1,75 @@
+"""The Atlas tab's canvas: it adds the sides, the SSIM colour bar, and the wheel for the pose."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QLinearGradient, QPainter, QWheelEvent
+
+from ...core.types import Points
+from ..widgets import captions
+from ..widgets.canvas import Canvas
+from .pictures import HEAT_COLOURS
+
+_Key = Qt.KeyboardModifier
+_WHEEL = {
+    _Key.ControlModifier: "distance",
+    _Key.ShiftModifier: "pitch",
+    _Key.AltModifier: "yaw",
+    _Key.ControlModifier | _Key.ShiftModifier: "roll",
+}
+
+
+class SectionCanvas(Canvas):
+    """A canvas in a section's pixels."""
+
+    wheeled = Signal(str, float)
+    """The part of the pose that a held key chose, and the wheel's notches."""
+
+    def __init__(self, image: str) -> None:
+        super().__init__(image)
+        self.sides: Sequence[tuple[Points, str]] = ()
+        self.score = ""
+        self.colour_bar = False
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.modifiers() in _WHEEL:
+            notches = (event.angleDelta().y() or event.angleDelta().x()) / 120
+            self.wheeled.emit(_WHEEL[event.modifiers()], notches)
+        else:
+            super().wheelEvent(event)
+
+    def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
+        super().drawForeground(painter, rect)
+        painter.save()
+        painter.resetTransform()
+        painter.setFont(self.font())
+        area = QRectF(self.viewport().rect())
+        corner = Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight
+        captions.draw_tag(painter, area, corner, self.score)
+        if self.colour_bar:
+            self._draw_colour_bar(painter, area)
+        font = self.font()
+        font.setBold(True)
+        painter.setFont(font)
+        for point, text in self.sides:
+            # They stay in view at any zoom, clear of the tags in the corners.
+            margin = np.array([painter.fontMetrics().horizontalAdvance(text) / 2 + 9, 42])
+            x, y = np.clip(self.to_screen(point), margin, (area.width(), area.height()) - margin)
+            box = QRectF(x - 100, y - 20, 200, 40)
+            captions.draw_tag(painter, box, Qt.AlignmentFlag.AlignCenter, text)
+        painter.restore()
+
+    def _draw_colour_bar(self, painter: QPainter, area: QRectF) -> None:
+        line = painter.fontMetrics().height()
+        plate = QRectF(area.right() - 132, area.top() + line + 14, 126, line + 4)
+        bar = plate.adjusted(17, 5, -17, -5)
+        shades = QLinearGradient(bar.topLeft(), QPointF(bar.right(), bar.top()))
+        for index, colour in enumerate(HEAT_COLOURS):
+            shades.setColorAt(index / (len(HEAT_COLOURS) - 1), QColor(*colour))
+        painter.fillRect(plate, QColor(0, 0, 0, 150))
+        painter.fillRect(bar, shades)
+        painter.setPen(QColor("white"))
+        for text, side in (("0", Qt.AlignmentFlag.AlignLeft), ("1", Qt.AlignmentFlag.AlignRight)):
+            flags = (side | Qt.AlignmentFlag.AlignVCenter).value
+            painter.drawText(plate.adjusted(5, 0, -5, 0), flags, text)

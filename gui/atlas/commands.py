@@ -1,0 +1,208 @@
+"""The Atlas tab's actions, with their menus and keys."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu
+
+from ..actions import action
+from .views import OUTLINES, SSIM
+
+if TYPE_CHECKING:
+    from .tab import AtlasTab
+
+_STEPS = (
+    ("Greater distance", "W", "distance", 1),
+    ("Smaller distance", "S", "distance", -1),
+    ("More pitch", "Shift+W", "pitch", 1),
+    ("Less pitch", "Shift+S", "pitch", -1),
+    ("More yaw", "Shift+E", "yaw", 1),
+    ("Less yaw", "Shift+Q", "yaw", -1),
+    ("Roll clockwise", "E", "roll", 1),
+    ("Roll anticlockwise", "Q", "roll", -1),
+)
+_NUDGES = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
+_CANDIDATE_KEYS = 6
+
+
+class Commands(QObject):
+    """Fills the tab's menu and toolbar, and enables what applies."""
+
+    def __init__(self, tab: "AtlasTab") -> None:
+        super().__init__(tab)
+        self._tab = tab
+        self._file_commands()
+        tab.menu.addSeparator()
+        self._view_commands()
+        tab.menu.addSeparator()
+        self._correction_commands()
+        self._step_commands()
+
+    def refresh(self) -> None:
+        """Enable and tick the actions for the section on show."""
+        tab, section, atlas = self._tab, self._tab.item, self._tab.atlas
+        free = tab.corrections.possible and section is not None and not section.locked
+        for command in (self.refine, self.flip, self.quarter_turn):
+            command.setEnabled(free)
+        transform = tab.transform
+        if section and tab.piece is not None:
+            transform = section.pieces[tab.piece].transform
+        self.remove_warp.setEnabled(free and transform is not None and len(transform.stages) > 1)
+        self.reset.setEnabled(free and section is not None and section.edited)
+        self.rejoin.setEnabled(free and tab.piece is not None)
+        for command in (self.swap, self.swap_all):
+            command.setVisible(bool(atlas and atlas.symmetric and atlas.axes))
+        self.fit_series.setEnabled(tab.document.project.series and atlas is not None)
+        for command in (self.split_slide, self.import_points):
+            command.setEnabled(section is not None)
+        for command in (self.train, self.voxel_size, self.labels, self.import_alignment):
+            command.setEnabled(atlas is not None)
+        self.blend.setChecked(tab.views.blended)
+        self.outlines.setChecked(tab.layers.shown(OUTLINES))
+        self.heat_map.setChecked(tab.layers.shown(SSIM))
+
+    def _add(self, command: QAction, toolbar: bool = False) -> QAction:
+        return self._tab.add_action(command, toolbar)
+
+    def _file_commands(self) -> None:
+        tab, files, atlases = self._tab, self._tab.importing, self._tab.atlases
+        self._add(action(self, "Add a folder of sections…", files.choose_folder))
+        self.split_slide = self._add(
+            action(
+                self,
+                "Split the slide into sections",
+                files.split_slides,
+                icon="crop",
+                tip="For a picture that holds several sections",
+            )
+        )
+        self.import_alignment = self._add(
+            action(self, "Import an alignment…", files.choose_alignment)
+        )
+        self.import_points = self._add(
+            action(self, "Show points from a file…", files.choose_points)
+        )
+        tab.menu.addSeparator()
+        self.get_atlas = action(self, "Get an atlas…", atlases.get, icon="atlas")
+        self.labels = action(self, "Choose the atlas's labels…", atlases.choose_labels)
+        self.voxel_size = action(self, "Set the voxel size…", atlases.ask_voxel_size)
+        self.train = action(self, "Train a model for this atlas…", atlases.train)
+        self.atlas_menu = QMenu(tab)
+        for command in (
+            self.get_atlas,
+            action(self, "Open an atlas folder…", atlases.choose_folder),
+            action(self, "Open an atlas volume…", atlases.choose_volume),
+            self.labels,
+            self.voxel_size,
+            self.train,
+        ):
+            self.atlas_menu.addAction(self._add(command))
+
+    def _view_commands(self) -> None:
+        tab = self._tab
+
+        def toggle(layer: str) -> None:
+            tab.layers.set(layer, visible=not tab.layers.shown(layer))
+
+        self.blend = action(
+            self,
+            "Blend",
+            lambda: tab.views.set_blended(not tab.views.blended),
+            shortcut="T",
+            icon="blend",
+            tip="Lay the cut over the section, or else beside it",
+            checkable=True,
+        )
+        self.outlines = action(
+            self,
+            "Outlines",
+            partial(toggle, OUTLINES),
+            shortcut="O",
+            icon="outlines",
+            checkable=True,
+        )
+        self.heat_map = action(
+            self,
+            "SSIM map",
+            partial(toggle, SSIM),
+            shortcut="H",
+            icon="heat-map",
+            tip="Yellow where the section looks like the cut, and purple where it does not",
+            checkable=True,
+        )
+        for command in (self.blend, self.outlines, self.heat_map):
+            self._add(command, toolbar=True)
+
+    def _correction_commands(self) -> None:
+        tab, corrections = self._tab, self._tab.corrections
+        swapping = "Reflect the placement through the midline. The fit stays as it is."
+        self.refine = action(
+            self,
+            "Refine from here",
+            tab.placing.refine,
+            shortcut="R",
+            icon="refine",
+            tip="Snap a rough placement to the best fit nearby",
+        )
+        self.flip = action(
+            self,
+            "Flip the cut",
+            corrections.flip,
+            shortcut="Shift+F",
+            icon="flip",
+            tip="Mirror the cut over a section that was mounted face down",
+        )
+        self.quarter_turn = action(
+            self,
+            "Turn the cut by 90°",
+            partial(corrections.turn, 90),
+            shortcut="Shift+R",
+            icon="turn",
+        )
+        self.remove_warp = action(
+            self,
+            "Remove the warp",
+            corrections.remove_warp,
+            tip="Keep the flat plane, and switch the landmarks off",
+        )
+        self.reset = action(
+            self,
+            "Reset to automatic",
+            corrections.reset,
+            tip="Drop your placement and pieces, and switch the landmarks off",
+        )
+        self.rejoin = action(self, "Rejoin the piece", corrections.rejoin)
+        self.swap = action(self, "Swap left and right", corrections.swap_sides, tip=swapping)
+        self.swap_all = action(
+            self, "Swap left and right in all", partial(corrections.swap_sides, True), tip=swapping
+        )
+        self.fit_series = action(
+            self,
+            "Refit the series",
+            tab.placing.fit_series,
+            shortcut="U",
+            tip="Let the other sections follow those that you corrected, accepted or locked",
+        )
+        tab.menu.addActions([self.refine, self.flip, self.quarter_turn, self.remove_warp])
+        tab.menu.addActions([self.reset, self.rejoin, self.swap, self.swap_all, self.fit_series])
+
+    def _step_commands(self) -> None:
+        tab, corrections = self._tab, self._tab.corrections
+        steps = tab.menu.addMenu("Adjust the plane")
+        for text, key, name, sign in _STEPS:
+            steps.addAction(action(self, text, partial(corrections.step, name, sign), shortcut=key))
+        for key, shift in _NUDGES.items():
+            text = f"Move the cut {key.lower()}"
+            nudge = action(self, text, partial(corrections.nudge, *shift), shortcut=key)
+            # Only after a click on the images, since lists and fields need the arrows too.
+            nudge.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+            tab.views.addAction(nudge)
+            steps.addAction(nudge)
+        candidates = tab.menu.addMenu("Take a candidate")
+        for index in range(_CANDIDATE_KEYS):
+            take = partial(corrections.choose_candidate, index)
+            candidates.addAction(
+                action(self, f"Candidate {index + 1}", take, shortcut=str(index + 1))
+            )

@@ -1,0 +1,111 @@
+"""The side page of a section's own settings: channel, contrast, pixel size and number."""
+
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QSlider, QToolButton, QWidget
+
+from ...core.types import XY
+from ..actions import button
+from ..widgets.labels import heading, plain_label
+from .controls import choice_box, set_choices
+
+if TYPE_CHECKING:
+    from .tab import AtlasTab
+
+_NOTCHES = 200
+_NO_NUMBER = -1
+
+
+class ImagePage(QWidget):
+    """Sets how sections are read and shown, for a whole series unless told otherwise."""
+
+    def __init__(self, tab: "AtlasTab") -> None:
+        super().__init__()
+        self._tab = tab
+        self.everywhere = QCheckBox("Same for every section", checked=True)
+        self.everywhere.setToolTip("Off, these settings go to the selected sections only")
+        self.channel = choice_box("The channel to show, and to place by")
+        self.black, self.white = (QSlider(Qt.Orientation.Horizontal) for _ in range(2))
+        self.automatic = QToolButton(text="Automatic contrast")
+        self.automatic.setToolTip("Contrast changes the picture only, never the placement")
+        self.pixel_size = QDoubleSpinBox(decimals=3, maximum=10_000, suffix=" µm")
+        self.pixel_size.setSpecialValueText("unknown")
+        self.pixel_size.setToolTip("Gives real lengths and areas, and checks the fit's scale")
+        self.number = QDoubleSpinBox(decimals=2, minimum=_NO_NUMBER, maximum=1e9)
+        self.number.setSpecialValueText("from the name")
+        self.number.setToolTip("Its place in the cutting order. Gaps count.")
+        self.facts = plain_label(muted=True)
+        form = QFormLayout(self)
+        form.setContentsMargins(6, 6, 6, 6)
+        form.addRow(self.everywhere)
+        for name, widget in (
+            ("Channel", self.channel),
+            ("Black", self.black),
+            ("White", self.white),
+            ("", self.automatic),
+            ("Pixel size", self.pixel_size),
+        ):
+            form.addRow(name, widget)
+        form.addRow(heading("This section"))
+        form.addRow(self.facts)
+        form.addRow("Number", self.number)
+        form.addRow(button(tab.commands.split_slide))
+
+        self.channel.activated.connect(
+            lambda row: self._set("Choose the channel", channel=row - 1 if row else None)
+        )
+        for slider in (self.black, self.white):
+            slider.setRange(0, _NOTCHES)
+            slider.valueChanged.connect(self._slid)
+            slider.sliderReleased.connect(self._slid)
+        self.automatic.clicked.connect(lambda: self._set("Change the contrast", contrast=None))
+        for field in (self.pixel_size, self.number):
+            field.setKeyboardTracking(False)
+            field.setMinimumWidth(80)
+        self.pixel_size.valueChanged.connect(
+            lambda value: self._set("Set the pixel size", pixel_um=value or None)
+        )
+        self.number.valueChanged.connect(self._numbered)
+
+    def refresh(self) -> None:
+        """Show the current section's settings."""
+        section, picture = self._tab.item, self._tab.loader.picture
+        self.setEnabled(section is not None)
+        if section is None:
+            return
+        if picture:
+            names = ["All", *picture.channel_names]
+            set_choices(self.channel, names, 0 if section.channel is None else section.channel + 1)
+        low, high = section.contrast or (0, 1)
+        number = _NO_NUMBER if section.number is None else section.number
+        for slider, level in ((self.black, low), (self.white, high)):
+            with QSignalBlocker(slider):
+                slider.setValue(round(level**0.5 * _NOTCHES))
+        for field, value in ((self.pixel_size, section.pixel_um or 0), (self.number, number)):
+            if round(value, field.decimals()) != field.value():
+                with QSignalBlocker(field):
+                    field.setValue(value)
+        self.automatic.setEnabled(section.contrast is not None)
+        self.facts.setText("{} × {} pixels".format(*section.size) if section.size else "")
+
+    def _contrast(self) -> XY:
+        # Squared, since most of a fluorescence image lies in its darkest tenth.
+        low = min(self.black.value(), self.white.value() - 1, _NOTCHES - 1)
+        return (max(low, 0) / _NOTCHES) ** 2, (max(self.white.value(), 1) / _NOTCHES) ** 2
+
+    def _slid(self) -> None:
+        if self._tab.item and (self.black.isSliderDown() or self.white.isSliderDown()):
+            self._tab.document.preview(self._tab.item.id, contrast=self._contrast())
+        else:
+            self._set("Change the contrast", contrast=self._contrast())
+
+    def _numbered(self, value: float) -> None:
+        if section := self._tab.item:
+            number = None if value == _NO_NUMBER else value
+            self._tab.document.edit("Set the number", section.id, True, number=number)
+
+    def _set(self, step: str, **fields: Any) -> None:
+        tab = self._tab
+        sections = tab.items() if self.everywhere.isChecked() else tab.selected
+        tab.document.edit_many(step, {section.id: fields for section in sections}, merge=True)

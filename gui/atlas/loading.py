@@ -1,0 +1,194 @@
+"""What the tab shows but the project does not hold: the atlas's voxels and a section's pixels."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from ...core.atlas.volume import Atlas
+from ...core.errors import RegistraError
+from ...core.progress import Progress
+from ...core.project.history import pixels_of
+from ...core.project.project import AtlasLink
+from ...core.project.section import Section
+from ...core.project.strokes import painted
+from ...core.types import Array, Mask
+from ..document import Document
+from ..worker import Worker
+
+if TYPE_CHECKING:
+    from ...core.atlas.similarity import Comparison
+    from ...core.atlas.tissue import Tissue
+    from ...core.io.images import Picture
+
+_OVERVIEW_SIDE = 1100
+
+
+class AtlasLoader(QObject):
+    """Keeps the project's atlas open.
+
+    Attributes
+    ----------
+    problem
+        Why the project's atlas could not be opened.
+    """
+
+    changed = Signal()
+
+    def __init__(self, document: Document, worker: Worker, parent: QObject) -> None:
+        super().__init__(parent)
+        self._document, self._worker = document, worker
+        self._link: AtlasLink | None = None
+        self.atlas: Atlas | None = None
+        self.problem = ""
+        document.replaced.connect(self._forget)
+        document.changed.connect(self._follow)
+        self._follow()
+
+    def adopt(self, link: AtlasLink, atlas: Atlas) -> None:
+        """Take an atlas that is already open, just before the project links to it."""
+        self._worker.forget(id(self))
+        self._link, self.atlas, self.problem = link, atlas, ""
+
+    def _forget(self) -> None:
+        self._link, self.atlas, self.problem = None, None, ""
+
+    def _follow(self) -> None:
+        link = self._document.project.atlas
+        if link == self._link:
+            return
+        self._forget()
+        self._link = link
+        self._worker.forget(id(self))
+        if link is not None:
+            self._worker.latest(id(self), lambda p: opened(link, p), self._arrive, self._fail)
+
+    def _arrive(self, atlas: Atlas) -> None:
+        self.atlas = atlas
+        self.changed.emit()
+
+    def _fail(self, error: Exception) -> None:
+        self.problem = _reason(error, self._worker)
+        self.changed.emit()
+
+
+class SectionLoader(QObject):
+    """Reads the section on show, and finds its tissue, in the background.
+
+    Attributes
+    ----------
+    pixels
+        An RGB overview in the section's channel and contrast. None until it has been read.
+    problem
+        Why the section could not be read.
+    """
+
+    changed = Signal()
+
+    def __init__(self, document: Document, worker: Worker, parent: QObject) -> None:
+        super().__init__(parent)
+        self._document, self._worker = document, worker
+        self._forget()
+        document.replaced.connect(self._forget)
+
+    def follow(self, section: Section | None) -> None:
+        """Start to load whatever differs from the last section."""
+        source = section and (section.id, pixels_of(section), section.source.digest)
+        if source != self._source:
+            self._forget()
+            self._source = source
+        if section is None or self.problem:
+            return
+        if self._look != (section.channel, section.contrast) and not self._reading:
+            self._read(section)
+        if self.picture and self._stain != (section.channel,):
+            self._stain, self._tissue = (section.channel,), None
+            self._worker.latest(
+                (id(self), "tissue"), lambda _: _bare(section), self._found, self._fail
+            )
+
+    def masks(self, section: Section) -> tuple[Mask, Mask] | None:
+        """Return the tissue and the damage, as the section's strokes leave them."""
+        if self._tissue is None:
+            return None
+        mask, size = self._tissue.mask, self._tissue.size
+        damage = painted(np.zeros_like(mask), section.damage_strokes, size)
+        return painted(mask, section.tissue_strokes, size) & ~damage, damage
+
+    def comparison(self, section: Section) -> "Comparison | None":
+        """Return the section as SSIM sees it."""
+        if self._tissue is None:
+            return None
+        from ...core.atlas.similarity import Comparison
+
+        key = id(self._tissue), section.tissue_strokes, section.damage_strokes
+        if key != self._compared and (masks := self.masks(section)):
+            self._compared = key
+            self._comparison = Comparison(self._tissue.grey, masks[0], self._tissue.size, masks[1])
+        return self._comparison
+
+    def _forget(self) -> None:
+        for part in ("pixels", "tissue"):
+            self._worker.forget((id(self), part))
+        self.picture: Picture | None = None
+        self.pixels: Array | None = None
+        self.problem = ""
+        self._tissue: Tissue | None = None
+        self._comparison: Comparison | None = None
+        self._source: Hashable = None
+        self._look: Hashable = None
+        self._stain: Hashable = None
+        self._compared: Hashable = None
+        self._reading = False
+
+    def _read(self, section: Section) -> None:
+        known = self.picture
+
+        def job(progress: Progress) -> tuple["Picture", Array]:
+            from ...core.io.images import open_image
+
+            picture = known or open_image(section.source)
+            return picture, picture.rgb(_OVERVIEW_SIDE, None, section.channel, section.contrast)
+
+        def done(result: tuple["Picture", Array]) -> None:
+            self.picture, self.pixels = result
+            self._reading = False
+            self._document.learn(section.id, size=result[0].size, pixel_um=result[0].pixel_um)
+            self.changed.emit()
+
+        # One read at a time, or dragging the contrast would cancel each before it arrived.
+        self._look, self._reading = (section.channel, section.contrast), True
+        self._worker.latest((id(self), "pixels"), job, done, self._fail)
+
+    def _found(self, tissue: "Tissue") -> None:
+        self._tissue, self._compared = tissue, None
+        self.changed.emit()
+
+    def _fail(self, error: Exception) -> None:
+        reason = _reason(error, self._worker)
+        if self._reading:
+            self.problem, self._reading = reason, False
+        else:
+            self._document.notify(reason)
+        self.changed.emit()
+
+
+def opened(link: AtlasLink, progress: Progress) -> Atlas:
+    """Open a project's atlas in a job."""
+    from ...core.io.atlases import open_linked
+
+    return open_linked(link, progress)
+
+
+def _bare(section: Section) -> "Tissue":
+    from ...core.atlas import similarity  # noqa: F401 (slow to import on the GUI thread)
+    from ...core.atlas.tissue import section_tissue
+
+    return section_tissue(section.replace(tissue_strokes=(), damage_strokes=(), pieces=()))
+
+
+def _reason(error: Exception, worker: Worker) -> str:
+    if not isinstance(error, RegistraError):
+        worker.failed.emit(error)
+    return str(error)

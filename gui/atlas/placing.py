@@ -1,0 +1,179 @@
+"""The tab's automatic jobs: placing, refining, re-ranking, and fitting a series."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING
+
+from ...core.atlas import edits
+from ...core.atlas.volume import Atlas
+from ...core.progress import Progress
+from ...core.project.project import AtlasLink
+from ...core.project.section import Section, Ticks
+from .. import dialogs
+from .loading import opened
+
+if TYPE_CHECKING:
+    from .tab import AtlasTab
+
+Results = list[tuple[Section, Section]]
+"""Sections before and after a job."""
+
+
+class Placing:
+    """Runs the engine in the worker. Nothing here discards a person's edits."""
+
+    def __init__(self, tab: "AtlasTab") -> None:
+        self._tab = tab
+        self._followed: dict[str, Hashable] | None = None
+        tab.document.replaced.connect(self._forget)
+
+    def place(self, sections: Sequence[Section]) -> None:
+        """Place sections one by one, and then, in a series, together."""
+        tab, project = self._tab, self._tab.document.committed
+        if (link := project.atlas) is None:
+            dialogs.warn(tab, "Open an atlas first. “Get an atlas” in the Atlas menu helps.")
+            return
+        step = object()
+
+        def job(item_id: str, progress: Progress) -> Results:
+            from ...core.workflows import placed
+
+            section = tab.document.committed.find(item_id)
+            if not isinstance(section, Section) or section.locked:
+                return []
+            atlas = self._atlas(link, progress)
+            return [(section, placed(section, atlas, project.orientation, progress))]
+
+        ids = [section.id for section in sections]
+        tab.worker.run_each("Place", ids, job, self._receiver("Place", link, step))
+        if project.series:
+            self.fit_series("Place", step)
+        if any(section.manual for section in sections):
+            tab.document.notify("Your own placement stays in force. Reset takes the automatic one.")
+
+    def refine(self) -> None:
+        """Snap the plane on show, or the chosen piece's, to the best fit nearby."""
+        tab, piece = self._tab, self._tab.piece
+        section = tab.editable_item()
+        start = section and (section.base or tab.starting_transform(section))
+        if section is None or start is None:
+            return
+        plane = edits.transform_of(section.replace(manual=start), piece).plane
+        within = None if piece is None else section.pieces[piece].outline
+
+        def job(atlas: Atlas, progress: Progress) -> Results:
+            from ...core.atlas.placement import refine_from
+
+            found = refine_from(section, atlas, plane, progress, within=within)
+            return [(section, edits.with_transform(section, found, piece))]
+
+        self._run("Refine from here", job)
+
+    def set_ticks(self, name: str, ticks: Ticks) -> None:
+        """Change the section's ticks, and re-rank its candidates within the same undo step."""
+        document, item = self._tab.document, self._tab.editable_item()
+        if item is None:
+            return
+        section, step = item.replace(ticks=ticks), object()
+        document.commit(name, document.committed.with_items([section]), step)
+
+        def job(atlas: Atlas, progress: Progress) -> Results:
+            from ...core.atlas.placement import reranked
+
+            if document.committed.find(section.id) != section:  # ticked again, or undone
+                return []
+            after = section.replace(automatic=reranked(section, atlas, progress))
+            now = document.committed.find(section.id)
+            return [(section, after)] if isinstance(now, Section) and now.ticks == ticks else []
+
+        if section.automatic and not section.accepted:
+            self._run(name, job, step)
+
+    def set_series(self, series: bool) -> None:
+        """Say whether the sections are one specimen. If so, those already placed are fitted."""
+        document, step = self._tab.document, object()
+        name = "Treat as a series" if series else "Treat as single sections"
+        document.commit(name, document.committed.replace(series=series), step)
+        if series:
+            self.fit_series(name, step)
+
+    def fit_series(self, name: str = "Follow the corrections", step: Hashable = None) -> None:
+        """Fit the series. Edited, accepted and locked sections stay, and the others follow them."""
+        self._followed = self._anchors()
+        # An empty job goes first, so that the results of those before it are in the project.
+        self._tab.worker.run(name, lambda _: None, lambda _: self._fit(name, step))
+
+    def follow_corrections(self, current: Section | None) -> None:
+        """Refit a series once a person has finished with a section that they corrected."""
+        document = self._tab.document
+        if not document.committed.series or document.previewing:
+            return
+        anchors = self._anchors()
+        if self._followed is None or document.history.redo_name:  # a fit would end the redo
+            self._followed = anchors
+        unfinished = current.id if current and not (current.accepted or current.locked) else None
+        if any(self._followed.get(key) != at for key, at in anchors.items() if key != unfinished):
+            self.fit_series()
+
+    def _fit(self, name: str, step: Hashable) -> None:
+        sections = self._tab.document.committed.sections
+
+        def job(atlas: Atlas, progress: Progress) -> Results:
+            from ...core.atlas.series import place_series
+
+            members = [
+                (before, now)
+                for before, now in zip(sections, numbered(sections), strict=True)
+                if before.base and before.size and not before.excluded
+            ]
+            placements = place_series([now for _, now in members], atlas, progress)
+            return [
+                (before, now.replace(automatic=placement))
+                for (before, now), placement in zip(members, placements, strict=True)
+                if not (before.edited or before.accepted or before.locked)
+            ]
+
+        if any(section.base for section in sections):
+            self._run(name, job, step)
+
+    def _anchors(self) -> dict[str, Hashable]:
+        sections = self._tab.document.committed.sections
+        return {s.id: s.manual.plane for s in sections if s.manual and not s.excluded}
+
+    def _forget(self) -> None:
+        self._followed = None
+
+    def _atlas(self, link: AtlasLink, progress: Progress) -> Atlas:
+        atlas = self._tab.atlas
+        return atlas if atlas and atlas.identity == link.identity else opened(link, progress)
+
+    def _run(
+        self, name: str, job: Callable[[Atlas, Progress], Results], step: Hashable = None
+    ) -> None:
+        if link := self._tab.document.committed.atlas:
+            self._tab.worker.run(
+                name,
+                lambda progress: job(self._atlas(link, progress), progress),
+                self._receiver(name, link, step),
+            )
+
+    def _receiver(self, name: str, link: AtlasLink, step: Hashable) -> Callable[[Results], None]:
+        def receive(results: Results) -> None:
+            if self._tab.document.committed.atlas == link:
+                self._tab.document.apply_results(name, results, step)
+
+        return receive
+
+
+def numbered(sections: Sequence[Section]) -> list[Section]:
+    """Give each section that has no number the one in its name, or else its place in the list."""
+    if all(section.number is not None for section in sections):
+        return list(sections)
+    from ...core.workflows.listing import numbers_in_series
+
+    found = numbers_in_series([section.source for section in sections])
+    if all(number is None for number in found):
+        found = [float(place) for place in range(1, len(sections) + 1)]
+    return [
+        section if section.number is not None else section.replace(number=number)
+        for section, number in zip(sections, found, strict=True)
+    ]

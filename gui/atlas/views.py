@@ -1,0 +1,305 @@
+"""The section and the atlas's cut, side by side or blended, with their layers.
+
+The section's canvas shows the atlas through the whole transform. The cut's canvas shows the flat
+plane, as the atlas really is, so that a landmark's two ends show how far the warp moves it.
+"""
+
+import time
+from collections.abc import Hashable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
+
+from ...core.atlas.cut import Cut, cut_through
+from ...core.atlas.overlay import is_light, misfits, side_marks
+from ...core.atlas.structures import Structure
+from ...core.geometry.transform import Transform, flat_section
+from ...core.project.section import Section
+from ...core.types import Array, Points, Size
+from .. import theme
+from ..widgets.layers import Layer
+from .canvas import SectionCanvas
+from .pictures import heat_map, tinted
+from .wording import atlas_facts, place_name
+
+if TYPE_CHECKING:
+    from .tab import AtlasTab
+
+SECTION, BLEND, OUTLINES, TICKED = "Section", "Blended atlas", "Outlines", "Ticked structures"
+SSIM, MISFITS, TISSUE, DAMAGE = "SSIM map", "Misfits", "Tissue mask", "Damage"
+PIECES, POINTS = "Pieces", "Imported points"
+_CUT, _HOVER = "cut", "hover"
+_LAYERS = (
+    (SECTION, 0, True, 1.0, None, "The section's own picture"),
+    (BLEND, 2, True, 0.5, None, "The atlas over the section, in the blended view"),
+    (OUTLINES, 10, True, 0.75, "outline", "The borders of the atlas's structures"),
+    (TICKED, 5, True, 0.4, "highlight", "The structures ticked as present"),
+    (SSIM, 3, False, 0.7, None, "Where the section looks like the cut, whatever its stain"),
+    (MISFITS, 12, True, 1.0, "fold", "Tissue that the automatic placement could not fit"),
+    (TISSUE, 6, False, 0.35, "ok", "What counts as tissue when the section is placed"),
+    (DAMAGE, 7, True, 0.45, "failed", "Left out of the fit and of all counts"),
+    (PIECES, 13, True, 1.0, "landmark", "Parts with a plane of their own"),
+    (POINTS, 20, True, 1.0, "mapped_points", "Cells or spots read from a file"),
+)
+_SSIM_INTERVAL = 0.12  # seconds, during a drag
+_LINGER_MS = 250
+
+
+class Views(QSplitter):
+    """Draws the tab's current section.
+
+    Attributes
+    ----------
+    cut
+        The atlas as it lies under the section, if the section has a placement.
+    score
+        Their SSIM, once it is known.
+    """
+
+    structure_clicked = Signal(Structure)
+
+    def __init__(self, tab: "AtlasTab") -> None:
+        super().__init__(childrenCollapsible=False, handleWidth=2)
+        self._tab = tab
+        self.section_canvas, self.cut_canvas = SectionCanvas("section"), SectionCanvas("cut")
+        self.section_canvas.link(self.cut_canvas)
+        for canvas in (self.section_canvas, self.cut_canvas):
+            self.addWidget(tab.add_canvas(canvas))
+            canvas.hovered.connect(partial(self._hover, canvas))
+            canvas.clicked.connect(partial(self._click, canvas))
+        for name, z, visible, opacity, colour, tip in _LAYERS:
+            tab.layers.add(Layer(name, z, visible, opacity, colour, tip))
+        self.setSizes([1000, 1000])
+        self.get_atlas = QPushButton("Get an atlas…")
+        self.get_atlas.clicked.connect(tab.atlases.get)
+        under_message = QVBoxLayout(self.cut_canvas)
+        under_message.setContentsMargins(0, 100, 0, 0)
+        under_message.addWidget(self.get_atlas, alignment=Qt.AlignmentFlag.AlignCenter)
+        self.cut: Cut | None = None
+        self.flat_cut: Cut | None = None
+        self.score: float | None = None
+        self._keys: dict[str, Hashable] = {}
+        self._compared_at = 0.0
+        # The last picture stays a moment while the next is read, so that stepping does not flash.
+        self._linger = QTimer(self, singleShot=True, interval=_LINGER_MS)
+        self._linger.timeout.connect(lambda: self._clear("Opening the section…"))
+
+    @property
+    def blended(self) -> bool:
+        """Whether the cut lies over the section instead of beside it."""
+        return self.cut_canvas.isHidden()
+
+    def set_blended(self, blended: bool) -> None:
+        """Switch between the two views."""
+        self.cut_canvas.setVisible(not blended)
+        self._tab.redraw()
+
+    def structure_at(self, canvas: SectionCanvas, xy: Points) -> tuple[int, Points]:
+        """Return the label index and the atlas position of a point on one of the canvases."""
+        tab = self._tab
+        position = np.full(3, np.nan)
+        if tab.item and canvas is self.section_canvas:
+            position = tab.item.map(xy[None])[0]
+        elif tab.item and (flat := self._flattened(tab.item)):
+            position = flat.map(xy[None])[0]
+        return int(tab.atlas.labels_at(position[None])[0]) if tab.atlas else 0, position
+
+    def refresh(self) -> None:
+        """Redraw the layers whose content has changed."""
+        tab, section = self._tab, self._tab.item
+        self.section_canvas.title = "Section and atlas" if self.blended else "Section"
+        self.cut_canvas.title = " · ".join(
+            ["Atlas", *(atlas_facts(tab.atlas) if tab.atlas else ())]
+        )
+        self.get_atlas.setVisible(tab.document.project.atlas is None)
+        if section is None:
+            self._clear("Drop sections or a folder of them here, or press Add sections.")
+        elif tab.loader.problem:
+            self._clear(tab.loader.problem)
+            if section.size and section.base:
+                self.section_canvas.set_extent(section.size)
+                self._draw_atlas(section, section.size, light=False)
+        elif tab.loader.pixels is None or section.size is None:
+            self.cut = self.flat_cut = self.score = None
+            self._keys.clear()
+            self._linger.start()
+        else:
+            self._linger.stop()
+            self._draw_section(section, section.size, tab.loader.pixels)
+            self._draw_atlas(section, section.size, is_light(tab.loader.pixels))
+        for canvas in (self.section_canvas, self.cut_canvas):
+            canvas.viewport().update()
+
+    def _clear(self, message: str) -> None:
+        self._linger.stop()
+        self._keys.clear()
+        self.cut = self.flat_cut = self.score = None
+        for canvas in (self.section_canvas, self.cut_canvas):
+            canvas.clear()
+            canvas.sides, canvas.score, canvas.colour_bar = (), "", False
+        self.section_canvas.set_message(message)
+        self.cut_canvas.set_message(self._atlas_message())
+
+    def _atlas_message(self) -> str:
+        tab = self._tab
+        if tab.document.project.atlas is None:
+            return "Drop an atlas's folder or volume here."
+        if tab.atlas is None:
+            problem = tab.atlas_loader.problem
+            return f"{problem}\nDrop the atlas here." if problem else "Opening the atlas…"
+        return "" if tab.item else "The atlas's cut appears here."
+
+    def _is_new(self, layer: str, *key: Hashable) -> bool:
+        """Tell whether what a layer depends on has changed since it was last asked about."""
+        known, self._keys[layer] = self._keys.get(layer), key
+        return known != key
+
+    def _draw_section(self, section: Section, size: Size, pixels: Array) -> None:
+        tab, canvas = self._tab, self.section_canvas
+        canvas.set_message("")
+        canvas.set_extent(size, section.pixel_um)
+        picture = tab.loader.picture
+        if picture and self._is_new(SECTION, _Same(pixels)):
+            canvas.set_image(SECTION, pixels, size)
+            look = section.channel, section.contrast
+            canvas.show_detail(
+                SECTION, tab.worker, size, lambda r, side: picture.rgb(side, r, *look)
+            )
+        wanted = tab.layers.shown(TISSUE) or section.damage_strokes
+        if wanted and (masks := tab.loader.masks(section)):
+            canvas.set_image(TISSUE, tinted(masks[0], "ok"), size)
+            canvas.set_image(DAMAGE, tinted(masks[1], "failed"), size)
+        else:
+            canvas.remove(TISSUE, DAMAGE)
+        canvas.set_lines(MISFITS, misfits(section), "fold", 2)
+        outlines = [[*piece.outline, piece.outline[0]] for piece in section.pieces]
+        for view in (canvas, self.cut_canvas):
+            view.set_lines(PIECES, outlines, "landmark")
+            chosen = [] if tab.piece is None else [outlines[tab.piece]]
+            view.set_lines(f"{PIECES}/chosen", chosen, "landmark", 3)
+        points = tab.points.get(section.id)
+        if self._is_new(POINTS, _Same(points), theme.colour("mapped_points")):
+            canvas.set_points(POINTS, () if points is None else points, "mapped_points", 4)
+
+    def _draw_atlas(self, section: Section, size: Size, light: bool) -> None:
+        tab, atlas = self._tab, self._tab.atlas
+        flat = self._flattened(section)
+        self.cut_canvas.set_message(self._atlas_message())
+        self.cut = self._recut("warped", self.cut, tab.transform, section)
+        if flat is None or self.blended:
+            self.flat_cut = self._recut("flat", None, None, section)
+        elif self.cut and flat.manual == tab.transform and flat.pieces == section.pieces:
+            self.flat_cut = self.cut
+            self._keys.pop("flat", None)
+        else:
+            self.flat_cut = self._recut("flat", self.flat_cut, flat.manual, flat)
+
+        ink = QColor(theme.colour("outline"))
+        on_section = ink.darker(190) if light and not self.blended else ink
+        self._draw_cut(self.section_canvas, self.cut, section, on_section.name())
+        self._draw_cut(self.cut_canvas, self.flat_cut, section, ink.name())
+        if self.cut and self.blended and tab.layers.shown(BLEND):
+            self.section_canvas.set_image(BLEND, self.cut.grey, size)
+        else:
+            self.section_canvas.remove(BLEND)
+        if self.flat_cut and atlas and flat and flat.manual:
+            across = float(np.linalg.norm(flat.manual.plane.across))
+            self.cut_canvas.set_extent(size, across if atlas.calibrated else None)
+            self.cut_canvas.set_image(_CUT, self.flat_cut.grey, size)
+        else:
+            self.cut_canvas.set_extent(size)
+            self.cut_canvas.remove(_CUT)
+        self.cut_canvas.score = "not placed yet" if atlas and section.base is None else ""
+        placed = tab.transform and atlas and side_marks(tab.transform.plane, atlas, size)
+        self.section_canvas.sides = placed or ()
+        self._draw_similarity(section, size)
+
+    def _flattened(self, section: Section) -> Section | None:
+        """Return the section with no warps, as the cut's canvas shows it."""
+        start = section.base or self._tab.starting_transform(section)
+        pieces = [p.replace(transform=flat_section(p.transform.plane)) for p in section.pieces]
+        return start and section.replace(
+            manual=flat_section(start.plane), landmarks=(), landmarks_alone=False, pieces=pieces
+        )
+
+    def _recut(
+        self, name: str, last: Cut | None, transform: Transform | None, section: Section
+    ) -> Cut | None:
+        atlas, size = self._tab.atlas, section.size
+        if not self._is_new(name, _Same(atlas), transform, section.pieces, size):
+            return last
+        if atlas is None or transform is None or size is None:
+            return None
+        return cut_through(atlas, transform, size, pieces=section.pieces)
+
+    def _draw_cut(self, canvas: SectionCanvas, cut: Cut | None, section: Section, ink: str) -> None:
+        shown = self._tab.layers.shown
+        if self._is_new(f"{canvas.image} outlines", _Same(cut), ink, shown(OUTLINES)):
+            canvas.remove(_HOVER)
+            self._keys.pop(_HOVER, None)
+            segments = cut.outlines if cut and shown(OUTLINES) else np.empty((0, 2, 2))
+            gaps = np.full((len(segments), 1, 2), np.nan)
+            canvas.set_lines(OUTLINES, [np.hstack([segments, gaps])], ink)
+        present = section.ticks.present if shown(TICKED) else ()
+        if self._is_new(f"{canvas.image} ticks", _Same(cut), present, theme.colour("highlight")):
+            if cut and present:
+                ticked = cut.atlas.structures.covered_by(present)[cut.labels]
+                canvas.set_image(TICKED, tinted(ticked, "highlight"), cut.size)
+            else:
+                canvas.remove(TICKED)
+
+    def _draw_similarity(self, section: Section, size: Size) -> None:
+        tab, canvas = self._tab, self.section_canvas
+        if tab.document.previewing and time.monotonic() - self._compared_at < _SSIM_INTERVAL:
+            return
+        comparison = tab.loader.comparison(section)
+        canvas.colour_bar = tab.layers.shown(SSIM) and self.cut is not None
+        if not self._is_new(SSIM, _Same(self.cut), _Same(comparison), canvas.colour_bar):
+            return
+        self.score, canvas.score = None, ""
+        canvas.remove(SSIM)
+        if comparison and tab.atlas and tab.transform:
+            cut = cut_through(tab.atlas, tab.transform, size, comparison.samples, section.pieces)
+            similarity = comparison.to(cut)
+            self.score, canvas.score = similarity.score, f"SSIM {similarity.score:.2f}"
+            self._compared_at = time.monotonic()
+            if canvas.colour_bar:
+                canvas.set_image(SSIM, heat_map(similarity.map), size)
+
+    def _click(self, canvas: SectionCanvas, xy: Points) -> None:
+        atlas = self._tab.atlas
+        if atlas and (structure := atlas.structures.at(self.structure_at(canvas, xy)[0])):
+            self.structure_clicked.emit(structure)
+
+    def _hover(self, canvas: SectionCanvas, xy: Points | None) -> None:
+        tab = self._tab
+        if tab.document.previewing:
+            xy = None
+        index, position = (0, np.full(3, np.nan)) if xy is None else self.structure_at(canvas, xy)
+        atlas = tab.atlas
+        known = atlas is not None and bool(np.isfinite(position).all())
+        canvas.set_caption(place_name(atlas, index, position) if atlas and known else "")
+        if self._is_new(_HOVER, index):
+            for view, cut in ((self.section_canvas, self.cut), (self.cut_canvas, self.flat_cut)):
+                if cut and index:
+                    view.set_image(_HOVER, tinted(cut.labels == index, "outline", 70), cut.size)
+                    view.drawn(_HOVER).setZValue(8)
+                else:
+                    view.remove(_HOVER)
+
+
+class _Same:
+    """Compares by identity, and keeps its object alive so that no other can take its id."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)

@@ -1,0 +1,46 @@
+"""How the tab words an atlas, a distance and a position."""
+
+from ...core.atlas.pose import View, direction
+from ...core.atlas.volume import Atlas
+from ...core.types import Points
+
+_ENDS = {"a": "front", "p": "back", "s": "top", "i": "bottom", "l": "left", "r": "right"}
+
+
+def atlas_facts(atlas: Atlas) -> list[str]:
+    """Return what a user must know to read an atlas's pictures."""
+    facts = [atlas.stage or "stage unknown"]
+    if atlas.synthetic_grey:
+        facts.append("synthetic grey")
+    if not atlas.calibrated:
+        facts.append("no voxel size")
+    return facts
+
+
+def length_unit(atlas: Atlas) -> str:
+    """Return the unit of an atlas's coordinates."""
+    return "µm" if atlas.calibrated else "voxels"
+
+
+def distance_text(atlas: Atlas, distance: float) -> str:
+    """Return a distance as briefly as it can be read."""
+    return f"{distance / 1000:.2f} mm" if atlas.calibrated else f"{distance:.0f}"
+
+
+def distance_origin(atlas: Atlas, view: View) -> str:
+    """Return where a view's distances count from."""
+    return f"from the {_ENDS[atlas.axes[view.axis]]}" if atlas.axes else f"along {view.name}"
+
+
+def place_name(atlas: Atlas, index: int, position: Points) -> str:
+    """Return the structure with this label index and its side, or else the position."""
+    structure = atlas.structures.at(index)
+    if structure is None:
+        return ", ".join(f"{value:.0f}" for value in position) + f" {length_unit(atlas)}"
+    name = structure.name
+    if structure.acronym not in ("", name):
+        name = f"{structure.acronym}: {name}"
+    left = direction(atlas, "l")
+    if atlas.symmetric and left is not None:
+        name += " (left)" if (position - atlas.centre_um) @ left > 0 else " (right)"
+    return name
