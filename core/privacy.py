@@ -15,7 +15,7 @@ from .types import Array
 
 _ROLES = {"source": "The OCT scan", "fundus": "The photograph", "vessel_weights": "The network"}
 _BLACK, _WHITE, _NOISE = 30, 225, 10
-_LEADING_FILE = re.compile(r"^(?:(?!\. [A-Z][a-z]+ [a-z]).)*?\.[A-Za-z][A-Za-z0-9]{1,5}: ")
+_LEADING_FILE = re.compile(r"^.*?\.[A-Za-z][A-Za-z0-9]{1,5}: ")
 
 
 def title_of(item: Item, identified: bool = False) -> str:
@@ -45,8 +45,18 @@ def within_field(pixels: Array) -> Array:
     rows = slice(_bar(grey), len(grey) - _bar(grey[::-1]))
     columns = slice(_bar(grey[rows].T), grey.shape[1] - _bar(grey[rows].T[::-1]))
     field = np.zeros(grey.shape, bool)
-    field[rows, columns] = field_mask(pixels[rows, columns] / np.float32(255))
+    inner = grey[rows, columns]
+    field[rows, columns] = field_mask(_without_lettering(inner), inner.shape[::-1])
     return np.where(field if pixels.ndim == 2 else field[..., None], pixels, np.uint8(0))
+
+
+def _without_lettering(grey: Array) -> Array:
+    """Reduce and wipe out strokes, so that text beside the field is not taken for retina."""
+    from scipy import ndimage
+
+    stride = max(grey.shape) // 256 + 1
+    sample = grey[stride // 2 :: stride, stride // 2 :: stride]
+    return np.asarray(ndimage.median_filter(sample, max(sample.shape) // 40 * 2 + 1) / 255)
 
 
 def _bar(grey: Array) -> int:

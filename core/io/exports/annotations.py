@@ -16,8 +16,8 @@ from ...project.eye import Eye
 from ...project.item import Annotation, Item
 from ...project.project import Project
 from ...project.section import Section
+from ...project.sources import reported_verdict
 from ...types import Points
-from ...workflows.summary import reported_verdict
 from ..oct import open_scan
 from ..tables import write_csv
 from .item_files import write_for_each

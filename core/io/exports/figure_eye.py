@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 from ... import annotations
 from ...privacy import title_of, without_names
 from ...project.eye import Eye
+from ...project.sources import reported_verdict
 from ...retina.etdrs import grid_lines
 from ...retina.evidence import corners
 from ...retina.maps import EyeMaps, eye_maps
 from ...types import Points
-from ...workflows.summary import reported_verdict
 from .figure_panel import Panel, page
 from .retina import shown_images
 from .retina_warping import Footprint

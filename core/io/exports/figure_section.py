@@ -11,7 +11,8 @@ from ...atlas.volume import Atlas
 from ...geometry.stages import Plane
 from ...privacy import title_of
 from ...project.section import Section
-from ...workflows.summary import atlas_title, reported_verdict
+from ...project.sources import reported_verdict
+from ...workflows.summary import atlas_title
 from ..images import open_image
 from .figure_labels import margin_for, name_structures, patches
 from .figure_panel import Panel, page

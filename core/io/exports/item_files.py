@@ -15,8 +15,8 @@ from ...progress import Progress, portion
 from ...project.atomic import write_atomically
 from ...project.eye import Eye
 from ...project.item import Item
+from ...project.sources import reported_verdict
 from ...types import Array
-from ...workflows.summary import reported_verdict
 from ..tables import write_csv
 
 _Item = TypeVar("_Item", bound=Item)

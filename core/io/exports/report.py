@@ -14,8 +14,9 @@ from ...project.atomic import write_atomically
 from ...project.eye import Eye
 from ...project.item import Item, Verdict
 from ...project.project import Project
+from ...project.sources import reported_verdict
 from ...version import program_version
-from ...workflows.summary import atlas_title, reported_verdict
+from ...workflows.summary import atlas_title
 from ..oct import open_scan
 from .annotations import described
 from .figure_panel import encoded, printable

@@ -11,8 +11,8 @@ from ...privacy import within_field
 from ...progress import Progress, portion, silent
 from ...project.eye import Eye
 from ...project.project import Project
+from ...project.sources import reported_verdict
 from ...types import Array
-from ...workflows.summary import reported_verdict
 from ..oct import Scan, open_photograph, open_scan
 from ..oct.en_face_maps import read_en_face_map
 from .item_files import Content, png_bytes, tiff_bytes, write_for_each

@@ -7,8 +7,8 @@ from ...errors import RegistraError
 from ...progress import Progress, silent
 from ...project.eye import Eye
 from ...project.project import Project
+from ...project.sources import reported_verdict
 from ...retina.etdrs import sector_names, sector_thickness
-from ...workflows.summary import reported_verdict
 from ..oct import Scan, open_photograph, open_scan
 from ..tables import write_csv
 from .item_files import Content, tiff_bytes, write_for_each
