@@ -59,7 +59,7 @@ def note(text: str) -> None:
 
 def report(outcome: "Outcome", out: Path) -> int:
     """Say what became of a command's items, and return its exit status."""
-    from ..core.workflows.summary import reported_verdict
+    from ..core.project.sources import reported_verdict
 
     counts = Counter[str]()
     for item in outcome.items:

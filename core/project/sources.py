@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ..errors import InputError
 from ..progress import Progress, silent
-from .item import Item, Source
+from .item import Item, Source, Verdict
 from .project import Project
 from .storage import absolute
 
@@ -64,6 +64,15 @@ def source_problem(item: Item, read: bool = True) -> str:
         if read and source.digest and _digest_if_readable(source) != source.digest:
             return f"{source.path.name} has changed since it was registered."
     return ""
+
+
+def reported_verdict(item: Item) -> Verdict:
+    """Return an item's verdict. A person's work on a picture that has since changed is doubtful."""
+    verdict = item.verdict()
+    if verdict.status == "failed" or (item.origin == "automatic" and not item.locked):
+        return verdict
+    missing, problem = source_problem(item, read=False), source_problem(item)
+    return Verdict(status="check", message=problem) if problem and not missing else verdict
 
 
 def relinked(item: _Item, field: str, path: str | Path) -> _Item:

@@ -13,7 +13,7 @@ from ..errors import InputError, RegistraError
 from ..progress import Progress, silent
 from ..project.item import Item
 from ..project.project import Project
-from ..project.sources import sources_of
+from ..project.sources import is_missing, source_problem, sources_of
 from ..project.storage import absolute
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ FORMATS = {each.name: each for each in (
     Format("retina-images", "The en face image on the photograph, and the reverse", "retina",
            "retina.write_retina_images", options=_NAMES),
     Format("en-face-map", "Another en face map on the photograph", "retina",
-           "retina.write_en_face_map", ".tif", ("en_face_map",), needs="en_face_map"),
+           "retina.write_en_face_map", options=("en_face_map",), needs="en_face_map"),
     Format("thickness", "Thickness maps and ETDRS sectors", "retina",
            "retina_sectors.write_thickness"),
     Format("both-eyes", "Left and right eyes on one grid", "retina",
@@ -166,7 +166,10 @@ def export(
         **{key: values[key] for key in inspect.signature(write).parameters & values.keys()}
     )
     failed = [item for item in used if item.transform() is None]
-    return Exported(files, failed, _warnings(located, atlas))
+    warnings = _warnings(located, atlas)
+    if format != "points":  # mapping points reads no image
+        warnings += [source_problem(item) for item in used if not is_missing(item.source)]
+    return Exported(files, failed, [*filter(None, warnings)])
 
 
 def _writer(chosen: Format) -> Callable[..., list[Path]]:

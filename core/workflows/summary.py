@@ -8,10 +8,10 @@ from ..atlas.volume import Atlas
 from ..io.exports.sampling import provenance
 from ..io.tables import write_csv
 from ..project.eye import Eye
-from ..project.item import Item, Verdict
+from ..project.item import Item
 from ..project.project import Project
 from ..project.section import Section
-from ..project.sources import source_problem
+from ..project.sources import reported_verdict
 
 NO_VOXEL_SIZE = "The atlas has no voxel size, so a voxel counts as 1."
 
@@ -32,15 +32,6 @@ def write_summary(project: Project, atlas: Atlas | None, path: Path) -> None:
     rows = [_section_row(section, atlas) for section in project.sections]
     rows += [_eye_row(eye) for eye in project.eyes]
     write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
-
-
-def reported_verdict(item: Item) -> Verdict:
-    """Return an item's verdict. A person's work on a picture that has since changed is doubtful."""
-    verdict = item.verdict()
-    if verdict.status == "failed" or (item.origin == "automatic" and not item.locked):
-        return verdict
-    missing, problem = source_problem(item, read=False), source_problem(item)
-    return Verdict(status="check", message=problem) if problem and not missing else verdict
 
 
 def atlas_title(atlas: Atlas) -> str:
