@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from .atlas.volume import Atlas
-from .errors import InputError, RegistraError
+from .caches import cache_size, clear_caches
+from .errors import Cancelled, InputError, RegistraError
 from .io.atlases import (
     download_atlas,
     import_atlas,
@@ -41,11 +42,14 @@ from .workflows.pairs import Pair, read_pairs
 
 __all__ = [
     "FORMATS",
+    "Cancelled",
     "Exported",
     "Outcome",
     "RegistraError",
     "Workers",
     "batch",
+    "cache_size",
+    "clear_caches",
     "demo",
     "download_atlas",
     "export",
