@@ -179,6 +179,8 @@ def judged(
     if tick_evidence(atlas, [fitted.transform.plane], section.ticks)[0] < _CONTRADICTION:
         doubts.append("The plane that matches the picture disagrees with the ticks.")
     notes = [] if models else ["This atlas has no trained model, so the matcher worked alone."]
+    if not atlas.calibrated:
+        notes.append("The atlas has no voxel size, so a voxel counts as 1.")
     return Placement(
         transform=fitted.transform,
         verdict=confidence.verdict(chance, doubts, notes),

@@ -26,27 +26,28 @@ _POLAR = _RADII[:, None, None] * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLE
 _RING_AREAS = (_RADII / _RADII.mean())[:, None].astype(np.float32)
 _COMPONENTS = 56
 _BLUR = 0.08
-_TEXTURE_WEIGHT = 0.5
+_TEXTURE_WEIGHT = 0.9
 
 
 @dataclass(frozen=True)
 class Guesses:
-    """Guesses of a whole section's centre and radius, in a specimen's frame.
+    """Guesses of a whole section's centre and (2, 2) shape, in a specimen's frame.
 
     Each ignores what lies further than `limits` along its unit vector in `directions`.
     """
 
     centres: Array
-    radii: Array
+    shapes: Array
     directions: Array
     limits: Array
 
 
-def whole_guesses() -> Guesses:
+def whole_guesses(specimen: Specimen) -> Guesses:
     """Guess that the section is whole, and its mask only a little off."""
+    shape = _shapes(np.cov(specimen.points.T))
     shifts = [(0, 0), (0.1, 0), (-0.1, 0), (0, 0.1), (0, -0.1)]
-    rows = np.array([(*shift, radius) for shift in shifts for radius in (0.93, 1, 1.07)])
-    return Guesses(rows[:, :2], rows[:, 2], np.zeros((len(rows), 2)), np.ones(len(rows)))
+    rows = [(shift, shape * size, (0, 0), 1) for shift in shifts for size in (0.93, 1, 1.07)]
+    return Guesses(*map(np.array, zip(*rows, strict=True)))
 
 
 def torn_guesses(specimen: Specimen) -> Guesses:
@@ -57,14 +58,25 @@ def torn_guesses(specimen: Specimen) -> Guesses:
         for angle in (np.arange(count) + stretch) * 2 * np.pi / count:
             direction = np.array([np.cos(angle), np.sin(angle)])
             deviation = np.sqrt(direction @ covariance @ direction)
-            spread = covariance @ direction / deviation
+            # Partly along the section's own length, and partly straight out from the tear.
+            spread = 0.6 * covariance @ direction / deviation + 0.4 * deviation * direction
             # Lengthening a uniform bar moves its centroid by root 3 deviations for each length.
             centre = 1.7 * (stretch - 1) * spread
-            radius = np.sqrt(1 + (stretch**2 - 1) * spread @ spread)
-            limit = np.percentile(specimen.points @ direction, 85)
-            rows.append([*centre, radius, *direction, limit])
-    table = np.array(rows)
-    return Guesses(table[:, :2], table[:, 2], table[:, 3:5], table[:, 5])
+            shape = _shapes(covariance + (stretch**2 - 1) * np.outer(spread, spread))
+            rows.append((centre, shape, direction, np.percentile(specimen.points @ direction, 85)))
+    return Guesses(*map(np.array, zip(*rows, strict=True)))
+
+
+def _shapes(covariances: Array) -> Array:
+    """Return the maps from a polar image to tissue with these (..., 2, 2) covariances.
+
+    They follow its elongation only in part: that forgives stretching, yet keeps it as a clue.
+    """
+    variances, axes = np.linalg.eigh(covariances)
+    variances = np.maximum(variances, 0.02 * variances.sum(axis=-1, keepdims=True))
+    mean = variances.mean(axis=-1, keepdims=True)
+    lengths = np.sqrt(2 * mean) * (variances / mean) ** 0.2
+    return np.asarray((axes * lengths[..., None, :]) @ axes.mT)
 
 
 class Bank:
@@ -72,10 +84,10 @@ class Bank:
 
     def __init__(self, field: Field, axis: int | None, progress: Progress = silent) -> None:
         arrays = cached_arrays(
-            f"bank-{field.identity}-{axis}-v1", lambda: _build(field, axis, progress)
+            f"bank-{field.identity}-{axis}-v2", lambda: _build(field, axis, progress)
         )
         self.frames = torch.tensor(arrays["frames"], device=field.table.device)
-        """(planes, 3, 3): columns are one radius across, one radius down, and the centroid."""
+        """(planes, 3, 3): the maps from each polar image's (x, y, 1) to cells."""
         self._codes = self.frames.new_tensor(np.array(arrays["codes"]))
         self._components = self.frames.new_tensor(np.array(arrays["components"]))
         self._faces = (1,) if field.mirror_axis is not None else (1, -1)
@@ -115,7 +127,7 @@ class Bank:
 
         angle, sign = roll * (2 * torch.pi / _ROLLS), frames.new_tensor(self._faces)[face]
         unturn = torch.stack([angle.cos(), angle.sin(), -sign * angle.sin(), sign * angle.cos()])
-        unturn = (unturn / frames.new_tensor(guesses.radii)[guess]).T.view(-1, 2, 2)
+        unturn = unturn.T.view(-1, 2, 2) @ frames.new_tensor(np.linalg.inv(guesses.shapes))[guess]
         linear = frames[plane, :, :2] @ unturn
         centres = frames.new_tensor(guesses.centres)[guess, :, None]
         return torch.cat([linear, frames[plane, :, 2:] - linear @ centres], dim=2)
@@ -142,7 +154,7 @@ _banks: WeakKeyDictionary[Field, dict[int | None, Bank]] = WeakKeyDictionary()
 
 def _queries(specimen: Specimen, guesses: Guesses) -> tuple[Array, Array]:
     """Return (2, guesses, rings, rolls) weights of a plane's cover and texture, and constants."""
-    points = guesses.centres[:, None, None] + guesses.radii[:, None, None, None] * _POLAR
+    points = guesses.centres[:, None, None] + np.einsum("gij,raj->grai", guesses.shapes, _POLAR)
     at = np.moveaxis(specimen.to_raster(points)[..., ::-1], -1, 0)
     cover, grey, unknown = (
         ndimage.map_coordinates(specimen.blurred(raster, _BLUR), at, order=1)
@@ -225,10 +237,11 @@ def _frames_across(cloud: Array, normal: Array, spacing: float) -> Array:
     slab = ((depth - depth.min()) / spacing).astype(int)
     counts = np.bincount(slab)
     enough = counts > 0.03 * counts.max()
-    mean_x, mean_y, mean_depth, mean_square = (
+    mean_x, mean_y, mean_depth, xx, xy, yy = (
         np.bincount(slab, values)[enough] / counts[enough]
-        for values in (x, y, depth, x * x + y * y)
+        for values in (x, y, depth, x * x, x * y, y * y)
     )
-    radii = np.sqrt(np.maximum(mean_square - mean_x**2 - mean_y**2, 1))[:, None]
-    centres = np.column_stack([mean_x, mean_y, mean_depth]) @ np.array([across, down, normal])
-    return np.stack([radii * across, radii * down, centres], axis=2)
+    means = np.column_stack([mean_x, mean_y, mean_depth])
+    moments = np.array([[xx + 0.5, xy], [xy, yy + 0.5]]).transpose(2, 0, 1)
+    shapes = _shapes(moments - means[:, :2, None] * means[:, None, :2])
+    return np.dstack([np.column_stack([across, down]) @ shapes, means @ [across, down, normal]])

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...geometry.fuzzy import Rules, fuzzy_cmeans
+from ...geometry.fuzzy import Rules
 from ...types import Array, Points
 from .field import Field
 from .samples import Specimen
@@ -90,8 +90,7 @@ class Fitter:
         self.samples = specimen.samples(detail.blur, detail.patches, detail.per_patch)
         self.rules = None
         if detail.bends:
-            points = specimen.points[::4]
-            centres = fuzzy_cmeans(points, min(detail.bends, len(points)), iterations=10)
+            centres = specimen.clusters(detail.bends)
             self.rules = Rules(centres=centres.tolist(), spacing=2.4 / np.sqrt(detail.bends))
         points = np.vstack([self.samples.inner.reshape(-1, 2), self.samples.outline])
         self._points = points

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from ...geometry.fuzzy import fuzzy_cmeans
 from ...types import Array, Mask, Points
 from ..tissue import Tissue
 
@@ -79,6 +80,7 @@ class Specimen:
         self.grey = resampled(tissue.grey)
         self.grey *= ndimage.maximum_filter(self.solid, 5)
         self.grey /= np.median(self.grey[mask]) + 1e-6 if mask.any() else 1
+        self._clusters: dict[int, Points] = {}
         self._samples: dict[tuple[float, int, int], Samples] = {}
 
     def to_raster(self, points: Points) -> Points:
@@ -92,6 +94,13 @@ class Specimen:
     def blurred(self, raster: Array, blur: float) -> Array:
         """Blur a raster by `blur` radii."""
         return np.asarray(ndimage.gaussian_filter(raster, blur * _RADIUS_PX, mode="constant"))
+
+    def clusters(self, count: int) -> Points:
+        """Return the centres of up to `count` fuzzy clusters of the tissue."""
+        if count not in self._clusters:
+            points = self.points[:: max(1, len(self.points) // 500)]
+            self._clusters[count] = fuzzy_cmeans(points, min(count, len(points)), iterations=10)
+        return self._clusters[count]
 
     def samples(self, blur: float, patches: int, per_patch: int) -> Samples:
         """Return samples for comparing with an atlas blurred by `blur` radii."""

@@ -24,7 +24,8 @@ RIVAL_RADII = 0.25
 """Candidates that put the tissue this far apart are different answers, not variants of one."""
 
 _STIFF, _SUPPLE = (0.05, 0.015), (0.2, 0.2)
-_CLEAR_GRAIN, _CLEAR_LEAD = 0.62, 25
+_CLEAR_GRAIN, _CLEAR_LEAD = 0.62, 30
+_FAIR_GRAIN, _FAIR_LEAD = 0.22, 4
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,9 @@ class Matcher:
         self.stiff = atlas.is_brain
         stiffness = _STIFF if self.stiff else _SUPPLE
         self.rounds = [
-            Round(Detail(0.09, 8, 20), 3, 200, 0.08, 60),
-            Round(Detail(0.06, 12, 28, 6, stiffness), 4, 40, 0.06, 24),
-            Round(Detail(0.04, 20, 36, 12, stiffness), 5, 12, 0.05, 9),
+            Round(Detail(0.09, 8, 20), 3, 120, 0.08, 50),
+            Round(Detail(0.06, 12, 28, 6, stiffness), 4, 30, 0.06, 18),
+            Round(Detail(0.04, 20, 36, 12, stiffness), 5, 9, 0.05, 8),
             Round(Detail(0.025, 32, 56, 20, stiffness), 6, 6, 0.04, 6),
         ]
 
@@ -86,21 +87,19 @@ class Matcher:
 
         Each `suggested` plane, and the best fit near each proposal, is among those returned.
         """
-        found: dict[Specimen, Matches] = {}
-        best = None
-        for attempt, (specimen, starts) in enumerate(self._attempts(tissue, progress)):
-            progress(1 - 0.6**attempt, "Fitting planes")
-            matches = self.refine(specimen, starts, self.rounds)
-            found[specimen] = (
-                self.merged([matches, found[specimen]]) if specimen in found else matches
+        specimen = Specimen(tissue)
+        found = {specimen: list(self._followed(specimen, proposals, suggested))}
+        expected = self.starts(specimen, suggested[:1]) if suggested else None
+        attempts = self._attempts(specimen, bool(suggested), progress)
+        for attempt, (specimen, starts, rounds) in enumerate(attempts):
+            progress(1 - 0.7**attempt, "Fitting planes")
+            pool = [self.refine(specimen, starts, rounds), *found.get(specimen, ())]
+            found[specimen] = [self.merged(pool)]
+            best = max(
+                (pooled[0] for pooled in found.values()), key=lambda m: float(m.scores.total[0])
             )
-            best = max(found.values(), key=lambda other: float(other.scores.total[0]))
-            if attempt == 0 and (suggested or proposals):
-                best = self.merged([best, *self._followed(specimen, proposals, suggested)])
-                found[specimen] = best
-            if self._is_clear(best):
+            if self._is_clear(best, expected if len(found) == 1 else None):
                 return best
-        assert best is not None
         return best if self.stiff else self._shaken(best)
 
     def starts_near(self, specimen: Specimen, proposals: Proposals) -> Tensor:
@@ -109,7 +108,7 @@ class Matcher:
         normals, offsets_um = proposals
         offsets = (offsets_um - normals @ self.field.origin_um) / self.field.cell_um
         near = bank.near(normals, offsets, 4)
-        guesses = whole_guesses(), torn_guesses(specimen)
+        guesses = whole_guesses(specimen), torn_guesses(specimen)
         return torch.cat([bank.search(specimen, each, 30, near) for each in guesses])
 
     def refine(
@@ -149,28 +148,36 @@ class Matcher:
         """Fit from one flat candidate and from many near it, and stay near it."""
         starts = torch.cat([start, _jittered(start.repeat(150, 1, 1), 0.09)])
         matches = self.refine(specimen, starts, self.rounds)
-        strayed = self.separations(torch.cat([start, matches.candidates[..., :3]]), False)[0, 1:]
+        strayed = self.separations(start, matches.candidates, mirrors_count=False)[0]
         return matches.of([int((matches.scores.total - 60 * strayed.square()).argmax())])
 
     def merged(self, groups: Sequence[Matches]) -> Matches:
         """Pool finished matches of one specimen, without duplicates."""
+        if len(groups) == 1:
+            return groups[0]
         fitter = groups[0].fitter
         candidates, scores = fitter.fit(torch.cat([group.candidates for group in groups]), 0)
         everything = Round(fitter.detail, 0, len(candidates), self.rounds[-1].apart)
         return self._best_distinct(Matches(candidates, scores, fitter), everything)
 
-    def separations(self, candidates: Tensor, mirrors_count: bool = True) -> Tensor:
+    def separations(
+        self, candidates: Tensor, others: Tensor | None = None, mirrors_count: bool = True
+    ) -> Tensor:
         """Return how far each candidate puts the tissue from where each other does, in radii.
 
         In a symmetric atlas, a plane and its mirror image count as one, if `mirrors_count`.
         """
-        flat = candidates[..., :3] * candidates.new_tensor([0.5**0.5, 0.5**0.5, 1])
-        flat[..., 2] -= flat.new_tensor(self.field.middle)
-        distances = torch.cdist(flat.flatten(1), flat.flatten(1))
+
+        def moments(each: Tensor) -> Tensor:
+            flat = each[..., :3] * each.new_tensor([0.5**0.5, 0.5**0.5, 1])
+            flat[..., 2] -= flat.new_tensor(self.field.middle)
+            return flat
+
+        own, theirs = moments(candidates), moments(candidates if others is None else others)
+        distances = torch.cdist(own.flatten(1), theirs.flatten(1))
         if mirrors_count and self.field.mirror_axis is not None:
-            mirrored = flat.clone()
-            mirrored[:, self.field.mirror_axis] *= -1
-            distances = distances.minimum(torch.cdist(flat.flatten(1), mirrored.flatten(1)))
+            theirs[:, self.field.mirror_axis] *= -1
+            distances = distances.minimum(torch.cdist(own.flatten(1), theirs.flatten(1)))
         return distances / radius_of(candidates)[:, None]
 
     def _followed(
@@ -178,35 +185,61 @@ class Matcher:
     ) -> Iterator[Matches]:
         """Fit other models' ideas apart from the bank's, so that they reach the final ranking."""
         if suggested:
-            rounds = [replace(each, keep=len(suggested), rivals=0) for each in self.rounds[1:]]
-            yield self.refine(specimen, self.starts(specimen, suggested), rounds)
+            starts = self.starts(specimen, suggested)
+            starts = torch.cat([starts, _jittered(starts[:1].repeat(12, 1, 1), 0.04)])
+            rounds = [replace(each, keep=3, rivals=len(suggested)) for each in self.rounds[1:]]
+            yield self.refine(specimen, starts, rounds)
         for planes in proposals:
             rounds = [replace(each, keep=max(each.keep // 8, 2), rivals=2) for each in self.rounds]
             yield self.refine(specimen, self.starts_near(specimen, planes), rounds)
 
-    def _attempts(self, tissue: Tissue, progress: Progress) -> Iterator[tuple[Specimen, Tensor]]:
-        """Yield starting candidates, under ever less likely ideas of what the section is."""
+    def _attempts(
+        self, specimen: Specimen, guided: bool, progress: Progress
+    ) -> Iterator[tuple[Specimen, Tensor, list[Round]]]:
+        """Yield starting candidates and their rounds, under ever less likely ideas of the section."""
         bank = bank_of(self.field, self.axis, progress)
-        breadth = 1 if self.axis is not None else 3
-        specimens = [Specimen(tissue)]
-        yield specimens[0], bank.search(specimens[0], whole_guesses(), 400 * breadth)
+        anywhere = self.axis is None
+        whole = bank.search(specimen, whole_guesses(specimen), 3000 if anywhere else 500)
+        if guided:
+            brief = [
+                replace(each, keep=each.keep // 3, rivals=max(each.rivals // 2, 4))
+                for each in self.rounds
+            ]
+            yield specimen, whole[:200], brief
+        yield specimen, whole[:700], self.rounds
         # A brain's outline includes its pale fibre tracts, so its mask must stay generous.
-        if not self.stiff and (strong := without_haze(tissue)) is not None:
-            specimens.insert(0, Specimen(strong))
-            yield specimens[0], bank.search(specimens[0], whole_guesses(), 400 * breadth)
-        for specimen in specimens:
-            yield specimen, bank.search(specimen, torn_guesses(specimen), 700 * breadth)
+        generous = None
+        if not self.stiff and (strong := without_haze(specimen.tissue)) is not None:
+            generous, specimen = specimen, Specimen(strong)
+            whole = bank.search(specimen, whole_guesses(specimen), 3000)
+            yield specimen, whole[:700], self.rounds
+        torn = bank.search(specimen, torn_guesses(specimen), 6000 if anywhere else 900)
+        yield specimen, torn[:1500], self.rounds
+        if not self.stiff:
+            # A bent section's right start looks poor until it is allowed to bend.
+            supple = replace(self.rounds[0], detail=Detail(0.09, 4, 40, 5, _SUPPLE), steps=4)
+            yield specimen, whole, [supple, *self.rounds[1:]]
+        if len(torn) > 1500:
+            yield specimen, torn[1500:], self.rounds
+        if generous and specimen.tissue.mask.sum() < 0.7 * generous.tissue.mask.sum():
+            yield generous, bank.search(generous, torn_guesses(generous), 1000), self.rounds
 
-    def _is_clear(self, matches: Matches) -> bool:
-        rivals = matches.scores.total[self.separations(matches.candidates)[0] > RIVAL_RADII]
-        lead = matches.scores.total[0] - rivals.max() if len(rivals) else torch.inf
-        return bool(matches.scores.grain[0] > _CLEAR_GRAIN and lead > _CLEAR_LEAD)
+    def _is_clear(self, matches: Matches, expected: Tensor | None) -> bool:
+        """Tell whether to stop: the best is excellent, or good and what another model expected."""
+        scores = matches.scores
+        rivals = scores.total[self.separations(matches.candidates)[0] > RIVAL_RADII]
+        lead = scores.total[0] - rivals.max() if len(rivals) else torch.inf
+        if expected is not None:
+            gap = self.separations(matches.candidates[:1], expected)
+            if gap < RIVAL_RADII and scores.grain[0] > _FAIR_GRAIN and lead > _FAIR_LEAD:
+                return True
+        return bool(scores.grain[0] > _CLEAR_GRAIN and lead > _CLEAR_LEAD)
 
     def _shaken(self, matches: Matches) -> Matches:
         """Restart from around the best few. A fit to a bent section often stops half right."""
         leaders = _jittered(matches.candidates[:4].repeat(50, 1, 1), 0.13)
         fitter = matches.fitter
-        rounds = [self.rounds[1], *self.rounds[1:]]
+        rounds = [replace(self.rounds[1], steps=7), *self.rounds[2:]]
         return self.merged([self.refine(fitter.specimen, leaders, rounds, fitter), matches])
 
     def _best_distinct(self, matches: Matches, current: Round) -> Matches:
