@@ -5,7 +5,7 @@ are `pixel_grid(size, samples)`. Warps are interpolated from a coarser lattice, 
 for display and comparison. Counts and exports map their points with `Section.map`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,7 +21,10 @@ from .volume import Atlas
 _LATTICE_NODES = 56
 _LONGEST_SIDE = 640
 _SHORTEST_LONG_SIDE = 320
-_BLOCK = 32_768  # keeps the temporaries of the interpolation in the CPU's cache
+_BLOCK = 10_000  # keeps temporaries in the CPU's cache, and out of freshly mapped memory
+
+_Sampler = Callable[[Array, list[int], Array, Array], Array]
+"""Takes a volume in memory order, the step of each axis, (3, n) indices and the last index."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +46,14 @@ class Cut:
     @cached_property
     def grey(self) -> Array:
         """The grey values as uint8, interpolated, with the atlas's background beyond its edges."""
-        grey = np.full(self._inside.shape, background_level(self.atlas), np.uint8)
-        voxels = self._inside_voxels
-        blocks = np.array_split(voxels, voxels.shape[1] // _BLOCK + 1, axis=1)
-        grey[self._inside] = np.concatenate([_trilinear(self.atlas.grey, b) for b in blocks])
-        return grey
+        return self._sampled(self.atlas.grey, _trilinear, background_level(self.atlas))
 
     @cached_property
     def labels(self) -> Array:
         """The label indices of the nearest voxels."""
-        labels = np.zeros(self._inside.shape, np.uint16)
-        if self.atlas.labels is not None:
-            flat, steps = _flattened(self.atlas.labels)
-            i, j, k = (self._inside_voxels + np.float32(0.5)).astype(np.intp)
-            nearest = i * steps[0] + j * steps[1] + k * steps[2]
-            labels[self._inside] = flat.take(nearest, mode="clip")
-        return labels
+        if self.atlas.labels is None:
+            return np.zeros(self.voxels.shape[1:], np.uint16)
+        return self._sampled(self.atlas.labels, _nearest, 0)
 
     @cached_property
     def tissue(self) -> Mask:
@@ -76,14 +71,22 @@ class Cut:
             self.tissue if self.atlas.labels is None else self.labels, self.size
         )
 
-    @cached_property
-    def _inside(self) -> Mask:
-        ends = np.array(self.atlas.grey.shape, np.float32)[:, None, None] - np.float32(0.5)
-        return np.asarray(((self.voxels >= -0.5) & (self.voxels < ends)).all(axis=0))
-
-    @cached_property
-    def _inside_voxels(self) -> Array:
-        return np.stack([along_axis[self._inside] for along_axis in self.voxels])
+    def _sampled(self, volume: Array, sample: _Sampler, outside: int) -> Array:
+        if not volume.flags.f_contiguous:
+            volume = np.ascontiguousarray(volume)
+        flat = np.asarray(volume).ravel("K")
+        steps = [stride // volume.itemsize for stride in volume.strides]
+        last = np.array(volume.shape, np.float32)[:, None] - 1
+        voxels = self.voxels.reshape(3, -1)
+        image = np.full(voxels.shape[1], outside, volume.dtype)
+        for start in range(0, len(image), _BLOCK):
+            block = voxels[:, start : start + _BLOCK]
+            clipped = np.fmin(np.fmax(block, 0), last)  # unlike `clip`, they turn NaN into 0
+            inside = (np.abs(block - clipped) <= 0.5).all(axis=0)
+            if inside.any():
+                values = sample(flat, steps, clipped, last)
+                np.copyto(image[start : start + _BLOCK], values, "unsafe", inside)
+        return image.reshape(self.voxels.shape[1:])
 
 
 def cut_through(
@@ -94,7 +97,7 @@ def cut_through(
     pieces: Sequence[Piece] = (),
 ) -> Cut:
     """Cut the atlas for a section of `size`, at `samples` (by default about one a voxel)."""
-    samples = samples or _voxel_samples(atlas, transform.plane, size)
+    samples = samples or voxel_samples(atlas, transform.plane, size)
     voxels = _voxels(atlas, transform, size, samples)
     for piece in pieces:
         grid = pixel_grid(size, samples)
@@ -129,7 +132,11 @@ def outline_segments(regions: Array, size: Size) -> Points:
     y, x = np.divmod(np.flatnonzero(regions[1:] != regions[:-1]), columns)
     level = (y + 1) * stride + x
     edges = np.column_stack([np.r_[upright, level], np.r_[upright + stride, level + 1]])
-    corners, ends = np.unique(edges.ravel(), return_inverse=True)
+    used = np.zeros((rows + 1) * stride, bool)
+    used[edges] = True
+    corners, numbers = np.flatnonzero(used), np.empty(len(used), np.int32)
+    numbers[corners] = np.arange(len(corners))
+    ends = numbers[edges.ravel()].astype(np.intp)
     neighbours = ends.reshape(-1, 2)[:, ::-1].ravel()
     free = np.bincount(ends) == 2
     coordinates = []
@@ -143,7 +150,8 @@ def outline_segments(regions: Array, size: Size) -> Points:
     return np.column_stack(coordinates).reshape(-1, 2, 2)
 
 
-def _voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
+def voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
+    """Return the size of a cut that has about one sample a voxel, within bounds."""
     voxels_a_pixel = np.linalg.norm(plane.array()[:, :2].T / atlas.voxel_um, axis=1).max()
     longest = np.clip(voxels_a_pixel * max(size), _SHORTEST_LONG_SIDE, _LONGEST_SIDE)
     return samples_for(size, float(longest))
@@ -169,29 +177,26 @@ def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Ar
     return voxels
 
 
-def _flattened(volume: Array) -> tuple[Array, list[int]]:
-    """Return a volume in memory order, and the step of each axis. A contiguous one is a view."""
-    if not volume.flags.f_contiguous:
-        volume = np.ascontiguousarray(volume)
-    return np.asarray(volume).ravel("K"), [stride // volume.itemsize for stride in volume.strides]
+def _offsets(indices: Array, steps: list[int]) -> Array:
+    i, j, k = indices.astype(np.int32)
+    return np.asarray(i * np.intp(steps[0]) + j * np.intp(steps[1]) + k * np.intp(steps[2]))
 
 
-def _trilinear(volume: Array, voxels: Array) -> Array:
-    """Interpolate at (3, n) indices. It is several times faster than `map_coordinates`."""
-    flat, steps = _flattened(volume)
-    last = np.array(volume.shape, np.float32)[:, None] - 1
-    voxels = np.clip(voxels, 0, last)
+def _nearest(flat: Array, steps: list[int], voxels: Array, last: Array) -> Array:
+    return flat.take(_offsets(voxels + np.float32(0.5), steps))
+
+
+def _trilinear(flat: Array, steps: list[int], voxels: Array, last: Array) -> Array:
+    """Interpolate, and round. It is several times faster than `map_coordinates`."""
     low = np.minimum(np.floor(voxels), np.maximum(last - 1, 0))
-    shares = voxels - low
-    i, j, k = low.astype(np.intp)
-    first = i * steps[0] + j * steps[1] + k * steps[2]
+    first, shares = _offsets(low, steps), voxels - low
 
     def along(axis: int, offset: int) -> Array:
         if axis == 3:
             return np.asarray(flat[offset:].take(first).astype(np.float32))
         near = along(axis + 1, offset)
-        if volume.shape[axis] > 1:
+        if last[axis, 0]:
             near += (along(axis + 1, offset + steps[axis]) - near) * shares[axis]
         return near
 
-    return (along(0, 0) + np.float32(0.5)).astype(np.uint8)
+    return along(0, 0) + np.float32(0.5)

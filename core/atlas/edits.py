@@ -26,6 +26,13 @@ def transform_of(section: Section, piece: int | None = None) -> Transform:
     return transform
 
 
+def plane_of(section: Section, piece: int | None = None) -> Plane:
+    """Return that transform's plane, without fitting the landmarks unless they set it."""
+    if piece is None and section.base and not section.landmarks_alone:
+        return section.base.plane
+    return transform_of(section, piece).plane
+
+
 def with_transform(section: Section, transform: Transform, piece: int | None = None) -> Section:
     """Put a transform in place of the present one. Landmarks go on refining it."""
     if piece is None:
@@ -41,7 +48,7 @@ def with_plane(section: Section, plane: Plane, piece: int | None = None) -> Sect
         return with_transform(section, _ending_in(transform_of(section, piece), plane), piece)
     if section.base is None:
         return section.replace(manual=flat_section(plane))
-    before = transform_of(section).plane
+    before = plane_of(section)
     landmarks = [
         pair.replace(target=plane.forward(before.backward(np.array([pair.target])))[0].tolist())
         for pair in section.landmarks
@@ -72,7 +79,7 @@ def flipped(section: Section, about: XY, piece: int | None = None) -> Section:
 
 def unwarped(section: Section, piece: int | None = None) -> Section:
     """Keep the plane alone. Landmarks are switched off, not deleted."""
-    flat = flat_section(transform_of(section, piece).plane)
+    flat = flat_section(plane_of(section, piece))
     return with_transform(section if piece is not None else _landmarks_off(section), flat, piece)
 
 
@@ -197,4 +204,4 @@ def _carried(section: Section, linear: Array, about: XY, shift: XY, piece: int |
     """Move what the cut shows at each pixel `p` to `linear @ (p - about) + about + shift`."""
     back = np.linalg.inv(linear)
     undo = Affine.of(np.column_stack([back, about - back @ np.add(about, shift)]))
-    return with_plane(section, transform_of(section, piece).plane.after(undo), piece)
+    return with_plane(section, plane_of(section, piece).after(undo), piece)

@@ -42,6 +42,10 @@ def overlay(section: Section, atlas: Atlas) -> Array:
         half = np.array([pen.textlength(words, font) / 2 + 4, 15])
         x, y = np.clip(scaled(point), half, image.size - half)
         pen.text((x, y), words, "white", font, "mm", stroke_width=2, stroke_fill="black")
+    notes = ["The atlas has no voxel size, so a voxel counts as 1"] * (not atlas.calibrated)
+    notes += ["The atlas's grey values are synthetic"] * atlas.synthetic_grey
+    small = ImageFont.load_default(15)
+    pen.text((8, 6), "\n".join(notes), "white", small, stroke_width=2, stroke_fill="black")
     return np.asarray(image)
 
 

@@ -1,6 +1,7 @@
 """Choosing the project's atlas, and training a model for it."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -107,7 +108,37 @@ class Atlases:
         tab.worker.run(title, job, done)
 
     def train(self) -> None:
-        """Train the open atlas's models."""
+        """Train a model for the open atlas, or go on with a training that was stopped."""
+        tab, atlas = self._tab, self._tab.atlas
+        if atlas is None:
+            return
+
+        def look(progress: Progress) -> tuple[bool, bool, float]:
+            from ...core.atlas.learned import model, training
+
+            known = model.model_for(atlas) is not None
+            return known, training.can_resume(atlas), training.DEFAULT_MINUTES
+
+        def ask(facts: tuple[bool, bool, float]) -> None:
+            known, stopped, minutes = facts
+            state = "already has a trained model" if known else "has no trained model yet"
+            text = (
+                f"{atlas.name} {state}. A model makes placing more reliable. Training takes about "
+                f"{minutes:g} minutes, and other jobs wait for it. You can cancel and resume later."
+            )
+            answers = ["Resume", "Start afresh"] if stopped else ["Train"]
+            if answer := dialogs.ask(tab, text, answers):
+                tab.worker.run("Training", partial(run, answer == "Resume"), finished)
+
+        def run(resume: bool, progress: Progress) -> None:
+            from ...core.atlas.learned.training import train_stack
+
+            train_stack(atlas, progress=progress, resume=resume)
+
+        def finished(_: None) -> None:
+            tab.document.notify(f"The model for {atlas.name} is ready. Place again to use it.")
+
+        tab.worker.run("Training", look, ask)
 
     def _carried_over(self, link: AtlasLink, atlas: Atlas) -> list[Section] | None:
         """Return the sections as they will be in another atlas, or None if the user draws back."""

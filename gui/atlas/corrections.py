@@ -51,7 +51,7 @@ class Corrections:
         if not (self.possible and tab.atlas and tab.item):
             return None
         section = self._started(section or tab.item)
-        plane, middle = edits.transform_of(section, tab.piece).plane, self.middle(section)
+        plane, middle = edits.plane_of(section, tab.piece), self.middle(section)
         subject = section.id, tab.piece, tab.atlas.identity
         view = self._view[1] if self._view and self._view[0] == subject else None
         pose = pose_of(plane, tab.atlas, view, middle)
@@ -68,7 +68,7 @@ class Corrections:
             assert pose and tab.atlas
             if abs(getattr(pose, name) - value) < 1e-9:
                 return section
-            plane = edits.transform_of(section, tab.piece).plane
+            plane = edits.plane_of(section, tab.piece)
             changes: dict[str, Any] = {name: value}
             plane = with_pose(plane, replace(pose, **changes), tab.atlas, self.middle(section))
             return edits.with_plane(section, plane, tab.piece)

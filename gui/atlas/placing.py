@@ -57,7 +57,7 @@ class Placing:
         start = section and (section.base or tab.starting_transform(section))
         if section is None or start is None:
             return
-        plane = edits.transform_of(section.replace(manual=start), piece).plane
+        plane = edits.plane_of(section.replace(manual=start), piece)
         within = None if piece is None else section.pieces[piece].outline
 
         def job(atlas: Atlas, progress: Progress) -> Results:

@@ -83,9 +83,6 @@ class SimilarityPlot(_Plot):
         """Move the marker now, and recompute the curve once the plane has come to rest."""
         tab = self._tab
         scale, label = _distance_axis(tab.atlas)
-        self.name_axes(label, "SSIM")
-        self.curve.setPen(pg.mkPen(tab.palette().link().color(), width=1.5))
-        self.marker.setPen(pg.mkPen(theme.colour("highlight"), width=1.5))
         self.marker.setVisible(tab.views.cut is not None)
         if tab.atlas and tab.transform:
             self.marker.setValue(pose_of(tab.transform.plane, tab.atlas).distance * scale)
@@ -94,6 +91,9 @@ class SimilarityPlot(_Plot):
             tab.worker.forget(id(self))
             self._drawn_for = (self._drawn_for[0], None, None)
             return
+        self.name_axes(label, "SSIM")
+        self.curve.setPen(pg.mkPen(tab.palette().link().color(), width=1.5))
+        self.marker.setPen(pg.mkPen(theme.colour("highlight"), width=1.5))
         comparison = tab.loader.comparison(tab.item) if tab.item else None
         subject = tab.item and tab.item.id, tab.views.cut, comparison
         if subject != self._drawn_for:

@@ -14,7 +14,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
 
-from ...core.atlas.cut import Cut, cut_through
+from ...core.atlas.cut import Cut, cut_through, samples_for, voxel_samples
 from ...core.atlas.overlay import is_light, misfits, side_marks
 from ...core.atlas.structures import Structure
 from ...core.geometry.transform import Transform, flat_section
@@ -45,7 +45,9 @@ _LAYERS = (
     (PIECES, 13, True, 1.0, "landmark", "Parts with a plane of their own"),
     (POINTS, 20, True, 1.0, "mapped_points", "Cells or spots read from a file"),
 )
-_SSIM_INTERVAL = 0.12  # seconds, during a drag
+_SSIM_SHARE = 0.06  # of the time, during a drag
+_DRAG_DETAIL = 0.8  # samples a screen pixel
+_COARSEST = 240
 _LINGER_MS = 250
 
 
@@ -83,7 +85,7 @@ class Views(QSplitter):
         self.flat_cut: Cut | None = None
         self.score: float | None = None
         self._keys: dict[str, Hashable] = {}
-        self._compared_at = 0.0
+        self._next_comparison = 0.0
         # The last picture stays a moment while the next is read, so that stepping does not flash.
         self._linger = QTimer(self, singleShot=True, interval=_LINGER_MS)
         self._linger.timeout.connect(lambda: self._clear("Opening the section…"))
@@ -132,7 +134,7 @@ class Views(QSplitter):
             self._draw_section(section, section.size, tab.loader.pixels)
             self._draw_atlas(section, section.size, is_light(tab.loader.pixels))
         for canvas in (self.section_canvas, self.cut_canvas):
-            canvas.viewport().update()
+            canvas.view.update()
 
     def _clear(self, message: str) -> None:
         self._linger.stop()
@@ -183,7 +185,7 @@ class Views(QSplitter):
             view.set_lines(f"{PIECES}/chosen", chosen, "landmark", 3)
         points = tab.points.get(section.id)
         if self._is_new(POINTS, _Same(points), theme.colour("mapped_points")):
-            canvas.set_points(POINTS, () if points is None else points, "mapped_points", 4)
+            canvas.set_dots(POINTS, np.empty((0, 2)) if points is None else points, "mapped_points")
 
     def _draw_atlas(self, section: Section, size: Size, light: bool) -> None:
         tab, atlas = self._tab, self._tab.atlas
@@ -230,11 +232,16 @@ class Views(QSplitter):
         self, name: str, last: Cut | None, transform: Transform | None, section: Section
     ) -> Cut | None:
         atlas, size = self._tab.atlas, section.size
-        if not self._is_new(name, _Same(atlas), transform, section.pieces, size):
-            return last
+        changed = self._is_new(name, _Same(atlas), transform, section.pieces, size)
         if atlas is None or transform is None or size is None:
             return None
-        return cut_through(atlas, transform, size, pieces=section.pieces)
+        samples = voxel_samples(atlas, transform.plane, size)
+        if self._tab.document.previewing:  # a drag needs speed, not more than the screen can show
+            on_screen = _DRAG_DETAIL * max(size) / self.section_canvas.per_screen_pixel()
+            samples = min(samples, samples_for(size, max(on_screen, _COARSEST)))
+        if last and not changed and last.voxels.shape[2] >= samples[0]:
+            return last
+        return cut_through(atlas, transform, size, samples, section.pieces)
 
     def _draw_cut(self, canvas: SectionCanvas, cut: Cut | None, section: Section, ink: str) -> None:
         shown = self._tab.layers.shown
@@ -254,8 +261,9 @@ class Views(QSplitter):
 
     def _draw_similarity(self, section: Section, size: Size) -> None:
         tab, canvas = self._tab, self.section_canvas
-        if tab.document.previewing and time.monotonic() - self._compared_at < _SSIM_INTERVAL:
+        if tab.document.previewing and time.monotonic() < self._next_comparison:
             return
+        started = time.monotonic()
         comparison = tab.loader.comparison(section)
         canvas.colour_bar = tab.layers.shown(SSIM) and self.cut is not None
         if not self._is_new(SSIM, _Same(self.cut), _Same(comparison), canvas.colour_bar):
@@ -266,7 +274,7 @@ class Views(QSplitter):
             cut = cut_through(tab.atlas, tab.transform, size, comparison.samples, section.pieces)
             similarity = comparison.to(cut)
             self.score, canvas.score = similarity.score, f"SSIM {similarity.score:.2f}"
-            self._compared_at = time.monotonic()
+            self._next_comparison = started + (time.monotonic() - started) / _SSIM_SHARE
             if canvas.colour_bar:
                 canvas.set_image(SSIM, heat_map(similarity.map), size)
 
