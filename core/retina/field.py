@@ -51,16 +51,20 @@ def _small_field(small: Array) -> Mask:
     everything = np.ones(small.shape[:2], bool)
     corner = max(2, min(small.shape[:2]) // 20)
     ends = slice(corner), slice(-corner, None)
-    corners = np.concatenate([small[y, x].reshape(-1, small.shape[2]) for y in ends for x in ends])
-    distance = np.abs(small - np.median(corners, axis=0)).max(axis=2)
-    contrast = float(np.percentile(distance, 80))
-    noise = float(np.median(np.abs(corners - np.median(corners, axis=0)).max(axis=1)))
-    if noise >= 0.06 * contrast:
+    corners = np.array([small[y, x].reshape(-1, small.shape[2]) for y in ends for x in ends])
+    levels = np.median(corners, axis=1)
+    # How far each corner strays from each level. Two flat ones suffice, as with a bar of text.
+    strays = np.median(np.abs(corners - levels[:, None, None]).max(axis=3), axis=2)
+    second_least = np.sort(strays, axis=1)[:, 1]
+    distance = np.abs(small - levels[second_least.argmin()]).max(axis=2)
+    contrast, noise = float(np.percentile(distance, 80)), float(second_least.min())
+    four_alike = np.sort(strays, axis=1)[:, 3].min() < 0.06 * contrast
+    if noise >= (0.06 if four_alike else 0.01) * contrast:
         return everything
     differs = distance > max(0.1 * contrast, 4 * noise)
-    # Opening drops letters; the hull restores retina that happens to match the border.
-    solid = ndimage.binary_fill_holes(ndimage.binary_closing(np.pad(differs, 2), iterations=2))
-    parts, count = ndimage.label(ndimage.binary_opening(solid, np.ones((7, 7)))[2:-2, 2:-2])
+    # A majority vote and an opening drop letters; the hull restores retina as dark as the border.
+    solid = ndimage.binary_fill_holes(ndimage.uniform_filter(differs.astype(float), 9) > 0.5)
+    parts, count = ndimage.label(ndimage.grey_opening(solid, 11))
     if not count:
         return everything
     areas = np.bincount(parts.ravel())[1:]

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..io.images import Picture, open_image
+from ..io.images import Picture
 from ..io.oct import Scan, open_photograph, open_scan
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye, Projection
@@ -108,4 +108,4 @@ def eye_maps(eye: Eye, progress: Progress = silent) -> EyeMaps:
 
 @lru_cache(maxsize=2)
 def _photograph(source: Source, changed: int) -> Picture:
-    return open_image(source)
+    return open_photograph(Eye(id="", source=source, fundus=source))

@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ..privacy import within_field
 from ..project.eye import Eye
 from ..types import Array
 from .evidence import corners
@@ -21,8 +22,8 @@ def overlay(eye: Eye) -> Array:
     """
     maps = eye_maps(eye)
     size = scaled_size(maps.picture.size, _SIDE / max(maps.picture.size))
-    picture = np.array(Image.fromarray(maps.fundus).resize(size, Image.Resampling.BILINEAR), float)
-    picture *= resized(maps.photo.field, size)[..., None]
+    reduced = Image.fromarray(maps.fundus).resize(size, Image.Resampling.BILINEAR)
+    picture = within_field(np.asarray(reduced)).astype(np.float32)
     picture += (_GREEN - picture) * 0.55 * resized(maps.fundus_vessels, size)[..., None]
     image = Image.fromarray(picture.astype(np.uint8))
     if transform := eye.transform():

@@ -1,0 +1,129 @@
+"""The speed of the retinal engine, in processor seconds on one thread, beside its yardsticks.
+
+python -m benchmarks.retina_speed [--peers PEERS/bin/python]
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from skimage.measure import ransac
+from skimage.transform import AffineTransform
+
+from registra.core.io.oct import open_scan
+from registra.core.retina import paper
+from registra.core.retina.baselines import paper_window, window_points
+from registra.core.retina.field import resized
+from registra.core.retina.maps import eye_maps
+from registra.core.retina.registration import register_eye
+from registra.core.retina.views import resizing
+from registra.core.types import Array
+from registra.core.workflows.jobs import one_thread
+
+from .retina_cases import OUT, Case, Protocol, held_out_photographs, simulated
+from .retina_jobs import run_peer, write_job
+
+
+def plain_roi_search(en_face: Array, fundus: Array) -> paper.Window:
+    """The paper's search as it is written: enlarge every window, and correlate it."""
+    centred = (en_face - en_face.mean()).ravel()
+
+    def correlation(window: paper.Window) -> float:
+        left, top, side = window
+        patch = resized(fundus[top : top + side, left : left + side], (256, 256)).ravel()
+        patch -= patch.mean()
+        return float(patch @ centred / np.linalg.norm(patch))
+
+    windows = [
+        (x - side // 2, y - side // 2, side)
+        for side in paper.WINDOW_SIDES
+        for y in paper.CENTRES
+        for x in paper.CENTRES
+    ]
+    return max(windows, key=correlation)
+
+
+def _seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return float(np.median(times))
+
+
+def _topcon_sized(photograph: Path, seed: int) -> Case:
+    """Return a 128 x 650 x 512 volume with a 1536 x 2048 photograph."""
+    case = simulated(photograph, Protocol("speed", depth=650, flips=False, offset=0.03), seed)
+    image = Image.open(photograph)
+    size = (2048, round(2048 * image.height / image.width))
+    canvas = Image.new("RGB", (2048, 1536))
+    canvas.paste(image.resize(size))
+    canvas.save(path := case.scan.with_suffix(".jpg"), quality=95)
+    targets = resizing(image.size, size).forward(case.targets)
+    return replace(case, fundus=path, targets=targets, unit=case.unit * image.width / 2048)
+
+
+@one_thread()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, help="the interpreter of the peers' environment")
+    python = parser.parse_args().peers
+    cases = [_topcon_sized(path, seed) for seed, path in enumerate(held_out_photographs()[:6])]
+    ours, jobs = [], []
+    for case in cases:
+        eye = case.eye()
+        open_scan(eye.source)
+        start = time.process_time()
+        eye = eye.replace(automatic=register_eye(eye))
+        seconds = time.process_time() - start
+        ours.append((eye.map(case.sources), seconds))
+        jobs.append(write_job(case, eye_maps(eye), case.sources, whole=True))
+    results = {"Registra": ours}
+    if python:
+        run_peer(python, "retinalysis", jobs)
+        results["retinalysis-registration"] = [job.result("retinalysis") for job in jobs]
+    for name, runs in results.items():
+        errors = [
+            np.linalg.norm(mapped - case.targets, axis=1).mean() * case.unit
+            for (mapped, _), case in zip(runs, cases, strict=True)
+        ]
+        seconds = float(np.median([run[1] for run in runs[1:]]))  # the first loads the network
+        print(f"{name}: {seconds:.2f} s a volume; errors {np.round(errors, 1)} µm")
+
+    maps = eye_maps(cases[-1].eye())
+    scan, photo = maps.view, maps.photo
+    pairs = paper.nearest_pairs(*window_points(scan, photo, paper_window(scan, photo)))
+    fuzzy = _seconds(partial(paper.fuzzy_fit, *pairs), 9)
+    trials = _seconds(partial(ransac, pairs, AffineTransform, 3, 3, max_trials=100), 9)
+    print(
+        f"{len(pairs[0])} pairs: fuzzy stage {1000 * fuzzy:.0f} ms, RANSAC {1000 * trials:.0f} ms"
+    )
+
+    vessels = [resized(view.probability, (256, 256)) for view in (scan, photo)]
+    fast = _seconds(partial(paper.roi_search, *vessels), 5)
+    start = time.process_time()
+    same = plain_roi_search(*vessels) == paper.roi_search(*vessels)
+    plain = time.process_time() - start - fast
+    print(f"ROI search {fast:.3f} s, plain loop {plain:.1f} s, {plain / fast:.0f} x; same: {same}")
+
+    if sys.platform == "linux":
+        # A child's own high-water mark: getrusage would report this process's, from the fork.
+        report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
+        arguments = ["register", cases[0].scan, cases[0].fundus, "--out", OUT / f"{time.time_ns()}"]
+        code = f"{report}; from registra.app import main; main()"
+        status = subprocess.check_output(
+            [sys.executable, "-c", code, *map(str, arguments)], text=True
+        )
+        print(f"registra register: peak {int(status.split('VmHWM:')[1].split()[0]) / 1e6:.2f} GB")
+
+
+if __name__ == "__main__":
+    main()
