@@ -12,6 +12,7 @@ from ...retina.evidence import corners
 from ...retina.maps import EyeMaps, eye_maps
 from ...types import Points
 from .figure_panel import Panel, page
+from .figure_words import eye_text
 from .retina import shown_images
 from .retina_warping import Footprint
 
@@ -43,18 +44,6 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
         panels[-1].annotation(each, annotations.in_target(eye, each), measured)
     _mark_anatomy(panels[0], eye)
     return figure
-
-
-def eye_text(eye: Eye) -> str:
-    """Say which eye it is and how that is known, and the error of a fit that is still in force."""
-    side, evidence = eye.known_side
-    text = f"{(side or 'unknown').capitalize()} eye ({evidence})."
-    result = None if eye.manual or eye.landmarks_alone else eye.automatic
-    if result and result.error_um is not None:
-        return f"{text} Error on held-out vessels: {result.error_um:.0f} µm."
-    if result and result.error_px is not None:
-        return f"{text} Error on held-out vessels: {result.error_px:.1f} px."
-    return text
 
 
 def _scan_paths(maps: EyeMaps) -> Points:

@@ -50,7 +50,8 @@ def name_structures(
 ) -> None:
     """Label the patches. If the margins fill, the label indices in `first` go before the rest."""
     scale = np.divide(labels.shape[::-1], panel.size)
-    named, outside = set(), {}
+    named = set()
+    outside: dict[int, list[Patch]] = {}
     for patch in found:
         box = panel.box_of(patch.text, patch.anchor)
         (left, top), (right, bottom) = np.maximum((box + 0.5) * scale, 0).astype(int)

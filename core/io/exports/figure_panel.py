@@ -113,7 +113,12 @@ class Panel:
         points, text = scale_bar(step * (pixel_um or 1), "µm" if pixel_um else "px", longest)
         start = np.array([8 * step, self.size[1] - 8 * step])
         bar = np.array([start, start + step * np.array([points, -3])])
-        style = {"facecolor": "white", "edgecolor": "black", "linewidth": 0.6, "gid": "scale-bar"}
+        style: Any = {
+            "facecolor": "white",
+            "edgecolor": "black",
+            "linewidth": 0.6,
+            "gid": "scale-bar",
+        }
         self.axes.add_patch(Rectangle(tuple(start), *(bar[1] - start), zorder=3, **style))
         text = f"{text} {remark}".strip()
         self.label(text, start + step * np.array([text_size(text)[0] / 2, -9]))
@@ -135,7 +140,7 @@ def page(
         text = printable(text)
         while text_size(text, points)[0] > whole[0] - 2 * _GUTTER:
             text = text[: int(0.9 * len(text))] + "…"
-        figure.text(*(np.array([_GUTTER, baseline]) / whole), text, size=points, parse_math=False)
+        figure.text(_GUTTER / whole[0], baseline / whole[1], text, size=points, parse_math=False)
     lefts = (whole[0] - row) / 2 + np.arange(panels) * (width + _GUTTER)
     places = (
         np.array([left, _CAPTION_POINTS, width, height]) / np.tile(whole, 2) for left in lefts

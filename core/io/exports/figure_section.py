@@ -6,16 +6,14 @@ from matplotlib.figure import Figure
 from ... import annotations
 from ...atlas.cut import cut_through
 from ...atlas.overlay import is_light, misfits, side_marks
-from ...atlas.pose import pose_of
 from ...atlas.volume import Atlas
-from ...geometry.stages import Plane
 from ...privacy import title_of
 from ...project.section import Section
 from ...project.sources import reported_verdict
-from ...workflows.summary import atlas_title
 from ..images import open_image
 from .figure_labels import margin_for, name_structures, patches
 from .figure_panel import Panel, page
+from .figure_words import atlas_title, pose_text
 
 _POINTS = 460
 _ON_DARK, _ON_LIGHT, _MISFIT = "#35d0ff", "#0050c8", "#ff2d2d"
@@ -54,14 +52,6 @@ def section_figure(section: Section, atlas: Atlas | None, max_side: int) -> Figu
     _draw_annotations(panel, section, atlas)
     name_structures(panel, cut.labels, found, set(np.flatnonzero(ticked).tolist()))
     return figure
-
-
-def pose_text(plane: Plane, atlas: Atlas) -> str:
-    """Say where a plane lies, with its units."""
-    pose = pose_of(plane, atlas)
-    unit = "µm" if atlas.calibrated else "voxels (the atlas has no voxel size)"
-    angles = f"pitch {pose.pitch:.1f}°, yaw {pose.yaw:.1f}°, roll {pose.roll:.1f}°"
-    return f"{pose.view.name.capitalize()} at {pose.distance:,.0f} {unit}, {angles}"
 
 
 def _draw_annotations(panel: Panel, section: Section, atlas: Atlas | None) -> None:

@@ -16,10 +16,10 @@ from ...project.item import Item, Verdict
 from ...project.project import Project
 from ...project.sources import reported_verdict
 from ...version import program_version
-from ...workflows.summary import atlas_title
 from ..oct import open_scan
 from .annotations import described
 from .figure_panel import encoded, printable
+from .figure_words import atlas_title
 from .figures import figure_of
 
 _DPI, _MAX_SIDE = 110, 720

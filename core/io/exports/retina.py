@@ -1,6 +1,6 @@
 """Exports of each eye: A-scan positions, images laid on each other, and en face maps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -62,14 +62,10 @@ def write_retina_images(
 
 
 def write_en_face_map(
-    project: Project,
-    en_face_map: Path,
-    out: Path,
-    item: str | None = None,
-    progress: Progress = silent,
+    project: Project, en_face_map: Path, out: Path, progress: Progress = silent
 ) -> list[Path]:
     """Write any map of one eye's scan, such as a thickness map, on its photograph's grid."""
-    (eye,) = chosen_eyes(project, [item] if item else [], 1)
+    (eye,) = only_eyes(project, 1)
     layers = read_en_face_map(en_face_map)
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
@@ -99,15 +95,14 @@ def shown_images(
     return within_field(photograph), en_face if scan.en_face is None else within_field(en_face)
 
 
-def chosen_eyes(project: Project, ids: Sequence[str], count: int) -> list[Eye]:
-    """Return the eyes with these ids or, given none, the only ones that there are."""
-    usable = {eye.id: eye for eye in project.eyes if not eye.excluded and eye.transform()}
-    chosen = list(dict.fromkeys(ids or usable))
-    if len(chosen) != count or not set(chosen) <= set(usable):
+def only_eyes(project: Project, count: int) -> list[Eye]:
+    """Return the registered eyes of a project that must have been narrowed to this many."""
+    eyes = [eye for eye in project.eyes if not eye.excluded and eye.transform()]
+    if len(eyes) != count:
         wanted = "one registered eye" if count == 1 else f"{count} registered eyes"
-        choices = ", ".join(list(usable)[:20]) or "none"
-        raise RegistraError(f"This export needs the id of {wanted}. The project has: {choices}.")
-    return [usable[each] for each in chosen]
+        choices = ", ".join(eye.id for eye in eyes[:20]) or "none"
+        raise RegistraError(f"Choose {wanted} for this export. The project has: {choices}.")
+    return eyes
 
 
 def _is_mask(layer: Array) -> bool:

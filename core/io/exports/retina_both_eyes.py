@@ -1,7 +1,7 @@
 """Two eyes resampled onto one grid."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +12,12 @@ from ...project.eye import Eye
 from ...project.project import Project
 from ...retina.both_eyes import align_eyes
 from .item_files import Content, png_bytes, tiff_bytes, write_for_each
-from .retina import chosen_eyes
+from .retina import only_eyes
 
 
-def write_both_eyes(
-    project: Project, out: Path, items: Sequence[str] = (), progress: Progress = silent
-) -> list[Path]:
-    """Write each eye's volume, en face image and photograph on the grid, and both side by side.
-
-    `items` are the two eyes' ids, which a project of just two need not give.
-    """
-    eyes = chosen_eyes(project, items, 2)
+def write_both_eyes(project: Project, out: Path, progress: Progress = silent) -> list[Path]:
+    """Write each eye's volume, en face image and photograph on the grid, and both side by side."""
+    eyes = only_eyes(project, 2)
     aligned = align_eyes(eyes[0], eyes[1], portion(progress, 0, 0.7))
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:

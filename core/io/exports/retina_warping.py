@@ -51,12 +51,13 @@ class Footprint:
         margin = 0.03 * max(samples)
         bounds = [np.nanmin(reached, axis=0) - margin, np.nanmax(reached, axis=0) + margin]
         (left, top), (right, bottom) = np.clip(bounds, 0, samples).astype(int)
-        covered, found = np.zeros(samples[::-1], bool), [np.empty((0, 2))]
+        covered = np.zeros(samples[::-1], bool)
+        found: list[Array] = [np.empty((0, 2))]
         inverse, rows = transform.inverse(), _BAND_PIXELS // max(right - left, 1) + 1
         for start in range(top, bottom, rows):
             progress((start - top) / (bottom - top), "Laying the scan on the photograph")
             band = slice(start, min(start + rows, bottom)), slice(left, right)
-            positions = inverse((np.dstack(np.mgrid[band][::-1]) + 0.5) / scale - 0.5)
+            positions = inverse((np.moveaxis(np.mgrid[band][::-1], 0, -1) + 0.5) / scale - 0.5)
             covered[band] = was_scanned(scan, positions)
             found.append(positions[covered[band]])
         return cls(covered, np.concatenate(found), scan.size)

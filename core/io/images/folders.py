@@ -13,7 +13,9 @@ from .refusals import reading
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".jp2", ".pgm", ".ppm",
     ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".ndpi", ".scn", ".qptiff", ".bif", ".lsm",
-    ".czi", ".nd2", ".lif", ".dcm", ".vsi", ".mrxs",
+    ".czi", ".nd2", ".lif", ".dcm",
+    # Not read, but listed so that each is refused by name instead of being passed over.
+    ".vsi", ".mrxs", ".heic", ".avif", ".psd", ".oir", ".oib", ".zvi", ".ims",
 )  # fmt: skip
 
 _STAINS = re.compile(

@@ -39,11 +39,12 @@ def open_raster(path: Path, scene: int) -> Raster:
     @cache
     def pixels() -> Array:
         with LifFile(path) as file:
+            stack: Any = file.images[index]
 
             def frame(channel: int, depth: int) -> Array:
                 wanted = {"C": channel, "Z": depth, "M": tile}
-                indices: Any = {axis: at for axis, at in wanted.items() if axis in sizes}
-                return np.atleast_3d(file.images[index].frame(**indices))
+                indices = {axis: at for axis, at in wanted.items() if axis in sizes}
+                return np.atleast_3d(stack.frame(**indices))
 
             layers = [mean_of(frame(c, z) for z in range(depths)) for c in range(groups)]
         return np.concatenate(layers, axis=2)

@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -16,9 +15,9 @@ from ..images import Picture
 from ..images.limits import MAX_VOXELS, Unreadable, check_size
 from ..images.refusals import BoundedFile, chosen, first_bytes
 from .intensity import as_bytes, check_volume, layering
+from .matlab import Variable, matlab_variables
 from .scan import Scan
 
-_Variable = tuple[tuple[int, ...], Callable[[], Array]]
 _SHORTEST_SIDE = 5
 """A shorter axis holds colours or layers, not B-scans."""
 _CLEARLY = 5
@@ -60,12 +59,10 @@ def _axis_order(array: Array, usual: tuple[int, int, int]) -> tuple[int, int, in
     return (bscans, depth, ascans)
 
 
-def _variables(path: Path) -> list[_Variable]:
+def _variables(path: Path) -> list[Variable]:
     start = first_bytes(path)
-    if start.startswith(b"MATLAB 7.3"):
-        found = _hdf5_variables(path)
-    elif start.startswith(b"MATLAB"):
-        found = _matlab_variables(path)
+    if start.startswith(b"MATLAB"):
+        found = matlab_variables(path)
     elif start.startswith(b"PK"):
         found = _npz_variables(path)
     else:
@@ -89,44 +86,15 @@ def _npy_shape(file: IO[bytes]) -> tuple[int, ...]:
     return shape if dtype.kind in "buif" else ()
 
 
-def _npz_variables(path: Path) -> list[_Variable]:
+def _npz_variables(path: Path) -> list[Variable]:
     def load(name: str) -> Array:
         with np.load(path) as arrays:
             return np.asarray(arrays[name])
 
-    found: list[_Variable] = []
+    found: list[Variable] = []
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
             if name.endswith(".npy"):
                 with archive.open(name) as file:
                     found.append((_npy_shape(file), partial(load, name)))
     return found
-
-
-def _matlab_variables(path: Path) -> list[_Variable]:
-    from scipy.io import loadmat, whosmat
-
-    def load(name: str) -> Array:
-        return np.asarray(loadmat(path, variable_names=[name])[name])
-
-    numeric = ("double", "single", "int", "uint")
-    return [
-        (shape, partial(load, name))
-        for name, shape, kind in whosmat(path)
-        if kind.startswith(numeric)
-    ]
-
-
-def _hdf5_variables(path: Path) -> list[_Variable]:
-    import h5py
-
-    def load(name: str) -> Array:
-        with h5py.File(path, "r") as file:
-            return np.asarray(file[name]).T
-
-    with h5py.File(path, "r") as file:
-        return [
-            (entry.shape[::-1], partial(load, name))
-            for name, entry in file.items()
-            if isinstance(entry, h5py.Dataset) and entry.dtype.kind in "uif"
-        ]

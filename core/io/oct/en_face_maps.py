@@ -33,20 +33,36 @@ def read_en_face_map(path: Path) -> Array:
 def _grid(text: str) -> Array:
     """Read rows of numbers. Lines of text above them are a title; an empty cell is unknown."""
     delimiter = next((each for each in ";\t," if each in text.strip().rpartition("\n")[2]), None)
-    rows: list[list[float]] = []
+    rows: list[list[float | None]] = []
     for number, line in enumerate(text.splitlines(), 1):
-        cells = [cell.strip(' "').replace(",", ".").lower() for cell in line.split(delimiter)]
+        cells = [
+            cell.strip().strip('"').replace(",", ".").lower() for cell in line.split(delimiter)
+        ]
         if not any(cells):
             continue
-        try:
-            rows.append([np.nan if cell in _MISSING else float(cell) for cell in cells])
-        except ValueError:
-            if rows:
-                raise Unreadable(f"line {number} is not a row of numbers.") from None
+        values = [_number(cell) for cell in cells]
+        if None in values:
+            written = [value for value, cell in zip(values, cells, strict=True) if cell]
+            if rows or written.count(None) < len(written) / 2:
+                raise Unreadable(f"line {number} is not a row of plain numbers.")
             continue
-        if len(rows[-1]) != len(rows[0]):
-            raise Unreadable(f"line {number} has {len(rows[-1])} values, not {len(rows[0])}.")
+        rows.append(values)
+        if len(values) != len(rows[0]):
+            raise Unreadable(f"line {number} has {len(values)} values, not {len(rows[0])}.")
     if len(rows) < 2:
         raise Unreadable("it is not a grid of numbers.")
-    grid = np.array(rows)
+    grid = np.array(rows, float)
+    if np.isnan(grid[0, 0]) and _counts(grid[0, 1:]) and _counts(grid[1:, 0]):
+        return grid[1:, 1:]  # a data frame, with its columns and rows numbered
     return grid[:, :-1] if np.isnan(grid[:, -1]).all() else grid
+
+
+def _counts(values: Array) -> bool:
+    return bool((np.diff(values) == 1).all())
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return np.nan if cell in _MISSING else float(cell)
+    except ValueError:
+        return None

@@ -75,7 +75,7 @@ def _stack(path: Path) -> Array | None:
             count, height, width, -1
         )
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej:
-            pages = uncoloured(page.colormap.T)[pages]
+            pages = uncoloured(np.asarray(page.colormap).T)[pages]
         volume = as_bytes(uncoloured(pages))
         return 255 - volume if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else volume
 

@@ -102,4 +102,4 @@ def _pair(image: Element, prefix: str) -> XY:
 
 
 def _pixels(file: Path) -> Array:
-    return as_bytes(uncoloured(open_image(file).stored())[None])[0]
+    return np.asarray(as_bytes(uncoloured(open_image(file).stored())[None])[0])

@@ -123,7 +123,7 @@ def test_a_masks_classes_do_not_blend_and_a_transposed_map_is_refused(eye, tmp_p
     np.save(tmp_path / "mask.npy", mask.T)
     with pytest.raises(RegistraError, match="Transpose it"):
         retina.write_en_face_map(project, tmp_path / "mask.npy", tmp_path)
-    with pytest.raises(RegistraError, match=r"one registered eye\. The project has: eye-001, b"):
+    with pytest.raises(RegistraError, match=r"one registered eye .* The project has: eye-001, b"):
         two = project.with_items([eye.replace(id="b")])
         retina.write_en_face_map(two, tmp_path / "mask.npy", tmp_path)
 
@@ -134,6 +134,7 @@ def test_a_masks_classes_do_not_blend_and_a_transposed_map_is_refused(eye, tmp_p
         "1.5,2,\n3,4,5\n",
         "\ufeffThickness, µm\r\n\r\n1,5;2;\r\n3;4;5\r\n;;\r\n",
         "1.5\t2\tNaN\t\n3\t4\t5\t\n",
+        ",0,1,2\n0,1.5,2,\n1,3,4,5\n",
         "1.5 2 nan\n3  4 5",
     ],
 )
@@ -143,9 +144,16 @@ def test_a_grid_of_numbers_as_people_save_it(text, tmp_path):
     np.testing.assert_array_equal(read_en_face_map(tmp_path / "map.csv")[..., 0], expected)
 
 
-def test_a_ragged_grid_names_its_line(tmp_path):
-    (tmp_path / "map.csv").write_text("1,2,3\n4,5,6\n7,8")
-    with pytest.raises(InputError, match="line 3 has 2 values, not 3"):
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("1,2,3\n4,5,6\n7,8", "line 3 has 2 values, not 3"),
+        ("~1,2,3\n4,5,6\n7,8,9", "line 1 is not"),
+    ],
+)
+def test_a_faulty_grid_names_its_line(text, reason, tmp_path):
+    (tmp_path / "map.csv").write_text(text)
+    with pytest.raises(InputError, match=reason):
         read_en_face_map(tmp_path / "map.csv")
 
 

@@ -121,6 +121,14 @@ def test_lossy_colour_is_not_inverted_or_swapped(space, kind, tmp_path):
     np.testing.assert_allclose(open_image(tmp_path / "a").values(), orange, atol=4)
 
 
+def test_a_slides_jpeg_tiles_are_rgb(tmp_path):
+    orange = np.full((40, 56, 3), (240, 120, 30), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", orange, tile=(32, 32), compression="jpeg")
+    values = open_image(tmp_path / "a.tif").values()
+    np.testing.assert_array_equal(values, tifffile.imread(tmp_path / "a.tif"))
+    np.testing.assert_allclose(values[20, 30], orange[20, 30], atol=2)
+
+
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "JPEG"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_orientation_is_that_of_viewers(orientation, kind, colours, tmp_path):

@@ -19,10 +19,23 @@ def test_axes_in_any_order(order, suffix, made, tmp_path):
     elif suffix == "npz":
         np.savez_compressed(path, age=71, oct=array, mask=np.ones((9, 9)))
     else:
-        savemat(path, {"Age": 71, "layerMaps": np.ones((7, 22, 3)), "images": array})
+        savemat(
+            path,
+            {"Age": 71, "layerMaps": np.ones((7, 22, 3)), "images": array},
+            do_compression=order[0],
+        )
     scan = open_scan(path)
     np.testing.assert_array_equal(scan.volume, made.volume)
     assert (scan.scan_mm, len(list_series(path))) == (None, 1)
+
+
+def test_a_damaged_matlab_type_code_is_refused(made, tmp_path):
+    savemat(path := tmp_path / "a.mat", {"a": made.volume})
+    content = bytearray(path.read_bytes())
+    content[content.index(made.volume.tobytes("F")) - 8] = 127
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        open_scan(path)
 
 
 def test_matlab_7_3(made, tmp_path):

@@ -8,20 +8,23 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.io import savemat
 
 from registra.core.errors import InputError
 from registra.core.io.oct import open_scan
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pydicom")
 
-FORMATS = ["fda", "fds", "vol", "e2e", "dcm", "npy", "tif"]
+FORMATS = ["fda", "fds", "vol", "e2e", "dcm", "npy", "mat", "tif"]
 
 
 @pytest.fixture(scope="module")
 def files(made, tmp_path_factory):
     np.save(array := io.BytesIO(), made.volume)
     tifffile.imwrite(stack := io.BytesIO(), made.volume, compression="zlib", metadata=None)
+    savemat(matlab := io.BytesIO(), {"images": made.volume})
     contents = {
+        "mat": matlab.getvalue(),
         "fda": made.topcon(),
         "fds": made.topcon(raw=True),
         "vol": made.vol(),
