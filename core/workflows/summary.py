@@ -34,11 +34,6 @@ def write_summary(project: Project, atlas: Atlas | None, path: Path) -> None:
     write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
 
 
-def atlas_title(atlas: Atlas) -> str:
-    """Name an atlas with its version and stage."""
-    return ", ".join(filter(None, (atlas.name, atlas.version, atlas.stage)))
-
-
 def _row(item: Item) -> dict[str, Any]:
     verdict = reported_verdict(item)
     return {
