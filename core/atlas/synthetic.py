@@ -191,7 +191,7 @@ def _dissected(
         if torn and rng.random() < 0.45:
             midline = rng.normal(-0.008, 0.012) * float(atlas.extent_um[sideways])
             half = stain * (lateral * (1 if rng.random() < 0.5 else -1) > midline)
-            if 0.3 < np.count_nonzero(half) / max(np.count_nonzero(stain), 1) < 0.7:
+            if 0.3 < np.count_nonzero(half) / (np.count_nonzero(stain) + 1) < 0.7:
                 stain, torn = half, False
     return damage.torn(stain, rng) if torn else stain
 

@@ -96,7 +96,7 @@ def clutter(stain: Array, rng: np.random.Generator, wear: float) -> Array:
     if rng.random() < 0.4 * wear:
         dirt += rng.uniform(1, 4) * np.clip(smooth_noise(rng, side, 48) - rng.uniform(2.4, 3), 0, 1)
     if rng.random() < 0.1 * wear:
-        rim = distance_from(*rng.uniform(-0.8, 0.8, 2), side) - rng.uniform(0.04, 0.25)
+        rim = distance_from(rng.uniform(-0.8, 0.8, 2), side) - rng.uniform(0.04, 0.25)
         dirt += rng.uniform(0.4, 2) * np.clip(1 - np.abs(rim) / 0.025, 0, 1)
     if rng.random() < 0.25 * wear:
         near = blurred((stain > 0).astype(np.float32), side / int(rng.uniform(14, 40))) * (

@@ -29,10 +29,10 @@ def ramp(rng: np.random.Generator, side: int) -> Array:
     return np.asarray(float(np.cos(angle)) * x + float(np.sin(angle)) * x[:, None])
 
 
-def distance_from(x: float, y: float, side: int) -> Array:
+def distance_from(point: Array, side: int) -> Array:
     """Return the distance from a point, with the image running from -1 to 1."""
-    axis = unit_axis(side)
-    return np.asarray(np.sqrt(np.square(axis - float(x)) + np.square(axis - float(y))[:, None]))
+    x, y = (np.square(unit_axis(side) - along) for along in point.tolist())
+    return np.asarray(np.sqrt(x + y[:, None]))
 
 
 def blurred(image: Array, sigma: float) -> Array:
@@ -81,7 +81,7 @@ def _blur_factors(side: int, sigma: float) -> tuple[Array, ...]:
         factors = [_gaussians(pixels, pixels, sigma)]
     else:
         knots = np.linspace(0, side - 1, int(side / sigma) + 2)
-        factors = [_gaussians(*ends, sigma / 2**0.5) for ends in ((knots, pixels), (pixels, knots))]
+        factors = [_gaussians(a, b, sigma / 2**0.5) for a, b in ((knots, pixels), (pixels, knots))]
     return tuple((f / f.sum(axis=1, keepdims=True)).astype(np.float32) for f in factors)
 
 

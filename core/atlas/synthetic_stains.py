@@ -105,7 +105,7 @@ def restained(specimen: Specimen, cut: Array, rng: np.random.Generator) -> Array
 def _inherited(specimen: Specimen, rng: np.random.Generator) -> Array:
     """Return a standard normal value for each label, alike in related structures."""
     weights = rng.random(len(specimen.ancestors)) ** 2
-    draws = rng.standard_normal(specimen.ancestors.shape[1], np.float32)
+    draws = rng.standard_normal(specimen.typical.shape, np.float32)
     weights /= np.sqrt(weights @ weights)
     return np.asarray(weights.astype(np.float32) @ draws.take(specimen.ancestors))
 
@@ -118,5 +118,5 @@ def _domain(specimen: Specimen, labels: Array, rng: np.random.Generator) -> Arra
         families = specimen.ancestors[rng.integers(2, len(specimen.ancestors))]
         graded = np.clip(0.8 + 0.3 * smooth_noise(rng, side, 6), 0, 1)
         return np.asarray((families == families[label]).take(labels) * graded)
-    distance = distance_from(*rng.uniform(-0.5, 0.5, 2), side) / rng.uniform(0.08, 0.35)
+    distance = distance_from(rng.uniform(-0.5, 0.5, 2), side) / rng.uniform(0.08, 0.35)
     return np.asarray(np.clip(1.6 - 1.3 * distance + 0.3 * smooth_noise(rng, side, 14), 0, 1))

@@ -81,7 +81,7 @@ def visible_structures(atlas: Atlas, plane: Plane, least_share: float = 0.0) -> 
 
     `least_share` leaves out those that cover less than that share of the labelled area.
     """
-    return structures_cut(atlas, plane.normal(), plane.normal() @ plane.origin, least_share)
+    return structures_cut(atlas, plane.normal(), float(plane.normal() @ plane.origin), least_share)
 
 
 def structures_cut(
@@ -111,7 +111,9 @@ def structure_points(atlas: Atlas, structure_id: int) -> Points | None:
         return None
     shares = np.cumsum(samples["voxels"][members])
     owners = members[np.searchsorted(shares, (np.arange(_POINTS) + 0.5) / _POINTS * shares[-1])]
-    return np.asarray(samples["indices"][owners, np.arange(_POINTS)] * np.float32(atlas.voxel_um))
+    return np.asarray(
+        samples["indices"][owners, np.arange(_POINTS)] * np.array(atlas.voxel_um, "f4")
+    )
 
 
 def _clouds(atlas: Atlas, structure_ids: Sequence[int]) -> list[Points]:

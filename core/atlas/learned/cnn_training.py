@@ -16,7 +16,7 @@ from ...progress import Progress
 from ...project.atomic import write_atomically
 from ..synthetic_specimen import Specimen
 from .lessons import Batch, Lessons
-from .network import PositionNetwork, best_device
+from .network import PositionNetwork, best_device, half_precision
 from .optimiser import Muon
 from .space import BINS, Space
 
@@ -57,7 +57,7 @@ def train_network(
     effort = _restore(network, checkpoint)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     on_gpu = device.type == "cuda"
-    fast_half = torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported()
+    fast_half = half_precision(device)
     matrices = {
         name: weight
         for name, weight in network.named_parameters()

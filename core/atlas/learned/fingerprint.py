@@ -35,7 +35,7 @@ class Fingerprint:
             if (likeness := _likeness(turned, other.thumbnail)) > best:
                 best = likeness + 0.002
                 linear = (
-                    np.eye(3)[list(order)] / self.spread_um * (signs * other.spread_um)[:, None]
+                    np.eye(3)[list(order)] / self.spread_um * (other.spread_um * signs)[:, None]
                 )
                 mapping = np.column_stack([linear, other.centre_um - linear @ self.centre_um])
         return mapping

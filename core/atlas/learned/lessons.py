@@ -115,7 +115,7 @@ class Lessons:
             if np.abs(normal_of(cut.matrix)).argmax() == axis:
                 # Nothing shows which half a sagittal section is from: always answer the first.
                 sides = [min(sides, key=lambda side: side[1][axis].mean())]
-        low, width = (np.float32(v)[:, None, None] for v in (space.low_um, space.bin_um))
+        low, width = (np.array(v, "f4")[:, None, None] for v in (space.low_um, space.bin_um))
         faces = [
             _Face(
                 upright_turn(matrix),

@@ -22,6 +22,7 @@ from .space import Space
 from .text import train_forest
 
 DEFAULT_MINUTES = 20.0
+_BASE_SHARE = 0.8
 _CHECKPOINT = "checkpoint.safetensors"
 _TEXT_PLANES_A_MINUTE = 1000
 _MOST_TEXT_PLANES = 5000
@@ -33,11 +34,13 @@ def train_stack(
     progress: Progress = silent,
     resume: bool = True,
 ) -> AtlasModel:
-    """Train the atlas's models, and put them where `model_for` finds them.
+    """Train the CNN, the text model and the meta-learner, for `model_for` to find.
 
     Training that was cancelled or killed carries on from its checkpoint, and the minutes already
     spent count. Any earlier model stays in use until the new one is complete.
     """
+    from ..stack_training import train_meta_learner
+
     if not 0 < minutes < np.inf:
         raise RegistraError("The training time must be more than 0 minutes.")
     draft = _draft_folder(atlas)
@@ -47,7 +50,9 @@ def train_stack(
         with FileLock(draft.with_name(f"{draft.name}.lock"), timeout=0):
             if not resume:
                 shutil.rmtree(draft, ignore_errors=True)
-            train_base_models(atlas, draft, minutes, progress)
+            base = _BASE_SHARE
+            model = train_base_models(atlas, draft, base * minutes, portion(progress, 0, base))
+            train_meta_learner(atlas, model, 60 * (1 - base) * minutes, portion(progress, base, 1))
             (draft / _CHECKPOINT).unlink()
             shutil.rmtree(folder, ignore_errors=True)
             draft.rename(folder)
