@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QObject, QSize
+from PySide6.QtCore import QByteArray, QObject, QSize, QTimer
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QApplication, QSplitter
 
@@ -66,6 +66,9 @@ class Appearance(QObject):
         settings().setValue("theme", self._theme_name())
         settings().setValue("colour_blind", self.colour_blind.isChecked())
         theme.apply(self._theme_name(), self.colour_blind.isChecked())
+        QTimer.singleShot(0, self, self._recolour)  # once the widgets have the new palette
+
+    def _recolour(self) -> None:
         retint(self._window)
         for tab in self._window.tabs:
             tab.layers_page.recolour()

@@ -35,7 +35,7 @@ class Filing:
     def example(self) -> None:
         """Open the built-in examples."""
         if self.may_discard():
-            open_example(self._document, self._window.worker)
+            open_example(self._document, self._window.worker, self._window.tab.noun == "eye")
 
     def choose(self) -> None:
         """Ask for a project, and open it."""
@@ -59,8 +59,8 @@ class Filing:
             if lost := sum(bool(source_problem(item, read=False)) for item in project.items):
                 self._document.notify(f"Files are missing for {lost} of the items. Relink them.")
 
-        self._window.worker.cancel()
-        self._window.worker.run(f"Opening {path.name}", lambda _: file.load(), show)
+        # Not behind the jobs, which go on until the file has proved to be readable.
+        self._window.worker.latest(self, lambda _: file.load(), show)
 
     def save(self) -> bool:
         """Save to the project's file, and return whether it is now saved."""

@@ -11,9 +11,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QHBoxLayout,
     QMenu,
-    QScrollArea,
     QSplitter,
-    QTabWidget,
     QToolBar,
     QVBoxLayout,
     QWidget,
@@ -35,7 +33,8 @@ from .widgets.canvas import Canvas
 from .widgets.item_list import ItemList
 from .widgets.labels import plain_label
 from .widgets.landmarks_page import LandmarksPage
-from .widgets.layers import Layer, Layers, LayersPage
+from .widgets.layers import MARKS_Z, Layer, Layers, LayersPage
+from .widgets.side_pages import SidePages
 from .widgets.verdict_bar import VerdictBar
 from .worker import Worker
 
@@ -86,13 +85,17 @@ class Tab(QSplitter, Generic[ItemT]):
         self._redrawing = self._redraw_again = False
         self._build_actions()
         self._build_layout()
-        self.layers.add(Layer(landmarks.LAYER, z=40, colour="landmark"))
-        self.layers.add(Layer(landmarks.FOLDS, z=39, colour="fold", tip="Where the warp folds"))
-        self.layers.add(Layer(annotations.LAYER, z=35))
+        self.layers.add(Layer(landmarks.LAYER, z=MARKS_Z + 2, colour="landmark"))
+        self.layers.add(
+            Layer(landmarks.FOLDS, z=MARKS_Z + 1, colour="fold", tip="Where the warp folds")
+        )
+        self.layers.add(Layer(annotations.LAYER, z=MARKS_Z))
         self.layers.changed.connect(self._layer_changed)
         self.list.currentRowChanged.connect(self.redraw)
         self.list.reordered.connect(self.review.reorder)
         document.changed.connect(self.redraw)
+        worker.started.connect(self.redraw)
+        worker.finished.connect(self.redraw)
         document.interrupted.connect(self.interrupt)
 
     # What a subclass provides
@@ -194,8 +197,7 @@ class Tab(QSplitter, Generic[ItemT]):
 
     def add_page(self, title: str, page: QWidget) -> None:
         """Add a side page, before the shared ones. It scrolls if the window is too low for it."""
-        self._pages.insertTab(self._pages.count() - 2, _scrolling(page), title)
-        self._pages.setCurrentIndex(0)
+        self._pages.insert_page(self._pages.count() - 2, title, page)
 
     def add_tool(self, tool: Tool) -> None:
         """Add a mouse tool to the toolbar and the Tools menu."""
@@ -238,10 +240,7 @@ class Tab(QSplitter, Generic[ItemT]):
 
     def show_page(self, page: QWidget) -> None:
         """Bring a side page to the front."""
-        for index in range(self._pages.count()):
-            holder = self._pages.widget(index)
-            if holder is not None and holder.isAncestorOf(page):
-                self._pages.setCurrentIndex(index)
+        self._pages.show_page(page)
 
     def interrupt(self) -> None:
         """End the gesture in progress, without an edit."""
@@ -298,7 +297,9 @@ class Tab(QSplitter, Generic[ItemT]):
             self.verdict_bar.show_status(None, "")
             return
         status, verdict = self.review.status(self.item)
-        message = f"Press {self.run_text} to begin." if status == "waiting" else verdict.message
+        message = verdict.message
+        if status == "waiting":
+            message = "Working…" if self.worker.working else f"Press {self.run_text} to begin."
         if self.watch.problem and status == "ok":
             status = "check"
         parts = (self.watch.problem, message, self.remarks())
@@ -372,12 +373,11 @@ class Tab(QSplitter, Generic[ItemT]):
         self._middle.addWidget(self.toolbar)
         self._middle.addWidget(self.verdict_bar)
 
-        self._pages, lists = QTabWidget(), QSplitter(Qt.Orientation.Vertical)
-        self._pages.setDocumentMode(True)
+        self._pages, lists = SidePages(), QSplitter(Qt.Orientation.Vertical)
         lists.addWidget(self.landmarks_page)
         lists.addWidget(self.annotations_page)
-        self._pages.addTab(_scrolling(self.layers_page), "Layers")
-        self._pages.addTab(lists, "Marks")
+        self._pages.insert_page(0, "Layers", self.layers_page)
+        self._pages.insert_page(1, "Marks", lists)
         self._column().addWidget(self._pages)
         self.setStretchFactor(1, 1)
         self.setCollapsible(1, False)
@@ -389,10 +389,3 @@ class Tab(QSplitter, Generic[ItemT]):
         column.setContentsMargins(2, 3, 2, 0)
         column.setSpacing(3)
         return column
-
-
-def _scrolling(page: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True)
-    area.setFrameShape(QScrollArea.Shape.NoFrame)
-    area.setWidget(page)
-    return area

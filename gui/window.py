@@ -14,7 +14,6 @@ from . import dialogs
 from .appearance import Appearance
 from .autosave import Autosave
 from .document import Document
-from .example import open_example
 from .faults import FaultDialog
 from .filing import Filing
 from .menus import Menus
@@ -66,7 +65,7 @@ class MainWindow(QMainWindow):
             if self.filing.offer_recovery():
                 return
             if not files:
-                open_example(self.document, self.worker)
+                self.filing.example()
                 return
             claimant = next((tab for tab in self.tabs if tab.recognises(files)), self.tabs[0])
             self.pages.setCurrentWidget(claimant)

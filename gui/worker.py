@@ -42,10 +42,10 @@ class Worker(QObject):
 
     progressed = Signal(str, float, str)
     """The job's title, the fraction done and the current step."""
+    started = Signal()
+    """A person's job was queued when there was none."""
     finished = Signal()
     """No job of a person's is left."""
-    idle = Signal()
-    """No display load is left either."""
     failed = Signal(Exception)
     """A job without a `failed` of its own raised this."""
     _arrived = Signal(object)
@@ -137,9 +137,11 @@ class Worker(QObject):
     def _submit(self, job: _Job) -> None:
         if self._closed:
             return
-        if job.key is None and not self.working:
-            self.progressed.emit(job.title, 0.0, "")
+        is_first = job.key is None and not self.working
         self._pending.append(job)
+        if is_first:
+            self.progressed.emit(job.title, 0.0, "")
+            self._arrived.emit(self.started.emit)
         thread = self._jobs_thread if job.key is None else self._display_thread
         thread.submit(self._execute, job)
 
@@ -165,8 +167,6 @@ class Worker(QObject):
             self.finished.emit()
         if not job.cancelled:
             ending()
-        if not self._pending:
-            self.idle.emit()
 
     def _call(self, function: Callable[[], None]) -> None:
         function()

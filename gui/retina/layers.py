@@ -16,7 +16,7 @@ ANATOMY = "Fovea and disc"
 ETDRS = "ETDRS grid"
 
 VIEWS: dict[str, dict[str, float]] = {
-    "Vessels": {FUNDUS_VESSELS: 0.45, EN_FACE_VESSELS: 0.45, POINTS: 1},
+    "Vessels": {FUNDUS_VESSELS: 0.55, EN_FACE_VESSELS: 0.6, POINTS: 1},
     "Blend": {EN_FACE: 0.55},
     "Checkerboard": {EN_FACE: 1},
     "Flicker": {EN_FACE: 1},

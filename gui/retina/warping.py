@@ -56,7 +56,10 @@ class Lookup:
         return cls((left, top, *span), np.where(inside, x, 0), np.where(inside, y, 0), inside)
 
     def carried(self, picture: Array) -> Array:
-        """Return a 2D picture of the whole scan as it lies on the photograph, and 0 outside it."""
+        """Return a uint8 picture of the scan as it lies on the photograph, and 0 outside it."""
+        if len(self.x) > 1.5 * min(picture.shape):  # or sparse B-scans would show as steps
+            enlarged = Image.fromarray(picture).resize(self.x.shape, Image.Resampling.BILINEAR)
+            picture = np.asarray(enlarged)
         height, width = picture.shape
         rows = np.minimum((self.y * height).astype(np.int32), height - 1)
         columns = np.minimum((self.x * width).astype(np.int32), width - 1)

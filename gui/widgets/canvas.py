@@ -107,7 +107,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
             self.view.setAspectLocked(True, 1 / aspect)
             if resized or self._fitted:
                 self.fit()
-        self.viewport().update()
+        self.view.update()
 
     def set_mirrored(self, left_right: bool, top_bottom: bool) -> None:
         """Show the image mirrored. Its coordinates stay the same."""
@@ -182,18 +182,18 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
     def set_labels(self, layer: str, points: ArrayLike, texts: Sequence[str], colour: str) -> None:
         """Write plain text beside points."""
         self._labels[layer] = np.asarray(points, float).reshape(-1, 2), texts, colour
-        self.viewport().update()
+        self.view.update()
 
     def set_message(self, text: str) -> None:
         """Write in the middle: what to do next, or why there is no picture."""
         self._message = text
-        self.viewport().update()
+        self.view.update()
 
     def set_caption(self, text: str) -> None:
         """Write at the bottom right, such as what lies under the mouse."""
         if text != self._caption:
             self._caption = text
-            self.viewport().update()
+            self.view.update()
 
     def show_detail(
         self, layer: str, worker: Worker, size: Size, read: Callable[[Region, int], Array]
@@ -237,7 +237,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
                 self._discard(name)
                 self._labels.pop(name, None)
                 self._load_detail.pop(name, None)
-        self.viewport().update()
+        self.view.update()
 
     def clear(self) -> None:
         """Erase everything. The view stays, so that an image of the same size opens in it."""
@@ -248,7 +248,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         """Apply the layers' switches, opacities and order."""
         for name in self._drawn:
             self._style(name)
-        self.viewport().update()
+        self.view.update()
 
     # The view
 

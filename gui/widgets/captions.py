@@ -1,9 +1,9 @@
 """What a canvas writes over its picture: its title, labels, a scale bar and messages."""
 
-import math
-
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
+
+from ...core.scale_bars import scale_bar
 
 _PLATE = QColor(0, 0, 0, 150)
 _INK = QColor("#f2f3f5")
@@ -37,15 +37,6 @@ def draw_label(painter: QPainter, at: QPointF, text: str, colour: QColor) -> Non
     painter.drawText(at + QPointF(9, -5), text)
     painter.setPen(colour)
     painter.drawText(at + QPointF(8, -6), text)
-
-
-def scale_bar(per_screen_pixel: float, unit: str, longest: float = 110) -> tuple[float, str]:
-    """Return the screen length and the text of the longest bar with a round value that fits."""
-    limit = per_screen_pixel * longest
-    decade = 10 ** math.floor(math.log10(limit))
-    length = max(step for step in (1, 2, 5) if step * decade <= limit * (1 + 1e-9)) * decade
-    text = f"{length / 1000:g} mm" if unit == "µm" and length >= 1000 else f"{length:g} {unit}"
-    return length / per_screen_pixel, text
 
 
 def draw_scale_bar(painter: QPainter, area: QRectF, per_screen_pixel: float, unit: str) -> float:

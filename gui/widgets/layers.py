@@ -9,6 +9,9 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QSlider, QWidget
 
 from .. import theme
 
+MARKS_Z = 35
+"""A person's marks lie at this height or above, and are listed last."""
+
 
 @dataclass
 class Layer:
@@ -91,9 +94,10 @@ class LayersPage(QWidget):
         slider.setRange(0, 100)
         slider.setMinimumWidth(50)
         slider.setToolTip(f"Opacity: {layer.name}")
-        self._grid.addWidget(switch, len(self.rows), 0)
-        self._grid.addWidget(slider, len(self.rows), 1)
         self.rows[layer.name] = switch, slider
+        for row, listed in enumerate(sorted(self._layers, key=lambda each: each.z >= MARKS_Z)):
+            for column, widget in enumerate(self.rows[listed.name]):
+                self._grid.addWidget(widget, row, column)
         self._show(layer)
         switch.toggled.connect(lambda on: self._layers.set(layer.name, visible=on))
         slider.valueChanged.connect(lambda value: self._layers.set(layer.name, opacity=value / 100))
