@@ -114,6 +114,13 @@ def samples_for(size: Size, longest_side: float) -> Size:
     return width, height
 
 
+def bounds(mask: Mask, size: Size) -> Points:
+    """Return the top left and bottom right of a mask, in full-size pixels. Empty is whole."""
+    spans = [np.flatnonzero(mask.any(axis=axis) | ~mask.any()) for axis in (0, 1)]
+    corners = np.array([(span[0], span[-1] + 1) for span in spans]).T
+    return np.asarray(corners * np.divide(size, mask.shape[::-1]) - 0.5)
+
+
 def background_level(atlas: Atlas) -> int:
     """Return the grey value of empty space: the median of the volume's eight corners."""
     return int(np.median(atlas.grey[np.ix_(*[(0, -1)] * 3)]))

@@ -15,6 +15,9 @@ from ..project.section import Piece, Placement, Section
 from ..types import XY, Array
 from .volume import Atlas
 
+_SAME_PLANE = 0.03  # of the image's diagonal
+_SAME_ANGLE = np.cos(np.radians(15))
+
 
 def transform_of(section: Section, piece: int | None = None) -> Transform:
     """Return the transform that an edit starts from."""
@@ -88,10 +91,25 @@ def with_candidate(section: Section, index: int) -> Section:
     automatic = section.automatic
     if automatic is None:
         raise FitError("The section has no candidates yet. Place it first.")
-    plane = automatic.candidates[index].plane
-    is_automatic = automatic.transform is not None and automatic.transform.plane == plane
-    manual = None if is_automatic else flat_section(plane)
+    is_automatic = candidate_in_force(section.replace(manual=None)) == index
+    manual = None if is_automatic else flat_section(automatic.candidates[index].plane)
+    if manual == section.manual:
+        return section
     return _landmarks_off(section).replace(manual=manual, landmarks_alone=False)
+
+
+def candidate_in_force(section: Section) -> int | None:
+    """Return the candidate that the section's plane is, give or take a refinement."""
+    if not (section.automatic and section.automatic.candidates and section.base and section.size):
+        return None
+    plane, middle = section.base.plane, np.array([section.size]) / 2
+    reach = _SAME_PLANE * np.linalg.norm(plane.array()[:, :2] @ section.size)
+    gaps = {
+        index: np.linalg.norm(candidate.plane.forward(middle) - plane.forward(middle))
+        for index, candidate in enumerate(section.automatic.candidates)
+        if ((_directions(candidate.plane) * _directions(plane)).sum(axis=0) > _SAME_ANGLE).all()
+    }
+    return min((index for index in gaps if gaps[index] < reach), key=gaps.__getitem__, default=None)
 
 
 def split_off(section: Section, outline: Sequence[XY]) -> Section:
@@ -194,6 +212,11 @@ def _mapped(transform: Transform, matrix: Array) -> Transform:
 
 def _ending_in(transform: Transform, plane: Plane) -> Transform:
     return transform.replace(stages=(*transform.stages[:-1], plane))
+
+
+def _directions(plane: Plane) -> Array:
+    steps = plane.array()[:, :2]
+    return np.asarray(steps / np.linalg.norm(steps, axis=0))
 
 
 def _landmarks_off(section: Section) -> Section:

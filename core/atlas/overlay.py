@@ -50,8 +50,11 @@ def overlay(section: Section, atlas: Atlas) -> Array:
 
 
 def is_light(pixels: Array) -> bool:
-    """Whether a uint8 picture is mostly bright, so that dark lines show best on it."""
-    return bool(np.median(pixels[::8, ::8]) > 140)
+    """Whether the tissue in a uint8 RGB picture is so pale that dark lines show best on it."""
+    grey = pixels[::4, ::4] @ np.array([0.3, 0.6, 0.1], np.float32)
+    slide = np.median(grey[[0, -1]])
+    tissue = grey[np.abs(grey - slide) > 15]
+    return bool(np.median(tissue if tissue.size else slide) > 150)
 
 
 def misfits(section: Section) -> list[Points]:

@@ -10,17 +10,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import maximum_filter
 from skimage.metrics import structural_similarity
 
 from ..geometry.transform import Transform
 from ..progress import Progress, silent
 from ..types import Array, Mask, Size
-from .cut import Cut, background_level, cut_through, samples_for
+from .cut import Cut, background_level, bounds, cut_through, samples_for
 from .pose import distance_range, pose_of
 from .volume import Atlas
 
-_SIDE = 160  # one working size, so that scores compare between atlases and scanners
+_SIDE = 160  # across the tissue, so that scores compare between atlases and scanners
 _LEVELS = 12
+_WINDOW = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,26 +41,31 @@ class Comparison:
 
     def __init__(self, grey: Array, mask: Mask, size: Size, ignored: Mask | None = None) -> None:
         self.size = size
-        share = max(np.ptp(along) + 1 if along.size else 1 for along in np.nonzero(mask))
-        side = _SIDE * min(max(mask.shape) / share, 2.5)
+        side = _SIDE * min(max(size) / np.ptp(bounds(mask, size), axis=0).max(), 2.5)
         width, height = samples_for(size, side)
-        self.samples = max(width, 7), max(height, 7)
+        self.samples = max(width, _WINDOW), max(height, _WINDOW)
         cover = self._resized(mask)
         self._mask = cover > 0.5
         self._grey = self._resized(grey * mask) / np.maximum(cover, 1e-6)
-        self._scored = True if ignored is None else self._resized(ignored) < 0.5
+        self._scored = np.ones_like(self._mask)
+        if ignored is not None:  # with every window that reaches into it
+            self._scored = ~maximum_filter(self._resized(ignored) >= 0.5, _WINDOW)
 
     def to(self, cut: Cut) -> Similarity:
         """Compare the section with a cut made at `samples`."""
         target = np.abs(cut.grey.astype(np.float32) - background_level(cut.atlas))
-        target *= cut.tissue & self._scored
+        target *= cut.tissue
         scored = (self._mask | cut.tissue) & self._scored
         both = self._mask & cut.tissue & self._scored
         if both.sum() < 2 * _LEVELS:
             return Similarity(0, np.where(scored, 0, np.nan))
-        restained = _restained(self._grey, target, both) * (self._mask & self._scored)
+        restained = _restained(self._grey, target, both) * self._mask
         _, local = structural_similarity(
-            restained, target, data_range=max(np.percentile(target[both], 99), 1), full=True
+            restained,
+            target,
+            win_size=_WINDOW,
+            data_range=max(np.percentile(target[both], 99), 1),
+            full=True,
         )
         return Similarity(float(local[scored].mean()), np.where(scored, local, np.nan))
 

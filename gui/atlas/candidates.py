@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPalette, QPen
 from PySide6.QtWidgets import (
@@ -12,11 +13,12 @@ from PySide6.QtWidgets import (
     QStyleOptionViewItem,
 )
 
-from ...core.atlas.cut import cut_through, samples_for
+from ...core.atlas.cut import bounds, cut_through, samples_for
+from ...core.atlas.edits import candidate_in_force
 from ...core.atlas.pose import pose_of
 from ...core.atlas.volume import Atlas
 from ...core.geometry.transform import flat_section
-from ...core.project.section import Candidate, Section
+from ...core.project.section import Candidate
 from ...core.types import Size
 from .. import theme
 from ..widgets.labels import plain_tip
@@ -26,6 +28,7 @@ from .wording import distance_text
 if TYPE_CHECKING:
     from .tab import AtlasTab
 
+MOST_SHOWN = 5
 _WIDTH = 112
 _MODELS = {"cnn": "CNN"}
 
@@ -70,9 +73,9 @@ class CandidateStrip(QListWidget):
             self.clear()
             self.cards = []
             if section and section.size and automatic and atlas:
-                for candidate in automatic.candidates:
+                for candidate in automatic.candidates[:MOST_SHOWN]:
                     self._add(candidate, atlas, section.size)
-        self.in_force = _in_force(section)
+        self.in_force = candidate_in_force(section) if section else None
         self.viewport().update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -86,10 +89,12 @@ class CandidateStrip(QListWidget):
                 )
 
     def _add(self, candidate: Candidate, atlas: Atlas, size: Size) -> None:
-        cut = cut_through(atlas, flat_section(candidate.plane), size, samples_for(size, 160))
+        cut = cut_through(atlas, flat_section(candidate.plane), size, samples_for(size, 240))
+        corners = np.round(bounds(cut.tissue, cut.tissue.shape[::-1]) + 0.5).astype(int)
+        (left, top), (right, bottom) = np.maximum(corners + np.array([[-3], [3]]), 0)
         pose = pose_of(candidate.plane, atlas)
         distance = distance_text(atlas, pose.distance)
-        self.cards.append(_Card(grey_image(cut.grey), distance, candidate))
+        self.cards.append(_Card(grey_image(cut.grey[top:bottom, left:right]), distance, candidate))
         lines = [
             f"Candidate {len(self.cards)}: {candidate.probability:.0%} likely. Click to take it.",
             f"{pose.view.name.capitalize()} at {distance}{', mirrored' if pose.mirrored else ''}",
@@ -157,10 +162,3 @@ def _write(painter: QPainter, line: QRect, left: str, right: str) -> None:
 
 def _model(name: str) -> str:
     return _MODELS.get(name, name.capitalize())
-
-
-def _in_force(section: Section | None) -> int | None:
-    if section is None or section.automatic is None or section.base is None:
-        return None
-    planes = [candidate.plane for candidate in section.automatic.candidates]
-    return planes.index(section.base.plane) if section.base.plane in planes else None

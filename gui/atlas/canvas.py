@@ -11,6 +11,8 @@ from ..widgets import captions
 from ..widgets.canvas import Canvas
 from .pictures import HEAT_COLOURS
 
+_MARGIN = 1.15
+_ZOOM = 3  # at most, in case the tissue mask is wrong
 _Key = Qt.KeyboardModifier
 _WHEEL = {
     _Key.ControlModifier: "distance",
@@ -27,10 +29,25 @@ class SectionCanvas(Canvas):
     """The part of the pose that a held key chose, and the wheel's notches."""
 
     def __init__(self, image: str) -> None:
+        self._subject: Points | None = None
         super().__init__(image)
         self.sides: Sequence[tuple[Points, str]] = ()
-        self.score = ""
+        self.score = self.pointed_at = ""
         self.colour_bar = False
+
+    def set_subject(self, corners: Points | None) -> None:
+        """Say where the tissue is, by two corners. A view that was not zoomed goes there."""
+        self._subject = corners
+        if self._fitted:
+            self.fit()
+
+    def fit(self) -> None:
+        """Show all of the tissue, which may be a small part of the image."""
+        if self._subject is None or self.extent is None:
+            super().fit()
+            return
+        span = np.maximum(_MARGIN * np.ptp(self._subject, axis=0), np.divide(self.extent, _ZOOM))
+        self._look_at(QRectF(*(self._subject.mean(axis=0) - span / 2), *span), fitted=True)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if event.modifiers() in _WHEEL:
@@ -47,6 +64,9 @@ class SectionCanvas(Canvas):
         area = QRectF(self.viewport().rect())
         corner = Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight
         captions.draw_tag(painter, area, corner, self.score)
+        bottom = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft
+        above_scale = area.adjusted(0, 0, 0, -painter.fontMetrics().height() - 7)
+        captions.draw_tag(painter, above_scale, bottom, self.pointed_at)
         if self.colour_bar:
             self._draw_colour_bar(painter, area)
         font = self.font()
@@ -54,7 +74,7 @@ class SectionCanvas(Canvas):
         painter.setFont(font)
         for point, text in self.sides:
             # They stay in view at any zoom, clear of the tags in the corners.
-            margin = np.array([painter.fontMetrics().horizontalAdvance(text) / 2 + 9, 42])
+            margin = np.array([painter.fontMetrics().horizontalAdvance(text) / 2 + 9, 58])
             x, y = np.clip(self.to_screen(point), margin, (area.width(), area.height()) - margin)
             box = QRectF(x - 100, y - 20, 200, 40)
             captions.draw_tag(painter, box, Qt.AlignmentFlag.AlignCenter, text)

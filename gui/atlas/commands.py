@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
 from ..actions import action
+from .candidates import MOST_SHOWN
 from .views import OUTLINES, SSIM
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ _STEPS = (
     ("Roll anticlockwise", "Q", "roll", -1),
 )
 _NUDGES = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
-_CANDIDATE_KEYS = 6
 
 
 class Commands(QObject):
@@ -201,7 +201,7 @@ class Commands(QObject):
             tab.views.addAction(nudge)
             steps.addAction(nudge)
         candidates = tab.menu.addMenu("Take a candidate")
-        for index in range(_CANDIDATE_KEYS):
+        for index in range(MOST_SHOWN):
             take = partial(corrections.choose_candidate, index)
             candidates.addAction(
                 action(self, f"Candidate {index + 1}", take, shortcut=str(index + 1))

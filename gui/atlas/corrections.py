@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.atlas import edits
+from ...core.atlas.cut import bounds
 from ...core.atlas.pose import Pose, View, plane_at, pose_of, standard_views, with_pose
 from ...core.project.section import Section
 from ...core.types import XY, Array
@@ -160,13 +161,7 @@ class Corrections:
             outline = np.array(tab.item.pieces[tab.piece].outline)
             return np.array([outline.min(axis=0), outline.max(axis=0)])
         cut = tab.views.cut or tab.views.flat_cut
-        if cut is None:
-            return None
-        spans = [np.flatnonzero(cut.tissue.any(axis=axis)) for axis in (0, 1)]
-        if not spans[0].size:
-            return np.array([(0, 0), cut.size]) - 0.5
-        corners = np.array([(span[0], span[-1] + 1) for span in spans]).T
-        return np.asarray(corners * np.divide(cut.size, cut.tissue.shape[::-1]) - 0.5)
+        return bounds(cut.tissue, cut.size) if cut else None
 
     def centre(self) -> XY:
         """Return the middle of `box`."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from ...core.atlas.cut import bounds
 from ...core.atlas.volume import Atlas
 from ...core.errors import RegistraError
 from ...core.progress import Progress
@@ -13,7 +14,7 @@ from ...core.project.history import pixels_of
 from ...core.project.project import AtlasLink
 from ...core.project.section import Section
 from ...core.project.strokes import painted
-from ...core.types import Array, Mask
+from ...core.types import XY, Array, Mask, Points
 from ..document import Document
 from ..worker import Worker
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ...core.io.images import Picture
 
 _OVERVIEW_SIDE = 1100
+_Read = tuple["Picture", Array, "Tissue"]
 
 
 class AtlasLoader(QObject):
@@ -102,11 +104,11 @@ class SectionLoader(QObject):
             return
         if self._look != (section.channel, section.contrast) and not self._reading:
             self._read(section)
-        if self.picture and self._stain != (section.channel,):
-            self._stain, self._tissue = (section.channel,), None
-            self._worker.latest(
-                (id(self), "tissue"), lambda _: _bare(section), self._found, self._fail
-            )
+
+    @property
+    def tissue_bounds(self) -> Points | None:
+        """The corners of the tissue that was found automatically."""
+        return self._tissue and bounds(self._tissue.mask, self._tissue.size)
 
     def masks(self, section: Section) -> tuple[Mask, Mask] | None:
         """Return the tissue and the damage, as the section's strokes leave them."""
@@ -122,55 +124,58 @@ class SectionLoader(QObject):
             return None
         from ...core.atlas.similarity import Comparison
 
-        key = id(self._tissue), section.tissue_strokes, section.damage_strokes
+        key = section.tissue_strokes, section.damage_strokes
         if key != self._compared and (masks := self.masks(section)):
             self._compared = key
             self._comparison = Comparison(self._tissue.grey, masks[0], self._tissue.size, masks[1])
         return self._comparison
 
     def _forget(self) -> None:
-        for part in ("pixels", "tissue"):
-            self._worker.forget((id(self), part))
+        self._worker.forget(id(self))
         self.picture: Picture | None = None
         self.pixels: Array | None = None
         self.problem = ""
         self._tissue: Tissue | None = None
         self._comparison: Comparison | None = None
         self._source: Hashable = None
-        self._look: Hashable = None
-        self._stain: Hashable = None
+        self._look: tuple[int | None, XY | None] | None = None
         self._compared: Hashable = None
         self._reading = False
 
     def _read(self, section: Section) -> None:
         known = self.picture
+        same_stain = self._look is not None and self._look[0] == section.channel
+        known_tissue = self._tissue if same_stain else None
 
-        def job(progress: Progress) -> tuple["Picture", Array]:
+        def job(progress: Progress) -> _Read:
+            from ...core.atlas import similarity  # noqa: F401 (slow to import on the GUI thread)
+            from ...core.atlas.tissue import section_tissue
             from ...core.io.images import open_image
 
             picture = known or open_image(section.source)
-            return picture, picture.rgb(_OVERVIEW_SIDE, None, section.channel, section.contrast)
+            pixels = picture.rgb(_OVERVIEW_SIDE, None, section.channel, section.contrast)
+            progress(0.5, "")
+            # A channel that this section lacks is shown as all of them. Placing it says why not.
+            channel = (
+                section.channel if (section.channel or 0) < len(picture.channel_names) else None
+            )
+            bare = Section(id=section.id, source=section.source, channel=channel)
+            return picture, pixels, known_tissue or section_tissue(bare)
 
-        def done(result: tuple["Picture", Array]) -> None:
-            self.picture, self.pixels = result
+        def done(result: _Read) -> None:
+            self.picture, self.pixels, self._tissue = result
             self._reading = False
+            if self._tissue is not known_tissue:
+                self._compared = None
             self._document.learn(section.id, size=result[0].size, pixel_um=result[0].pixel_um)
             self.changed.emit()
 
         # One read at a time, or dragging the contrast would cancel each before it arrived.
         self._look, self._reading = (section.channel, section.contrast), True
-        self._worker.latest((id(self), "pixels"), job, done, self._fail)
-
-    def _found(self, tissue: "Tissue") -> None:
-        self._tissue, self._compared = tissue, None
-        self.changed.emit()
+        self._worker.latest(id(self), job, done, self._fail)
 
     def _fail(self, error: Exception) -> None:
-        reason = _reason(error, self._worker)
-        if self._reading:
-            self.problem, self._reading = reason, False
-        else:
-            self._document.notify(reason)
+        self.problem, self._reading = _reason(error, self._worker), False
         self.changed.emit()
 
 
@@ -179,13 +184,6 @@ def opened(link: AtlasLink, progress: Progress) -> Atlas:
     from ...core.io.atlases import open_linked
 
     return open_linked(link, progress)
-
-
-def _bare(section: Section) -> "Tissue":
-    from ...core.atlas import similarity  # noqa: F401 (slow to import on the GUI thread)
-    from ...core.atlas.tissue import section_tissue
-
-    return section_tissue(section.replace(tissue_strokes=(), damage_strokes=(), pieces=()))
 
 
 def _reason(error: Exception, worker: Worker) -> str:

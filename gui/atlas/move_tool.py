@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt
+from skimage.measure import points_in_poly
 
 from ...core.atlas import edits
 from ...core.types import Array
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _LAYER = "handles"
 _HANDLES = np.array([at for at in product((-1, 0, 1), repeat=2) if any(at)])
+_INSET = 8  # screen pixels
 _SMALLEST_FACTOR = 0.05
 _Cursor = Qt.CursorShape
 
@@ -39,9 +41,10 @@ class MoveTool(Tool):
         self._box = np.zeros((2, 2))
         self._start = np.zeros(2)
         self._grip: Array | str = "move"
+        tab.views.section_canvas.view.sigRangeChanged.connect(lambda *_: self.draw())
 
     def press(self, pointer: Pointer) -> bool:
-        box = self._corrections.box()
+        box = self._visible_box()
         if box is None or self.tab.editable_item() is None:
             return False
         self._box, self._start, self._grip = box, pointer.xy, _grip(box, pointer)
@@ -54,9 +57,12 @@ class MoveTool(Tool):
     def release(self, pointer: Pointer) -> None:
         if pointer.dragged:
             self._corrections.apply(*self._change(pointer))
+        elif self.tab.item:
+            hits = [points_in_poly([pointer.xy], p.outline)[0] for p in self.tab.item.pieces]
+            self._atlas_tab.choose_piece(hits.index(True) if any(hits) else None)
 
     def hover(self, pointer: Pointer) -> None:
-        box = self._corrections.box()
+        box = self._visible_box()
         grip = "move" if box is None else _grip(box, pointer)
         if isinstance(grip, str):
             cursor = _Cursor.SizeAllCursor if grip == "move" else _Cursor.OpenHandCursor
@@ -67,7 +73,7 @@ class MoveTool(Tool):
         pointer.canvas.viewport().setCursor(cursor)
 
     def draw(self) -> None:
-        box = self._corrections.box() if self.tab.toolbox.tool is self else None
+        box = self._visible_box() if self.tab.toolbox.tool is self else None
         for canvas in self.tab.canvases:
             if box is None or self.tab.document.previewing:
                 canvas.remove(_LAYER)
@@ -75,6 +81,15 @@ class MoveTool(Tool):
             corners = _points(box, np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]))
             canvas.set_lines(_LAYER, [corners], "inactive")
             canvas.set_points(f"{_LAYER}/grips", _points(box, _HANDLES), "selected", 9, "s")
+
+    def _visible_box(self) -> Array | None:
+        """Return the cut's box, drawn in far enough for its handles to stay on screen."""
+        box, canvas = self._corrections.box(), self._atlas_tab.views.section_canvas
+        if box is None:
+            return None
+        seen, inset = np.transpose(canvas.view.viewRange()), _INSET * canvas.per_screen_pixel()
+        box = np.clip(box, seen[0] + inset, seen[1] - inset)
+        return box if np.ptp(box, axis=0).all() else None
 
     def _change(self, pointer: Pointer) -> tuple[str, Change]:
         piece, grip = self._atlas_tab.piece, self._grip

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 Results = list[tuple[Section, Section]]
 """Sections before and after a job."""
+_Job = Callable[[Atlas, Progress], Results]
+
+
+class _Overtaken(Exception):
+    """A later fit of the series has made this one pointless."""
 
 
 class Placing:
@@ -24,6 +29,7 @@ class Placing:
     def __init__(self, tab: "AtlasTab") -> None:
         self._tab = tab
         self._followed: dict[str, Hashable] | None = None
+        self._turn: object = None  # stands for the fit of the series that is still wanted
         tab.document.replaced.connect(self._forget)
 
     def place(self, sections: Sequence[Section]) -> None:
@@ -66,7 +72,7 @@ class Placing:
             found = refine_from(section, atlas, plane, progress, within=within)
             return [(section, edits.with_transform(section, found, piece))]
 
-        self._run("Refine from here", job)
+        self._run_first("Refine from here", job)
 
     def set_ticks(self, name: str, ticks: Ticks) -> None:
         """Change the section's ticks, and re-rank its candidates within the same undo step."""
@@ -86,7 +92,7 @@ class Placing:
             return [(section, after)] if isinstance(now, Section) and now.ticks == ticks else []
 
         if section.automatic and not section.accepted:
-            self._run(name, job, step)
+            self._run_first(name, job, step)
 
     def set_series(self, series: bool) -> None:
         """Say whether the sections are one specimen. If so, those already placed are fitted."""
@@ -99,8 +105,9 @@ class Placing:
     def fit_series(self, name: str = "Follow the corrections", step: Hashable = None) -> None:
         """Fit the series. Edited, accepted and locked sections stay, and the others follow them."""
         self._followed = self._anchors()
+        turn = self._turn = object()
         # An empty job goes first, so that the results of those before it are in the project.
-        self._tab.worker.run(name, lambda _: None, lambda _: self._fit(name, step))
+        self._tab.worker.run(name, lambda _: None, lambda _: self._fit(name, step, turn))
 
     def follow_corrections(self, current: Section | None) -> None:
         """Refit a series once a person has finished with a section that they corrected."""
@@ -114,41 +121,56 @@ class Placing:
         if any(self._followed.get(key) != at for key, at in anchors.items() if key != unfinished):
             self.fit_series()
 
-    def _fit(self, name: str, step: Hashable) -> None:
+    def _fit(self, name: str, step: Hashable, turn: object) -> None:
         sections = self._tab.document.committed.sections
 
         def job(atlas: Atlas, progress: Progress) -> Results:
             from ...core.atlas.series import place_series
+
+            def unless_overtaken(fraction: float, text: str) -> None:
+                if self._turn is not turn:
+                    raise _Overtaken
+                progress(fraction, text)
 
             members = [
                 (before, now)
                 for before, now in zip(sections, numbered(sections), strict=True)
                 if before.base and before.size and not before.excluded
             ]
-            placements = place_series([now for _, now in members], atlas, progress)
+            try:
+                placements = place_series([now for _, now in members], atlas, unless_overtaken)
+            except _Overtaken:
+                return []
+            finally:
+                if self._turn is turn:
+                    self._turn = None
             return [
                 (before, now.replace(automatic=placement))
                 for (before, now), placement in zip(members, placements, strict=True)
                 if not (before.edited or before.accepted or before.locked)
             ]
 
-        if any(section.base for section in sections):
-            self._run(name, job, step)
+        self._run(name, job, step)
+
+    def _run_first(self, name: str, job: _Job, step: Hashable = None) -> None:
+        """Run a short job without waiting for a series' fit, which then starts again."""
+        fitting = self._turn is not None and self._tab.worker.working
+        self._run(name, job, step)
+        if fitting:
+            self.fit_series()
 
     def _anchors(self) -> dict[str, Hashable]:
         sections = self._tab.document.committed.sections
         return {s.id: s.manual.plane for s in sections if s.manual and not s.excluded}
 
     def _forget(self) -> None:
-        self._followed = None
+        self._followed = self._turn = None
 
     def _atlas(self, link: AtlasLink, progress: Progress) -> Atlas:
         atlas = self._tab.atlas
         return atlas if atlas and atlas.identity == link.identity else opened(link, progress)
 
-    def _run(
-        self, name: str, job: Callable[[Atlas, Progress], Results], step: Hashable = None
-    ) -> None:
+    def _run(self, name: str, job: _Job, step: Hashable = None) -> None:
         if link := self._tab.document.committed.atlas:
             self._tab.worker.run(
                 name,

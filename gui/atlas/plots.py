@@ -44,6 +44,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
             self.getAxis(side).setStyle(tickFont=font, maxTickLevel=1, tickLength=3)
             self.getAxis(side).label.setFont(font)
             self.getAxis(side).enableAutoSIPrefix(False)
+        self.getAxis("bottom").setHeight(2 * self.fontMetrics().height() + 3)
 
     def name_axes(self, bottom: str, left: str) -> None:
         """Label the axes, and follow the theme."""

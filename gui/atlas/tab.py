@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSizePolicy, QSplitter, QToolButton, QWidget
+from PySide6.QtWidgets import QSizePolicy, QSlider, QSplitter, QToolButton, QWidget
 from skimage.measure import points_in_poly
 
 from ...core import annotations
@@ -35,7 +35,7 @@ from .move_tool import MoveTool
 from .placing import Placing
 from .plane_page import PlanePage
 from .ticks_page import TicksPage
-from .views import DAMAGE, TISSUE, Views
+from .views import BLEND, DAMAGE, TISSUE, Views
 from .wording import atlas_facts, length_unit
 
 _LONGEST_NAME = 260  # screen pixels
@@ -106,6 +106,9 @@ class AtlasTab(Tab[Section]):
             self.ticks_page.refresh()
             self.image_page.refresh()
             self._show_atlas()
+            self._fader_place.setVisible(self.views.blended)
+            if blend := self.layers.get(BLEND):
+                self.fader.setValue(round(100 * blend.opacity))
             self.placing.follow_corrections(self.item)
         self.plane_page.refresh()
 
@@ -162,12 +165,10 @@ class AtlasTab(Tab[Section]):
         )
 
     def annotation_points(self, annotation: Annotation, canvas: Canvas) -> Points | None:
-        if canvas.image == self.source_image:
-            return np.array(annotation.points)
-        if self.item is None or self.transform is None:
-            return None
+        positions = super().annotation_points(annotation, canvas)
+        if positions is None or self.item is None or canvas.image == self.source_image:
+            return positions
         path = annotations.outline(annotation)
-        positions = self.target_position(self.item.map(path))
         for piece in self.item.pieces:  # the cut's canvas shows each piece's own plane
             inside = points_in_poly(path, piece.outline)
             positions[inside] = piece.transform.warp(path[inside])
@@ -216,6 +217,10 @@ class AtlasTab(Tab[Section]):
         self.atlas_button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         self.atlas_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.atlas_button.setMenu(self.commands.atlas_menu)
+        self.fader = QSlider(Qt.Orientation.Horizontal, maximum=100, maximumWidth=130)
+        self.fader.setToolTip("Fade from the section to the atlas")
+        self.fader.valueChanged.connect(lambda value: self.layers.set(BLEND, opacity=value / 100))
+        self._fader_place = self.toolbar.addWidget(self.fader)
         self.toolbar.addWidget(spacer)
         self.toolbar.addWidget(self.atlas_button)
 

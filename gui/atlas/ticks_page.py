@@ -45,6 +45,7 @@ class TicksPage(QWidget):
         self.which.addItems([_ALL, _IN_CUT, _TICKED])
         self.clear_button = QToolButton(text="Clear", toolTip="Make every structure unknown again")
         self.tree = QTreeWidget(indentation=9, uniformRowHeights=True, iconSize=QSize(7, 12))
+        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # siblings differ at the end
         self.tree.setHeaderLabels(["Structure", "Yes", "No"])
         self.tree.headerItem().setToolTip(PRESENT, "I can see it in this section")
         self.tree.headerItem().setToolTip(ABSENT, "I know that it is not in this section")

@@ -86,6 +86,7 @@ class Views(QSplitter):
         self.score: float | None = None
         self._keys: dict[str, Hashable] = {}
         self._next_comparison = 0.0
+        self._light = False
         # The last picture stays a moment while the next is read, so that stepping does not flash.
         self._linger = QTimer(self, singleShot=True, interval=_LINGER_MS)
         self._linger.timeout.connect(lambda: self._clear("Opening the section…"))
@@ -113,10 +114,10 @@ class Views(QSplitter):
     def refresh(self) -> None:
         """Redraw the layers whose content has changed."""
         tab, section = self._tab, self._tab.item
-        self.section_canvas.title = "Section and atlas" if self.blended else "Section"
-        self.cut_canvas.title = " · ".join(
-            ["Atlas", *(atlas_facts(tab.atlas) if tab.atlas else ())]
-        )
+        facts = atlas_facts(tab.atlas) if tab.atlas else []
+        blend_title = " · ".join(["Section and atlas", *facts])
+        self.section_canvas.title = blend_title if self.blended else "Section"
+        self.cut_canvas.title = " · ".join(["Atlas", *facts])
         self.get_atlas.setVisible(tab.document.project.atlas is None)
         if section is None:
             self._clear("Drop sections or a folder of them here, or press Add sections.")
@@ -124,7 +125,7 @@ class Views(QSplitter):
             self._clear(tab.loader.problem)
             if section.size and section.base:
                 self.section_canvas.set_extent(section.size)
-                self._draw_atlas(section, section.size, light=False)
+                self._draw_atlas(section, section.size)
         elif tab.loader.pixels is None or section.size is None:
             self.cut = self.flat_cut = self.score = None
             self._keys.clear()
@@ -132,7 +133,7 @@ class Views(QSplitter):
         else:
             self._linger.stop()
             self._draw_section(section, section.size, tab.loader.pixels)
-            self._draw_atlas(section, section.size, is_light(tab.loader.pixels))
+            self._draw_atlas(section, section.size)
         for canvas in (self.section_canvas, self.cut_canvas):
             canvas.view.update()
 
@@ -142,6 +143,7 @@ class Views(QSplitter):
         self.cut = self.flat_cut = self.score = None
         for canvas in (self.section_canvas, self.cut_canvas):
             canvas.clear()
+            canvas.set_subject(None)
             canvas.sides, canvas.score, canvas.colour_bar = (), "", False
         self.section_canvas.set_message(message)
         self.cut_canvas.set_message(self._atlas_message())
@@ -166,6 +168,9 @@ class Views(QSplitter):
         canvas.set_extent(size, section.pixel_um)
         picture = tab.loader.picture
         if picture and self._is_new(SECTION, _Same(pixels)):
+            self._light = is_light(pixels)
+            for view in (canvas, self.cut_canvas):
+                view.set_subject(tab.loader.tissue_bounds)
             canvas.set_image(SECTION, pixels, size)
             look = section.channel, section.contrast
             canvas.show_detail(
@@ -187,7 +192,7 @@ class Views(QSplitter):
         if self._is_new(POINTS, _Same(points), theme.colour("mapped_points")):
             canvas.set_dots(POINTS, np.empty((0, 2)) if points is None else points, "mapped_points")
 
-    def _draw_atlas(self, section: Section, size: Size, light: bool) -> None:
+    def _draw_atlas(self, section: Section, size: Size) -> None:
         tab, atlas = self._tab, self._tab.atlas
         flat = self._flattened(section)
         self.cut_canvas.set_message(self._atlas_message())
@@ -201,7 +206,7 @@ class Views(QSplitter):
             self.flat_cut = self._recut("flat", self.flat_cut, flat.manual, flat)
 
         ink = QColor(theme.colour("outline"))
-        on_section = ink.darker(190) if light and not self.blended else ink
+        on_section = ink.darker(190) if self._light and not self.blended else ink
         self._draw_cut(self.section_canvas, self.cut, section, on_section.name())
         self._draw_cut(self.cut_canvas, self.flat_cut, section, ink.name())
         if self.cut and self.blended and tab.layers.shown(BLEND):
@@ -247,6 +252,7 @@ class Views(QSplitter):
         shown = self._tab.layers.shown
         if self._is_new(f"{canvas.image} outlines", _Same(cut), ink, shown(OUTLINES)):
             canvas.remove(_HOVER)
+            canvas.pointed_at = ""
             self._keys.pop(_HOVER, None)
             segments = cut.outlines if cut and shown(OUTLINES) else np.empty((0, 2, 2))
             gaps = np.full((len(segments), 1, 2), np.nan)
@@ -290,7 +296,10 @@ class Views(QSplitter):
         index, position = (0, np.full(3, np.nan)) if xy is None else self.structure_at(canvas, xy)
         atlas = tab.atlas
         known = atlas is not None and bool(np.isfinite(position).all())
-        canvas.set_caption(place_name(atlas, index, position) if atlas and known else "")
+        name = place_name(atlas, index, position) if atlas and known else ""
+        if name != canvas.pointed_at:
+            canvas.pointed_at = name
+            canvas.view.update()
         if self._is_new(_HOVER, index):
             for view, cut in ((self.section_canvas, self.cut), (self.cut_canvas, self.flat_cut)):
                 if cut and index:
