@@ -135,7 +135,7 @@ class Table:
         index, mark = undecided
         usual = mark == ("," if self.delimiter == ";" else ".")
         bare = [cell.lstrip("+-") for cell in cells if cell.lstrip("+-").isdecimal()]
-        if usual or any(len(cell) > 3 for cell in bare) or (mark == "." and not bare):
+        if usual or any(len(cell) > 3 for cell in bare) or not bare:
             return mark
         reason = f'is ambiguous: "{mark}" may mark decimals or thousands.'
         raise self._cell_error(index, columns, f"{reason} Save it with two or four decimals.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from ..errors import Cancelled, InputError, RegistraError
 
@@ -42,12 +42,10 @@ def read_text(path: Path) -> str:
     with reading(path, "a text file"):
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(path, f"it is larger than the limit of {MAX_TEXT_BYTES >> 30} GB.")
-        decoded = charset_normalizer.from_bytes(
-            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-        ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(path, "it is not a text file. Save a table as CSV UTF-8.")
-    return text.removeprefix("\ufeff")
+    return text
 
 
 def read_json(path: Path) -> Any:

@@ -1,7 +1,7 @@
 """Reading, importing and downloading 3D atlases."""
 
 from .download import download_atlas, downloadable_atlases
-from .files import VOLUME_SUFFIXES
+from .formats import VOLUME_SUFFIXES
 from .importing import import_atlas
 from .installed import InstalledAtlas, installed_atlases
 from .opening import OpenedAtlas, link_to, open_atlas, open_linked

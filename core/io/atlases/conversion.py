@@ -13,7 +13,8 @@ from ...types import Array, Frozen, Triple
 from .allen import ccf_grid
 from .domains import domain_volume, on_grid_of
 from .emapa import with_emapa_tree
-from .files import AtlasFiles, open_volume
+from .files import AtlasFiles
+from .formats import open_volume
 from .grey import scaled_grey, synthetic_grey
 from .labels import ids_in, indexed, looks_like_labels, tree_for
 from .names import read_structures

@@ -13,7 +13,7 @@ from ...caches import scratch_array
 from ...errors import InputError
 from ...progress import Progress, portion
 from ...types import Array
-from .files import volume_stem
+from .formats import volume_stem
 from .labels import MAX_STRUCTURES
 from .names import made_up_colour
 from .volumes import Volume, checked_shape, spacing_um

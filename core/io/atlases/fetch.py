@@ -19,7 +19,7 @@ def fetch(name: str, work: Path, folder: Path) -> None:
     volumes = {"reference": "template", "annotation": "annotation", "hemispheres": "hemispheres"}
     for file, attribute in volumes.items():
         # Opened anew for each volume, since the library keeps every one that it has read.
-        atlas = BrainGlobeAtlas(name, brainglobe_dir=work, check_latest=False)  # type: ignore[arg-type]
+        atlas = BrainGlobeAtlas(name, brainglobe_dir=work, check_latest=False)
         if file != "hemispheres" or not atlas.metadata["symmetric"]:
             voxels = getattr(atlas, attribute)
             tifffile.imwrite(

@@ -15,8 +15,10 @@ from ...progress import Progress, portion, silent
 from ...project.storage import absolute
 from ...types import Triple
 from ..text import reading
-from .files import MANIFEST, AtlasFiles, find_atlas_files
+from .files import AtlasFiles
+from .finding import find_atlas_files
 from .installed import atlases_folder
+from .layouts import MANIFEST
 from .opening import OpenedAtlas, open_atlas, voxel_triple
 from .volumes import detached_data
 
@@ -93,11 +95,12 @@ def _copied(files: AtlasFiles, folder: Path, progress: Progress) -> AtlasFiles:
     for number, file in enumerate(files.paths):
         progress(number / len(files.paths), f"Copying {file.name}")
         # Domains in different folders may share a name, and a domain's name is its structure's.
-        copies[file] = Path(str(number) if (folder / file.name).exists() else "", file.name)
+        copies[file] = Path(f"{number}-more" if (folder / file.name).exists() else "", file.name)
         (folder / copies[file]).parent.mkdir(exist_ok=True)
         with reading(file, "part of an atlas"):
             parts = [file, *detached_data(file)]
         for part in parts:
-            shutil.copyfile(part, (folder / copies[file]).with_name(part.name))
+            copy = shutil.copytree if part.is_dir() else shutil.copyfile
+            copy(part, (folder / copies[file]).with_name(part.name))
     moved = {key: copies[value] for key, value in files if isinstance(value, Path)}
     return files.replace(**moved, domains=[copies[domain] for domain in files.domains])

@@ -10,7 +10,8 @@ from natsort import natsorted
 
 from ...errors import InputError
 from ...folders import data_folder
-from .files import MANIFEST, find_atlas_files
+from .layouts import described_folder
+from .pyramids import is_fetched
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,13 @@ def brainglobe_folder() -> Path:
 
 def installed_atlases() -> list[InstalledAtlas]:
     """Return the complete atlases, by name. No voxels are read."""
+    theirs, ours = brainglobe_folder(), atlases_folder()
+    places = ((theirs, "[!.]*/"), (theirs, "brainglobe-atlasapi/atlases/*/*/"), (ours, "[!.]*/"))
     found = {}
-    for root in (brainglobe_folder(), atlases_folder()):
-        for folder in natsorted(root.glob("[!.]*/")):
+    for root, pattern in places:
+        for folder in natsorted(root.glob(pattern)):
             with suppress(InputError):
-                if any((folder / name).is_file() for name in (MANIFEST, "metadata.json")):
-                    files = find_atlas_files(folder)
-                    if all(path.is_file() for path in files.paths):
-                        name = folder.name if root == atlases_folder() else files.name
-                        found[name] = InstalledAtlas(name, folder, files.version, files.stage)
+                if (files := described_folder(folder)) and all(map(is_fetched, files.paths)):
+                    name = folder.name if root == ours else files.name
+                    found[name] = InstalledAtlas(name, folder, files.version, files.stage)
     return [found[name] for name in natsorted(found)]

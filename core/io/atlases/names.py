@@ -1,6 +1,7 @@
 """Tables that name an atlas's labels: ITK-SNAP's, Allen's, BrainGlobe's, and plain CSV."""
 
 import colorsys
+import graphlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -37,6 +38,11 @@ def read_structures(path: Path) -> list[Structure]:
         raise InputError(path, f"it names the label {repeated} more than once.")
     if not all(0 < structure.id < 2**63 for structure in structures):
         raise InputError(path, "it has an id that is negative or too large.")
+    parents: dict[Any, Any] = {structure.id: [structure.parent] for structure in structures}
+    try:
+        graphlib.TopologicalSorter(parents).prepare()
+    except graphlib.CycleError as error:
+        raise InputError(path, f"the structure {error.args[1][0]} lies within itself.") from None
     return structures
 
 
@@ -101,8 +107,11 @@ def _structure(record: dict[str, Any], parent: Any) -> Structure:
         colour = _colour(bytes.fromhex(hexadecimal.zfill(6)))
     else:
         colour = made_up_colour(structure_id)
+    parent = _whole(parent) if parent else None
     name, acronym = str(record["name"]), str(record.get("acronym") or "")
-    return Structure(structure_id, name, acronym, _whole(parent) if parent else None, colour)
+    return Structure(
+        structure_id, name, acronym, None if parent == structure_id else parent, colour
+    )
 
 
 def _whole(value: Any) -> int:

@@ -17,7 +17,8 @@ from ...project.storage import absolute
 from ...types import Triple
 from ..text import reading
 from .conversion import Facts, converted
-from .files import find_atlas_files
+from .files import AtlasFiles
+from .finding import find_atlas_files
 from .installed import installed_atlases
 
 _CACHE_VERSION = 2
@@ -50,25 +51,24 @@ def open_atlas(
 
     The first call converts the atlas into the cache. Later ones only map that into memory.
     """
-    path = atlas_path(name_or_path)
+    path = _atlas_path(name_or_path)
     given = voxel_triple(voxel_um)
     labels_path = absolute(labels_path) if labels_path else None
     files = find_atlas_files(path, labels_path)
     with reading(path, "an atlas"):
-        states = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files.paths]
-    key = f"atlas {files.name} {_CACHE_VERSION} {files!r} {states}"
+        key = f"atlas {_CACHE_VERSION} {_inputs(files)}"
     arrays = cached_arrays(key, lambda: converted(files, progress), progress)
     facts = Facts.model_validate_json(arrays["facts"].tobytes())
-    size = given or files.voxel_um or facts.voxel_um
+    size, axes = given or files.voxel_um or facts.voxel_um, files.axes or facts.axes
     return OpenedAtlas(
         name=files.name,
         grey=arrays["grey"],
-        identity=hashlib.sha256(f"{facts.digest} {size}".encode()).hexdigest()[:24],
+        identity=hashlib.sha256(f"{facts.digest} {size} {axes}".encode()).hexdigest()[:24],
         voxel_um=size or (1.0, 1.0, 1.0),
         calibrated=size is not None,
         labels=arrays.get("labels"),
         structures=StructureTree(facts.structures),
-        axes=files.axes or facts.axes,
+        axes=axes,
         is_brain=files.is_brain or facts.is_ccf,
         symmetric=files.symmetric or (facts.is_ccf and files.axes is None),
         hemispheres=arrays.get("hemispheres"),
@@ -82,7 +82,18 @@ def open_atlas(
     )
 
 
-def atlas_path(name_or_path: str | Path) -> Path:
+def _inputs(files: AtlasFiles) -> object:
+    """Return what the conversion depends on. A folder that is renamed keeps its cache."""
+    states = [
+        (path.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        for path in files.paths
+        for status in [path.stat()]
+    ]
+    roles = [name for name, value in files if isinstance(value, Path)]
+    return states, roles, files.axes, files.stage
+
+
+def _atlas_path(name_or_path: str | Path) -> Path:
     """Return the absolute path of an atlas that is given by its path or its installed name."""
     path = absolute(name_or_path)
     if path.exists():

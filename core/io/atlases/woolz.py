@@ -142,6 +142,16 @@ def woolz_volume(path: Path) -> Volume:
     return Volume(path, shape, lambda progress: image.array(), voxel_um, woolz_origin=image.origin)
 
 
+def _check_box(corner: tuple[int, int], size: tuple[int, int], planes: list[Plane]) -> None:
+    """The box sets how much memory is taken, so it must be about the size of what it holds."""
+    low = np.min([plane.corner for plane in planes] or [corner], axis=0)
+    high = np.max([np.add(plane.corner, plane.size) for plane in planes] or [corner], axis=0)
+    if (low < corner).any() or (high > np.add(corner, size)).any():
+        raise ValueError("a plane lies outside the object's box")
+    if planes and (size > 4 * (high - low) + 64).any():
+        raise ValueError("its box is far larger than its planes")
+
+
 class _Parser:
     def __init__(self, path: Path, progress: Progress) -> None:
         self.path, self.progress, self.offset = path, progress, 0
@@ -195,10 +205,7 @@ class _Parser:
         voxel_size = tuple(self.floats(3).tolist())
         self.floats(shape[2])
         planes = [self.domain() for _ in range(shape[2])]
-        for plane in filter(None, planes):
-            offset = np.subtract(plane.corner, origin[:2])
-            if (offset < 0).any() or (offset + plane.size > shape[:2]).any():
-                raise ValueError("a plane lies outside the object's box")
+        _check_box(origin[:2], shape[:2], [plane for plane in planes if plane])
         background, tables = 0.0, self.byte()
         if tables > 1:
             raise InputError(self.path, "its grey values are tiled. Use the model's NIfTI file.")

@@ -31,9 +31,11 @@ def write_point_table(
     """Write the points' rows, in order, with new cells that are empty where there is no result.
 
     `atlas` is needed if any item is a section. An input column with the name of a new one is kept,
-    with `input_` before its name.
+    with `input_` before its name; but an `item` column simply stays.
     """
-    new = ["item", "status"]
+    given, rows = _input_rows(located.point_sets)
+    adds_item = "item" not in map(plain_name, given)
+    new = ["item"] * adds_item + ["status"]
     mapped, excluded = mapped_points(located, progress)
     has_eyes = any(isinstance(item, Eye) for item in located.items)
     constants = provenance(atlas) if atlas else {}
@@ -48,7 +50,7 @@ def write_point_table(
     def new_cells(block: slice) -> Iterator[tuple[str, ...]]:
         progress(0.3 + 0.7 * block.start / len(mapped), "Writing the points")
         owners = located.item[block]
-        columns: list[Any] = [ids[owners], statuses[owners]]
+        columns: list[Any] = [ids[owners]] * adds_item + [statuses[owners]]
         if atlas:
             in_atlas = np.where(is_eye[owners, None], np.nan, mapped[block])
             columns += _atlas_cells(atlas, in_atlas, excluded[block], is_eye[owners])
@@ -56,7 +58,6 @@ def write_point_table(
             columns += map(_decimals, np.where(is_eye[owners], mapped[block, :2].T, np.nan))
         return zip(*columns, *map(repeat, constants.values()), strict=False)
 
-    given, rows = _input_rows(located.point_sets)
     blocks = (slice(start, start + _BLOCK) for start in range(0, len(mapped), _BLOCK))
     added = chain.from_iterable(map(new_cells, blocks))
     names = [*_renamed(given, new), *new]

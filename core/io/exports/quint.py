@@ -5,6 +5,7 @@ import io
 import json
 import os
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from ..quicknii import TARGET_SHAPES, Target, squared, usual_target
 from .markers import markers_for
 from .sampling import each_exported, export_stem, geometry_of, labels_of, provenance, structure_ids
 
+_ALIGNER = "Registra"
 _CONVENTION = "corner-based voxels; x to the right, y to the front, z up; x, y, z = array axes {}"
 _PICTURE_SIDE = 2000
 _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -39,13 +41,15 @@ def write_quicknii(
 
     The two take the name of `out`, and the pictures that QuickNII can show go beside them.
     """
-    json_path, xml_path = out.with_suffix(".json"), out.with_suffix(".xml")
-    if out.suffix.lower() not in (".json", ".xml"):
-        json_path, xml_path = out, out.with_name(f"{out.name}.xml")
+    wants_xml = out.suffix.lower() == ".xml"
+    # The user named only one of the two, and a file with the other's name may be their own.
+    other = out.with_suffix(".json" if wants_xml else ".xml")
+    other = _free_path(other, lambda content: _ALIGNER.encode() in content[:1000])
+    json_path, xml_path = (other, out) if wants_xml else (out, other)
     target = usual_target(atlas)
     slices, pictures = _slices(project, target, out.parent, progress)
     _write_json(json_path, target, slices)
-    header = {"name": out.stem, "target": target.name}
+    header = {"name": out.stem, "target": target.name, "aligner": _ALIGNER}
     root = ElementTree.Element("series", header | {"target-resolution": _spaced(target.shape)})
     for section, entry in slices:
         transform, size = geometry_of(section)
@@ -147,11 +151,17 @@ def _picture(section: Section, folder: Path, stem: str) -> Path | None:
         return None
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, _PICTURE_FORMATS[suffix.lower()], quality=92)
-    path, copies = folder / (stem + suffix), 1
-    while path.exists() and not (path.is_file() and path.read_bytes() == content.getvalue()):
-        copies += 1
-        path = folder / f"copy{copies}-{stem}{suffix}"
+    path = _free_path(folder / (stem + suffix), content.getvalue().__eq__)
     write_atomically(path, content.getvalue())
+    return path
+
+
+def _free_path(wanted: Path, is_ours: Callable[[bytes], bool]) -> Path:
+    """Return the path, or a variant of it if it holds anything but an earlier export."""
+    path, copies = wanted, 1
+    while path.exists() and not (path.is_file() and is_ours(path.read_bytes())):
+        copies += 1
+        path = wanted.with_name(f"copy{copies}-{wanted.name}")
     return path
 
 
@@ -176,7 +186,7 @@ def _write_json(path: Path, target: Target, slices: list[tuple[Section, dict[str
         "name": path.stem,
         "target": target.name,
         "target-resolution": target.shape,
-        "aligner": "Registra",
+        "aligner": _ALIGNER,
         "registra": about,
         "slices": [entry for _, entry in slices],
     }
@@ -198,7 +208,7 @@ def _label_table(atlas: Atlas) -> bytes:
 
 def _label_volume(target: Target) -> bytes:
     """Return the ids as gzipped NIfTI along QuickNII's axes, converting a plane at a time."""
-    labels = np.flip(labels_of(target.atlas), target.reversed_axes).transpose(target.axes)
+    labels = np.flip(labels_of(target.atlas), tuple(target.reversed_axes)).transpose(target.axes)
     ids = structure_ids(target.atlas)
     header = nibabel.Nifti1Header()
     header.set_data_shape(labels.shape)

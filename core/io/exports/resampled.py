@@ -71,7 +71,7 @@ def _drawn(
     transform = geometry_of(section)[0] if piece is None else section.pieces[piece].transform
     size = geometry_of(section)[1]
     grid, shape = _grid(transform.plane, atlas, fineness)
-    points_um = grid.forward(np.indices(shape)[::-1].reshape(2, -1).T)
+    points_um = grid.forward(np.indices(shape, float)[::-1].reshape(2, -1).T)
     # Only points near the image are worth inverting the warp for.
     near = np.abs(transform.plane.backward(points_um) / size - 0.5).max(axis=1) < 0.7
     pixels = np.full((len(points_um), 2), np.nan)
@@ -98,7 +98,9 @@ def _grid(plane: Plane, atlas: Atlas, fineness: int) -> tuple[Plane, tuple[int, 
     vectors[[column_axis, row_axis], [0, 1]] = voxel_um[[column_axis, row_axis]] / fineness
     vectors[:, 2] = vectors[:, :2].sum(axis=1) * (1 - fineness) / 2
     # Slide each along the third axis until it lies in the plane.
-    vectors[through] = ((0, 0, normal @ plane.origin) - normal @ vectors) / normal[through]
+    vectors[through] = (np.array([0, 0, normal @ plane.origin]) - normal @ vectors) / normal[
+        through
+    ]
     rows, columns = (atlas.grey.shape[axis] * fineness for axis in (row_axis, column_axis))
     return Plane.of(vectors), (rows, columns)
 

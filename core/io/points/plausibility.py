@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ...atlas.cut import cut_through
 from ...atlas.volume import Atlas
@@ -12,6 +13,7 @@ from ...types import Array, Size
 from .locating import Located, Units
 
 _FEWEST_TO_CROWD = 10
+_FEWEST_TO_MISS = 3
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,14 @@ def _fault(item: Item, size: Size, xy: Array, atlas: Atlas | None) -> str:
     # A cluster of cells may lie anywhere. A shrunken copy of a section reaches towards the origin.
     if len(xy) >= _FEWEST_TO_CROWD and ((far < 0.25) | ((far < 0.52) & (near < 0.3 * far))).all():
         return "crowd the top left corner"
-    if atlas and isinstance(item, Section) and (transform := item.transform()):
-        tissue = cut_through(atlas, transform, size, (128, 128), item.pieces).tissue
+    if (
+        atlas
+        and len(xy) >= _FEWEST_TO_MISS
+        and isinstance(item, Section)
+        and (transform := item.transform())
+    ):
+        cut = cut_through(atlas, transform, size, (128, 128), item.pieces)
+        tissue = ndimage.binary_fill_holes(ndimage.binary_dilation(cut.tissue))
         column, row = (shares[inside] * 128).astype(int).T
         # Points that cover the whole image, as Visium's do, meet the tissue as often as chance.
         if tissue[row, column].sum() / len(xy) < min(0.5, 0.8 * tissue.mean()):
