@@ -1,0 +1,221 @@
+"""Time and memory of the commands, each beside its yardstick in the same run.
+
+Times are CPU seconds and memory is the peak resident size, both summed over all of a command's
+processes. Pages that workers share are therefore counted once for each. Every command gets a cache
+folder of this run's own.
+"""
+
+import contextlib
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import numpy as np
+import psutil
+import tifffile
+from PIL import Image
+
+from registra.core.geometry.transform import pixel_grid
+from registra.core.io.tables import write_csv
+from registra.core.project.item import Source
+from registra.core.project.storage import load_project, save_project
+from registra.core.retina.example import write_example
+from registra.core.types import Array
+
+_REGISTRA = (sys.executable, "-m", "registra.app")
+_TILE = 512
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a command took."""
+
+    cpu_s: float
+    wall_s: float
+    peak_mb: float
+
+    def __str__(self) -> str:
+        return f"{self.cpu_s:.2f} CPU-s, {self.wall_s:.1f} s, {self.peak_mb:.0f} MB"
+
+    def against(self, other: "Cost") -> str:
+        """Give both costs, and the ratios of this one to the other."""
+        ratios = f"{self.cpu_s / other.cpu_s:.2f} x CPU, {self.wall_s / other.wall_s:.2f} x time"
+        return f"{self} against {other}: {ratios}, {self.peak_mb / other.peak_mb:.2f} x memory"
+
+
+def measured(*command: object) -> Cost:
+    """Run a command, which must succeed, watching its processes."""
+    start, before, peak = time.monotonic(), os.times(), 0
+    run = psutil.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while run.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            family = [run, *run.children(recursive=True)]
+            peak = max(peak, sum(process.memory_info().rss for process in family))
+        time.sleep(0.02)
+    if run.returncode:
+        raise click.ClickException(f"{command} exited with {run.returncode}")
+    after = os.times()
+    cpu = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+    return Cost(cpu, time.monotonic() - start, peak / 1e6)
+
+
+def place(data: Path, images: Path, out: Path, atlas: str = "allen_mouse_50um") -> Cost:
+    """Place images afresh."""
+    shutil.rmtree(out, ignore_errors=True)
+    return measured(*_REGISTRA, "place", images, "--atlas", data / "atlases" / atlas, "--out", out)
+
+
+def one_section(data: Path, work: Path) -> Path:
+    """Place one real section, which also warms the caches, and return its project's folder."""
+    if not (work / "one").exists():
+        place(data, data / "sections" / "fluorescence" / "entry_s012.jpg", work / "one")
+    return work / "one"
+
+
+def help_text(data: Path, work: Path) -> Iterator[str]:
+    """Compare `registra --help` with importing torch."""
+    commands = [(*_REGISTRA, "--help"), (sys.executable, "-c", "import torch")]
+    ours, torch = (min((measured(*c) for _ in range(3)), key=lambda c: c.cpu_s) for c in commands)
+    yield f"--help, against importing torch: {ours.against(torch)}"
+
+
+def memory(data: Path, work: Path) -> Iterator[str]:
+    """Measure the peak with the 25 µm atlas, and with a full-sized synthetic volume."""
+    for caches in ("cold", "warm"):
+        cost = place(data, data / "sections" / "fluorescence", work / "fine", "allen-25um-nrrd")
+        yield f"25 sections in the 25 µm atlas, caches {caches}: {cost}"
+    scan, fundus = write_example(work)
+    bscans = [Image.fromarray(bscan).resize((512, 650)) for bscan in tifffile.imread(scan)]
+    tifffile.imwrite(scan, np.stack(bscans), photometric="minisblack")
+    with Image.open(fundus) as picture:
+        wide = picture.resize((1536, 1536)).crop((-256, 0, 1792, 1536))
+    wide.save(fundus)
+    cost = measured(*_REGISTRA, "register", scan, fundus, "--out", work / "eye")
+    yield f"A 128 x 650 x 512 volume and a 1536 x 2048 photograph: {cost}"
+
+
+def many_sections(data: Path, work: Path) -> Iterator[str]:
+    """Compare ten copies of a series with one."""
+    one_section(data, work)
+    series, copies = data / "sections" / "fluorescence", work / "copies"
+    copies.mkdir()
+    for copy in range(10):
+        for image in series.glob("*.jpg"):
+            shutil.copy(image, copies / f"{copy}_{image.name}")
+    few = place(data, series, work / "few")
+    yield f"250 sections, against 25: {place(data, copies, work / 'many').against(few)}"
+
+
+def slide(data: Path, work: Path) -> Iterator[str]:
+    """Compare a real section, enlarged to a pyramidal slide, with the slide's smallest level."""
+    with Image.open(load_project(one_section(data, work)).sections[0].source.path) as file:
+        section = file.convert("RGB")
+    full = np.multiply(section.size, np.sqrt(600e6 / np.prod(section.size)))
+    sizes = [tuple((full / 4**level).astype(int).tolist()) for level in range(3)]
+    with tifffile.TiffWriter(work / "slide.tif", bigtiff=True) as writer:
+        for level, (width, height) in enumerate(sizes):
+            writer.write(
+                _tiles(section, width, height),
+                shape=(height, width, 3),
+                dtype=np.uint8,
+                tile=(_TILE, _TILE),
+                compression="jpeg",
+                photometric="rgb",
+                subifds=None if level else len(sizes) - 1,
+                subfiletype=int(level > 0),
+            )
+    tifffile.imwrite(work / "thumbnail.tif", tifffile.imread(work / "slide.tif", level=2))
+    large, small = (
+        place(data, work / f"{name}.tif", work / name) for name in ("slide", "thumbnail")
+    )
+    yield f"A {sizes[0][0]} x {sizes[0][1]} slide, against its thumbnail: {large.against(small)}"
+    centres = []
+    for name in ("slide", "thumbnail"):
+        placed = load_project(work / name).sections[0]
+        assert placed.size is not None
+        centres.append(placed.map(pixel_grid(placed.size, (1, 1))))
+    yield f"Their centres land {np.linalg.norm(centres[0] - centres[1]):.0f} µm apart"
+
+
+def _tiles(section: Image.Image, width: int, height: int) -> Iterator[Array]:
+    x, y = section.width / width, section.height / height
+    for top in range(0, height, _TILE):
+        for left in range(0, width, _TILE):
+            right, bottom = min(left + _TILE, width), min(top + _TILE, height)
+            box = (
+                left * x,
+                top * y,
+                min(right * x, section.width),
+                min(bottom * y, section.height),
+            )
+            size = (right - left, bottom - top)
+            yield np.asarray(section.resize(size, Image.Resampling.BILINEAR, box))
+
+
+def points(data: Path, work: Path) -> Iterator[str]:
+    """Compare mapping a million points, from CSV to CSV, with mapping one."""
+    project = one_section(data, work)
+    costs = []
+    for count in (1_000_000, 1):
+        xy = np.random.default_rng(0).random((count, 2)) * load_project(project).sections[0].size
+        write_csv(work / "points.csv", ("x", "y"), xy.round(2).tolist())
+        command = ("map-points", project, work / "points.csv", "--out", work / "mapped.csv")
+        costs.append(measured(*_REGISTRA, *command))
+    yield f"A million points, against one: {costs[0].against(costs[1])}"
+
+
+def large_project(data: Path, work: Path) -> Iterator[str]:
+    """Save and open 1,000 placed sections, whose images do not even exist."""
+    project = load_project(one_section(data, work))
+    sections = [
+        project.sections[0].replace(id=new, source=Source(path=work / f"{new}.jpg"))
+        for new in project.new_ids("section", 1000)
+    ]
+    project, path = project.replace(sections=sections), work / "large.registra"
+    saving, opening = (
+        statistics.median(_cpu_s(step) for _ in range(3))
+        for step in (lambda: save_project(project, path), lambda: load_project(path))
+    )
+    size = path.stat().st_size / 1e6
+    yield f"1,000 sections ({size:.1f} MB): saved in {saving:.2f}, opened in {opening:.2f} CPU-s"
+
+
+def _cpu_s(step: Callable[[], object]) -> float:
+    start = time.process_time()
+    step()
+    return time.process_time() - start
+
+
+ROWS = {
+    "help": help_text,
+    "memory": memory,
+    "sections": many_sections,
+    "slide": slide,
+    "points": points,
+    "project": large_project,
+}
+
+
+@click.command(help=__doc__)
+@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+@click.option("--data", type=click.Path(exists=True, path_type=Path), default="../shared/data")
+def main(rows: tuple[str, ...], data: Path) -> None:
+    with tempfile.TemporaryDirectory() as work:
+        os.environ["REGISTRA_CACHE"] = str(Path(work, "cache"))
+        for row in rows or ROWS:
+            for line in ROWS[row](data, Path(work)):
+                click.echo(line)
+
+
+if __name__ == "__main__":
+    main()
