@@ -112,4 +112,4 @@ def _csv(path: Path) -> dict[str, Any]:
         given = {key: value for key, value in zip(columns, row, strict=True) if np.isfinite(value)}
         anchoring = [given[key] for key in ANCHORING_KEYS if key in given]
         slices.append(given | {"filename": name, "anchoring": anchoring})
-    return {"slices": slices}
+    return {"slices": slices[: len(slices) - table.summary_rows()]}

@@ -5,10 +5,11 @@ import io
 import math
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ MAX_ROWS = 20_000_000
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 100
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
+_SUMMARY = r"\b(totals?|sum|mean|average|sd|min|max)\b"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
@@ -90,6 +92,15 @@ class Table:
     def rows(self) -> Iterator[list[str]]:
         """Yield each row's cells."""
         return (cells for _, cells in self.numbered_rows())
+
+    def summary_rows(self) -> int:
+        """Return how many of the last rows are totals or means, as ImageJ's Summarize adds."""
+        if not re.search(_SUMMARY.encode(), self.content[-100_000:], re.IGNORECASE):
+            return 0
+        last = deque(self.rows(), 8)
+        count = len(list(takewhile(_is_summary, reversed(last))))
+        # Where every row has such a word, it is a name.
+        return count if count < len(last) else 0
 
     def texts(self, column: int) -> list[str]:
         """Return a column's cells, without outer spaces or the apostrophe that guards a formula."""
@@ -202,6 +213,10 @@ def _cell(value: Any) -> Any:
     if isinstance(value, float | np.floating):
         return f"{value:.10g}" if math.isfinite(value) else ""
     return _cell(str(value)) if isinstance(value, Path) else value
+
+
+def _is_summary(row: list[str]) -> bool:
+    return any(re.fullmatch(f"{_SUMMARY}:?", plain_name(cell)) for cell in row[:2])
 
 
 def _unguarded(cell: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -48,10 +48,10 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_json(path: Path) -> Any:
-    """Return the content of a JSON file."""
+def read_json(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    """Return the content of a JSON file. `object_hook` is that of `json.loads`."""
     with reading(path, "JSON"):
-        return json.loads(read_text(path))
+        return json.loads(read_text(path), object_hook=object_hook)
 
 
 def read_xml(path: Path) -> ElementTree.Element:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,12 +42,13 @@ def converted(files: AtlasFiles, progress: Progress) -> dict[str, Array]:
     if files.domains:
         labels, named = domain_volume(files.domains, portion(progress, 0, 0.1))
     arrays = {}
+    if not files.domains and not (grey and labels) and (lone := grey or labels):
+        lone = _in_hand(lone, portion(progress, 0, 0.1))
+        is_labels = looks_like_labels(lone.voxels(), expected=bool(labels or files.table))
+        grey, labels = (None, lone) if is_labels else (lone, None)
     if grey:
         voxels = grey.voxels(portion(progress, 0.1, 0.3))
-        if labels is None and looks_like_labels(voxels):
-            grey, labels = None, grey
-        else:
-            arrays["grey"] = scaled_grey(voxels, grey.path, portion(progress, 0.3, 0.45))
+        arrays["grey"] = scaled_grey(voxels, grey.path, portion(progress, 0.3, 0.45))
         del voxels
     tree = StructureTree()
     if labels:
@@ -71,6 +73,12 @@ def converted(files: AtlasFiles, progress: Progress) -> dict[str, Array]:
     )
     progress(1, "Saving the atlas's cache")
     return arrays | {"facts": np.frombuffer(facts.model_dump_json().encode(), np.uint8)}
+
+
+def _in_hand(volume: Volume, progress: Progress) -> Volume:
+    """Return the volume with its voxels read, so that they are not read twice."""
+    voxels = volume.voxels(progress)
+    return replace(volume, load=lambda progress: voxels)
 
 
 def _labels(

@@ -16,8 +16,8 @@ class AtlasFiles(Frozen):
 
     Attributes
     ----------
-    grey
-        With no `labels` or `domains` beside it, this may yet turn out to hold labels.
+    grey, labels
+        If there is only one volume, its voxels decide which of the two it is.
     domains
         Woolz files that each hold one structure, or a compound of them.
     """

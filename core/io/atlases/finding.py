@@ -115,7 +115,11 @@ def _subject(path: Path) -> set[str]:
 
 def _named_as_labels(path: Path) -> bool:
     words = _words(path)
-    return bool(_having(words, _LABEL_WORDS)) and not _having(words, "template|reference|gr[ae]y")
+    # Waxholm's labels are called "atlas", and are known by the label file of the same name.
+    has_table = path.with_name(f"{volume_stem(path)}.label").exists()
+    return bool(has_table or _having(words, _LABEL_WORDS)) and not _having(
+        words, "template|reference|gr[ae]y"
+    )
 
 
 def _only_volume(folder: Path, paths: list[Path]) -> Path | None:

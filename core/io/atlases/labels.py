@@ -16,14 +16,23 @@ from .volumes import slabs
 MAX_STRUCTURES = 2**16 - 1
 
 
-def looks_like_labels(voxels: Array) -> bool:
-    """Whether a volume is whole numbers in flat patches, as no scan of tissue is."""
+def looks_like_labels(voxels: Array, expected: bool) -> bool:
+    """Whether a volume is whole numbers in flat patches, as no scan of tissue is.
+
+    A smooth or enlarged scan has flat patches too, but its neighbouring patches have near values.
+    That is held against a volume unless its name or a table made labels `expected`.
+    """
     lines = np.array(voxels[:: -(-len(voxels) // 48), :: -(-voxels.shape[1] // 48)])
-    values, counts = np.unique(lines, return_counts=True)
-    if len(values) < 2 or values[0] < 0 or not np.array_equal(values, np.round(values)):
+    values, ranks, counts = np.unique(lines, return_inverse=True, return_counts=True)
+    if values[0] < 0 or not np.array_equal(values, np.round(values)):
         return False
-    tissue = lines[..., 1:] != values[counts.argmax()]
-    return bool(tissue.any() and (lines[..., 1:] == lines[..., :-1])[tissue].mean() > 0.6)
+    tissue = ranks != counts.argmax()
+    steps = np.abs(np.diff(ranks))[tissue[..., 1:] & tissue[..., :-1]]
+    if not steps.any():
+        return expected or len(values) > 1
+    if expected:
+        return bool(np.mean(steps == 0) > 0.4)
+    return bool(np.mean(steps == 0) > 0.6 and steps[steps > 0].mean() > 0.15 * len(values))
 
 
 def ids_in(voxels: Array, path: Path, progress: Progress) -> list[int]:

@@ -68,7 +68,7 @@ def _from_metadata(metadata: dict[str, Any]) -> AtlasFiles:
         axes=metadata.get("orientation", "asr"),
         symmetric=metadata.get("symmetric", False),
         # BrainGlobe's are brains, but for spinal cords and others' atlases in its layout.
-        is_brain=not re.search("cord|embryo|phantom|body", name, re.IGNORECASE),
+        is_brain=not re.search("cord|embryo|phantom|body|ema[0-9]", name, re.IGNORECASE),
         version=str(metadata.get("version", "")),
         stage=str(metadata.get("stage") or stage_in(name)),
     )

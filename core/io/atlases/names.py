@@ -5,8 +5,10 @@ import graphlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from ...atlas.structures import Structure
 from ...errors import InputError
@@ -30,7 +32,8 @@ def read_structures(path: Path) -> list[Structure]:
             rows = _csv_rows(path)
         else:
             rows = _itk_snap_rows(path)
-        structures = [structure for structure in rows if structure.id != 0]
+        # Accents as a keyboard types them, so that a search finds the name.
+        structures = [replace(s, name=normalize("NFC", s.name)) for s in rows if s.id != 0]
     if not structures:
         raise InputError(path, "it names no structures.")
     repeated, times = Counter(structure.id for structure in structures).most_common(1)[0]

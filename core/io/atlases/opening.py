@@ -22,6 +22,7 @@ from .finding import find_atlas_files
 from .installed import installed_atlases
 
 _CACHE_VERSION = 2
+_ORGANS = {"heart", "liver", "lung", "limb", "gut"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ def open_atlas(
     arrays = cached_arrays(key, lambda: converted(files, progress), progress)
     facts = Facts.model_validate_json(arrays["facts"].tobytes())
     size, axes = given or files.voxel_um or facts.voxel_um, files.axes or facts.axes
+    has_body = any(structure.name.lower() in _ORGANS for structure in facts.structures)
     return OpenedAtlas(
         name=files.name,
         grey=arrays["grey"],
@@ -69,7 +71,7 @@ def open_atlas(
         labels=arrays.get("labels"),
         structures=StructureTree(facts.structures),
         axes=axes,
-        is_brain=files.is_brain or facts.is_ccf,
+        is_brain=(files.is_brain and not has_body) or facts.is_ccf,
         symmetric=files.symmetric or (facts.is_ccf and files.axes is None),
         hemispheres=arrays.get("hemispheres"),
         version=files.version or ("CCFv3" if facts.is_ccf else ""),

@@ -1,8 +1,10 @@
 """Giving each point its item, and its position in that item's pixels."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 
@@ -50,8 +52,14 @@ class Located:
     def classes(self) -> tuple[list[str], Array]:
         """Return the sorted names of the classes, with "" for none, and each point's index."""
         each = [name for part in self.point_sets for name in part.classes or [""] * len(part.xy)]
-        names = sorted(set(each))
-        codes = {name: code for code, name in enumerate(names)}
+        # Spellings that differ only in case, or in how an accent is stored, take the commonest.
+        spellings = {
+            name: normalize("NFKC", name).casefold() for name, _ in Counter(each).most_common()
+        }
+        usual = {key: name for name, key in reversed(spellings.items())}
+        names = sorted(usual.values())
+        places = {name: code for code, name in enumerate(names)}
+        codes = {name: places[usual[key]] for name, key in spellings.items()}
         return names, np.fromiter(map(codes.__getitem__, each), np.intp, len(each))
 
 
@@ -93,8 +101,9 @@ def locate_points(
                 pixels = _pixels(points, members, item, units, scale, pixel_um)
                 mine = _within_crop(pixels, item) | (len(candidates[code]) == 1)
                 xy[members[mine]], owners[members[mine]] = pixels[mine], index
-        if unknown := [name for name, found in zip(names, candidates, strict=True) if not found]:
-            count, listed = np.sum(owners == _NO_ITEM), ", ".join(f'"{n}"' for n in unknown[:3])
+        strays = codes[(owners == _NO_ITEM) & np.isfinite(points.xy).all(axis=1)]
+        if count := len(strays):
+            listed = ", ".join(f'"{names[code]}"' for code in np.unique(strays)[:3])
             warnings.append(f"{points.path.name}: {count} points are on no image here ({listed}).")
         if len(point_sets) == 1 and len(names) > 1:
             covered.update(range(len(items)))

@@ -20,17 +20,18 @@ _AREA_ROIS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
 def geojson_points(path: Path) -> PointSet:
     """Read points, and the centroids of cells. The outlines of annotations are no cells."""
-    content = read_json(path)
-    features = content.get("features", [content]) if isinstance(content, dict) else content
     rows: list[_Row] = []
-    for feature in features:
-        properties = feature.get("properties") or {}
-        kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
-        is_region = any(word in str(kind).lower() for word in ("annotation", "root", "tile", "tma"))
-        name = str(properties.get("name") or "")
-        found = _positions(feature.get("geometry", feature) or {}, with_areas=not is_region)
-        # QuPath's pixel (0, 0) runs from 0 to 1.
-        rows += [(x - 0.5, y - 0.5, _class(properties), name) for x, y in found]
+
+    def take(entry: dict[str, Any]) -> dict[str, Any] | None:
+        # Each feature is dropped as it is parsed: a slide's outlines would fill the memory.
+        if "geometry" not in entry:
+            return entry
+        rows.extend(_feature_rows(entry))
+        return None
+
+    content = read_json(path, take)
+    if isinstance(content, dict):
+        rows += _feature_rows({"geometry": content})
     return _point_set(path, rows, "it holds no points or cells. Outlines of regions do not count.")
 
 
@@ -68,6 +69,16 @@ def _point_set(path: Path, rows: list[_Row], if_empty: str, image: str = "") -> 
         classes=[row[2] for row in rows],
         in_whole_file=True,
     )
+
+
+def _feature_rows(feature: dict[str, Any]) -> list[_Row]:
+    properties = feature.get("properties") or {}
+    kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
+    is_region = any(word in str(kind).lower() for word in ("annotation", "root", "tile", "tma"))
+    found = _positions(feature["geometry"] or {}, with_areas=not is_region)
+    # QuPath's pixel (0, 0) runs from 0 to 1.
+    name = str(properties.get("name") or "")
+    return [(x - 0.5, y - 0.5, _class(properties), name) for x, y in found]
 
 
 def _class(properties: dict[str, Any]) -> str:

@@ -1,8 +1,11 @@
 """Points in tables: plain ones, ImageJ's and QuPath's measurements, and Visium's positions."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from ...errors import InputError
 from ...types import Array
@@ -26,6 +29,7 @@ def table_points(path: Path) -> PointSet:
     table = _table(path)
     x, y = (table.column(*_names_of(axis)) for axis in "xy")
     xy = table.numbers(x, y)
+    xy[len(xy) - table.summary_rows() :] = np.nan
     x_name, y_name = plain_name(table.columns[x]), plain_name(table.columns[y])
     in_micrometres = bool(re.search(f" {_MICROMETRES}$", x_name))
     if in_micrometres != bool(re.search(f" {_MICROMETRES}$", y_name)):
@@ -77,8 +81,9 @@ def _rows(table: Table, coordinates: tuple[int, int], xy: Array) -> Iterator[lis
     for index, row in enumerate(table.rows()):
         for axis, column in enumerate(coordinates):
             cell = row[column]
-            if table.delimiter == ";" or "," in cell or not cell.isascii():
-                row[column] = f"{xy[index, axis]:.15g}".removesuffix("nan")
+            is_local = table.delimiter == ";" or "," in cell or not cell.isascii()
+            if is_local and math.isfinite(value := xy[index, axis]):
+                row[column] = f"{value:.15g}"
         yield row
 
 

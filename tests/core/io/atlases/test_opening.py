@@ -6,6 +6,7 @@ import nrrd
 import numpy as np
 import pytest
 import tifffile
+from scipy import ndimage
 
 from registra.core import caches
 from registra.core.errors import Cancelled, InputError, RegistraError
@@ -83,6 +84,27 @@ def test_labels_alone_get_textured_grey_and_say_so(tmp_path, toy_volumes):
     nucleus, around = atlas.grey[11:31, 14:18, 6:10], atlas.grey[11:31, 14:18, 16:26]
     assert nucleus.std() > 2 and abs(nucleus.mean() - around.mean()) > 10
     assert atlas.grey[0].max() == 0
+
+
+def test_a_scan_is_not_taken_for_labels(tmp_path, toy_volumes):
+    smooth = ndimage.gaussian_filter(toy_volumes[0] / 4, 2).astype(np.uint8)
+    scans = {"enlarged": smooth.repeat(4, axis=2), "anatomy": toy_volumes[0]}
+    for name, scan in scans.items():
+        (tmp_path / name).mkdir()
+        assert open_atlas(save(tmp_path / name / f"{name}.nii", scan)).labels is None
+
+
+def test_waxholms_names(tmp_path, toy_volumes):
+    for name, volume in zip(("T2star_v1.01", "atlas_v4"), toy_volumes, strict=True):
+        save(tmp_path / f"WHS_SD_rat_{name}.nii.gz", volume)
+    (tmp_path / "WHS_SD_rat_atlas_v4.label").write_text(ITK_SNAP)
+    atlas = open_atlas(tmp_path)
+    assert not atlas.synthetic_grey and atlas.structures.by_id(8).name == "cortex, outer"
+
+
+def test_a_body_in_brainglobes_layout_is_no_brain(tmp_path, write_toy, toy_atlas):
+    (write_toy(tmp_path / "toy") / "structures.json").write_text('[{"id": 5, "name": "Liver"}]')
+    assert toy_atlas.is_brain and not open_atlas(tmp_path / "toy").is_brain
 
 
 @pytest.mark.parametrize("polarity", [1, -1])

@@ -71,6 +71,14 @@ def test_classes(tmp_path):
         assert read_points(tmp_path / name).classes == classes
 
 
+def test_spellings_of_a_class_are_one_and_summaries_are_no_points(tmp_path):
+    rows = ["1,,1,2,névé", "2,,1,2,NE\u0301VÉ", "3,,1,2,névé", "4,Mean,1,2,", "5,SD,0,0,"]
+    result = located(tmp_path, "\n".join([" ,Label,X,Y,Class", *rows]), [section("/a.png")])
+    names, codes = result.classes()
+    assert (names, codes.tolist()) == (["", "névé"], [1, 1, 1, 0, 0])
+    assert np.isfinite(result.xy[:, 0]).tolist() == [True, True, True, False, False]
+
+
 def write_rois(path):
     point = ImagejRoi.frompoints([[10, 20]])
     point.roitype = ROI_TYPE.POINT
