@@ -17,7 +17,7 @@ from ..geometry.transform import Transform
 from ..progress import Progress, silent
 from ..types import Array, Mask, Size
 from .cut import Cut, background_level, bounds, cut_through, samples_for
-from .pose import distance_range, pose_of
+from .pose import View, distance_range, pose_of
 from .volume import Atlas
 
 _SIDE = 160  # across the tissue, so that scores compare between atlases and scanners
@@ -70,13 +70,18 @@ class Comparison:
         return Similarity(float(local[scored].mean()), np.where(scored, local, np.nan))
 
     def by_distance(
-        self, atlas: Atlas, transform: Transform, steps: int = 60, progress: Progress = silent
+        self,
+        atlas: Atlas,
+        transform: Transform,
+        view: View | None = None,
+        steps: int = 50,
+        progress: Progress = silent,
     ) -> tuple[Array, Array]:
         """Slide a placement through the whole atlas, and return the distances and their SSIM.
 
         One of the distances is the placement's own, and they lie closer together around it.
         """
-        pose = pose_of(transform.plane, atlas)
+        pose = pose_of(transform.plane, atlas, view)
         low, high = np.subtract(distance_range(pose, atlas), pose.distance)
         reach = np.linspace(-1, 1, steps // 2 * 2 + 1)
         offsets = np.abs(reach) ** 1.5 * np.where(reach < 0, min(low, 0), max(high, 0))

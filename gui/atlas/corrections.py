@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.atlas import edits
 from ...core.atlas.cut import bounds
-from ...core.atlas.pose import Pose, View, plane_at, pose_of, standard_views, with_pose
+from ...core.atlas.pose import Pose, View, pose_of, standard_views, with_pose
 from ...core.project.section import Section
 from ...core.types import XY, Array
 
@@ -94,11 +94,11 @@ class Corrections:
         self.apply("Move the cut", change, merge=True)
 
     def start_from(self, view_index: int) -> None:
-        """Put the section in the middle one of the planes of a standard view."""
+        """Start again from the middle plane of a standard view."""
         tab = self._tab
         if tab.atlas and tab.item and tab.item.size:
             view = standard_views(tab.atlas)[view_index]
-            plane = plane_at(Pose(view, tab.atlas.centre_um[view.axis]), tab.atlas, tab.item.size)
+            plane = tab.standard_plane(view, tab.item)
             self._view = None
             self.apply(
                 f"Start from {view.name}",

@@ -57,12 +57,13 @@ class GetAtlasDialog(QDialog):
         column = QVBoxLayout(self)
         column.addWidget(self.pages)
         column.addWidget(close)
-        self.resize(720, 460)
+        self.resize(720, 380)
 
     def _catalogue_page(self) -> QWidget:
         self.search = QLineEdit(placeholderText="Search all of BrainGlobe's atlases")
         self.catalogue = QTreeWidget(rootIsDecorated=False, alternatingRowColors=True)
-        self.catalogue.setHeaderLabels(["Atlas", ""])
+        self.catalogue.setHeaderLabels(["Atlas", "What it is"])
+        self.catalogue.setStyleSheet("QTreeView::item { padding: 4px 2px }")
         self.take = QPushButton(default=True)
         notes = {
             name: ", ".join(filter(None, ("Installed", atlas.version, atlas.stage)))

@@ -65,6 +65,10 @@ class Locator(QWidget):
             left += height * aspect + _GAP
         return placed
 
+    def let_go(self) -> None:
+        """Ignore the rest of a drag in progress."""
+        self._held = None
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             hints = QPainter.RenderHint
@@ -91,7 +95,7 @@ class Locator(QWidget):
             self._corrections.apply(
                 "Change distance", self._corrections.posed("distance", distance)
             )
-        self._held = None
+        self.let_go()
 
     def _crossing(self, pose: Pose, panel: _Panel, area: QRectF) -> QLineF:
         pivot, normal = self._middle.copy(), pose.frame()[:, 2]

@@ -50,9 +50,10 @@ class PoseControl:
         for widget in (self.slider, self.field):
             widget.setToolTip(_TIPS[name])
         self.slider.valueChanged.connect(self._slid)
+        self.slider.sliderPressed.connect(self._pressed)
         self.slider.sliderReleased.connect(self._released)
         self.field.valueChanged.connect(partial(self._set, merge=True))
-        self._moved = False
+        self._dragging = self._moved = False
 
     def show_value(self, value: float, limits: tuple[float, float], step: float, unit: str) -> None:
         """Show a value, without taking it for an edit."""
@@ -70,17 +71,24 @@ class PoseControl:
                 self.field.setSuffix(unit)
                 self.field.setValue(round(value, 6) + 0.0)
 
+    def let_go(self) -> None:
+        """Ignore the rest of a drag in progress."""
+        self._dragging = self._moved = False
+
+    def _pressed(self) -> None:
+        self._dragging, self._moved = True, False
+
     def _slid(self, notches: int) -> None:
-        self._moved = self.slider.isSliderDown()
-        if self._moved:
-            self._corrections.preview(self._corrections.posed(self._name, notches * self._notch))
-        else:
+        if not self.slider.isSliderDown():
             self._set(notches * self._notch, merge=True)
+        elif self._dragging:
+            self._moved = True
+            self._corrections.preview(self._corrections.posed(self._name, notches * self._notch))
 
     def _released(self) -> None:
         if self._moved:
             self._set(self.slider.value() * self._notch, merge=False)
-        self._moved = False
+        self.let_go()
 
     def _set(self, value: float, merge: bool) -> None:
         change = self._corrections.posed(self._name, value)
@@ -116,6 +124,8 @@ class PlanePage(QWidget):
             grid.addWidget(QLabel(name.capitalize()), row, 0)
             grid.addWidget(control.slider, row, 1)
             grid.addWidget(control.field, row, 2)
+            # So that the keys work again at once.
+            control.field.lineEdit().returnPressed.connect(tab.views.section_canvas.setFocus)
             control.field.setFixedWidth(self.fontMetrics().horizontalAdvance("00000 µm") + 28)
             control.field.setRange(
                 *{"distance": (-1e7, 1e7), "roll": (-180, 180)}.get(name, (-89, 89))
@@ -165,6 +175,11 @@ class PlanePage(QWidget):
                 tab.corrections.step_of(name, pose),
                 "°" if name != "distance" else " µm" if atlas.calibrated else " vox",
             )
+
+    def let_go(self) -> None:
+        """Ignore the rest of any drag in progress."""
+        for control in (self.locator, *self.controls.values()):
+            control.let_go()
 
     def _choose_view(self, index: int) -> None:
         pose = self._tab.corrections.pose()

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QSizePolicy
 # isort: split
 import pyqtgraph as pg  # after PySide6, or it takes PyQt if that is installed
 
-from ...core.atlas.pose import nearest_view, pose_of
+from ...core.atlas.pose import View, nearest_view, pose_of
 from ...core.atlas.volume import Atlas
 from ...core.project.section import Section
 from ...core.types import Array
@@ -86,7 +86,9 @@ class SimilarityPlot(_Plot):
         scale, label = _distance_axis(tab.atlas)
         self.marker.setVisible(tab.views.cut is not None)
         if tab.atlas and tab.transform:
-            self.marker.setValue(pose_of(tab.transform.plane, tab.atlas).distance * scale)
+            self.marker.setValue(
+                pose_of(tab.transform.plane, tab.atlas, self._view()).distance * scale
+            )
         if tab.document.previewing:
             self._timer.stop()
             tab.worker.forget(id(self))
@@ -114,16 +116,25 @@ class SimilarityPlot(_Plot):
     def showEvent(self, event: object) -> None:
         self._timer.start()
 
+    def _view(self) -> View | None:
+        """Return the view of the pose's controls, unless they are a piece's."""
+        pose = self._tab.corrections.pose() if self._tab.piece is None else None
+        return pose.view if pose else None
+
     def _compute(self) -> None:
         tab, atlas, transform = self._tab, self._tab.atlas, self._tab.transform
         comparison = tab.loader.comparison(tab.item) if tab.item else None
         if not (atlas and transform and comparison and self.isVisible()):
             return
 
+        view = self._view()
+
         def show(curve: tuple[Array, Array]) -> None:
             self.curve.setData(curve[0] * _distance_axis(atlas)[0], curve[1])
 
-        tab.worker.latest(id(self), lambda p: comparison.by_distance(atlas, transform, 50, p), show)
+        tab.worker.latest(
+            id(self), lambda p: comparison.by_distance(atlas, transform, view, progress=p), show
+        )
 
 
 class SeriesPlot(_Plot):

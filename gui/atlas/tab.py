@@ -10,8 +10,9 @@ from skimage.measure import points_in_poly
 
 from ...core import annotations
 from ...core.atlas import edits
-from ...core.atlas.pose import Pose, plane_at, standard_views
+from ...core.atlas.pose import Pose, View, plane_at, standard_views
 from ...core.atlas.volume import Atlas
+from ...core.geometry.stages import Affine, Plane
 from ...core.geometry.transform import Transform, flat_section
 from ...core.project.item import Annotation
 from ...core.project.section import Section
@@ -112,6 +113,10 @@ class AtlasTab(Tab[Section]):
             self.placing.follow_corrections(self.item)
         self.plane_page.refresh()
 
+    def interrupt(self) -> None:
+        self.plane_page.let_go()
+        super().interrupt()
+
     def choose_files(self) -> None:
         self.importing.choose_files()
 
@@ -139,9 +144,18 @@ class AtlasTab(Tab[Section]):
             return None
         views = standard_views(self.atlas)
         view = next((v for v in views if v.name == self.document.project.orientation), views[0])
+        return flat_section(self.standard_plane(view, item))
+
+    def standard_plane(self, view: View, section: Section) -> Plane:
+        """Return the middle plane of a view, laid over the tissue of the section on show."""
+        assert self.atlas and section.size
+        tissue = self.loader.tissue_bounds
+        corner, end = ((0, 0), section.size) if tissue is None else tissue + 0.5
+        width, height = np.maximum(np.subtract(end, corner), 1).round().astype(int).tolist()
         pose = Pose(view, self.atlas.centre_um[view.axis])
-        pixel_um = item.pixel_um if self.atlas.calibrated else None
-        return flat_section(plane_at(pose, self.atlas, item.size, pixel_um))
+        pixel_um = section.pixel_um if self.atlas.calibrated else None
+        plane = plane_at(pose, self.atlas, (width, height), pixel_um)
+        return plane.after(Affine(matrix=((1, 0, -corner[0]), (0, 1, -corner[1]))))
 
     def target_at(self, xy: Points) -> Points:
         flat = self._flat_transform()

@@ -91,3 +91,17 @@ def test_swapping_sides_reflects_every_point_and_keeps_the_status():
 def test_sides_are_not_swapped_in_an_asymmetric_atlas():
     with pytest.raises(FitError, match="symmetric"):
         edits.sides_swapped(placed(), Atlas("e", BRAIN.grey, "e", axes="asr"))
+
+
+@pytest.mark.parametrize(
+    ("order", "moved", "expected"),
+    [
+        ([10, 40, 20, 30], 40, [10, 15, 20, 30]),
+        ([40, 10, 20, 30], 40, [0, 10, 20, 30]),
+        ([30, 20, 10, 40], 40, [30, 20, 10, 0]),
+        ([10, 12, 30, 40], 12, [10, 12, 30, 40]),
+    ],
+)
+def test_a_moved_section_gets_a_number_between_its_neighbours(order, moved, expected):
+    sections = [placed().replace(id=str(number), number=number) for number in order]
+    assert [s.number for s in edits.renumbered(sections, {str(moved)})] == expected

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from registra.core.atlas import phantom
+from registra.core.geometry.transform import flat_section
+from registra.core.io.atlases import link_to, open_atlas
+from registra.core.project.item import Source, Verdict
+from registra.core.project.project import Project
+from registra.core.project.section import Candidate, Placement, Section
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    """The synthetic embryo's folder, and its section's file."""
+    return phantom.write_example(tmp_path_factory.mktemp("example"))
+
+
+@pytest.fixture
+def tab(window):
+    return window.tabs[0]
+
+
+@pytest.fixture
+def section_at(example):
+    """Make the example section, with these planes as its automatic candidates."""
+
+    def make(*planes, **fields):
+        candidates = [
+            Candidate(plane=plane, probability=0.5, image_score=0, opinions={"matcher": 0.7})
+            for plane in planes
+        ]
+        verdict = Verdict(status="check", confidence=0.4)
+        automatic = planes and Placement(
+            transform=flat_section(planes[0]), verdict=verdict, candidates=candidates
+        )
+        section = Section(id="s", source=Source(path=example[1]), size=phantom.SECTION_SIZE)
+        return section.replace(automatic=automatic or None, **fields)
+
+    return make
+
+
+@pytest.fixture
+def show(window, example, settle):
+    """Open a project of these sections, by default in the synthetic embryo."""
+
+    def open_project(*sections, atlas=example[0], **fields):
+        window.document.reset(
+            Project(atlas=link_to(open_atlas(atlas)), sections=sections, **fields)
+        )
+        settle()
+
+    return open_project
+
+
+@pytest.fixture
+def error_um(tab):
+    """The greatest distance between where the middle of the section maps and where it belongs."""
+    points = np.array([[300.0, 250], [600, 250], [450, 550]])
+    truth = phantom.example_plane().forward(points)
+    return lambda: np.linalg.norm(tab.item.map(points) - truth, axis=1).max()

@@ -1,0 +1,108 @@
+import threading
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtTest import QTest
+
+from registra.core.atlas import edits, series
+from registra.core.atlas.phantom import STRUCTURES, example_plane
+from registra.core.project.section import Ticks
+
+TRUTH = example_plane()
+
+
+def deeper(by):
+    return TRUTH.replace(origin=np.add(TRUTH.origin, (0, 0, by)))
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Stand in for the series' fit: every section takes the first corrected one's plane."""
+    calls = []
+
+    def place_series(sections, atlas, progress):
+        progress(0, "")
+        calls.append([section.number for section in sections])
+        manual = next((section.manual for section in sections if section.manual), None)
+        return [s.automatic.replace(transform=manual or s.base) for s in sections]
+
+    monkeypatch.setattr(series, "place_series", place_series)
+    return calls
+
+
+def test_place_finds_the_plane_ticks_rerank_and_refine_snaps(
+    window, tab, show, section_at, keys, settle, mouse, error_um
+):
+    show(section_at())
+    keys("Ctrl+R")
+    settle()
+    assert error_um() < 75
+    assert tab.evidence.candidates.in_force == 0
+    assert "matcher" in tab.evidence.candidates.cards[0].candidate.opinions
+
+    tab.placing.set_ticks("Tick a structure", Ticks(present=[STRUCTURES.find("heart").id]))
+    settle()
+    assert "ticks" in tab.evidence.candidates.cards[0].candidate.opinions
+    keys("Ctrl+Z")
+    assert (window.document.history.undo_name, tab.item.ticks) == ("Place", Ticks())
+
+    keys("W", "W", "W", "E", "E", "E", "M")
+    mouse.drag(tab.views.section_canvas, (450, 380), (470, 365))
+    assert error_um() > 140
+    keys("R")
+    settle()
+    assert error_um() < 75
+
+
+def test_a_series_follows_once_a_correction_is_finished(tab, show, section_at, keys, settle, fits):
+    sections = [section_at(deeper(50 * n), id=f"s{n}", number=n) for n in range(4)]
+    sections[3] = sections[3].replace(locked=True)
+    show(*sections, series=True)
+    keys("S", "S")
+    settle()
+    assert not fits
+    keys("A")
+    settle()
+    assert fits == [[0, 1, 2, 3]]
+    first, *followers, locked = tab.items()
+    assert first.automatic == sections[0].automatic
+    assert [section.base for section in followers] == [first.manual] * 2
+    assert locked == sections[3]
+    keys("Ctrl+Z", "PgDown")
+    settle()
+    assert len(fits) == 1
+    assert tab.items()[1] == sections[1]
+
+
+def test_a_moved_section_is_renumbered_and_the_plot_leads_to_sections(tab, show, section_at, keys):
+    show(*(section_at(deeper(10 * n), id=f"s{n}", number=n) for n in (10, 20, 40)))
+    plot = tab.evidence.series
+    plot.grab()
+    numbers, millimetres = plot.points.getData()
+    np.testing.assert_allclose(np.diff(millimetres), (0.1, 0.2))
+    at = plot.mapFromScene(plot.plotItem.vb.mapViewToScene(QPointF(numbers[2], millimetres[2])))
+    QTest.mouseClick(plot.viewport(), Qt.MouseButton.LeftButton, pos=at)
+    assert tab.item.id == "s40"
+    keys("Ctrl+PgUp")
+    assert [(s.id, s.number) for s in tab.items()] == [("s10", 10), ("s40", 15), ("s20", 20)]
+
+
+def test_a_result_lands_on_its_own_section_and_spares_edits_made_meanwhile(
+    tab, show, section_at, keys, settle, monkeypatch
+):
+    go_on = threading.Event()
+
+    def placed(section, atlas, orientation, progress):
+        go_on.wait(60)
+        return section.replace(automatic=section_at(deeper(200)).automatic)
+
+    monkeypatch.setattr("registra.core.workflows.placed", placed)
+    show(section_at(TRUTH), section_at(TRUTH, id="t"))
+    keys("Ctrl+R", "W", "PgDown")
+    go_on.set()
+    settle()
+    first, second = tab.items()
+    assert first.automatic.transform.plane == deeper(200)
+    np.testing.assert_allclose(edits.plane_of(first).array(), deeper(25).array(), atol=1e-6)
+    assert second == section_at(TRUTH, id="t")
