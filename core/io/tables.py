@@ -9,7 +9,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ _LINES_ABOVE_HEADER = 100
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
 _SUMMARY = r"\b(totals?|sum|mean|average|sd|min|max)\b"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_CARE = re.compile(r'["\r\n]|,[-=+@\t]')
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _TYPOGRAPHY = str.maketrans("−", "-", "'’ \u00a0\u202f\u2009")
@@ -75,7 +77,7 @@ class Table:
         try:
             for cells in reader:
                 line = reader.line_num
-                if line <= self.header_line or cells == header or not "".join(cells).strip():
+                if line <= self.header_line or cells == header or not any(map(str.strip, cells)):
                     continue
                 if len(cells) != width:
                     if cells[0].startswith("#"):
@@ -91,7 +93,7 @@ class Table:
 
     def rows(self) -> Iterator[list[str]]:
         """Yield each row's cells."""
-        return (cells for _, cells in self.numbered_rows())
+        return map(itemgetter(1), self.numbered_rows())
 
     def summary_rows(self) -> int:
         """Return how many of the last rows are totals or means, as ImageJ's Summarize adds."""
@@ -190,20 +192,32 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]])
     None and NaN become empty cells. Text that a spreadsheet would run as a formula gets a leading
     apostrophe; numbers, even when given as text, stay numbers.
     """
-    content = io.BytesIO()
-    with io.TextIOWrapper(content, "utf-8", "replace", newline="") as text:
-        writer = csv.writer(text)
-        writer.writerow(map(_cell, columns))
-        writer.writerows(
-            # The test spares a call for most cells, of which there may be tens of millions.
-            [
-                cell if type(cell) is str and cell[:1] not in _FORMULA_STARTS else _cell(cell)
-                for cell in row
-            ]
-            for row in rows
-        )
-        text.flush()
-        write_atomically(path, content.getvalue())
+    write_csv_lines(path, columns, map(csv_line, rows))
+
+
+def write_csv_lines(path: Path, columns: Sequence[str], lines: Iterable[str]) -> None:
+    """Write a table from the output of `csv_line`, so that cells which repeat are made once."""
+    content, pending = io.BytesIO(), chain([csv_line(columns)], lines)
+    while block := list(islice(pending, 10_000)):
+        content.write("\r\n".join([*block, ""]).encode(errors="replace"))
+    write_atomically(path, content.getvalue())
+
+
+def csv_line(row: Iterable[Any]) -> str:
+    """Return cells as they stand in a CSV file. Two results may be joined by a comma."""
+    cells = tuple(row)
+    try:
+        line = ",".join(cells)
+    except TypeError:
+        pass
+    else:
+        # Most rows need no care, and this is several times faster than the csv module.
+        if line.count(",") == len(cells) - 1 and not _NEEDS_CARE.search(f",{line}"):
+            return line
+    text = io.StringIO()
+    # The extra cell keeps a lone empty one from being quoted.
+    csv.writer(text).writerow([*map(_cell, cells), "-"])
+    return text.getvalue()[: -len(",-\r\n")]
 
 
 def _cell(value: Any) -> Any:

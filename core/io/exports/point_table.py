@@ -1,7 +1,7 @@
 """The table of mapped points: each input row, with where it lies in the atlas or photograph."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ...project.item import Item
 from ...project.section import Section
 from ...types import Array
 from ..points import Located, PointSet
-from ..tables import plain_name, write_csv
+from ..tables import csv_line, plain_name, write_csv_lines
 from .sampling import HEMISPHERES, damaged_at, hemispheres_at, provenance
 
 _BLOCK = 20_000
@@ -22,7 +22,7 @@ _ATLAS_COLUMNS = (
     *("atlas_0_um", "atlas_1_um", "atlas_2_um", "structure_id", "structure"),
     *("structure_acronym", "hemisphere", "tally"),
 )
-_TALLIES = ("unassigned", "counted", "excluded")
+_TALLIES = np.array(["unassigned", "counted", "excluded", ""], object)
 
 
 def write_point_table(
@@ -40,28 +40,36 @@ def write_point_table(
     has_eyes = any(isinstance(item, Eye) for item in located.items)
     constants = provenance(atlas) if atlas else {}
     new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
-    # The last entry of each is for points with no item, whose index is -1.
-    ids = np.array([*(item.id for item in located.items), ""], object)
     used = set(np.unique(located.item).tolist())
-    verdicts = (item.verdict().status if i in used else "" for i, item in enumerate(located.items))
-    statuses = np.array([*verdicts, ""], object)
+    about_items = [
+        (item.id, item.verdict().status if index in used else "")
+        for index, item in enumerate(located.items)
+    ]
+    # The last entry of each is for points with no item, whose index is -1.
+    item_cells = _lines(cells[not adds_item :] for cells in [*about_items, ("", "")])
     is_eye = np.array([*(isinstance(item, Eye) for item in located.items), False])
+    structures = [(s.id, s.name, s.acronym) for s in atlas.structures] if atlas else []
+    structure_cells = _lines([(0, "", ""), *structures, ("", "", "")])
 
-    def new_cells(block: slice) -> Iterator[tuple[str, ...]]:
+    def lines(block: slice) -> Iterator[str]:
         progress(0.3 + 0.7 * block.start / len(mapped), "Writing the points")
         owners = located.item[block]
-        columns: list[Any] = [ids[owners]] * adds_item + [statuses[owners]]
+        columns: list[Any] = [map(csv_line, islice(rows, len(owners))), item_cells[owners]]
         if atlas:
             in_atlas = np.where(is_eye[owners, None], np.nan, mapped[block])
-            columns += _atlas_cells(atlas, in_atlas, excluded[block], is_eye[owners])
+            labels = atlas.labels_at(in_atlas).astype(np.intp)
+            tallies = np.where(is_eye[owners], 3, np.where(excluded[block], 2, labels > 0))
+            labels[np.isnan(in_atlas[:, 0]) | (atlas.labels is None)] = -1
+            sides = np.array(HEMISPHERES, object)[hemispheres_at(atlas, in_atlas)]
+            columns += [_decimals(in_atlas), structure_cells[labels], sides, _TALLIES[tallies]]
         if has_eyes:
-            columns += map(_decimals, np.where(is_eye[owners], mapped[block, :2].T, np.nan))
-        return zip(*columns, *map(repeat, constants.values()), strict=False)
+            columns.append(_decimals(np.where(is_eye[owners, None], mapped[block, :2], np.nan)))
+        if constants:
+            columns.append(repeat(csv_line(constants.values()), len(owners)))
+        return map(",".join, zip(*columns, strict=True))
 
     blocks = (slice(start, start + _BLOCK) for start in range(0, len(mapped), _BLOCK))
-    added = chain.from_iterable(map(new_cells, blocks))
-    names = [*_renamed(given, new), *new]
-    write_csv(out, names, ((*row, *cells) for row, cells in zip(rows, added, strict=True)))
+    write_csv_lines(out, [*_renamed(given, new), *new], chain.from_iterable(map(lines, blocks)))
     return [out]
 
 
@@ -84,21 +92,14 @@ def _left_out(item: Item, pixels: Array) -> Array | bool:
     return item.excluded or (isinstance(item, Section) and damaged_at(item, pixels))
 
 
-def _atlas_cells(atlas: Atlas, points_um: Array, excluded: Array, is_eye: Array) -> list[Any]:
-    labels = atlas.labels_at(points_um).astype(np.intp)
-    tallies = np.where(excluded, 2, labels > 0)
-    labels[np.isnan(points_um[:, 0]) | (atlas.labels is None)] = -1
-    names = [("0", "", ""), *((str(s.id), s.name, s.acronym) for s in atlas.structures), ("",) * 3]
-    return [
-        *map(_decimals, points_um.T),
-        *np.array(names, object)[labels].T,
-        np.array(HEMISPHERES, object)[hemispheres_at(atlas, points_um)],
-        np.where(is_eye, "", np.array(_TALLIES, object)[tallies]),
-    ]
+def _lines(rows: Iterable[Sequence[Any]]) -> Array:
+    return np.array([*map(csv_line, rows)], object)
 
 
-def _decimals(values: Array) -> list[str]:
-    return [f"{value:.3f}".removesuffix("nan") for value in values.tolist()]
+def _decimals(points: Array) -> list[str]:
+    """Return each point's cells, with empty ones for NaN."""
+    layout = (",".join(["%.3f"] * points.shape[1]) + "\n") * len(points)
+    return (layout % tuple(points.ravel().tolist())).replace("nan", "").splitlines()
 
 
 def _input_rows(point_sets: Sequence[PointSet]) -> tuple[list[str], Iterator[Sequence[Any]]]:

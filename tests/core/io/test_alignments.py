@@ -117,7 +117,9 @@ def test_visualigns_own_label_maps(shared_data):
         corners = np.indices((height, width))[::-1].transpose(1, 2, 0) / (width, height)
         ours = atlas.structures.ids[atlas.labels_at(section.map(corners * section.size - 0.5))]
         interior = ndimage.minimum_filter(theirs, 3) == ndimage.maximum_filter(theirs, 3)
-        assert (ours == theirs)[interior & (theirs > 0)].mean() >= 0.995
+        agreement = (ours == theirs)[interior & (theirs > 0)].mean()
+        print(f"{flat.name}: {agreement:.4%} of interior pixels")
+        assert agreement >= 0.995
 
 
 def test_the_other_real_alignments(shared_data):
