@@ -25,6 +25,7 @@ _Finished = Generator[tuple[int, Any], None, None]
 
 _BYTES_PER_WORKER = 2**30
 _TASKS_PER_WORKER = 3  # with fewer, starting a process takes longer than it saves
+_MOST_THREADS = 2  # more would mostly wait for Python's lock
 _CONNECT_TIMEOUT_S = 10
 _DIED = "The process that worked on it died, perhaps for lack of memory."
 
@@ -36,7 +37,7 @@ class Workers:
     Attributes
     ----------
     jobs
-        How many processes to use. None chooses by the cores, the free memory and the work.
+        How many cores to use. None chooses by the cores, the free memory and the work.
     scheduler
         The address of a Dask scheduler, whose workers must see the files under the same paths.
     """
@@ -50,13 +51,22 @@ class Workers:
         tasks: Sequence[_Task],
         step: str,
         progress: Progress = silent,
+        in_threads: bool = False,
     ) -> Iterator[tuple[_Task, _Output | RegistraError]]:
-        """Yield each task with its output as it finishes, or with the error that stopped it."""
+        """Yield each task with its output as it finishes, or with the error that stopped it.
+
+        `in_threads` says that the job is safe in threads, and that this process has already loaded
+        what it needs. Two cores are then used without a second and third copy of that.
+        """
         if not tasks:
             return
+        cores = min(self.jobs or joblib.cpu_count(), len(tasks))
+        processes = cores if self.jobs else min(cores, _processes_worth_starting(len(tasks)))
         if self.scheduler:
             finished = _on_dask(job, tasks, self.scheduler)
-        elif (processes := self._processes(len(tasks))) > 1:
+        elif in_threads and processes <= _MOST_THREADS <= cores:
+            finished = _in_threads(job, tasks)
+        elif processes > 1:
             finished = _on_cores(job, tasks, processes)
         else:
             finished = _here(job, tasks, step, progress)
@@ -66,11 +76,10 @@ class Workers:
                 yield tasks[index], output
                 progress(done / len(tasks), f"{step}: {done} of {len(tasks)}")
 
-    def _processes(self, tasks: int) -> int:
-        if self.jobs:
-            return min(self.jobs, tasks)
-        fit_in_memory = psutil.virtual_memory().available // _BYTES_PER_WORKER
-        return int(min(joblib.cpu_count(), fit_in_memory, tasks // _TASKS_PER_WORKER))
+
+def _processes_worth_starting(tasks: int) -> int:
+    fit_in_memory: int = psutil.virtual_memory().available // _BYTES_PER_WORKER
+    return min(fit_in_memory, tasks // _TASKS_PER_WORKER)
 
 
 def attempt(job: _Job, index: int, task: Any, progress: Progress = silent) -> tuple[int, Any]:
@@ -93,6 +102,40 @@ def _share(progress: Progress, step: str, index: int, count: int) -> Progress:
     if count == 1:
         return part
     return lambda fraction, _: part(fraction, f"{step}: {index} of {count}")
+
+
+def _in_threads(job: _Job, tasks: Sequence[Any]) -> _Finished:
+    stop, idle = threading.Event(), threading.Semaphore(_MOST_THREADS)
+
+    def check(fraction: float = 0, step: str = "") -> None:
+        if stop.is_set():
+            raise Cancelled
+
+    def work(index: int) -> tuple[int, Any]:
+        with idle:
+            check()
+            return attempt(job, index, tasks[index], check)
+
+    pool = joblib.Parallel(_MOST_THREADS, backend="threading", return_as="generator_unordered")
+    try:
+        with _closing(pool(map(joblib.delayed(work), range(len(tasks))))) as results:
+            for finished in results:  # noqa: UP028  (`yield from` would close it, with a warning)
+                yield finished
+    finally:
+        # joblib abandons its threads, and one that is inside torch at exit aborts the process.
+        stop.set()
+        for _ in range(_MOST_THREADS):
+            idle.acquire()
+        idle.release(_MOST_THREADS)
+
+
+@contextlib.contextmanager
+def _closing(results: _Finished) -> Iterator[_Finished]:
+    try:
+        yield results
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks it cancels
+            results.close()
 
 
 def _on_cores(job: _Job, tasks: Sequence[Any], processes: int) -> _Finished:
@@ -123,13 +166,10 @@ def _in_pool(job: _Job, pending: dict[int, Any], indices: list[int], processes: 
     calls = [joblib.delayed(attempt)(job, index, pending[index]) for index in indices]
     with _deaf_to_ctrl_c():
         results = pool(calls)
-    try:
+    with _closing(results):
         for index, output in results:
             del pending[index]
             yield index, output
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks it cancels
-            results.close()
 
 
 @contextlib.contextmanager

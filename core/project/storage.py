@@ -33,20 +33,20 @@ class ProjectFile:
 
     def __init__(self, path: str | Path) -> None:
         self.path = absolute(path)
-        self._seen: bytes | None = None
+        self._known: set[bytes] = set()
 
     def load(self) -> Project:
         """Read the project. No image is opened."""
         content = _read(self.path)
         project = _decode(content, self.path)
-        self._seen = hashlib.sha256(content).digest()
+        self._known = {hashlib.sha256(content).digest()}
         return project
 
     def changed_on_disk(self) -> bool:
         """Whether the file holds anything but what this object last read or wrote."""
         try:
             with self.path.open("rb") as stream:
-                return hashlib.file_digest(stream, "sha256").digest() != self._seen
+                return hashlib.file_digest(stream, "sha256").digest() not in self._known
         except OSError:
             return False  # nothing there to lose, or else the save itself will say why it fails
 
@@ -55,8 +55,10 @@ class ProjectFile:
         content = _encode(project, self.path)
         if not overwrite and self.changed_on_disk():
             raise ChangedOnDisk(self.path, "another program has changed it since it was opened.")
+        digest = hashlib.sha256(content).digest()
+        self._known.add(digest)  # after Ctrl-C during the write, the file may hold either
         write_atomically(self.path, content)
-        self._seen = hashlib.sha256(content).digest()
+        self._known = {digest}
 
 
 def save_project(project: Project, path: str | Path) -> None:

@@ -59,6 +59,7 @@ def place_all(
 
     folder = OutputFolder(out)
     link = link_to(atlas)
+    atlas = jobs.linked_atlas(link)
     merge = merged(folder.project, sections, overwrite, link)
     context = (link.identity, atlas.voxel_um, atlas.calibrated, orientation, models_used(atlas))
     run = _Run(folder, merge.items, jobs.Settings(link, orientation, context), workers)
@@ -66,11 +67,12 @@ def place_all(
     with folder.working_on(project.replace(orientation=orientation, series=series), atlas):
         if run.pending():
             prepare_atlas(atlas, orientation, portion(progress, 0.02, 0.05))
-        if series:
-            run.solve(run.pending(), "Placing", portion(progress, 0.05, 0.6), draw=False)
-            run.place_as_series(atlas, portion(progress, 0.6, 0.9))
-        else:
-            run.solve(run.pending(), "Placing", portion(progress, 0.05, 1))
+        with jobs.one_thread():
+            if series:
+                run.solve(run.pending(), "Placing", portion(progress, 0.05, 0.6), draw=False)
+                run.place_as_series(atlas, portion(progress, 0.6, 0.9))
+            else:
+                run.solve(run.pending(), "Placing", portion(progress, 0.05, 1))
         run.draw(portion(progress, 0.9 if series else 1, 1))
     return run.outcome(merge.notes + _atlas_notes(atlas))
 
@@ -144,6 +146,7 @@ class _Run:
         self._folder, self._settings, self._workers = folder, settings, workers
         self._ids = [item.id for item in items]
         self._reused: set[str] = set()
+        self._in_threads = settings.atlas is not None  # an eye's readers cache one scan at a time
 
     def items(self, project: Project | None = None) -> list[Item]:
         by_id = {item.id: item for item in (project or self._folder.project).items}
@@ -170,7 +173,8 @@ class _Run:
 
     def solve(self, items: list[Item], step: str, progress: Progress, draw: bool = True) -> None:
         tasks = [(item, replace(self._settings, draw=draw)) for item in items]
-        for (item, _), output in self._workers.run(jobs.solve, tasks, step, progress):
+        finished = self._workers.run(jobs.solve, tasks, step, progress, self._in_threads)
+        for (item, _), output in finished:
             if isinstance(output, RegistraError):
                 result = Placement if isinstance(item, Section) else Registration
                 verdict = failure(f"{item.source.path.name}: {output}")
@@ -191,8 +195,7 @@ class _Run:
         fitted: list[Item] = [each for each in free if _IN_SERIES in provenance.recipe_of(each)]
         self.solve(fitted, "Placing", portion(progress, 0, 0.5), draw=False)
         members, free = self._series()
-        with jobs.one_thread():
-            placements = place_series(members, atlas, portion(progress, 0.5 if fitted else 0, 1))
+        placements = place_series(members, atlas, portion(progress, 0.5 if fitted else 0, 1))
         by_id = dict(zip((section.id for section in members), placements, strict=True))
         finished = []
         for section in free:
@@ -210,7 +213,8 @@ class _Run:
             if item.base and item.source.path.exists()
             if again or provenance.is_settled(item) or not self._folder.overlay_path(item).exists()
         ]
-        for (item, _), png in self._workers.run(jobs.draw, tasks, "Drawing overlays", progress):
+        drawn = self._workers.run(jobs.draw, tasks, "Drawing overlays", progress, self._in_threads)
+        for (item, _), png in drawn:
             self._folder.store_overlay(item, None if isinstance(png, RegistraError) else png)
 
     def outcome(self, notes: list[str]) -> Outcome:

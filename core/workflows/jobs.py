@@ -59,7 +59,7 @@ def solve(task: tuple[Item, Settings], progress: Progress) -> tuple[Item, bytes 
     solving = portion(progress, 0, 0.9)
     solved: Item
     if isinstance(item, Section):
-        solved = placed(item, _atlas(settings.atlas), settings.orientation, solving)
+        solved = placed(item, linked_atlas(settings.atlas), settings.orientation, solving)
     else:
         assert isinstance(item, Eye)
         solved = registered(item, solving)
@@ -84,7 +84,7 @@ def _overlay(item: Item, settings: Settings) -> Array:
     if isinstance(item, Section):
         from ..atlas.overlay import overlay as section_overlay
 
-        return section_overlay(item, _atlas(settings.atlas))
+        return section_overlay(item, linked_atlas(settings.atlas))
     from ..retina.overlay import overlay as eye_overlay
 
     assert isinstance(item, Eye)
@@ -92,7 +92,8 @@ def _overlay(item: Item, settings: Settings) -> Array:
 
 
 @lru_cache(maxsize=1)
-def _atlas(link: AtlasLink) -> Atlas:
+def linked_atlas(link: AtlasLink) -> Atlas:
+    """Open an atlas once in a process. The engine's own caches hang on that one object."""
     from ..io.atlases import open_linked
 
     return open_linked(link)

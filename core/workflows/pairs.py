@@ -89,8 +89,11 @@ def _pair(folder: Path, oct: str, fundus: str, scan_mm: str, series: str, side: 
 
 
 def _path(cell: str, folder: Path) -> Path:
-    """Find a file whose name was typed on any system: macOS stores accents apart from letters."""
+    """Find a file whose name was typed on any system: accents and spaces have several codes."""
     typed = [cell, cell.strip('"').replace("\\", "/")]
-    spellings = [*typed, *(unicodedata.normalize(form, typed[1]) for form in ("NFC", "NFD"))]
+    spellings = [
+        *typed,
+        *(unicodedata.normalize(form, typed[1]) for form in ("NFC", "NFD", "NFKC")),
+    ]
     paths = [absolute(each if each.startswith("~/") else folder / each) for each in spellings]
     return next(filter(os.path.exists, paths), paths[1])

@@ -2,6 +2,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
@@ -42,6 +44,26 @@ def test_errors_stop_only_their_own_task():
 def test_a_task_that_kills_its_process_fails_alone():
     check_all_but_the_fourth(found := outputs(Workers(jobs=2), squaring(dies_on=3)))
     assert "died" in found[3]
+
+
+def test_threads_share_the_work_and_none_runs_on_after_a_stop():
+    both, running = threading.Barrier(2, timeout=60), set()
+
+    def job(number, progress):
+        running.add(number)
+        try:
+            if number < 2:
+                both.wait()
+            while number:
+                progress(0, "Working")
+                time.sleep(0.01)
+        finally:
+            running.remove(number)
+
+    finished = Workers(jobs=2).run(job, range(9), "Working", in_threads=True)
+    assert next(finished) == (0, None)
+    finished.close()
+    assert not running
 
 
 def test_cancelling_keeps_what_was_finished():
