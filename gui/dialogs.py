@@ -18,10 +18,9 @@ from .settings import settings
 _LAST_FOLDER = "last_folder"
 
 
-def warn(parent: QWidget, text: str, details: str = "") -> None:
+def warn(parent: QWidget, text: str) -> None:
     """Show why something could not be done. It does not wait for the user."""
     box = _box(parent, QMessageBox.Icon.Warning, text)
-    box.setDetailedText(details)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.open()
 

@@ -38,6 +38,7 @@ class ExportDialog(QDialog):
         self._tab = tab
         self._formats = [f for f in FORMATS.values() if f.tab in (tab.title.lower(), "both")]
         self.list = QListWidget()
+        self.list.setSpacing(2)
         self.list.addItems([each.title for each in self._formats])
         self._scopes = [list(tab.items()), list(items or tab.selected)]
         self.scope = QComboBox()
@@ -82,7 +83,7 @@ class ExportDialog(QDialog):
         row_layout = QHBoxLayout(self)
         row_layout.addWidget(self.list, 1)
         row_layout.addLayout(right, 1)
-        self.resize(800, 340)
+        self.resize(800, 380)
         self.list.setCurrentRow([each.name for each in self._formats].index(format or "report"))
         self.list.currentRowChanged.connect(self._refresh)
         for signal in (self.scope.activated, self.points.clicked, self.en_face_map.clicked):

@@ -22,6 +22,7 @@ _STANDARD = {
     "selected": "#ffffff",
     "inactive": "#9aa0a8",
     "fold": "#ff2d2d",
+    "unsupported": "#0a1a8c",
     "ok": "#2e9e57",
     "check": "#d98e04",
     "failed": "#d94545",
@@ -73,6 +74,13 @@ def apply(name: str, colour_blind: bool) -> None:
     if QApplication.style().name() != "fusion":
         QApplication.setStyle("Fusion")  # the one style that follows a palette on every system
     QApplication.setPalette(palette)
+    # Fusion outlines a check box in a darker window colour, which a dark theme cannot show.
+    outlined = QPalette(palette)
+    if name == "dark":
+        outlined.setColor(QPalette.ColorRole.Window, QColor("#a4abb5"))
+    for widgets in ("QCheckBox", "QTableView", "QTreeView"):
+        QApplication.setPalette(outlined, widgets)
+    QApplication.setPalette(palette, "QHeaderView")
 
 
 def icon(name: str, tint: str | None = None) -> QIcon:

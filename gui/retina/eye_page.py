@@ -143,6 +143,7 @@ class EyePage(QWidget):
             scale, unit = self._tab.target_unit()
             if result.error_px is not None:
                 self.error_text = f"{result.error_px * scale:.{int(unit == 'px')}f} {unit}"
+                self.error_text += " before landmarks" * any(p.active for p in eye.landmarks)
             rules = f"{result.rules} fuzzy rule{'s' * (result.rules != 1)}" if result.rules else ""
             projection = _PROJECTIONS[result.projection] if has_volume else ""
             fit = "\n".join(filter(None, (rules, projection))) or fit

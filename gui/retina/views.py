@@ -31,6 +31,7 @@ _ROUGH, _FINE = (20, 320), (160, 900)  # nodes and pixels a side: during a drag,
 _FLICKER_MS = 450
 _GRID_LINES = 13
 _SQUARES = 8
+_MOST_POINTS = 1000  # more would hide the vessels that they should lie on
 _CLUSTER_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
 
 
@@ -205,7 +206,7 @@ class Views(QSplitter):
         from ...core.retina.evidence import clusters
 
         mapped = transform(vessels.points)
-        kept = np.ones(len(mapped), bool)
+        kept = np.arange(len(mapped)) % (len(mapped) // _MOST_POINTS + 1) == 0
         for area in eye.rejected:
             kept &= ~points_in_poly(mapped, area)
         self.photograph.set_dots(layers.POINTS, mapped[kept], colour)
@@ -217,7 +218,7 @@ class Views(QSplitter):
 
     def _draw_support(self, eye: Eye, vessels: Vessels, transform: Transform | None) -> None:
         wanted = transform if self._tab.layers.shown(layers.SUPPORT) else None
-        colour = theme.colour("fold")
+        colour = theme.colour("unsupported")
         if self._tab.document.previewing or not self._is_new("support", vessels, wanted, colour):
             return
         if wanted is None:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QResizeEvent, QTransform, QWheelEvent
+from PySide6.QtWidgets import QWidget
 
 # isort: split
 import pyqtgraph as pg  # after PySide6, or it takes PyQt if that is installed
@@ -354,6 +355,10 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         pointer = self._pointer(event)
         if not (self.gestures and self.gestures.wheel(pointer, notches)):
             self.zoom(_ZOOM_PER_NOTCH**notches, pointer.xy)
+
+    def close(self) -> bool:
+        # pyqtgraph's own deletes the scene's items behind Python's back, which can crash.
+        return QWidget.close(self)
 
     def leaveEvent(self, event: QEvent) -> None:
         self.hovered.emit(None)

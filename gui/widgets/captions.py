@@ -32,11 +32,13 @@ def draw_message(painter: QPainter, area: QRectF, text: str) -> None:
 
 
 def draw_label(painter: QPainter, at: QPointF, text: str, colour: QColor) -> None:
-    """Write beside a point, with a shadow that keeps it legible on any picture."""
-    painter.setPen(QColor("black"))
-    painter.drawText(at + QPointF(9, -5), text)
+    """Write beside a point, on a plate that keeps it legible on any picture."""
+    metrics = painter.fontMetrics()
+    width, height = metrics.horizontalAdvance(text) + 6, metrics.height()
+    plate = QRectF(at.x() + 7, at.y() - 4 - height, width, height)
+    painter.fillRect(plate, _PLATE)
     painter.setPen(colour)
-    painter.drawText(at + QPointF(8, -6), text)
+    painter.drawText(plate, Qt.AlignmentFlag.AlignCenter.value, text)
 
 
 def draw_scale_bar(painter: QPainter, area: QRectF, per_screen_pixel: float, unit: str) -> float:

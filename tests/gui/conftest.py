@@ -1,66 +1,25 @@
 import gc
-from itertools import pairwise
+from functools import partial
 
-import numpy as np
 import pytest
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QKeySequence, QMouseEvent, QWheelEvent
-from PySide6.QtTest import QTest
+from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
+from registra.benchmarks import window_input
+from registra.core.geometry.stages import Affine
+from registra.core.geometry.transform import Transform
+from registra.core.project.eye import Eye, Registration
+from registra.core.project.item import Source, Verdict
+from registra.core.project.project import Project
+from registra.gui import dialogs
 from registra.gui.atlas.tab import AtlasTab
 from registra.gui.retina.tab import RetinaTab
 from registra.gui.window import MainWindow
 
-LEFT = Qt.MouseButton.LeftButton
-NO_KEYS = Qt.KeyboardModifier.NoModifier
-
-
-class Mouse:
-    """Sends Qt's own mouse events to a canvas, at positions in the image's pixels."""
-
-    def press(self, canvas, xy, button=LEFT, modifiers=NO_KEYS):
-        self._send(canvas, QEvent.Type.MouseButtonPress, xy, button, button, modifiers)
-
-    def move(self, canvas, xy, held=Qt.MouseButton.NoButton, modifiers=NO_KEYS):
-        self._send(canvas, QEvent.Type.MouseMove, xy, Qt.MouseButton.NoButton, held, modifiers)
-
-    def release(self, canvas, xy, button=LEFT, modifiers=NO_KEYS):
-        none = Qt.MouseButton.NoButton
-        self._send(canvas, QEvent.Type.MouseButtonRelease, xy, button, none, modifiers)
-
-    def click(self, canvas, xy, modifiers=NO_KEYS):
-        self.press(canvas, xy, modifiers=modifiers)
-        self.release(canvas, xy, modifiers=modifiers)
-
-    def double_click(self, canvas, xy):
-        self.click(canvas, xy)
-        self._send(canvas, QEvent.Type.MouseButtonDblClick, xy, LEFT, LEFT, NO_KEYS)
-        self.release(canvas, xy)
-
-    def drag(self, canvas, *path, button=LEFT, modifiers=NO_KEYS):
-        self.press(canvas, path[0], button, modifiers)
-        for start, end in pairwise(path):
-            for xy in np.linspace(start, end, 3)[1:]:
-                self.move(canvas, xy, button, modifiers)
-        self.release(canvas, path[-1], button, modifiers)
-
-    def wheel(self, canvas, xy, notches, modifiers=NO_KEYS):
-        at = QPointF(*canvas.to_screen(xy))
-        turn, none = QPoint(0, round(120 * notches)), Qt.MouseButton.NoButton
-        phase = Qt.ScrollPhase.NoScrollPhase
-        event = QWheelEvent(at, at, QPoint(), turn, none, modifiers, phase, False)
-        QApplication.sendEvent(canvas.viewport(), event)
-
-    def _send(self, canvas, kind, xy, button, held, modifiers):
-        at = QPointF(*canvas.to_screen(xy))
-        event = QMouseEvent(kind, at, canvas.viewport().mapToGlobal(at), button, held, modifiers)
-        QApplication.sendEvent(canvas.viewport(), event)
-
 
 @pytest.fixture
 def mouse():
-    return Mouse()
+    return window_input.Mouse()
 
 
 @pytest.fixture
@@ -84,22 +43,73 @@ def window(qtbot, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def settle(qtbot, window):
+def settle(window):
     """Wait until the worker has nothing left to do."""
-
-    def wait():
-        QApplication.processEvents()
-        qtbot.waitUntil(lambda: not window.worker.busy, timeout=240_000)
-
-    return wait
+    return partial(window_input.settle, window)
 
 
 @pytest.fixture
 def keys(window):
     """Press keys such as `Ctrl+Z`, one after another."""
+    return partial(window_input.press_keys, window)
 
-    def press(*sequences):
-        for sequence in sequences:
-            QTest.keySequence(window.focusWidget() or window, QKeySequence(sequence))
 
-    return press
+@pytest.fixture
+def asked(monkeypatch):
+    """Answers the window's questions from `.answers`, and keeps them and its warnings."""
+
+    class Asked(list):
+        answers = ()
+
+    def ask(parent, text, answers):
+        seen.append(text)
+        answer, *seen.answers = seen.answers
+        assert answer is None or answer in answers
+        return answer
+
+    seen = Asked()
+    monkeypatch.setattr(dialogs, "ask", ask)
+    monkeypatch.setattr(dialogs, "warn", lambda parent, text: seen.append(text))
+    return seen
+
+
+@pytest.fixture(scope="session")
+def example_eye(tmp_path_factory):
+    """The synthetic eye, with a rough result that needs no fitting: x * 1.7 + 360, y * 5 + 370."""
+    from registra.core.retina.example import write_example
+
+    scan, photograph = write_example(tmp_path_factory.mktemp("eye"))
+    placement = Affine(matrix=((1.7, 0, 360), (0, 5, 370)))
+    result = Registration(
+        transform=Transform(source="scan_px", target="fundus_px", stages=(placement,)),
+        verdict=Verdict(status="ok", confidence=0.9),
+        projection="mean",
+    )
+    return Eye(
+        id="eye-001",
+        source=Source(path=scan),
+        fundus=Source(path=photograph),
+        size=(384, 128),
+        fundus_size=(1411, 1411),
+        scan_mm=(6, 6),
+        projection="mean",
+        automatic=result,
+    )
+
+
+@pytest.fixture
+def show_eyes(window, settle):
+    """Open some eyes as a project of their own, and return the Retina tab."""
+
+    def show(*eyes):
+        window.pages.setCurrentIndex(1)
+        window.document.reset(Project(eyes=eyes))
+        settle()
+        return window.tab
+
+    return show
+
+
+@pytest.fixture
+def retina(show_eyes, example_eye):
+    return show_eyes(example_eye)

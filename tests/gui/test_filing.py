@@ -1,0 +1,139 @@
+import errno
+import os
+import shutil
+import warnings
+
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+
+from registra.core.project.project import Project
+from registra.core.project.sources import with_digests
+from registra.core.project.storage import load_project, save_project
+from registra.gui import dialogs
+from registra.gui.autosave import Autosave, abandoned
+from registra.gui.document import Document
+from registra.gui.filing import recent_projects
+from registra.gui.worker import Worker
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    path = tmp_path / "étude [*].registra"
+    monkeypatch.setattr(dialogs, "choose_new_file", lambda *_: path)
+    return path
+
+
+def drop(window, qapp, *paths):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+    details = Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0)
+    target = window.tab.canvases[0].viewport()
+    with warnings.catch_warnings(action="ignore"):  # older Qt has only this deprecated form
+        qapp.sendEvent(target, QDragEnterEvent(target.rect().center(), *details))
+    qapp.sendEvent(target, QDropEvent(QPointF(target.rect().center()), *details))
+
+
+def test_unsaved_work_shows_in_the_title_and_closing_asks(retina, window, keys, asked, path):
+    assert "*" not in window.windowTitle()
+    keys("A")
+    assert window.windowTitle() == "Untitled* – Registra"
+    asked.answers = [None, None, "Save"]
+    keys("Ctrl+N")
+    assert not window.close() and retina.item.accepted
+    assert window.close()
+    assert load_project(path).eyes[0].accepted and recent_projects() == [path]
+    assert not abandoned()
+
+
+def test_a_dropped_project_opens_in_its_tab(window, qapp, settle, example_eye, path):
+    save_project(Project(eyes=[example_eye]), path)
+    drop(window, qapp, path)
+    settle()
+    assert window.tab.item == example_eye and window.document.path == path
+
+
+def test_a_cut_off_project_leaves_the_open_one_alone(retina, window, settle, asked, path):
+    save_project(window.document.project, path)
+    path.write_bytes(cut := path.read_bytes()[:200])
+    window.open_paths([path])
+    settle()
+    assert "cut off" in asked[0] and retina.item and path.read_bytes() == cut
+    window.errors.clear()
+
+
+def test_saving_over_another_programs_change_asks_first(retina, keys, asked, path):
+    keys("Ctrl+S", "A")
+    save_project(Project(series=True), path)
+    asked.answers = [None, "Overwrite"]
+    keys("Ctrl+S")
+    assert load_project(path).series and retina.document.history.modified
+    keys("Ctrl+S")
+    assert load_project(path).eyes[0].accepted and not retina.document.history.modified
+
+
+def test_a_full_disk_keeps_the_old_file_and_the_window(
+    retina, window, keys, asked, path, monkeypatch
+):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    keys("Ctrl+S", "A")
+    old = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    asked.answers = ["Save"]
+    assert not window.close()
+    assert "still in the window" in asked[-1]
+    assert path.read_bytes() == old and retina.item.accepted
+
+
+def test_work_is_recovered_only_from_a_window_that_died(
+    window, qtbot, settle, asked, example_eye, path
+):
+    document, worker = Document(), Worker()
+    autosave = Autosave(document, worker)
+    document.reset(Project(), path)
+    document.commit("Add", Project(eyes=[example_eye]))
+    with qtbot.waitCallback() as written:
+        autosave.write(written)
+    assert not abandoned()
+    worker.close()
+    autosave.close()
+    asked.answers = ["Recover"]
+    window.start([])
+    settle()
+    assert window.tab.item == example_eye and window.document.path == path
+    assert window.document.history.modified and not path.exists()
+    assert not abandoned()  # the dead window's copy has given way to this one's
+
+
+def test_a_missing_file_is_flagged_and_relinked_with_its_neighbours(
+    show_eyes, example_eye, tmp_path, monkeypatch, settle
+):
+    eye = with_digests(example_eye)
+    lost = {
+        name: s.replace(path=tmp_path / "old" / s.path.name)
+        for name, s in eye
+        if hasattr(s, "path")
+    }
+    tab = show_eyes(eye.replace(locked=True, **lost), eye.replace(id="eye-002"))
+    assert "synthetic-oct.tif is missing" in tab.verdict_bar.message.text()
+    assert "check" in tab.verdict_bar.badge.text()
+    monkeypatch.setattr(dialogs, "choose_file", lambda *_: eye.source.path)
+    tab.watch.relink.trigger()
+    settle()
+    assert tab.item == eye.replace(locked=True) and tab.loader.pictures
+    assert not tab.watch.relink.isVisible()
+
+
+def test_a_changed_file_is_flagged_until_it_is_taken_as_it_is(
+    show_eyes, example_eye, tmp_path, settle
+):
+    copy = shutil.copy(example_eye.fundus.path, tmp_path / "photo.png")
+    eye = with_digests(example_eye.replace(fundus=example_eye.fundus.replace(path=copy)))
+    copy.write_bytes(copy.read_bytes() + b"\0")
+    tab = show_eyes(eye.replace(accepted=True))
+    assert "photo.png has changed" in tab.verdict_bar.message.text()
+    tab.watch.keep.trigger()
+    settle()
+    assert not tab.watch.problem and not tab.item.accepted

@@ -1,0 +1,121 @@
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from PySide6.QtWidgets import QMenu, QMessageBox, QTreeWidget
+
+from registra.benchmarks.window_input import settle as settled
+from registra.benchmarks.window_random import RandomUser, undo_all, with_copies
+from registra.core.io.tables import read_table
+from registra.core.project.item import Annotation
+from registra.core.project.storage import load_project, save_project
+from registra.gui import dialogs, help, theme
+from registra.gui.export_dialog import ExportDialog
+from registra.gui.retina.tab import RetinaTab
+from registra.gui.window import MainWindow
+
+START_UP = """
+import sys
+from PySide6.QtWidgets import QApplication
+from registra.gui import main
+
+def start(window, files):
+    heavy = {"torch", "xgboost", "sklearn", "matplotlib"} & sys.modules.keys()
+    print(window.isVisible(), sorted(heavy))
+    QApplication.exec = lambda *_: 0
+
+main.MainWindow.start = start
+sys.exit(main.run([]))
+"""
+
+
+def test_the_window_is_on_screen_before_the_engines_are_imported():
+    ran = subprocess.run([sys.executable, "-c", START_UP], capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout.strip()) == (0, "True []"), ran.stderr
+
+
+def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle, tmp_path):
+    window.start([])
+    settle()
+    for tab in window.tabs:
+        window.pages.setCurrentWidget(tab)
+        settle()
+        assert "synthetic" in tab.label(tab.item) and tab.item.verdict().status == "ok"
+        assert tab.minimumSizeHint().width() < 1100  # it fits a small laptop
+    assert window.windowTitle() == "Synthetic examples – Registra"
+    assert window.document.history.undo_name is None
+
+    start = with_copies(window.document.committed, 2)
+    window.document.reset(start)
+    user = RandomUser(window, seed=1)
+    for _ in range(90):
+        user.act()
+        window.worker.cancel()  # the benchmark lets jobs run, which takes minutes
+    user.stop()
+    save_project(window.document.committed, tmp_path / "end.registra")
+    assert load_project(tmp_path / "end.registra") == window.document.committed
+    assert len(undo_all(window)) > 5 and window.document.committed == start
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_no_key_has_two_meanings_and_the_sheet_lists_each(window, keys, index):
+    keys(f"Ctrl+{index + 1}")
+    menus = [entry.menu() for entry in window.menuBar().actions() if entry.isVisible()]
+    listed = [key for menu in menus if isinstance(menu, QMenu) for _, key in help.shortcuts(menu)]
+    assert [key for key, count in Counter(listed).items() if count > 1] == []
+    keys("L", "F1")
+    assert [tab.toolbox.tool.name == "Landmarks" for tab in window.tabs] == [not index, bool(index)]
+    sheet = window.findChildren(QTreeWidget)[-1]
+    groups = map(sheet.topLevelItem, range(1, sheet.topLevelItemCount()))
+    assert [
+        group.child(row).text(1) for group in groups for row in range(group.childCount())
+    ] == listed
+
+
+def test_the_about_box_says_what_it_is_not(window):
+    help.show_about(window)
+    assert "not a medical device" in window.findChild(QMessageBox).text()
+
+
+def test_theme_colours_and_layout_are_remembered(retina, window, settle):
+    window.appearance.themes["dark"].trigger()
+    window.appearance.colour_blind.trigger()
+    settle()
+    assert window.palette().window().color().lightness() < 60
+    vessels = retina.views.photograph.drawn("Fundus vessels")
+    assert tuple(vessels.lut[255]) == (0x56, 0xB4, 0xE9, 255)
+    retina.views.setSizes([300, 100])
+    window.close()
+    theme.apply("light", False)
+    again = MainWindow([RetinaTab])
+    again.show()
+    settled(again)
+    left, right = again.tab.views.sizes()
+    assert left > right and theme.colour("ok") == "#0072b2"
+    assert again.palette().window().color().lightness() < 60
+    again.close()
+    again.deleteLater()
+
+
+def test_the_export_dialog_writes_the_selected_items_and_overwrites_no_folder(
+    show_eyes, example_eye, window, keys, settle, tmp_path, monkeypatch
+):
+    mark = Annotation(name="drusen", shape="point", image="en_face", points=[(10, 20)])
+    tab = show_eyes(*(example_eye.replace(id=name, annotations=[mark]) for name in "ab"))
+    monkeypatch.setattr(dialogs, "choose_new_file", lambda *_: tmp_path / "marks.csv")
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path)
+    keys("PgDown", "Ctrl+E")
+    dialog = window.findChild(ExportDialog)
+    assert dialog.format.name == "report" and not dialog.options().identified
+    dialog.list.setCurrentRow(0)
+    assert dialog.format.needs and not dialog.ok.isEnabled()
+    dialog.reject()
+    (tmp_path / "annotations-geojson").mkdir()
+    for name in ("annotations", "annotations-geojson"):
+        ExportDialog(tab, name, tab.selected).ok.click()
+    settle()
+    table = read_table(tmp_path / "marks.csv", "item", described="item")
+    assert table.texts(table.find("item")) == ["b"]
+    assert not any((tmp_path / "annotations-geojson").iterdir())
+    assert any((tmp_path / "annotations-geojson-2").glob("*.geojson"))
