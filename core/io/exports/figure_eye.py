@@ -14,15 +14,17 @@ from ...types import Points
 from .figure_panel import Panel, page
 from .figure_words import eye_text
 from .retina import shown_images
-from .retina_warping import Footprint
+from .retina_warping import Footprint, transform_of
 
 _POINTS = 330
 _MAPPED, _GRID = "#ffe600", "#35d0ff"
 
 
 def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
-    """Draw an eye. With no registration, it is the photograph alone."""
-    maps, transform, verdict = eye_maps(eye), eye.transform(), reported_verdict(eye)
+    """Draw an eye. One with no registration has only its photograph, and only if `identified`."""
+    # A picture that matched nothing may be no retina at all, but a printout with a name on it.
+    transform = eye.transform() if identified else transform_of(eye)
+    maps, verdict = eye_maps(eye), reported_verdict(eye)
     size = maps.picture.size
     pixels = maps.picture.rgb(max_side)
     photograph, en_face = shown_images(pixels, maps.en_face, maps.scan, identified)

@@ -4,15 +4,20 @@ from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from skimage.filters import threshold_otsu
+from scipy.spatial import KDTree
 
 from ...project.item import Source
 from ...types import Array, Mask
 from .opening import open_image
 
 _SIDE = 768
-_SMALLEST_SHARE = 0.12
-"""Of the largest section's area. Anything smaller is a fragment of a section, or dirt."""
+# Areas are shares of the largest piece's, and lengths are shares of its root.
+_DIRT_AREA, _FRAGMENT_AREA = 0.02, 0.2
+_CRACK, _FRAGMENT_REACH = 0.08, 0.12
+_SLIVER = 25
+"""Area over half-width squared, above which a fragment is a seam or the edge of a coverslip."""
+_CRACKED_SHARE = 0.18
+"""Of a piece's outline. Parts of one section face each other along more; neighbours, along less."""
 
 
 def split_slide(source: Source | Path) -> list[Source]:
@@ -36,6 +41,8 @@ def split_slide(source: Source | Path) -> list[Source]:
 
 def _foreground(pixels: Array) -> Mask:
     """Mark what differs from the glass, whose colour is that of the slide's edge."""
+    from skimage.filters import threshold_otsu  # slow to import, and seldom needed
+
     pixels = ndimage.gaussian_filter(pixels, (1, 1, 0))
     edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     # The root keeps a pale section from being lost beside a strongly stained one.
@@ -45,26 +52,36 @@ def _foreground(pixels: Array) -> Mask:
 
 
 def _section_boxes(mask: Mask) -> list[Array]:
-    """Return left, top, right and bottom of each section, with the fragments that lie close by."""
+    """Return left, top, right and bottom of each section, which may be in several pieces."""
     labels, count = ndimage.label(mask)
     if not count:
         return []
-    areas = np.bincount(labels.ravel())[1:]
-    reach = 0.03 * np.sqrt(areas.max())
-    labels = ndimage.label(ndimage.distance_transform_edt(~mask) <= reach)[0] * mask
-    areas = np.bincount(labels.ravel())[1:]
-    boxes = [
-        np.array([columns.start, rows.start, columns.stop, rows.stop], float)
-        for rows, columns in ndimage.find_objects(labels)
-    ]
-    large = areas >= _SMALLEST_SHARE * areas.max()
-    sections = [box for box, is_large in zip(boxes, large, strict=True) if is_large]
-    for index in np.flatnonzero(~large & (areas > 0.01 * areas.max())):
-        nearest = min(sections, key=lambda section: _gap(section, boxes[index]))
-        if _gap(nearest, boxes[index]) < 5 * reach:
-            nearest[:2] = np.minimum(nearest[:2], boxes[index][:2])
-            nearest[2:] = np.maximum(nearest[2:], boxes[index][2:])
-    return sections
+    areas = np.bincount(labels.ravel(), mask.ravel())
+    length, depth = (
+        np.sqrt(areas.max()),
+        ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1],
+    )
+    sections: list[Array] = []
+    for number in np.argsort(-areas)[: np.count_nonzero(areas > _DIRT_AREA * areas.max())]:
+        piece = labels == number
+        rim = np.argwhere(piece & ~ndimage.binary_erosion(piece))[:, ::-1]
+        is_fragment = areas[number] < _FRAGMENT_AREA * areas.max()
+        at_edge = (rim == 0).any() or (rim == np.subtract(mask.shape[::-1], 1)).any()
+        if is_fragment and (at_edge or areas[number] > _SLIVER * depth[piece].max() ** 2):
+            continue
+        gaps = [KDTree(section).query(rim)[0] / length for section in sections]
+        owners = [
+            index
+            for index, gap in enumerate(gaps)
+            if np.mean(gap < _CRACK) > _CRACKED_SHARE
+            or (is_fragment and gap.min() < _FRAGMENT_REACH)
+        ]
+        if owners:
+            owner = min(owners, key=lambda index: gaps[index].min())
+            sections[owner] = np.vstack([sections[owner], rim])
+        else:
+            sections.append(rim)
+    return [np.r_[rim.min(axis=0), rim.max(axis=0) + 1].astype(float) for rim in sections]
 
 
 def _gap(first: Array, second: Array) -> float:

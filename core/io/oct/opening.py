@@ -115,9 +115,13 @@ def _format(path: Path) -> str:
 
 
 def _folder_format(folder: Path) -> str:
-    files = [file for file in visible_files(folder) if file.stat().st_size]
-    if any(b"<HEDX" in first_bytes(file) for file in files if file.suffix.lower() == ".xml"):
-        return "heidelberg_xml"
+    listed = visible_files(folder)
+    # Without its document an export's pictures have no order, so an empty one is not passed over.
+    for document in (file for file in listed if file.suffix.lower() == ".xml"):
+        with reading(document):
+            if b"<HEDX" in first_bytes(document):
+                return "heidelberg_xml"
+    files = [file for file in listed if file.stat().st_size]
     pictures = [file for file in files if file.suffix.lower() in set(SUFFIXES) - {".dcm"}]
     if len(pictures) < 2 and any(first_bytes(file)[128:132] == b"DICM" for file in files):
         return "dicom"

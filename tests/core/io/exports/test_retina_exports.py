@@ -204,6 +204,11 @@ def test_annotations_appear_on_every_image(eye, tmp_path):
     assert (tmp_path / "eye-001_bscan_12.geojson").exists()
 
 
+def test_a_picture_that_matched_nothing_is_not_passed_on(eye, tmp_path):
+    project = Project(eyes=[eye.replace(automatic=None)])
+    assert "<img" not in write_report(project, None, tmp_path / "a.html")[0].read_text("utf-8")
+
+
 def test_what_is_passed_on_holds_no_name_unless_asked(eye, broken, tmp_path):
     note = Annotation(name="<script>", shape="point", image="fundus", points=[(99, 99)])
     project = Project(eyes=[eye.replace(annotations=[note]), broken])

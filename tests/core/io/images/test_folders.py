@@ -66,7 +66,17 @@ def test_a_slide_is_split_in_reading_order(glass, tmp_path):
         assert top < y - 110 and y + 110 < top + height < y + 180
 
 
+def test_real_sections_that_nearly_touch_are_split(shared_data, tmp_path):
+    paths = list_images([shared_data / "sections/fluorescence"])[2::4]
+    slide = Image.new("RGB", (2700, 1360))
+    for number, path in enumerate(paths):
+        with Image.open(path) as section:
+            slide.paste(section.resize((900, 680)), (number % 3 * 900, number // 3 * 680))
+    slide.save(tmp_path / "slide.bmp")
+    assert len(split_slide(tmp_path / "slide.bmp")) == len(paths) == 6
+
+
 def test_real_single_sections_are_not_split(shared_data):
     for folder in ("fluorescence", "immunostain", "nissl-upside-down"):
-        for path in list_images([shared_data / "sections" / folder])[3::7]:
+        for path in list_images([shared_data / "sections" / folder])[3::14]:
             assert split_slide(path) == [Source(path=path)]

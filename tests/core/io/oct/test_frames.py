@@ -51,6 +51,13 @@ def test_a_stray_picture_is_passed_over_but_a_bad_bscan_is_named(made, tmp_path)
         open_scan(tmp_path)
 
 
+def test_an_export_whose_document_is_empty_is_not_read_in_name_order(made, tmp_path):
+    save_frames(tmp_path, made.volume, range(7))
+    (tmp_path / "export.xml").touch()
+    with pytest.raises(InputError, match=r"export\.xml: it is empty"):
+        open_scan(tmp_path)
+
+
 @pytest.mark.parametrize("way", ["plain", "imagej", "rgb", "float", "appended", "white"])
 def test_a_multi_page_tiff(way, made, tmp_path):
     path, volume = tmp_path / "a.tif", made.volume
