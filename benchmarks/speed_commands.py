@@ -96,7 +96,7 @@ def memory(data: Path, work: Path) -> Iterator[str]:
         yield f"25 sections in the 25 µm atlas, caches {caches}: {cost}"
     scan, fundus = write_example(work)
     bscans = [Image.fromarray(bscan).resize((512, 650)) for bscan in tifffile.imread(scan)]
-    tifffile.imwrite(scan, np.stack(bscans), photometric="minisblack")
+    tifffile.imwrite(scan, np.array(bscans), photometric="minisblack")
     with Image.open(fundus) as picture:
         wide = picture.resize((1536, 1536)).crop((-256, 0, 1792, 1536))
     wide.save(fundus)
@@ -165,9 +165,9 @@ def _tiles(section: Image.Image, width: int, height: int) -> Iterator[Array]:
 def points(data: Path, work: Path) -> Iterator[str]:
     """Compare mapping a million points, from CSV to CSV, with mapping one."""
     project = one_section(data, work)
-    costs = []
+    size, costs = np.array(load_project(project).sections[0].size), []
     for count in (1_000_000, 1):
-        xy = np.random.default_rng(0).random((count, 2)) * load_project(project).sections[0].size
+        xy = np.random.default_rng(0).random((count, 2)) * size
         write_csv(work / "points.csv", ("x", "y"), xy.round(2).tolist())
         command = ("map-points", project, work / "points.csv", "--out", work / "mapped.csv")
         costs.append(measured(*_REGISTRA, *command))

@@ -11,7 +11,12 @@ from .reporting import note, progress_bar, report
 
 _registration = options.together(
     options.out_folder,
-    click.option("--scan-mm", type=SCAN_MM, help="The length along a B-scan, then across them."),
+    click.option(
+        "--scan-mm",
+        type=SCAN_MM,
+        metavar="WIDTHxHEIGHT",
+        help="The length along a B-scan, then across them.",
+    ),
     click.option(
         "--crop",
         type=click.IntRange(min=0),

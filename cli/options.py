@@ -32,17 +32,17 @@ class EngineChoice(click.Choice[str]):
         return get_args(defined) or tuple(defined)
 
 
-class Parsed(click.ParamType):
-    """A value that a function reads from text."""
+def _parsed(name: str, parse: Callable[[str], Any]) -> Callable[[object], Any]:
+    """Make an option's type, which help calls `name`, of a function that reads text."""
 
-    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
-        self.name, self._parse = name, parse
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(value: object) -> Any:
         try:
-            return self._parse(str(value))
+            return parse(str(value))
         except RegistraError as error:
-            self.fail(str(error), param, ctx)
+            raise click.BadParameter(str(error)) from error
+
+    convert.__name__ = name
+    return convert
 
 
 def _positive(text: str) -> float:
@@ -68,8 +68,8 @@ def _scan_mm(text: str) -> tuple[float, float]:
     return parse_scan_mm(text)
 
 
-POSITIVE = Parsed("N", _positive)
-SCAN_MM = Parsed("WIDTHxHEIGHT", _scan_mm)
+POSITIVE = _parsed("N", _positive)
+SCAN_MM = _parsed("size", _scan_mm)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
@@ -92,7 +92,7 @@ overwrite = click.option(
 atlas_files = together(
     click.option(
         "--voxel-um",
-        type=Parsed("N", _voxel_size),
+        type=_parsed("N", _voxel_size),
         help="The atlas's voxel size, or one for each axis: 10x10x40.",
     ),
     click.option(

@@ -22,7 +22,7 @@ from .io.atlases import (
     open_linked,
 )
 from .progress import Progress, portion, silent
-from .project.eye import Eye, Method, Projection, Side
+from .project.eye import Method, Projection, Side
 from .project.item import Source
 from .project.project import AtlasLink, Project
 from .project.section import Orientation, Section, Ticks
@@ -35,7 +35,7 @@ from .workflows import export as exports
 from .workflows.batch import Outcome
 from .workflows.examples import write_examples
 from .workflows.export import FORMATS, Exported, ExportOptions
-from .workflows.listing import image_paths, numbers_in_series, section_sources
+from .workflows.listing import image_paths, listed_eyes, numbers_in_series, section_sources
 from .workflows.masks import checked_weights, write_vessel_masks
 from .workflows.outputs import OutputFolder
 from .workflows.pairs import Pair, read_pairs
@@ -95,9 +95,9 @@ def place(
     atlas = _opened(atlas, progress)
     ticks = _ticks(atlas, structures, absent)
     numbers = numbers_in_series(sources) if series else [None] * len(sources)
-    settings = {"ticks": ticks, "pixel_um": pixel_um, "channel": channel and channel - 1}
+    index = None if channel is None else channel - 1
     sections = [
-        Section(id="", source=source, number=number, **settings)
+        Section(id="", source=source, number=number, ticks=ticks, pixel_um=pixel_um, channel=index)
         for source, number in zip(sources, numbers, strict=True)
     ]
     return batches.place_all(sections, atlas, out, plane, series, overwrite, workers, progress)
@@ -120,7 +120,7 @@ def register(
 ) -> Outcome:
     """Register an OCT scan to a photograph, or with None to the one in the scan's own file."""
     pair = Pair(absolute(oct), absolute(fundus) if fundus else None, scan_mm, oct_series, side)
-    eyes = _eyes([pair], crop, method, projection, weights, progress)
+    eyes = listed_eyes([pair], crop, progress, **_method(method, projection, weights))
     return batches.register_all(eyes, out, overwrite, _THIS_MACHINE, progress)
 
 
@@ -139,7 +139,7 @@ def batch(
 ) -> Outcome:
     """Register the pairs that a table lists. `scan_mm` is for the rows that give none."""
     listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in read_pairs(Path(pairs))]
-    eyes = _eyes(listed, crop, method, projection, weights, progress)
+    eyes = listed_eyes(listed, crop, progress, **_method(method, projection, weights))
     return batches.register_all(eyes, out, overwrite, workers, progress)
 
 
@@ -264,6 +264,12 @@ def _opened(atlas: Atlas | File, progress: Progress) -> Atlas:
     return atlas if isinstance(atlas, Atlas) else open_atlas(atlas, progress=progress)
 
 
+def _method(method: Method, projection: Projection, weights: File | None) -> dict[str, Any]:
+    network = checked_weights(weights)
+    source = Source(path=network) if network else None
+    return {"method": method, "projection": projection, "vessel_weights": source}
+
+
 def _relinked(link: AtlasLink, place: File, progress: Progress) -> AtlasLink:
     """Link to the same atlas in another place. Another atlas would give wrong structures."""
     labels = link.labels_path
@@ -286,39 +292,4 @@ def _ticks(atlas: Atlas, present: Iterable[str | int], absent: Iterable[str | in
             raise RegistraError(
                 f"{structure.name} cannot be present: it is, or lies in, an absent one."
             )
-    return Ticks(present=seen, absent=missing)
-
-
-def _eyes(
-    pairs: Sequence[Pair],
-    crop: tuple[int, int, int, int] | None,
-    method: Method,
-    projection: Projection,
-    weights: File | None,
-    progress: Progress,
-) -> list[Eye]:
-    """Make an eye of each pair, or of each series in its file if none is chosen."""
-    from .io.oct import list_series
-
-    network = checked_weights(weights)
-    eyes = []
-    for index, pair in enumerate(pairs):
-        progress(0, f"Listing scans: {index} of {len(pairs)}")
-        scenes = [pair.series - 1] if pair.series else [0]
-        if not pair.series:
-            with suppress(RegistraError):
-                scenes = list(range(len(list_series(pair.oct)))) or scenes
-        eyes += [
-            Eye(
-                id="",
-                source=Source(path=pair.oct, scene=scene, crop=crop),
-                fundus=pair.fundus and Source(path=pair.fundus),
-                scan_mm=pair.scan_mm,
-                side=pair.side,
-                method=method,
-                projection=projection,
-                vessel_weights=network and Source(path=network),
-            )
-            for scene in scenes
-        ]
-    return eyes
+    return Ticks(present=tuple(seen), absent=tuple(missing))

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, TypeVar
 
 import joblib
@@ -202,11 +203,11 @@ def _end_with(parent: int) -> None:
 
 def _on_dask(job: _Job, tasks: Sequence[Any], address: str) -> _Finished:
     try:
-        from distributed import Client, KilledWorker, as_completed
+        dask = import_module("distributed")
     except ImportError as error:
         raise RegistraError('A scheduler needs Dask: pip install "dask[distributed]"') from error
     try:
-        client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+        client = dask.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RegistraError(f"No Dask scheduler answers at {address}.") from error
     with client:
@@ -215,9 +216,9 @@ def _on_dask(job: _Job, tasks: Sequence[Any], address: str) -> _Finished:
             client.submit(attempt, job, index, task, pure=False): index
             for index, task in enumerate(tasks)
         }
-        for future in as_completed(indices, loop=client.loop):
+        for future in dask.as_completed(indices, loop=client.loop):
             index = indices.pop(future)
             try:
                 yield future.result()
-            except KilledWorker:
+            except dask.KilledWorker:
                 yield index, RegistraError(_DIED)

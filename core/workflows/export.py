@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from ..atlas.volume import Atlas
 from ..errors import InputError, RegistraError
@@ -174,9 +174,8 @@ def export(
 
 def _writer(chosen: Format) -> Callable[..., list[Path]]:
     module, name = chosen.writer.split(".")
-    write: Callable[..., list[Path]]
-    write = getattr(import_module(f"..io.exports.{module}", __package__), name)
-    return write
+    found = import_module(f"..io.exports.{module}", __package__)
+    return cast(Callable[..., list[Path]], getattr(found, name))
 
 
 def _target(chosen: Format, out: Path, project: Project, options: ExportOptions) -> Path:

@@ -45,7 +45,7 @@ def new_eye(project: Project, oct: Input, fundus: Input | None = None, **setting
 
 def as_source(given: Input) -> Source:
     """Return the source for a path, or a given source, with absolute paths."""
-    source = given if isinstance(given, Source) else Source(path=given)
+    source = given if isinstance(given, Source) else Source(path=Path(given))
     return source.replace(
         path=absolute(source.path), channel_files=[*map(absolute, source.channel_files)]
     )

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError, RegistraError
 from ..progress import Progress, silent
+from ..project.eye import Eye
 from ..project.item import Source
 from ..project.storage import absolute
+from .pairs import Pair
 
 
 def image_paths(paths: Iterable[str | Path]) -> list[Path]:
@@ -55,6 +58,28 @@ def section_sources(
                 parts = images.split_slide(parts[0]) if split_slides else parts
             sources += parts
     return sources
+
+
+def listed_eyes(
+    pairs: Sequence[Pair],
+    crop: tuple[int, int, int, int] | None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> list[Eye]:
+    """Make an eye, with no id, of each pair, or of each series in its file if none is chosen."""
+    from ..io.oct import list_series
+
+    eyes = []
+    for index, pair in enumerate(pairs):
+        progress(0, f"Listing scans: {index} of {len(pairs)}")
+        chosen = [pair.series - 1] if pair.series else []
+        with suppress(RegistraError):
+            chosen = chosen or list(range(len(list_series(pair.oct))))
+        fundus = Source(path=pair.fundus) if pair.fundus else None
+        given = {"fundus": fundus, "scan_mm": pair.scan_mm, "side": pair.side, **settings}
+        sources = [Source(path=pair.oct, scene=scene, crop=crop) for scene in chosen or [0]]
+        eyes += [Eye(id="", source=source, **given) for source in sources]
+    return eyes
 
 
 def numbers_in_series(sources: Sequence[Source]) -> list[float | None]:

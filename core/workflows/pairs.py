@@ -12,7 +12,7 @@ from ..project.eye import Side
 from ..project.storage import absolute
 from ..types import XY
 
-MAX_PAIRS = 100_000
+MAX_PAIRS = 10_000  # so that their results fit in one project
 
 _MAX_SCAN_MM = 50
 _FILE = r"( (file|path|folder|image|name|file ?name|file ?path))?"

@@ -50,7 +50,8 @@ def _row(item: Item) -> dict[str, Any]:
 
 
 def _section_row(section: Section, atlas: Atlas | None) -> dict[str, Any]:
-    row = _row(section) | {"number": section.number}
+    row = _row(section)
+    row["number"] = section.number
     if atlas is None:
         return row
     row |= provenance(atlas)
