@@ -27,7 +27,7 @@ _WELCOME = (
     "Drop an OCT scan and a fundus photograph here, or press Add eyes.\n\n"
     "The scan can be a device's file, a folder of B-scans, a multi-page TIFF or an en face image."
 )
-_ROUGH, _FINE = (20, 320), (160, 900)  # nodes and pixels a side: during a drag, and after it
+_ROUGH, _FINE = (18, 300), (128, 900)  # nodes and pixels a side: during a drag, and after it
 _FLICKER_MS = 450
 _GRID_LINES = 13
 _SQUARES = 8
@@ -79,8 +79,9 @@ class Views(QSplitter):
         pictures = loader.pictures
         if pictures is not self._pictures:
             self._open(pictures)
-        self.bscan.setHidden(pictures is not None and pictures.scan.volume is None)
-        self.bscan.show_scan(pictures and pictures.scan, eye and eye.scan_mm)
+        if not self._tab.document.previewing:
+            self.bscan.setHidden(pictures is not None and pictures.scan.volume is None)
+            self.bscan.show_scan(pictures.scan if pictures else None, eye.scan_mm if eye else None)
         if eye is None or pictures is None:
             self.photograph.set_message(loader.problem or ("Reading…" if eye else _WELCOME))
             return

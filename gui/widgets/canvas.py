@@ -84,6 +84,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.setMinimumSize(120, 90)
         self.setAcceptDrops(False)  # so that dropped files reach the window
         self._drawn: dict[str, Any] = {}
+        self._contents: dict[str, tuple[object, ...]] = {}
         self._labels: dict[str, tuple[Points, Sequence[str], str]] = {}
         self._message = self._caption = ""
         self._pixel_um: float | None = None
@@ -136,7 +137,9 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
             drawn.setImage(pixels, autoLevels=False, levels=levels, lut=lut)
             drawn.source = pixels
         height, width = pixels.shape[:2]
-        drawn.setRect(_cover(region or (0, 0, *(size or self.extent or (width, height)))))
+        covered = tuple(region or (0, 0, *(size or self.extent or (width, height))))
+        if self._differs(layer, covered, width, height):
+            drawn.setRect(_cover(covered))
 
     def set_lines(
         self,
@@ -150,45 +153,46 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         gap = np.full((1, 2), np.nan)
         parts = [part for line in lines for part in (np.asarray(line, float).reshape(-1, 2), gap)]
         x, y = np.concatenate(parts or [gap]).T
+        colour = theme.colour(colour)
         if not np.isfinite(x + y).any():
             self._discard(layer)
-            return
-        drawn = self._item(layer, pg.PlotCurveItem, z=10)
-        drawn.setSegmentedLineMode("on")  # Qt is very slow at one long, wide path
-        pen = pg.mkPen(theme.colour(colour), width=width)
-        drawn.setData(x, y, connect="finite", pen=pen, antialias=antialias)
+        elif self._differs(layer, x.tobytes(), y.tobytes(), colour, width, antialias):
+            drawn = self._item(layer, pg.PlotCurveItem, z=10)
+            drawn.setSegmentedLineMode("on")  # Qt is very slow at one long, wide path
+            pen = pg.mkPen(colour, width=width)
+            drawn.setData(x, y, connect="finite", pen=pen, antialias=antialias)
 
     def set_points(
         self, layer: str, points: ArrayLike, colour: str, size: float = 8, symbol: str = "o"
     ) -> None:
         """Draw (n, 2) markers of `size` screen pixels, with one of pyqtgraph's symbols."""
-        given = np.asarray(points, float).reshape(-1, 2)
-        given = given[np.isfinite(given).all(axis=1)]
+        given, colour = _finite(points), theme.colour(colour)
         if not len(given):
             self._discard(layer)
-            return
-        rim = pg.mkPen("k") if size > 5 else pg.mkPen(None)
-        drawn = self._item(layer, pg.ScatterPlotItem, z=20)
-        drawn.setData(pos=given, size=size, symbol=symbol, pen=rim, brush=theme.colour(colour))
+        elif self._differs(layer, given.tobytes(), colour, size, symbol):
+            rim = pg.mkPen("k" if size > 5 else None)
+            drawn = self._item(layer, pg.ScatterPlotItem, z=20)
+            drawn.setData(pos=given, size=size, symbol=symbol, pen=rim, brush=colour)
 
     def set_dots(self, layer: str, points: ArrayLike, colour: str, size: float = 2.5) -> None:
         """Draw thousands of plain dots, far more quickly than `set_points` can."""
-        given = np.asarray(points, float).reshape(-1, 2)
-        given = given[np.isfinite(given).all(axis=1)]
-        if len(given):
+        if len(given := _finite(points)):
             self._item(layer, Dots, z=20).set_dots(given, theme.colour(colour), size)
         else:
             self._discard(layer)
 
     def set_labels(self, layer: str, points: ArrayLike, texts: Sequence[str], colour: str) -> None:
         """Write plain text beside points."""
-        self._labels[layer] = np.asarray(points, float).reshape(-1, 2), texts, colour
-        self.view.update()
+        given, before = np.asarray(points, float).reshape(-1, 2), self._labels.get(layer)
+        self._labels[layer] = given, list(texts), theme.colour(colour)
+        if not (before and before[1:] == self._labels[layer][1:] and (before[0] == given).all()):
+            self.view.update()
 
     def set_message(self, text: str) -> None:
         """Write in the middle: what to do next, or why there is no picture."""
-        self._message = text
-        self.view.update()
+        if text != self._message:
+            self._message = text
+            self.view.update()
 
     def set_caption(self, text: str) -> None:
         """Write at the bottom right, such as what lies under the mouse."""
@@ -238,12 +242,13 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
                 self._discard(name)
                 self._labels.pop(name, None)
                 self._load_detail.pop(name, None)
-        self.view.update()
+                self.view.update()
 
     def clear(self) -> None:
         """Erase everything. The view stays, so that an image of the same size opens in it."""
         self.remove(*self._drawn, *self._labels, *self._load_detail)
         self._message = self._caption = ""
+        self.view.update()
 
     def restyle(self) -> None:
         """Apply the layers' switches, opacities and order."""
@@ -377,7 +382,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         area = QRectF(self.viewport().rect())
         for name, (points, texts, colour) in self._labels.items():
             if self.layers.shown(name):
-                ink = QColor(theme.colour(colour))
+                ink = QColor(colour)
                 for (x, y), text in zip(self.to_screen(points), texts, strict=True):
                     if 0 <= x <= area.width() and 0 <= y <= area.height():
                         captions.draw_label(painter, QPointF(x, y), text, ink)
@@ -406,7 +411,13 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
             self._drawn[name].setVisible(layer.visible)
             self._drawn[name].setOpacity(layer.opacity)
 
+    def _differs(self, name: str, *content: object) -> bool:
+        """Whether a layer must be drawn again. Most stay the same from frame to frame."""
+        before, self._contents[name] = self._contents.get(name), content
+        return before != content
+
     def _discard(self, name: str) -> None:
+        self._contents.pop(name, None)
         if name in self._drawn:
             self.view.removeItem(self._drawn.pop(name))
 
@@ -435,6 +446,11 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
 
     def _pointer(self, event: QMouseEvent | QWheelEvent) -> Pointer:
         return Pointer(self, self._to_image(event.position()), event.modifiers(), self._dragged)
+
+
+def _finite(points: ArrayLike) -> Points:
+    given = np.asarray(points, float).reshape(-1, 2)
+    return np.asarray(given[np.isfinite(given).all(axis=1)])
 
 
 def _cover(region: Sequence[float]) -> QRectF:

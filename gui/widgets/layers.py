@@ -11,6 +11,7 @@ from .. import theme
 
 MARKS_Z = 35
 """A person's marks lie at this height or above, and are listed last."""
+_MARKS_ROW = 100  # empty rows of a grid take no room
 
 
 @dataclass
@@ -95,9 +96,9 @@ class LayersPage(QWidget):
         slider.setMinimumWidth(50)
         slider.setToolTip(f"Opacity: {layer.name}")
         self.rows[layer.name] = switch, slider
-        for row, listed in enumerate(sorted(self._layers, key=lambda each: each.z >= MARKS_Z)):
-            for column, widget in enumerate(self.rows[listed.name]):
-                self._grid.addWidget(widget, row, column)
+        row = len(self.rows) + _MARKS_ROW * (layer.z >= MARKS_Z)
+        self._grid.addWidget(switch, row, 0)
+        self._grid.addWidget(slider, row, 1)
         self._show(layer)
         switch.toggled.connect(lambda on: self._layers.set(layer.name, visible=on))
         slider.valueChanged.connect(lambda value: self._layers.set(layer.name, opacity=value / 100))

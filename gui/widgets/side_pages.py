@@ -1,7 +1,15 @@
 """The narrow column of pages beside the images."""
 
-from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QScrollArea, QTabBar, QTabWidget, QWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import (
+    QScrollArea,
+    QStyle,
+    QStyleOptionTab,
+    QStylePainter,
+    QTabBar,
+    QTabWidget,
+    QWidget,
+)
 
 _PADDING = 14
 
@@ -13,6 +21,14 @@ class _NarrowTabs(QTabBar):
 
     def minimumTabSizeHint(self, index: int) -> QSize:
         return self.tabSizeHint(index)
+
+    def paintEvent(self, event: object) -> None:
+        # The style's own labels keep their wide padding, and would be clipped.
+        with QStylePainter(self) as painter:
+            for index in sorted(range(self.count()), key=lambda i: i == self.currentIndex()):
+                self.initStyleOption(option := QStyleOptionTab(), index)
+                painter.drawControl(QStyle.ControlElement.CE_TabBarTabShape, option)
+                painter.drawText(option.rect, Qt.AlignmentFlag.AlignCenter.value, option.text)
 
 
 class SidePages(QTabWidget):

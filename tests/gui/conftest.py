@@ -1,5 +1,5 @@
 import gc
-from functools import partial
+from functools import cache, partial
 
 import pytest
 from PySide6.QtCore import QEvent
@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication
 from registra.benchmarks import window_input
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
+from registra.core.io import oct
 from registra.core.project.eye import Eye, Registration
 from registra.core.project.item import Source, Verdict
 from registra.core.project.project import Project
@@ -97,9 +98,22 @@ def example_eye(tmp_path_factory):
     )
 
 
+@pytest.fixture(scope="session")
+def example_photograph(example_eye):
+    """Decoded once, instead of in each test."""
+    picture = oct.open_photograph(example_eye)
+    picture.rgb = cache(picture.rgb)
+    return picture
+
+
 @pytest.fixture
-def show_eyes(window, settle):
+def show_eyes(window, settle, example_eye, example_photograph, monkeypatch):
     """Open some eyes as a project of their own, and return the Retina tab."""
+
+    def opened(eye, read=oct.open_photograph):
+        return example_photograph if eye.fundus == example_eye.fundus else read(eye)
+
+    monkeypatch.setattr(oct, "open_photograph", opened)
 
     def show(*eyes):
         window.pages.setCurrentIndex(1)

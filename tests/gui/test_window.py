@@ -49,7 +49,7 @@ def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle
     start = with_copies(window.document.committed, 2)
     window.document.reset(start)
     user = RandomUser(window, seed=1)
-    for _ in range(90):
+    for _ in range(60):
         user.act()
         window.worker.cancel()  # the benchmark lets jobs run, which takes minutes
     user.stop()

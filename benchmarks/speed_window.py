@@ -1,0 +1,130 @@
+"""How quickly the window opens, follows a landmark in the Retina tab, and opens a large project.
+
+    python -m benchmarks.speed_window
+
+It uses the synthetic examples, at 1366 x 768. With no display, set QT_QPA_PLATFORM=offscreen.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtWidgets import QApplication
+
+from registra.core.geometry.landmarks import Landmark
+from registra.core.geometry.transform import pixel_grid
+from registra.core.project.storage import save_project
+from registra.gui.atlas.tab import AtlasTab
+from registra.gui.retina.layers import VIEWS
+from registra.gui.retina.tab import RetinaTab
+from registra.gui.window import MainWindow
+
+from .window_input import LEFT, Mouse, press_keys, settle
+
+_STARTS = 7
+_FRAMES = 40
+_REPORT = """
+import os, time
+from PySide6.QtWidgets import QApplication
+def on_screen(*_):
+    QApplication.processEvents()
+    print(time.process_time(), flush=True)
+    os._exit(0)
+"""
+_BARE = """
+import pyqtgraph as pg
+application = pg.mkQApp()
+window = pg.GraphicsLayoutWidget(size=(1366, 768))
+window.addPlot()
+window.show()
+on_screen()
+"""
+_OURS = """
+from registra import app
+from registra.gui.window import MainWindow
+MainWindow.start = on_screen
+app.main()
+"""
+
+
+def start_up(folder: Path) -> tuple[float, float]:
+    """Return the median CPU seconds until a bare pyqtgraph window, and ours, is painted."""
+    # Both run from compiled bytecode, as installed packages do. The median drops the first run.
+    variables = os.environ | {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
+
+    def seconds(program: str) -> float:
+        command = [sys.executable, "-c", _REPORT + program]
+        return float(subprocess.run(command, env=variables, capture_output=True, check=True).stdout)
+
+    bare, ours = np.median([(seconds(_BARE), seconds(_OURS)) for _ in range(_STARTS)], axis=0)
+    return bare, ours
+
+
+def landmark_frames(window: MainWindow, tab: RetinaTab) -> dict[str, float]:
+    """Return, for each view, the CPU ms from a move of the mouse to the painted picture."""
+    window.pages.setCurrentWidget(tab)
+    settle(window)
+    assert tab.item and tab.item.size
+    sources = pixel_grid(tab.item.size, (10, 5)).reshape(-1, 2)
+    targets = tab.item.map(sources) + np.random.default_rng(0).normal(0, 2, sources.shape)
+    ends = zip(sources.tolist(), targets.tolist(), strict=True)
+    tab.document.edit("Add", tab.item.id, landmarks=[Landmark(source=s, target=t) for s, t in ends])
+    mouse, canvas, times = Mouse(), tab.views.photograph, {}
+    for key, view in enumerate(VIEWS, 1):
+        press_keys(window, "L", str(key))
+        settle(window)
+        mouse.press(canvas, targets[24])
+        began = time.thread_time()
+        for frame in range(_FRAMES):
+            mouse.move(canvas, targets[24] + 10 + frame / 4, LEFT)
+            QApplication.processEvents()
+        times[view] = 1000 * (time.thread_time() - began) / _FRAMES
+        assert tab.document.previewing
+        press_keys(window, "Esc")
+        mouse.release(canvas, targets[24])
+    return times
+
+
+def large_project(window: MainWindow, folder: Path) -> float:
+    """Return the CPU seconds from opening a project of 1,000 sections to seeing its list."""
+    project = window.document.committed
+    sections = [project.sections[0].replace(id=str(number)) for number in range(1000)]
+    save_project(project.replace(sections=sections, eyes=()), folder / "large.registra")
+    window.document.history.mark_saved()
+    began = time.process_time()
+    window.open_paths([folder / "large.registra"])
+    while window.tabs[0].list.count() < len(sections):
+        time.sleep(0.005)
+        QApplication.processEvents()
+    return time.process_time() - began
+
+
+def main() -> None:
+    """Print a table of CPU times."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["REGISTRA_DATA"] = scratch  # keeps settings and autosaves out of the user's
+        bare, ours = start_up(Path(scratch))
+        print("| Work | CPU time |\n|---|---|")
+        print(f"| A bare pyqtgraph window on screen | {bare:.2f} s |")
+        print(f"| Registra's window on screen | {ours:.2f} s, {ours / bare:.2f} times that |")
+        application = QApplication([])
+        window = MainWindow([AtlasTab, RetinaTab])
+        window.resize(1366, 768)
+        window.show()
+        window.start([])
+        settle(window)
+        tab = window.tabs[1]
+        assert isinstance(tab, RetinaTab)
+        for view, milliseconds in landmark_frames(window, tab).items():
+            print(f"| Dragging one of 50 landmarks, {view} view | {milliseconds:.0f} ms a frame |")
+        print(f"| Opening 1,000 placed sections | {large_project(window, Path(scratch)):.1f} s |")
+        window.shut_down()
+        application.quit()
+
+
+if __name__ == "__main__":
+    main()
