@@ -19,6 +19,7 @@ MAX_SLICES = 20_000
 MAX_MARKERS = 10_000
 
 _Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+_COMPANIONS = {".flat": "a label map", ".label": "a table of labels"}
 _FILE_COLUMN = "file ?names?|file"
 
 
@@ -61,6 +62,10 @@ class Series(BaseModel):
 
 def read_series(path: Path) -> Series:
     """Read an alignment in any of its formats."""
+    if other := _COMPANIONS.get(path.suffix.lower()):
+        raise InputError(
+            path, f"it is {other}, not an alignment. Import the JSON that goes with it."
+        )
     readers = {".xml": _xml, **dict.fromkeys((".csv", ".tsv", ".txt"), _csv)}
     with reading(path, "a QuickNII, DeepSlice or VisuAlign file"):
         content = readers.get(path.suffix.lower(), _json)(path)

@@ -91,6 +91,11 @@ def test_a_bad_slice_fails_alone(tmp_path, toy_atlas):
     assert [section.verdict().status for section in sections] == ["check", *["failed"] * 3]
 
 
+def test_visualigns_other_files_are_refused_by_name(tmp_path, toy_atlas):
+    with pytest.raises(InputError, match="a label map, not an alignment"):
+        read_alignment(tmp_path / "a_nl.flat", toy_atlas)
+
+
 def test_a_faulty_value_is_named(tmp_path, toy_atlas):
     with pytest.raises(InputError, match=r"a.json: slices 2 anchoring.*nine numbers"):
         imported(tmp_path, toy_atlas, SLICE, SLICE | {"anchoring": [1, 2]})
