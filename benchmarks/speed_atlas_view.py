@@ -90,7 +90,7 @@ def drag_landmark(tab: AtlasTab) -> tuple[float, float]:
     sources = pixel_grid(SIZE, (10, 5)).reshape(-1, 2)
     targets = section.map(sources + np.random.default_rng(0).normal(0, 5, sources.shape))
     pairs = [
-        Landmark(source=s, target=t)
+        Landmark(source=(s[0], s[1]), target=t)
         for s, t in zip(sources.tolist(), targets.tolist(), strict=True)
     ]
 

@@ -67,9 +67,11 @@ class Cut:
     @cached_property
     def outlines(self) -> Points:
         """The structures' borders, or the tissue's if there are no labels."""
-        return outline_segments(
-            self.tissue if self.atlas.labels is None else self.labels, self.size
-        )
+        regions = self.tissue if self.atlas.labels is None else self.labels
+        # Stairs are a voxel wide, and each round of smoothing spreads like diffusion.
+        row = self.voxels[:, self.voxels.shape[1] // 2]
+        step = float(np.nan_to_num(np.linalg.norm(row[:, -1] - row[:, 0]) / row.shape[1], nan=1))
+        return outline_segments(regions, self.size, min(round(3 / np.clip(step, 0.1, 1) ** 2), 16))
 
     def _sampled(self, volume: Array, sample: _Sampler, outside: int) -> Array:
         if not volume.flags.f_contiguous:
@@ -126,7 +128,7 @@ def background_level(atlas: Atlas) -> int:
     return int(np.median(atlas.grey[np.ix_(*[(0, -1)] * 3)]))
 
 
-def outline_segments(regions: Array, size: Size) -> Points:
+def outline_segments(regions: Array, size: Size, rounds: int = 3) -> Points:
     """Return the borders between an image's regions as (n, 2, 2) lines in full-size pixels.
 
     The borders follow the pixels' edges, with the stairs smoothed out. Where three regions meet,
@@ -151,7 +153,7 @@ def outline_segments(regions: Array, size: Size) -> Points:
         np.divmod(corners, stride)[::-1], np.divide(size, (columns, rows)), strict=True
     ):
         along = along.astype(float)
-        for _ in range(3):
+        for _ in range(rounds):
             along = np.where(free, along / 2 + np.bincount(ends, along[neighbours]) / 4, along)
         coordinates.append((along * scale - 0.5)[ends])
     return np.column_stack(coordinates).reshape(-1, 2, 2)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import maximum_filter, uniform_filter
 from skimage.metrics import structural_similarity
 
 from ..geometry.transform import Transform
@@ -23,6 +23,7 @@ from .volume import Atlas
 _SIDE = 160  # across the tissue, so that scores compare between atlases and scanners
 _LEVELS = 12
 _WINDOW = 7
+_NEARLY_BLACK = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +55,20 @@ class Comparison:
     def to(self, cut: Cut) -> Similarity:
         """Compare the section with a cut made at `samples`."""
         target = np.abs(cut.grey.astype(np.float32) - background_level(cut.atlas))
-        target *= cut.tissue
-        scored = (self._mask | cut.tissue) & self._scored
+        # A cavity is empty on the slide and only dim in the atlas. It counts as background.
+        solid = cut.tissue & (self._mask | (target > _NEARLY_BLACK))
+        target *= solid
+        scored = (self._mask | solid) & self._scored
         both = self._mask & cut.tissue & self._scored
         if both.sum() < 2 * _LEVELS:
             return Similarity(0, np.where(scored, 0, np.nan))
         restained = _restained(self._grey, target, both) * self._mask
+        brightest = max(float(np.percentile(target[both], 99)), _NEARLY_BLACK)
         _, local = structural_similarity(
-            restained,
-            target,
-            win_size=_WINDOW,
-            data_range=max(np.percentile(target[both], 99), 1),
-            full=True,
+            restained, target, win_size=_WINDOW, data_range=brightest, full=True
         )
+        # Restaining can turn tissue black, but it never matches empty atlas.
+        local *= 1 - uniform_filter((self._mask & ~cut.tissue).astype(np.float32), _WINDOW)
         return Similarity(float(local[scored].mean()), np.where(scored, local, np.nan))
 
     def by_distance(

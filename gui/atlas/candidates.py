@@ -20,7 +20,6 @@ from ...core.atlas.volume import Atlas
 from ...core.geometry.transform import flat_section
 from ...core.project.section import Candidate
 from ...core.types import Size
-from .. import theme
 from ..widgets.labels import plain_tip
 from .pictures import grey_image
 from .wording import distance_text
@@ -137,7 +136,7 @@ class _Painter(QStyledItemDelegate):
         _write(painter, line, card.title, f"{card.candidate.probability:.0%}")
         opinions = card.candidate.opinions
         frame = area.adjusted(0, height + 1, 0, -len(opinions) * (height + 1) - 1)
-        painter.fillRect(frame, QColor(theme.CANVAS_BACKGROUND))
+        painter.fillRect(frame, card.image.pixelColor(0, 0))
         fitted = card.image.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio)
         picture = QRectF(0, 0, fitted.width(), fitted.height())
         picture.moveCenter(QRectF(frame).center())

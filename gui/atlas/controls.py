@@ -18,7 +18,8 @@ def side_by_side(*widgets: QWidget) -> QWidget:
 
 def choice_box(tip: str) -> QComboBox:
     """Return a combo box whose entries cannot widen the page."""
-    box = QComboBox(toolTip=tip, minimumContentsLength=6)
+    box = QComboBox(minimumContentsLength=6)
+    box.setToolTip(tip)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     return box
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from ..actions import button
 from .candidates import CandidateStrip
@@ -33,10 +33,14 @@ class EvidenceStrip(QWidget):
         )
         self.is_series.clicked.connect(tab.placing.set_series)
         refit = button(tab.commands.fit_series, "Refit")
-        refit.setSizePolicy(QLabel().sizePolicy())
+        self.train = button(tab.commands.train, "No model yet: train one…")
+        for small in (refit, self.train):
+            small.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self._panel(self.candidates, QLabel("Candidates"), self.orientation), 9)
+        row.addWidget(
+            self._panel(self.candidates, QLabel("Candidates"), self.train, self.orientation), 9
+        )
         self._series_panel = self._panel(self.series, self.is_series, refit)
         row.addWidget(self._series_panel, 5)
 
@@ -45,6 +49,8 @@ class EvidenceStrip(QWidget):
         tab = self._tab
         project, atlas = tab.document.project, tab.atlas
         self.candidates.refresh()
+        cards = self.candidates.cards
+        self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
         usual = "coronal" if atlas and atlas.is_brain and atlas.axes else "any"
         names = [f"Search {name}" for name in _ORIENTATIONS]
         set_choices(self.orientation, names, _ORIENTATIONS.index(project.orientation or usual))

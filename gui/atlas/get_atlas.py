@@ -61,7 +61,8 @@ class GetAtlasDialog(QDialog):
 
     def _catalogue_page(self) -> QWidget:
         self.search = QLineEdit(placeholderText="Search all of BrainGlobe's atlases")
-        self.catalogue = QTreeWidget(rootIsDecorated=False, alternatingRowColors=True)
+        self.catalogue = QTreeWidget()
+        self.catalogue.setRootIsDecorated(False)
         self.catalogue.setHeaderLabels(["Atlas", "What it is"])
         self.catalogue.setStyleSheet("QTreeView::item { padding: 4px 2px }")
         self.take = QPushButton(default=True)
@@ -150,7 +151,9 @@ class GetAtlasDialog(QDialog):
         self.take.setText("Open" if row and row.text(0) in self._installed else "Download")
 
     def _take(self) -> None:
-        name = self.catalogue.currentItem().text(0)
+        row = self.catalogue.currentItem()
+        assert row is not None  # or the button is disabled
+        name = row.text(0)
         if name in self._installed:
             self._tab.atlases.open(self._installed[name].path)
         else:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QSlider, QToolButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSlider, QWidget
 
 from ...core.types import XY
 from ..actions import button
@@ -23,11 +23,12 @@ class ImagePage(QWidget):
     def __init__(self, tab: "AtlasTab") -> None:
         super().__init__()
         self._tab = tab
-        self.everywhere = QCheckBox("Same for every section", checked=True)
+        self.everywhere = QCheckBox("Same for every section")
+        self.everywhere.setChecked(True)
         self.everywhere.setToolTip("Off, these settings go to the selected sections only")
         self.channel = choice_box("The channel to show, and to place by")
         self.black, self.white = (QSlider(Qt.Orientation.Horizontal) for _ in range(2))
-        self.automatic = QToolButton(text="Automatic contrast")
+        self.automatic = QPushButton("Automatic contrast")
         self.automatic.setToolTip("Contrast changes the picture only, never the placement")
         self.pixel_size = QDoubleSpinBox(decimals=3, maximum=10_000, suffix=" µm")
         self.pixel_size.setSpecialValueText("unknown")

@@ -1,19 +1,16 @@
 """Bringing users' files into the tab: sections, slides, and other programs' alignments."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...core.errors import InputError, RegistraError
 from ...core.progress import Progress
 from ...core.project.item import Source
 from ...core.project.section import Section
 from ...core.project.sources import is_missing
-from ...core.project.storage import absolute
 from .. import dialogs
+from .dropped import Dropped, sort_out
 from .placing import numbered
 from .points import show_points
 
@@ -21,16 +18,6 @@ if TYPE_CHECKING:
     from .tab import AtlasTab
 
 Then = Callable[[], None]
-_FLATTEST_ATLAS = 1 / 6  # a TIFF that is flatter than this is a section's z-stack
-_FEWEST_ATLAS_PAGES = 24
-
-
-@dataclass
-class _Sorted:
-    atlases: list[Path] = field(default_factory=list)
-    sections: list[Path] = field(default_factory=list)
-    alignments: list[Path] = field(default_factory=list)
-    points: list[Path] = field(default_factory=list)
 
 
 class Importing:
@@ -65,11 +52,11 @@ class Importing:
         """Take whatever was dropped: the atlas first, then sections, an alignment and points."""
         tab = self._tab
 
-        def points(found: _Sorted) -> None:
+        def points(found: Dropped) -> None:
             if found.points:
                 show_points(tab, found.points)
 
-        def start(found: _Sorted) -> None:
+        def start(found: Dropped) -> None:
             then: Then = partial(points, found)
             for alignment in found.alignments:
                 then = partial(self.import_alignment, alignment, then)
@@ -79,7 +66,7 @@ class Importing:
                 then = partial(tab.atlases.open, found.atlases[0], then=then)
             then()
 
-        tab.worker.run("Looking at the files", lambda p: _sorted(paths, p), start)
+        tab.worker.run("Looking at the files", lambda p: sort_out(paths, p), start)
 
     def add_sections(self, paths: list[Path], then: Then = lambda: None) -> None:
         """Add every scene of these images, and of the images in these folders."""
@@ -259,41 +246,3 @@ def _in_order(sections: list[Section]) -> list[Section]:
     if any(section.number is None for section in sections):
         return sections
     return sorted(sections, key=lambda section: section.number or 0)
-
-
-def _sorted(paths: list[Path], progress: Progress) -> _Sorted:
-    from ...core.io.alignment_files import ALIGNMENT_SUFFIXES, read_series
-    from ...core.io.points import POINT_SUFFIXES
-
-    found = _Sorted()
-    for index, path in enumerate(map(absolute, paths)):
-        progress(index / len(paths), path.name)
-        kind = found.points if path.suffix.lower() in POINT_SUFFIXES else found.sections
-        if _is_atlas(path):
-            kind = found.atlases
-        elif path.suffix.lower() in ALIGNMENT_SUFFIXES:
-            try:
-                read_series(path)
-                kind = found.alignments
-            except InputError:
-                kind = kind if kind is found.points else found.alignments
-        kind.append(path)
-    return found
-
-
-def _is_atlas(path: Path) -> bool:
-    from ...core.io.atlases.finding import find_atlas_files
-    from ...core.io.atlases.formats import VOLUME_SUFFIXES, open_volume
-
-    if not (path.is_dir() or path.name.lower().endswith(VOLUME_SUFFIXES)):
-        return False
-    if not path.is_dir() and path.suffix.lower() not in (".tif", ".tiff"):
-        return True
-    with suppress(RegistraError):
-        files = find_atlas_files(path)
-        volume = files.grey or files.labels or files.domains[0]
-        if files.axes or volume.suffix.lower() not in (".tif", ".tiff"):
-            return True
-        shape = open_volume(volume).shape
-        return min(shape) >= max(_FEWEST_ATLAS_PAGES, _FLATTEST_ATLAS * max(shape))
-    return False

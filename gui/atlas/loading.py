@@ -94,6 +94,18 @@ class SectionLoader(QObject):
         self._forget()
         document.replaced.connect(self._forget)
 
+    def _forget(self) -> None:
+        self._worker.forget(id(self))
+        self.picture: Picture | None = None
+        self.pixels: Array | None = None
+        self.problem = ""
+        self._tissue: Tissue | None = None
+        self._comparison: Comparison | None = None
+        self._source: Hashable = None
+        self._look: tuple[int | None, XY | None] | None = None
+        self._compared: Hashable = None
+        self._reading = False
+
     def follow(self, section: Section | None) -> None:
         """Start to load whatever differs from the last section."""
         source = section and (section.id, pixels_of(section), section.source.digest)
@@ -108,7 +120,7 @@ class SectionLoader(QObject):
     @property
     def tissue_bounds(self) -> Points | None:
         """The corners of the tissue that was found automatically."""
-        return self._tissue and bounds(self._tissue.mask, self._tissue.size)
+        return bounds(self._tissue.mask, self._tissue.size) if self._tissue else None
 
     def masks(self, section: Section) -> tuple[Mask, Mask] | None:
         """Return the tissue and the damage, as the section's strokes leave them."""
@@ -129,18 +141,6 @@ class SectionLoader(QObject):
             self._compared = key
             self._comparison = Comparison(self._tissue.grey, masks[0], self._tissue.size, masks[1])
         return self._comparison
-
-    def _forget(self) -> None:
-        self._worker.forget(id(self))
-        self.picture: Picture | None = None
-        self.pixels: Array | None = None
-        self.problem = ""
-        self._tissue: Tissue | None = None
-        self._comparison: Comparison | None = None
-        self._source: Hashable = None
-        self._look: tuple[int | None, XY | None] | None = None
-        self._compared: Hashable = None
-        self._reading = False
 
     def _read(self, section: Section) -> None:
         known = self.picture

@@ -73,7 +73,7 @@ class Locator(QWidget):
         with QPainter(self) as painter:
             hints = QPainter.RenderHint
             painter.setRenderHints(hints.Antialiasing | hints.SmoothPixmapTransform)
-            painter.fillRect(self.rect(), QColor(theme.CANVAS_BACKGROUND))
+            painter.fillRect(self.rect(), QColor("black"))
             painter.setPen(QPen(QColor(theme.colour("highlight")), 2))
             for panel, area in self.placed_panels():
                 painter.setClipRect(area)

@@ -39,7 +39,7 @@ class MoveTool(Tool):
         self._corrections = tab.corrections
         self._atlas_tab = tab
         self._box = np.zeros((2, 2))
-        self._start = np.zeros(2)
+        self._start: Array = np.zeros(2)
         self._grip: Array | str = "move"
         tab.views.section_canvas.view.sigRangeChanged.connect(lambda *_: self.draw())
 

@@ -80,6 +80,7 @@ class Placing:
         if item is None:
             return
         section, step = item.replace(ticks=ticks), object()
+        orientation = document.committed.orientation
         document.commit(name, document.committed.with_items([section]), step)
 
         def job(atlas: Atlas, progress: Progress) -> Results:
@@ -87,7 +88,7 @@ class Placing:
 
             if document.committed.find(section.id) != section:  # ticked again, or undone
                 return []
-            after = section.replace(automatic=reranked(section, atlas, progress))
+            after = section.replace(automatic=reranked(section, atlas, progress, orientation))
             now = document.committed.find(section.id)
             return [(section, after)] if isinstance(now, Section) and now.ticks == ticks else []
 

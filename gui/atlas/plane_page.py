@@ -178,7 +178,8 @@ class PlanePage(QWidget):
 
     def let_go(self) -> None:
         """Ignore the rest of any drag in progress."""
-        for control in (self.locator, *self.controls.values()):
+        self.locator.let_go()
+        for control in self.controls.values():
             control.let_go()
 
     def _choose_view(self, index: int) -> None:

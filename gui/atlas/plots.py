@@ -160,7 +160,11 @@ class SeriesPlot(_Plot):
             members = []
         numbered = all(section.number is not None for _, section in members)
         x = [section.number if numbered else place for place, section in members]
-        y = self._measured([section for _, section in members], atlas) * scale if atlas else []
+        y = (
+            self._measured([section for _, section in members], atlas) * scale
+            if atlas
+            else np.empty(0)
+        )
         self._ids = [section.id for _, section in members]
         statuses = [tab.review.status(section)[0] for _, section in members]
         brushes = {status: pg.mkBrush(theme.colour(status)) for status in _SYMBOLS}

@@ -95,6 +95,12 @@ class AtlasTab(Tab[Section]):
         self._piece = (self.item.id, index) if self.item and index is not None else None
         self.redraw()
 
+    def show_panels(self, shown: bool) -> None:
+        """Show the list, the side pages and the candidates, or give their room to the images."""
+        for panel in (self.widget(0), self.widget(2), self.evidence):
+            if panel is not None:
+                panel.setVisible(shown)
+
     def items(self) -> Sequence[Section]:
         return self.document.project.sections
 
@@ -231,7 +237,9 @@ class AtlasTab(Tab[Section]):
         self.atlas_button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         self.atlas_button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.atlas_button.setMenu(self.commands.atlas_menu)
-        self.fader = QSlider(Qt.Orientation.Horizontal, maximum=100, maximumWidth=130)
+        self.fader = QSlider(Qt.Orientation.Horizontal)
+        self.fader.setRange(0, 100)
+        self.fader.setMaximumWidth(130)
         self.fader.setToolTip("Fade from the section to the atlas")
         self.fader.valueChanged.connect(lambda value: self.layers.set(BLEND, opacity=value / 100))
         self._fader_place = self.toolbar.addWidget(self.fader)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import (
     QHeaderView,
     QLineEdit,
-    QToolButton,
+    QPushButton,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
@@ -43,8 +43,12 @@ class TicksPage(QWidget):
         )
         self.which = choice_box("Which structures to list")
         self.which.addItems([_ALL, _IN_CUT, _TICKED])
-        self.clear_button = QToolButton(text="Clear", toolTip="Make every structure unknown again")
-        self.tree = QTreeWidget(indentation=9, uniformRowHeights=True, iconSize=QSize(7, 12))
+        self.clear_button = QPushButton("Clear")
+        self.clear_button.setToolTip("Make every structure unknown again")
+        self.tree = QTreeWidget()
+        self.tree.setIndentation(9)
+        self.tree.setUniformRowHeights(True)
+        self.tree.setIconSize(QSize(7, 12))
         self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # siblings differ at the end
         self.tree.setHeaderLabels(["Structure", "Yes", "No"])
         self.tree.headerItem().setToolTip(PRESENT, "I can see it in this section")
@@ -59,12 +63,12 @@ class TicksPage(QWidget):
         self.rows: dict[int, QTreeWidgetItem] = {}
         self._listed: Hashable = None
         self._shown = Ticks()
-        column_of = QVBoxLayout(self)
-        column_of.setContentsMargins(6, 6, 6, 6)
-        column_of.addWidget(self.search)
-        column_of.addWidget(side_by_side(self.which, self.clear_button))
-        column_of.addWidget(self.tree, 1)
-        column_of.addWidget(self.summary)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 6, 6, 6)
+        layout.addWidget(self.search)
+        layout.addWidget(side_by_side(self.which, self.clear_button))
+        layout.addWidget(self.tree, 1)
+        layout.addWidget(self.summary)
         self.search.textChanged.connect(self.refresh)
         self.which.currentIndexChanged.connect(self.refresh)
         self.clear_button.clicked.connect(lambda: tab.placing.set_ticks("Clear the ticks", Ticks()))

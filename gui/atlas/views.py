@@ -94,7 +94,7 @@ class Views(QSplitter):
     @property
     def blended(self) -> bool:
         """Whether the cut lies over the section instead of beside it."""
-        return self.cut_canvas.isHidden()
+        return bool(self.cut_canvas.isHidden())
 
     def set_blended(self, blended: bool) -> None:
         """Switch between the two views."""
@@ -228,8 +228,10 @@ class Views(QSplitter):
     def _flattened(self, section: Section) -> Section | None:
         """Return the section with no warps, as the cut's canvas shows it."""
         start = section.base or self._tab.starting_transform(section)
+        if start is None:
+            return None
         pieces = [p.replace(transform=flat_section(p.transform.plane)) for p in section.pieces]
-        return start and section.replace(
+        return section.replace(
             manual=flat_section(start.plane), landmarks=(), landmarks_alone=False, pieces=pieces
         )
 

@@ -7,6 +7,8 @@ from registra.core.atlas.cut import cut_through
 from registra.core.atlas.phantom import SECTION_SIZE, example_plane, phantom_atlas
 from registra.core.atlas.pose import pose_of
 from registra.core.atlas.similarity import Comparison
+from registra.core.atlas.volume import Atlas
+from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
 
 TRUTH = flat_section(example_plane())
@@ -57,12 +59,24 @@ def test_noise_and_an_empty_slide_score_low_and_background_is_not_scored():
     assert np.isnan(blank.map[0, 0])
 
 
+def test_a_plane_that_only_grazes_the_specimen_scores_low():
+    # Restaining then turns the whole section as black as the empty atlas around the graze.
+    grey, labels = np.zeros((3, 100, 100), np.uint8), np.zeros((3, 100, 100), np.uint16)
+    labels[:, 45:55, 45:55] = 1
+    atlas = Atlas("graze", grey, "graze", labels=labels)
+    plane = Plane(origin=(1, 0, 0), across=(0, 0, 1), down=(0, 1, 0))
+    texture = np.random.default_rng(0).random((100, 100))
+    comparison = Comparison(texture, np.ones((100, 100), bool), (100, 100))
+    cut = cut_through(atlas, flat_section(plane), (100, 100), comparison.samples)
+    assert comparison.to(cut).score < 0.02
+
+
 def test_damage_is_left_out():
     cut = true_cut()
     torn = np.zeros_like(cut.tissue)
     torn[:, : torn.shape[1] // 2] = True
     grey, mask = cut.grey / 255 * ~torn, cut.tissue & ~torn
-    assert similarity(grey, mask).score < 0.6
+    assert similarity(grey, mask).score == pytest.approx(mask.sum() / cut.tissue.sum(), abs=0.1)
     painted_out = similarity(grey, mask, torn)
     assert painted_out.score > 0.85
     assert np.isnan(painted_out.map[:, : painted_out.map.shape[1] // 2 - 1]).all()

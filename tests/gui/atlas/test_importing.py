@@ -143,14 +143,15 @@ def test_a_newcomer_is_led_to_an_atlas(tab, settle, example, monkeypatch):
     assert not tab.views.get_atlas.isVisible()
 
 
-def test_the_train_button_offers_to_resume(tab, show, settle, asked, monkeypatch):
+def test_the_train_button_offers_to_resume(tab, show, section_at, settle, asked, monkeypatch):
     trained = []
     monkeypatch.setattr(training, "can_resume", lambda atlas: True)
     monkeypatch.setattr(
         training, "train_stack", lambda a, progress, resume: trained.append((a, resume))
     )
-    show()
+    show(section_at(TRUTH))
+    assert tab.evidence.train.isVisible()
     asked.answers = ["Resume"]
-    tab.commands.train.trigger()
+    QTest.mouseClick(tab.evidence.train, Qt.MouseButton.LeftButton)
     settle()
     assert trained == [(tab.atlas, True)]

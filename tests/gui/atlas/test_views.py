@@ -38,7 +38,7 @@ def test_hovering_names_the_structure_in_both_views(tab, show, section_at, mouse
     assert "synthetic" in tab.views.cut_canvas.title
 
 
-def test_the_views_zoom_together_and_blend(tab, show, section_at, mouse, keys):
+def test_the_views_zoom_together_and_blend(tab, show, section_at, mouse, keys, settle):
     show(section_at(TRUTH))
     section, cut = tab.views.section_canvas, tab.views.cut_canvas
     before = cut.per_screen_pixel()
@@ -52,6 +52,9 @@ def test_the_views_zoom_together_and_blend(tab, show, section_at, mouse, keys):
     assert section.colour_bar
     assert section.score == f"SSIM {tab.views.score:.2f}"
     assert section.drawn("SSIM map").image[..., 3].mean() > 20
+    keys("I")
+    settle()
+    assert section.width() * section.height() > 0.7 * 1366 * 768
 
 
 def test_a_searched_structure_is_ticked_present_absent_or_unknown(tab, show, section_at, settle):
