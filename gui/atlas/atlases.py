@@ -1,6 +1,7 @@
 """Choosing the project's atlas, and training a model for it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QInputDialog
 
 from ...core.atlas import edits
 from ...core.atlas.volume import Atlas
+from ...core.errors import RegistraError
 from ...core.progress import Progress
 from ...core.project.project import AtlasLink
 from ...core.project.section import Section
@@ -77,10 +79,17 @@ class Atlases:
         then: Callable[[], None] = lambda: None,
     ) -> None:
         """Make the atlas at `path` the project's."""
+        known = self._tab.document.committed.atlas
 
         def job(progress: Progress) -> Atlas:
             from ...core.io.atlases import open_atlas
 
+            if known and (known.voxel_um or known.labels_path) and not (voxel_um or labels):
+                # The project's own atlas, perhaps moved, keeps the size and labels given to it.
+                with suppress(RegistraError):
+                    atlas = open_atlas(path, known.voxel_um, known.labels_path, progress)
+                    if atlas.identity == known.identity:
+                        return atlas
             return open_atlas(path, voxel_um, labels, progress)
 
         self.fetch("Opening the atlas", job, then)

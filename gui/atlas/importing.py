@@ -203,6 +203,8 @@ class Importing:
 
     def _with_ids(self, sections: Sequence[Section]) -> list[Section]:
         ids = self._tab.document.committed.new_ids("section", len(sections))
+        for reused in self._tab.points.keys() & ids:
+            del self._tab.points[reused]
         return [section.replace(id=new) for section, new in zip(sections, ids, strict=True)]
 
     def _commit(self, step: str, sections: Sequence[Section]) -> None:

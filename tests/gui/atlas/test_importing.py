@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import tifffile
@@ -101,13 +103,18 @@ def test_an_imported_alignment_spares_a_persons_work(tab, drop, asked, keys, sha
 
 
 def test_placements_never_pass_into_another_atlas_unasked(
-    tab, show, section_at, drop, asked, settle, monkeypatch, tmp_path
+    tab, show, section_at, drop, asked, settle, monkeypatch, example, tmp_path
 ):
     show(section_at(TRUTH, pixel_um=2))
     monkeypatch.setattr(QInputDialog, "getText", lambda *a, **k: ("50 x 25 x 12,5", True))
     tab.commands.voxel_size.trigger()
     settle()
     np.testing.assert_allclose(tab.transform.plane.origin, np.multiply(TRUTH.origin, (2, 1, 0.5)))
+
+    resized = tab.item
+    drop(shutil.copytree(example[0], tmp_path / "moved"))
+    assert (tab.atlas.path.name, tab.atlas.voxel_um) == ("moved", (50, 25, 12.5))
+    assert tab.item == resized
 
     cube = tmp_path / "cube.tif"
     tifffile.imwrite(
