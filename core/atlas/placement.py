@@ -104,14 +104,19 @@ def place_tissue(
     return _concluded(section, atlas, matcher, best, candidates, (model.name,) if model else ())
 
 
-def reranked(section: Section, atlas: Atlas, progress: Progress = silent) -> Placement:
+def reranked(
+    section: Section,
+    atlas: Atlas,
+    progress: Progress = silent,
+    orientation: Orientation | None = None,
+) -> Placement:
     """Weigh a section's candidates by its present ticks, and fit the winner if it is new."""
     previous = section.automatic
     if previous is None:
         raise FitError("The section has no candidates yet. Place it first.")
     candidates = list(previous.candidates)
     if not candidates or max(each.image_score for each in candidates) < _TELLS_NOTHING:
-        return place_section(section, atlas, None, progress)
+        return place_section(section, atlas, orientation, progress)
     ranked = _ranked(section, atlas, candidates)
     if ranked[0].plane == candidates[0].plane:
         return previous.replace(candidates=ranked)

@@ -15,18 +15,19 @@ from ..project.section import Placement, Section
 from ..types import Array, Mask
 from .confidence import TRUSTED
 from .matcher.samples import Specimen
-from .matcher.search import Matcher
+from .matcher.search import Matcher, Matches
 from .placement import chance_of_best, judged, tissue_to_fit
+from .series_trend import Observation, Trend, fit_trend, shared_normal
 from .sides import mirrored, sided
 from .synthetic_planes import upright_axes
-from .series_trend import Observation, Trend, fit_trend, shared_normal
 from .tissue import LEAST_PIXELS
 from .volume import Atlas
-from .warp import Fitted, finished
+from .warp import finished
 
 _AGREEMENT = np.cos(np.radians(25))
 _SERIES_ODDS = 3.0
 """The log-odds that a placement gains by falling in line with the others."""
+_LEAST_KEPT_GRAIN = 0.6
 _CLEAR_YAW = np.sin(np.radians(2))
 
 
@@ -37,6 +38,7 @@ class _Member:
     section: Section
     plane: Plane
     centre_um: Array
+    radius_um: float
     chance: float
     anchor: bool
 
@@ -62,7 +64,8 @@ def place_series(
     members = _across_midline(members, atlas)
     normals = np.array([member.plane.normal() for member in members])
     chances = np.array([member.chance for member in members])
-    normal = shared_normal(normals, chances, np.array([m.section.edited for m in members]))
+    radii = np.array([member.radius_um for member in members])
+    normal = shared_normal(normals, chances, radii, np.array([m.section.edited for m in members]))
     face = float(chances @ np.sign(normals @ normal))
     length_um = float(np.abs(normal) @ atlas.extent_um)
     trend = fit_trend([_observed(member, normal) for member in members], length_um)
@@ -91,8 +94,8 @@ def _member(section: Section, atlas: Atlas, matcher: Matcher) -> _Member | None:
     if candidates and not anchor:
         plane = candidates[0].plane
         chance = chance_of_best(section, atlas, matcher, specimen, candidates)
-    centre = plane.array() @ np.linalg.solve(specimen.from_full, (0, 0, 1))
-    return _Member(section, plane, centre, chance, anchor)
+    across, _, centre = (plane.array() @ np.linalg.inv(specimen.from_full)).T
+    return _Member(section, plane, centre, float(np.linalg.norm(across)), chance, anchor)
 
 
 def _observed(member: _Member, normal: Array) -> Observation:
@@ -139,34 +142,30 @@ def _in_series(
     member: _Member, trend: Trend, normal: Array, face: float, atlas: Atlas
 ) -> Placement:
     """Fit a section in the plane that the series gives it, or keep its own and say why."""
-    section, specimen, previous = (
-        member.section,
-        Specimen(tissue_to_fit(member.section)),
-        member.section.automatic,
-    )
+    section, previous = member.section, member.section.automatic
     assert previous is not None
+    specimen = Specimen(tissue_to_fit(section))
     seen = _observed(member, normal)
     depth, in_line = trend.depth_of(seen), trend.agrees_with(seen)
     axis = int(np.abs(normal).argmax())
     matcher = Matcher(atlas, axis if abs(normal[axis]) > 0.95 else None)
+    own = matcher.refine(specimen, matcher.starts(specimen, [member.plane]), matcher.rounds[2:])
     if depth is None or (not in_line and member.chance >= TRUSTED):
-        own = matcher.refine(specimen, matcher.starts(specimen, [member.plane]), matcher.rounds[2:])
-        doubt = "Its picture does not fit its place in the series. Is it numbered right?"
+        doubts = ["Its picture does not fit its place in the series. Is it numbered right?"]
         return judged(
-            finished(matcher, own), section, atlas, member.chance, previous.models, [doubt]
+            finished(matcher, own), section, atlas, member.chance, previous.models, doubts
         )
 
-    def fitted_in_plane(planes: Sequence[Plane], first_round: int = 2) -> Fitted:
+    def in_plane(planes: Sequence[Plane], first_round: int = 2) -> Matches:
         starts = matcher.starts(specimen, [_laid_in(plane, normal, depth) for plane in planes])
-        match = matcher.refine(specimen, starts, matcher.rounds[first_round:], in_plane=True)
-        return finished(matcher, match, in_plane=True)
+        return matcher.refine(specimen, starts, matcher.rounds[first_round:], in_plane=True)
 
     # Across a symmetric atlas's midline, a section that is face down fits just as well mirrored.
     sideways = atlas.axis_of("lr") if atlas.symmetric else None
     two_faced = sideways is not None and sideways != axis
     chance, doubts = member.chance, []
     if in_line:
-        fitted = fitted_in_plane([member.plane])
+        match = in_plane([member.plane])
         if trend.is_evidence:
             chance = float(expit(logit(chance) + _SERIES_ODDS))
     else:
@@ -176,20 +175,23 @@ def _in_series(
             planes = [
                 sided(plane, atlas, specimen.tissue.size, section.flipped) for plane in planes
             ]
-        fitted = fitted_in_plane(planes, first_round=0)
+        match = in_plane(planes, first_round=0)
         doubts.append("Its picture alone was not clear, so its place comes from its number.")
 
     if not two_faced:
-        if fitted.transform.plane.normal() @ normal * face < 0:
+        if match.planes()[0].normal() @ normal * face < 0:
             doubts.append("It seems to be mounted face down, unlike the others.")
     elif in_line and not section.flipped:
         # Only its yaw, opposite to the series', gives such a section away.
         own_yaw = member.plane.normal()[sideways] * np.sign(member.plane.normal() @ normal)
         if own_yaw * normal[sideways] < 0 and min(abs(own_yaw), abs(normal[sideways])) > _CLEAR_YAW:
-            turned_over = fitted_in_plane([mirrored(member.plane, atlas)])
-            if turned_over.score > fitted.score:
-                fitted = turned_over
+            turned_over = in_plane([mirrored(member.plane, atlas)])
+            if turned_over.scores.total[0] > match.scores.total[0]:
+                match = turned_over
                 doubts.append("It seems to be mounted face down, so left and right were swapped.")
+    if not doubts and match.scores.grain[0] < _LEAST_KEPT_GRAIN * own.scores.grain[0]:
+        doubts.append("It fits its own plane much better than the one that the series gives it.")
+    fitted = finished(matcher, match, in_plane=True)
     return judged(fitted, section, atlas, chance, previous.models, doubts)
 
 

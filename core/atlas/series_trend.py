@@ -15,6 +15,8 @@ _SHAPE_DIFFERENCE = 0.009
 _SHAPE_LENGTH = 0.12
 _MISNUMBERED = 0.12
 
+_EDIT_PULL = 4
+"""How many times one full-sized, edited section outweighs all the automatic ones' angle."""
 _LEAST_FOR_EVIDENCE = 4
 _MOST_PAIRS_FROM = 60
 
@@ -52,18 +54,21 @@ class Trend:
         )
 
 
-def shared_normal(normals: Array, weights: Array, chosen: Array) -> Array:
-    """Return a robust mean of unsigned normals, or the mean of those that a person has `chosen`."""
-    if chosen.any():
-        normals, weights = normals[chosen], weights[chosen]
-    weights = weights + 1e-6
+def shared_normal(normals: Array, chances: Array, radii: Array, edited: Array) -> Array:
+    """Return a robust mean of unsigned normals, drawn towards those that a person has `edited`.
+
+    A small section says little about the angle, so a nudge to one cannot tilt the whole series.
+    """
+    sizes = np.square(radii / radii.max())
+    weights = chances * sizes + 1e-6
     normal: Array = normals[(((normals @ normals.T) ** 20) @ weights).argmax()]
+    aligned = normals * np.where(normals @ normal < 0, -1, 1)[:, None]
     for _ in range(20):
-        aligned = normals * np.where(normals @ normal < 0, -1, 1)[:, None]
         # Weiszfeld's step towards the geometric median, softened over the last two degrees.
         normal = weights / np.hypot(np.linalg.norm(aligned - normal, axis=1), 0.035) @ aligned
         normal /= np.linalg.norm(normal)
-    return normal
+    normal += _EDIT_PULL * (edited * sizes**2) @ aligned
+    return np.asarray(normal / np.linalg.norm(normal))
 
 
 def fit_trend(observations: Sequence[Observation], length_um: float) -> Trend:

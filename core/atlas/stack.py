@@ -27,12 +27,15 @@ FEATURES = {
     "lead": (1, 1.0),
     "behind": (-1, -0.08),
     "grain": (1, 8.0),
+    "rival_grain": (-1, 0.0),
+    "texture": (1, 0.0),
     "outline": (1, 2.0),
     "spill": (-1, 0.0),
     "missing": (-1, 0.0),
     "strain": (-1, 0.0),
     "cnn": (1, 0.0),
     "cnn_lead": (1, 0.25),
+    "cnn_spread": (-1, 0.0),
 }
 _INTERCEPT = -4.5
 
@@ -81,6 +84,7 @@ def gather(
 
     scores = {name: values.cpu().numpy() for name, values in vars(matches.scores).items()}
     cnn = belief.score(matches.planes()) if belief else np.zeros_like(scores["total"])
+    spread = belief.spreads_um[0] / atlas.extent_um.max() if belief and belief.planes else 1
     rivals = matcher.separations(matches.candidates).cpu().numpy() > RIVAL_RADII
 
     def lead(values: Array) -> Array:
@@ -90,8 +94,11 @@ def gather(
         # Squashed, since a lead of 100 says little more than one of 50.
         "lead": np.arcsinh(lead(scores["total"]) / 5),
         "behind": scores["total"].max() - scores["total"],
+        # What wrong planes achieve: a smooth picture matches anything fairly well.
+        "rival_grain": np.array([scores["grain"][row | ~row.any()].mean() for row in rivals]),
         "cnn": cnn,
         "cnn_lead": lead(cnn),
+        "cnn_spread": np.full(len(cnn), spread),
     }
     return Evidence(matches, np.column_stack([scores[name] for name in FEATURES]))
 

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import safetensors.numpy
+from scipy import ndimage
 
 from ..progress import Progress, portion, silent
 from ..project.atomic import write_atomically
@@ -14,12 +15,14 @@ from . import stack
 from .learned.model import AtlasModel
 from .matcher.search import RIVAL_RADII, Matcher
 from .synthetic import synthetic_section
+from .synthetic_fields import smooth_noise
 from .tissue import LEAST_PIXELS, find_tissue
 from .volume import Atlas
 
 _SEED = 20_221_001  # any that the CNN's training does not use
 _TREES = 80
-_HANDICAPPED_SHARE = 0.3
+_HANDICAPPED_SHARE = 0.5
+_FOREIGN_SHARE = 0.2
 
 
 def train_meta_learner(
@@ -44,20 +47,37 @@ def meta_examples(
     while (spent := time.monotonic() - start) < seconds or not features:
         progress(min(spent / max(seconds, 1e-9), 1), "Training the meta-learner")
         section = synthetic_section(atlas, rng, orientation)
-        tissue = find_tissue(section.pixels)
+        foreign = rng.random() < _FOREIGN_SHARE
+        tissue = find_tissue(_foreign(section.pixels, rng) if foreign else section.pixels)
         if tissue.mask.sum() < LEAST_PIXELS:
             continue
         evidence = stack.gather(matcher, atlas, model, tissue, Ticks(), orientation)
         truth = matcher.starts(evidence.matches.fitter.specimen, [section.plane])
         misses = matcher.separations(truth, evidence.matches.candidates)[0].cpu().numpy()
-        # The CNN knows its own synthetic stains better than it will know real ones. Hiding its
-        # opinion at times keeps the meta-learner from trusting it blindly.
+        # The CNN knows its own synthetic stains better than it will know real ones. Weakening its
+        # opinion at times keeps the meta-learner from counting on so much.
         if rng.random() < _HANDICAPPED_SHARE:
-            evidence.column("cnn")[:] = rng.uniform(-12, -3)
-            evidence.column("cnn_lead")[:] = 0
+            evidence.column("cnn")[:] -= rng.exponential(0.7)
+            evidence.column("cnn_lead")[:] *= rng.random()
+            evidence.column("cnn_spread")[:] *= rng.uniform(1, 1.5)
         features.append(evidence.features)
-        truths.append(1 / (1 + (misses / RIVAL_RADII) ** 4))
+        truths.append((not foreign) / (1 + (misses / RIVAL_RADII) ** 4))
     return features, truths
+
+
+def _foreign(pixels: Array, rng: np.random.Generator) -> Array:
+    """Return a picture that lies in no plane: a section twisted past recognition, or blobs."""
+    side = len(pixels)
+    y, x = np.mgrid[:side, :side] - side / 2
+    if rng.random() < 0.5:
+        twist = rng.choice([-1, 1]) * rng.uniform(7, 12) * np.hypot(x, y) / side
+        place = (x + 1j * y) * np.exp(1j * twist) + side / 2 * (1 + 1j)
+        at = [part + side / 12 * smooth_noise(rng, side, 5) for part in (place.imag, place.real)]
+        return np.asarray(ndimage.map_coordinates(pixels.mean(axis=2), at, order=1, mode="nearest"))
+    shape = np.hypot(x, y * rng.uniform(1, 1.7)) / side
+    inside = shape + rng.uniform(0, 0.1) * smooth_noise(rng, side, 6) < 0.33
+    texture = np.tanh(rng.uniform(0.5, 4) * smooth_noise(rng, side, int(rng.integers(5, 40))))
+    return np.asarray(inside * np.exp(rng.uniform(0.1, 0.8) * texture) / 2.3)
 
 
 def fit_trees(features: Array, truths: Array) -> dict[str, Array]:

@@ -27,7 +27,6 @@ class Fitted:
     transform: Transform
     misfits: tuple[tuple[XY, ...], ...]
     misfit_share: float
-    score: float
 
     def in_plane(self, plane: Plane) -> "Fitted":
         """Return the same fit in the plane's mirror image, or any other that shows the same cut."""
@@ -39,6 +38,10 @@ class Fitted:
 def finished(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitted:
     """Fit the first of the matches closely, and keep a warp only if it beats the flat plane."""
     specimen = match.fitter.specimen
+    if not matcher.stiff:  # large bends need more steps than a whole search can afford
+        again = [replace(each, steps=8) for each in matcher.rounds[1:]]
+        longer = matcher.refine(specimen, match.candidates[:1], again, match.fitter, in_plane)
+        match = max(match, longer, key=lambda each: float(each.scores.total[0]))
     # No finer than the atlas's own cells, or the two would be blurred unequally.
     blur = float(np.clip(0.85 / float(radius_of(match.candidates)[0]), 0.014, 0.04))
     close = replace(match.fitter.detail, blur=blur, patches=48, per_patch=72, bends=_RULES)
@@ -49,7 +52,7 @@ def finished(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitted
     improved = bool(bent.scores.texture[0] > flat.scores.texture[0] * (1 + _LEAST_GAIN))
     chosen = bent if improved else flat
     transform = _warped(bent) if improved else flat_section(flat.planes()[0])
-    return Fitted(transform, *_misfits(chosen), float(chosen.scores.total[0]))
+    return Fitted(transform, *_misfits(chosen))
 
 
 def _cells(match: Matches, points: Points) -> Points:

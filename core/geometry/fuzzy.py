@@ -3,8 +3,8 @@
 from typing import Literal, Self
 
 import numpy as np
+import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
 from pydantic import Field, model_validator
-from scipy.spatial.distance import cdist
 
 from ..errors import FitError
 from ..types import XY, Array, Frozen, Points
@@ -13,7 +13,7 @@ from .stages import Stage
 
 def cmeans_memberships(points: Points, centres: Points) -> Array:
     """Return (points, clusters) memberships for m = 2: inverse squared distances, summing to 1."""
-    closeness: Array = 1 / (cdist(points, centres, "sqeuclidean") + 1e-12)
+    closeness: Array = 1 / (scipy.spatial.distance.cdist(points, centres, "sqeuclidean") + 1e-12)
     closeness /= closeness.sum(axis=1, keepdims=True)
     return closeness
 
@@ -67,7 +67,7 @@ class Rules(Frozen):
     ) -> Self:
         """Cluster points into rules that hold over them and fade beyond them."""
         centres = fuzzy_cmeans(points, count)
-        to_nearest = cdist(points, centres).min(axis=1)
+        to_nearest = scipy.spatial.distance.cdist(points, centres).min(axis=1)
         spacing = max(2.5 * float(np.sqrt(np.square(to_nearest).mean())), 1e-6)
         reach = max(2 * spacing, 1.6 * float(np.percentile(to_nearest, 99)))
         return cls(centres=centres.tolist(), spacing=spacing, shape=shape, reach=reach)
@@ -75,7 +75,7 @@ class Rules(Frozen):
     def firing(self, points: Points) -> Array:
         """Return (points, rules) firing strengths: they sum to 1 near the data, and 0 far away."""
         centres = np.array(self.centres)
-        squared = cdist(points, centres, "sqeuclidean")
+        squared = scipy.spatial.distance.cdist(points, centres, "sqeuclidean")
         strengths: Array
         if self.shape == "cmeans":
             strengths = cmeans_memberships(points, centres)

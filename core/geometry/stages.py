@@ -4,9 +4,8 @@ from abc import abstractmethod
 from typing import Literal, Self
 
 import numpy as np
+import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
 from pydantic import Field, model_validator
-from scipy.spatial import Delaunay
-from scipy.spatial.distance import cdist
 
 from ..errors import FitError
 from ..types import XY, Array, Frozen, Points, Triple
@@ -157,7 +156,7 @@ class PiecewiseAffine(Stage):
         return self
 
     def forward(self, points: Points) -> Points:
-        mesh = Delaunay(np.array(self.sources))
+        mesh = scipy.spatial.Delaunay(np.array(self.sources))
         triangle = mesh.find_simplex(points)
         frames = mesh.transform[triangle]
         weights = np.einsum("nij,nj->ni", frames[:, :2], points - frames[:, 2])
@@ -171,7 +170,7 @@ class PiecewiseAffine(Stage):
         # The same triangles with the roles swapped: triangulating the targets is another map.
         sources, targets = np.array(self.sources), np.array(self.targets)
         mapped = np.full_like(points, np.nan)
-        for corners in Delaunay(sources).simplices:
+        for corners in scipy.spatial.Delaunay(sources).simplices:
             low, high = targets[corners].min(axis=0), targets[corners].max(axis=0)
             near = np.flatnonzero(((points >= low) & (points <= high)).all(axis=1))
             edges = targets[corners[1:]] - targets[corners[0]]
@@ -195,14 +194,16 @@ class LandmarkWarp(Stage):
     @classmethod
     def through(cls, sources: Points, targets: Points, reach: float) -> Self:
         """Make the warp that takes each source exactly to its target."""
-        kernel = _wendland(cdist(sources, sources) / reach)
+        kernel = _wendland(scipy.spatial.distance.cdist(sources, sources) / reach)
         weights = np.linalg.lstsq(kernel, targets - sources, rcond=1e-12)[0]
         if np.abs(kernel @ weights - (targets - sources)).max() > 0.25:
             raise FitError("Two landmarks start at one point but end apart. Move or delete one.")
         return cls(centres=sources.tolist(), weights=weights.tolist(), reach=reach)
 
     def forward(self, points: Points) -> Points:
-        kernel = _wendland(cdist(points, np.array(self.centres)) / self.reach)
+        kernel = _wendland(
+            scipy.spatial.distance.cdist(points, np.array(self.centres)) / self.reach
+        )
         mapped: Points = points + kernel @ np.array(self.weights)
         return mapped
 

@@ -3,8 +3,8 @@
 from typing import Literal, Self
 
 import numpy as np
+import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
 from pydantic import Field, model_validator
-from scipy.spatial import KDTree
 
 from ..types import XY, Array, Points
 from .stages import Stage
@@ -59,7 +59,7 @@ class Tracks(Stage):
         length = np.linalg.norm(np.diff(self.paths[0], axis=0), axis=1).sum()
         defined = np.isfinite(points).all(axis=1)
         nearest = np.full(len(points), len(a_scans))
-        nearest[defined] = KDTree(self.forward(a_scans)).query(
+        nearest[defined] = scipy.spatial.KDTree(self.forward(a_scans)).query(
             points[defined], distance_upper_bound=_REACH_OF_LENGTH * length
         )[1]
         found: Points = np.vstack([a_scans, (np.nan, np.nan)])[nearest]

@@ -24,6 +24,7 @@ RIVAL_RADII = 0.25
 """Candidates that put the tissue this far apart are different answers, not variants of one."""
 
 _STIFF, _SUPPLE = (0.05, 0.015), (0.2, 0.2)
+_SUPPLE_DETAIL = Detail(0.08, 6, 32, 6, _SUPPLE)
 _CLEAR_GRAIN, _CLEAR_LEAD = 0.62, 30
 _FAIR_GRAIN, _FAIR_LEAD = 0.22, 4
 
@@ -217,7 +218,7 @@ class Matcher:
         yield specimen, torn[:1500], self.rounds
         if not self.stiff:
             # A bent section's right start looks poor until it is allowed to bend.
-            supple = replace(self.rounds[0], detail=Detail(0.09, 4, 40, 5, _SUPPLE), steps=4)
+            supple = replace(self.rounds[0], detail=_SUPPLE_DETAIL, steps=4)
             yield specimen, whole, [supple, *self.rounds[1:]]
         if len(torn) > 1500:
             yield specimen, torn[1500:], self.rounds
@@ -236,11 +237,19 @@ class Matcher:
         return bool(scores.grain[0] > _CLEAR_GRAIN and lead > _CLEAR_LEAD)
 
     def _shaken(self, matches: Matches) -> Matches:
-        """Restart from around the best few. A fit to a bent section often stops half right."""
-        leaders = _jittered(matches.candidates[:4].repeat(50, 1, 1), 0.13)
-        fitter = matches.fitter
-        rounds = [replace(self.rounds[1], steps=7), *self.rounds[2:]]
-        return self.merged([self.refine(fitter.specimen, leaders, rounds, fitter), matches])
+        """Restart from around the best few, while that helps: a bent fit often stops half right."""
+        specimen = matches.fitter.specimen
+        supple = Fitter(self.field, specimen, _SUPPLE_DETAIL)
+        rounds = [Round(_SUPPLE_DETAIL, 6, 40, 0.06, 10), *self.rounds[1:]]
+        for seed in range(3):
+            leaders = supple.adopt(matches.candidates[:5], matches.fitter).repeat(50, 1, 1)
+            shaken = _jittered(leaders, 0.12, seed)
+            shaken[..., 3:] = _jittered(leaders, 0.4, seed)[..., 3:]
+            before = matches.scores.total[0]
+            matches = self.merged([self.refine(specimen, shaken, rounds, supple), matches])
+            if matches.scores.total[0] < before + 3 or self._is_clear(matches, None):
+                break
+        return matches
 
     def _best_distinct(self, matches: Matches, current: Round) -> Matches:
         totals = matches.scores.total.nan_to_num(-1e9)
@@ -251,8 +260,8 @@ class Matcher:
         return matches.of(order[sorted(set(kept))].tolist())
 
 
-def _jittered(candidates: Tensor, radii: float) -> Tensor:
-    shake = torch.randn(candidates.shape, generator=torch.Generator().manual_seed(0))
+def _jittered(candidates: Tensor, radii: float, seed: int = 0) -> Tensor:
+    shake = torch.randn(candidates.shape, generator=torch.Generator().manual_seed(seed))
     return candidates + radii * radius_of(candidates)[:, None, None] * shake.to(candidates.device)
 
 

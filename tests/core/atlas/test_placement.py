@@ -1,0 +1,184 @@
+import numpy as np
+import pytest
+import skimage.data
+from PIL import Image
+from scipy import ndimage
+
+from registra.core.atlas import stack
+from registra.core.atlas.phantom import phantom_atlas
+from registra.core.atlas.placement import place_section, place_tissue, refine_from, reranked
+from registra.core.atlas.pose import Pose, plane_at, pose_of, standard_views
+from registra.core.atlas.series import place_series
+from registra.core.atlas.stack_training import fit_trees
+from registra.core.atlas.ticks import visible_structures
+from registra.core.atlas.tissue import find_tissue
+from registra.core.errors import Cancelled
+from registra.core.geometry.stages import Affine
+from registra.core.geometry.transform import pixel_grid
+from registra.core.io.atlases import open_atlas
+from registra.core.project.item import Source
+from registra.core.project.section import Section, Ticks
+
+SIZE = (250, 210)
+GRID = pixel_grid(SIZE)
+
+
+@pytest.fixture(scope="module")
+def atlas():
+    return phantom_atlas()
+
+
+@pytest.fixture(scope="module")
+def allen(shared_data):
+    return open_atlas(shared_data / "atlases" / "allen_mouse_50um")
+
+
+def plane_of(atlas, view=1, offset=0, pixel_um=22, **angles):
+    chosen = standard_views(atlas)[view]
+    pose = Pose(chosen, atlas.centre_um[chosen.axis] + offset, **angles)
+    return plane_at(pose, atlas, SIZE, pixel_um)
+
+
+def cut(atlas, points_um):
+    at = np.moveaxis(points_um / atlas.voxel_um, -1, 0)
+    return ndimage.map_coordinates(atlas.grey, at, float, order=1) / 255
+
+
+def saved(folder, pixels, name="section", **fields):
+    path = folder / f"{name}.png"
+    Image.fromarray(np.uint8(255 * np.clip(pixels, 0, 1))).save(path)
+    return Section(id=name, source=Source(path=path), size=pixels.shape[1::-1], **fields)
+
+
+def error_um(transform, truth, grey):
+    return np.linalg.norm(transform(GRID) - truth, axis=2)[grey > 0.1].mean()
+
+
+@pytest.mark.parametrize("trained", [True, False])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_known_plane_is_found_from_either_face(atlas, tmp_path, mirrored, trained):
+    truth = plane_of(atlas, 1, 150, pitch=12, yaw=-20, roll=130, mirrored=mirrored).forward(GRID)
+    grey = cut(atlas, truth)
+    pixels = 1 - 0.8 * grey**0.7 if mirrored else grey
+    result = place_tissue(find_tissue(pixels), saved(tmp_path, pixels), atlas, trained=trained)
+    assert error_um(result.transform, truth, grey) < 12
+    assert result.verdict.status == "ok"
+    assert ("no trained model" in result.verdict.message) != trained
+    assert result.candidates[0].plane == result.transform.plane
+    assert len(result.candidates) > 2
+
+
+def test_a_torn_and_warped_section_is_found_and_the_warp_does_not_fold(atlas, tmp_path):
+    truth = plane_of(atlas, 1, -100, yaw=8, roll=40).forward(
+        GRID + 3 * np.sin(GRID[..., ::-1] / 30)
+    )
+    grey = cut(atlas, truth)
+    grey[:, int(np.percentile(np.nonzero(grey > 0.1)[1], 65)) :] = 0
+    result = place_section(saved(tmp_path, grey), atlas)
+    assert [stage.kind for stage in result.transform.stages] == ["tsk", "plane"]
+    assert error_um(result.transform, truth, grey) < 25
+    assert not len(result.transform.folded_points(SIZE))
+
+
+def test_a_part_that_does_not_belong_is_marked(atlas, tmp_path):
+    grey = cut(atlas, plane_of(atlas).forward(GRID))
+    edge = np.argwhere(grey > 0.1)[np.nonzero(grey > 0.1)[1].argmax()][::-1]
+    limb = np.linalg.norm((GRID - edge - (18, 0)) / (26, 13), axis=2) < 1
+    result = place_section(saved(tmp_path, np.maximum(grey, 0.5 * limb)), atlas)
+    (outline,) = result.misfits
+    assert np.linalg.norm(np.mean(outline, axis=0) - edge - (25, 0)) < 12
+
+
+def test_an_implausible_pixel_size_forbids_ok(atlas, tmp_path):
+    section = saved(tmp_path, cut(atlas, plane_of(atlas).forward(GRID)))
+    right, wrong = (place_section(section.replace(pixel_um=size), atlas) for size in (22, 60))
+    assert (right.verdict.status, wrong.verdict.status) == ("ok", "check")
+    assert right.transform == wrong.transform
+
+
+def test_a_wrong_tick_does_not_ruin_a_good_match(atlas, tmp_path):
+    plane = plane_of(atlas)
+    section = saved(tmp_path, cut(atlas, plane.forward(GRID)))
+    section = section.replace(automatic=place_section(section, atlas))
+    seen = visible_structures(atlas, plane)
+    eye = atlas.structures.find("eye").id
+    assert eye not in seen
+    result = reranked(section.replace(ticks=Ticks(present=(*seen[:2], eye))), atlas)
+    assert result.transform == section.automatic.transform
+    assert "ticks" in result.candidates[0].opinions
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_ticks_alone_give_a_plane_that_holds_them(atlas, tmp_path, noise):
+    present = [atlas.structures.find(name).id for name in ("eye", "liver", "ear")]
+    pixels = noise * np.random.default_rng(0).random((90, 120))
+    result = place_section(saved(tmp_path, pixels, ticks=Ticks(present=present)), atlas)
+    assert result.verdict.status == "check"
+    assert set(present) <= set(visible_structures(atlas, result.transform.plane))
+
+
+def test_a_blank_fails(atlas, tmp_path):
+    result = place_section(saved(tmp_path, np.ones((90, 120))), atlas)
+    assert (result.verdict.status, result.transform) == ("failed", None)
+
+
+def test_a_rough_placement_snaps(atlas, tmp_path):
+    truth = plane_of(atlas, 1, 100, roll=20).forward(GRID)
+    rough = plane_of(atlas, 1, 200, pitch=5, roll=29).after(Affine(matrix=((1, 0, 6), (0, 1, -4))))
+    grey = cut(atlas, truth)
+    assert error_um(refine_from(saved(tmp_path, grey), atlas, rough), truth, grey) < 12
+
+
+def test_placing_can_be_cancelled(atlas, tmp_path):
+    def cancel(fraction, step):
+        raise Cancelled
+
+    with pytest.raises(Cancelled):
+        place_section(
+            saved(tmp_path, cut(atlas, plane_of(atlas).forward(GRID))), atlas, None, cancel
+        )
+
+
+def test_boosted_trees_read_as_arrays_learn_what_the_linear_model_lacks():
+    features = np.random.default_rng(0).random((3000, len(stack.FEATURES)))
+    whole = features[:, list(stack.FEATURES).index("missing")] < 0.5
+    trees = fit_trees(features, whole)
+    gain = stack.boosted(trees, features)
+    assert gain[whole].mean() > gain[~whole].mean() + 3
+
+
+@pytest.mark.parametrize("name", ["astronaut", "coins", "immunohistochemistry", "retina"])
+def test_a_picture_of_something_else_is_never_ok(allen, tmp_path, name):
+    section = saved(tmp_path, getattr(skimage.data, name)() / 255)
+    assert place_section(section, allen).verdict.status != "ok"
+
+
+def test_a_real_section_keeps_its_place_and_side_when_turned(allen, shared_data, tmp_path):
+    path = shared_data / "sections" / "immunostain" / "641_2002_2568_NM01_s094.jpg"
+    pixels = np.asarray(Image.open(path)) / 255
+    height, width = pixels.shape[:2]
+    x, y = width // 4, height // 2
+    upright = place_section(saved(tmp_path, pixels), allen).transform([x, y])
+    turned = place_section(saved(tmp_path, np.rot90(pixels)), allen).transform([y, width - 1 - x])
+    flipped = place_section(saved(tmp_path, pixels, flipped=True), allen).transform([x, y])
+    assert abs(upright[0] - 6723) < 300  # DeepSlice's depth
+    assert upright[2] > allen.centre_um[2] > flipped[2]  # the last axis runs right to left
+    assert np.linalg.norm(upright - turned) < 120
+
+
+def test_a_series_shares_its_angle_and_flags_its_odd_sections(allen, tmp_path):
+    offsets = {3: 2400, 4: 1800, 6: 600, 7: 0, 8: -600, 9: 3000, 10: -1800}
+    sections = []
+    for number, offset in offsets.items():
+        plane = plane_of(allen, 0, offset, 48, pitch=4, yaw=6, mirrored=number == 6)
+        section = saved(tmp_path, cut(allen, plane.forward(GRID)), f"s{number}", number=number)
+        sections.append(section.replace(automatic=place_section(section, allen)))
+    results = dict(zip(offsets, place_series(sections, allen), strict=True))
+    for number, result in results.items():
+        pose = pose_of(result.transform.plane, allen)
+        assert pose.distance - allen.centre_um[0] == pytest.approx(offsets[number], abs=40)
+        assert (pose.pitch, pose.yaw) == pytest.approx((4, 6), abs=1)
+        assert pose.mirrored == (number == 6)
+        assert result.verdict.status == ("check" if number in (6, 9) else "ok")
+    assert "face down" in results[6].verdict.message
+    assert "numbered" in results[9].verdict.message

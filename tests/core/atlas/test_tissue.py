@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from registra.core.atlas.tissue import find_tissue
+
+Y, X = np.mgrid[:200, :300]
+SHAPE = (np.hypot((X - 140) / 85, (Y - 100) / 55) < 1) | (np.hypot(X - 215, Y - 60) < 20)
+DOMAIN = np.hypot(X - 110, Y - 100) < 22
+NOISE = np.random.default_rng(0).normal(0, 0.004, SHAPE.shape)
+
+
+def with_debris():
+    stain = 0.4 * SHAPE
+    stain[20:24, 30:34] = stain[170:173, 250:253] = 0.9
+    stain[:14, 90:150] = 0.4
+    return 0.95 - stain
+
+
+def on_padding(colour):
+    slide = np.abs(X - 150 + 0.2 * (Y - 100)) < 125
+    return np.where(slide & (Y > 15), 0.8 - 0.3 * SHAPE + NOISE, colour)
+
+
+PICTURES = {
+    "dark field": 0.05 + 0.5 * SHAPE + NOISE,
+    "bright field": np.dstack([0.9 - shade * SHAPE + NOISE for shade in (0.1, 0.5, 0.3)]),
+    "pale with a dark domain": 0.95 - 0.05 * SHAPE - 0.75 * DOMAIN + NOISE,
+    "uneven light": 0.9 - 0.15 * SHAPE - 0.1 * ((X - 100) / 200) ** 2 + NOISE,
+    "dust and a scrap": with_debris() + NOISE,
+    "an empty channel": np.dstack([0.02 + NOISE, 0.1 * SHAPE + 0.01]),
+    "black padding": on_padding(0),
+    "white padding": on_padding(1),
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_the_mask_is_the_tissue(name):
+    tissue = find_tissue(PICTURES[name])
+    assert tissue.mask[ndimage.binary_erosion(SHAPE, iterations=2)].mean() > 0.995
+    assert not tissue.mask[~ndimage.binary_dilation(SHAPE, iterations=3)].any()
+    assert np.median(tissue.grey[SHAPE]) > 3 * np.median(tissue.grey[~SHAPE])
+
+
+@pytest.mark.parametrize("pixels", [np.zeros((50, 60)), np.ones((50, 60, 3)), np.eye(3)])
+def test_an_empty_picture_has_no_tissue(pixels):
+    assert not find_tissue(pixels).mask.any()
