@@ -10,6 +10,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeVar
 
 import joblib
@@ -45,6 +46,11 @@ class Workers:
 
     jobs: int | None = None
     scheduler: str | None = None
+
+    def check(self) -> None:
+        """Raise if the scheduler does not answer, before a command has changed anything."""
+        if self.scheduler:
+            _client(self.scheduler).close()
 
     def run(
         self,
@@ -201,16 +207,23 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _on_dask(job: _Job, tasks: Sequence[Any], address: str) -> _Finished:
+def _dask() -> ModuleType:
     try:
-        dask = import_module("distributed")
+        return import_module("distributed")
     except ImportError as error:
         raise RegistraError('A scheduler needs Dask: pip install "dask[distributed]"') from error
+
+
+def _client(address: str) -> Any:
     try:
-        client = dask.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+        return _dask().Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RegistraError(f"No Dask scheduler answers at {address}.") from error
-    with client:
+
+
+def _on_dask(job: _Job, tasks: Sequence[Any], address: str) -> _Finished:
+    dask = _dask()
+    with _client(address) as client:
         # Dask hands a dead worker's tasks to the others, and gives up on one that keeps killing.
         indices = {
             client.submit(attempt, job, index, task, pure=False): index

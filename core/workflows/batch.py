@@ -143,6 +143,7 @@ class _Run:
     def __init__(
         self, folder: OutputFolder, items: Sequence[Item], settings: jobs.Settings, workers: Workers
     ) -> None:
+        workers.check()
         self._folder, self._settings, self._workers = folder, settings, workers
         self._ids = [item.id for item in items]
         self._reused: set[str] = set()

@@ -77,3 +77,10 @@ def test_vessel_masks_never_replace_each_other_or_an_image(cohort, registra, mon
     assert registra("vessels study/Smith --out study/Smith").status == 2
     done = registra("vessels study/Smith --out masks --weights study/pairs.csv")
     assert (done.status, "pairs.csv" in done.errors) == (2, True)
+
+
+def test_an_unusable_scheduler_costs_no_results(cohort, registra):
+    registra("batch study/pairs.csv --out out")
+    before = load_project("out")
+    done = registra("batch study/pairs.csv --out out --method affine --scheduler no-such://address")
+    assert (done.status, "Dask" in done.errors, load_project("out")) == (2, True, before)
