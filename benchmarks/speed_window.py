@@ -21,6 +21,7 @@ from registra.core.project.storage import save_project
 from registra.gui.atlas.tab import AtlasTab
 from registra.gui.retina.layers import VIEWS
 from registra.gui.retina.tab import RetinaTab
+from registra.gui.tools.tool import as_xy
 from registra.gui.window import MainWindow
 
 from .window_input import LEFT, Mouse, press_keys, settle
@@ -45,6 +46,7 @@ on_screen()
 """
 _OURS = """
 from registra import app
+from registra.gui.tools.tool import as_xy
 from registra.gui.window import MainWindow
 MainWindow.start = on_screen
 app.main()
@@ -71,7 +73,7 @@ def landmark_frames(window: MainWindow, tab: RetinaTab) -> dict[str, float]:
     assert tab.item and tab.item.size
     sources = pixel_grid(tab.item.size, (10, 5)).reshape(-1, 2)
     targets = tab.item.map(sources) + np.random.default_rng(0).normal(0, 2, sources.shape)
-    ends = zip(sources.tolist(), targets.tolist(), strict=True)
+    ends = zip(map(as_xy, sources), map(as_xy, targets), strict=True)
     tab.document.edit("Add", tab.item.id, landmarks=[Landmark(source=s, target=t) for s, t in ends])
     mouse, canvas, times = Mouse(), tab.views.photograph, {}
     for key, view in enumerate(VIEWS, 1):

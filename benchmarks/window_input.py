@@ -13,7 +13,8 @@ from PySide6.QtWidgets import QApplication
 from registra.gui.widgets.canvas import Canvas
 from registra.gui.window import MainWindow
 
-Button, Keys = Qt.MouseButton, Qt.KeyboardModifier
+Button = Qt.MouseButton
+Keys = Qt.KeyboardModifier
 LEFT, NO_BUTTON, NO_KEYS = Button.LeftButton, Button.NoButton, Keys.NoModifier
 _PATIENCE_S = 240
 

@@ -171,7 +171,8 @@ class _Files(QPushButton):
 
 
 def _number(unset: str, tip: str) -> QDoubleSpinBox:
-    number = QDoubleSpinBox(maximum=1e9, decimals=4, specialValueText=unset)
+    number = QDoubleSpinBox(maximum=1e9, decimals=4)
+    number.setSpecialValueText(unset)
     number.setToolTip(tip)
     return number
 

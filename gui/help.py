@@ -44,8 +44,10 @@ def show_shortcuts(window: "MainWindow") -> None:
     sheet = QDialog(window)
     sheet.setWindowTitle(f"Keys and mouse in the {window.tab.title} tab")
     sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    tree = QTreeWidget(headerHidden=True, columnCount=2, alternatingRowColors=True)
-    groups = {"Mouse": list(_MOUSE)}
+    tree = QTreeWidget(columnCount=2)
+    tree.setHeaderHidden(True)
+    tree.setAlternatingRowColors(True)
+    groups = {"Mouse": [*_MOUSE, *window.tab.mouse_help]}
     for entry in window.menuBar().actions():
         if entry.isVisible() and isinstance(menu := entry.menu(), QMenu):
             groups[plain_name(entry)] = list(shortcuts(menu))
@@ -59,7 +61,7 @@ def show_shortcuts(window: "MainWindow") -> None:
     tree.expandAll()
     tree.resizeColumnToContents(0)
     QVBoxLayout(sheet).addWidget(tree)
-    sheet.resize(600, min(720, window.height() - 60))
+    sheet.resize(620, min(720, window.height() - 60))
     sheet.show()
 
 

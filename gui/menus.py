@@ -1,5 +1,6 @@
 """The menu bar and the window's toolbar."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -29,8 +30,12 @@ class Menus:
         choose = make("&Open…", filing.choose, shortcut=_Key.Open, icon="open")
         save = make("&Save", filing.save, shortcut=_Key.Save, icon="save")
         self.export = make("&Export…", self._export, shortcut="Ctrl+E", icon="export")
-        self.undo = make("&Undo", document.undo, shortcut=_Key.Undo, icon="undo")
-        self.redo = make("&Redo", document.redo, shortcut=_Key.Redo, icon="redo")
+        self.undo = make(
+            "&Undo", lambda: self._travel(document.undo), shortcut=_Key.Undo, icon="undo"
+        )
+        self.redo = make(
+            "&Redo", lambda: self._travel(document.redo), shortcut=_Key.Redo, icon="redo"
+        )
         self.recent = QMenu("Open &recent", window)
         self.recent.aboutToShow.connect(self._list_recent)
         self._add(
@@ -98,6 +103,21 @@ class Menus:
             command.setText("&" + name.replace("&", "&&"))
             command.setToolTip(name)
         self.export.setEnabled(bool(document.project.items))
+
+    def _travel(self, undo_or_redo: Callable[[], None]) -> None:
+        """Undo or redo, and show the item that this changed, if it was just one."""
+        before = {item.id: item for item in self._window.document.committed.items}
+        undo_or_redo()
+        changed = [
+            (tab, item)
+            for tab in self._window.tabs
+            for item in tab.items()
+            if item != before.get(item.id)
+        ]
+        if len(changed) == 1:
+            tab, item = changed[0]
+            self._window.pages.setCurrentWidget(tab)
+            tab.list.choose(item.id)
 
     def _add(self, title: str, *commands: QAction | None) -> None:
         menu = self._window.menuBar().addMenu(title)

@@ -57,6 +57,8 @@ class Tab(QSplitter, Generic[ItemT]):
         That item's transform in force.
     source_image, target_image
         The `image` of the canvases that show landmarks' sources and targets.
+    mouse_help
+        What else the mouse does here, and how, for the sheet of shortcuts.
     """
 
     title: str
@@ -64,6 +66,7 @@ class Tab(QSplitter, Generic[ItemT]):
     run_text: str
     source_image = "section"
     target_image = "cut"
+    mouse_help: tuple[tuple[str, str], ...] = ()
     hint_changed = Signal(str)
 
     def __init__(self, document: Document, worker: Worker) -> None:

@@ -79,8 +79,7 @@ def apply(name: str, colour_blind: bool) -> None:
     if name == "dark":
         outlined.setColor(QPalette.ColorRole.Window, QColor("#a4abb5"))
     for widgets in ("QCheckBox", "QTableView", "QTreeView"):
-        QApplication.setPalette(outlined, widgets)
-    QApplication.setPalette(palette, "QHeaderView")
+        QApplication.setPalette(outlined, widgets)  # type: ignore[arg-type]  # the stub is wrong
 
 
 def icon(name: str, tint: str | None = None) -> QIcon:

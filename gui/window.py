@@ -63,13 +63,14 @@ class MainWindow(QMainWindow):
 
         def begin() -> None:
             if self.filing.offer_recovery():
-                return
-            if not files:
+                unopened = f" {files[0].name} was not opened." if files else ""
+                self.document.notify(f"Recovered. Save to keep it.{unopened}")
+            elif files:
+                claimant = next((tab for tab in self.tabs if tab.recognises(files)), self.tabs[0])
+                self.pages.setCurrentWidget(claimant)
+                self.open_paths(files)
+            else:
                 self.filing.example()
-                return
-            claimant = next((tab for tab in self.tabs if tab.recognises(files)), self.tabs[0])
-            self.pages.setCurrentWidget(claimant)
-            self.open_paths(files)
 
         QTimer.singleShot(0, self, begin)
 

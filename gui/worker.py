@@ -1,10 +1,12 @@
 """The background worker. Jobs run off the GUI thread, and their results come back on it."""
 
+import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -16,6 +18,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 Failed = Callable[[Exception], None]
 _REPORT_SECONDS = 0.05
+_SHARED_PACKAGES = ("scipy.spatial", "scipy.ndimage", "..core.io.oct", "..core.io.atlases")
+_importing = threading.Lock()
 
 
 @dataclass(eq=False)
@@ -156,6 +160,7 @@ class Worker(QObject):
         ending: Callable[[], None]
         try:
             progress(0, "")
+            _import_shared_packages()
             ending = partial(job.done, job.work(progress))
         except Exception as error:
             ending = partial(job.failed or self.failed.emit, error)
@@ -170,3 +175,10 @@ class Worker(QObject):
 
     def _call(self, function: Callable[[], None]) -> None:
         function()
+
+
+def _import_shared_packages() -> None:
+    """Two threads that enter one package by different modules can each find it half imported."""
+    with _importing:
+        for name in _SHARED_PACKAGES:
+            import_module(name, __package__)

@@ -54,7 +54,7 @@ class AnatomyTool(Tool):
         canvas, eye = self.tab.views.photograph, self.tab.item
         if eye is None or self.tab.loader.pictures is None:
             return
-        canvas.set_points(layers.ANATOMY, self._marks(), "highlight", 17, "crosshair")
+        canvas.set_points(layers.ANATOMY, self._marks(), "highlight", 17, "ring")
         canvas.set_labels(layers.ANATOMY, self._marks(), _FIELDS, "highlight")
         lines: list[Points] = []
         if self.tab.layers.shown(layers.ETDRS):

@@ -39,7 +39,8 @@ def show_both_eyes(tab: "RetinaTab") -> None:
 
     def likeness(other: Eye) -> tuple[bool, bool, float]:
         names = SequenceMatcher(None, str(eye.source.path), str(other.source.path))
-        return other.id in selected, other.known_side[0] != eye.known_side[0], names.ratio()
+        opposite = {other.known_side[0], eye.known_side[0]} == {"left", "right"}
+        return other.id in selected, opposite, names.ratio()
 
     BothEyesDialog(tab, eye, sorted(others, key=likeness, reverse=True)).open()
 

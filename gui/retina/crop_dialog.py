@@ -89,6 +89,7 @@ class CropDialog(QDialog):
         column.addWidget(self.canvas, 1)
         column.addLayout(row)
         self.set_crop(crop)
+        self.canvas.frame([(0, 0), self._size])  # with a margin, so that the corners can be held
         self.resize(900, 540)
 
     @property
@@ -118,7 +119,7 @@ class _Box(Tool):
     def __init__(self, tab: "RetinaTab", dialog: CropDialog) -> None:
         super().__init__(tab)
         self._dialog = dialog
-        self._anchor = np.zeros(2)
+        self._anchor: Array = np.zeros(2)
 
     def press(self, pointer: Pointer) -> bool:
         corners = self._dialog.corners()

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPushButton, QWidget
 
 from ...core.errors import RegistraError
@@ -106,7 +107,8 @@ class EyePage(QWidget):
         has_volume = scan is not None and scan.volume is not None
         self._about.setText(eye.id)
         if scan:
-            counts = "{1} B-scans of {0} A-scans" if has_volume else "en face, {} × {} pixels"
+            bscans = "{1} B-scan" + "s" * (scan.size[1] > 1) + " of {0} A-scans"
+            counts = bscans if has_volume else "en face, {} × {} pixels"
             self._about.setText(f"{eye.id}: {counts.format(*scan.size)}")
         if not self.scan_mm.isModified():
             self.scan_mm.setText(_millimetres(eye.scan_mm))
@@ -122,7 +124,9 @@ class EyePage(QWidget):
             (self.network, network),
         ):
             box.setCurrentIndex(max(box.findData(value), 0))
-        self.projection.setEnabled(has_volume)
+        is_raster = scan is not None and scan.pattern == "raster"
+        self.projection.setEnabled(has_volume and is_raster)
+        self.scan_mm.setEnabled(scan is None or is_raster)
         is_frames = eye.source.path.suffix.lower() in (".tif", ".tiff") or eye.source.path.is_dir()
         self._form.setRowVisible(self.crop, has_volume and is_frames)
         self._show_result(eye, has_volume)
@@ -130,8 +134,8 @@ class EyePage(QWidget):
         ready = self._tab.fundus_um and eye.fovea_px
         self._etdrs.setText(f"The ETDRS grid needs the scan's result and {lacking}.")
         self._form.setRowVisible(self._etdrs, self._tab.layers.shown(layers.ETDRS) and not ready)
-        self._form.setRowVisible(self.thickness, bool(scan and scan.layers and ready))
-        if scan and scan.layers and ready:
+        self._form.setRowVisible(self.thickness, bool(scan and scan.layers and is_raster))
+        if scan and scan.layers and is_raster:
             self.thickness.show_eye(self._tab.worker, eye, scan)
 
     def _show_result(self, eye: Eye, has_volume: bool) -> None:
@@ -143,9 +147,11 @@ class EyePage(QWidget):
             scale, unit = self._tab.target_unit()
             if result.error_px is not None:
                 self.error_text = f"{result.error_px * scale:.{int(unit == 'px')}f} {unit}"
-                self.error_text += " before landmarks" * any(p.active for p in eye.landmarks)
+                self.error_text += ", if the match is right" * (result.verdict.status != "ok")
+                self.error_text += ", before landmarks" * any(p.active for p in eye.landmarks)
             rules = f"{result.rules} fuzzy rule{'s' * (result.rules != 1)}" if result.rules else ""
-            projection = _PROJECTIONS[result.projection] if has_volume else ""
+            named = has_volume and result.rules and result.projection != "auto"
+            projection = _PROJECTIONS[result.projection] if named else ""
             fit = "\n".join(filter(None, (rules, projection))) or fit
         self._error.setText(self.error_text)
         self._fit.setText(fit)
@@ -188,8 +194,13 @@ class EyePage(QWidget):
         choose_crop(self._tab)
 
 
+class _Choice(QComboBox):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # scrolling the page must not change a setting and start a fit
+
+
 def _choices(options: dict[Any, str], tip: str) -> QComboBox:
-    box = QComboBox()
+    box = _Choice()
     for value, text in options.items():
         box.addItem(text, value)
     box.setToolTip(tip)

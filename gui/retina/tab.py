@@ -29,7 +29,7 @@ from .views import Views
 from .window_tool import WindowTool, central_window, window_transform
 
 _RETINAL_NAME = re.compile(
-    r"\.(fda|fds|vol|e2e|img|dcm|mat|np[yz])$|(?<![a-z])(oct|fundus|b-?scans?|localizer)(?![a-z])"
+    r"\.(fda|fds|vol|e2e|img|dcm|mat|np[yz])$|(?<![a-z])(oct|fundus|b-?scans?|localizer|pairs)(?![a-z])"
 )
 _GUIDANCE = {"window", "en_face_strokes", "fundus_strokes", "rejected"}
 _FIT_INPUTS = _GUIDANCE | {"method", "projection", "scan_mm", "vessel_weights"}
@@ -43,6 +43,11 @@ class RetinaTab(Tab[Eye]):
     run_text = "Register"
     source_image = "en_face"
     target_image = "fundus"
+    mouse_help = (
+        ("Show a B-scan and an A-scan", "Click the photograph or the en face image"),
+        ("Go through the B-scans", "Wheel over the B-scan"),
+        ("Zoom the B-scan", "Ctrl+wheel"),
+    )
 
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__(document, worker)
@@ -90,6 +95,8 @@ class RetinaTab(Tab[Eye]):
 
     def run_automatic(self, items: Sequence[Eye]) -> None:
         self.run_each("Register", items, _registered)
+        if any(eye.landmarks_alone for eye in items):
+            self.document.notify("Your landmarks stay in force. See Discard my corrections.")
 
     def guide(self, step: str, **fields: Any) -> None:
         """Change what the current eye's fit goes by, and fit again. Both undo as one step."""
@@ -146,7 +153,7 @@ class RetinaTab(Tab[Eye]):
         return "" if self.page.error_text == "–" else f"Error {self.page.error_text}."
 
     def measure(self, annotation: Annotation) -> str:
-        scan = self.loader.pictures and self.loader.pictures.scan
+        scan = self.loader.pictures.scan if self.loader.pictures else None
         return str(annotations.measure(self.item, annotation, scan=scan)) if self.item else ""
 
     def describe(self, annotation: Annotation) -> str:
@@ -160,7 +167,7 @@ class RetinaTab(Tab[Eye]):
         return canvas.image, self.views.bscan.row if canvas.image == "bscan" else None
 
     def reveal(self, annotation: Annotation) -> None:
-        points = self.item and annotations.in_source(self.item, annotation)
+        points = annotations.in_source(self.item, annotation) if self.item else None
         if points is not None and np.isfinite(points).any():
             self.views.bscan.go_to(np.nanmean(points, axis=0))
 

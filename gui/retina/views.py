@@ -80,19 +80,19 @@ class Views(QSplitter):
         if pictures is not self._pictures:
             self._open(pictures)
         if not self._tab.document.previewing:
+            self.en_face.setHidden(pictures is not None and pictures.scan.pattern != "raster")
             self.bscan.setHidden(pictures is not None and pictures.scan.volume is None)
             self.bscan.show_scan(pictures.scan if pictures else None, eye.scan_mm if eye else None)
         if eye is None or pictures is None:
             self.photograph.set_message(loader.problem or ("Reading…" if eye else _WELCOME))
             return
-        self.photograph.set_message("")
+        self.photograph.set_message(loader.problem)
         self._lay_out(eye, pictures)
         self._draw_outlines(eye, pictures)
         self._draw_cursor()
         if loader.vessels:
             self._draw_vessels(eye, pictures, loader.vessels)
-        waiting = "" if loader.vessels else loader.problem or "Finding the vessels…"
-        self.en_face.set_message(waiting)
+        self.en_face.set_message("" if loader.vessels or loader.problem else "Finding the vessels…")
 
     def _open(self, pictures: Pictures | None) -> None:
         self._pictures, self._lookup = pictures, None
@@ -140,8 +140,6 @@ class Views(QSplitter):
         self.en_face.set_extent(
             scan.size, scan_mm and 1000 * scan_mm[0] / width, shape * width / rows
         )
-        is_raster = scan.pattern == "raster"
-        self.en_face.title = "En face" if is_raster else f"The B-scans of a {scan.pattern} scan"
         self.photograph.set_extent(pictures.photograph.size, self._tab.fundus_um)
         side = eye.known_side[0]
         self.photograph.title = "Photograph" + (f", {side} eye" if side else "")
@@ -159,8 +157,8 @@ class Views(QSplitter):
         if self._tab.layers.shown(layers.GRID) and pictures.scan.pattern == "raster":
             a, b, c, d = pictures.corners
             for starts, ends in (((a, b), (d, c)), ((a, d), (b, c))):
-                lines = (np.linspace(*side, _GRID_LINES) for side in (starts, ends))
-                grid += list(np.linspace(*lines, 64, axis=1))
+                first, last = (np.linspace(*side, _GRID_LINES) for side in (starts, ends))
+                grid += list(np.linspace(first, last, 64, axis=1))
         self.en_face.set_lines(layers.GRID, grid, "grid")
         self.photograph.set_lines(layers.GRID, self._mapped(grid), "grid")
 
@@ -232,9 +230,9 @@ class Views(QSplitter):
 
     def _look_up(self, transform: Transform | None, pictures: Pictures) -> None:
         def at(quality: tuple[int, int]) -> Lookup | None:
-            return transform and Lookup.of(
-                transform, pictures.corners, pictures.scan.size, *quality
-            )
+            if transform is None:
+                return None
+            return Lookup.of(transform, pictures.corners, pictures.scan.size, *quality)
 
         def sharpen(lookup: Lookup | None) -> None:
             self._lookup = lookup
@@ -277,7 +275,8 @@ class Views(QSplitter):
     def _describe(self, canvas: Canvas, xy: Points | None) -> None:
         """Say where the mouse is in the scan, and point there in the other view."""
         other = self.photograph if canvas is self.en_face else self.en_face
-        caption, there = "", np.empty((0, 2))
+        caption = ""
+        there: Points = np.empty((0, 2))
         if xy is not None and self._pictures and not self._tab.document.previewing:
             in_scan = xy if canvas is self.en_face else self._in_scan(xy)
             x, y = np.floor(in_scan + 0.5)

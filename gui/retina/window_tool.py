@@ -24,7 +24,7 @@ def window_transform(pictures: Pictures, window: Points) -> Transform:
     stages: list[RowShift | Affine] = []
     if scan.positions is not None:
         gaps = scan.positions - np.arange(len(scan.positions))
-        stages.append(RowShift(shifts=[(0, gap) for gap in gaps.tolist()]))
+        stages.append(RowShift(shifts=tuple((0, gap) for gap in gaps.tolist())))
         corners = stages[0].forward(corners)
     stages.append(Affine.of(np.linalg.lstsq(np.c_[corners, np.ones(4)], window)[0].T))
     return Transform(source="scan_px", target="fundus_px", stages=tuple(stages))
@@ -53,8 +53,8 @@ class WindowTool(Tool):
 
     def __init__(self, tab: "RetinaTab") -> None:
         super().__init__(tab)
-        self._start = np.zeros((4, 2))
-        self._pressed_at = np.zeros(2)
+        self._start: Points = np.zeros((4, 2))
+        self._pressed_at: Points = np.zeros(2)
         self._corner: int | None = None
 
     def window(self) -> Points | None:

@@ -33,7 +33,7 @@ class LandmarkTool(Tool):
     def __init__(self, tab: "Tab[Any]") -> None:
         super().__init__(tab)
         self._half: tuple[End, Points] | None = None
-        self._pressed_at = np.zeros(2)
+        self._pressed_at: Points = np.zeros(2)
         self._grabbed: int | None = None
         self._pairs: tuple[Landmark, ...] = ()
         self._start: dict[str, Any] = {}
@@ -93,7 +93,7 @@ class LandmarkTool(Tool):
 
     def draw(self) -> None:
         item, transform = self.tab.item, self.tab.transform
-        folds = np.empty((0, 2))
+        folds: Points = np.empty((0, 2))
         if item and transform and item.size and item.edited:
             folds = transform.folded_points(item.size, 20 if self.tab.document.previewing else 64)
         for canvas in self.tab.canvases:
@@ -110,8 +110,8 @@ class LandmarkTool(Tool):
         active = np.array([pair.active for pair in item.landmarks], bool)
         pinned = np.array([pair.pinned for pair in item.landmarks], bool)
         chosen = np.arange(len(points)) == self.tab.landmarks_page.current
-        canvas.set_points(f"{LAYER}/chosen", points[chosen], "selected", 19, "crosshair")
-        canvas.set_points(LAYER, points[active & ~pinned], "landmark", 9)
+        canvas.set_points(f"{LAYER}/chosen", points[chosen], "selected", 19, "ring")
+        canvas.set_points(LAYER, points[active & ~pinned], "landmark", 8)
         canvas.set_points(f"{LAYER}/pinned", points[active & pinned], "landmark", 9, "s")
         canvas.set_points(f"{LAYER}/off", points[~active], "inactive", 8)
         canvas.set_labels(LAYER, points, [str(n + 1) for n in range(len(points))], "landmark")
@@ -124,7 +124,7 @@ class LandmarkTool(Tool):
             if self._end_on(canvas) == end:
                 canvas.set_points(SKETCH, pointer.xy, "selected", 10)
             elif self._end_on(canvas):
-                canvas.set_points(SKETCH, guess, "selected", 17, "crosshair")
+                canvas.set_points(SKETCH, guess, "selected", 17, "ring")
         self.tab.document.notify("Now click the same feature in the other view. Esc cancels.")
 
     def _add(self, pointer: Pointer, other: Points | None) -> bool:

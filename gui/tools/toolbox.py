@@ -65,7 +65,7 @@ class Toolbox(QObject):
 
     def attach(self, canvas: Canvas) -> None:
         """Erase a brush's ring when the mouse leaves a canvas."""
-        canvas.hovered.connect(lambda xy: xy is None and canvas.remove(f"{SKETCH}/cursor"))
+        canvas.hovered.connect(lambda xy: canvas.remove(f"{SKETCH}/cursor") if xy is None else None)
 
     def choose(self, tool: Tool) -> None:
         """Give the mouse to a tool."""

@@ -165,14 +165,15 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
     def set_points(
         self, layer: str, points: ArrayLike, colour: str, size: float = 8, symbol: str = "o"
     ) -> None:
-        """Draw (n, 2) markers of `size` screen pixels, with one of pyqtgraph's symbols."""
+        """Draw (n, 2) markers of `size` screen pixels, with a symbol of pyqtgraph's, or `ring`."""
         given, colour = _finite(points), theme.colour(colour)
         if not len(given):
             self._discard(layer)
         elif self._differs(layer, given.tobytes(), colour, size, symbol):
-            rim = pg.mkPen("k" if size > 5 else None)
-            drawn = self._item(layer, pg.ScatterPlotItem, z=20)
-            drawn.setData(pos=given, size=size, symbol=symbol, pen=rim, brush=colour)
+            look = {"symbol": symbol, "pen": pg.mkPen("k" if size > 5 else None), "brush": colour}
+            if symbol == "ring":
+                look = {"symbol": "o", "pen": pg.mkPen(colour, width=2), "brush": None}
+            self._item(layer, pg.ScatterPlotItem, z=20).setData(pos=given, size=size, **look)
 
     def set_dots(self, layer: str, points: ArrayLike, colour: str, size: float = 2.5) -> None:
         """Draw thousands of plain dots, far more quickly than `set_points` can."""

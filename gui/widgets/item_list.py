@@ -171,7 +171,7 @@ class _Row(QStyledItemDelegate):
             painter.fillRect(badge, QColor(0, 0, 0, 190))
             theme.icon("lock", "#ffffff").paint(painter, badge)
         rated = status in ("ok", "check") and item.origin == "automatic"
-        remark = "excluded" if item.excluded else item.origin if item.base else ""
+        remark: str = "excluded" if item.excluded else item.origin if item.base else ""
         if source_problem(item, read=False):
             remark = "file missing"
         lines = (

@@ -48,7 +48,9 @@ class LandmarksPage(RowsPage):
         self.table.itemChanged.connect(self._switched)
         self.alone.clicked.connect(lambda on: self._edit("Landmarks alone", landmarks_alone=on))
         self._delete.clicked.connect(self.delete_current)
-        self._delete_all.clicked.connect(lambda: self._edit("Delete all landmarks", landmarks=()))
+        self._delete_all.clicked.connect(
+            lambda: self._edit("Delete all landmarks", landmarks=(), landmarks_alone=False)
+        )
 
     def fill(self) -> None:
         item = self.tab.item

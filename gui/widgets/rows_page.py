@@ -100,7 +100,9 @@ class RowsPage(QWidget):
         if self.tab.item and self.current is not None:
             kept = [row for index, row in enumerate(self.rows) if index != self.current]
             self.current = None
-            self.tab.document.edit(f"Delete {self.noun}", self.tab.item.id, **{self.field: kept})
+            self.tab.document.edit(
+                f"Delete {self.noun}", self.tab.item.id, False, **{self.field: kept}
+            )
 
     def change(self, step: str, index: int | None, merge: bool = False, **changes: Any) -> None:
         """Change fields of one row's value, unless it is the table's own filling that asks."""

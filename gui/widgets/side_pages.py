@@ -24,7 +24,8 @@ class _NarrowTabs(QTabBar):
 
     def paintEvent(self, event: object) -> None:
         # The style's own labels keep their wide padding, and would be clipped.
-        with QStylePainter(self) as painter:
+        painter = QStylePainter(self)
+        with painter:
             for index in sorted(range(self.count()), key=lambda i: i == self.currentIndex()):
                 self.initStyleOption(option := QStyleOptionTab(), index)
                 painter.drawControl(QStyle.ControlElement.CE_TabBarTabShape, option)

@@ -27,6 +27,9 @@ def test_one_key_settles_a_result_and_goes_to_the_next_doubtful(study, window, k
     eyes = study.items()
     assert eyes[1].origin == "accepted" and eyes[3].locked and eyes[4].excluded
     assert study.review.summary(eyes) == "3 ok, 1 to check, 1 excluded"
+    keys("Ctrl+Z", "Ctrl+Z")
+    assert study.item.id == "3" and not study.item.locked
+    keys("Ctrl+Shift+Z", "Ctrl+Shift+Z")
     ran = []
     study.run_automatic = ran.extend
     keys("Ctrl+Shift+R")
