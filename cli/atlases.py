@@ -95,7 +95,7 @@ def train(
 
 
 def _describe(installed: "Atlas") -> None:
-    from ..core.workflows.summary import NO_VOXEL_SIZE
+    from ..core.io.exports.summary import NO_VOXEL_SIZE
 
     shape = " x ".join(map(str, installed.grey.shape))
     stage = installed.stage or "stage unknown"

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..progress import Progress, silent
 from .item import Item, Source, Verdict
 from .project import Project
+from .section import Section
 from .storage import absolute
 
 _Item = TypeVar("_Item", bound=Item)
@@ -63,7 +64,7 @@ def source_problem(item: Item, read: bool = True) -> str:
             return f"{source.path.name} is missing. Relink it."
         if read and source.digest and _digest_if_readable(source) != source.digest:
             return f"{source.path.name} has changed since it was registered."
-    return ""
+    return _size_problem(item) if read and item.manual and not item.source.digest else ""
 
 
 def reported_verdict(item: Item) -> Verdict:
@@ -120,6 +121,16 @@ def relinked_from(project: Project, folder: str | Path, progress: Progress = sil
                 item = relinked(item, field, found)
         items.append(item)
     return project.with_items(items)
+
+
+def _size_problem(item: Item) -> str:
+    """Check an image that turned up after its alignment was imported, so has no digest."""
+    from ..io.images import open_image
+
+    with contextlib.suppress(InputError):
+        if isinstance(item, Section) and open_image(item.source).size != item.size:
+            return f"{item.source.path.name} is not the size that it was aligned at. Import again."
+    return ""
 
 
 def _moved(source: Source, path: Path) -> Source:

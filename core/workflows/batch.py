@@ -8,6 +8,7 @@ from pathlib import Path
 from ..atlas.volume import Atlas
 from ..errors import RegistraError
 from ..io.atlases import link_to, open_linked
+from ..io.exports.summary import NO_VOXEL_SIZE
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye, Registration
 from ..project.item import Item
@@ -19,7 +20,6 @@ from . import jobs, provenance
 from .items import failure, inspected
 from .merging import merged
 from .outputs import OutputFolder
-from .summary import NO_VOXEL_SIZE
 
 _IN_SERIES = "/"  # in a recipe, parts the section's own from that of its whole series
 

@@ -106,6 +106,8 @@ FORMATS = {each.name: each for each in (
            "annotations.write_annotations_csv", ".csv"),
     Format("annotations-geojson", "Annotations for QuPath", "both",
            "annotations.write_annotations_geojson"),
+    Format("summary", "Each item's file, status and position", "both",
+           "summary.write_summary", ".csv"),
     Format("png", "Figures as PNG", "both", "figures.write_figures", options=_NAMES),
     Format("svg", "Figures as SVG", "both", "figures.write_figures", options=_NAMES),
     Format("report", "An HTML report, doubtful cases first", "both",
@@ -220,8 +222,8 @@ def _atlas_of(project: Project, progress: Progress) -> Atlas:
 
 
 def _warnings(located: "Located | None", atlas: Atlas | None) -> list[str]:
+    from ..io.exports.summary import NO_VOXEL_SIZE
     from ..io.points import point_warnings
-    from .summary import NO_VOXEL_SIZE
 
     warnings = [NO_VOXEL_SIZE] if atlas and not atlas.calibrated else []
     if located:

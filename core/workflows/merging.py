@@ -92,10 +92,9 @@ def _changes_atlas(project: Project, atlas: AtlasLink, overwrite: bool) -> bool:
 
 
 def _is_left_over(item: Item, folders: set[Path]) -> bool:
-    """Whether an item that the command did not name has failed, or was deleted from its folder."""
-    deleted = item.source.path.parent in folders and is_missing(item.source)
-    failed = item.automatic is not None and item.base is None
-    return (failed or deleted) and not provenance.has_manual_work(item)
+    """Whether an unnamed item's file was mistyped or deleted, and not just on an absent drive."""
+    gone = is_missing(item.source) and (item.base is None or item.source.path.parent in folders)
+    return gone and not provenance.has_manual_work(item)
 
 
 def _matched(requested: Sequence[_Item], earlier: Sequence[_Item]) -> list[_Item | None]:
@@ -120,6 +119,9 @@ def _matched(requested: Sequence[_Item], earlier: Sequence[_Item]) -> list[_Item
     lost = [item for item in free.values() if any(map(is_missing, _pictures(item).values()))]
     known = [item for item in lost if all(each.digest for each in _pictures(item).values())]
     match(known, lambda item: _inputs(item, "digest"), with_digests)
+    # An alignment that was imported without its images knows only their names.
+    unseen = [item for item in lost if item.manual and not item.source.digest and item.id in free]
+    match(unseen, lambda item: item.source.path.stem.casefold())
     # A file that now comes with another photograph or crop replaces its earlier item.
     replaceable = [item for item in free.values() if not provenance.has_manual_work(item)]
     match(replaceable, lambda item: (item.source.path, item.source.scene))

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from ..atlas.volume import Atlas
 from ..errors import InputError
+from ..io.exports.summary import write_summary
 from ..project.atomic import write_atomically
 from ..project.item import Item
 from ..project.project import Project
 from ..project.section import Section
 from ..project.storage import PROJECT_NAME, ProjectFile, absolute
-from .summary import write_summary
 
 SUMMARY_NAME = "summary.csv"
 

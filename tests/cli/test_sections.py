@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import tifffile
+from PIL import Image
 
 from registra.core.atlas import placement
 from registra.core.geometry.landmarks import Landmark
@@ -45,7 +46,7 @@ def test_bad_files_get_a_sentence_and_the_others_go_on(lab, registra, rows):
     for name in ("empty.png", "=cut.png"):
         Path("sections", name).unlink()
     assert registra(PLACE).status == 0
-    assert [row["file"] for row in rows()] == ALL
+    assert [row["file"] for row in rows()] == [*ALL, "nothing"]
 
 
 @pytest.mark.parametrize(
@@ -239,3 +240,21 @@ def test_import_needs_no_images_and_replaces_only_its_own_work(lab, registra, ro
     first, second, _ = load_project("out").sections
     assert first == corrected
     assert abs(second.map([[3, 17]]) - placed[1].map([[3, 17]]))[0] == pytest.approx([10] * 3)
+
+
+def test_images_that_turn_up_after_an_import_join_their_sections(lab, registra, rows):
+    registra(PLACE, "--out", "first")
+    registra("export first --format quicknii --out exported/a.json")
+    shutil.rmtree("sections")
+    Path("large").mkdir()
+    for image in Path("exported").glob("*.png"):
+        with Image.open(image) as small:
+            small.resize((90, 60)).save(Path("large", image.name))
+        image.unlink()
+    line = "import exported/a.json --atlas atlas/reference.tif --voxel-um 10 --out out"
+    registra(line)
+    registra(PLACE.replace("sections", "large"))
+    assert ["not the size" in row["message"] for row in rows()] == [True] * 3
+    registra(line, "--images", "large")
+    first, _, _ = load_project("out").sections
+    assert first.map([[4, 4]])[0] == pytest.approx([10, 10, 10], abs=0.01)

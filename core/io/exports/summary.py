@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from ..atlas.pose import pose_of
-from ..atlas.volume import Atlas
-from ..io.exports.sampling import provenance
-from ..io.tables import write_csv
-from ..project.eye import Eye
-from ..project.item import Item
-from ..project.project import Project
-from ..project.section import Section
-from ..project.sources import reported_verdict
+from ...atlas.pose import pose_of
+from ...atlas.volume import Atlas
+from ...project.eye import Eye
+from ...project.item import Item
+from ...project.project import Project
+from ...project.section import Section
+from ...project.sources import reported_verdict
+from ..tables import write_csv
+from .sampling import provenance
 
 NO_VOXEL_SIZE = "The atlas has no voxel size, so a voxel counts as 1."
 
@@ -21,7 +21,7 @@ _ATLAS_COLUMNS = ("units", "frame", "atlas", "atlas_version")
 _EYE_COLUMNS = ("fundus", "eye", "eye_evidence", "error_px", "error_um", "method", "projection")
 
 
-def write_summary(project: Project, atlas: Atlas | None, path: Path) -> None:
+def write_summary(project: Project, atlas: Atlas | None, out: Path) -> list[Path]:
     """Write the summary. Without the atlas, the sections' positions are left empty."""
     columns = [
         *_COLUMNS,
@@ -31,7 +31,8 @@ def write_summary(project: Project, atlas: Atlas | None, path: Path) -> None:
     ]
     rows = [_section_row(section, atlas) for section in project.sections]
     rows += [_eye_row(eye) for eye in project.eyes]
-    write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
+    write_csv(out, columns, ([row.get(column) for column in columns] for row in rows))
+    return [out]
 
 
 def _row(item: Item) -> dict[str, Any]:
