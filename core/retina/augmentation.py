@@ -60,7 +60,7 @@ def disguised(layers: Array, rng: Generator) -> Array:
     """Return a crop's image, label and field, as another camera or an OCT might show them."""
     red, green, label, field = layers
     kind = rng.random()
-    if kind < 0.17:
+    if kind < 0.2:
         image = _as_scanned(_with_lesions(_shadows(label, rng), rng), 0.12, rng)
         field = np.ones_like(field)
     else:
@@ -68,7 +68,7 @@ def disguised(layers: Array, rng: Generator) -> Array:
         image = green + (red - green) * (rng.uniform(0, 0.9) if rng.random() < 0.25 else 0)
         image = image / max(float(np.median(image[::4, ::4])), float(image.mean()), 0.02)
         image = _as_photographed(image, label, rng)
-        if kind < 0.27:
+        if kind < 0.3:
             image = _as_scanned(image, 0.05, rng)
     if rng.random() < 0.15:  # a border that the field mask missed
         field = np.ones_like(field)
@@ -96,7 +96,7 @@ def _as_photographed(image: Array, label: Array, rng: Generator) -> Array:
     image = np.maximum(image, 1e-3) ** _log_uniform(0.6, 1.6, rng)
     optics = rng.random()
     if optics < 0.3:
-        image = ndimage.gaussian_filter(image, rng.uniform(0.4, 1.6))
+        image = ndimage.gaussian_filter(image, _log_uniform(0.4, 2.6, rng))
     elif optics < 0.45:
         image = image + rng.uniform(0.3, 1.5) * (image - ndimage.gaussian_filter(image, 1.5))
     noise = clouds(shape, rng.uniform(1, 1.7), rng)
@@ -130,7 +130,8 @@ def _shadows(label: Array, rng: Generator) -> Array:
 def _as_scanned(image: Array, speckle: float, rng: Generator) -> Array:
     """Keep only some rows, as B-scans with their own gain and speckle, and fill in between."""
     height, width = image.shape
-    gap = 1 if rng.random() < 0.2 else _log_uniform(1, 4 if rng.random() < 0.6 else 14, rng)
+    gap = 1 if rng.random() < 0.3 else _log_uniform(1, 4, rng)
+    gap = rng.uniform(4, 17) if rng.random() < 0.35 else gap
     count = max(round(height / gap), 2)
     rows = image[((np.arange(count) + 0.5) * height / count).astype(int)]
     rows = rows * (1 + _log_uniform(0.02, 0.5, rng) * speckle * rng.standard_normal((count, 1)))

@@ -7,6 +7,7 @@ squares problem. Lengths are in the pixels of the scan's view.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import comb
 
 import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve
@@ -27,7 +28,8 @@ _DRIFT_STIFFNESSES = (1e4, 30.0, 3.0)
 _FOLDS = 4
 _STRETCHES_ACROSS = 10
 _MAX_SACCADES = 8
-_SACCADE_EVIDENCE = 45
+_SACCADE_EVIDENCE = 60
+_SACCADE_GAIN = 0.98
 _LEAST_AREA_RATIO = 0.4
 
 
@@ -47,15 +49,18 @@ class Model:
         """Cluster vessel points into rules, which must hold over the whole scan."""
         rules = Rules.covering(points[:: 1 + len(points) // 500], min(count, len(points) // 4))
         rules = rules.replace(reach=max(rules.reach or 0, 0.6 * max(size)))
-        # Penalising curvature, not size, carries the warp smoothly over the avascular fovea.
+        # Penalising second and third derivatives carries the warp smoothly over the empty fovea.
         samples = 14
         basis = rules.basis(pixel_grid(size, (samples, samples)).reshape(-1, 2))
         basis = basis.reshape(samples, samples, -1)
         dx, dy = np.divide(size, samples * np.sqrt(np.prod(size)))
         bends = [
-            np.diff(basis, 2, axis=1) / dx**2,
-            np.diff(basis, 2, axis=0) / dy**2,
-            np.diff(np.diff(basis, axis=0), axis=1) * np.sqrt(2) / (dx * dy),
+            weight
+            * np.sqrt(comb(order, across))
+            * np.diff(np.diff(basis, across, axis=1), order - across, axis=0)
+            / (dx**across * dy ** (order - across))
+            for order, weight in ((2, 0.3), (3, 0.15))
+            for across in range(order + 1)
         ]
         bend = np.vstack([b.reshape(-1, basis.shape[2]) for b in bends]) / samples
         return cls(size, rules, bend.T @ bend + 2 * np.eye(basis.shape[2]), motion)
@@ -269,9 +274,13 @@ def _held_out(fit: Fit, basis: Array, models: list[Model]) -> list[Points]:
     return results
 
 
+def _loss(fit: Fit, displacements: Points) -> float:
+    misses = ((fit.pulls.normals * displacements).sum(axis=1) - fit.pulls.wanted) / fit.grain
+    return float(fit.pulls.weights @ np.log1p(np.square(misses)))
+
+
 def _validated(fit: Fit, models: list[Model]) -> Model:
     """Return the number of rules and the penalties that best predict unseen stretches of vessel."""
-    pulls = fit.pulls
     choices, losses = [], []
     for model in models:
         drifts = _DRIFT_STIFFNESSES if model.motion else _DRIFT_STIFFNESSES[:1]
@@ -282,34 +291,46 @@ def _validated(fit: Fit, models: list[Model]) -> Model:
         ]
         choices += variants
         for unseen in _held_out(fit, model.basis(fit.lines.points, fit.shifts), variants):
-            misses = ((pulls.normals * unseen).sum(axis=1) - pulls.wanted) / fit.grain
-            losses.append(pulls.weights @ np.log1p(np.square(misses)))
+            losses.append(_loss(fit, unseen))
     # They are listed simplest first, and a more supple one must earn its place.
     return choices[int(np.argmax(np.array(losses) <= 1.01 * min(losses)))]
 
 
 def _with_saccades(fit: Fit) -> Fit:
     """Replace the loose drift by as many jumps as the vessels bear out."""
-    model = replace(fit.model, drift_stiffness=100)
-    pulls = fit.pulls
+    # The loose drift smears a jump over several B-scans, and the pairs near it are then wrong.
+    # So the jumps are sought again from fresh pairs.
+    for _ in range(2):
+        fit = fit.solved(_jumps_for(fit), fit.pulls, 2 * fit.grain)
+        if not (fit.model.motion and fit.model.motion.saccades):
+            break
+        fit = fit.annealed(_retimed(fit), (1.5,))
+    return fit.annealed(replace(fit.model, drift_stiffness=10), (1.5,))
+
+
+def _jumps_for(fit: Fit) -> Model:
+    """Add saccades one by one, while each also improves the fit of unseen vessels."""
+    assert fit.model.motion is not None
+    motion, pulls = Motion(fit.model.motion.rows), fit.pulls
+    model = replace(fit.model, motion=motion, drift_stiffness=100)
+    normals = pulls.normals * np.sqrt(pulls.weights)[:, None]
+    y, basis = fit.lines.points[:, 1], model.basis(fit.lines.points, fit.shifts)
+    loss = _loss(fit, _held_out(fit, basis, [model])[0])
     for _ in range(_MAX_SACCADES):
-        assert model.motion is not None
-        design, wanted = pulls.rows(model.basis(fit.lines.points, fit.shifts))
+        design, wanted = pulls.rows(basis)
         inverse = np.linalg.inv(design.T @ design + model.penalty())
         residuals = wanted - design @ (inverse @ (design.T @ wanted))
-        normals = pulls.normals * np.sqrt(pulls.weights)[:, None]
-        row, saving = likeliest_saccade(
-            model.motion, fit.lines.points[:, 1], normals, design, residuals, inverse
-        )
+        row, saving = likeliest_saccade(motion, y, normals, design, residuals, inverse)
         noise = (residuals @ residuals - saving) / (pulls.weights.sum() + 1e-9)
         if saving <= _SACCADE_EVIDENCE * max(noise, 0.1):
             break
-        model = replace(model, motion=replace(model.motion, saccades=(*model.motion.saccades, row)))
-    fit = fit.solved(model, pulls, 2 * fit.grain)
-    if model.motion and model.motion.saccades:
-        for reach in (2, 1.5):
-            fit = fit.annealed(_retimed(fit), (reach,))
-    return fit.annealed(replace(fit.model, drift_stiffness=10), (1.5,))
+        motion = replace(motion, saccades=(*motion.saccades, row))
+        basis = np.column_stack([basis, motion.basis(y)[:, -1]])
+        trial = replace(model, motion=motion)
+        if (trial_loss := _loss(fit, _held_out(fit, basis, [trial])[0])) > _SACCADE_GAIN * loss:
+            break
+        model, loss = trial, trial_loss
+    return model
 
 
 def _retimed(fit: Fit) -> Model:

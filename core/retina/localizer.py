@@ -1,7 +1,6 @@
 """Placing a scan through its localizer: the picture on which the device aimed it."""
 
 import numpy as np
-from scipy import ndimage
 
 from ..errors import FitError
 from ..geometry.stages import Affine, RowShift
@@ -13,7 +12,8 @@ from ..project.item import Result, Verdict
 from ..types import Array
 from .maps import EyeMaps, picture_view
 from .pairing import pair
-from .views import View, sampled
+from .shadows import MOST_ROWS, shadow_evidence
+from .views import View
 
 _SURE_SHADOWS = 3.5
 
@@ -45,7 +45,7 @@ def through_localizer(maps: EyeMaps, photo: View, progress: Progress) -> Result 
     message = "Placed where the device recorded it."
     if verdict.status != "ok":
         message += " Its localizer matches the photograph only doubtfully."
-    elif _shadow_evidence(maps.en_faces.image("rpe"), transform, photo) < _SURE_SHADOWS:
+    elif not _shadows_confirm(maps.en_faces.image("rpe"), transform, photo):
         message += " Its vessel shadows do not confirm that place."
     else:
         message += " Its vessel shadows confirm that place."
@@ -66,17 +66,7 @@ def _as_recorded(scan: Scan, positions: Array) -> Transform:
     return Transform(source="scan_px", target="localizer_px", stages=stages)
 
 
-def _shadow_evidence(en_face: Array, transform: Transform, photo: View) -> float:
-    """Return how far the shadows' match with the vessels stands above that of nearby places."""
-    rows = np.unique(np.linspace(0, len(en_face) - 1, 24).astype(int))
-    width = en_face.shape[1]
-    points = photo.from_full(transform(pixel_grid((width, len(en_face)))[rows].reshape(-1, 2)))
-    shadows = ndimage.gaussian_filter1d(en_face[rows], width / 40, axis=1)
-    shadows -= ndimage.gaussian_filter1d(en_face[rows], width / 400, axis=1)
-    vessels = ndimage.gaussian_filter(photo.probability, 1.5)
-    turns = np.arange(120)
-    offsets = np.r_[0, (8 + turns / 3) * np.exp(2.4j * turns)]
-    crossed = sampled(vessels, points + np.c_[offsets.real, offsets.imag][:, None], 0)
-    crossed -= crossed.mean(axis=1, keepdims=True)
-    here, *nearby = crossed @ shadows.ravel() / (np.linalg.norm(crossed, axis=1) + 1e-3)
-    return float((here - np.mean(nearby)) / (np.std(nearby) + 1e-9)) if here > max(nearby) else 0
+def _shadows_confirm(en_face: Array, transform: Transform, photo: View) -> bool:
+    rows = slice(None, None, 1 + len(en_face) // MOST_ROWS)
+    points = photo.scaling.forward(transform(pixel_grid(en_face.shape[::-1])[rows]))
+    return shadow_evidence(en_face[rows], points, photo) > _SURE_SHADOWS

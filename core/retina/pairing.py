@@ -1,6 +1,6 @@
 """Pairs a scan with a photograph: likely placements first, then ever wider searches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -59,36 +59,33 @@ def pair(
     moving: bool,
     progress: Progress,
     guess: tuple[Points, Points] | None = None,
-    searching: bool = True,
+    searches: int | None = None,
 ) -> Pairing:
     """Return the best pairing found.
 
     Parameters
     ----------
     aspects
-        The scan's likely ratios of height to width: just one if it is known.
+        The scan's likely ratios of height to width.
     guess
         Scan pixels, and about where they lie on the photograph. It is tried first.
-    searching
-        Whether to look elsewhere if the guess does not hold.
+    searches
+        The most rounds of global search to run if the guess does not hold.
     """
     scan = views(None)
     for view, name in ((scan, "scan"), (photo, "photograph")):
         if (view.lines.weights > 0.3).sum() < _FEWEST_POINTS:
             raise FitError(f"No vessels were found in the {name}. Paint some, or add landmarks.")
-    # Each round says whether it is worth running even when there is an `ok` result already.
-    rounds: list[tuple[Callable[[Progress], Candidate], bool]] = []
+    rounds: list[Callable[[Progress], Candidate]] = []
     if guess:
-        start = placement_through(scan, photo, *guess)
-        rounds.append((partial(search_near, scan, photo, start), True))
-    if searching:
-        for turns, stretches, is_likely in _scopes(scan, aspects):
-            rounds.append((partial(search, scan, photo, turns, stretches), is_likely))
+        rounds.append(partial(search_near, scan, photo, placement_through(scan, photo, *guess)))
+    rounds += [partial(search, scan, photo, *scope) for scope in _scopes(scan, aspects)[:searches]]
     best: Pairing | None = None
     leader = Candidate(np.eye(3), -np.inf)
-    for number, (attempt, is_likely) in enumerate(rounds):
-        if best and best.is_sure and (best.evidence.is_overwhelming or not is_likely):
-            continue
+    for number, attempt in enumerate(rounds):
+        # A wrong shape can match much of a scan, so a merely good result does not end the search.
+        if best and best.is_sure and best.evidence.is_overwhelming:
+            break
         # Most scans are found in the first round, so it gets half of the bar.
         step = portion(progress, 1 - 0.5**number, 1 - 0.5 ** (number + 1))
         found = attempt(portion(step, 0, 0.5))
@@ -99,10 +96,8 @@ def pair(
     return best
 
 
-def _scopes(
-    scan: View, aspects: Sequence[float]
-) -> Iterator[tuple[Sequence[int], list[float], bool]]:
-    """Yield each round's turns and stretches, and whether the truth may well lie among them."""
+def _scopes(scan: View, aspects: Sequence[float]) -> list[tuple[Sequence[int], list[float]]]:
+    """Return the turns and stretches of each round of the search."""
 
     def stretches(wanted: Sequence[float], tried: Sequence[float] = ()) -> list[float]:
         kept = list(tried)
@@ -112,11 +107,13 @@ def _scopes(
         return [aspect * scan.size[0] / scan.size[1] for aspect in kept[len(tried) :]]
 
     first, common = aspects[:1], [*aspects, *_COMMON_ASPECTS]
-    yield UPRIGHT, stretches(first), True
-    yield UPRIGHT, stretches(common, first), len(aspects) > 1
-    yield TURNED, stretches(first), True
-    yield UPRIGHT, stretches(_RARE_ASPECTS, common), len(aspects) > 1
-    yield TURNED, stretches([*aspects, 1, 0.75, 0.87], first), False
+    return [
+        (UPRIGHT, stretches(first)),
+        (UPRIGHT, stretches(common, first)),
+        (TURNED, stretches(first)),
+        (UPRIGHT, stretches(_RARE_ASPECTS, common)),
+        (TURNED, stretches([*aspects, 1, 0.75, 0.87], first)),
+    ]
 
 
 def _fitted(views: Views, photo: View, matrix: Array, moving: bool, progress: Progress) -> Pairing:

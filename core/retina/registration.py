@@ -107,6 +107,7 @@ def _paired(
     for number, projection in enumerate(en_faces.choices(maps.eye.projection)[:2]):
         views = partial(maps.scan_view, projection)
         step = portion(progress, 0.7 * number, 0.7 + 0.3 * number)
+        searches = 0 if maps.eye.window else 2 if number else None
         try:
             found = pair(
                 views,
@@ -115,7 +116,7 @@ def _paired(
                 en_faces.is_scanned,
                 step,
                 guess,
-                not maps.eye.window,
+                searches,
             )
         except FitError:
             if best is None:

@@ -4,19 +4,23 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from ..geometry.transform import pixel_grid
 from ..project.item import Verdict
 from ..types import Array
 from .fitting import Fit
+from .shadows import MOST_ROWS, shadow_evidence
 from .views import sampled
 
 # Chosen on mismatched and true pairs: see docs/retina-method.md.
-_SURE_STRENGTH = 9.0
-_LEAST_STRENGTH = 6.5
-_SURE_AGREEMENT = 0.25
+_SURE_STRENGTH = 11.5
+_LEAST_STRENGTH = 7.5
+_SURE_AGREEMENT = 0.2
 _MOST_DISSENT = 0.2
 _MOST_UNCERTAINTY = 4.0
+_MOST_DISTORTION = 0.035
+_LEAST_OVERLAP = 0.2
 _REGIONS_ACROSS = 4
 
 
@@ -30,6 +34,7 @@ class Evidence:
         The share that land on a like-directed vessel, beyond chance: 0 for a wrong eye.
     strength
         The agreement times the root of the vessels' length: how unlikely it is to be luck.
+        Shadows too faint for the vessel map add to it, which is what vouches for a sparse scan.
     dissent
         The share of the scan's vessels in regions that do no better than chance.
     uncertainty
@@ -79,9 +84,12 @@ class Evidence:
         moves = bends @ fit.solution
         bends = moves - bends[:, :3] @ np.linalg.lstsq(bends[:, :3], moves)[0]
         matched = weights * matches.likeness * (matches.distances < 3 * tolerance)
+        strength = agreement * float(np.sqrt(length))
+        if strength < 2 * _SURE_STRENGTH:
+            strength += max(_faint_shadows(fit) - 2, 0)
         return cls(
             agreement=agreement,
-            strength=agreement * float(np.sqrt(length)),
+            strength=strength,
             dissent=float(dissent),
             uncertainty=float(np.percentile(errors, 90)),
             distortion=float(np.sqrt(bends.var(axis=0).sum() / np.prod(fit.scan.size))),
@@ -92,7 +100,8 @@ class Evidence:
     @property
     def is_overwhelming(self) -> bool:
         """Whether the match is so complete that no other placement could better it."""
-        return self.agreement > 0.55 and self.strength > 20 and self.distortion < 0.02
+        complete = self.agreement > 0.55 or (self.agreement > 0.4 and self.strength > 30)
+        return complete and self.strength > 20 and self.distortion < 0.02 and self.dissent < 0.05
 
     def verdict(self) -> Verdict:
         """Return the status, with every reason for doubt."""
@@ -110,7 +119,27 @@ class Evidence:
             doubts.append(f"About {self.dissent:.0%} of the scan does not match the photograph.")
         if self.uncertainty > _MOST_UNCERTAINTY:
             doubts.append("Part of the scan is far from any matched vessel: see the support map.")
+        if self.distortion > _MOST_DISTORTION:
+            doubts.append("The scan had to be bent more than an eye usually bends it.")
+        if self.overlap < _LEAST_OVERLAP:
+            doubts.append("Little of the scan lies on the photograph.")
         if doubts:
             return Verdict(status="check", confidence=confidence / 2, message=" ".join(doubts))
         beyond = f"About {1 - self.overlap:.0%} of the scan lies beyond the photograph."
         return Verdict(status="ok", confidence=confidence, message=beyond * (self.overlap < 0.85))
+
+
+def _faint_shadows(fit: Fit) -> float:
+    """Return the evidence of the scan's pixels that lie away from every vessel that was fitted."""
+    scan = fit.scan
+    width, height = scan.full_size
+    grid = pixel_grid(scan.full_size, (min(width, scan.size[0]), height))[
+        :: 1 + height // MOST_ROWS
+    ]
+    at = scan.from_full(grid.reshape(-1, 2)).reshape(grid.shape)
+    traced = np.zeros_like(scan.field)
+    columns, rows = np.rint(scan.lines.points).astype(int).T
+    traced[rows.clip(0, len(traced) - 1), columns.clip(0, traced.shape[1] - 1)] = True
+    unused = scan.field & ~ndimage.maximum_filter(traced, 11)
+    points = fit.photo.scaling.forward(fit.transform()(grid))
+    return shadow_evidence(sampled(scan.image, at), points, fit.photo, sampled(unused, at) > 0.9)

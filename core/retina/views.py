@@ -18,9 +18,10 @@ from ..types import XY, Array, Mask, Points, Size
 from .centrelines import Centrelines, VesselIndex
 from .field import field_mask, resized, scaled_size, vessel_channel
 from .network import UNet
-from .vessels import dark_vessels, polarity, working_zoom
+from .vessels import clarity, dark_vessels, polarity, working_zoom
 
 _READ_SIDE = 1280
+_HAZY = 0.03  # below this clarity, vessels show better at a smaller scale
 _LONGEST_GAP = 0.06  # of the scan's height: across a longer gap, vessels would be invented
 
 
@@ -72,6 +73,10 @@ class View:
         image = resized(vessel_channel(pixels), size)
         image *= polarity(image, field, network)
         probability = dark_vessels(image, field, network)
+        if clarity(probability) < _HAZY * field.mean():
+            small = scaled_size(size, 0.7)
+            coarse = dark_vessels(resized(image, small), resized(field, small) > 0.9, network)
+            probability = np.maximum(probability, resized(coarse, size))
         return cls(image, field, probability, picture.size, resizing(picture.size, size))
 
     @classmethod

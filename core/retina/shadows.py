@@ -1,0 +1,35 @@
+"""Evidence that needs no vessel map of the scan: its shadows against a photograph's vessels."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..types import Array, Points
+from .views import View, sampled
+
+MOST_ROWS = 32
+_RIVALS = 60
+
+
+def shadow_evidence(rows: Array, points: Points, photo: View, used: Array | None = None) -> float:
+    """Return, in standard deviations, how much better the match is here than at places nearby.
+
+    Parameters
+    ----------
+    rows, points
+        The en face values along some B-scans, and where each lies in the photograph's view.
+    used
+        Which of the values to consider. By default all.
+    """
+    width = rows.shape[1]
+    shadows = ndimage.gaussian_filter1d(rows, width / 50, axis=1)
+    shadows -= ndimage.gaussian_filter1d(rows, width / 400, axis=1)
+    used = np.ones(rows.shape, bool) if used is None else used
+    if used.sum() < 50:
+        return 0
+    shadows, turns = shadows[used] - shadows[used].mean(), np.arange(_RIVALS)
+    offsets = np.r_[0, (8 + turns / 2) * np.exp(2.4j * turns)]
+    vessels = ndimage.gaussian_filter(photo.probability, 1.5)
+    crossed = sampled(vessels, points[used] + np.c_[offsets.real, offsets.imag][:, None], 0)
+    crossed -= crossed.mean(axis=1, keepdims=True)
+    here, *nearby = crossed @ shadows / (np.linalg.norm(crossed, axis=1) + 1e-3)
+    return float((here - np.mean(nearby)) / (np.std(nearby) + 1e-9)) if here > max(nearby) else 0
