@@ -166,7 +166,7 @@ def ticks(bench: Bench) -> Iterator[Row]:
                 error = np.inf
                 if result.transform:
                     depths = result.transform(np.argwhere(section.mask)[::20, ::-1])[:, 0]
-                    error = abs(np.mean(depths - section.points_um[section.mask][::20, 0]))
+                    error = abs(float(np.mean(depths - section.points_um[section.mask][::20, 0])))
                 yield _row(f"{image}, {name}", index, error, result)
 
 

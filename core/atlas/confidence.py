@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from ..project.item import Verdict
+from ..project.item import Status, Verdict
 from ..project.section import Section
 from ..types import Array
 from .matcher.search import RIVAL_RADII, distinct
@@ -48,7 +48,7 @@ def verdict(confidence: float, doubts: Sequence[str], notes: Sequence[str] = ())
         confidence = min(confidence, 0.5)
     elif confidence < TRUSTED:
         doubts = ["No plane matches clearly. Compare the candidates, or tick what you can see."]
-    status = "check" if doubts else "ok"
+    status: Status = "check" if doubts else "ok"
     return Verdict(
         status=status, confidence=round(confidence, 3), message=" ".join([*doubts, *notes])
     )

@@ -253,8 +253,8 @@ def _from_ticks(
     return Placement(
         transform=flat_section(planes[0]),
         verdict=confidence.verdict(float(expit(2 * _TELLS_NOTHING)), [doubt]),
-        candidates=[
+        candidates=tuple(
             Candidate(plane=p, probability=c, image_score=2 * _TELLS_NOTHING, opinions={"ticks": c})
             for p, c in zip(planes, chances, strict=True)
-        ],
+        ),
     )

@@ -1,4 +1,4 @@
-"""Placing the sections of one specimen together: one cutting angle, in the order of their numbers."""
+"""Placing one specimen's sections together: at one angle, in the order of their numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -101,7 +101,9 @@ def _member(section: Section, atlas: Atlas, matcher: Matcher) -> _Member | None:
 def _observed(member: _Member, normal: Array) -> Observation:
     parallel = abs(member.plane.normal() @ normal) > _AGREEMENT
     weight = member.chance if parallel or member.anchor else 0
-    return Observation(member.section.number, member.centre_um @ normal, weight, member.anchor)
+    return Observation(
+        member.section.number, float(member.centre_um @ normal), weight, member.anchor
+    )
 
 
 def _across_midline(members: list[_Member], atlas: Atlas) -> list[_Member]:

@@ -72,7 +72,7 @@ def shared_normal(normals: Array, chances: Array, radii: Array, edited: Array) -
 
 
 def fit_trend(observations: Sequence[Observation], length_um: float) -> Trend:
-    """Fit a line through the sections that agree, bend it gently to them, then pin it to anchors."""
+    """Fit a line through the sections that agree, bend it gently to them, and pin it to anchors."""
     numbered = [seen for seen in observations if seen.number is not None]
     numbers, depths, weights, anchors = (
         np.array([getattr(seen, name) for seen in numbered], float)

@@ -23,21 +23,22 @@ META_LEARNER = "meta.safetensors"
 
 # Each feature, with the direction in which it must move the odds, and its weight in the linear
 # model that the meta-learner's trees correct. With no trained model, the linear one stands alone.
+# The weights are rounded from logistic regressions on synthetic brain and embryo sections.
 FEATURES = {
-    "lead": (1, 1.0),
-    "behind": (-1, -0.08),
-    "grain": (1, 8.0),
-    "rival_grain": (-1, 0.0),
-    "texture": (1, 0.0),
-    "outline": (1, 2.0),
-    "spill": (-1, 0.0),
-    "missing": (-1, 0.0),
-    "strain": (-1, 0.0),
+    "lead": (1, 0.6),
+    "behind": (-1, -0.02),
+    "grain": (1, 12.0),
+    "rival_grain": (-1, -10.0),
+    "texture": (1, 3.5),
+    "outline": (1, 0.6),
+    "spill": (-1, -10.0),
+    "missing": (-1, -2.3),
+    "strain": (-1, -0.05),
     "cnn": (1, 0.0),
     "cnn_lead": (1, 0.25),
     "cnn_spread": (-1, 0.0),
 }
-_INTERCEPT = -4.5
+_INTERCEPT = -2.3
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,8 @@ class Bank:
         tilt = (wanted @ self.frames[..., :2]).square().sum(dim=2) / 2
         gap = self.frames[..., 2] @ wanted.T - self.frames.new_tensor(offsets)
         nearest = (tilt + gap.square()).topk(min(each, len(self.frames)), dim=0, largest=False)
-        return nearest.indices.unique()
+        indices: Tensor = nearest.indices.unique()
+        return indices
 
 
 def bank_of(field: Field, axis: int | None, progress: Progress = silent) -> Bank:

@@ -226,7 +226,7 @@ class Fitter:
         if self._in_plane:
             step = step - across_plane @ step
         length = (step * (step @ self._gram)).sum(dim=(1, 2)).clamp(min=1e-12).sqrt()
-        return candidates + step * (1.5 * reach / length).clamp(max=1.3)[:, None, None]
+        return candidates.addcmul(step, (1.5 * reach / length).clamp(max=1.3)[:, None, None])
 
     def _shape_prior(self, candidates: Tensor) -> tuple[Tensor, Tensor]:
         """Return residuals for stretch, shear and tilt, with their (k, r, 3, 2) Jacobian."""

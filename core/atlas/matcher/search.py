@@ -197,7 +197,7 @@ class Matcher:
     def _attempts(
         self, specimen: Specimen, guided: bool, progress: Progress
     ) -> Iterator[tuple[Specimen, Tensor, list[Round]]]:
-        """Yield starting candidates and their rounds, under ever less likely ideas of the section."""
+        """Yield starts and their rounds, under ever less likely ideas of what the section is."""
         bank = bank_of(self.field, self.axis, progress)
         anywhere = self.axis is None
         whole = bank.search(specimen, whole_guesses(specimen), 3000 if anywhere else 500)
