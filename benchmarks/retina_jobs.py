@@ -76,7 +76,7 @@ def run_peer(python: Path, peer: str, jobs: Sequence[Job]) -> None:
     """Run a peer on one thread, with the interpreter of its own environment."""
     script = Path(__file__).with_name("retina_peers.py")
     threads = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
-    command = [python, script, peer, *(job.path for job in jobs)]
+    command: list[str | Path] = [python, script, peer, *(job.path for job in jobs)]
     subprocess.run(command, check=True, env=os.environ | threads)
 
 

@@ -1,4 +1,4 @@
-"""The speed of the retinal engine, in processor seconds on one thread, beside its yardsticks.
+"""The speed of the retinal engine, in processor seconds, beside its yardsticks.
 
 python -m benchmarks.retina_speed [--peers PEERS/bin/python]
 """
@@ -77,15 +77,17 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, help="the interpreter of the peers' environment")
     python = parser.parse_args().peers
     cases = [_topcon_sized(path, seed) for seed, path in enumerate(held_out_photographs()[:6])]
-    ours, jobs = [], []
+    ours, jobs, walls = [], [], []
     for case in cases:
         eye = case.eye()
         open_scan(eye.source)
-        start = time.process_time()
+        start, wall = time.process_time(), time.perf_counter()
         eye = eye.replace(automatic=register_eye(eye))
         seconds = time.process_time() - start
+        walls.append(time.perf_counter() - wall)
         ours.append((eye.map(case.sources), seconds))
         jobs.append(write_job(case, eye_maps(eye), case.sources, whole=True))
+    print(f"Registra: {np.median(walls[1:]):.2f} s a volume on the clock")
     results = {"Registra": ours}
     if python:
         run_peer(python, "retinalysis", jobs)

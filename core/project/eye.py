@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from ..types import XY, Size
 from .item import Item, Result, Source, Stroke, Verdict
@@ -50,6 +51,8 @@ class Eye(Item):
         None if the OCT file holds the picture.
     scan_mm
         The length along a B-scan, then across them.
+    depth_um
+        A person's height of a voxel, in place of the file's.
     vessel_weights
         A user's own vessel network, in place of the shipped one.
     window
@@ -65,6 +68,7 @@ class Eye(Item):
     fundus: Source | None = None
     fundus_size: Size | None = None
     scan_mm: XY | None = None
+    depth_um: float | None = Field(default=None, gt=0)
     projection: Projection = "auto"
     method: Method = "fuzzy"
     vessel_weights: Source | None = None

@@ -87,7 +87,7 @@ def tps_rpm(sources: Points, targets: Points) -> PiecewiseAffine:
         pulled = (match @ targets + 1e-6 * moved) / mass[:, None]
         spline = RBFInterpolator(sources, pulled, smoothing=3000 * sigma / mass)
         moved = spline(sources)
-    mesh = (1.2 * (pixel_grid((SIDE, SIDE), (20, 20)) - SIDE / 2) + SIDE / 2).reshape(-1, 2)
+    mesh: Array = (1.2 * (pixel_grid((SIDE, SIDE), (20, 20)) - SIDE / 2) + SIDE / 2).reshape(-1, 2)
     return PiecewiseAffine(sources=mesh.tolist(), targets=spline(mesh).tolist())
 
 

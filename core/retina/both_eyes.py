@@ -7,12 +7,12 @@ import numpy as np
 from ..errors import RegistraError
 from ..geometry.stages import Affine
 from ..geometry.transform import pixel_grid
+from ..privacy import within_field
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye
 from ..types import Array, Mask, Points
 from .etdrs import was_scanned
 from .evidence import corners
-from .field import resized
 from .maps import EyeMaps, eye_maps
 from .projection import epithelium_depth
 from .views import resizing, sampled
@@ -75,10 +75,14 @@ def align_eyes(first: Eye, second: Eye, progress: Progress = silent) -> AlignedE
         photographs=(a[2], b[2]),
         covered=(a[3], b[3]),
         pixel_um=first.fundus_um and first.fundus_um * grid_px,
-        depth_um=maps[0].scan.depth_um,
+        depth_um=_depth_um(maps[0]),
         first_from_grid=placements[0],
         second_from_grid=placements[1],
     )
+
+
+def _depth_um(maps: EyeMaps) -> float | None:
+    return maps.eye.depth_um or maps.scan.depth_um
 
 
 def _anatomical_frame(eye: Eye) -> Affine:
@@ -102,9 +106,10 @@ def _resampled(
     covered = was_scanned(maps.scan, on_scan)
     size = maps.fundus.shape[1], maps.fundus.shape[0]
     on_display = resizing(maps.picture.size, size).forward(on_photo)
-    field = sampled(resized(maps.photo.field, size), on_display, 0)
-    channels = [sampled(maps.fundus[..., c], on_display) * field for c in range(3)]
-    en_face = (sampled(maps.en_face, on_scan) * covered).astype(np.uint8)
+    fundus = within_field(maps.fundus)
+    channels = [sampled(fundus[..., c], on_display, 0) for c in range(3)]
+    en_face = maps.en_face if maps.scan.en_face is None else within_field(maps.en_face)
+    en_face = (sampled(en_face, on_scan) * covered).astype(np.uint8)
     volume = _levelled_volume(maps, np.where(covered[..., None], on_scan, 0), first)
     if volume is not None:
         volume *= covered[:, None]
@@ -116,12 +121,10 @@ def _levelled_volume(maps: EyeMaps, on_scan: Points, first: EyeMaps) -> Array | 
     scan, volume = maps.scan, maps.scan.volume
     if volume is None:
         return None
-    model = first.scan if first.scan.volume is not None else scan
-    assert model.volume is not None
-    depth = model.volume.shape[1]
+    depth = (volume if first.scan.volume is None else first.scan.volume).shape[1]
     step = volume.shape[1] / depth
-    if model.depth_um and scan.depth_um:
-        step = model.depth_um / scan.depth_um
+    if (grid_um := _depth_um(first)) and (own_um := _depth_um(maps)):
+        step = grid_um / own_um
     # A parabola for each B-scan takes out the eye's curve and motion, and leaves drusen standing.
     terms = np.vander(np.linspace(-1, 1, scan.size[0]), 3)
     level = (terms @ np.linalg.lstsq(terms, epithelium_depth(volume).T)[0]).T

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from skimage.morphology import remove_small_objects, skeletonize
 
@@ -74,7 +75,7 @@ class Centrelines:
 def _directions(skeleton: Mask, rows: Array, columns: Array) -> tuple[Array, Array]:
     """Return the principal direction of the skeleton around each point, and how pure it is."""
     dy, dx = (offset.ravel() for offset in np.mgrid[-5:6, -5:6])
-    near = np.pad(skeleton, 5)[rows[:, None] + 5 + dy, columns[:, None] + 5 + dx]
+    near = sliding_window_view(np.pad(skeleton, 5), (11, 11))[rows, columns].reshape(-1, 121)
     terms = np.column_stack([dx**0, dx, dy, dx * dx, dx * dy, dy * dy])
     sums = near @ (terms * np.exp(-(dx**2 + dy**2) / 14)[:, None])
     x, y, xx, xy, yy = (sums[:, 1:] / sums[:, :1]).T

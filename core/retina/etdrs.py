@@ -63,13 +63,14 @@ def sector_thickness(eye: Eye, scan: "Scan") -> list[SectorThickness]:
     Raises `RegistraError`, saying what is missing, if the file or the result does not allow it.
     """
     transform, fovea, pixel_um = eye.transform(), eye.fovea_px, eye.fundus_um
+    depth_um = eye.depth_um or scan.depth_um
     if len(scan.layers) < 2:
         raise RegistraError("The OCT file holds no layer boundaries.")
     if scan.pattern != "raster":
         raise RegistraError(f"A {scan.pattern} scan does not cover the ETDRS sectors.")
     if transform is None:
         raise RegistraError("The eye is not registered yet.")
-    if pixel_um is None or scan.depth_um is None:
+    if pixel_um is None or depth_um is None:
         raise RegistraError("The scan's size in millimetres is not known.")
     if fovea is None:
         raise RegistraError("The fovea was not found. Mark it on the photograph.")
@@ -84,7 +85,7 @@ def sector_thickness(eye: Eye, scan: "Scan") -> list[SectorThickness]:
     names = list(scan.layers)
     table = []
     for inner, outer in dict.fromkeys([(names[0], names[-1]), *pairwise(names)]):
-        depths: Array = np.abs(scan.layers[outer] - scan.layers[inner]) * scan.depth_um
+        depths: Array = np.abs(scan.layers[outer] - scan.layers[inner]) * depth_um
         values = ndimage.map_coordinates(depths, at, float, order=1, mode="nearest")
         known = scanned & np.isfinite(values)
         for number, name in enumerate(sector_names(eye)):

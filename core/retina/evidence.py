@@ -18,7 +18,7 @@ _SUPPORT_REACH = 7
 
 def corners(size: Size) -> Points:
     """Return a scan's outer corners, clockwise from its origin."""
-    return np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size - 0.5
+    return np.asarray(np.multiply([(0, 0), (1, 0), (1, 1), (0, 1)], size) - 0.5)
 
 
 def window_of(eye: Eye) -> Points | None:
@@ -47,7 +47,7 @@ def support_map(eye: Eye, maps: "EyeMaps") -> Array:
     gained = photo.index.match(here, tangents).hits(tolerance)
     gained -= photo.index.chance(here, tangents, tolerance, 6)
     edges = [np.linspace(-0.5, side - 0.5, side // _SUPPORT_CELL + 1) for side in scan.size]
-    density = np.histogram2d(*lines.points.T, edges, weights=lines.weights * gained)[0].T
+    density = np.histogramdd(lines.points, edges, weights=lines.weights * gained)[0].T
     density = np.maximum(ndimage.gaussian_filter(density, _SUPPORT_REACH), 0)
     return scan.on_full(resized(-np.expm1(-density / 0.12), scan.size))
 

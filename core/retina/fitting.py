@@ -7,14 +7,15 @@ squares problem. Lengths are in the pixels of the scan's view.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from math import comb
 
 import numpy as np
-from scipy.linalg import block_diag, cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve
 
 from ..geometry.fuzzy import FuzzyWarp, Rules
 from ..geometry.stages import Affine, RowShift
-from ..geometry.transform import Transform, pixel_grid
+from ..geometry.transform import AnyStage, Transform, pixel_grid
 from ..progress import Progress
 from ..types import Array, Points, Size
 from .centrelines import Centrelines, Matches
@@ -78,11 +79,15 @@ class Model:
 
     def penalty(self) -> Array:
         """Return the Tikhonov matrix, for the x and then the y of every term."""
-        blocks = [2e-3 * np.eye(3), self.stiffness * self.bending]
+        ridges = [2e-3] * 3 + [0.0] * len(self.bending)
         if self.motion:
-            drift = [self.drift_stiffness] * self.motion.drift_terms
-            blocks.append(np.diag(drift + [0.02] * len(self.motion.saccades)))
-        return np.asarray(block_diag(*blocks, *blocks))
+            ridges += [self.drift_stiffness] * self.motion.drift_terms
+            ridges += [0.02] * len(self.motion.saccades)
+        penalty = np.diag(ridges * 2)
+        for start in (3, 3 + len(ridges)):
+            fuzzy = slice(start, start + len(self.bending))
+            penalty[fuzzy, fuzzy] = self.stiffness * self.bending
+        return penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +226,7 @@ class Fit:
             motion = model.motion.basis(scan.rows) @ self.solution[model.smooth_terms :]
             shifts = shifts + motion / np.diag(scan.scaling.array())[:2]
         to_photo = np.linalg.inv(self.photo.scaling.array()) @ self.placement @ affine
-        stages = (
+        stages: tuple[AnyStage, ...] = (
             *([RowShift(shifts=shifts.round(4).tolist())] if shifts.any() else []),
             scan.scaling,
             FuzzyWarp(rules=model.rules, consequents=consequents.tolist()),
@@ -265,7 +270,7 @@ def _held_out(fit: Fit, basis: Array, models: list[Model]) -> list[Points]:
     rights = np.array([design[fold].T @ wanted[fold] for fold in folds])
     normals, rights = normals.sum(axis=0) - normals, rights.sum(axis=0) - rights
     bases = [basis[fold] for fold in folds]
-    results = []
+    results: list[Points] = []
     for model in models:
         penalty, displacements = model.penalty(), np.empty((len(basis), 2))
         for fold, unseen, normal, right in zip(folds, bases, normals, rights, strict=True):
@@ -281,19 +286,22 @@ def _loss(fit: Fit, displacements: Points) -> float:
 
 def _validated(fit: Fit, models: list[Model]) -> Model:
     """Return the number of rules and the penalties that best predict unseen stretches of vessel."""
-    choices, losses = [], []
-    for model in models:
-        drifts = _DRIFT_STIFFNESSES if model.motion else _DRIFT_STIFFNESSES[:1]
-        variants = [
-            replace(model, stiffness=stiffness, drift_stiffness=drift)
-            for drift in drifts
-            for stiffness in _STIFFNESSES
+
+    def best(families: list[list[Model]]) -> Model:
+        losses = [
+            _loss(fit, unseen)
+            for family in families
+            for unseen in _held_out(fit, family[0].basis(fit.lines.points, fit.shifts), family)
         ]
-        choices += variants
-        for unseen in _held_out(fit, model.basis(fit.lines.points, fit.shifts), variants):
-            losses.append(_loss(fit, unseen))
-    # They are listed simplest first, and a more supple one must earn its place.
-    return choices[int(np.argmax(np.array(losses) <= 1.01 * min(losses)))]
+        # They are listed simplest first, and a more supple one must earn its place.
+        return list(chain(*families))[int(np.argmax(np.array(losses) <= 1.01 * min(losses)))]
+
+    model = best(
+        [[replace(m, stiffness=s, drift_stiffness=30) for s in _STIFFNESSES] for m in models]
+    )
+    if model.motion is None:
+        return model
+    return best([[replace(model, drift_stiffness=drift) for drift in _DRIFT_STIFFNESSES]])
 
 
 def _with_saccades(fit: Fit) -> Fit:

@@ -57,7 +57,7 @@ def through_localizer(maps: EyeMaps, photo: View, progress: Progress) -> Result 
 def _as_recorded(scan: Scan, positions: Array) -> Transform:
     stages: tuple[AnyStage, ...]
     if scan.pattern == "raster" and len(positions) > 1:
-        gaps = RowShift(shifts=[(0, at - row) for row, at in enumerate(scan.row_positions)])
+        gaps = RowShift(shifts=tuple((0, at - row) for row, at in enumerate(scan.row_positions)))
         opened = gaps.forward(pixel_grid(scan.size).reshape(-1, 2))
         terms = np.column_stack([opened, np.ones(len(opened))])
         stages = gaps, Affine.of(np.linalg.lstsq(terms, positions.reshape(-1, 2))[0].T)

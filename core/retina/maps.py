@@ -1,5 +1,6 @@
 """An eye's images and vessel maps, shared between the registration and the display."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
@@ -85,25 +86,27 @@ def eye_maps(eye: Eye, progress: Progress = silent) -> EyeMaps:
     """Read an eye's files and find their vessels. The work is kept for the next call."""
     scan = open_scan(eye.source, portion(progress, 0, 0.5))
     network = vessel_network(eye.vessel_weights.path if eye.vessel_weights else None)
-    progress(0.5, "Finding the photograph's vessels")
+    progress(0.5, "Finding the vessels")
     if eye.fundus:
         changed = eye.fundus.path.stat().st_mtime_ns if eye.fundus.path.exists() else 0
         picture = _photograph(eye.fundus, changed)
     else:
         picture = open_photograph(eye)
-    photo = picture_view(picture, network).with_strokes(eye.fundus_strokes)
-    progress(0.75, "Finding the scan's vessels")
-    scan_mm = eye.scan_mm or scan.scan_mm
-    if scan not in _en_faces or _en_faces[scan][:2] != (scan_mm, network):
-        _en_faces[scan] = scan_mm, network, EnFaces(scan, scan_mm, network)
-    en_faces = _en_faces[scan][2]
-    choices = en_faces.choices(eye.projection)
-    used = eye.automatic.projection if eye.automatic else None
-    projection = used if used in choices else choices[0]
-    maps = EyeMaps(eye, scan, picture, network, en_faces, photo, projection)
-    if scan.pattern == "raster":
-        maps.view  # noqa: B018 - here, and not later on the window's thread
-    return maps
+    # The two images have nothing to do with each other yet, so each takes a core.
+    with ThreadPoolExecutor(1) as beside:
+        photo = beside.submit(picture_view, picture, network)
+        scan_mm = eye.scan_mm or scan.scan_mm
+        if scan not in _en_faces or _en_faces[scan][:2] != (scan_mm, network):
+            _en_faces[scan] = scan_mm, network, EnFaces(scan, scan_mm, network)
+        en_faces = _en_faces[scan][2]
+        progress(0.7, "Finding the vessels")
+        choices = en_faces.choices(eye.projection)
+        used = eye.automatic.projection if eye.automatic else None
+        projection = used if used in choices else choices[0]
+        if scan.pattern == "raster":
+            en_faces.view(projection).lines  # noqa: B018 - traced now, while the other core works
+    painted = photo.result().with_strokes(eye.fundus_strokes)
+    return EyeMaps(eye, scan, picture, network, en_faces, painted, projection)
 
 
 @lru_cache(maxsize=2)

@@ -11,6 +11,7 @@ _BANDS = 20
 _REACH = 21
 _SPACING = 3.0
 _DRIFT_KNOTS = 20
+_LEAST_INTERVAL = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ def band_shifts(lines: Centrelines, matrix: Array, index: VesselIndex, height: i
     hits = index.match(points, probes.tangents @ linear).hits(tolerance) * probes.weights
 
     def band(y: Array) -> Array:
-        return np.clip(y * _BANDS / height, 0, _BANDS - 1).astype(int)
+        return np.asarray(np.clip(y * _BANDS / height, 0, _BANDS - 1), int)
 
     gains = (hits @ np.eye(_BANDS)[band(probes.points[:, 1])]).T / probes.weights.sum() * _BANDS
     gains -= 0.002 * np.linalg.norm(shifts, axis=1)
@@ -94,5 +95,8 @@ def likeliest_saccade(
     own, pull, shared = later[..., :2], later[..., 2:3], later[..., 3:]
     unexplained = own - shared @ inverse @ shared.transpose(0, 2, 1) + 0.05 * np.eye(2)
     savings = (pull * np.linalg.solve(unexplained, pull)).sum(axis=(1, 2))
-    savings[(after < 0) | (after >= len(motion.rows) - 1) | np.isin(after, motion.saccades)] = 0
+    savings[(after < 0) | (after >= len(motion.rows) - 1)] = 0
+    # A vessel map smooths a jump over a few pixels, which must not be read as two jumps.
+    for known in motion.rows[list(motion.saccades)]:
+        savings[np.abs(motion.rows[after] - known) < _LEAST_INTERVAL] = 0
     return int(after[savings.argmax()]), float(savings.max())

@@ -11,7 +11,7 @@ from ..geometry.stages import Affine
 from ..progress import Progress, portion
 from ..types import Array, Points
 from .fitting import Fit, fit_warp
-from .search import TURNED, UPRIGHT, Candidate, search, search_near
+from .search import SHARES, TURNED, UPRIGHT, USUAL_SHARES, Candidate, search, search_near
 from .verdict import Evidence
 from .views import View
 
@@ -96,8 +96,10 @@ def pair(
     return best
 
 
-def _scopes(scan: View, aspects: Sequence[float]) -> list[tuple[Sequence[int], list[float]]]:
-    """Return the turns and stretches of each round of the search."""
+def _scopes(
+    scan: View, aspects: Sequence[float]
+) -> list[tuple[Sequence[int], Sequence[float], Sequence[float]]]:
+    """Return the turns, stretches and sizes of each round of the search."""
 
     def stretches(wanted: Sequence[float], tried: Sequence[float] = ()) -> list[float]:
         kept = list(tried)
@@ -108,11 +110,12 @@ def _scopes(scan: View, aspects: Sequence[float]) -> list[tuple[Sequence[int], l
 
     first, common = aspects[:1], [*aspects, *_COMMON_ASPECTS]
     return [
-        (UPRIGHT, stretches(first)),
-        (UPRIGHT, stretches(common, first)),
-        (TURNED, stretches(first)),
-        (UPRIGHT, stretches(_RARE_ASPECTS, common)),
-        (TURNED, stretches([*aspects, 1, 0.75, 0.87], first)),
+        (UPRIGHT, stretches(first), USUAL_SHARES),
+        (UPRIGHT, stretches(first), [share for share in SHARES if share not in USUAL_SHARES]),
+        (UPRIGHT, stretches(common, first), SHARES),
+        (TURNED, stretches(first), SHARES),
+        (UPRIGHT, stretches(_RARE_ASPECTS, common), SHARES),
+        (TURNED, stretches([*aspects, 1, 0.75, 0.87], first), SHARES),
     ]
 
 

@@ -20,7 +20,7 @@ from .vessels import model_name
 from .views import View, sampled
 
 _FEWEST_BSCANS = 8
-_BASELINE_TOLERANCE = 0.007
+_BASELINE_TOLERANCE = 0.004
 _LOCALIZER_TOLERANCE = 0.025
 _SHAPE_TOLERANCE = 0.18
 
@@ -107,7 +107,7 @@ def _paired(
     for number, projection in enumerate(en_faces.choices(maps.eye.projection)[:2]):
         views = partial(maps.scan_view, projection)
         step = portion(progress, 0.7 * number, 0.7 + 0.3 * number)
-        searches = 0 if maps.eye.window else 2 if number else None
+        searches = 0 if maps.eye.window else 3 if number else None
         try:
             found = pair(
                 views,
@@ -178,8 +178,8 @@ def _reconciled(direct: Registration, recorded: Result, maps: EyeMaps) -> Regist
             fundus_um=_localizer_scale(recorded.transform, maps),
         )
     pixels, share = _apart(direct.transform, recorded.transform, maps)
-    if is_sure and share > _LOCALIZER_TOLERANCE:
-        return _doubted(direct, f"The device's record puts the scan {pixels:.0f} px away.")
+    if is_sure and maps.scan.on_localizer is not None and share > _LOCALIZER_TOLERANCE:
+        return _doubted(direct, f"The localizer puts the scan {pixels:.0f} px away.")
     return direct
 
 

@@ -7,6 +7,7 @@ better than chance their vessels coincide.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -21,12 +22,13 @@ from .centrelines import Centrelines
 from .field import field_diameter
 from .views import View
 
-_SHARES = np.geomspace(0.17, 2.4, 38)
-"""The scan's side, as a share of the photograph's field."""
 _GRIDS = (96, 128, 160, 192, 256, 320, 384)
 _TURN_STEP = 6
 _BATCH_CELLS = 400_000
 
+SHARES = tuple(np.geomspace(0.17, 2.4, 38).tolist())
+"""The scan's side, as a share of the photograph's field."""
+USUAL_SHARES = tuple(share for share in SHARES if 0.33 < share < 1.2)
 UPRIGHT = tuple(turn + tilt for turn in (0, 180) for tilt in range(-12, 13, _TURN_STEP))
 TURNED = tuple(t for t in range(-12, 348, _TURN_STEP) if t not in UPRIGHT)
 
@@ -40,7 +42,12 @@ class Candidate:
 
 
 def search(
-    scan: View, photo: View, turns: Sequence[int], stretches: Sequence[float], progress: Progress
+    scan: View,
+    photo: View,
+    turns: Sequence[int],
+    stretches: Sequence[float],
+    shares: Sequence[float],
+    progress: Progress,
 ) -> Candidate:
     """Return the best placement among both flips of each turn (degrees) and stretch."""
     shapes = np.array(
@@ -62,12 +69,11 @@ def search(
         needed = cells / share * (high - low).max() / diameter + 0.7 * cells
         return cells, next((grid for grid in _GRIDS if grid >= needed), _GRIDS[-1])
 
-    matrices = []
-    for (cells, grid), group in groupby(_SHARES, layout):
-        shares = list(group)
-        progress(np.searchsorted(_SHARES, shares[0]) / len(_SHARES), "Searching the photograph")
-        cell_px = [share * diameter / cells for share in shares]
-        scenes = [_scene(photo.lines, (low + high) / 2, px, cells, grid) for px in cell_px]
+    matrices: list[Array] = []
+    for (cells, grid), group in groupby(shares, layout):
+        progress(len(matrices) / (keep * len(shares)), "Searching the photograph")
+        cell_px = [share * diameter / cells for share in group]
+        scenes = [_scene(photo.lines, px, cells, grid) for px in cell_px]
         scores, peaks = _best_shifts(lines, centre, shapes * cells / side, scenes, grid)
         for px, score, peak in zip(cell_px, scores, peaks, strict=True):
             for best in np.argsort(-score)[:keep]:
@@ -145,10 +151,12 @@ def _directions(lines: Centrelines, origin: Points, linear: Array, grid: int, at
     return np.stack([f.reshape(-1, grid, grid) for f in fields], axis=1, dtype=np.float32)
 
 
+@lru_cache(maxsize=len(SHARES))
 def _scene(
-    lines: Centrelines, middle: Points, cell_px: float, cells: int, grid: int
+    lines: Centrelines, cell_px: float, cells: int, grid: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Return the photograph's spectrum, and the factor that normalises each position's score."""
+    middle = (lines.points.min(axis=0) + lines.points.max(axis=0)) / 2
     field = _directions(lines, middle, np.eye(2)[None] / cell_px, grid, grid // 2)[0]
     field = ndimage.gaussian_filter(field, (0, 0.9, 0.9), truncate=3)
     # Even out the density, so that the crowded disc does not outvote the macula.

@@ -7,7 +7,8 @@ from ..types import Array, Points
 from .views import View, sampled
 
 MOST_ROWS = 32
-_RIVALS = 60
+_STEPS = np.arange(-24, 25, 4)
+_RIVALS = np.array([(x, y) for x in _STEPS for y in _STEPS if np.hypot(x, y) > 7])
 
 
 def shadow_evidence(rows: Array, points: Points, photo: View, used: Array | None = None) -> float:
@@ -26,10 +27,9 @@ def shadow_evidence(rows: Array, points: Points, photo: View, used: Array | None
     used = np.ones(rows.shape, bool) if used is None else used
     if used.sum() < 50:
         return 0
-    shadows, turns = shadows[used] - shadows[used].mean(), np.arange(_RIVALS)
-    offsets = np.r_[0, (8 + turns / 2) * np.exp(2.4j * turns)]
+    shadows = shadows[used] - shadows[used].mean()
     vessels = ndimage.gaussian_filter(photo.probability, 1.5)
-    crossed = sampled(vessels, points[used] + np.c_[offsets.real, offsets.imag][:, None], 0)
+    crossed = sampled(vessels, points[used] + np.vstack([(0, 0), _RIVALS])[:, None], 0)
     crossed -= crossed.mean(axis=1, keepdims=True)
     here, *nearby = crossed @ shadows / (np.linalg.norm(crossed, axis=1) + 1e-3)
     return float((here - np.mean(nearby)) / (np.std(nearby) + 1e-9)) if here > max(nearby) else 0

@@ -13,7 +13,7 @@ from .field import field_diameter, field_mask, resized, scaled_size, vessel_chan
 from .network import UNet, flattened, half_precision, load_network
 
 SHIPPED_WEIGHTS = Path(__file__).resolve().parents[2] / "resources" / "vessels.safetensors"
-THRESHOLD = 0.42
+THRESHOLD = 0.35
 _POLARITY_SIDE = 224
 _MAX_PIXELS = 3_000_000
 
@@ -76,12 +76,15 @@ def polarity(image: Array, field: Mask, network: UNet) -> int:
     return 1 if dark >= bright else -1
 
 
-def working_zoom(field: Mask, network: UNet) -> float:
-    """Return the zoom that brings a picture's vessels to the sizes that the network knows."""
+def working_zoom(field: Mask, network: UNet, most: float = 1.37) -> float:
+    """Return the zoom that brings a picture's vessels to the sizes that the network knows.
+
+    A large picture is kept up to `most` times as large as a small one is made.
+    """
     # A picture with no border is a crop, or a scanning laser's narrower field.
-    low, high = (0.7, 1.0) if field.all() else (0.95, 1.3)
+    least = (0.7 if field.mean() > 0.97 else 0.95) * network.field_px
     diameter = field_diameter(field)
-    zoom = np.clip(diameter, low * network.field_px, high * network.field_px) / diameter
+    zoom = np.clip(diameter, least, most * least) / diameter
     return float(min(zoom, np.sqrt(_MAX_PIXELS / field.size)))
 
 
@@ -93,12 +96,13 @@ def vessel_probability(pixels: Array, weights: Path | None = None) -> Array:
     network = vessel_network(weights)
     grey, field = vessel_channel(pixels), field_mask(pixels)
     size = grey.shape[1], grey.shape[0]
-    zoom = working_zoom(field, network)
-    working = scaled_size(size, zoom)
+    working = scaled_size(size, working_zoom(field, network))
     sign = polarity(resized(grey, working), resized(field, working) > 0.9, network)
     total = np.zeros(grey.shape, np.float32)
-    for factor, axes in ((1, ()), (1.2, (0,)), (1.45, (1,))):
-        scaled = scaled_size(size, zoom * factor)
+    least, most = (working_zoom(field, network, ratio) for ratio in (1, 1.65))
+    zooms = np.geomspace(least, max(most, 1.35 * least), 3)
+    for zoom, axes in zip(zooms, ((), (0,), (1,)), strict=True):
+        scaled = scaled_size(size, zoom)
         image, inside = (np.flip(resized(layer, scaled), axes) for layer in (sign * grey, field))
         total += resized(np.flip(dark_vessels(image, inside > 0.9, network), axes), size) / 3
     return total

@@ -71,8 +71,11 @@ class View:
         size = scaled_size(field.shape[::-1], working_zoom(field, network))
         field = resized(field, size) > 0.9
         image = resized(vessel_channel(pixels), size)
-        image *= polarity(image, field, network)
-        probability = dark_vessels(image, field, network)
+        # In colour, vessels are nearly always dark, and a clear map is proof enough.
+        probability = dark_vessels(image, field, network) if picture.is_colour else 0 * image
+        if clarity(probability) < _HAZY * field.mean():
+            image *= polarity(image, field, network)
+            probability = dark_vessels(image, field, network)
         if clarity(probability) < _HAZY * field.mean():
             small = scaled_size(size, 0.7)
             coarse = dark_vessels(resized(image, small), resized(field, small) > 0.9, network)
@@ -115,7 +118,7 @@ class View:
     def gaps(self) -> Points:
         """The shift of each B-scan that opens the gaps between them."""
         assert self.positions is not None
-        return np.outer(self.positions - np.arange(len(self.positions)), (0, 1))
+        return np.outer(self.positions - np.arange(len(self.positions)), (0, 1)).astype(float)
 
     @cached_property
     def lines(self) -> Centrelines:

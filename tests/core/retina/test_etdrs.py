@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from registra.core.errors import RegistraError
+from registra.core.geometry.stages import Affine, RowShift
+from registra.core.geometry.transform import Transform, pixel_grid
+from registra.core.io.oct import Scan
+from registra.core.project.eye import Eye
+from registra.core.project.item import Source
+from registra.core.retina.etdrs import grid_lines, sector_thickness
+
+
+def eye_and_scan(rows):
+    """A 7 x 6.2 mm scan with its first B-scan at the bottom, on 10 µm pixels."""
+    gaps = RowShift(shifts=[(0, at - row) for row, at in enumerate(rows)])
+    transform = Transform(
+        source="scan_px", target="fundus_px", stages=(gaps, Affine.of([[5, 0, 52], [0, -10, 705]]))
+    )
+    size = (140, len(rows))
+    x, y = np.moveaxis(transform(pixel_grid(size)) - 400, 2, 0)
+    thickness = 100 + 20 * (x > abs(y)) + 40 * (-y > abs(x)) * (np.hypot(x, y) > 150)
+    scan = Scan(
+        volume=np.zeros((len(rows), 4, 140), np.uint8),
+        positions=np.array(rows, float),
+        depth_um=2,
+        layers={"ILM": 0 * x + 7, "BM": thickness + 7.0},
+    )
+    marks = {"fovea": (400, 400), "disc": (850, 380), "scan_mm": (7, 6.2)}
+    return Eye(id="a", source=Source(path=Path("a")), size=size, manual=transform, **marks), scan
+
+
+def test_the_grid_is_1_3_and_6_mm_across():
+    eye, _ = eye_and_scan(range(62))
+    radii = [np.linalg.norm(line - 400, axis=1) for line in grid_lines(eye)]
+    assert [r.mean() for r in radii[:3]] == pytest.approx([50, 150, 300])
+    assert np.array(radii[3:]) == pytest.approx(np.array([[50, 300]] * 4))
+    assert grid_lines(eye.replace(scan_mm=None)) == []
+
+
+def test_sectors_follow_the_photograph_and_the_side():
+    eye, scan = eye_and_scan(range(62))
+    means = {row.sector: row.mean_um for row in sector_thickness(eye, scan)}
+    expected = {"inner nasal": 240, "outer superior": 280, "outer inferior": 200}
+    assert {name: means[name] for name in expected} == pytest.approx(expected, abs=3)
+    left = {row.sector: row.mean_um for row in sector_thickness(eye.replace(side="left"), scan)}
+    assert left["inner temporal"] == means["inner nasal"]
+
+
+def test_a_gap_is_not_measured():
+    eye, scan = eye_and_scan([*range(45), 61])
+    table = {row.sector: row for row in sector_thickness(eye, scan)}
+    assert table["outer superior"].mean_um is None
+    assert table["outer inferior"].coverage == 1
+
+
+def test_what_is_missing_is_named():
+    eye, scan = eye_and_scan(range(62))
+    with pytest.raises(RegistraError, match="fovea"):
+        sector_thickness(eye.replace(fovea=None), scan)

@@ -1,0 +1,235 @@
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from registra.core.errors import Cancelled
+from registra.core.geometry.transform import pixel_grid
+from registra.core.io.images import Picture
+from registra.core.io.oct import Scan, open_scan
+from registra.core.project.eye import Eye, Registration
+from registra.core.project.item import Source, Stroke
+from registra.core.retina import maps as maps_module
+from registra.core.retina.evidence import clusters, corners, support_map, window_of
+from registra.core.retina.example import example_warp
+from registra.core.retina.maps import eye_maps
+from registra.core.retina.overlay import overlay
+from registra.core.retina.registration import register_eye
+from registra.core.retina.simulation import KnownWarp
+from registra.core.retina.views import sampled
+
+EXAMPLE_UM = 6000 / 660
+
+
+def registered(eye):
+    return eye.replace(automatic=register_eye(eye))
+
+
+def errors(eye, truth):
+    points = pixel_grid(eye.size, (24, eye.size[1]))
+    return np.linalg.norm(eye.map(points) - truth(points), axis=-1)
+
+
+def known(size, centre, extent, degrees, **shape):
+    return KnownWarp.random(size, centre, extent, degrees, np.random.default_rng(1), **shape)
+
+
+def test_the_example_lands_on_its_known_warp(retina_example):
+    assert retina_example.verdict().status == "ok"
+    assert errors(retina_example, example_warp()).mean() * EXAMPLE_UM < 12
+    assert not len(retina_example.transform().folded_points(retina_example.size))
+    result = retina_example.automatic
+    assert Registration.model_validate_json(result.model_dump_json()) == result
+
+
+def test_the_saccade_is_found_at_its_bscan(retina_example):
+    truth = example_warp()
+    shifts = np.array(retina_example.transform().stages[0].shifts) / truth.size
+    jumps = np.diff(shifts, axis=0)
+    row = np.linalg.norm(jumps, axis=1).argmax()
+    assert abs(row - truth.saccade_row) <= 1
+    assert jumps[row] == pytest.approx(truth.saccade, abs=0.004)
+
+
+def test_micrometres_need_the_scans_size(retina_example):
+    assert retina_example.automatic.error_um is None
+    assert retina_example.fundus_um is None
+    assert retina_example.replace(scan_mm=(6, 6)).fundus_um == pytest.approx(EXAMPLE_UM, rel=0.03)
+
+
+def test_the_disc_and_fovea_tell_the_side(retina_example):
+    assert retina_example.disc_px == pytest.approx((225, 645), abs=35)
+    assert retina_example.fovea_px == pytest.approx((706, 700), abs=25)
+    assert retina_example.known_side == ("left", "the disc's side")
+
+
+def test_a_file_that_disagrees_with_the_disc_needs_a_person(retina_example):
+    eye = retina_example.replace(automatic=retina_example.automatic.replace(file_side="right"))
+    assert eye.verdict().status == "check"
+    assert "says right" in eye.verdict().message
+    assert eye.replace(side="left").verdict().status == "ok"
+    assert eye.replace(disc=(1200, 650)).verdict().status == "ok"
+
+
+def test_a_turned_flipped_oblong_overhanging_angiogram_is_found(en_face_eye):
+    warp = known((400, 300), (480, 330), (-760, 570), 68, jump=0)
+    eye = registered(en_face_eye(warp, lambda pixels: 255 - pixels))
+    inside = np.linalg.norm(warp(pixel_grid(warp.size, (24, 300))) - 705, axis=-1) < 650
+    assert eye.verdict().status == "ok"
+    assert errors(eye, warp)[inside].mean() < 1.5
+
+
+def test_another_eye_is_not_ok(en_face_eye):
+    def shuffled(pixels):
+        tiles = pixels.reshape(6, 64, 6, 64).swapaxes(1, 2).reshape(36, 64, 64)
+        tiles = [np.rot90(tile, turns) for turns, tile in enumerate(tiles[np.arange(36) * 11 % 36])]
+        return np.reshape(tiles, (6, 6, 64, 64)).swapaxes(1, 2).reshape(384, 384)
+
+    eye = registered(en_face_eye(known((384, 384), (600, 600), (700, 700), 0), shuffled))
+    assert eye.verdict().status != "ok"
+    assert eye.verdict().message
+
+
+@pytest.mark.parametrize("shape", [(32, 40, 64), (9, 3, 5)])
+def test_a_blank_scan_fails_in_words(retina_example, tmp_path, shape):
+    tifffile.imwrite(tmp_path / "blank.tif", np.zeros(shape, np.uint8), photometric="minisblack")
+    result = register_eye(retina_example.replace(source=Source(path=tmp_path / "blank.tif")))
+    assert (result.verdict.status, result.transform) == ("failed", None)
+    assert "No vessels" in result.verdict.message
+
+
+def test_the_fit_starts_from_a_persons_window(retina_example):
+    true = example_warp()(corners(retina_example.size))
+    rough = registered(retina_example.replace(window=(true + np.array([40, -30])).tolist()))
+    assert errors(rough, example_warp()).mean() < 1.5
+    assert window_of(rough) == pytest.approx(true, abs=6)
+    wrong = registered(retina_example.replace(window=(true[::-1] + np.array([250, 0])).tolist()))
+    assert wrong.verdict().status == "check"
+    assert errors(wrong, example_warp()).mean() > 100
+    flat = register_eye(retina_example.replace(window=[(0, 0), (9, 9), (20, 20), (5, 5)]))
+    assert "no area" in flat.verdict.message
+
+
+def test_a_rejected_area_stops_pulling(en_face_eye):
+    def displaced(pixels):
+        pixels[:130, :130] = pixels[3:133, 3:133].copy()
+        return pixels
+
+    warp = known((384, 384), (690, 690), (760, 760), 0, bend=0, jump=0)
+    eye = en_face_eye(warp, displaced).replace(window=warp(corners(warp.size)).tolist())
+    outline = warp(corners((150, 150)) - 10).tolist()
+    pulled, spared = registered(eye), registered(eye.replace(rejected=[outline]))
+    assert errors(pulled, warp)[:110, :7].mean() > 3
+    assert errors(spared, warp)[:110, :7].mean() < 1.5
+    support = support_map(spared, eye_maps(spared))
+    assert support[:60, :60].max() < 0.1 < 0.7 < np.median(support[-120:])
+
+
+def test_strokes_paint_and_erase_vessels_in_both_maps(retina_example):
+    plain = eye_maps(retina_example)
+    edited = eye_maps(
+        retina_example.replace(
+            fundus_strokes=[Stroke(points=[(0, 400), (1411, 400)], radius=150, erase=True)],
+            en_face_strokes=[Stroke(points=[(170, 62), (215, 62)], radius=1.5)],
+        )
+    )
+    band = slice(*(int(y / 1411 * len(plain.fundus_vessels)) for y in (260, 540)))
+    assert plain.fundus_vessels[band].any()
+    assert not edited.fundus_vessels[band].any()
+
+    def on_stroke(maps):
+        return (np.abs(maps.vessel_points - (192, 62)) < (15, 1)).all(axis=1).sum()
+
+    assert on_stroke(plain) < 5 < 20 < on_stroke(edited)
+
+
+def test_gaps_between_bscans_stay_open(retina_example, monkeypatch):
+    kept = np.r_[0:30, 42:80, 81:128]
+    scan = Scan(volume=open_scan(retina_example.source).volume[kept], positions=kept.astype(float))
+    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    eye = registered(retina_example.replace(size=scan.size))
+
+    def truth(points):
+        return example_warp()(np.stack([points[..., 0], kept[points[..., 1].astype(int)]], -1))
+
+    assert errors(eye, truth).mean() < 1.5
+
+
+@pytest.mark.parametrize(("misplaced", "status"), [(0, "ok"), (25, "check")])
+def test_a_radial_scan_is_placed_through_its_localizer(
+    retina_example, retina_green, monkeypatch, misplaced, status
+):
+    to_photo = known((480, 480), (640, 700), (900, 900), -6, bend=0.002, jump=0)
+    localizer = sampled(retina_green, to_photo(pixel_grid((480, 480))))
+    rays = np.linspace(-200, 200, 400) * np.exp(1j * np.pi * np.arange(6) / 6)[:, None]
+    tracks = np.stack([rays.real + 250, rays.imag + 230], axis=-1)
+    profile = np.interp(np.arange(60), (15, 17, 38, 41, 44), (0, 0.6, 0.6, 1.6, 0))
+    scan = Scan(
+        volume=(sampled(localizer, tracks)[:, None] * profile[:, None]).clip(0, 255).astype("u1"),
+        pattern="radial",
+        localizer=Picture.of_array(localizer, pixel_um=17),
+        on_localizer=tracks + misplaced,
+    )
+    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    eye = registered(retina_example.replace(size=scan.size))
+    assert eye.verdict().status == status
+    mapped = eye.map(pixel_grid(scan.size))
+    assert np.linalg.norm(mapped - to_photo(tracks + misplaced), axis=-1).mean() < 1.5
+    assert eye.fundus_um == pytest.approx(17 * 480 / 900, rel=0.02)
+    assert not len(eye_maps(eye).vessel_points)
+
+
+def test_a_radial_scan_without_a_localizer_is_never_taken_for_a_cube(retina_example, monkeypatch):
+    scan = Scan(volume=open_scan(retina_example.source).volume, pattern="radial")
+    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    result = register_eye(retina_example)
+    assert result.transform is None
+    assert "radial scan" in result.verdict.message
+
+
+def test_a_wrong_position_in_the_file_is_only_a_guess(retina_example, monkeypatch):
+    picture = Picture.of_array(np.asarray(Image.open(retina_example.fundus.path)))
+    wrong = example_warp()(pixel_grid(retina_example.size))[::-1] + 90
+    scan = Scan(volume=open_scan(retina_example.source).volume, fundus=picture, on_fundus=wrong)
+    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(maps_module, "open_photograph", lambda _: picture)
+    eye = registered(retina_example.replace(fundus=None))
+    assert eye.verdict().status == "ok"
+    assert errors(eye, example_warp()).mean() < 1.5
+
+
+def test_a_baseline_is_judged_by_the_validated_fit(retina_example):
+    eye = registered(retina_example.replace(method="rigid"))
+    assert {stage.kind for stage in eye.transform().stages} == {"affine"}
+    assert errors(eye, example_warp()).mean() > 3 * errors(retina_example, example_warp()).mean()
+    assert eye.verdict().status == "check"
+
+
+def test_the_displays_follow_the_result(retina_example):
+    maps = eye_maps(retina_example)
+    rules = clusters(retina_example, maps)
+    assert rules.shape == (len(maps.vessel_points),)
+    assert len(set(rules)) == retina_example.automatic.rules
+    picture = overlay(retina_example)
+    yellow = np.argwhere((picture == (255, 230, 0)).all(axis=2))[:, ::-1] * 1411 / len(picture)
+    on_map = yellow * len(maps.fundus_vessels) / 1411
+    assert (sampled(maps.fundus_vessels, on_map) > 0.2).mean() > 0.75
+
+
+def test_cancelling_stops_the_search(retina_example):
+    def cancel(fraction, step):
+        if "Searching" in step:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        register_eye(retina_example, cancel)
+
+
+def test_the_real_volume_of_unknown_shape(shared_data):
+    folder = shared_data / "retina" / "spectralis"
+    scan, fundus = Source(path=folder / "bscans"), Source(path=folder / "localizer.png")
+    eye = registered(Eye(id="real", source=scan, fundus=fundus))
+    table = np.loadtxt(folder / "reference-points.csv", delimiter=",", skiprows=1)
+    assert eye.verdict().status == "ok"
+    assert np.linalg.norm(eye.map(table[:, :2]) - table[:, 2:], axis=1).mean() * 9 < 15
+    assert eye.known_side[0] is None
