@@ -26,13 +26,13 @@ from registra.gui.window import MainWindow
 
 from .window_input import LEFT, Mouse, press_keys, settle
 
-_STARTS = 7
+_STARTS = 9
 _FRAMES = 40
 _REPORT = """
 import os, time
 from PySide6.QtWidgets import QApplication
-def on_screen(*_):
-    QApplication.processEvents()
+def on_screen(*_, paint=QApplication.processEvents):
+    paint()
     print(time.process_time(), flush=True)
     os._exit(0)
 """
@@ -46,24 +46,23 @@ on_screen()
 """
 _OURS = """
 from registra import app
-from registra.gui.tools.tool import as_xy
 from registra.gui.window import MainWindow
-MainWindow.start = on_screen
+{step} = on_screen
 app.main()
 """
 
 
-def start_up(folder: Path) -> tuple[float, float]:
-    """Return the median CPU seconds until a bare pyqtgraph window, and ours, is painted."""
-    # Both run from compiled bytecode, as installed packages do. The median drops the first run.
+def start_up(folder: Path) -> list[float]:
+    """Return the least CPU seconds to paint a bare pyqtgraph window, our frame, and our tabs."""
+    # Both run from compiled bytecode, as installed packages do. The first run compiles it.
     variables = os.environ | {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
 
     def seconds(program: str) -> float:
         command = [sys.executable, "-c", _REPORT + program]
         return float(subprocess.run(command, env=variables, capture_output=True, check=True).stdout)
 
-    bare, ours = np.median([(seconds(_BARE), seconds(_OURS)) for _ in range(_STARTS)], axis=0)
-    return bare, ours
+    programs = [_BARE] + [_OURS.format(step=s) for s in ("QApplication.processEvents", "MainWindow.start")]
+    return list(np.min([list(map(seconds, programs)) for _ in range(_STARTS)], axis=0))
 
 
 def landmark_frames(window: MainWindow, tab: RetinaTab) -> dict[str, float]:
@@ -109,10 +108,11 @@ def main() -> None:
     """Print a table of CPU times."""
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["REGISTRA_DATA"] = scratch  # keeps settings and autosaves out of the user's
-        bare, ours = start_up(Path(scratch))
+        bare, *ours = start_up(Path(scratch))
         print("| Work | CPU time |\n|---|---|")
         print(f"| A bare pyqtgraph window on screen | {bare:.2f} s |")
-        print(f"| Registra's window on screen | {ours:.2f} s, {ours / bare:.2f} times that |")
+        for part, seconds in zip(("frame", "tabs, ready to use"), ours, strict=True):
+            print(f"| Registra's {part} | {seconds:.2f} s, {seconds / bare:.2f} times that |")
         application = QApplication([])
         window = MainWindow([AtlasTab, RetinaTab])
         window.resize(1366, 768)

@@ -33,19 +33,24 @@ class Appearance(QObject):
         theme.apply(self._theme_name(), self.colour_blind.isChecked())
         QApplication.styleHints().colorSchemeChanged.connect(self._change)
 
-    def restore_layout(self) -> None:
-        """Put the window, its tab and its dividers where they last were."""
-        window, stored = self._window, settings()
-        window.resize(_FIRST_SIZE.boundedTo(window.screen().availableSize()))
-        if isinstance(geometry := stored.value("geometry"), QByteArray):
+    def restore_geometry(self) -> None:
+        """Put the window where it last was."""
+        window = self._window
+        if isinstance(geometry := settings().value("geometry"), QByteArray):
             window.restoreGeometry(geometry)
-        window.pages.setCurrentIndex(int(str(stored.value("tab", 0, int))))
+        else:
+            window.resize(_FIRST_SIZE.boundedTo(window.screen().availableSize()))
+
+    def restore_layout(self) -> None:
+        """Bring back the last tab, and put the dividers where they were."""
+        stored = settings()
+        self._window.pages.setCurrentIndex(int(str(stored.value("tab", 0, int))))
         for key, splitter in self._splitters().items():
             if isinstance(state := stored.value(key), QByteArray):
                 splitter.restoreState(state)
 
     def save_layout(self) -> None:
-        """Remember what `restore_layout` restores."""
+        """Remember the geometry and the layout."""
         stored = settings()
         stored.setValue("geometry", self._window.saveGeometry())
         stored.setValue("tab", self._window.pages.currentIndex())

@@ -1,6 +1,7 @@
 """The dialog that offers every format of `registra export`."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -116,14 +117,13 @@ class ExportDialog(QDialog):
         if out is None:
             return
         super().accept()
-        tab.worker.run(
-            "Exporting",
-            # The project as it is when the jobs before this one have finished.
-            lambda progress: export(
-                tab.document.committed, chosen.name, out, options, None, progress
-            ),
-            lambda exported: _report(tab, exported, out),
-        )
+
+        def start(_: None) -> None:
+            job = partial(export, tab.document.committed, chosen.name, out, options, None)
+            tab.worker.run("Exporting", job, lambda exported: _report(tab, exported, out))
+
+        # An empty job goes first, so that the results of those before it are in the project.
+        tab.worker.run("Exporting", lambda _: None, start)
 
     def _choose_place(self) -> Path | None:
         name, suffix = self.format.name, self.format.suffix

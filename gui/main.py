@@ -4,14 +4,10 @@ import signal
 import sys
 from pathlib import Path
 
+from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 
-# isort: split
-from pyqtgraph.util.garbage_collector import GarbageCollector
-
 from . import theme
-from .atlas.tab import AtlasTab
-from .retina.tab import RetinaTab
 from .window import MainWindow
 
 
@@ -21,13 +17,22 @@ def run(files: list[Path]) -> int:
     application.setApplicationName("Registra")
     application.setDesktopFileName("registra")
     application.setWindowIcon(theme.icon("registra"))
+    window = MainWindow()
+    window.show()
+    application.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+
+    # These take half of the start, so the frame goes on screen before them.
+    from pyqtgraph.util.garbage_collector import GarbageCollector
+
+    from .atlas.tab import AtlasTab
+    from .retina.tab import RetinaTab
+
     # Collect on this thread only: a Qt object that a worker thread finalises crashes the process.
     # Its timer also lets Python run now and then, and so notice Ctrl-C.
     collector = GarbageCollector(interval=0.5)
-    window = MainWindow([AtlasTab, RetinaTab])
+    window.add_tabs([AtlasTab, RetinaTab])
     sys.excepthook = lambda _kind, error, _trace: window.report(error)
     signal.signal(signal.SIGINT, lambda *_: application.exit(130))
-    window.show()
     window.start(files)
     status = application.exec()
     window.shut_down()

@@ -35,6 +35,7 @@ class SourceWatch(QObject):
         super().__init__(tab)
         self._tab = tab
         self._sources: dict[str, Source] = {}
+        self._problems: dict[tuple[Source, ...], str] = {}
         self.problem = ""
         self.relink = action(self, "Relink…", self._choose, icon="open", tip="Choose the file")
         self.keep = action(self, "Use it", self._keep, tip="Go on with the file as it is now")
@@ -52,9 +53,14 @@ class SourceWatch(QObject):
                 self, lambda _: source_problem(item) if item else "", self._report
             )
 
+    def known_problem(self, item: Item) -> str:
+        """Return what was wrong with an item's files when it was last on show."""
+        return self._problems.get(tuple(sources_of(item).values()), "") if self._problems else ""
+
     def _report(self, problem: str) -> None:
-        if problem:
-            self.problem = problem
+        key = tuple(self._sources.values())
+        if problem or self._problems.pop(key, ""):
+            self.problem = self._problems[key] = problem
             self._offer()
             self._tab.redraw()
 
@@ -65,7 +71,8 @@ class SourceWatch(QObject):
         )
 
     def _forget(self) -> None:
-        self._sources = {}
+        self._sources, self._problems, self.problem = {}, {}, ""
+        self._offer()
 
     def _choose(self) -> None:
         item = self._tab.item
@@ -87,11 +94,11 @@ class SourceWatch(QObject):
         relink_from(self._tab, path.parent)
 
     def _keep(self) -> None:
-        if item := self._tab.item:
-            # Its size may differ too, and the old result is no longer one to vouch for.
-            fields = sources_of(with_digests(item)) | {"accepted": False}
+        if item := self._tab.editable_item():
+            # The old result was found for another picture, so it goes. A person's edits stay.
+            fields = sources_of(with_digests(item)) | {"automatic": None, "accepted": False}
             self._tab.document.edit("Use the changed file", item.id, False, **fields)
-            self._tab.document.notify(f"Look at the result, or press {self._tab.run_text}.")
+            self._tab.run_automatic([item])
 
 
 def relink_from(tab: "Tab[Any]", folder: Path) -> None:

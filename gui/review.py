@@ -77,6 +77,8 @@ class Review(QObject):
         known = self._verdicts.get(item.id)
         if known is None or known[0] is not item:
             known = self._verdicts[item.id] = item, item.verdict()
+        if known[1].status == "ok" and self._tab.watch.known_problem(item):
+            return "check", known[1].replace(status="check", confidence=0)
         untried = item.automatic is None and item.base is None
         return "waiting" if untried else known[1].status, known[1]
 
@@ -123,7 +125,7 @@ class Review(QObject):
         tab.document.edit_many(step if on else opposite, {i.id: {field: on} for i in chosen})
         marked = tab.document.committed.find(tab.item.id)
         if on and marked and field == "accepted" and self.status(marked)[0] != "ok":
-            tab.document.notify(self.status(marked)[1].message)
+            tab.document.notify(tab.watch.problem or self.status(marked)[1].message)
         elif on:
             self._go_to(following)
 

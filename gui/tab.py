@@ -303,8 +303,6 @@ class Tab(QSplitter, Generic[ItemT]):
         message = verdict.message
         if status == "waiting":
             message = "Working…" if self.worker.working else f"Press {self.run_text} to begin."
-        if self.watch.problem and status == "ok":
-            status = "check"
         parts = (self.watch.problem, message, self.remarks())
         self.verdict_bar.show_status(status, " ".join(filter(None, parts)))
 

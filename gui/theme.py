@@ -78,8 +78,9 @@ def apply(name: str, colour_blind: bool) -> None:
     outlined = QPalette(palette)
     if name == "dark":
         outlined.setColor(QPalette.ColorRole.Window, QColor("#a4abb5"))
-    for widgets in ("QCheckBox", "QTableView", "QTreeView"):
-        QApplication.setPalette(outlined, widgets)  # type: ignore[arg-type]  # the stub is wrong
+    by_class = dict.fromkeys(("QCheckBox", "QTableView", "QTreeView"), outlined)
+    for widgets, own in (by_class | {"QHeaderView": palette}).items():
+        QApplication.setPalette(own, widgets)  # type: ignore[arg-type]  # the stub is wrong
 
 
 def icon(name: str, tint: str | None = None) -> QIcon:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QTabWidget, QToolBar
 
 from ..core.errors import RegistraError
+from ..core.failures import explained
 from ..core.project.storage import project_path
 from . import dialogs
 from .appearance import Appearance
@@ -17,44 +18,58 @@ from .document import Document
 from .faults import FaultDialog
 from .filing import Filing
 from .menus import Menus
-from .tab import Tab
 from .widgets.status_bar import StatusBar
 from .worker import Worker
+
+if TYPE_CHECKING:
+    from .tab import Tab
+
+MakeTab = Callable[[Document, Worker], "Tab[Any]"]
 
 
 class MainWindow(QMainWindow):
     """Holds one document and one worker, which its tabs share."""
 
-    def __init__(self, tabs: Sequence[Callable[[Document, Worker], Tab[Any]]]) -> None:
+    def __init__(self, tabs: Sequence[MakeTab] = ()) -> None:
+        """Make the window. With no tabs it is a bare frame, which `add_tabs` completes."""
         super().__init__()
+        self.setWindowTitle("Registra")
         self.document, self.worker = Document(), Worker()
         self.document.replaced.connect(self.worker.drop_all)
         self.appearance = Appearance(self)
         self.filing = Filing(self)
         self.autosave = Autosave(self.document, self.worker)
         self.status = StatusBar(self.worker)
+        self.status.show_hint("Starting…")
         self.setStatusBar(self.status)
-        self.tabs = [make(self.document, self.worker) for make in tabs]
+        self.tabs: list[Tab[Any]] = []
         self.pages = QTabWidget(documentMode=True)
         self.toolbar = QToolBar(iconSize=QSize(18, 18))
         self.pages.setCornerWidget(self.toolbar, Qt.Corner.TopRightCorner)
+        self.setCentralWidget(self.pages)
+        self._fault: FaultDialog | None = None
+        self.document.notified.connect(self.status.notify)
+        self.worker.failed.connect(self.report)
+        self.appearance.restore_geometry()
+        if tabs:
+            self.add_tabs(tabs)
+
+    def add_tabs(self, tabs: Sequence[MakeTab]) -> None:
+        """Add all the tabs, and the menus."""
+        self.tabs = [make(self.document, self.worker) for make in tabs]
         for tab in self.tabs:
             self.pages.addTab(tab, tab.title)
             tab.hint_changed.connect(self.status.show_hint)
-        self.setCentralWidget(self.pages)
         self.menus = Menus(self)
-        self._fault: FaultDialog | None = None
         self.setAcceptDrops(True)
         self.appearance.restore_layout()
         self.pages.currentChanged.connect(self._tab_changed)
         self.document.changed.connect(self._document_changed)
-        self.document.notified.connect(self.status.notify)
-        self.worker.failed.connect(self.report)
         self._tab_changed()
         self._document_changed()
 
     @property
-    def tab(self) -> Tab[Any]:
+    def tab(self) -> "Tab[Any]":
         """The tab on show."""
         return self.tabs[self.pages.currentIndex()]
 
@@ -89,8 +104,8 @@ class MainWindow(QMainWindow):
 
     def report(self, error: BaseException) -> None:
         """Show an error: as a sentence if it is the input's fault, or else with its details."""
-        if isinstance(error, RegistraError):
-            dialogs.warn(self, str(error))
+        if isinstance(error, RegistraError | MemoryError | OSError):
+            dialogs.warn(self, explained(error))
         elif self._fault is None or not self._fault.isVisible():  # a faulty repaint repeats
             self.autosave.write()
             self._fault = FaultDialog(self, error)

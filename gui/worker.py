@@ -137,6 +137,7 @@ class Worker(QObject):
         self.drop_all()
         self._jobs_thread.shutdown()
         self._display_thread.shutdown()
+        self._pending.clear()
 
     def _submit(self, job: _Job) -> None:
         if self._closed:
@@ -174,7 +175,8 @@ class Worker(QObject):
             ending()
 
     def _call(self, function: Callable[[], None]) -> None:
-        function()
+        if not self._closed:
+            function()
 
 
 def _import_shared_packages() -> None:

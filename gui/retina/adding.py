@@ -50,6 +50,8 @@ def add_paths(tab: "RetinaTab", paths: list[Path]) -> None:
             add(tab, [Pair(volume) for volume in volumes])
         elif not volumes and len(pictures) > 2:  # the B-scans themselves
             AddEyeDialog(tab, pictures[0].parent).open()
+        elif len(paths) == 1 and tab.item and tab.item.fundus is None:
+            AddEyeDialog(tab, tab.item.source.path, pictures[0]).open()
         elif not volumes:
             photograph = max(pictures, key=lambda p: ("fundus" in p.name.lower(), _bytes(p)))
             AddEyeDialog(

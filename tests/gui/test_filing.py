@@ -134,6 +134,8 @@ def test_a_changed_file_is_flagged_until_it_is_taken_as_it_is(
     copy.write_bytes(copy.read_bytes() + b"\0")
     tab = show_eyes(eye.replace(accepted=True))
     assert "photo.png has changed" in tab.verdict_bar.message.text()
+    assert tab.review.summary(tab.items()) == "1 to check"
+    tab.run_automatic = (ran := []).extend
     tab.watch.keep.trigger()
     settle()
-    assert not tab.watch.problem and not tab.item.accepted
+    assert not tab.watch.problem and not tab.item.accepted and not tab.item.automatic and ran
