@@ -1,9 +1,10 @@
 """How alike a section and a cut look: SSIM, made blind to the stain.
 
-Plain SSIM calls a perfect fit worthless when the stain is dark where the atlas is bright. So the
-section is first restained: each of its grey levels becomes the atlas's mean under the pixels of
-that level. Both backgrounds become black, and only tissue is scored, since empty slide always
-agrees with empty atlas.
+Plain SSIM calls a perfect fit worthless when the stain is dark where the atlas is bright, and a
+real stain may agree with the atlas in one organ and oppose it in the next. So the section is first
+restained: each grey level becomes the atlas's mean under it, and then, over wide regions, it takes
+on the cut's brightness, contrast and polarity. Both backgrounds become black, and only tissue is
+scored, since empty slide always agrees with empty atlas.
 """
 
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from .volume import Atlas
 
 _SIDE = 160  # across the tissue, so that scores compare between atlases and scanners
 _LEVELS = 12
+_REGION = 61
 _WINDOW = 7
 _NEARLY_BLACK = 24
 
@@ -60,7 +62,7 @@ class Comparison:
         target *= solid
         scored = (self._mask | solid) & self._scored
         both = self._mask & cut.tissue & self._scored
-        if both.sum() < 2 * _LEVELS:
+        if both.sum() < _WINDOW**2:
             return Similarity(0, np.where(scored, 0, np.nan))
         restained = _restained(self._grey, target, both) * self._mask
         brightest = max(float(np.percentile(target[both], 99)), _NEARLY_BLACK)
@@ -105,14 +107,24 @@ class Comparison:
 
 
 def _restained(grey: Array, target: Array, both: Mask) -> Array:
-    """Give `grey` the look of `target`, by one curve that need not rise or fall throughout."""
+    """Give `grey`, region by region, the brightness, contrast and polarity of `target`."""
+    weights = both.astype(np.float32)
+    cover = uniform_filter(weights, _REGION) + 1e-4
+
+    def mean(image: Array) -> Array:
+        return np.asarray(uniform_filter(image * weights, _REGION) / cover)
+
+    # First one curve for the whole section, which need not rise or fall throughout.
     order = np.argsort(grey[both], kind="stable")
     levels, means = (
         [part.mean() for part in np.array_split(image[both][order], _LEVELS)]
         for image in (grey, target)
     )
-    restained = np.interp(grey, levels, means).astype(np.float32)
-    # Averaging loses contrast, which SSIM would hold against even the right plane.
-    mean = restained[both].mean()
-    gain = target[both].std() / max(restained[both].std(), 1e-6)
-    return np.asarray(np.maximum(mean + gain * (restained - mean), 0), np.float32)
+    grey = np.interp(grey, levels, means).astype(np.float32)
+    grey_mean, target_mean = mean(grey), mean(target)
+    grey_variance = np.maximum(mean(grey * grey) - grey_mean**2, 1)
+    target_variance = np.maximum(mean(target * target) - target_mean**2, 0)
+    polarity = np.sign(mean(grey * target) - grey_mean * target_mean)
+    gain = polarity * np.sqrt(target_variance / grey_variance)
+    restained = mean(gain) * grey + mean(target_mean - gain * grey_mean)
+    return np.asarray(np.maximum(restained, 0), np.float32)

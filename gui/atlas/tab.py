@@ -54,6 +54,13 @@ class AtlasTab(Tab[Section]):
     title = "Atlas"
     noun = "section"
     run_text = "Place"
+    mouse_help = (
+        ("Distance", "Ctrl+wheel"),
+        ("Pitch", "Shift+wheel"),
+        ("Yaw", "Alt+wheel"),
+        ("Roll", "Ctrl+Shift+wheel"),
+        ("Find a structure in the tree", "Click it"),
+    )
 
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__(document, worker)
