@@ -131,15 +131,19 @@ def refine_from(
     plane: Plane,
     progress: Progress = silent,
     within: Sequence[XY] | None = None,
+    keep_tilt: bool = False,
 ) -> Transform:
-    """Snap a rough plane to the best fit near it: of the section, or of its tissue `within`."""
+    """Snap a rough plane to the best fit near it: of the section, or of its tissue `within`.
+
+    `keep_tilt` holds the cutting angle, as a section of a series needs.
+    """
     tissue = tissue_to_fit(section, within)
     if tissue.mask.sum() < LEAST_PIXELS:
         raise FitError("There is too little tissue to fit. Correct the mask, or use landmarks.")
     matcher, specimen = Matcher(atlas, None, portion(progress, 0, 0.8)), Specimen(tissue)
     progress(0.8, "Refining")
-    nearby = matcher.around(specimen, matcher.starts(specimen, [plane]))
-    return finished(matcher, nearby).transform
+    nearby = matcher.around(specimen, matcher.starts(specimen, [plane]), keep_tilt)
+    return finished(matcher, nearby, in_plane=keep_tilt).transform
 
 
 def tissue_to_fit(section: Section, within: Sequence[XY] | None = None) -> Tissue:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 from skimage.filters import threshold_otsu
-from skimage.measure import approximate_polygon
 
 from ..errors import InputError
 from ..geometry.stages import Affine
@@ -16,11 +15,12 @@ from ..project.strokes import painted
 from ..types import Array, Mask, Size
 
 WORKING_SIDE = 400
-"""Sections are placed at no more than this many pixels a side: an atlas has no finer detail."""
+"""Sections are read at this many pixels a side: an atlas has no finer detail."""
 
 LEAST_PIXELS = 60
 """Less tissue than this cannot be placed."""
 
+_ENOUGH_PIXELS = 15_000
 _DUST_SHARE = 0.01
 _SCRAP_SHARE = 0.25
 _HAZE_SHARE = 0.25
@@ -55,12 +55,14 @@ class Tissue:
 def section_tissue(section: Section) -> Tissue:
     """Read a section, and find its tissue with the person's channel and brush strokes."""
     picture = open_image(section.source)
-    pixels = picture.read(max_side=WORKING_SIDE)
-    if section.channel is not None:
-        if section.channel >= pixels.shape[2]:
-            raise InputError(section.source.path, f"it has no channel {section.channel + 1}.")
-        pixels = pixels[..., [section.channel]]
-    tissue = find_tissue(pixels)
+    if (section.channel or 0) >= len(picture.channel_names):
+        raise InputError(section.source.path, f"it has no channel {(section.channel or 0) + 1}.")
+    channels = slice(None) if section.channel is None else [section.channel]
+    tissue = find_tissue(picture.read(max_side=WORKING_SIDE)[..., channels])
+    # A small section on a large slide needs a closer look.
+    enlargement = min(np.sqrt(_ENOUGH_PIXELS / max(tissue.mask.sum(), 1)), 3)
+    if enlargement > 1.3 and max(picture.size) > WORKING_SIDE:
+        tissue = find_tissue(picture.read(max_side=int(WORKING_SIDE * enlargement))[..., channels])
     damaged = painted(np.zeros_like(tissue.mask), section.damage_strokes, picture.size)
     mask = painted(tissue.mask, section.tissue_strokes, picture.size) & ~damaged
     return replace(tissue, mask=mask, size=picture.size, damaged=damaged if damaged.any() else None)
@@ -73,13 +75,11 @@ def find_tissue(pixels: Array) -> Tissue:
     if min(size) < 8:
         return Tissue(np.zeros(size[::-1], np.float32), np.zeros(size[::-1], bool), size)
     stain, mask = _segment(pixels, np.ones(pixels.shape[:2], bool))
-    # Software pads a turned or stitched scan with a flat colour, so that the whole slide
-    # looks like tissue. Only a slide has so straight an outline: look again inside it.
-    slide = _straight_sided(mask)
-    if slide is not None:
-        inner_stain, inner_mask = _segment(pixels, slide)
-        if 0.02 < inner_mask.sum() / slide.sum() < 0.8 and _is_bare(inner_stain, inner_mask, slide):
-            stain, mask = inner_stain, inner_mask
+    # Software pads a turned or stitched scan with a flat colour, perhaps twice over, so that the
+    # whole slide looks like tissue. Only a slide is a rectangle: look again inside it.
+    for _ in range(2):
+        if (slide := _rectangle_of(mask)) is not None:
+            stain, mask = _segment(pixels, slide)
     mask = _without_debris(mask, stain)
     top = np.percentile(stain[mask], 99) if mask.any() else stain.max()
     return Tissue(np.clip(stain / max(top, 1e-9), 0, 1).astype(np.float32), mask, size)
@@ -148,7 +148,7 @@ def _shading(stain: Array, bare: Mask) -> Array:
     y, x = np.meshgrid(*(np.linspace(-1, 1, n, dtype="f4") for n in stain.shape), indexing="ij")
     terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
     step = max(1, int(bare.sum()) // 2000)
-    known, values = terms[bare][::step].astype(float), stain[bare][::step]
+    known, values = terms[bare][::step].astype(float), stain[bare][::step].astype(float)
     level = np.median(values)
     misfit = values - level
     for _ in range(4):
@@ -159,24 +159,25 @@ def _shading(stain: Array, bare: Mask) -> Array:
     return np.asarray(level + terms @ fit, np.float32)
 
 
-def _straight_sided(mask: Mask) -> Mask | None:
-    """Return the inside of the mask if it is a convex shape of a few straight sides."""
-    if mask.mean() < 0.3:
+def _rectangle_of(mask: Mask) -> Mask | None:
+    """Return the inside of the rectangle that a mask fills, at any angle, if it fills one."""
+    if mask.mean() < 0.2:
         return None
-    solid = ndimage.binary_fill_holes(mask)
-    edge = np.argwhere(solid & ~ndimage.binary_erosion(solid))
+    edge = np.argwhere(mask & ~ndimage.binary_erosion(mask))
     hull = ConvexHull(edge, qhull_options="QJ")
-    corners = approximate_polygon(edge[[*hull.vertices, hull.vertices[0]]], 1.5)
-    if len(corners) > 11 or solid.sum() < 0.97 * hull.volume:
+    if ndimage.binary_fill_holes(mask).sum() < 0.8 * hull.volume:
         return None
-    inside: Mask = ndimage.minimum_filter(solid, 9)
-    return inside if inside.any() else None
-
-
-def _is_bare(stain: Array, mask: Mask, slide: Mask) -> bool:
-    """Tell whether the slide's rim is empty, as it is not when the "slide" is a cut of tissue."""
-    rim = _rim(slide)
-    return bool(mask[rim].mean() < 0.15 and np.median(stain[rim]) < 0.1 * np.median(stain[mask]))
+    corners = edge[hull.vertices]
+    sides = corners - np.roll(corners, 1, axis=0)
+    pixels = np.moveaxis(np.indices(mask.shape), 0, -1)
+    # The picture's frame may have cut off its corners, and then supplies up to four of the sides.
+    for side in sides[np.argsort(-np.linalg.norm(sides, axis=1))[:5]]:
+        axes = np.array([side, (-side[1], side[0])]).T / np.linalg.norm(side)
+        low, high, along = (corners @ axes).min(axis=0), (corners @ axes).max(axis=0), pixels @ axes
+        depth = np.minimum(along - low, high - along).min(axis=2)
+        if hull.volume > 0.96 * (depth > 0).sum() and (depth > 3).any():
+            return np.asarray(depth > 3)
+    return None
 
 
 def _without_debris(mask: Mask, stain: Array) -> Mask:

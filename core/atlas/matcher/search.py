@@ -14,7 +14,7 @@ from ..tissue import Tissue, without_haze
 from ..volume import Atlas
 from .bank import bank_of, torn_guesses, whole_guesses
 from .field import Field, field_of
-from .fit import Detail, Fitter, Scores, radius_of
+from .fit import Detail, Fitter, Scores, normal_of, radius_of
 from .samples import Specimen
 
 Proposals = tuple[Array, Array]
@@ -145,10 +145,15 @@ class Matcher:
         """Return candidates as planes."""
         return _planes(self.field, specimen, candidates)
 
-    def around(self, specimen: Specimen, start: Tensor) -> Matches:
+    def around(self, specimen: Specimen, start: Tensor, keep_tilt: bool) -> Matches:
         """Fit from one flat candidate and from many near it, and stay near it."""
         starts = torch.cat([start, _jittered(start.repeat(150, 1, 1), 0.09)])
-        matches = self.refine(specimen, starts, self.rounds)
+        rounds = self.rounds
+        if keep_tilt:  # the starts' own depths are then the only ones tried, so keep them apart
+            normal = normal_of(start).T
+            starts[..., :2] -= normal @ normal.T @ starts[..., :2]
+            rounds = [replace(each, apart=0.005) for each in rounds]
+        matches = self.refine(specimen, starts, rounds, in_plane=keep_tilt)
         strayed = self.separations(start, matches.candidates, mirrors_count=False)[0]
         return matches.of([int((matches.scores.total - 60 * strayed.square()).argmax())])
 

@@ -129,6 +129,16 @@ def test_a_rough_placement_snaps(atlas, tmp_path):
     assert error_um(refine_from(saved(tmp_path, grey), atlas, rough), truth, grey) < 12
 
 
+def test_refining_can_keep_the_cutting_angle(atlas, tmp_path):
+    grey = cut(atlas, plane_of(atlas, 1, 100, pitch=4).forward(GRID))
+    rough = plane_of(atlas, 1, 180, pitch=3, roll=8)
+    snapped = refine_from(saved(tmp_path, grey), atlas, rough, keep_tilt=True)
+    pose = pose_of(snapped.plane, atlas)
+    assert (pose.pitch, pose.yaw) == pytest.approx((3, 0), abs=0.01)
+    assert pose.distance - atlas.centre_um[pose.view.axis] == pytest.approx(100, abs=20)
+    assert pose.roll == pytest.approx(0, abs=1)
+
+
 def test_placing_can_be_cancelled(atlas, tmp_path):
     def cancel(fraction, step):
         raise Cancelled

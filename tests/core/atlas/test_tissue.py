@@ -17,9 +17,9 @@ def with_debris():
     return 0.95 - stain
 
 
-def on_padding(colour):
-    slide = np.abs(X - 150 + 0.2 * (Y - 100)) < 125
-    return np.where(slide & (Y > 15), 0.8 - 0.3 * SHAPE + NOISE, colour)
+def on_padding(colour, background=0.8, stain=-0.3):
+    slide = (np.abs(X - 150 + 0.2 * (Y - 100)) < 120) & (np.abs(Y - 100 - 0.2 * (X - 150)) < 90)
+    return np.where(slide, background + stain * SHAPE + NOISE, colour)
 
 
 PICTURES = {
@@ -30,6 +30,7 @@ PICTURES = {
     "dust and a scrap": with_debris() + NOISE,
     "an empty channel": np.dstack([0.02 + NOISE, 0.1 * SHAPE + 0.01]),
     "black padding": on_padding(0),
+    "black padding on a dim field": on_padding(0, 0.1, 0.4),
     "white padding": on_padding(1),
 }
 
