@@ -145,8 +145,9 @@ def structures_text(found: list[tuple[Structure, float]], most: int | None = Non
 def _on_retina_um(eye: Eye, annotation: Annotation, scan: "Scan | None") -> Points | None:
     points = outline(annotation)
     if annotation.image == "bscan":
-        ascan_um = scan and scan.ascan_um(eye.scan_mm)
-        return points * (ascan_um, scan.depth_um) if scan and ascan_um and scan.depth_um else None
+        ascan_um = scan.ascan_um(eye.scan_mm) if scan else None
+        depth_um = eye.depth_um or (scan.depth_um if scan else None)
+        return points * (ascan_um, depth_um) if ascan_um and depth_um else None
     if annotation.image == "en_face" and scan:
         if scan.pattern != "raster":
             return None

@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
+from ...core.project.eye import Eye
 from ...core.types import XY, Points
 from ..widgets.canvas import Canvas
 
@@ -72,7 +73,7 @@ class BScanView(QWidget):
             self._set_row(int(at[1]))
             self.moved.emit()
 
-    def show_scan(self, scan: "Scan | None", scan_mm: XY | None) -> None:
+    def show_scan(self, scan: "Scan | None", eye: Eye | None) -> None:
         """Draw the current B-scan. A new scan opens at its middle."""
         canvas = self.canvas
         if scan is not self._scan:
@@ -82,11 +83,11 @@ class BScanView(QWidget):
             self._set_row(rows // 2, rows)
             canvas.clear()
             canvas.title = "B-scan"
-        if scan is None or scan.volume is None:
+        if eye is None or scan is None or scan.volume is None:
             return
         rows, depth, width = scan.volume.shape
-        across_um = scan.ascan_um(scan_mm)
-        aspect = scan.depth_um / across_um if scan.depth_um and across_um else None
+        across_um, depth_um = scan.ascan_um(eye.scan_mm), eye.depth_um or scan.depth_um
+        aspect = depth_um / across_um if depth_um and across_um else None
         canvas.title = f"B-scan {self.row + 1} of {rows}" + (
             "" if aspect else ", depth not to scale"
         )

@@ -89,7 +89,7 @@ class CropDialog(QDialog):
         column.addWidget(self.canvas, 1)
         column.addLayout(row)
         self.set_crop(crop)
-        self.canvas.frame([(0, 0), self._size])  # with a margin, so that the corners can be held
+        self.canvas.frame(np.outer((0, 1), self._size))  # with a margin for the corners
         self.resize(900, 540)
 
     @property

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtGui import QRegularExpressionValidator, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPushButton, QWidget
 
 from ...core.errors import RegistraError
@@ -52,6 +52,7 @@ class EyePage(QWidget):
         super().__init__()
         self._tab = tab
         self.error_text = "–"
+        self._shown_id = ""
         self._scan, self._photograph = ElidedLabel(), ElidedLabel()
         self._about, self._evidence = plain_label(muted=True), plain_label(muted=True)
         self._error, self._fit, self._etdrs = plain_label(), plain_label(), plain_label(muted=True)
@@ -60,6 +61,9 @@ class EyePage(QWidget):
         )
         self.scan_mm = QLineEdit()
         self.scan_mm.setToolTip("In mm: the length along a B-scan, then across them, such as 6x6")
+        self.depth_um = QLineEdit()
+        self.depth_um.setToolTip("The height of a B-scan's pixel in µm, such as 3.87")
+        self.depth_um.setValidator(QRegularExpressionValidator(r"(\d{0,3}([.,]\d+)?)?", self))
         self.side = _choices(_SIDES, "Which eye it is")
         self.projection = _choices(_PROJECTIONS, "How the volume is flattened to an en face image")
         self.method = _choices(_METHODS, "The first is the best. The others are there to compare.")
@@ -75,6 +79,7 @@ class EyePage(QWidget):
             ("Fundus", self._photograph),
             self._about,
             ("Size, mm", self.scan_mm),
+            ("Pixel depth", self.depth_um),
             ("Eye", self.side),
             self._evidence,
             self.crop,
@@ -90,6 +95,7 @@ class EyePage(QWidget):
         for row in rows:
             form.addRow(*row) if isinstance(row, tuple) else form.addRow(row)
         self.scan_mm.editingFinished.connect(self._size_typed)
+        self.depth_um.editingFinished.connect(self._depth_typed)
         self.side.activated.connect(self._side_chosen)
         for field, box in (("projection", self.projection), ("method", self.method)):
             box.activated.connect(lambda _, f=field, b=box: self._set(f, b.currentData()))
@@ -102,6 +108,10 @@ class EyePage(QWidget):
         scan = pictures.scan if pictures else None
         self.setEnabled(eye is not None)
         eye = eye or Eye(id="", source=Source(path=Path()))
+        if eye.id != self._shown_id:  # or half-typed text would be set on the next eye
+            self._shown_id = eye.id
+            self.scan_mm.setModified(False)
+            self.depth_um.setModified(False)
         self._scan.set_path(eye.source.path)
         self._photograph.set_path((eye.fundus or eye.source).path)
         has_volume = scan is not None and scan.volume is not None
@@ -114,6 +124,11 @@ class EyePage(QWidget):
             self.scan_mm.setText(_millimetres(eye.scan_mm))
         in_file = _millimetres(scan.scan_mm if scan else None)
         self.scan_mm.setPlaceholderText(f"{in_file} (file)" if in_file else "unknown")
+        if not self.depth_um.isModified():
+            self.depth_um.setText(f"{eye.depth_um:g}" if eye.depth_um else "")
+        in_file = f"{scan.depth_um:.3g} µm (file)" if scan and scan.depth_um else "unknown, µm"
+        self.depth_um.setPlaceholderText(in_file)
+        self._form.setRowVisible(self.depth_um, has_volume)
         side, evidence = eye.known_side
         self._evidence.setText(f"{(side or 'unknown').title()} eye: {evidence}." if eye.id else "")
         network = "own" if eye.vessel_weights else "shipped"
@@ -172,6 +187,13 @@ class EyePage(QWidget):
             dialogs.warn(self, str(error))
         self._tab.views.photograph.setFocus()
         self.refresh()
+
+    def _depth_typed(self) -> None:
+        if self._tab.item and self.depth_um.isModified():
+            self.depth_um.setModified(False)
+            depth = float(self.depth_um.text().replace(",", ".") or 0) or None
+            self._tab.document.edit("Change the pixel depth", self._tab.item.id, depth_um=depth)
+            self._tab.views.photograph.setFocus()
 
     def _side_chosen(self) -> None:
         if self._tab.item:

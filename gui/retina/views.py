@@ -82,7 +82,7 @@ class Views(QSplitter):
         if not self._tab.document.previewing:
             self.en_face.setHidden(pictures is not None and pictures.scan.pattern != "raster")
             self.bscan.setHidden(pictures is not None and pictures.scan.volume is None)
-            self.bscan.show_scan(pictures.scan if pictures else None, eye.scan_mm if eye else None)
+            self.bscan.show_scan(pictures.scan if pictures else None, eye)
         if eye is None or pictures is None:
             self.photograph.set_message(loader.problem or ("Reading…" if eye else _WELCOME))
             return

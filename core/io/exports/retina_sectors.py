@@ -29,8 +29,9 @@ def write_thickness(project: Project, out: Path, progress: Progress = silent) ->
         for each in sectors:
             mean = each.mean_um and round(each.mean_um, 1)
             rows.append((*about, each.layer, each.sector, mean, round(each.coverage, 3)))
-        assert scan.depth_um is not None
-        thickness = abs(scan.layers[outer] - scan.layers[inner]) * scan.depth_um
+        depth_um = eye.depth_um or scan.depth_um
+        assert depth_um is not None
+        thickness = abs(scan.layers[outer] - scan.layers[inner]) * depth_um
         carried = Footprint.of(eye, scan, size, size, share).carried(thickness)
         return {
             "_thickness_um.tif": tiff_bytes(thickness, None),
