@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QGridLayout, QWidget
 
 from ...core.project.eye import Eye
 from ..widgets.labels import heading, plain_label
@@ -23,16 +23,17 @@ class ThicknessTable(QWidget):
         self.layer.setToolTip("The two boundaries, as the OCT file names them")
         self.values.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.values.setToolTip("A dash marks a sector of which less than half was measured")
-        self.names.setWordWrap(False)
         self._sectors: list[SectorThickness] = []
         self._eye: Eye | None = None
         self._problem = plain_label(muted=True)
-        form = QFormLayout(self)
-        form.setContentsMargins(0, 0, 0, 0)
-        form.addRow(heading("Thickness in the ETDRS sectors"))
-        form.addRow(self.layer)
-        form.addRow(self.names, self.values)
-        form.addRow(self._problem)
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.addWidget(heading("Thickness in the ETDRS sectors"), 0, 0, 1, 2)
+        grid.addWidget(self.layer, 1, 0, 1, 2)
+        for column, label in enumerate((self.names, self.values)):
+            label.setWordWrap(False)
+            grid.addWidget(label, 2, column, Qt.AlignmentFlag.AlignTop)
+        grid.addWidget(self._problem, 3, 0, 1, 2)
         self.layer.activated.connect(self._show_layer)
 
     def show_eye(self, worker: Worker, eye: Eye, scan: "Scan") -> None:

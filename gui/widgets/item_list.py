@@ -170,6 +170,7 @@ class _Row(QStyledItemDelegate):
             badge = QRect(frame.left(), frame.bottom() - 16, 17, 17)
             painter.fillRect(badge, QColor(0, 0, 0, 190))
             theme.icon("lock", "#ffffff").paint(painter, badge)
+        ink = ink.lighter(150) if palette.base().color().lightness() < 128 else ink.darker(125)
         rated = status in ("ok", "check") and item.origin == "automatic"
         remark: str = "excluded" if item.excluded else item.origin if item.base else ""
         if source_problem(item, read=False):
