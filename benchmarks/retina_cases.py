@@ -115,6 +115,7 @@ class Protocol:
     degrees: float = 8
     offset: float = 0.06
     flips: bool = True
+    bend: float = 0.008
     jump: float = 0.02
     speckle: float = 0.6
     blank_rows: int = 0
@@ -134,7 +135,9 @@ def simulated(photograph: Path, protocol: Protocol, seed: int) -> Case:
     extent = np.multiply(protocol.scan_mm, 1000 / unit) * rng.uniform(0.97, 1.03, 2)
     extent[1] *= rng.choice([-1, 1]) if protocol.flips else 1
     size, turn = (512, protocol.rows), rng.uniform(-1, 1) * protocol.degrees
-    warp = KnownWarp.random(size, tuple(centre), tuple(extent), turn, rng, jump=protocol.jump)
+    warp = KnownWarp.random(
+        size, tuple(centre), tuple(extent), turn, rng, protocol.bend, protocol.jump
+    )
     volume = simulated_volume(label.astype(np.float32), warp, protocol.depth, rng, protocol.speckle)
     rows = np.arange(protocol.rows)
     volume[rng.choice(rows, protocol.blank_rows, replace=False)] = 0
@@ -174,6 +177,7 @@ VARIANTS = (
     Protocol("large saccade", jump=0.05),
     Protocol("blank and lost B-scans", blank_rows=10, lost_rows=4),
     Protocol("burnt-in text", lettered=True),
+    Protocol("strong warp", bend=0.02),
 )
 
 

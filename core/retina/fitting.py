@@ -19,7 +19,8 @@ from ..geometry.transform import AnyStage, Transform, pixel_grid
 from ..progress import Progress
 from ..types import Array, Points, Size
 from .centrelines import Centrelines, Matches
-from .motion import Motion, band_shifts, likeliest_saccade
+from .motion import Motion, likeliest_saccade
+from .shifts import band_shifts, patch_shifts
 from .views import View
 
 _POINTS = 1800
@@ -28,6 +29,7 @@ _STIFFNESSES = (30.0, 0.3, 0.03, 3e-3, 3e-4)
 _DRIFT_STIFFNESSES = (1e4, 30.0, 3.0)
 _FOLDS = 4
 _STRETCHES_ACROSS = 10
+_MAX_RESCUES = 4
 _MAX_SACCADES = 8
 _SACCADE_EVIDENCE = 60
 _SACCADE_GAIN = 0.98
@@ -171,6 +173,11 @@ class Fit:
         # A wide vessel's centre is less sure than a thin one's.
         precision = 1 / (1 + np.square(self.lines.widths / 12))
         weights = self.lines.weights * matches.likeness * nearness * precision
+        if motion := self.model.motion:
+            # The vessel map bends a vessel to bridge a jump, which would understate the jump.
+            for row in motion.saccades:
+                away = self.lines.points[:, 1] - motion.rows[row : row + 2].mean()
+                weights = weights * (1 - 0.9 * np.exp(-np.square(away / 6)))
         return Pulls(normals / lengths[:, None], wanted, weights)
 
     def solved(self, model: Model, pulls: Pulls, reach: float) -> "Fit":
@@ -247,6 +254,7 @@ def fit_warp(scan: View, photo: View, placement: Array, moving: bool, progress: 
     fit = fit.solved(replace(model, drift_stiffness=0.5), fit.pulls_at(start, 3 * fit.grain), 4)
     fit = fit.annealed(replace(model, drift_stiffness=0.5), (4, 3, 3))
     fit = fit.annealed(replace(model, stiffness=3e-3, drift_stiffness=0.5), (2.5, 2, 2))
+    fit = _rescued(fit)
     progress(0.4, "Looking for eye motion")
     fit = _with_saccades(fit) if motion else fit
     progress(0.7, "Choosing the warp")
@@ -302,6 +310,32 @@ def _validated(fit: Fit, models: list[Model]) -> Model:
     if model.motion is None:
         return model
     return best([[replace(model, drift_stiffness=drift) for drift in _DRIFT_STIFFNESSES]])
+
+
+def _rescued(fit: Fit) -> Fit:
+    """Free the parts of a strongly warped scan that have locked onto the wrong vessels."""
+
+    def score(trial: Fit) -> float:
+        hits = trial.matches(trial.basis @ trial.solution).hits(1.2 * fit.grain * fit.zoom)
+        return float(hits @ fit.lines.weights / fit.lines.weights.sum())
+
+    for _ in range(_MAX_RESCUES):
+        now = fit.basis @ fit.solution
+        placed = fit.lines.points + now
+        shifts, trust = patch_shifts(
+            fit.lines, placed, fit.placement, fit.photo.index, fit.scan.size
+        )
+        if not shifts.any():
+            break
+        pulls = fit.pulls_at(now + shifts, 2.5 * fit.grain)
+        trial = fit.solved(
+            fit.model, replace(pulls, weights=pulls.weights * trust**4), 3 * fit.grain
+        )
+        trial = trial.annealed(fit.model, (3, 2.5, 2, 2))
+        if score(trial) < score(fit) + 0.015:
+            break
+        fit = trial
+    return fit
 
 
 def _with_saccades(fit: Fit) -> Fit:

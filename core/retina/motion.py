@@ -4,12 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..types import Array, Points
-from .centrelines import Centrelines, VesselIndex
+from ..types import Array
 
-_BANDS = 20
-_REACH = 21
-_SPACING = 3.0
 _DRIFT_KNOTS = 20
 _LEAST_INTERVAL = 10
 
@@ -43,38 +39,6 @@ class Motion:
         shares: Array = np.clip((y[:, None] - self.rows[first]) / length, 0, 1)
         # Centred, so that the shifts of the middle B-scan are zero.
         return np.asarray(shares - (first < len(self.rows) // 2))
-
-
-def band_shifts(lines: Centrelines, matrix: Array, index: VesselIndex, height: int) -> Points:
-    """Return a shift for each point, shared within bands of B-scans, that lays it on a vessel.
-
-    A large saccade leaves part of the scan beyond the reach of nearest-point matching. So every
-    shift is tried for every band, and dynamic programming picks a path with few jumps.
-    """
-    steps = np.arange(-_REACH, _REACH + 1, _SPACING)
-    shifts = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-    probes = lines.thinned(600)
-    linear = matrix[:2, :2].T
-    points = (probes.points + shifts[:, None]) @ linear + matrix[:2, 2]
-    tolerance = 0.7 * _SPACING * np.sqrt(abs(np.linalg.det(linear)))
-    hits = index.match(points, probes.tangents @ linear).hits(tolerance) * probes.weights
-
-    def band(y: Array) -> Array:
-        return np.asarray(np.clip(y * _BANDS / height, 0, _BANDS - 1), int)
-
-    gains = (hits @ np.eye(_BANDS)[band(probes.points[:, 1])]).T / probes.weights.sum() * _BANDS
-    gains -= 0.002 * np.linalg.norm(shifts, axis=1)
-    jumps = np.minimum(0.07 * np.linalg.norm(shifts[:, None] - shifts, axis=2), 0.5)
-    total, came_from = gains[0], []
-    for gain in gains[1:]:
-        options = total - jumps
-        came_from.append(options.argmax(axis=1))
-        total = options.max(axis=1) + gain
-    path = [total.argmax()]
-    for previous in reversed(came_from):
-        path.append(previous[path[-1]])
-    chosen: Points = shifts[path[::-1]][band(lines.points[:, 1])]
-    return chosen
 
 
 def likeliest_saccade(

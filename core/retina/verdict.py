@@ -17,11 +17,11 @@ from .views import sampled
 _SURE_STRENGTH = 11.5
 _LEAST_STRENGTH = 7.5
 _SURE_AGREEMENT = 0.2
-_MOST_DISSENT = 0.2
+_MOST_DISSENT = 0.12
 _MOST_UNCERTAINTY = 4.0
 _MOST_DISTORTION = 0.035
 _LEAST_OVERLAP = 0.2
-_REGIONS_ACROSS = 4
+_REGIONS_ACROSS = 5
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Evidence:
             np.bincount(region, v) for v in (gained, possible, weights * chance)
         )
         seen = crowding / (stake + 1e-9) > 0.5 * crowding.sum() / (stake.sum() + 1e-9)
-        dissent = stake[seen & (gain < 0.25 * agreement * stake)].sum() / (stake.sum() + 1e-9)
+        dissent = stake[seen & (gain < 0.3 * agreement * stake)].sum() / (stake.sum() + 1e-9)
 
         grid = pixel_grid(fit.scan.size, (16, 16)).reshape(-1, 2)
         placed = grid @ fit.placement[:2, :2].T + fit.placement[:2, 2]
@@ -101,7 +101,12 @@ class Evidence:
     def is_overwhelming(self) -> bool:
         """Whether the match is so complete that no other placement could better it."""
         complete = self.agreement > 0.55 or (self.agreement > 0.4 and self.strength > 30)
-        return complete and self.strength > 20 and self.distortion < 0.02 and self.dissent < 0.05
+        return (
+            complete
+            and self.strength > 20
+            and self.dissent < 0.05
+            and (self.distortion < 0.02 or self.agreement > 0.65)
+        )
 
     def verdict(self) -> Verdict:
         """Return the status, with every reason for doubt."""

@@ -79,6 +79,13 @@ def test_a_turned_flipped_oblong_overhanging_angiogram_is_found(en_face_eye):
     assert errors(eye, warp)[inside].mean() < 1.5
 
 
+def test_a_strong_warp_is_followed_into_the_corners(en_face_eye):
+    warp = known((400, 400), (620, 690), (800, 800), -4, bend=0.025, jump=0.04)
+    eye = registered(en_face_eye(warp).replace(window=warp(corners(warp.size)).tolist()))
+    assert np.percentile(errors(eye, warp), 90) < 4
+    assert not len(eye.transform().folded_points(eye.size))
+
+
 def test_another_eye_is_not_ok(en_face_eye):
     def shuffled(pixels):
         tiles = pixels.reshape(6, 64, 6, 64).swapaxes(1, 2).reshape(36, 64, 64)
