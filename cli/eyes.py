@@ -17,6 +17,7 @@ _registration = options.together(
         metavar="WIDTHxHEIGHT",
         help="The length along a B-scan, then across them.",
     ),
+    click.option("--depth-um", type=POSITIVE, help="A voxel's height, in place of the file's."),
     click.option(
         "--crop",
         type=click.IntRange(min=0),

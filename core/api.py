@@ -109,6 +109,7 @@ def register(
     out: File,
     *,
     scan_mm: XY | None = None,
+    depth_um: float | None = None,
     oct_series: int | None = None,
     crop: tuple[int, int, int, int] | None = None,
     side: Side | None = None,
@@ -120,7 +121,9 @@ def register(
 ) -> Outcome:
     """Register an OCT scan to a photograph, or with None to the one in the scan's own file."""
     pair = Pair(absolute(oct), absolute(fundus) if fundus else None, scan_mm, oct_series, side)
-    eyes = listed_eyes([pair], crop, progress, **_method(method, projection, weights))
+    eyes = listed_eyes(
+        [pair], crop, progress, depth_um=depth_um, **_method(method, projection, weights)
+    )
     return batches.register_all(eyes, out, overwrite, _THIS_MACHINE, progress)
 
 
@@ -129,6 +132,7 @@ def batch(
     out: File,
     *,
     scan_mm: XY | None = None,
+    depth_um: float | None = None,
     crop: tuple[int, int, int, int] | None = None,
     method: Method = "fuzzy",
     projection: Projection = "auto",
@@ -139,7 +143,9 @@ def batch(
 ) -> Outcome:
     """Register the pairs that a table lists. `scan_mm` is for the rows that give none."""
     listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in read_pairs(Path(pairs))]
-    eyes = listed_eyes(listed, crop, progress, **_method(method, projection, weights))
+    eyes = listed_eyes(
+        listed, crop, progress, depth_um=depth_um, **_method(method, projection, weights)
+    )
     return batches.register_all(eyes, out, overwrite, workers, progress)
 
 

@@ -12,13 +12,16 @@ _Item = TypeVar("_Item", bound=Item)
 
 SETTINGS = (
     *("ticks", "pixel_um", "channel", "number"),
-    *("scan_mm", "method", "projection", "vessel_weights", "side"),
+    *("scan_mm", "depth_um", "method", "projection", "vessel_weights", "side"),
 )
 """The fields that a command's options set, and that a person can also set in the window."""
 
 _BY_COMMAND = (*SETTINGS, "manual", "landmarks")  # the last two by `import`
 _READ_OR_COMPUTED = {"id", "size", "fundus_size", "automatic", "scripted"}
-_NO_PART_IN_A_RESULT = {"annotations", "accepted", "locked", "excluded", "number", "contrast"}
+_NO_PART_IN_A_RESULT = {
+    *("annotations", "accepted", "locked", "excluded"),
+    *("number", "contrast", "depth_um"),
+}
 
 
 def is_settled(item: Item) -> bool:

@@ -33,8 +33,8 @@ def test_a_batch_goes_past_a_bad_pair_resumes_and_keeps_manual_work(cohort, regi
     assert {path.name for path in Path("out/overlays").iterdir()} == {"eye-001.png", "eye-003.png"}
     project = load_project("out")
     assert [eye.scan_mm for eye in project.eyes] == [(6, 4.5), (3, 3), (3, 3)]
-    registra(line)
-    assert len(cohort) == 2
+    registra(line, "--depth-um", "3,9")
+    assert (len(cohort), load_project("out").eyes[0].depth_um) == (2, 3.9)
 
     accepted = project.eyes[0].replace(accepted=True)
     save_project(project.with_items([accepted]), "out/project.registra")
