@@ -101,7 +101,8 @@ def place_tissue(
     ]
     progress(0.9, "Warping")
     best = evidence.matches.of([order[0]])
-    return _concluded(section, atlas, matcher, best, candidates, (model.name,) if model else ())
+    models = (model.name,) if model else ()
+    return _concluded(section, atlas, matcher, best, candidates, models, evidence.cnn_plane)
 
 
 def reranked(
@@ -205,6 +206,7 @@ def _concluded(
     best: Matches,
     candidates: Sequence[Candidate],
     models: tuple[str, ...],
+    cnn_plane: Plane | None = None,
 ) -> Placement:
     specimen = best.fitter.specimen
 
@@ -213,7 +215,10 @@ def _concluded(
     ranked = _ranked(section, atlas, [each.replace(plane=hand(each.plane)) for each in candidates])
     chance = chance_of_best(section, atlas, matcher, specimen, ranked)
     fitted = finished(matcher, best)
-    fitted = fitted.in_plane(hand(fitted.transform.plane))
+    plane = fitted.transform.plane
+    fitted = fitted.in_plane(
+        hand(stack.averaged(plane, cnn_plane, matcher, best) if cnn_plane else plane)
+    )
     ranked[0] = ranked[0].replace(plane=fitted.transform.plane)
     return judged(fitted, section, atlas, chance, models).replace(candidates=ranked)
 

@@ -9,6 +9,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from ..errors import InputError
+from ..geometry.stages import Plane
 from ..progress import Progress, silent
 from ..project.section import Orientation, Ticks
 from ..types import Array
@@ -47,6 +48,7 @@ class Evidence:
 
     matches: Matches
     features: Array
+    cnn_plane: Plane | None
 
     def column(self, name: str) -> Array:
         """Return one feature of every candidate."""
@@ -101,7 +103,26 @@ def gather(
         "cnn_lead": lead(cnn),
         "cnn_spread": np.full(len(cnn), spread),
     }
-    return Evidence(matches, np.column_stack([scores[name] for name in FEATURES]))
+    return Evidence(
+        matches, np.column_stack([scores[name] for name in FEATURES]), next(iter(suggested), None)
+    )
+
+
+def averaged(plane: Plane, cnn_plane: Plane, matcher: Matcher, match: Matches) -> Plane:
+    """Move a fitted plane up to halfway to the CNN's depth, if the two roughly agree.
+
+    On a stain unlike the atlas they err about equally, and independently. The closer the picture
+    matches the atlas, the less the CNN has to add.
+    """
+    own, theirs = matcher.starts(match.fitter.specimen, [plane, cnn_plane]).split(1)
+    if matcher.separations(own, theirs) > RIVAL_RADII:
+        return plane
+    centre, other = (each[0, :, 2].cpu().numpy() - matcher.field.middle for each in (own, theirs))
+    if (axis := matcher.field.mirror_axis) is not None:
+        other[axis] = np.copysign(other[axis], centre[axis])
+    share = np.interp(float(match.scores.grain[0]), (0.5, 0.65), (0.5, 0))
+    shift = share * matcher.field.cell_um * (other - centre) @ plane.normal()
+    return plane.replace(origin=(plane.origin + shift * plane.normal()).tolist())
 
 
 def linear_log_odds(features: Array) -> Array:

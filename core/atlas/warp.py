@@ -29,7 +29,7 @@ class Fitted:
     misfit_share: float
 
     def in_plane(self, plane: Plane) -> "Fitted":
-        """Return the same fit in the plane's mirror image, or any other that shows the same cut."""
+        """Return the same fit in a plane that shows much the same cut, such as its mirror image."""
         return replace(
             self, transform=self.transform.replace(stages=(*self.transform.stages[:-1], plane))
         )
