@@ -7,13 +7,13 @@ for display and comparison. Counts and exports map their points with `Section.ma
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from skimage.measure import points_in_poly
 
 from ..geometry.stages import Plane
-from ..geometry.transform import Transform, pixel_grid
+from ..geometry.transform import AnyStage, Transform, pixel_grid
 from ..project.section import Piece
 from ..types import Array, Mask, Points, Size
 from .volume import Atlas
@@ -167,23 +167,33 @@ def voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
 
 
 def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Array:
-    """Map a lattice exactly, and interpolate the cut's pixels between its nodes."""
-    nodes = (2, 2) if len(transform.stages) == 1 else samples_for(size, _LATTICE_NODES)
+    matrix = (transform.plane.array() / np.reshape(atlas.voxel_um, (3, 1))).astype(np.float32)
+    voxels = np.tensordot(matrix[:, :2], _warped(transform.stages[:-1], size, samples), 1)
+    voxels += matrix[:, 2, None, None]
+    return voxels
+
+
+@lru_cache(maxsize=4)  # a drag of the plane leaves the warp as it is
+def _warped(stages: tuple[AnyStage, ...], size: Size, samples: Size) -> Array:
+    """Warp the cut's (2, rows, columns) pixels: exactly on a lattice, and linearly between."""
+    nodes = samples_for(size, _LATTICE_NODES) if stages else (2, 2)
     x, y = (
         np.linspace(0.5, count - 0.5, node_count) * (side / count) - 0.5
         for side, count, node_count in zip(size, samples, nodes, strict=True)
     )
-    lattice = transform(np.stack(np.meshgrid(x, y), axis=-1)) / atlas.voxel_um
-    voxels = np.moveaxis(lattice, 2, 0).astype(np.float32)
+    lattice = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+    for stage in stages:
+        lattice = stage.forward(lattice)
+    pixels = lattice.T.reshape(2, *nodes[::-1]).astype(np.float32)
     for axis, count in ((2, samples[0]), (1, samples[1])):
-        position = np.linspace(0, voxels.shape[axis] - 1, count)
-        before = np.minimum(position.astype(np.intp), voxels.shape[axis] - 2)
+        position = np.linspace(0, pixels.shape[axis] - 1, count)
+        before = np.minimum(position.astype(np.intp), pixels.shape[axis] - 2)
         share = (position - before).astype(np.float32).reshape(-1, *[1] * (2 - axis))
-        rise = np.diff(voxels, axis=axis).take(before, axis=axis)
+        rise = np.diff(pixels, axis=axis).take(before, axis=axis)
         rise *= share
-        voxels = voxels.take(before, axis=axis)
-        voxels += rise
-    return voxels
+        pixels = pixels.take(before, axis=axis)
+        pixels += rise
+    return pixels
 
 
 def _offsets(indices: Array, steps: list[int]) -> Array:

@@ -65,11 +65,13 @@ class Placing:
             return
         plane = edits.plane_of(section.replace(manual=start), piece)
         within = None if piece is None else section.pieces[piece].outline
+        # A series follows this section, and so must get no tilt that the person did not choose.
+        keep_tilt = tab.document.committed.series and piece is None and section.base is not None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
             from ...core.atlas.placement import refine_from
 
-            found = refine_from(section, atlas, plane, progress, within=within)
+            found = refine_from(section, atlas, plane, progress, within, keep_tilt=keep_tilt)
             return [(section, edits.with_transform(section, found, piece))]
 
         self._run_first("Refine from here", job)

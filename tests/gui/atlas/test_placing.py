@@ -106,3 +106,14 @@ def test_a_result_lands_on_its_own_section_and_spares_edits_made_meanwhile(
     assert first.automatic.transform.plane == deeper(200)
     np.testing.assert_allclose(edits.plane_of(first).array(), deeper(25).array(), atol=1e-6)
     assert second == section_at(TRUTH, id="t")
+
+
+def test_refining_in_a_series_keeps_the_cutting_angle(tab, show, section_at, keys, settle):
+    show(section_at(deeper(50)), series=True)
+    keys("Shift+W", "Shift+W", "Shift+W")
+    before = tab.corrections.pose()
+    keys("R")
+    settle()
+    after = tab.corrections.pose()
+    assert (after.pitch, after.yaw) == pytest.approx((before.pitch, before.yaw), abs=0.01)
+    assert after.distance == pytest.approx(before.distance - 50, abs=20)
