@@ -8,7 +8,8 @@ from PIL import Image
 
 from registra.core.atlas.learned.model import model_for
 from registra.core.atlas.phantom import SECTION_SIZE, example_plane, example_section, phantom_atlas
-from registra.core.atlas.ticks import structures_cut, visible_structures
+from registra.core.atlas.synthetic_planes import random_normals
+from registra.core.atlas.ticks import structures_cut
 from registra.core.atlas.tissue import find_tissue
 from registra.core.geometry.stages import Affine, Plane
 from registra.core.geometry.transform import pixel_grid
@@ -20,6 +21,13 @@ from registra.core.project.section import Ticks
 @pytest.fixture(scope="module")
 def tissue():
     return find_tissue(np.asarray(Image.fromarray(example_section()).resize((300, 190))) / 255)
+
+
+@pytest.fixture(scope="module")
+def repacked():
+    phantom = phantom_atlas()
+    grey, labels = (v[::-1].transpose(2, 0, 1) for v in (phantom.grey, phantom.labels))
+    return replace(phantom, grey=grey, labels=labels, voxel_um=(1, 1, 1), identity="repacked")
 
 
 def miss_um(found, true, mask, size):
@@ -38,7 +46,8 @@ def test_the_cnn_finds_the_whole_plane_of_the_example(tissue, mounting):
         grey, mask = grey[::-1, ::-1], mask[::-1, ::-1]
         true = true.after(Affine(matrix=((-1, 0, right), (0, -1, bottom))))
     elif mounting == "torn":
-        mask = mask & (np.arange(190)[:, None] < 125)
+        # The head goes. Without the tail, little would tell this side from the other.
+        mask = mask & (np.arange(190)[:, None] > 55)
     belief = model_for(phantom_atlas()).belief(grey, mask, SECTION_SIZE)
     assert miss_um(belief.planes[0], true, mask, SECTION_SIZE) < 250
     assert belief.weights.sum() == pytest.approx(1)
@@ -59,10 +68,8 @@ def test_scores_prefer_the_true_plane(tissue):
     assert normals[0] @ best.origin == pytest.approx(offsets[0])
 
 
-def test_a_repacked_atlas_gets_answers_in_its_own_frame(tissue):
+def test_a_repacked_atlas_gets_answers_in_its_own_frame(tissue, repacked):
     phantom = phantom_atlas()
-    grey, labels = (v[::-1].transpose(2, 0, 1) for v in (phantom.grey, phantom.labels))
-    repacked = replace(phantom, grey=grey, labels=labels, voxel_um=(1, 1, 1), identity="repacked")
     original, found = (
         model_for(atlas).belief(tissue.grey, tissue.mask).planes[0] for atlas in (phantom, repacked)
     )
@@ -70,14 +77,19 @@ def test_a_repacked_atlas_gets_answers_in_its_own_frame(tissue):
     matrix[0] = (0, 0, 163) - matrix[0]
     assert miss_um(found, Plane.of(matrix[[2, 0, 1]]), tissue.mask, (300, 190)) < 0.5
 
-    rng = np.random.default_rng(0)
-    visible, held = visible_structures(phantom, example_plane(), 0.005), []
-    for _ in range(8):
-        ticked = rng.choice(visible, 3, replace=False).tolist()
-        normals, offsets = model_for(repacked).text_proposals(Ticks(present=ticked), 3)
-        cuts = [structures_cut(repacked, *plane) for plane in zip(normals, offsets, strict=True)]
+
+def test_the_text_model_proposes_planes_that_hold_the_ticks(repacked):
+    atlas, rng = repacked, np.random.default_rng(0)
+    held = []
+    for normal in random_normals(atlas, "any", rng, 30):
+        visible = structures_cut(atlas, normal, normal @ atlas.centre_um, 0.005, 96)
+        ticked = rng.permutation(visible)[:3].tolist()
+        normals, offsets = model_for(atlas).text_proposals(Ticks(present=ticked), 4)
+        cuts = [
+            structures_cut(atlas, *plane, 0, 96) for plane in zip(normals, offsets, strict=True)
+        ]
         held.append(any(set(ticked) <= set(cut) for cut in cuts))
-    assert sum(held) >= 6
+    assert np.mean(held) >= 0.8
 
 
 def test_nothing_to_go_by_gives_no_answer():
