@@ -55,7 +55,7 @@ class Cuts:
 
 
 class Slicer:
-    """Cuts an atlas with no yaw or roll. Pitch turns the plane about the left-right axis."""
+    """Cuts with no yaw or roll. Pitch turns the plane about the left-right or the last axis."""
 
     def __init__(self, atlas: Atlas, structure_count: int) -> None:
         self.atlas = atlas

@@ -18,6 +18,7 @@ from .trees import BOOSTED, FOREST, Search, grid_search, papers_model, staged
 
 IMAGE_ONLY, FUSION = "CNN, image only", "CNN, feature fusion"
 _META_VIEWS = 3
+_MOST_CORRECTION = 0.1  # about 13 units of distance
 _CURVE_ROWS = 200
 _VECTOR_EPOCHS = 16
 
@@ -26,11 +27,11 @@ _VECTOR_EPOCHS = 16
 class Sizes:
     """How large an experiment is. The defaults take a few minutes on one core."""
 
-    planes: int = 4000
+    planes: int = 3000
     structures: int = 20
-    epochs: int = 24
-    folds: int = 5
-    backbone_images: int = 480
+    epochs: int = 14
+    folds: int = 3
+    backbone_images: int = 200
     backbone_epochs: int = 3
 
 
@@ -156,12 +157,13 @@ class Experiment:
             title, network, rows_of(held), targets, rows_of(test)
         )
         # Trees answer in steps, so they learn a correction to the image model's prediction.
-        # Its few gross errors would swamp a least-squares fit.
+        # Its gross errors are too few to learn from, and unclipped they would swamp the rest.
         held_start, test_start = held[:, :4], test[:, :4]
+        corrections = np.clip(targets - held_start, -_MOST_CORRECTION, _MOST_CORRECTION)
         for kind in (FOREST, BOOSTED):
-            model = papers_model(kind, robust=True).fit(held, targets - held_start)
+            model = papers_model(kind).fit(held, corrections)
             training, testing = (
-                {count: start + shift for count, shift in staged(model, features, True).items()}
+                {count: start + shift for count, shift in staged(model, features).items()}
                 for start, features in ((held_start, held), (test_start, test))
             )
             title = f"{kind} meta-learner"

@@ -29,11 +29,8 @@ class Search:
     best_settings: dict[str, int]
 
 
-def papers_model(kind: str, robust: bool = False) -> Any:
-    """Return an unfitted model with the settings of the paper's Tables II and III.
-
-    A robust XGBoost minimises the absolute error, and not its square.
-    """
+def papers_model(kind: str) -> Any:
+    """Return an unfitted model with the settings of the paper's Tables II and III."""
     if kind == FOREST:
         # The paper's "auto" meant all the features.
         return RandomForestRegressor(400, max_depth=15, max_features=1.0, random_state=0)
@@ -43,7 +40,6 @@ def papers_model(kind: str, robust: bool = False) -> Any:
         min_child_weight=1,
         subsample=1,
         colsample_bytree=0.4,
-        objective="reg:absoluteerror" if robust else "reg:squarederror",
     )
 
 
@@ -59,10 +55,10 @@ def grid_search(kind: str, features: Array, targets: Array, folds: int) -> Searc
     return Search(-results["mean_test_score"][papers], -search.best_score_, search.best_params_)
 
 
-def staged(model: Any, features: Array, robust: bool = False) -> dict[int, Array]:
-    """Return a fitted model's predictions as its trees grow. A robust forest takes their median."""
+def staged(model: Any, features: Array) -> dict[int, Array]:
+    """Return a fitted model's predictions as its trees grow."""
     counts = np.unique(np.geomspace(1, model.n_estimators, 12).round().astype(int)).tolist()
     if isinstance(model, XGBRegressor):
         return {count: model.predict(features, iteration_range=(0, count)) for count in counts}
     votes = np.array([tree.predict(features) for tree in model.estimators_])
-    return {n: np.median(votes[:n], axis=0) if robust else votes[:n].mean(axis=0) for n in counts}
+    return {n: votes[:n].mean(axis=0) for n in counts}

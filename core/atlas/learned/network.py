@@ -67,5 +67,5 @@ def best_device() -> torch.device:
 def half_precision(device: torch.device) -> bool:
     """Tell whether the device computes in bfloat16. Emulating it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
