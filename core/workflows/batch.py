@@ -11,10 +11,10 @@ from ..io.atlases import link_to, open_linked
 from ..io.exports.summary import NO_VOXEL_SIZE
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye, Registration
-from ..project.item import Item
+from ..project.item import Item, Source
 from ..project.project import Project
 from ..project.section import Orientation, Placement, Section
-from ..project.sources import with_digests
+from ..project.sources import content_digest, with_digests
 from ..workers import Workers
 from . import jobs, provenance
 from .items import failure, inspected
@@ -87,7 +87,7 @@ def register_all(
     """Register eyes, and write the output folder."""
     folder = OutputFolder(out)
     merge = merged(folder.project, eyes, overwrite)
-    run = _Run(folder, merge.items, jobs.Settings(), workers)
+    run = _Run(folder, merge.items, jobs.Settings(context=_vessel_networks()), workers)
     project = run.without_stale_results(merge.project, False, portion(progress, 0, 0.02))
     with folder.working_on(project, _atlas_if_at_hand(project)):
         run.solve(run.pending(), "Registering", portion(progress, 0.02, 1))
@@ -125,6 +125,12 @@ def _with_alignment(earlier: Section, imported: Section) -> Section | None:
         given.add("automatic")
     changes = {name: value for name, value in imported if name in given}
     return provenance.scripted(earlier.replace(**changes), but=personal)
+
+
+def _vessel_networks() -> list[str]:
+    """Identify the shipped networks without importing torch, which only the workers need."""
+    shipped = sorted((Path(__file__).parents[2] / "resources").glob("*.safetensors"))
+    return [content_digest(Source(path=path)) for path in shipped]
 
 
 def _atlas_notes(atlas: Atlas) -> list[str]:
