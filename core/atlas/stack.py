@@ -38,6 +38,8 @@ FEATURES = {
     "cnn": (1, 0.0),
     "cnn_lead": (1, 0.25),
     "cnn_spread": (-1, 0.0),
+    # Set by hand: a picture with no detail fits the atlas's smooth tips only too well.
+    "blur": (-1, -10.0),
 }
 _INTERCEPT = -2.3
 
@@ -102,6 +104,9 @@ def gather(
         "cnn": cnn,
         "cnn_lead": lead(cnn),
         "cnn_spread": np.full(len(cnn), spread),
+        "blur": np.full(
+            len(cnn), np.interp(matches.fitter.specimen.sharpness, (0.15, 0.25), (1, 0))
+        ),
     }
     return Evidence(
         matches, np.column_stack([scores[name] for name in FEATURES]), next(iter(suggested), None)

@@ -20,7 +20,7 @@ from .tissue import LEAST_PIXELS, find_tissue
 from .volume import Atlas
 
 _SEED = 20_221_001  # any that the CNN's training does not use
-_TREES = 80
+_MOST_TREES = 80
 _HANDICAPPED_SHARE = 0.5
 _FOREIGN_SHARE = 0.2
 
@@ -30,7 +30,7 @@ def train_meta_learner(
 ) -> None:
     """Place synthetic sections for `seconds`, and learn which candidates turn out right."""
     features, truths = meta_examples(atlas, model, seconds, portion(progress, 0, 0.97))
-    trees = fit_trees(np.vstack(features), np.concatenate(truths))
+    trees = fit_trees(np.vstack(features), np.concatenate(truths), len(features))
     write_atomically(model.folder / stack.META_LEARNER, safetensors.numpy.save(trees))
 
 
@@ -80,10 +80,14 @@ def _foreign(pixels: Array, rng: np.random.Generator) -> Array:
     return np.asarray(inside * np.exp(rng.uniform(0.1, 0.8) * texture) / 2.3)
 
 
-def fit_trees(features: Array, truths: Array) -> dict[str, Array]:
-    """Boost shallow, monotone trees on top of the linear model, and return them as arrays."""
+def fit_trees(features: Array, truths: Array, sections: int) -> dict[str, Array]:
+    """Boost shallow, monotone trees on top of the linear model, and return them as arrays.
+
+    A short training has seen few `sections`, so it gets few trees and changes little.
+    """
     import xgboost
 
+    count = min(1 + sections // 4, _MOST_TREES)
     data = xgboost.DMatrix(features, truths, base_margin=stack.linear_log_odds(features))
     settings = {
         "objective": "reg:logistic",
@@ -93,7 +97,7 @@ def fit_trees(features: Array, truths: Array) -> dict[str, Array]:
         "min_child_weight": 5,
         "nthread": 1,
     }
-    saved = json.loads(xgboost.train(settings, data, _TREES).save_raw("json"))
+    saved = json.loads(xgboost.train(settings, data, count).save_raw("json"))
     trees = saved["learner"]["gradient_booster"]["model"]["trees"]
     roots = np.cumsum([0] + [len(tree["left_children"]) for tree in trees[:-1]])
     children = [np.column_stack([tree["left_children"], tree["right_children"]]) for tree in trees]

@@ -94,7 +94,7 @@ class Item(Frozen):
     landmarks_alone
         Whether the landmarks replace the placement instead of refining it.
     scripted
-        The settings that a command gave, as `field=JSON`. One that differs is a person's.
+        The settings that a command gave, as `field=hash`. One that differs is a person's.
     """
 
     id: str

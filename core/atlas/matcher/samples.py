@@ -131,6 +131,15 @@ class Specimen:
         return self._samples[key]
 
     @cached_property
+    def sharpness(self) -> float:
+        """Fine contrast over coarse: 0.3 to 0.7 in focus, and 0.14 for a smooth blob."""
+        fine, coarse = (
+            (self.blurred(self.grey, blur) - self.blurred(self.grey, 2 * blur))[self._depth > 4]
+            for blur in (0.02, 0.06)
+        )
+        return float(fine.std() / (coarse.std() + 1e-9)) if fine.size > 1 else 0
+
+    @cached_property
     def surroundings(self) -> Points:
         """Points spread over the bare slide around the tissue, where more might have been."""
         gap = ndimage.distance_transform_edt(~self.solid) / _RADIUS_PX

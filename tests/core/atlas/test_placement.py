@@ -152,7 +152,7 @@ def test_placing_can_be_cancelled(atlas, tmp_path):
 def test_boosted_trees_read_as_arrays_learn_what_the_linear_model_lacks():
     features = np.random.default_rng(0).random((3000, len(stack.FEATURES)))
     whole = features[:, list(stack.FEATURES).index("missing")] < 0.5
-    trees = fit_trees(features, whole)
+    trees = fit_trees(features, whole, sections=400)
     gain = stack.boosted(trees, features)
     assert gain[whole].mean() > gain[~whole].mean() + 3
 
@@ -161,6 +161,12 @@ def test_boosted_trees_read_as_arrays_learn_what_the_linear_model_lacks():
 def test_a_picture_of_something_else_is_never_ok(allen, tmp_path, name):
     section = saved(tmp_path, getattr(skimage.data, name)() / 255)
     assert place_section(section, allen).verdict.status != "ok"
+
+
+@pytest.mark.parametrize("offset", [-2000, 1000, 4500])
+def test_a_section_blurred_past_use_is_never_ok(allen, tmp_path, offset):
+    pixels = ndimage.gaussian_filter(cut(allen, plane_of(allen, 0, offset, 55).forward(GRID)), 12)
+    assert place_section(saved(tmp_path, pixels), allen).verdict.status == "check"
 
 
 def test_a_real_section_keeps_its_place_and_side_when_turned(allen, shared_data, tmp_path):
