@@ -181,7 +181,7 @@ def _warped(stages: tuple[AnyStage, ...], size: Size, samples: Size) -> Array:
         np.linspace(0.5, count - 0.5, node_count) * (side / count) - 0.5
         for side, count, node_count in zip(size, samples, nodes, strict=True)
     )
-    lattice = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+    lattice: Points = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
     for stage in stages:
         lattice = stage.forward(lattice)
     pixels = lattice.T.reshape(2, *nodes[::-1]).astype(np.float32)
