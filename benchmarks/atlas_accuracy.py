@@ -261,7 +261,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     parser.add_argument("--data", type=Path, default=_ROOT.parent / "shared" / "data")
     parser.add_argument("--cases", type=int, default=100, help="synthetic cases in each group")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     bench = Bench(options.data, options.cases, options.seed)
     out = _ROOT / "benchmarks" / "out"

@@ -16,6 +16,8 @@ TRUSTED = 0.8
 """The confidence from which a placement with no other doubt is `ok`."""
 
 _MOST_MISFIT = 0.12
+_LEAST_OUTLINE = 0.33
+"""Another organ's texture can pass for some corner of an atlas, but seldom its outline too."""
 _PLAUSIBLE_SCALES = (0.6, 1.45)
 """A specimen's size over the atlas's. Paraffin shrinks tissue by a third; little swells it."""
 
@@ -31,6 +33,8 @@ def doubts_about(fitted: Fitted, section: Section, atlas: Atlas) -> list[str]:
     doubts = []
     if fitted.misfit_share > _MOST_MISFIT:
         doubts.append(f"{fitted.misfit_share:.0%} of the tissue does not fit this plane.")
+    elif fitted.outline_share < _LEAST_OUTLINE:
+        doubts.append("Little of its outline follows the atlas's. Is it torn, or another organ?")
     if section.pixel_um and atlas.calibrated:
         plane = fitted.transform.plane
         scale = section.pixel_um / np.sqrt(np.linalg.norm(np.cross(plane.across, plane.down)))

@@ -27,6 +27,8 @@ class Fitted:
     transform: Transform
     misfits: tuple[tuple[XY, ...], ...]
     misfit_share: float
+    outline_share: float
+    """How much of the section's edge lies on the atlas's surface."""
 
     def in_plane(self, plane: Plane) -> "Fitted":
         """Return the same fit in a plane that shows much the same cut, such as its mirror image."""
@@ -52,7 +54,7 @@ def finished(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitted
     improved = bool(bent.scores.texture[0] > flat.scores.texture[0] * (1 + _LEAST_GAIN))
     chosen = bent if improved else flat
     transform = _warped(bent) if improved else flat_section(flat.planes()[0])
-    return Fitted(transform, *_misfits(chosen))
+    return Fitted(transform, *_misfits(chosen), float(match.scores.outline[0]))
 
 
 def _cells(match: Matches, points: Points) -> Points:
