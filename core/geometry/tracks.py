@@ -37,9 +37,8 @@ class Tracks(Stage):
         """Make the stage from the (B-scan, A-scan, 2) position of every A-scan."""
         whole = cls.model_construct(paths=positions, a_scans=positions.shape[1])
         x, y = np.meshgrid(np.linspace(0, whole.a_scans - 1, _KNOTS), np.arange(len(positions)))
-        knots: Array = whole.forward(np.column_stack([x.ravel(), y.ravel()]))
-        knots = knots.reshape(-1, _KNOTS, 2)
-        return cls(paths=knots.tolist(), a_scans=whole.a_scans)
+        knots = whole.forward(np.column_stack([x.ravel(), y.ravel()])).reshape(-1, _KNOTS, 2)
+        return cls.model_validate({"paths": knots.tolist(), "a_scans": whole.a_scans})
 
     def forward(self, points: Points) -> Points:
         paths = np.asarray(self.paths, float)

@@ -16,6 +16,7 @@ from .evidence import corners
 from .localizer import through_localizer
 from .maps import EyeMaps, eye_maps
 from .pairing import Pairing, better, pair, placement_through
+from .sparse import MOST_BSCANS, RULES, fit_sparse
 from .vessels import model_name
 from .views import View, sampled
 
@@ -34,9 +35,11 @@ def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
     photo = maps.photo.without(eye.rejected)
     recorded = None if eye.window else through_localizer(maps, photo, portion(progress, 0.4, 0.5))
     try:
-        result = _direct(maps, photo, recorded, portion(progress, 0.5, 0.97))
+        result = _direct(maps, photo, recorded, portion(progress, 0.5, 0.9))
     except FitError as error:
         result = Registration(verdict=Verdict(status="failed", message=str(error)))
+    if result.verdict.status != "ok":
+        result = _by_shadows(maps, photo, result, portion(progress, 0.9, 0.97))
     if recorded:
         result = _reconciled(result, recorded, maps)
     progress(0.97, "Finding the disc and the fovea")
@@ -95,6 +98,26 @@ def _direct(
             found_mm = f"{scan_mm[0]:.3g} x {scan_mm[0] * height / width:.2g} mm"
             return _doubted(result, f"The scan's shape is nearer {found_mm} than its stated size.")
     return result
+
+
+def _by_shadows(
+    maps: EyeMaps, photo: View, traced: Registration, progress: Progress
+) -> Registration:
+    """Try a sparse raster's shadows, where its traced vessels gave no sure result."""
+    eye, scan = maps.eye, maps.scan
+    is_sparse = scan.pattern == "raster" and _FEWEST_BSCANS <= scan.size[1] <= MOST_BSCANS
+    if not is_sparse or eye.window or eye.method != "fuzzy":
+        return traced
+    kinds: tuple[Projection, ...] = (eye.projection,)
+    if eye.projection == "auto":
+        kinds = ("rpe", "shadow", "mean")
+    images = [maps.en_faces.image(kind) for kind in kinds]
+    found = fit_sparse(images, maps.view, photo, maps.en_faces.aspects, progress)
+    if found is None or (traced.transform and found.verdict.status != "ok"):
+        return traced
+    return Registration(
+        transform=found.transform, verdict=found.verdict, projection=kinds[0], rules=RULES
+    )
 
 
 def _paired(

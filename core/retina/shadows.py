@@ -11,6 +11,12 @@ _STEPS = np.arange(-24, 25, 4)
 _RIVALS = np.array([(x, y) for x in _STEPS for y in _STEPS if np.hypot(x, y) > 7])
 
 
+def shadows_of(rows: Array) -> Array:
+    """Return how much darker each A-scan is than its neighbours in the same B-scan."""
+    wide, narrow = (ndimage.gaussian_filter1d(rows, rows.shape[1] / n, axis=1) for n in (50, 400))
+    return np.asarray(wide - narrow)
+
+
 def shadow_evidence(rows: Array, points: Points, photo: View, used: Array | None = None) -> float:
     """Return, in standard deviations, how much better the match is here than at places nearby.
 
@@ -21,9 +27,7 @@ def shadow_evidence(rows: Array, points: Points, photo: View, used: Array | None
     used
         Which of the values to consider. By default all.
     """
-    width = rows.shape[1]
-    shadows = ndimage.gaussian_filter1d(rows, width / 50, axis=1)
-    shadows -= ndimage.gaussian_filter1d(rows, width / 400, axis=1)
+    shadows = shadows_of(rows)
     used = np.ones(rows.shape, bool) if used is None else used
     if used.sum() < 50:
         return 0

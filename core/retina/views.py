@@ -178,4 +178,4 @@ class View:
         for outline in (self.from_full(np.array(o, float)) for o in outlines if len(o) > 2):
             near = ((grid >= outline.min(axis=0)) & (grid <= outline.max(axis=0))).all(axis=2)
             field[near] &= ~points_in_poly(grid[near], outline)
-        return replace(self, field=field)
+        return replace(self, field=field, probability=self.probability * field)

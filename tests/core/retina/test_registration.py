@@ -7,6 +7,7 @@ from registra.core.errors import Cancelled
 from registra.core.geometry.transform import pixel_grid
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan, open_scan
+from registra.core.progress import silent
 from registra.core.project.eye import Eye, Registration
 from registra.core.project.item import Source, Stroke
 from registra.core.retina import maps as maps_module
@@ -16,7 +17,8 @@ from registra.core.retina.maps import eye_maps
 from registra.core.retina.overlay import overlay
 from registra.core.retina.registration import register_eye
 from registra.core.retina.simulation import KnownWarp
-from registra.core.retina.views import sampled
+from registra.core.retina.sparse import fit_sparse
+from registra.core.retina.views import View, sampled
 
 EXAMPLE_UM = 6000 / 660
 
@@ -148,6 +150,17 @@ def test_strokes_paint_and_erase_vessels_in_both_maps(retina_example):
         return (np.abs(maps.vessel_points - (192, 62)) < (15, 1)).all(axis=1).sum()
 
     assert on_stroke(plain) < 5 < 20 < on_stroke(edited)
+
+
+def test_a_sparse_scan_is_placed_by_its_shadows(retina_example, retina_green):
+    warp = known((512, 19), (640, 700), (700, -700), 4, jump=0)
+    rows = sampled(retina_green, warp(pixel_grid(warp.size)))
+    maps = eye_maps(retina_example)
+    scan = View.of_en_face(rows, rows > 0, np.arange(19.0), (384, 384), maps.network)
+    found = fit_sparse([rows], scan, maps.photo, [1], silent)
+    assert found.verdict.status == "ok"
+    assert errors(retina_example.replace(manual=found.transform, size=warp.size), warp).mean() < 2
+    assert fit_sparse([rows[np.arange(19) * 7 % 19]], scan, maps.photo, [1], silent) is None
 
 
 def test_gaps_between_bscans_stay_open(retina_example, monkeypatch):
