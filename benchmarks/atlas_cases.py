@@ -90,7 +90,7 @@ def _restained(grey: Array, rng: np.random.Generator) -> Array:
     stain = np.clip(grey / np.percentile(grey, 99.9), 0, 1) ** rng.uniform(0.6, 1.5)
     stain *= np.exp(0.2 * _smooth_noise(rng, 5, grey.shape))
     stain = 0.05 + 0.8 * stain + rng.normal(0, 0.02, grey.shape)
-    return np.clip(1 - stain if rng.integers(2) else stain, 0, 1).astype(np.float32)
+    return np.asarray(np.clip(1 - stain if rng.integers(2) else stain, 0, 1), np.float32)
 
 
 def _smooth_noise(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) -> Array:

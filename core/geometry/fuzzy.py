@@ -91,7 +91,8 @@ class Rules(Frozen):
         """Return the (points, 3 * rules) design matrix: firing strength times (1, dx, dy)."""
         offsets = (points[:, None] - np.array(self.centres)) / self.spacing
         terms = np.concatenate([np.ones((*offsets.shape[:2], 1)), offsets], axis=2)
-        return (self.firing(points)[..., None] * terms).reshape(len(points), 3 * len(self.centres))
+        basis: Array = self.firing(points)[..., None] * terms
+        return basis.reshape(len(points), 3 * len(self.centres))
 
 
 class FuzzyWarp(Stage):

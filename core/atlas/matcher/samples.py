@@ -176,4 +176,4 @@ def _bisected(pixels: Array, parts: int) -> list[Array]:
 
 def _spread(values: Array, count: int) -> Array:
     """Pick `count` rows at even steps."""
-    return values[((np.arange(count) + 0.5) * len(values) / count).astype(int)]
+    return np.asarray(values[((np.arange(count) + 0.5) * len(values) / count).astype(int)])
