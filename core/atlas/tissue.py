@@ -76,10 +76,14 @@ def find_tissue(pixels: Array) -> Tissue:
         return Tissue(np.zeros(size[::-1], np.float32), np.zeros(size[::-1], bool), size)
     stain, mask = _segment(pixels, np.ones(pixels.shape[:2], bool))
     # Software pads a turned or stitched scan with a flat colour, perhaps twice over, so that the
-    # whole slide looks like tissue. Only a slide is a rectangle: look again inside it.
+    # whole slide looks like tissue. Look again inside such a rectangle.
     for _ in range(2):
-        if (slide := _rectangle_of(mask)) is not None:
-            stain, mask = _segment(pixels, slide)
+        if (slide := _rectangle_of(mask)) is None:
+            break
+        inner_stain, inner_mask = _segment(pixels, slide)
+        if inner_mask.sum() < 0.01 * slide.sum():  # nothing on it: a block of tissue after all
+            break
+        stain, mask = inner_stain, inner_mask
     mask = _without_debris(mask, stain)
     top = np.percentile(stain[mask], 99) if mask.any() else stain.max()
     return Tissue(np.clip(stain / max(top, 1e-9), 0, 1).astype(np.float32), mask, size)

@@ -156,7 +156,7 @@ def test_an_unusable_file_is_refused_in_words_and_left_alone(tmp_path, spoil, re
 
 @given(data=st.data())
 def test_an_altered_file_loads_or_is_refused(tmp_path_factory, data):
-    folder = tmp_path_factory.getbasetemp() / "altered"
+    folder = tmp_path_factory.getbasetemp() / "altered-project"
     save_project(study(folder), folder / "p.registra")
     document = json.loads((folder / "p.registra").read_bytes())
     holder, key = document, data.draw(st.sampled_from(["project"] * 9 + list(document)))
