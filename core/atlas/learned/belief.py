@@ -63,15 +63,6 @@ class Belief:
     _mirror: Array | None = None
     _probes: Array | None = None
 
-    def proposals(self, count: int) -> tuple[Array, Array]:
-        """Return up to `count` (normals, offsets in µm): the answers, then shifts of the best."""
-        normals = [plane.normal() for plane in self.planes]
-        offsets = [plane.normal() @ plane.origin for plane in self.planes]
-        for step in range(count - len(normals) if normals else 0):
-            normals.append(normals[0])
-            offsets.append(offsets[0] + (-1) ** step * 1.5 * (step // 2 + 1) * self.spreads_um[0])
-        return np.reshape(normals[:count], (-1, 3)), np.array(offsets[:count])
-
     def score(self, planes: Sequence[Plane]) -> Array:
         """Return each plane's log-probability, from -12 to 0 for a sure and exact match.
 
@@ -85,12 +76,6 @@ class Belief:
         closeness -= 1.5 * np.log1p(np.square(sideways / (5 * self.spreads_um)) / 3)
         density = self.weights * self.spreads_um.min() / self.spreads_um
         return np.asarray(np.logaddexp(logsumexp(closeness, axis=-1, b=density).max(0), _UNKNOWN))
-
-    def depth_gaps_um(self, planes: Sequence[Plane]) -> Array:
-        """Return how far each plane lies from the best answer over the tissue, along its normal."""
-        if not self.planes or not planes:
-            return np.full(len(planes), np.nan)
-        return np.asarray(self._gaps(planes)[0][..., 0].min(axis=0))
 
     def _gaps(self, planes: Sequence[Plane]) -> tuple[Array, Array]:
         """Return RMS distances along and across each answer's normal: (sides, planes, answers)."""

@@ -60,12 +60,6 @@ def test_scores_prefer_the_true_plane(tissue):
     turned = true.after(Affine(matrix=((-1, 0, SECTION_SIZE[0]), (0, -1, SECTION_SIZE[1]))))
     scores = belief.score([true, deeper, turned])
     assert scores[0] > max(scores[1:]) + 1
-    best = belief.planes[0]
-    moved = best.replace(origin=(best.origin + 300 * best.normal()).tolist())
-    assert belief.depth_gaps_um([moved]) == pytest.approx([300])
-    normals, offsets = belief.proposals(8)
-    assert normals.shape == (8, 3) and len(set(offsets)) == 8
-    assert normals[0] @ best.origin == pytest.approx(offsets[0])
 
 
 def test_a_repacked_atlas_gets_answers_in_its_own_frame(tissue, repacked):
@@ -95,7 +89,7 @@ def test_the_text_model_proposes_planes_that_hold_the_ticks(repacked):
 def test_nothing_to_go_by_gives_no_answer():
     model = model_for(phantom_atlas())
     belief = model.belief(np.zeros((50, 60), np.float32), np.zeros((50, 60), bool))
-    assert belief.planes == () and belief.proposals(3)[0].shape == (0, 3)
+    assert belief.planes == ()
     assert belief.score([example_plane()]).tolist() == [-12]
     assert len(model.text_proposals(Ticks(), 3)[1]) == 0
 
