@@ -125,7 +125,7 @@ def averaged(plane: Plane, cnn_plane: Plane, matcher: Matcher, match: Matches) -
     centre, other = (each[0, :, 2].cpu().numpy() - matcher.field.middle for each in (own, theirs))
     if (axis := matcher.field.mirror_axis) is not None:
         other[axis] = np.copysign(other[axis], centre[axis])
-    share = np.interp(float(match.scores.grain[0]), (0.5, 0.65), (0.5, 0))
+    share = (1 - _closeness(match.scores.grain.cpu().numpy())[0]) / 2
     shift = share * matcher.field.cell_um * (other - centre) @ plane.normal()
     return plane.replace(origin=(plane.origin + shift * plane.normal()).tolist())
 
@@ -141,7 +141,14 @@ def log_odds(features: Array, model: AtlasModel | None) -> Array:
     path = model.folder / META_LEARNER if model else None
     if path and path.exists():
         odds += boosted(_trees(path, path.stat().st_mtime_ns), features)
-    return odds
+    # Trees are too coarse to order near twins, which a close match itself tells apart.
+    named = dict(zip(FEATURES, features.T, strict=True))
+    return np.asarray(odds - 0.5 * _closeness(named["grain"]) * np.minimum(named["behind"], 10))
+
+
+def _closeness(grain: Array) -> Array:
+    """Return 0 for a stain unlike the atlas, rising to 1 for a picture that looks just like it."""
+    return np.asarray(np.interp(grain, (0.5, 0.65), (0, 1)))
 
 
 def boosted(trees: dict[str, Array], features: Array) -> Array:

@@ -198,3 +198,30 @@ def test_a_series_shares_its_angle_and_flags_its_odd_sections(allen, tmp_path):
         assert result.verdict.status == ("check" if number in (6, 9) else "ok")
     assert "face down" in results[6].verdict.message
     assert "numbered" in results[9].verdict.message
+
+
+def test_a_sagittal_series_crosses_the_midline(allen, tmp_path):
+    offsets = [2600, 1800, 1000, 200, -600, -1400]
+    sections = []
+    for number, offset in enumerate(offsets):
+        pixels = cut(allen, plane_of(allen, 1, offset, 58).forward(GRID))
+        section = saved(tmp_path, pixels, f"s{number}", number=number)
+        sections.append(section.replace(automatic=place_section(section, allen, "sagittal")))
+    results = place_series(sections, allen)
+    found = [pose_of(each.transform.plane, allen).distance - allen.centre_um[2] for each in results]
+    assert found == pytest.approx(offsets, abs=60)
+    assert {each.verdict.status for each in results} == {"ok"}
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_short_series_in_an_asymmetric_atlas(atlas, tmp_path, count):
+    sections = []
+    for number in range(count):
+        plane = plane_of(atlas, 1, 150 * number - 100, yaw=5, mirrored=number == 2)
+        section = saved(tmp_path, cut(atlas, plane.forward(GRID)), f"s{number}", number=number)
+        sections.append(section.replace(automatic=place_section(section, atlas)))
+    for number, result in enumerate(place_series(sections, atlas)):
+        pose = pose_of(result.transform.plane, atlas)
+        offset = pose.distance - atlas.centre_um[pose.view.axis]
+        assert offset == pytest.approx(150 * number - 100, abs=15)
+        assert ("face down" in result.verdict.message) == (number == 2)
