@@ -20,6 +20,7 @@ _SURE_AGREEMENT = 0.2
 _MOST_DISSENT = 0.12
 _MOST_UNCERTAINTY = 4.0
 _MOST_DISTORTION = 0.035
+_MOST_STRAIN = 1.15  # the three above together, each as a share of its limit
 _LEAST_OVERLAP = 0.2
 _REGIONS_ACROSS = 5
 
@@ -126,6 +127,12 @@ class Evidence:
             doubts.append("Part of the scan is far from any matched vessel: see the support map.")
         if self.distortion > _MOST_DISTORTION:
             doubts.append("The scan had to be bent more than an eye usually bends it.")
+        strains = np.divide(
+            (self.dissent, self.uncertainty, self.distortion),
+            (_MOST_DISSENT, _MOST_UNCERTAINTY, _MOST_DISTORTION),
+        )
+        if strains.max() <= 1 < np.linalg.norm(strains) / _MOST_STRAIN:
+            doubts.append("The scan is bent, and parts of it match poorly: see the support map.")
         if self.overlap < _LEAST_OVERLAP:
             doubts.append("Little of the scan lies on the photograph.")
         if doubts:
