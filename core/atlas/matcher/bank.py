@@ -185,7 +185,7 @@ def _texture(cover: Array, grey: Array) -> Array:
     return np.asarray(texture / (np.linalg.norm(texture, axis=(-2, -1), keepdims=True) + 1e-6))
 
 
-def _normals(axis: int | None) -> Array:
+def spread_normals(axis: int | None) -> Array:
     """Spread normals evenly over a hemisphere, or over a cone about an axis."""
     count, lowest = (500, 0.0) if axis is None else (13, np.cos(np.radians(15)))
     height = 1 - (1 - lowest) * np.arange(count) / (count - 0.5)
@@ -208,7 +208,7 @@ def _build(field: Field, axis: int | None, progress: Progress) -> dict[str, Arra
         for volume in (tissue, field.grey() * tissue)
     ]
     frames, images = [], []
-    normals = _normals(axis)
+    normals = spread_normals(axis)
     for index, normal in enumerate(normals):
         progress(index / len(normals), "Cutting the bank of planes")
         planes = _frames_across(cloud, normal, spacing)

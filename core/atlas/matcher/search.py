@@ -12,7 +12,7 @@ from ...progress import Progress, silent
 from ...types import Array
 from ..tissue import Tissue, without_haze
 from ..volume import Atlas
-from .bank import bank_of, torn_guesses, whole_guesses
+from .bank import bank_of, spread_normals, torn_guesses, whole_guesses
 from .field import Field, field_of
 from .fit import Detail, Fitter, Scores, normal_of, radius_of
 from .samples import Specimen
@@ -26,6 +26,7 @@ RIVAL_RADII = 0.25
 _STIFF, _SUPPLE = (0.05, 0.015), (0.2, 0.2)
 _SUPPLE_DETAIL = Detail(0.08, 6, 32, 6, _SUPPLE)
 _CLEAR_GRAIN, _CLEAR_LEAD = 0.62, 30
+_FLAWLESS_GRAIN = 0.85
 _FAIR_GRAIN, _FAIR_LEAD = 0.22, 4
 
 
@@ -100,8 +101,10 @@ class Matcher:
                 (pooled[0] for pooled in found.values()), key=lambda m: float(m.scores.total[0])
             )
             if self._is_clear(best, expected if len(found) == 1 else None):
-                return best
-        return best if self.stiff else self._shaken(best)
+                break
+        else:
+            best = best if self.stiff else self._shaken(best)
+        return best if self.stiff or best.scores.grain[0] > _FLAWLESS_GRAIN else self._twinned(best)
 
     def starts_near(self, specimen: Specimen, proposals: Proposals) -> Tensor:
         """Return the likeliest ways for a section, whole or torn, to lie near some planes."""
@@ -255,6 +258,23 @@ class Matcher:
             if matches.scores.total[0] < before + 3 or self._is_clear(matches, None):
                 break
         return matches
+
+    def _twinned(self, matches: Matches) -> Matches:
+        """Try the best plane's mirror images: an embryo's other side can pass for the right one.
+
+        A curled body has no single midline, so many mirrors near the section are tried.
+        """
+        best = matches.candidates[0, :, :3]
+        offsets = torch.linspace(-1.3, 1.3, 14).to(best) * radius_of(best[None])
+        normals = best.new_tensor(spread_normals(None)).repeat_interleave(len(offsets), dim=0)
+        heights = normals @ best
+        heights[:, 2] = offsets.repeat(len(normals) // len(offsets))
+        twins = best - 2 * normals[:, :, None] * heights[:, None]
+        # Mirrors in the section's own plane give the same plane back.
+        twins = twins[self.separations(best[None], twins)[0] > RIVAL_RADII]
+        glance = replace(self.rounds[0], steps=0, keep=400, rivals=0)
+        rounds = [glance, *(replace(each, keep=each.keep // 2) for each in self.rounds)]
+        return self.merged([matches, self.refine(matches.fitter.specimen, twins, rounds)])
 
     def _best_distinct(self, matches: Matches, current: Round) -> Matches:
         totals = matches.scores.total.nan_to_num(-1e9)

@@ -4,6 +4,7 @@ import skimage.data
 from PIL import Image
 from scipy import ndimage
 
+from registra.benchmarks.atlas_cases import embryo_cut
 from registra.core.atlas import stack
 from registra.core.atlas.phantom import phantom_atlas
 from registra.core.atlas.placement import place_section, place_tissue, refine_from, reranked
@@ -225,3 +226,12 @@ def test_a_short_series_in_an_asymmetric_atlas(atlas, tmp_path, count):
         offset = pose.distance - atlas.centre_um[pose.view.axis]
         assert offset == pytest.approx(150 * number - 100, abs=15)
         assert ("face down" in result.verdict.message) == (number == 2)
+
+
+def test_a_torn_embryo_is_not_taken_for_its_other_side(shared_data, tmp_path):
+    embryo = open_atlas(shared_data / "atlases" / "embryo-grey" / "embryo.tif")
+    rng = np.random.default_rng(2)
+    torn = [embryo_cut(embryo, "torn", rng) for _ in range(5)][-1]
+    found = place_tissue(find_tissue(torn.pixels), saved(tmp_path, torn.pixels), embryo).transform
+    misses = found(np.argwhere(torn.tissue)[:, ::-1]) - torn.positions[torn.tissue]
+    assert np.linalg.norm(misses, axis=1).mean() < 1
