@@ -61,7 +61,9 @@ def start_up(folder: Path) -> list[float]:
         command = [sys.executable, "-c", _REPORT + program]
         return float(subprocess.run(command, env=variables, capture_output=True, check=True).stdout)
 
-    programs = [_BARE] + [_OURS.format(step=s) for s in ("QApplication.processEvents", "MainWindow.start")]
+    programs = [_BARE] + [
+        _OURS.format(step=s) for s in ("QApplication.processEvents", "MainWindow.start")
+    ]
     return list(np.min([list(map(seconds, programs)) for _ in range(_STARTS)], axis=0))
 
 
