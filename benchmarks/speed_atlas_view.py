@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 from scipy.ndimage import map_coordinates
 from skimage.segmentation import find_boundaries
@@ -142,7 +143,9 @@ def main() -> None:
             print(f"| {title} | {cpu:.1f} | {wall:.1f} | {1000 / cpu:.0f} | {plain:.1f} |")
         window.document.history.mark_saved()
         window.shut_down()
-    application.quit()
+    # Left to the interpreter's exit, the window is torn down in an order that crashes Qt.
+    window.deleteLater()
+    application.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 if __name__ == "__main__":
