@@ -22,12 +22,13 @@ from registra.core.atlas.learned.model import model_for
 from registra.core.atlas.numbering import section_numbers
 from registra.core.atlas.placement import place_section, place_tissue, prepare_atlas
 from registra.core.atlas.series import place_series
-from registra.core.atlas.synthetic import synthetic_section
+from registra.core.atlas.synthetic.sections import synthetic_section
 from registra.core.atlas.ticks import visible_structures
 from registra.core.atlas.tissue import WORKING_SIDE, find_tissue, section_tissue
 from registra.core.atlas.volume import Atlas
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Plane
-from registra.core.geometry.transform import flat_section, pixel_grid
+from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import open_atlas
 from registra.core.io.images import open_image
 from registra.core.project.item import Source, Verdict

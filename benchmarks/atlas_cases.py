@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from registra.core.atlas.volume import Atlas
-from registra.core.geometry.transform import pixel_grid
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.types import Array, Mask
 
 REAL_SETS = ("fluorescence", "immunostain", "nissl-upside-down")

@@ -19,10 +19,10 @@ import numpy as np
 import psutil
 
 from registra.core.geometry.fuzzy import FuzzyWarp, Rules
-from registra.core.geometry.transform import pixel_grid
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.io.alignments import read_alignment
 from registra.core.io.atlases import link_to, open_atlas
-from registra.core.io.tables import write_csv
+from registra.core.io.csv_writing import write_csv
 from registra.core.project.project import Project
 from registra.core.project.storage import save_project
 

@@ -13,12 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
+from registra.core.atlas.sides import hemispheres_at
 from registra.core.atlas.volume import Atlas
 from registra.core.io.alignment_files import read_series
 from registra.core.io.alignments import read_alignment
 from registra.core.io.atlases import open_atlas, open_linked
 from registra.core.io.exports.quint import write_visualign
-from registra.core.io.exports.sampling import hemispheres_at, is_exported
+from registra.core.io.exports.sampling import is_exported
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project
 from registra.core.types import Array

@@ -9,12 +9,12 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageDraw
 
-from registra.core.geometry.transform import pixel_grid
+from registra.core.geometry.pixels import pixel_grid
+from registra.core.geometry.resampling import sampled
 from registra.core.project.eye import Eye
 from registra.core.project.item import Source
 from registra.core.retina.field import field_diameter, field_mask
 from registra.core.retina.simulation import KnownWarp, simulated_volume
-from registra.core.retina.views import sampled
 from registra.core.types import XY, Array, Points
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

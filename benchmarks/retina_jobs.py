@@ -12,13 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
+from registra.core.geometry.pixels import corners, pixel_grid, resizing, scaled_size
+from registra.core.geometry.resampling import sampled
 from registra.core.geometry.stages import Affine
-from registra.core.geometry.transform import pixel_grid
-from registra.core.retina.evidence import corners
-from registra.core.retina.field import scaled_size
 from registra.core.retina.maps import EyeMaps
 from registra.core.retina.pairing import placement_through
-from registra.core.retina.views import View, resizing, sampled
+from registra.core.retina.views import View
 from registra.core.types import Array, Points
 
 from .retina_cases import OUT, Case

@@ -17,15 +17,15 @@ from PIL import Image
 from skimage.measure import ransac
 from skimage.transform import AffineTransform
 
+from registra.core.compute import one_thread
+from registra.core.geometry.pixels import resizing
+from registra.core.geometry.resampling import resized
 from registra.core.io.oct import open_scan
 from registra.core.retina import paper
 from registra.core.retina.baselines import paper_window, window_points
-from registra.core.retina.field import resized
 from registra.core.retina.maps import eye_maps
 from registra.core.retina.registration import register_eye
-from registra.core.retina.views import resizing
 from registra.core.types import Array
-from registra.core.workflows.jobs import one_thread
 
 from .retina_cases import OUT, Case, Protocol, held_out_photographs, simulated
 from .retina_jobs import run_peer, write_job

@@ -27,7 +27,8 @@ from registra.core.atlas.pose import Pose, plane_at, standard_views
 from registra.core.atlas.volume import Atlas
 from registra.core.geometry.fuzzy import FuzzyWarp, Rules
 from registra.core.geometry.landmarks import Landmark
-from registra.core.geometry.transform import flat_section, pixel_grid
+from registra.core.geometry.pixels import pixel_grid
+from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import link_to, open_atlas
 from registra.core.project.item import Source
 from registra.core.project.project import Project

@@ -23,8 +23,8 @@ import psutil
 import tifffile
 from PIL import Image
 
-from registra.core.geometry.transform import pixel_grid
-from registra.core.io.tables import write_csv
+from registra.core.geometry.pixels import pixel_grid
+from registra.core.io.csv_writing import write_csv
 from registra.core.project.item import Source
 from registra.core.project.storage import load_project, save_project
 from registra.core.retina.example import write_example

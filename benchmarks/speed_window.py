@@ -16,7 +16,7 @@ import numpy as np
 from PySide6.QtWidgets import QApplication
 
 from registra.core.geometry.landmarks import Landmark
-from registra.core.geometry.transform import pixel_grid
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.project.storage import save_project
 from registra.gui.atlas.tab import AtlasTab
 from registra.gui.retina.layers import VIEWS

@@ -90,12 +90,12 @@ def train(
         from ..core import api
 
         opened = api.open_atlas(name, voxel_um, labels, progress)
-        model = api.train_atlas(opened, minutes=minutes, resume=not restart, progress=progress)
-    click.echo(f"Trained {model}. Placing in this atlas now uses it.")
+        advice = api.train_atlas(opened, minutes=minutes, resume=not restart, progress=progress)
+    click.echo(advice)
 
 
 def _describe(installed: "Atlas") -> None:
-    from ..core.io.exports.summary import NO_VOXEL_SIZE
+    from ..core.atlas.volume import NO_VOXEL_SIZE
 
     shape = " x ".join(map(str, installed.grey.shape))
     stage = installed.stage or "stage unknown"

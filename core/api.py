@@ -21,14 +21,15 @@ from .io.atlases import (
     open_atlas,
     open_linked,
 )
+from .paths import absolute
 from .progress import Progress, portion, silent
 from .project.eye import Method, Projection, Side
 from .project.item import Source
 from .project.project import AtlasLink, Project
 from .project.section import Orientation, Section, Ticks
 from .project.sources import relinked_from
-from .project.storage import ProjectFile, absolute, load_project, project_path, save_project
-from .types import XY
+from .project.storage import ProjectFile, load_project, project_path, save_project
+from .types import XY, Region
 from .workers import Workers
 from .workflows import batch as batches
 from .workflows import export as exports
@@ -111,7 +112,7 @@ def register(
     scan_mm: XY | None = None,
     depth_um: float | None = None,
     oct_series: int | None = None,
-    crop: tuple[int, int, int, int] | None = None,
+    crop: Region | None = None,
     side: Side | None = None,
     method: Method = "fuzzy",
     projection: Projection = "auto",
@@ -133,7 +134,7 @@ def batch(
     *,
     scan_mm: XY | None = None,
     depth_um: float | None = None,
-    crop: tuple[int, int, int, int] | None = None,
+    crop: Region | None = None,
     method: Method = "fuzzy",
     projection: Projection = "auto",
     weights: File | None = None,
@@ -186,10 +187,10 @@ def vessels(
 def train_atlas(
     atlas: Atlas | File, *, minutes: float = 20, resume: bool = True, progress: Progress = silent
 ) -> str:
-    """Train an atlas's models, which `place` then finds by itself. Return their name."""
-    from .atlas.learned.training import train_stack
+    """Train an atlas's models, and return a sentence on whether `place` now uses them."""
+    from .atlas.learned.training import advice_after, train_stack
 
-    return train_stack(_opened(atlas, progress), minutes, progress, resume).name
+    return advice_after(train_stack(_opened(atlas, progress), minutes, progress, resume))
 
 
 def train_vessels(folders: File | Iterable[File], out: File, **settings: Any) -> None:

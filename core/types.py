@@ -15,6 +15,8 @@ XY = tuple[float, float]
 Triple = tuple[float, float, float]
 Size = tuple[int, int]
 """Width, then height, in pixels."""
+Region = tuple[int, int, int, int]
+"""Left, top, width and height, in full-resolution pixels."""
 
 
 class Frozen(BaseModel):

@@ -118,12 +118,11 @@ class ExportDialog(QDialog):
             return
         super().accept()
 
-        def start(_: None) -> None:
+        def start() -> None:
             job = partial(export, tab.document.committed, chosen.name, out, options, None)
             tab.worker.run("Exporting", job, lambda exported: _report(tab, exported, out))
 
-        # An empty job goes first, so that the results of those before it are in the project.
-        tab.worker.run("Exporting", lambda _: None, start)
+        tab.worker.after_jobs("Exporting", start)
 
     def _choose_place(self) -> Path | None:
         name, suffix = self.format.name, self.format.suffix

@@ -1,10 +1,10 @@
-"""The sheet of shortcuts, the About box and the cache dialog."""
+"""The sheet of shortcuts, and the About box."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QLocale, Qt, QUrl
-from PySide6.QtGui import QDesktopServices, QKeySequence
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import (
     QDialog,
     QMenu,
@@ -14,9 +14,8 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
 )
 
-from ..core.folders import cache_folder
 from ..core.version import program_version
-from . import dialogs, theme
+from . import theme
 from .actions import plain_name
 
 if TYPE_CHECKING:
@@ -81,23 +80,3 @@ def show_about(window: "MainWindow") -> None:
         "that it implements, and each model's card credits its training data.</p>"
     )
     box.open()
-
-
-def manage_caches(window: "MainWindow") -> None:
-    """Say where the caches are and how large, and offer to clear them."""
-    from ..core.caches import cache_size, clear_caches
-
-    size = QLocale().formattedDataSize
-    text = (
-        f"The caches take {size(cache_size())} in\n{cache_folder()}\n\n"
-        "They hold no work of yours, and are rebuilt when they are needed."
-    )
-    answer = dialogs.ask(window, text, ["Show the folder", "Clear"])
-    if answer == "Clear":
-        window.worker.run(
-            "Clearing the caches",
-            lambda _: clear_caches(),
-            lambda freed: window.document.notify(f"Freed {size(freed)}."),
-        )
-    elif answer:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(cache_folder()))

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu
 
 from . import dialogs, help
 from .actions import action
+from .caches import manage_caches
 from .filing import forget_recent_projects, recent_projects
 from .relink import relink_from
 
@@ -50,12 +51,20 @@ class Menus:
             self.export,
             None,
             make("Find &missing files…", self._find_files),
-            make("&Caches…", lambda: help.manage_caches(window)),
+            make("&Caches…", lambda: manage_caches(window)),
             None,
             make("&Quit", window.close, shortcut="Ctrl+Q"),
         )
         self._add("&Edit", self.undo, self.redo, None, window.status.cancel)
         fit = make("&Fit to the window", self._fit, shortcut="F", icon="fit")
+        self._images_only = make(
+            "I&mages only",
+            self._toggle_panels,
+            shortcut="I",
+            icon="images-only",
+            tip="Hide the panels around the images",
+            checkable=True,
+        )
         self._add(
             "V&iew",
             *(
@@ -66,7 +75,7 @@ class Menus:
             fit,
             make("Zoom &in", lambda: self._zoom(_ZOOM_STEP), shortcut=_Key.ZoomIn),
             make("Zoom &out", lambda: self._zoom(1 / _ZOOM_STEP), shortcut=_Key.ZoomOut),
-            make("Hide or show the side &panels", self._toggle_panels, shortcut="F11"),
+            self._images_only,
             None,
             *window.appearance.themes.values(),
             None,
@@ -75,7 +84,7 @@ class Menus:
         for tab in window.tabs:
             for menu in tab.menus:
                 window.menuBar().addMenu(menu)
-            tab.toolbar.addAction(fit)
+            tab.toolbar.addActions([self._images_only, fit])
         self._add(
             "&Help",
             make("&Keys and mouse", lambda: help.show_shortcuts(window), shortcut="F1"),
@@ -153,6 +162,5 @@ class Menus:
             max(shown, key=lambda canvas: (canvas.underMouse(), canvas.hasFocus())).zoom(factor)
 
     def _toggle_panels(self) -> None:
-        for panel in map(self._window.tab.widget, (0, 2)):
-            if panel is not None:
-                panel.setVisible(panel.isHidden())
+        for tab in self._window.tabs:
+            tab.show_panels(not self._images_only.isChecked())

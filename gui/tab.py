@@ -245,6 +245,11 @@ class Tab(QSplitter, Generic[ItemT]):
         """Bring a side page to the front."""
         self._pages.show_page(page)
 
+    def show_panels(self, shown: bool) -> None:
+        """Show the list and the side pages, or give their room to the images."""
+        for panel in filter(None, map(self.widget, (0, 2))):
+            panel.setVisible(shown)
+
     def interrupt(self) -> None:
         """End the gesture in progress, without an edit."""
         self.toolbox.cancel()

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from ..core.errors import Cancelled
+from ..core.errors import Cancelled, RegistraError
 from ..core.progress import Progress, portion
 
 T = TypeVar("T")
@@ -105,6 +105,16 @@ class Worker(QObject):
 
         record = _Job(title, work, lambda _: None, None)
         self._submit(record)
+
+    def after_jobs(self, title: str, then: Callable[[], None]) -> None:
+        """Call `then` once the results of the jobs queued so far are in the project."""
+        self.run(title, lambda _: None, lambda _: then())
+
+    def reason(self, error: Exception) -> str:
+        """Return why a load failed, to show in its place. A fault of ours is also reported."""
+        if not isinstance(error, RegistraError):
+            self.failed.emit(error)
+        return str(error)
 
     def latest(
         self,

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from registra.core.atlas.cut import Cut, background_level, cut_through
 from registra.core.atlas.learned.views import cell_grid
-from registra.core.atlas.synthetic_specimen import specimen_of
+from registra.core.atlas.synthetic.block import block_of
 from registra.core.atlas.volume import Atlas
 from registra.core.errors import RegistraError
 from registra.core.geometry.stages import Plane
@@ -61,12 +61,12 @@ class Slicer:
         self.atlas = atlas
         hinge = atlas.axis_of("lr")
         self._axes = np.roll(np.eye(3), -(2 if hinge is None else hinge), axis=0)
-        specimen = specimen_of(atlas)
-        self._centre = (specimen.cloud.min(axis=1) + specimen.cloud.max(axis=1)) / 2
-        offsets = self._axes @ (specimen.cloud - self._centre[:, None])
+        block = block_of(atlas)
+        self._centre = (block.cloud.min(axis=1) + block.cloud.max(axis=1)) / 2
+        offsets = self._axes @ (block.cloud - self._centre[:, None])
         self._reach = float(np.linalg.norm(offsets, axis=0).max())
         self.unit_um = float(np.linalg.norm(offsets[1:], axis=0).max()) / HALF_RANGE
-        sizes = np.bincount(specimen.voxels["label"].ravel())
+        sizes = np.bincount(block.voxels["label"].ravel())
         sizes[0] = 0
         self.labels = np.argsort(-sizes, kind="stable")[: min(structure_count, (sizes > 0).sum())]
         if not self.labels.size:

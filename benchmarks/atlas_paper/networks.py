@@ -10,9 +10,9 @@ from scipy.special import softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
-from registra.core.atlas.learned.network import best_device, half_precision
 from registra.core.atlas.learned.optimiser import Muon
-from registra.core.atlas.synthetic_fields import unit_axis
+from registra.core.atlas.synthetic.fields import unit_axis
+from registra.core.compute import best_device, has_bfloat16
 from registra.core.types import Array
 
 from .dataset import HALF_RANGE, SIDE, encoded
@@ -103,7 +103,7 @@ def fit(
     others = [w for w in network.parameters() if not any(w is known for known in (*matrices, last))]
     rates = (2e-4 if pretrained else 3e-3, 3e-3)
     adam = torch.optim.AdamW([{"params": others}, {"params": [last]}], fused=True)
-    muon = Muon(matrices, torch.bfloat16 if half_precision(device) else torch.float32)
+    muon = Muon(matrices, torch.bfloat16 if has_bfloat16(device) else torch.float32)
     rng = np.random.default_rng(0)
     batches = max(len(targets) // (16 if pretrained else _BATCH), 1)
     for epoch in range(epochs):
@@ -146,6 +146,6 @@ def outputs(network: nn.Module, inputs: Inputs, count: int) -> Array:
 
 def _output(network: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
     device = best_device()
-    with torch.autocast(device.type, torch.bfloat16, enabled=half_precision(device)):
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
         output: Tensor = network(*(argument.to(device) for argument in arguments))
     return output.float()

@@ -36,8 +36,7 @@ def doubts_about(fitted: Fitted, section: Section, atlas: Atlas) -> list[str]:
     elif fitted.outline_share < _LEAST_OUTLINE:
         doubts.append("Little of its outline follows the atlas's. Is it torn, or another organ?")
     if section.pixel_um and atlas.calibrated:
-        plane = fitted.transform.plane
-        scale = section.pixel_um / np.sqrt(np.linalg.norm(np.cross(plane.across, plane.down)))
+        scale = section.pixel_um / fitted.transform.plane.pixel_um()
         if not _PLAUSIBLE_SCALES[0] < scale < _PLAUSIBLE_SCALES[1]:
             doubts.append(
                 f"At {section.pixel_um:g} µm a pixel, the section would be {scale:.2g} times the "

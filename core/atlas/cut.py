@@ -5,26 +5,26 @@ are `pixel_grid(size, samples)`. Warps are interpolated from a coarser lattice, 
 for display and comparison. Counts and exports map their points with `Section.map`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 from skimage.measure import points_in_poly
 
+from ..geometry.pixels import pixel_grid, samples_for
 from ..geometry.stages import Plane
-from ..geometry.transform import AnyStage, Transform, pixel_grid
+from ..geometry.transform import AnyStage, Transform
 from ..project.section import Piece
 from ..types import Array, Mask, Points, Size
+from .outlines import outline_segments
 from .volume import Atlas
 
 _LATTICE_NODES = 56
 _LONGEST_SIDE = 640
 _SHORTEST_LONG_SIDE = 320
+_SHARP_STEP = 0.75
 _BLOCK = 10_000  # keeps temporaries in the CPU's cache, and out of freshly mapped memory
-
-_Sampler = Callable[[Array, list[int], Array, Array], Array]
-"""Takes a volume in memory order, the step of each axis, (3, n) indices and the last index."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,23 +37,31 @@ class Cut:
         The section's full size.
     voxels
         (3, rows, columns) fractional array indices, NaN where the transform is undefined.
+    hurried
+        Whether to skip interpolation where samples are about a voxel apart, as a drag may.
     """
 
     atlas: Atlas
     size: Size
     voxels: Array
+    hurried: bool = False
 
     @cached_property
     def grey(self) -> Array:
         """The grey values as uint8, interpolated, with the atlas's background beyond its edges."""
-        return self._sampled(self.atlas.grey, _trilinear, background_level(self.atlas))
+        inside, offsets = self._nearest
+        if self.hurried and self._step > _SHARP_STEP:
+            values = self.atlas.grey.take(offsets)
+        else:
+            values = _trilinear(self.atlas.grey, self.voxels.reshape(3, -1).compress(inside, 1))
+        return self._image(values, background_level(self.atlas))
 
     @cached_property
     def labels(self) -> Array:
         """The label indices of the nearest voxels."""
         if self.atlas.labels is None:
             return np.zeros(self.voxels.shape[1:], np.uint16)
-        return self._sampled(self.atlas.labels, _nearest, 0)
+        return self._image(self.atlas.labels.take(self._nearest[1]), 0)
 
     @cached_property
     def tissue(self) -> Mask:
@@ -69,25 +77,31 @@ class Cut:
         """The structures' borders, or the tissue's if there are no labels."""
         regions = self.tissue if self.atlas.labels is None else self.labels
         # Stairs are a voxel wide, and each round of smoothing spreads like diffusion.
-        row = self.voxels[:, self.voxels.shape[1] // 2]
-        step = float(np.nan_to_num(np.linalg.norm(row[:, -1] - row[:, 0]) / row.shape[1], nan=1))
-        return outline_segments(regions, self.size, min(round(3 / np.clip(step, 0.1, 1) ** 2), 16))
+        rounds = min(round(3 / np.clip(self._step, 0.1, 1) ** 2), 16)
+        return outline_segments(regions, self.size, rounds)
 
-    def _sampled(self, volume: Array, sample: _Sampler, outside: int) -> Array:
-        if not volume.flags.f_contiguous:
-            volume = np.ascontiguousarray(volume)
-        flat = np.asarray(volume).ravel("K")
-        steps = [stride // volume.itemsize for stride in volume.strides]
-        last = np.array(volume.shape, np.float32)[:, None] - 1
-        voxels = self.voxels.reshape(3, -1)
-        image = np.full(voxels.shape[1], outside, volume.dtype)
-        for start in range(0, len(image), _BLOCK):
-            block = voxels[:, start : start + _BLOCK]
-            clipped = np.fmin(np.fmax(block, 0), last)  # unlike `clip`, they turn NaN into 0
-            inside = (np.abs(block - clipped) <= 0.5).all(axis=0)
-            if inside.any():
-                values = sample(flat, steps, clipped, last)
-                np.copyto(image[start : start + _BLOCK], values, "unsafe", inside)
+    @cached_property
+    def _step(self) -> float:
+        """The voxels from one sample to the next."""
+        row = self.voxels[:, self.voxels.shape[1] // 2]
+        return float(np.nan_to_num(np.linalg.norm(row[:, -1] - row[:, 0]) / row.shape[1], nan=1))
+
+    @cached_property
+    def _nearest(self) -> tuple[Mask, Array]:
+        """Which samples lie in the volume, and the flat index of the voxel of each of those."""
+        voxels, shape = self.voxels.reshape(3, -1), self.atlas.grey.shape
+        inside = np.ones(voxels.shape[1], bool)
+        for along, count in zip(voxels, shape, strict=True):
+            inside &= (along >= -0.5) & (along < count - 0.501)  # float32 must not round up
+        offsets = np.zeros(np.count_nonzero(inside), np.intp)
+        for along, count in zip(voxels, shape, strict=True):
+            offsets *= count
+            offsets += (along[inside] + np.float32(0.5)).astype(np.int32)
+        return inside, offsets
+
+    def _image(self, values: Array, outside: int) -> Array:
+        image = np.full(self.voxels[0].size, outside, values.dtype)
+        image[self._nearest[0]] = values
         return image.reshape(self.voxels.shape[1:])
 
 
@@ -97,6 +111,7 @@ def cut_through(
     size: Size,
     samples: Size | None = None,
     pieces: Sequence[Piece] = (),
+    hurried: bool = False,
 ) -> Cut:
     """Cut the atlas for a section of `size`, at `samples` (by default about one a voxel)."""
     samples = samples or voxel_samples(atlas, transform.plane, size)
@@ -107,56 +122,12 @@ def cut_through(
         inside = ((grid >= corners.min(axis=0)) & (grid <= corners.max(axis=0))).all(axis=2)
         inside[inside] = points_in_poly(grid[inside], corners)
         np.copyto(voxels, _voxels(atlas, piece.transform, size, samples), where=inside)
-    return Cut(atlas, size, voxels)
-
-
-def samples_for(size: Size, longest_side: float) -> Size:
-    """Return the size of an image scaled to have this longest side."""
-    width, height = (max(round(side * longest_side / max(size)), 2) for side in size)
-    return width, height
-
-
-def bounds(mask: Mask, size: Size) -> Points:
-    """Return the top left and bottom right of a mask, in full-size pixels. Empty is whole."""
-    spans = [np.flatnonzero(mask.any(axis=axis) | ~mask.any()) for axis in (0, 1)]
-    corners = np.array([(span[0], span[-1] + 1) for span in spans]).T
-    return np.asarray(corners * np.divide(size, mask.shape[::-1]) - 0.5)
+    return Cut(atlas, size, voxels, hurried)
 
 
 def background_level(atlas: Atlas) -> int:
     """Return the grey value of empty space: the median of the volume's eight corners."""
     return int(np.median(atlas.grey[np.ix_(*[(0, -1)] * 3)]))
-
-
-def outline_segments(regions: Array, size: Size, rounds: int = 3) -> Points:
-    """Return the borders between an image's regions as (n, 2, 2) lines in full-size pixels.
-
-    The borders follow the pixels' edges, with the stairs smoothed out. Where three regions meet,
-    and at the image's edge, they stay in place.
-    """
-    rows, columns = regions.shape
-    stride = columns + 1  # corners are numbered row by row
-    y, x = np.divmod(np.flatnonzero(regions[:, 1:] != regions[:, :-1]), columns - 1)
-    upright = y * stride + x + 1
-    y, x = np.divmod(np.flatnonzero(regions[1:] != regions[:-1]), columns)
-    level = (y + 1) * stride + x
-    edges = np.column_stack([np.r_[upright, level], np.r_[upright + stride, level + 1]])
-    used = np.zeros((rows + 1) * stride, bool)
-    used[edges] = True
-    corners, numbers = np.flatnonzero(used), np.empty(len(used), np.int32)
-    numbers[corners] = np.arange(len(corners))
-    ends = numbers[edges.ravel()].astype(np.intp)
-    neighbours = ends.reshape(-1, 2)[:, ::-1].ravel()
-    free = np.bincount(ends) == 2
-    coordinates = []
-    for along, scale in zip(
-        np.divmod(corners, stride)[::-1], np.divide(size, (columns, rows)), strict=True
-    ):
-        along = along.astype(float)
-        for _ in range(rounds):
-            along = np.where(free, along / 2 + np.bincount(ends, along[neighbours]) / 4, along)
-        coordinates.append((along * scale - 0.5)[ends])
-    return np.column_stack(coordinates).reshape(-1, 2, 2)
 
 
 def voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
@@ -168,8 +139,13 @@ def voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
 
 def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Array:
     matrix = (transform.plane.array() / np.reshape(atlas.voxel_um, (3, 1))).astype(np.float32)
-    voxels = np.tensordot(matrix[:, :2], _warped(transform.stages[:-1], size, samples), 1)
-    voxels += matrix[:, 2, None, None]
+    x, y = _warped(transform.stages[:-1], size, samples)
+    voxels = np.empty((3, *x.shape), np.float32)
+    # Not a matrix product, for which BLAS would wake its threads.
+    for along, (across, down, origin) in zip(voxels, matrix, strict=True):
+        np.multiply(x, across, out=along)
+        along += y * down
+        along += origin
     return voxels
 
 
@@ -196,26 +172,24 @@ def _warped(stages: tuple[AnyStage, ...], size: Size, samples: Size) -> Array:
     return pixels
 
 
-def _offsets(indices: Array, steps: list[int]) -> Array:
-    i, j, k = indices.astype(np.int32)
-    return np.asarray(i * np.intp(steps[0]) + j * np.intp(steps[1]) + k * np.intp(steps[2]))
+def _trilinear(volume: Array, voxels: Array) -> Array:
+    """Interpolate at (3, n) indices, and round. It is far faster than `map_coordinates`."""
+    flat, last = volume.ravel(), np.array(volume.shape, np.float32)[:, None] - 1
+    steps = np.cumprod([1, *volume.shape[:0:-1]])[::-1]
 
-
-def _nearest(flat: Array, steps: list[int], voxels: Array, last: Array) -> Array:
-    return flat.take(_offsets(voxels + np.float32(0.5), steps))
-
-
-def _trilinear(flat: Array, steps: list[int], voxels: Array, last: Array) -> Array:
-    """Interpolate, and round. It is several times faster than `map_coordinates`."""
-    low = np.minimum(np.floor(voxels), np.maximum(last - 1, 0))
-    first, shares = _offsets(low, steps), voxels - low
-
-    def along(axis: int, offset: int) -> Array:
+    def blend(first: Array, shares: Array, axis: int = 0, offset: int = 0) -> Array:
         if axis == 3:
             return np.asarray(flat[offset:].take(first).astype(np.float32))
-        near = along(axis + 1, offset)
+        near = blend(first, shares, axis + 1, offset)
         if last[axis, 0]:
-            near += (along(axis + 1, offset + steps[axis]) - near) * shares[axis]
+            near += (blend(first, shares, axis + 1, offset + steps[axis]) - near) * shares[axis]
         return near
 
-    return along(0, 0) + np.float32(0.5)
+    values = np.empty(voxels.shape[1], volume.dtype)
+    for start in range(0, len(values), _BLOCK):
+        block = voxels[:, start : start + _BLOCK].clip(0, last)
+        low = np.minimum(np.floor(block), np.maximum(last - 1, 0))
+        i, j, k = low.astype(np.int32)
+        first = i * steps[0] + j * steps[1] + k
+        values[start : start + _BLOCK] = blend(first, block - low) + np.float32(0.5)
+    return values

@@ -9,10 +9,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..errors import FitError
+from ..geometry.pixels import rotation
 from ..geometry.stages import Affine, Plane
 from ..geometry.transform import Transform, flat_section
 from ..project.section import Piece, Placement, Section
 from ..types import XY, Array
+from .sides import midline_mirror
 from .volume import Atlas
 
 _SAME_PLANE = 0.03  # of the image's diagonal
@@ -48,7 +50,7 @@ def with_transform(section: Section, transform: Transform, piece: int | None = N
 def with_plane(section: Section, plane: Plane, piece: int | None = None) -> Section:
     """Change the plane and keep the warp. Landmarks ride along, so the cut moves as a whole."""
     if piece is not None:
-        return with_transform(section, _ending_in(transform_of(section, piece), plane), piece)
+        return with_transform(section, transform_of(section, piece).in_plane(plane), piece)
     if section.base is None:
         return section.replace(manual=flat_section(plane))
     before = plane_of(section)
@@ -56,7 +58,7 @@ def with_plane(section: Section, plane: Plane, piece: int | None = None) -> Sect
         pair.replace(target=plane.forward(before.backward(np.array([pair.target])))[0].tolist())
         for pair in section.landmarks
     ]
-    return section.replace(manual=_ending_in(section.base, plane), landmarks=landmarks)
+    return section.replace(manual=section.base.in_plane(plane), landmarks=landmarks)
 
 
 def moved(section: Section, shift: XY, piece: int | None = None) -> Section:
@@ -66,8 +68,7 @@ def moved(section: Section, shift: XY, piece: int | None = None) -> Section:
 
 def turned(section: Section, degrees: float, about: XY, piece: int | None = None) -> Section:
     """Turn the cut clockwise about a pixel."""
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    return _carried(section, np.array([[cos, -sin], [sin, cos]]), about, (0, 0), piece)
+    return _carried(section, rotation(np.radians(degrees)), about, (0, 0), piece)
 
 
 def scaled(section: Section, factors: XY, about: XY, piece: int | None = None) -> Section:
@@ -143,12 +144,7 @@ def sides_swapped(section: Section, atlas: Atlas) -> Section:
     The fit is as good as before, so the status stays. `flipped` records the choice, and later
     placements keep to it.
     """
-    return in_new_frame(section, _midline_mirror(atlas)).replace(flipped=not section.flipped)
-
-
-def reflected(placement: Placement, atlas: Atlas) -> Placement:
-    """Return a placement and its candidates, reflected through the atlas's midline."""
-    return _mapped_placement(placement, _midline_mirror(atlas))
+    return in_new_frame(section, midline_mirror(atlas)).replace(flipped=not section.flipped)
 
 
 def in_new_frame(section: Section, matrix: Array) -> Section:
@@ -190,28 +186,14 @@ def _mapped_placement(placement: Placement, matrix: Array) -> Placement:
     return placement.replace(
         transform=placement.transform and _mapped(placement.transform, matrix),
         candidates=[
-            candidate.replace(plane=_mapped(flat_section(candidate.plane), matrix).plane)
+            candidate.replace(plane=candidate.plane.mapped(matrix))
             for candidate in placement.candidates
         ],
     )
 
 
-def _midline_mirror(atlas: Atlas) -> Array:
-    """Return the 3 x 4 matrix that swaps left and right."""
-    axis = atlas.axis_of("lr")
-    if axis is None or not atlas.symmetric:
-        raise FitError("Left and right can be swapped only in a symmetric atlas.")
-    mirror = np.eye(3, 4)
-    mirror[axis, axis], mirror[axis, 3] = -1, 2 * atlas.centre_um[axis]
-    return mirror
-
-
 def _mapped(transform: Transform, matrix: Array) -> Transform:
-    return _ending_in(transform, Plane.of(matrix @ np.vstack([transform.plane.array(), (0, 0, 1)])))
-
-
-def _ending_in(transform: Transform, plane: Plane) -> Transform:
-    return transform.replace(stages=(*transform.stages[:-1], plane))
+    return transform.in_plane(transform.plane.mapped(matrix))
 
 
 def _directions(plane: Plane) -> Array:

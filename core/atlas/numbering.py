@@ -4,15 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-_TAGGED = re.compile(r"_s(\d+)(?![a-z]{2})", re.IGNORECASE)
+from ..io.file_names import serial_number
 
 
 def section_numbers(names: Sequence[str]) -> list[float | None]:
     """Return each name's `_sNNN` or, failing that, the last number that varies among the names."""
     stems = [PurePath(name).stem for name in names]
-    tags = [_TAGGED.findall(stem) for stem in stems]
-    tagged = [float(found[-1]) if found else None for found in tags]
-    if len(set(tagged) - {None}) > 1 or (len(names) == 1 and tags[0]):
+    tagged = [None if tag is None else float(tag) for tag in map(serial_number, stems)]
+    if len(set(tagged) - {None}) > 1 or (len(names) == 1 and tagged[0] is not None):
         return tagged
     digits = [[float(run) for run in re.findall(r"\d+", stem)] for stem in stems]
     if len(names) == 1:

@@ -3,16 +3,16 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..geometry.pixels import rescaled, samples_for
 from ..geometry.stages import Plane
 from ..project.section import Section
 from ..types import Array, Points, Size
-from .cut import cut_through, samples_for
+from .cut import cut_through
 from .pose import direction, nearest_view
-from .volume import Atlas
+from .volume import NO_VOXEL_SIZE, Atlas
 
 _LONGEST_SIDE = 1000
-_ON_DARK, _ON_LIGHT = (53, 208, 255), (0, 80, 200)
-_MISFIT = (255, 45, 45)
+MISFIT_COLOUR = "#ff2d2d"
 
 
 def overlay(section: Section, atlas: Atlas) -> Array:
@@ -28,25 +28,31 @@ def overlay(section: Section, atlas: Atlas) -> Array:
         return np.asarray(image)
 
     def scaled(points: Points) -> Points:
-        return np.asarray((points + 0.5) * np.divide(image.size, size) - 0.5)
+        return rescaled(points, size, image.size)
 
     segments = cut_through(atlas, transform, size, pieces=section.pieces).outlines
-    ink = _ON_LIGHT if is_light(pixels) else _ON_DARK
-    image.paste(ink, mask=Image.fromarray(_coverage(scaled(segments), image.size)))
+    image.paste(
+        outline_colour(pixels), mask=Image.fromarray(_coverage(scaled(segments), image.size))
+    )
     pen = ImageDraw.Draw(image)
     for outline in misfits(section):
-        pen.line(scaled(outline).ravel().tolist(), _MISFIT, width=2)
+        pen.line(scaled(outline).ravel().tolist(), MISFIT_COLOUR, width=2)
     font = ImageFont.load_default(22)
     for point, text in side_marks(transform.plane, atlas, size):
         words = f"{text} (assumed)" if atlas.symmetric else text
         half = np.array([pen.textlength(words, font) / 2 + 4, 15])
         x, y = np.clip(scaled(point), half, image.size - half)
         pen.text((x, y), words, "white", font, "mm", stroke_width=2, stroke_fill="black")
-    notes = ["The atlas has no voxel size, so a voxel counts as 1"] * (not atlas.calibrated)
-    notes += ["The atlas's grey values are synthetic"] * atlas.synthetic_grey
+    notes = [NO_VOXEL_SIZE] * (not atlas.calibrated)
+    notes += ["The atlas's grey values are synthetic."] * atlas.synthetic_grey
     small = ImageFont.load_default(15)
     pen.text((8, 6), "\n".join(notes), "white", small, stroke_width=2, stroke_fill="black")
     return np.asarray(image)
+
+
+def outline_colour(pixels: Array) -> str:
+    """Return the colour in which outlines show best on a uint8 RGB picture."""
+    return "#0050c8" if is_light(pixels) else "#35d0ff"
 
 
 def is_light(pixels: Array) -> bool:

@@ -15,8 +15,8 @@ from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from ..geometry.pixels import pixel_grid
 from ..geometry.stages import Plane
-from ..geometry.transform import pixel_grid
 from ..types import Array
 from .phantom_anatomy import SHAPE, STRUCTURES, draw_embryo
 from .volume import Atlas

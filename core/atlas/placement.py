@@ -8,9 +8,11 @@ import numpy as np
 from scipy.special import expit, softmax
 from skimage.measure import points_in_poly
 
+from ..compute import one_thread
 from ..errors import FitError
+from ..geometry.pixels import pixel_grid
 from ..geometry.stages import Plane
-from ..geometry.transform import Transform, flat_section, pixel_grid
+from ..geometry.transform import Transform, flat_section
 from ..progress import Progress, portion, silent
 from ..project.item import Verdict
 from ..project.section import Candidate, Orientation, Placement, Section
@@ -20,12 +22,12 @@ from .learned.model import model_for
 from .matcher.bank import bank_of
 from .matcher.samples import Specimen
 from .matcher.search import Matcher, Matches, distinct
+from .normals import upright_axes
 from .pose import plane_at, pose_of
 from .sides import sided
-from .synthetic_planes import upright_axes
 from .ticks import planes_holding, tick_evidence
 from .tissue import LEAST_PIXELS, Tissue, section_tissue
-from .volume import Atlas
+from .volume import NO_VOXEL_SIZE, Atlas
 from .warp import Fitted, finished
 
 _MOST_CANDIDATES = 8
@@ -41,6 +43,7 @@ def models_used(atlas: Atlas) -> tuple[str, ...]:
     return (model.name,) if model else ()
 
 
+@one_thread()
 def prepare_atlas(
     atlas: Atlas, orientation: Orientation | None = None, progress: Progress = silent
 ) -> None:
@@ -49,6 +52,7 @@ def prepare_atlas(
     bank_of(matcher.field, matcher.axis, portion(progress, 0.6, 1))
 
 
+@one_thread()
 def place_section(
     section: Section,
     atlas: Atlas,
@@ -59,6 +63,7 @@ def place_section(
     return place_tissue(tissue_to_fit(section), section, atlas, orientation, progress)
 
 
+@one_thread()
 def place_tissue(
     tissue: Tissue,
     section: Section,
@@ -105,6 +110,7 @@ def place_tissue(
     return _concluded(section, atlas, matcher, best, candidates, models, evidence.cnn_plane)
 
 
+@one_thread()
 def reranked(
     section: Section,
     atlas: Atlas,
@@ -126,6 +132,7 @@ def reranked(
     return _concluded(section, atlas, matcher, best, ranked, previous.models)
 
 
+@one_thread()
 def refine_from(
     section: Section,
     atlas: Atlas,
@@ -190,7 +197,7 @@ def judged(
         doubts.append("The plane that matches the picture disagrees with the ticks.")
     notes = [] if models else ["This atlas has no trained model, so the matcher worked alone."]
     if not atlas.calibrated:
-        notes.append("The atlas has no voxel size, so a voxel counts as 1.")
+        notes.append(NO_VOXEL_SIZE)
     return Placement(
         transform=fitted.transform,
         verdict=confidence.verdict(chance, doubts, notes),
@@ -216,10 +223,9 @@ def _concluded(
     chance = chance_of_best(section, atlas, matcher, specimen, ranked)
     fitted = finished(matcher, best)
     plane = fitted.transform.plane
-    fitted = fitted.in_plane(
-        hand(stack.averaged(plane, cnn_plane, matcher, best) if cnn_plane else plane)
-    )
-    ranked[0] = ranked[0].replace(plane=fitted.transform.plane)
+    plane = hand(stack.averaged(plane, cnn_plane, matcher, best) if cnn_plane else plane)
+    fitted = replace(fitted, transform=fitted.transform.in_plane(plane))
+    ranked[0] = ranked[0].replace(plane=plane)
     return judged(fitted, section, atlas, chance, models).replace(candidates=ranked)
 
 

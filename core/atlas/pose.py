@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.stages import Plane
+from ..project.section import Orientation
 from ..types import Array, Size
 from .volume import Atlas
 
@@ -89,6 +90,11 @@ def standard_views(atlas: Atlas) -> list[View]:
             return [View(f"axis {i}", i, unit[x], unit[y]) for i, (x, y) in enumerate(spans)]
         views.append(View(name, axis, right, down))
     return views
+
+
+def usual_orientation(atlas: Atlas) -> Orientation:
+    """Return the planes to search when a person has not said."""
+    return "coronal" if atlas.is_brain and atlas.axes else "any"
 
 
 def nearest_view(plane: Plane, atlas: Atlas) -> View:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 from scipy.stats import siegelslopes
 
+from ..compute import one_thread
 from ..errors import InputError
 from ..geometry.stages import Plane
 from ..progress import Progress, silent
@@ -16,10 +17,10 @@ from ..types import Array, Mask
 from .confidence import TRUSTED
 from .matcher.samples import Specimen
 from .matcher.search import Matcher, Matches
+from .normals import upright_axes
 from .placement import chance_of_best, judged, tissue_to_fit
 from .series_trend import Observation, Trend, fit_trend, shared_normal
 from .sides import mirrored, sided
-from .synthetic_planes import upright_axes
 from .tissue import LEAST_PIXELS
 from .volume import Atlas
 from .warp import finished
@@ -43,6 +44,7 @@ class _Member:
     anchor: bool
 
 
+@one_thread()
 def place_series(
     sections: Sequence[Section], atlas: Atlas, progress: Progress = silent
 ) -> list[Placement]:

@@ -1,11 +1,15 @@
-"""Which of two mirror-image planes to report, in an atlas where the picture cannot tell."""
+"""An atlas's left and right, and which of two mirror-image planes to report."""
 
 import numpy as np
 
+from ..errors import FitError
 from ..geometry.stages import Plane
-from ..types import Size
+from ..types import Array, Points, Size
 from .pose import direction, nearest_view
 from .volume import Atlas
+
+HEMISPHERES = ("", "left", "right")
+"""Indexed by the codes of `hemispheres_at`, which are BrainGlobe's."""
 
 
 def sided(plane: Plane, atlas: Atlas, size: Size, flipped: bool) -> Plane:
@@ -27,7 +31,33 @@ def sided(plane: Plane, atlas: Atlas, size: Size, flipped: bool) -> Plane:
 
 def mirrored(plane: Plane, atlas: Atlas) -> Plane:
     """Reflect a plane through a symmetric atlas's midline."""
+    return plane.mapped(midline_mirror(atlas))
+
+
+def midline_mirror(atlas: Atlas) -> Array:
+    """Return the 3 x 4 matrix that swaps left and right."""
     axis = atlas.axis_of("lr")
-    matrix = plane.array()
-    matrix[axis] = np.array([0, 0, 2 * atlas.centre_um[axis]]) - matrix[axis]
-    return Plane.of(matrix)
+    if axis is None or not atlas.symmetric:
+        raise FitError("Left and right can be swapped only in a symmetric atlas.")
+    mirror = np.eye(3, 4)
+    mirror[axis, axis], mirror[axis, 3] = -1, 2 * atlas.centre_um[axis]
+    return mirror
+
+
+def has_hemispheres(atlas: Atlas) -> bool:
+    """Whether the atlas has a left and a right."""
+    has_midline = atlas.axis_of("lr") is not None and (atlas.symmetric or atlas.is_brain)
+    return atlas.hemispheres is not None or has_midline
+
+
+def hemispheres_at(atlas: Atlas, points_um: Points) -> Array:
+    """Return 1 for left and 2 for right at (..., 3) points, and 0 where that is unknown."""
+    if atlas.hemispheres is not None:
+        codes = atlas.nearest(atlas.hemispheres, points_um)
+        return np.where(codes <= 2, codes, 0).astype(np.uint8)
+    axis = atlas.axis_of("lr")
+    if axis is None or atlas.axes is None or not has_hemispheres(atlas):
+        return np.zeros(points_um.shape[:-1], np.uint8)
+    beyond = points_um[..., axis] - atlas.centre_um[axis]
+    is_left = (beyond >= 0) == (atlas.axes[axis] == "r")
+    return np.where(np.isnan(beyond), 0, np.where(is_left, 1, 2)).astype(np.uint8)

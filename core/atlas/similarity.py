@@ -10,14 +10,15 @@ scored, since empty slide always agrees with empty atlas.
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 from scipy.ndimage import maximum_filter, uniform_filter
 from skimage.metrics import structural_similarity
 
+from ..geometry.pixels import bounds, samples_for
+from ..geometry.resampling import resized
 from ..geometry.transform import Transform
 from ..progress import Progress, silent
 from ..types import Array, Mask, Size
-from .cut import Cut, background_level, bounds, cut_through, samples_for
+from .cut import Cut, background_level, cut_through
 from .pose import View, distance_range, pose_of
 from .volume import Atlas
 
@@ -47,12 +48,12 @@ class Comparison:
         side = _SIDE * min(max(size) / np.ptp(bounds(mask, size), axis=0).max(), 2.5)
         width, height = samples_for(size, side)
         self.samples = max(width, _WINDOW), max(height, _WINDOW)
-        cover = self._resized(mask)
+        cover = resized(mask, self.samples)
         self._mask = cover > 0.5
-        self._grey = self._resized(grey * mask) / np.maximum(cover, 1e-6)
+        self._grey = resized(grey * mask, self.samples) / np.maximum(cover, 1e-6)
         self._scored = np.ones_like(self._mask)
         if ignored is not None:  # with every window that reaches into it
-            self._scored = ~maximum_filter(self._resized(ignored) >= 0.5, _WINDOW)
+            self._scored = ~maximum_filter(resized(ignored, self.samples) >= 0.5, _WINDOW)
 
     def to(self, cut: Cut) -> Similarity:
         """Compare the section with a cut made at `samples`."""
@@ -98,12 +99,6 @@ class Comparison:
             slide = (offset * along / atlas.voxel_um).astype(np.float32)[:, None, None]
             scores.append(self.to(Cut(atlas, self.size, at_pose + slide)).score)
         return pose.distance + offsets, np.array(scores)
-
-    def _resized(self, image: Array) -> Array:
-        resized = Image.fromarray(image.astype(np.float32)).resize(
-            self.samples, Image.Resampling.BILINEAR
-        )
-        return np.asarray(resized)
 
 
 def _restained(grey: Array, target: Array, both: Mask) -> Array:

@@ -1,26 +1,19 @@
 """The stack: base models propose and score planes, and a meta-learner weighs what they say."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError
 
-from ..errors import InputError
 from ..geometry.stages import Plane
 from ..progress import Progress, silent
 from ..project.section import Orientation, Ticks
 from ..types import Array
 from .learned.model import AtlasModel
 from .matcher.search import RIVAL_RADII, Matcher, Matches
-from .pose import standard_views
+from .pose import standard_views, usual_orientation
 from .ticks import planes_holding
 from .tissue import Tissue
 from .volume import Atlas
-
-META_LEARNER = "meta.safetensors"
 
 # Each feature, with the direction in which it must move the odds, and its weight in the linear
 # model that the meta-learner's trees correct. With no trained model, the linear one stands alone.
@@ -59,7 +52,7 @@ class Evidence:
 
 def search_axis(atlas: Atlas, orientation: Orientation | None) -> int | None:
     """Return the array axis to cut across, or None to search every plane."""
-    wanted = orientation or ("coronal" if atlas.is_brain else "any")
+    wanted = orientation or usual_orientation(atlas)
     return next((view.axis for view in standard_views(atlas) if view.name == wanted), None)
 
 
@@ -138,9 +131,8 @@ def linear_log_odds(features: Array) -> Array:
 def log_odds(features: Array, model: AtlasModel | None) -> Array:
     """Return the log-odds that each candidate is right, from the image alone."""
     odds = linear_log_odds(features)
-    path = model.folder / META_LEARNER if model else None
-    if path and path.exists():
-        odds += boosted(_trees(path, path.stat().st_mtime_ns), features)
+    if model and (trees := model.meta_learner):
+        odds += boosted(trees, features)
     # Trees are too coarse to order near twins, which a close match itself tells apart.
     named = dict(zip(FEATURES, features.T, strict=True))
     return np.asarray(odds - 0.5 * _closeness(named["grain"]) * np.minimum(named["behind"], 10))
@@ -159,11 +151,3 @@ def boosted(trees: dict[str, Array], features: Array) -> Array:
         right = features.astype(np.float32)[rows, trees["feature"][nodes]] >= trees["value"][nodes]
         nodes = np.where(inner, trees["children"][nodes, right.astype(int)], nodes)
     return np.asarray(trees["value"][nodes].sum(axis=1))
-
-
-@lru_cache(4)
-def _trees(path: Path, date: int) -> dict[str, Array]:
-    try:
-        return safetensors.numpy.load(path.read_bytes())
-    except (OSError, SafetensorError) as error:
-        raise InputError(path, "this model is damaged. Train the atlas again.") from error

@@ -7,15 +7,17 @@ import numpy as np
 import safetensors.numpy
 from scipy import ndimage
 
+from ..compute import one_thread
 from ..progress import Progress, portion, silent
 from ..project.atomic import write_atomically
-from ..project.section import Orientation, Ticks
+from ..project.section import Ticks
 from ..types import Array
 from . import stack
-from .learned.model import AtlasModel
+from .learned.model import META_LEARNER, AtlasModel
 from .matcher.search import RIVAL_RADII, Matcher
-from .synthetic import synthetic_section
-from .synthetic_fields import smooth_noise
+from .pose import usual_orientation
+from .synthetic.fields import smooth_noise
+from .synthetic.sections import synthetic_section
 from .tissue import LEAST_PIXELS, find_tissue
 from .volume import Atlas
 
@@ -31,15 +33,16 @@ def train_meta_learner(
     """Place synthetic sections for `seconds`, and learn which candidates turn out right."""
     features, truths = meta_examples(atlas, model, seconds, portion(progress, 0, 0.97))
     trees = fit_trees(np.vstack(features), np.concatenate(truths), len(features))
-    write_atomically(model.folder / stack.META_LEARNER, safetensors.numpy.save(trees))
+    write_atomically(model.folder / META_LEARNER, safetensors.numpy.save(trees))
 
 
+@one_thread()
 def meta_examples(
     atlas: Atlas, model: AtlasModel | None, seconds: float, progress: Progress = silent
 ) -> tuple[list[Array], list[Array]]:
     """Return, for each section, its candidates' features and how right each is, from 0 to 1."""
     rng = np.random.default_rng(_SEED)
-    orientation: Orientation = "coronal" if atlas.is_brain else "any"
+    orientation = usual_orientation(atlas)
     matcher = Matcher(atlas, stack.search_axis(atlas, orientation))
     features: list[Array] = []
     truths = []

@@ -9,7 +9,7 @@ from ..caches import cached_arrays
 from ..geometry.stages import Plane
 from ..project.section import Orientation, Ticks
 from ..types import Array, Points
-from .synthetic_planes import random_normals, upright_axes
+from .normals import random_normals, upright_axes
 from .volume import Atlas
 
 _POINTS = 256

@@ -8,6 +8,7 @@ from scipy.spatial import ConvexHull
 from skimage.filters import threshold_otsu
 
 from ..errors import InputError
+from ..geometry.pixels import resizing
 from ..geometry.stages import Affine
 from ..io.images import open_image
 from ..project.section import Section
@@ -48,8 +49,7 @@ class Tissue:
     @property
     def from_full(self) -> Affine:
         """The map from full-resolution pixels to the pixels of `grey`."""
-        x, y = np.divide(self.grey.shape[::-1], self.size)
-        return Affine(matrix=((x, 0, (x - 1) / 2), (0, y, (y - 1) / 2)))
+        return resizing(self.size, self.grey.shape[::-1])
 
 
 def section_tissue(section: Section) -> Tissue:

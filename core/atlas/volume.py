@@ -8,6 +8,9 @@ import numpy as np
 from ..types import Array, Points, Triple
 from .structures import StructureTree
 
+NO_VOXEL_SIZE = "The atlas has no voxel size, so a voxel counts as 1."
+AXIS_STARTS = {"a": "front", "p": "back", "s": "top", "i": "bottom", "l": "left", "r": "right"}
+
 
 @dataclass(frozen=True, eq=False)
 class Atlas:

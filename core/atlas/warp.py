@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage.measure import approximate_polygon, find_contours
 
 from ..geometry.fuzzy import FuzzyWarp, Rules
-from ..geometry.stages import Affine, Plane
+from ..geometry.stages import Affine
 from ..geometry.transform import Transform, flat_section
 from ..types import XY, Points
 from .matcher.fit import Detail, radius_of
@@ -29,12 +29,6 @@ class Fitted:
     misfit_share: float
     outline_share: float
     """How much of the section's edge lies on the atlas's surface."""
-
-    def in_plane(self, plane: Plane) -> "Fitted":
-        """Return the same fit in a plane that shows much the same cut, such as its mirror image."""
-        return replace(
-            self, transform=self.transform.replace(stages=(*self.transform.stages[:-1], plane))
-        )
 
 
 def finished(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitted:

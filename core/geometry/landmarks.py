@@ -6,8 +6,9 @@ import numpy as np
 
 from ..errors import FitError
 from ..types import XY, Array, Frozen, Points, Size, Triple
+from .pixels import pixel_grid
 from .stages import Affine, LandmarkWarp, Plane
-from .transform import Transform, pixel_grid
+from .transform import Transform
 
 _REACH_OF_DIAGONAL = 0.25
 _REACH_OF_DISPLACEMENT = 5  # a lone Wendland bump folds below about 2.1

@@ -56,6 +56,12 @@ class Affine(Stage):
         """Make the stage from a 2 x 3 or 3 x 3 array."""
         return cls(matrix=np.asarray(matrix, float)[:2].tolist())
 
+    @classmethod
+    def through(cls, sources: Points, targets: Points) -> Self:
+        """Make the map that takes (n, 2) sources nearest to their targets, by least squares."""
+        terms = np.column_stack([sources, np.ones(len(sources))])
+        return cls.of(np.linalg.lstsq(terms, targets)[0].T)
+
     def array(self) -> Array:
         """Return the 3 x 3 homogeneous matrix."""
         return np.array([*self.matrix, (0, 0, 1)], float)
@@ -101,6 +107,14 @@ class Plane(Stage):
         normal = np.cross(self.across, self.down)
         return np.asarray(normal / np.linalg.norm(normal))
 
+    def pixel_um(self) -> float:
+        """Return the side of the square that has a pixel's area in the atlas."""
+        return float(np.sqrt(np.linalg.norm(np.cross(self.across, self.down))))
+
+    def mapped(self, matrix: Array) -> "Plane":
+        """Return the plane carried through a 3 x 4 affine map of the atlas."""
+        return Plane.of(matrix @ np.vstack([self.array(), (0, 0, 1)]))
+
     def after(self, affine: Affine) -> "Plane":
         """Return the plane that first applies `affine` to the pixels."""
         return Plane.of(self.array() @ affine.array())
@@ -125,6 +139,11 @@ class RowShift(Stage):
 
     kind: Literal["row_shift"] = "row_shift"
     shifts: tuple[XY, ...] = Field(min_length=1)
+
+    @classmethod
+    def to_positions(cls, positions: Array) -> Self:
+        """Make the stage that opens the gaps between B-scans, given the y of each."""
+        return cls(shifts=tuple((0, at - row) for row, at in enumerate(positions.tolist())))
 
     def forward(self, points: Points) -> Points:
         shifts = np.array(self.shifts)

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from ..types import Array, Frozen, Points, Size
+from ..types import Frozen, Points, Size
 from .fuzzy import FuzzyWarp
+from .pixels import pixel_grid
 from .stages import Affine, LandmarkWarp, PiecewiseAffine, Plane, RowShift, Stage
 from .tracks import Tracks
 
@@ -75,6 +76,10 @@ class Transform(Frozen):
             raise ValueError(f"a map to {self.target} has no plane")
         return last
 
+    def in_plane(self, plane: Plane) -> "Transform":
+        """Return a section's transform with the same warp, ending in another plane."""
+        return self.replace(stages=(*self.stages[:-1], plane))
+
     def warp(self, points: ArrayLike) -> Points:
         """Map section pixels to the pixels of the flat cut: every stage but the plane."""
         if len(self.stages) == 1:
@@ -109,15 +114,3 @@ class Transform(Frozen):
 def flat_section(plane: Plane) -> Transform:
     """Return the transform of a section that lies in `plane`, with no warp."""
     return Transform(source="section_px", target="atlas_um", stages=(plane,))
-
-
-def pixel_grid(size: Size, samples: Size | None = None) -> Array:
-    """Return the (rows, columns, 2) pixel centres of an image resized to `samples`.
-
-    They are x, y in the pixels of the image at its full `size`.
-    """
-    x, y = (
-        (np.arange(count) + 0.5) * (extent / count) - 0.5
-        for extent, count in zip(size, samples or size, strict=True)
-    )
-    return np.stack(np.meshgrid(x, y), axis=-1)

@@ -9,13 +9,13 @@ import numpy as np
 
 from ..atlas.volume import Atlas
 from ..errors import InputError
-from ..geometry.stages import Affine
+from ..geometry.pixels import resizing
 from ..geometry.transform import AnyStage, Transform
+from ..paths import absolute
 from ..progress import Progress, silent
 from ..project.item import Source, Verdict
 from ..project.section import Placement, Section
 from ..project.sources import is_missing
-from ..project.storage import absolute
 from ..types import Array, Size
 from .alignment_files import Series, Slice, read_series
 from .file_names import name_parts, stem_of
@@ -117,9 +117,7 @@ def _warp(markers: Array, listed: Size, size: Size) -> list[AnyStage]:
     if size == listed:
         return [warp]
     # The triangles must be found in the file's pixels: a stretched copy could give others.
-    x, y = np.divide(listed, size)
-    shrink = np.array([(x, 0, (x - 1) / 2), (0, y, (y - 1) / 2), (0, 0, 1)])
-    return [Affine.of(shrink), warp, Affine.of(np.linalg.inv(shrink))]
+    return [resizing(size, listed), warp, resizing(listed, size)]
 
 
 def _estimates(slices: Sequence[Slice]) -> dict[int, Array]:

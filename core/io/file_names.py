@@ -19,5 +19,5 @@ def stem_of(name: str) -> str:
 
 def serial_number(name: str) -> int | None:
     """Return the number in a name such as `brain_s012.png`."""
-    numbers = re.findall(r"_s(\d{1,9})", name, re.IGNORECASE)
+    numbers = re.findall(r"_s(\d{1,9})(?!\d|[a-z]{2})", name, re.IGNORECASE)
     return int(numbers[-1]) if numbers else None

@@ -1,4 +1,4 @@
-"""Tables as spreadsheets save them, and CSV files that are safe to open in one."""
+"""Reading tables as spreadsheets save them."""
 
 import csv
 import io
@@ -6,10 +6,10 @@ import math
 import re
 import unicodedata
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -17,19 +17,16 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..project.atomic import write_atomically
 from ..types import Array
+from .csv_writing import FORMULA_STARTS
 from .text import read_text
 
 MAX_ROWS = 20_000_000
 
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 100
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
 _SUMMARY = r"\b(totals?|sum|mean|average|sd|min|max)\b"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NEEDS_CARE = re.compile(r'["\r\n]|,[-=+@\t]')
-_PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _TYPOGRAPHY = str.maketrans("−", "-", "'’ \u00a0\u202f\u2009")
 
@@ -186,56 +183,13 @@ def read_table(path: Path, *required: str, described: str = "") -> Table:
     return Table(path, tuple(cells), content, delimiter, line)
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Write a UTF-8 table, whole or not at all.
-
-    None and NaN become empty cells. Text that a spreadsheet would run as a formula gets a leading
-    apostrophe; numbers, even when given as text, stay numbers.
-    """
-    write_csv_lines(path, columns, map(csv_line, rows))
-
-
-def write_csv_lines(path: Path, columns: Sequence[str], lines: Iterable[str]) -> None:
-    """Write a table from the output of `csv_line`, so that cells which repeat are made once."""
-    content, pending = io.BytesIO(), chain([csv_line(columns)], lines)
-    while block := list(islice(pending, 10_000)):
-        content.write("\r\n".join([*block, ""]).encode(errors="replace"))
-    write_atomically(path, content.getvalue())
-
-
-def csv_line(row: Iterable[Any]) -> str:
-    """Return cells as they stand in a CSV file. Two results may be joined by a comma."""
-    cells = tuple(row)
-    try:
-        line = ",".join(cells)
-    except TypeError:
-        pass
-    else:
-        # Most rows need no care, and this is several times faster than the csv module.
-        if line.count(",") == len(cells) - 1 and not _NEEDS_CARE.search(f",{line}"):
-            return line
-    text = io.StringIO()
-    # The extra cell keeps a lone empty one from being quoted.
-    csv.writer(text).writerow([*map(_cell, cells), "-"])
-    return text.getvalue()[: -len(",-\r\n")]
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        is_formula = value.startswith(_FORMULA_STARTS) and not _PLAIN_NUMBER.fullmatch(value)
-        return f"'{value}" if is_formula else value
-    if isinstance(value, float | np.floating):
-        return f"{value:.10g}" if math.isfinite(value) else ""
-    return _cell(str(value)) if isinstance(value, Path) else value
-
-
 def _is_summary(row: list[str]) -> bool:
     return any(re.fullmatch(f"{_SUMMARY}:?", plain_name(cell)) for cell in row[:2])
 
 
 def _unguarded(cell: str) -> str:
     cell = cell.strip()
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
 def _reader(content: bytes, delimiter: str, strict: bool) -> Any:
@@ -248,7 +202,7 @@ def _matching(names: Sequence[str], pattern: str) -> list[int]:
 
 
 def _number(cell: str, decimal: str) -> float:
-    if cell.lower() in _MISSING:
+    if cell.lower() in MISSING:
         return math.nan
     thousands = "," if decimal == "." else "."
     if thousands in cell and not _GROUPED[thousands].fullmatch(cell.partition(decimal)[0]):

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from ..geometry.pixels import corners
 from ..types import XY, Size
 from .item import Item, Result, Source, Stroke, Verdict
 
@@ -110,14 +111,7 @@ class Eye(Item):
         transform, scan_mm = self.transform(), self.known_scan_mm
         if scan_mm is None or transform is None or self.size is None:
             return self.automatic.fundus_um if self.automatic else None
-        width, height = self.size
-        corners = [
-            (-0.5, -0.5),
-            (width - 0.5, -0.5),
-            (width - 0.5, height - 0.5),
-            (-0.5, height - 0.5),
-        ]
-        a, b, c, d = transform(corners)
+        a, b, c, d = transform(corners(self.size))
         area = abs(np.linalg.det([c - a, d - b])) / 2
         return float(1000 * np.sqrt(scan_mm[0] * scan_mm[1] / area)) if area > 0 else None
 

@@ -12,7 +12,7 @@ from ..errors import FitError
 from ..geometry import landmarks
 from ..geometry.landmarks import Landmark
 from ..geometry.transform import Transform
-from ..types import XY, Frozen, Points, Size
+from ..types import XY, Frozen, Points, Region, Size
 
 Status = Literal["ok", "check", "failed"]
 Origin = Literal["automatic", "edited", "accepted"]
@@ -35,7 +35,7 @@ class Source(Frozen):
 
     path: Path
     scene: int = Field(default=0, ge=0)
-    crop: tuple[int, int, int, int] | None = None
+    crop: Region | None = None
     channel_files: tuple[Path, ...] = ()
     digest: str = ""
 

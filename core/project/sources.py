@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import InputError
+from ..paths import absolute
 from ..progress import Progress, silent
 from .item import Item, Source, Verdict
 from .project import Project
 from .section import Section
-from .storage import absolute
 
 _Item = TypeVar("_Item", bound=Item)
 

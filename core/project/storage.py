@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ..errors import InputError
+from ..paths import absolute, relative
 from ..types import Frozen
 from ..version import program_version
 from .atomic import write_atomically
@@ -76,13 +77,8 @@ def project_path(path: str | Path) -> Path:
     return Path(path, PROJECT_NAME) if Path(path).is_dir() else Path(path)
 
 
-def absolute(path: str | Path) -> Path:
-    """Return an absolute path with no `..`. Links stay links, so a file keeps its given name."""
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
-
-
 def _encode(project: Project, path: Path) -> bytes:
-    portable = _with_paths(project, lambda target: _relative(target, path.parent))
+    portable = _with_paths(project, lambda target: relative(target, path.parent))
     document = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -168,13 +164,6 @@ def _with_paths(project: Project, convert: Callable[[Path], Path]) -> Project:
             "eyes": tuple(map(converted, project.eyes)),
         }
     )
-
-
-def _relative(target: Path, folder: Path) -> Path:
-    try:
-        return Path(os.path.relpath(target, folder))
-    except ValueError:  # another drive, on Windows
-        return target
 
 
 def _located(stored: Path, folder: Path, saved_in: Path) -> Path:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ..geometry.pixels import rescaled
 from ..types import Mask, Size
 from .item import Stroke
 
@@ -17,7 +18,7 @@ def painted(mask: Mask, strokes: Sequence[Stroke], size: Size) -> Mask:
     pen = ImageDraw.Draw(image)
     scale = np.divide(image.size, size)
     for stroke in strokes:
-        points = (np.array(stroke.points) + 0.5) * scale - 0.5
+        points = rescaled(stroke.points, size, image.size)
         radius = stroke.radius * float(np.sqrt(scale.prod()))
         value = int(not stroke.erase)
         pen.line(points.round().ravel().tolist(), fill=value, width=max(round(2 * radius), 1))

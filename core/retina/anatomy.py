@@ -13,8 +13,10 @@ from functools import cache
 import numpy as np
 from scipy import fft, ndimage
 
+from ..geometry.pixels import scaled_size
+from ..geometry.resampling import resized
 from ..types import XY, Array
-from .field import field_diameter, resized, scaled_size
+from .field import field_diameter
 from .views import View
 
 _FIELD_CELLS = 80

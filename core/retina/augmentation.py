@@ -8,8 +8,10 @@ from numpy.random import Generator
 from PIL import Image
 from scipy import ndimage
 
+from ..geometry.resampling import resized
 from ..types import Array, Mask
-from .field import clouds, field_diameter, field_mask, resized, vessel_channel
+from .field import field_diameter, field_mask, vessel_channel
+from .simulation import clouds
 
 _ANGIOGRAM_SHARE_OF_FIELD = 0.45  # a 6 mm angiogram against the 13 mm of a photograph
 

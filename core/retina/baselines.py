@@ -10,13 +10,14 @@ from skimage.measure import ransac
 from skimage.transform import AffineTransform, EuclideanTransform, SimilarityTransform
 
 from ..errors import FitError
-from ..geometry.stages import Affine, PiecewiseAffine, RowShift
-from ..geometry.transform import AnyStage, Transform, pixel_grid
+from ..geometry.pixels import pixel_grid, resizing
+from ..geometry.resampling import resized
+from ..geometry.stages import Affine, PiecewiseAffine
+from ..geometry.transform import AnyStage, Transform
 from ..project.eye import Method
 from ..types import Array, Points
-from .field import resized
 from .paper import SIDE, fuzzy_fit, nearest_pairs, roi_search
-from .views import View, resizing
+from .views import View
 
 _MODELS = {
     "rigid": EuclideanTransform,
@@ -64,7 +65,7 @@ def fit_baseline(method: Method, scan: View, photo: View, window: Array) -> Tran
         stage = Affine.of(model.params)
     enlarge = resizing(scan.size, (SIDE, SIDE)).array()
     to_photo = np.linalg.inv(photo.scaling.array()) @ window @ np.linalg.inv(enlarge)
-    gaps = [RowShift(shifts=scan.gaps.tolist())] if scan.gaps.any() else []
+    gaps = [scan.gaps] if np.any(scan.gaps.shifts) else []
     stages = (*gaps, Affine.of(enlarge @ scan.scaling.array()), stage, Affine.of(to_photo))
     return Transform(source="scan_px", target="fundus_px", stages=stages)
 

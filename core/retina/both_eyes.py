@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import RegistraError
+from ..geometry.pixels import corners, pixel_grid, resizing
+from ..geometry.resampling import sampled
 from ..geometry.stages import Affine
-from ..geometry.transform import pixel_grid
 from ..privacy import within_field
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye
 from ..types import Array, Mask, Points
 from .etdrs import was_scanned
-from .evidence import corners
 from .maps import EyeMaps, eye_maps
 from .projection import epithelium_depth
-from .views import resizing, sampled
 
 _SIDE = 384
 _RPE_DEPTH = 0.65

@@ -3,10 +3,12 @@
 import numpy as np
 from scipy import ndimage
 
+from ..geometry.pixels import scaled_size
+from ..geometry.resampling import resized
 from ..io.oct import Scan
 from ..project.eye import Projection
 from ..types import XY, Array, Mask, Size
-from .field import field_mask, resized, scaled_size
+from .field import field_mask
 from .network import UNet
 from .projection import project, projections
 from .vessels import clarity, dark_vessels, polarity, working_zoom

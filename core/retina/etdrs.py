@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import RegistraError
-from ..geometry.transform import pixel_grid
+from ..geometry.pixels import pixel_grid
 from ..project.eye import Eye
 from ..types import Array, Points
 

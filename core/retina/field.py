@@ -1,25 +1,14 @@
 """The retinal field of a picture: the part that is neither border nor burnt-in text."""
 
 import numpy as np
-from numpy.random import Generator
-from PIL import Image
 from scipy import ndimage
 from skimage.morphology import convex_hull_image
 
+from ..geometry.pixels import scaled_size
+from ..geometry.resampling import resized
 from ..types import Array, Mask, Size
 
 _SIDE = 256
-
-
-def resized(image: Array, size: Size) -> Array:
-    """Resample a 2D image to `size`, without aliasing, keeping its outer edges in place."""
-    picture = Image.fromarray(np.ascontiguousarray(image, np.float32))
-    return np.array(picture.resize(size, Image.Resampling.BILINEAR))
-
-
-def scaled_size(size: Size, factor: float) -> Size:
-    """Return `size` times `factor`, in whole pixels."""
-    return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
 
 
 def vessel_channel(pixels: Array) -> Array:
@@ -77,9 +66,3 @@ def _small_field(small: Array) -> Mask:
 def field_diameter(field: Mask) -> int:
     """Return the longer side of the field's bounding box, in pixels."""
     return max(int(field.any(axis=0).sum()), int(field.any(axis=1).sum()), 1)
-
-
-def clouds(shape: tuple[int, ...], grain: float, rng: Generator) -> Array:
-    """Return smooth noise with a spread of about 1, and blobs about `grain` pixels wide."""
-    coarse = rng.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain) + 2), np.float32)
-    return np.array(Image.fromarray(coarse).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..errors import FitError
+from ..geometry.pixels import pixel_grid
 from ..geometry.stages import Affine, RowShift
 from ..geometry.tracks import Tracks
-from ..geometry.transform import AnyStage, Transform, pixel_grid
+from ..geometry.transform import AnyStage, Transform
 from ..io.oct import Scan
 from ..progress import Progress
 from ..project.item import Result, Verdict
@@ -57,10 +58,9 @@ def through_localizer(maps: EyeMaps, photo: View, progress: Progress) -> Result 
 def _as_recorded(scan: Scan, positions: Array) -> Transform:
     stages: tuple[AnyStage, ...]
     if scan.pattern == "raster" and len(positions) > 1:
-        gaps = RowShift(shifts=tuple((0, at - row) for row, at in enumerate(scan.row_positions)))
+        gaps = RowShift.to_positions(scan.row_positions)
         opened = gaps.forward(pixel_grid(scan.size).reshape(-1, 2))
-        terms = np.column_stack([opened, np.ones(len(opened))])
-        stages = gaps, Affine.of(np.linalg.lstsq(terms, positions.reshape(-1, 2))[0].T)
+        stages = gaps, Affine.through(opened, positions.reshape(-1, 2))
     else:
         stages = Tracks.through(positions), Affine.of(np.eye(3))
     return Transform(source="scan_px", target="localizer_px", stages=stages)

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..compute import one_thread
 from ..io.images import Picture
 from ..io.oct import Scan, open_photograph, open_scan
 from ..progress import Progress, portion, silent
@@ -82,6 +83,7 @@ class EyeMaps:
         return self.view.to_full(lines.subset(lines.weights > 0.3).thinned(2500).points)
 
 
+@one_thread()
 def eye_maps(eye: Eye, progress: Progress = silent) -> EyeMaps:
     """Read an eye's files and find their vessels. The work is kept for the next call."""
     scan = open_scan(eye.source, portion(progress, 0, 0.5))
@@ -94,7 +96,7 @@ def eye_maps(eye: Eye, progress: Progress = silent) -> EyeMaps:
         picture = open_photograph(eye)
     # The two images have nothing to do with each other yet, so each takes a core.
     with ThreadPoolExecutor(1) as beside:
-        photo = beside.submit(picture_view, picture, network)
+        photo = beside.submit(one_thread()(picture_view), picture, network)
         scan_mm = eye.scan_mm or scan.scan_mm
         if scan not in _en_faces or _en_faces[scan][:2] != (scan_mm, network):
             _en_faces[scan] = scan_mm, network, EnFaces(scan, scan_mm, network)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
+import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..errors import InputError
+from ..project.atomic import write_atomically
 
 _MAX_WIDTH = 2048
 
@@ -75,19 +76,11 @@ def flattened(images: Tensor, fields: Tensor) -> Tensor:
     return torch.asinh(detail / (1.4 * local_mean(detail.abs(), 24) + 0.6 * overall + 1e-5))
 
 
-def half_precision(device: torch.device) -> torch.autocast:
-    """Return a context that runs convolutions in bfloat16 on a CPU that does so natively."""
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast("cpu", torch.bfloat16, enabled=native)
-
-
 def save_network(network: UNet, path: Path) -> None:
-    """Write a network's weights and shape. A reader never sees a half-written file."""
+    """Write a network's weights and shape."""
     shape = json.dumps({"widths": network.widths, "field_px": network.field_px})
     tensors = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
-    partial = path.with_name(path.name + ".part")
-    save_file(tensors, partial, metadata={"vessel_unet": shape})
-    partial.replace(path)
+    write_atomically(path, safetensors.torch.save(tensors, metadata={"vessel_unet": shape}))
 
 
 def load_network(path: Path) -> UNet:

@@ -3,13 +3,12 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ..geometry.pixels import resizing, scaled_size
+from ..geometry.resampling import resized
 from ..privacy import within_field
 from ..project.eye import Eye
 from ..types import Array
-from .evidence import corners
-from .field import resized, scaled_size
 from .maps import eye_maps
-from .views import resizing
 
 _SIDE = 1100
 _GREEN, _YELLOW, _WHITE = (0, 220, 70), (255, 230, 0), (255, 255, 255)
@@ -28,13 +27,7 @@ def overlay(eye: Eye) -> Array:
     image = Image.fromarray(picture.astype(np.uint8))
     if transform := eye.transform():
         pen, fit = ImageDraw.Draw(image), resizing(maps.picture.size, size)
-        width, rows = maps.scan.size
-        if maps.scan.pattern == "raster":
-            ends = corners((width, rows))
-            paths = np.linspace(ends, np.roll(ends, -1, axis=0), 128, axis=1)
-        else:
-            paths = np.array([np.linspace((0, row), (width - 1, row), 128) for row in range(rows)])
-        for path in transform(paths):
+        for path in transform(maps.scan.outline()):
             pen.line(fit.forward(path[np.isfinite(path[:, 0])]).ravel().tolist(), _WHITE, 2)
         for point in fit.forward(transform(maps.vessel_points)):
             if np.isfinite(point).all():

@@ -10,7 +10,8 @@ from ..errors import FitError
 from ..geometry.stages import Affine
 from ..progress import Progress, portion
 from ..types import Array, Points
-from .fitting import Fit, fit_warp
+from .fit import Fit
+from .fitting import fit_warp
 from .search import SHARES, TURNED, UPRIGHT, USUAL_SHARES, Candidate, search, search_near
 from .verdict import Evidence
 from .views import View
@@ -44,8 +45,7 @@ def better(first: Pairing | None, second: Pairing) -> Pairing:
 
 def placement_through(scan: View, photo: View, sources: Points, targets: Points) -> Array:
     """Return the affine matrix between two views that best fits pairs of full-size pixels."""
-    terms = np.column_stack([scan.from_full(sources), np.ones(len(sources))])
-    matrix = Affine.of(np.linalg.lstsq(terms, photo.from_full(targets))[0].T).array()
+    matrix = Affine.through(scan.from_full(sources), photo.from_full(targets)).array()
     longer, shorter = np.linalg.svd(matrix[:2, :2], compute_uv=False)
     if shorter < max(0.02, 0.03 * longer):
         raise FitError("The scan's window has no area. Drag its corners apart.")

@@ -4,21 +4,23 @@ from functools import partial
 
 import numpy as np
 
+from ..compute import one_thread
 from ..errors import FitError
-from ..geometry.transform import Transform, pixel_grid
+from ..geometry.pixels import corners, pixel_grid
+from ..geometry.resampling import sampled
+from ..geometry.transform import Transform
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye, Projection, Registration
 from ..project.item import Result, Verdict
 from ..types import Array, Points
 from .anatomy import disc_and_fovea
 from .baselines import fit_baseline, paper_window
-from .evidence import corners
 from .localizer import through_localizer
 from .maps import EyeMaps, eye_maps
 from .pairing import Pairing, better, pair, placement_through
 from .sparse import MOST_BSCANS, RULES, fit_sparse
 from .vessels import model_name
-from .views import View, sampled
+from .views import View
 
 _FEWEST_BSCANS = 8
 _BASELINE_TOLERANCE = 0.004
@@ -26,6 +28,7 @@ _LOCALIZER_TOLERANCE = 0.025
 _SHAPE_TOLERANCE = 0.18
 
 
+@one_thread()
 def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
     """Register an eye's scan to its photograph, guided by any strokes, rejections and window.
 

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ..geometry.pixels import pixel_grid, rotation
 from ..geometry.stages import Affine
-from ..geometry.transform import pixel_grid
 from ..progress import Progress
 from ..types import Array, Points
 from .centrelines import Centrelines
@@ -52,7 +52,7 @@ def search(
     """Return the best placement among both flips of each turn (degrees) and stretch."""
     shapes = np.array(
         [
-            _rotation(turn) @ np.diag([flip / np.sqrt(stretch), np.sqrt(stretch)])
+            rotation(np.radians(turn)) @ np.diag([flip / np.sqrt(stretch), np.sqrt(stretch)])
             for stretch in stretches
             for turn in turns
             for flip in (1, -1)
@@ -90,7 +90,8 @@ def search_near(scan: View, photo: View, matrix: Array, progress: Progress) -> C
     progress(0, "Starting from the given position")
     middle = (np.array(scan.size) - 1) / 2
     shifts = (pixel_grid((5, 5)).reshape(-1, 2) - 2) * 0.04 * np.sqrt(np.prod(scan.size))
-    changes = [zoom * np.eye(2) for zoom in (0.92, 1, 1.08)] + [_rotation(-5), _rotation(5)]
+    changes = [zoom * np.eye(2) for zoom in (0.92, 1, 1.08)]
+    changes += [rotation(turn) for turn in np.radians([-5, 5])]
     nudges = [_about(middle, change, shift) for shift in shifts for change in changes]
     return _climbed(scan, photo, _best(scan, photo, matrix @ np.array(nudges)))
 
@@ -105,7 +106,9 @@ def _climbed(scan: View, photo: View, found: Candidate) -> Candidate:
     changes = [
         np.diag([1, f])[::way, ::way] for f in np.geomspace(0.7, 1.43, 13) for way in (1, -1)
     ]
-    changes += [zoom * _rotation(turn) for zoom in (0.93, 1, 1.07) for turn in (-4, 0, 4)]
+    changes += [
+        zoom * rotation(turn) for zoom in (0.93, 1, 1.07) for turn in np.radians([-4, 0, 4])
+    ]
     for _ in range(3):
         linear = found.matrix[:2, :2].T
         matches = photo.index.match(
@@ -128,11 +131,6 @@ def _best(scan: View, photo: View, matrices: Array, finalists: int = 12) -> Cand
         scores = _merits(lines, photo, matrices, reaches[-1])
         matrices = matrices[np.argsort(-scores)[:finalists]]
     return Candidate(matrices[0], float(scores.max() * np.sqrt(len(scan.lines) / len(lines))))
-
-
-def _rotation(degrees: float) -> Array:
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    return np.array([[cos, -sin], [sin, cos]])
 
 
 def _directions(lines: Centrelines, origin: Points, linear: Array, grid: int, at: int) -> Array:

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from ..geometry.resampling import sampled
 from ..types import Array, Points
-from .views import View, sampled
+from .views import View
 
 MOST_ROWS = 32
 _STEPS = np.arange(-24, 25, 4)

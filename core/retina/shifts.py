@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..geometry.transform import pixel_grid
+from ..geometry.pixels import pixel_grid
 from ..types import Array, Points, Size
 from .centrelines import Centrelines, VesselIndex
 

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 from numpy.random import Generator
+from PIL import Image
 from scipy import ndimage
 
-from ..geometry.transform import pixel_grid
+from ..geometry.pixels import pixel_grid
+from ..geometry.resampling import sampled
 from ..types import XY, Array, Points, Size
-from .field import clouds
-from .views import sampled
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,23 +75,7 @@ def simulated_volume(
     thickness = 0.26 * (1 - 0.4 * np.exp(-(x**2 + y**2) / 0.006))
     mottle = 1 + sum(0.04 * clouds((rows, width), grain, rng) for grain in (2, 6, 20))
     # Reflectivity against height above the RPE, in retinal thicknesses.
-    heights = (
-        -1.2,
-        -0.5,
-        -0.12,
-        -0.05,
-        0.04,
-        0.1,
-        0.16,
-        0.22,
-        0.42,
-        0.5,
-        0.58,
-        0.7,
-        0.88,
-        0.97,
-        1.03,
-    )
+    heights = np.divide([-120, -50, -12, -5, 4, 10, 16, 22, 42, 50, 58, 70, 88, 97, 103], 100)
     layers = (0.06, 0.2, 0.4, 0.8, 0.8, 0.45, 0.68, 0.18, 0.16, 0.4, 0.24, 0.42, 0.35, 0.66, 0.06)
     levels = np.linspace(0, 1, depth, dtype=np.float32)[:, None]
     volume = np.empty((rows, depth, width), np.uint8)
@@ -103,3 +87,9 @@ def simulated_volume(
         bscan *= rng.normal(1, 0.04) + speckle * rng.standard_normal(bscan.shape, np.float32)
         volume[row] = np.clip(220 * bscan, 0, 255)
     return volume
+
+
+def clouds(shape: tuple[int, ...], grain: float, rng: Generator) -> Array:
+    """Return smooth noise with a spread of about 1, and blobs about `grain` pixels wide."""
+    coarse = rng.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain) + 2), np.float32)
+    return np.array(Image.fromarray(coarse).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))

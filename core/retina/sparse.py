@@ -12,12 +12,14 @@ from scipy import fft, ndimage
 from torch.nn import functional
 
 from ..geometry.fuzzy import FuzzyWarp, Rules
-from ..geometry.stages import Affine, RowShift
-from ..geometry.transform import Transform, pixel_grid
+from ..geometry.pixels import pixel_grid, rotation, scaled_size
+from ..geometry.resampling import resized
+from ..geometry.stages import Affine
+from ..geometry.transform import Transform
 from ..progress import Progress
 from ..project.item import Result, Verdict
 from ..types import Array, Points
-from .field import field_diameter, resized, scaled_size
+from .field import field_diameter
 from .shadows import shadow_evidence, shadows_of
 from .views import View
 
@@ -49,7 +51,7 @@ def fit_sparse(
     to_unit = Affine.of(
         np.c_[np.diag(1 / np.array(scan.size)), (-0.5, -0.5)] @ scan.scaling.array()
     )
-    gaps = RowShift(shifts=scan.gaps.tolist())
+    gaps = scan.gaps
     points = to_unit.forward(gaps.forward(grid.reshape(-1, 2)))
     affine = np.column_stack([points, np.ones(len(points))])
     starts = _searched(points, shadows.ravel(), photo, aspects, progress)
@@ -89,8 +91,7 @@ def _searched(
     """Return the best (n, 3, 2) affine maps from the unit square to the photograph's view."""
     shapes = np.array(
         [
-            np.diag([flip / np.sqrt(aspect), np.sqrt(aspect)])
-            @ [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
+            np.diag([flip / np.sqrt(aspect), np.sqrt(aspect)]) @ rotation(turn).T
             for aspect in np.clip(aspects, 0.2, 2)
             for turn in _TURNS
             for flip in (1, -1)

@@ -11,12 +11,13 @@ import torch
 from numpy.random import Generator
 from torch.nn import functional
 
+from ..compute import best_device, has_bfloat16
 from ..errors import InputError, RegistraError
 from ..io.images import list_images, open_image
 from ..progress import Progress, silent
 from ..types import Array, Mask
 from .augmentation import Labelled, disguised
-from .network import UNet, flattened, half_precision, load_network, save_network
+from .network import UNet, flattened, load_network, save_network
 
 _CHECKPOINT_SECONDS = 60
 
@@ -88,7 +89,7 @@ def train_vessels(
     torch.manual_seed(seed)
     examples, chances = _examples(folders, leave_out, progress)
     network = load_network(start_from) if start_from else UNet(plan.widths, plan.field_px)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = best_device()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     rate = float(np.exp(rng.uniform(*np.log(plan.rates)))) * (0.5 if start_from else 1)
     decay = 0.02 if plan.robust else 0
@@ -108,7 +109,7 @@ def train_vessels(
         chosen = rng.choice(len(examples), plan.batch, p=chances)
         patches = np.stack([_patch(examples[i], plan, network.field_px, rng) for i in chosen])
         images, labels, fields = torch.from_numpy(patches).to(device).split(1, dim=1)
-        with half_precision(device):
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
             inputs = flattened(images, fields).contiguous(memory_format=torch.channels_last)
             logits = network(inputs).float()
         loss = functional.binary_cross_entropy_with_logits(logits, labels * fields)

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from ..geometry.transform import pixel_grid
+from ..geometry.pixels import pixel_grid
+from ..geometry.resampling import sampled
 from ..project.item import Verdict
 from ..types import Array
-from .fitting import Fit
+from .fit import Fit
 from .shadows import MOST_ROWS, shadow_evidence
-from .views import sampled
 
 # Chosen on mismatched and true pairs: see docs/retina-method.md.
 _SURE_STRENGTH = 11.5

@@ -8,9 +8,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..compute import best_device, has_bfloat16, one_thread
+from ..geometry.pixels import scaled_size
+from ..geometry.resampling import resized
 from ..types import Array, Mask
-from .field import field_diameter, field_mask, resized, scaled_size, vessel_channel
-from .network import UNet, flattened, half_precision, load_network
+from .field import field_diameter, field_mask, vessel_channel
+from .network import UNet, flattened, load_network
 
 SHIPPED_WEIGHTS = Path(__file__).resolve().parents[2] / "resources" / "vessels.safetensors"
 THRESHOLD = 0.35
@@ -37,8 +40,7 @@ def _prepared(path: Path, modified: int) -> UNet:
         for index in (0, 3):
             block[index] = nn.utils.fuse_conv_bn_eval(block[index], block[index + 1])  # type: ignore[type-var,arg-type]
             block[index + 1] = nn.Identity()
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network
 
 
@@ -51,7 +53,7 @@ def dark_vessels(image: Array, field: Mask, network: UNet) -> Array:
         for layer in (image / (np.abs(image).max() + 1e-12), field)
     )
     inputs = flattened(images, fields).contiguous(memory_format=torch.channels_last)
-    with half_precision(device):
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
         logits = network(inputs)
     probability: Array = (logits.float().sigmoid() * fields)[0, 0].cpu().numpy()
     return probability
@@ -88,6 +90,7 @@ def working_zoom(field: Mask, network: UNet, most: float = 1.37) -> float:
     return float(min(zoom, np.sqrt(_MAX_PIXELS / field.size)))
 
 
+@one_thread()
 def vessel_probability(pixels: Array, weights: Path | None = None) -> Array:
     """Return the probability of a vessel at each pixel of an (H, W) or (H, W, C) image.
 

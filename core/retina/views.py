@@ -6,40 +6,23 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 from skimage.measure import points_in_poly
 
+from ..geometry.pixels import pixel_grid, resizing, scaled_size
+from ..geometry.resampling import resized, sampled
 from ..geometry.stages import Affine, RowShift
-from ..geometry.transform import pixel_grid
 from ..io.images import Picture
 from ..project.item import Stroke
 from ..project.strokes import painted
 from ..types import XY, Array, Mask, Points, Size
 from .centrelines import Centrelines, VesselIndex
-from .field import field_mask, resized, scaled_size, vessel_channel
+from .field import field_mask, vessel_channel
 from .network import UNet
 from .vessels import clarity, dark_vessels, polarity, working_zoom
 
 _READ_SIDE = 1280
 _HAZY = 0.03  # below this clarity, vessels show better at a smaller scale
 _LONGEST_GAP = 0.06  # of the scan's height: across a longer gap, vessels would be invented
-
-
-def resizing(size: XY, to_size: Size) -> Affine:
-    """Return the map from an image's pixels to those of a resized copy."""
-    x, y = np.divide(to_size, size)
-    return Affine.of(np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]]))
-
-
-def sampled(image: Array, points: Points, outside: float | None = None) -> Array:
-    """Interpolate a 2D image at (..., 2) points. Beyond it, the edge holds or `outside` does."""
-    defined = np.isfinite(points).all(axis=-1, keepdims=True)
-    at = np.moveaxis(np.where(defined, points, -1)[..., ::-1], -1, 0)
-    values: Array = ndimage.map_coordinates(image, at, np.float32, order=1, mode="nearest")
-    if outside is not None:
-        within = (points >= -0.5) & (points <= np.subtract(image.shape[::-1], 0.5))
-        values[~within.all(axis=-1)] = outside
-    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +97,11 @@ class View:
         assert self.positions is not None
         return self.scaling.forward(np.column_stack([self.positions, self.positions]))[:, 1]
 
-    @property
-    def gaps(self) -> Points:
-        """The shift of each B-scan that opens the gaps between them."""
+    @cached_property
+    def gaps(self) -> RowShift:
+        """The stage that opens the gaps between B-scans."""
         assert self.positions is not None
-        return np.outer(self.positions - np.arange(len(self.positions)), (0, 1)).astype(float)
+        return RowShift.to_positions(self.positions)
 
     @cached_property
     def lines(self) -> Centrelines:
@@ -142,14 +125,14 @@ class View:
     def from_full(self, points: Points) -> Points:
         """Map (n, 2) full-size pixels to the view's."""
         if self.positions is not None:
-            points = RowShift(shifts=self.gaps.tolist()).forward(points)
+            points = self.gaps.forward(points)
         return self.scaling.forward(points)
 
     def to_full(self, points: Points) -> Points:
         """Map (n, 2) of the view's pixels to full-size ones."""
         points = self.scaling.backward(points)
         if self.positions is not None:
-            points = RowShift(shifts=self.gaps.tolist()).backward(points)
+            points = self.gaps.backward(points)
         return points
 
     def on_full(self, layer: Array) -> Array:

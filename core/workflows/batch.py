@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..atlas.volume import Atlas
+from ..atlas.volume import NO_VOXEL_SIZE, Atlas
 from ..errors import RegistraError
 from ..io.atlases import link_to, open_linked
-from ..io.exports.summary import NO_VOXEL_SIZE
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye, Registration
 from ..project.item import Item, Source
@@ -67,12 +66,11 @@ def place_all(
     with folder.working_on(project.replace(orientation=orientation, series=series), atlas):
         if run.pending():
             prepare_atlas(atlas, orientation, portion(progress, 0.02, 0.05))
-        with jobs.one_thread():
-            if series:
-                run.solve(run.pending(), "Placing", portion(progress, 0.05, 0.6), draw=False)
-                run.place_as_series(atlas, portion(progress, 0.6, 0.9))
-            else:
-                run.solve(run.pending(), "Placing", portion(progress, 0.05, 1))
+        if series:
+            run.solve(run.pending(), "Placing", portion(progress, 0.05, 0.6), draw=False)
+            run.place_as_series(atlas, portion(progress, 0.6, 0.9))
+        else:
+            run.solve(run.pending(), "Placing", portion(progress, 0.05, 1))
         run.draw(portion(progress, 0.9 if series else 1, 1))
     return run.outcome(merge.notes + _atlas_notes(atlas))
 

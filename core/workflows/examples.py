@@ -5,10 +5,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..folders import data_folder
+from ..paths import absolute
 from ..progress import Progress, silent
 from ..project.project import Project
 from ..project.sources import is_missing, sources_of
-from ..project.storage import PROJECT_NAME, absolute, load_project, save_project
+from ..project.storage import PROJECT_NAME, load_project, save_project
 from ..version import program_version
 from .items import new_eye, new_sections
 

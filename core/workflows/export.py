@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Literal, cast
 
 from ..atlas.volume import Atlas
 from ..errors import InputError, RegistraError
+from ..paths import absolute
 from ..progress import Progress, silent
 from ..project.item import Item
 from ..project.project import Project
 from ..project.sources import is_missing, source_problem, sources_of
-from ..project.storage import absolute
 
 if TYPE_CHECKING:
     from ..io.points import Located
@@ -169,6 +169,12 @@ def export(
     )
     failed = [item for item in used if item.transform() is None]
     warnings = _warnings(located, atlas)
+    if format in ("quicknii", "visualign"):
+        warnings += [
+            f"{section.source.path.name}: its pieces lose their own planes in this format."
+            for section in project.sections
+            if section.pieces and not section.excluded
+        ]
     if format != "points":  # mapping points reads no image
         warnings += [source_problem(item) for item in used if not is_missing(item.source)]
     return Exported(files, failed, [*filter(None, warnings)])
@@ -222,7 +228,7 @@ def _atlas_of(project: Project, progress: Progress) -> Atlas:
 
 
 def _warnings(located: "Located | None", atlas: Atlas | None) -> list[str]:
-    from ..io.exports.summary import NO_VOXEL_SIZE
+    from ..atlas.volume import NO_VOXEL_SIZE
     from ..io.points import point_warnings
 
     warnings = [NO_VOXEL_SIZE] if atlas and not atlas.calibrated else []

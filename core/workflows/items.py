@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 from ..atlas.volume import Atlas
 from ..errors import InputError, RegistraError
+from ..paths import absolute
 from ..progress import Progress, silent
 from ..project.eye import Eye, Registration
 from ..project.item import Item, Source, Verdict
 from ..project.project import Project
 from ..project.section import Orientation, Placement, Section
 from ..project.sources import with_digests
-from ..project.storage import absolute
 from .listing import section_sources
 
 Input = str | Path | Source

@@ -1,15 +1,11 @@
 """What a worker does with one item. Tasks and their outputs are small, and travel well."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
-from threadpoolctl import threadpool_limits
-
 from ..atlas.volume import Atlas
 from ..errors import RegistraError
-from ..io.exports.item_files import png_bytes
+from ..io.encoding import png_bytes
 from ..progress import Progress, portion
 from ..project.eye import Eye
 from ..project.item import Item
@@ -38,21 +34,6 @@ class Settings:
     draw: bool = True
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Compute on one thread. Sums depend on how they are split, and results must not."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@one_thread()
 def solve(task: tuple[Item, Settings], progress: Progress) -> tuple[Item, bytes | None]:
     """Return the item with a new automatic result, and its overlay."""
     item, settings = task

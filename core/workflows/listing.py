@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, RegistraError
+from ..paths import absolute
 from ..progress import Progress, silent
 from ..project.eye import Eye
 from ..project.item import Source
-from ..project.storage import absolute
+from ..types import Region
 from .pairs import Pair
 
 
@@ -62,7 +63,7 @@ def section_sources(
 
 def listed_eyes(
     pairs: Sequence[Pair],
-    crop: tuple[int, int, int, int] | None,
+    crop: Region | None,
     progress: Progress = silent,
     **settings: Any,
 ) -> list[Eye]:

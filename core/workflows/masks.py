@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, RegistraError
-from ..io.exports.item_files import png_bytes
+from ..io.encoding import png_bytes
 from ..io.images import open_image
+from ..paths import absolute
 from ..progress import Progress, silent
 from ..project.atomic import write_atomically
-from ..project.storage import absolute
 from ..workers import Workers
-from .jobs import one_thread
 
 _Task = tuple[Path, Path, Path | None]
 
@@ -60,7 +59,6 @@ def _names(images: Sequence[Path]) -> list[str]:
     return names
 
 
-@one_thread()
 def _write_mask(task: _Task, progress: Progress) -> Path:
     from ..retina.vessels import vessel_mask
 

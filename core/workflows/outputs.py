@@ -9,11 +9,12 @@ from pathlib import Path
 from ..atlas.volume import Atlas
 from ..errors import InputError
 from ..io.exports.summary import write_summary
+from ..paths import absolute
 from ..project.atomic import write_atomically
 from ..project.item import Item
 from ..project.project import Project
 from ..project.section import Section
-from ..project.storage import PROJECT_NAME, ProjectFile, absolute
+from ..project.storage import PROJECT_NAME, ProjectFile
 
 SUMMARY_NAME = "summary.csv"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..errors import InputError, RegistraError
 from ..io.tables import read_table
+from ..paths import absolute
 from ..project.eye import Side
-from ..project.storage import absolute
 from ..types import XY
 
 MAX_PAIRS = 10_000  # so that their results fit in one project

@@ -137,15 +137,12 @@ class Atlases:
             )
             answers = ["Resume", "Start afresh"] if stopped else ["Train"]
             if answer := dialogs.ask(tab, text, answers):
-                tab.worker.run("Training", partial(run, answer == "Resume"), finished)
+                tab.worker.run("Training", partial(run, answer == "Resume"), tab.document.notify)
 
-        def run(resume: bool, progress: Progress) -> None:
-            from ...core.atlas.learned.training import train_stack
+        def run(resume: bool, progress: Progress) -> str:
+            from ...core.atlas.learned.training import advice_after, train_stack
 
-            train_stack(atlas, progress=progress, resume=resume)
-
-        def finished(_: None) -> None:
-            tab.document.notify(f"The model for {atlas.name} is ready. Place again to use it.")
+            return advice_after(train_stack(atlas, progress=progress, resume=resume))
 
         tab.worker.run("Training", look, ask)
 

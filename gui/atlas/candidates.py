@@ -13,10 +13,11 @@ from PySide6.QtWidgets import (
     QStyleOptionViewItem,
 )
 
-from ...core.atlas.cut import bounds, cut_through, samples_for
+from ...core.atlas.cut import cut_through
 from ...core.atlas.edits import candidate_in_force
 from ...core.atlas.pose import pose_of
 from ...core.atlas.volume import Atlas
+from ...core.geometry.pixels import bounds, samples_for
 from ...core.geometry.transform import flat_section
 from ...core.project.section import Candidate
 from ...core.types import Size

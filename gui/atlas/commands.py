@@ -132,16 +132,7 @@ class Commands(QObject):
             tip="Yellow where the section looks like the cut, and purple where it does not",
             checkable=True,
         )
-        self.images_only: QAction = action(
-            self,
-            "Images only",
-            lambda: tab.show_panels(not self.images_only.isChecked()),
-            shortcut="I",
-            icon="images-only",
-            tip="Hide the panels around the images",
-            checkable=True,
-        )
-        for command in (self.blend, self.outlines, self.heat_map, self.images_only):
+        for command in (self.blend, self.outlines, self.heat_map):
             self._add(command, toolbar=True)
 
     def _correction_commands(self) -> None:

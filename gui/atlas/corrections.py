@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.atlas import edits
-from ...core.atlas.cut import bounds
 from ...core.atlas.pose import Pose, View, pose_of, standard_views, with_pose
+from ...core.geometry.pixels import bounds
 from ...core.project.section import Section
 from ...core.types import XY, Array
 

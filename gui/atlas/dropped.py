@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...core.errors import InputError, RegistraError
+from ...core.paths import absolute
 from ...core.progress import Progress
-from ...core.project.storage import absolute
 
 _FLATTEST_ATLAS = 1 / 6  # a TIFF that is flatter than this is a section's z-stack
 _FEWEST_ATLAS_PAGES = 24

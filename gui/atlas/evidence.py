@@ -1,18 +1,20 @@
 """The strip under the images: the candidates and the series."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
+from ...core.atlas.pose import usual_orientation
+from ...core.project.section import Orientation
 from ..actions import button
+from ..widgets.controls import choice_box, set_choices
 from .candidates import CandidateStrip
-from .controls import choice_box, set_choices
 from .plots import SeriesPlot
 
 if TYPE_CHECKING:
     from .tab import AtlasTab
 
-_ORIENTATIONS = ("coronal", "sagittal", "horizontal", "any")
+_ORIENTATIONS = get_args(Orientation)
 
 
 class EvidenceStrip(QWidget):
@@ -51,7 +53,7 @@ class EvidenceStrip(QWidget):
         self.candidates.refresh()
         cards = self.candidates.cards
         self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
-        usual = "coronal" if atlas and atlas.is_brain and atlas.axes else "any"
+        usual = usual_orientation(atlas) if atlas else "any"
         names = [f"Search {name}" for name in _ORIENTATIONS]
         set_choices(self.orientation, names, _ORIENTATIONS.index(project.orientation or usual))
         self.orientation.setEnabled(bool(atlas and atlas.axes))

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButto
 
 from ...core.types import XY
 from ..actions import button
+from ..widgets.controls import choice_box, set_choices
 from ..widgets.labels import heading, plain_label
-from .controls import choice_box, set_choices
 
 if TYPE_CHECKING:
     from .tab import AtlasTab

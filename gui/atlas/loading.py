@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from ...core.atlas.cut import bounds
 from ...core.atlas.volume import Atlas
-from ...core.errors import RegistraError
+from ...core.geometry.pixels import bounds
 from ...core.progress import Progress
 from ...core.project.history import pixels_of
 from ...core.project.project import AtlasLink
@@ -71,7 +70,7 @@ class AtlasLoader(QObject):
         self.changed.emit()
 
     def _fail(self, error: Exception) -> None:
-        self.problem = _reason(error, self._worker)
+        self.problem = self._worker.reason(error)
         self.changed.emit()
 
 
@@ -175,7 +174,7 @@ class SectionLoader(QObject):
         self._worker.latest(id(self), job, done, self._fail)
 
     def _fail(self, error: Exception) -> None:
-        self.problem, self._reading = _reason(error, self._worker), False
+        self.problem, self._reading = self._worker.reason(error), False
         self.changed.emit()
 
 
@@ -184,9 +183,3 @@ def opened(link: AtlasLink, progress: Progress) -> Atlas:
     from ...core.io.atlases import open_linked
 
     return open_linked(link, progress)
-
-
-def _reason(error: Exception, worker: Worker) -> str:
-    if not isinstance(error, RegistraError):
-        worker.failed.emit(error)
-    return str(error)

@@ -109,8 +109,7 @@ class Placing:
         """Fit the series. Edited, accepted and locked sections stay, and the others follow them."""
         self._followed = self._anchors()
         turn = self._turn = object()
-        # An empty job goes first, so that the results of those before it are in the project.
-        self._tab.worker.run(name, lambda _: None, lambda _: self._fit(name, step, turn))
+        self._tab.worker.after_jobs(name, lambda: self._fit(name, step, turn))
 
     def follow_corrections(self, current: Section | None) -> None:
         """Refit a series once a person has finished with a section that they corrected."""

@@ -15,8 +15,8 @@ from PySide6.QtWidgets import (
 
 from ...core.atlas.pose import distance_range, standard_views
 from ..actions import button
+from ..widgets.controls import choice_box, set_choices, side_by_side
 from ..widgets.labels import plain_label
-from .controls import choice_box, set_choices, side_by_side
 from .corrections import STEEPEST, Corrections
 from .locator import Locator
 from .plots import SimilarityPlot

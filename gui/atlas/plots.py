@@ -3,12 +3,10 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPalette
 from PySide6.QtWidgets import QSizePolicy
-
-# isort: split
-import pyqtgraph as pg  # after PySide6, or it takes PyQt if that is installed
 
 from ...core.atlas.pose import View, nearest_view, pose_of
 from ...core.atlas.volume import Atlas

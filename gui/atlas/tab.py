@@ -103,10 +103,8 @@ class AtlasTab(Tab[Section]):
         self.redraw()
 
     def show_panels(self, shown: bool) -> None:
-        """Show the list, the side pages and the candidates, or give their room to the images."""
-        for panel in (self.widget(0), self.widget(2), self.evidence):
-            if panel is not None:
-                panel.setVisible(shown)
+        super().show_panels(shown)
+        self.evidence.setVisible(shown)
 
     def items(self) -> Sequence[Section]:
         return self.document.project.sections

@@ -18,8 +18,8 @@ from PySide6.QtWidgets import (
 
 from ...core.atlas.structures import Structure, StructureTree
 from ...core.project.section import Ticks
+from ..widgets.controls import choice_box, side_by_side
 from ..widgets.labels import plain_label, plain_tip
-from .controls import choice_box, side_by_side
 
 if TYPE_CHECKING:
     from .tab import AtlasTab

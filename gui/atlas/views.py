@@ -5,7 +5,6 @@ plane, as the atlas really is, so that a landmark's two ends show how far the wa
 """
 
 import time
-from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,13 +13,15 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
 
-from ...core.atlas.cut import Cut, cut_through, samples_for, voxel_samples
+from ...core.atlas.cut import Cut, cut_through, voxel_samples
 from ...core.atlas.overlay import is_light, misfits, side_marks
 from ...core.atlas.structures import Structure
+from ...core.geometry.pixels import samples_for
 from ...core.geometry.transform import Transform, flat_section
 from ...core.project.section import Section
 from ...core.types import Array, Points, Size
 from .. import theme
+from ..widgets.changes import Changes
 from ..widgets.layers import Layer
 from .canvas import SectionCanvas
 from .pictures import heat_map, tinted
@@ -84,7 +85,7 @@ class Views(QSplitter):
         self.cut: Cut | None = None
         self.flat_cut: Cut | None = None
         self.score: float | None = None
-        self._keys: dict[str, Hashable] = {}
+        self._changes = Changes()
         self._next_comparison = 0.0
         self._light = False
         # The last picture stays a moment while the next is read, so that stepping does not flash.
@@ -128,7 +129,7 @@ class Views(QSplitter):
                 self._draw_atlas(section, section.size)
         elif tab.loader.pixels is None or section.size is None:
             self.cut = self.flat_cut = self.score = None
-            self._keys.clear()
+            self._changes.clear()
             self._linger.start()
         else:
             self._linger.stop()
@@ -139,7 +140,7 @@ class Views(QSplitter):
 
     def _clear(self, message: str) -> None:
         self._linger.stop()
-        self._keys.clear()
+        self._changes.clear()
         self.cut = self.flat_cut = self.score = None
         for canvas in (self.section_canvas, self.cut_canvas):
             canvas.clear()
@@ -157,17 +158,12 @@ class Views(QSplitter):
             return f"{problem}\nDrop the atlas here." if problem else "Opening the atlas…"
         return "" if tab.item else "The atlas's cut appears here."
 
-    def _is_new(self, layer: str, *key: Hashable) -> bool:
-        """Tell whether what a layer depends on has changed since it was last asked about."""
-        known, self._keys[layer] = self._keys.get(layer), key
-        return known != key
-
     def _draw_section(self, section: Section, size: Size, pixels: Array) -> None:
         tab, canvas = self._tab, self.section_canvas
         canvas.set_message("")
         canvas.set_extent(size, section.pixel_um)
         picture = tab.loader.picture
-        if picture and self._is_new(SECTION, _Same(pixels)):
+        if picture and self._changes.any_in(SECTION, pixels):
             self._light = is_light(pixels)
             for view in (canvas, self.cut_canvas):
                 view.set_subject(tab.loader.tissue_bounds)
@@ -189,7 +185,7 @@ class Views(QSplitter):
             chosen = [] if tab.piece is None else [outlines[tab.piece]]
             view.set_lines(f"{PIECES}/chosen", chosen, "landmark", 3)
         points = tab.points.get(section.id)
-        if self._is_new(POINTS, _Same(points), theme.colour("mapped_points")):
+        if self._changes.any_in(POINTS, points, theme.colour("mapped_points")):
             canvas.set_dots(POINTS, np.empty((0, 2)) if points is None else points, "mapped_points")
 
     def _draw_atlas(self, section: Section, size: Size) -> None:
@@ -201,7 +197,7 @@ class Views(QSplitter):
             self.flat_cut = self._recut("flat", None, None, section)
         elif self.cut and flat.manual == tab.transform and flat.pieces == section.pieces:
             self.flat_cut = self.cut
-            self._keys.pop("flat", None)
+            self._changes.forget("flat")
         else:
             self.flat_cut = self._recut("flat", self.flat_cut, flat.manual, flat)
 
@@ -239,28 +235,28 @@ class Views(QSplitter):
         self, name: str, last: Cut | None, transform: Transform | None, section: Section
     ) -> Cut | None:
         atlas, size = self._tab.atlas, section.size
-        changed = self._is_new(name, _Same(atlas), transform, section.pieces, size)
+        changed = self._changes.any_in(name, atlas, transform, section.pieces, size)
         if atlas is None or transform is None or size is None:
             return None
         samples = voxel_samples(atlas, transform.plane, size)
-        if self._tab.document.previewing:  # a drag needs speed, not more than the screen can show
+        hurried = self._tab.document.previewing
+        if hurried:  # a drag needs speed, not more than the screen can show
             on_screen = _DRAG_DETAIL * max(size) / self.section_canvas.per_screen_pixel()
             samples = min(samples, samples_for(size, max(on_screen, _COARSEST)))
-        if last and not changed and last.voxels.shape[2] >= samples[0]:
+        if last and not changed and (hurried or not last.hurried):
             return last
-        return cut_through(atlas, transform, size, samples, section.pieces)
+        return cut_through(atlas, transform, size, samples, section.pieces, hurried)
 
     def _draw_cut(self, canvas: SectionCanvas, cut: Cut | None, section: Section, ink: str) -> None:
         shown = self._tab.layers.shown
-        if self._is_new(f"{canvas.image} outlines", _Same(cut), ink, shown(OUTLINES)):
+        if self._changes.any_in(f"{canvas.image} outlines", cut, ink, shown(OUTLINES)):
             canvas.remove(_HOVER)
             canvas.pointed_at = ""
-            self._keys.pop(_HOVER, None)
+            self._changes.forget(_HOVER)
             segments = cut.outlines if cut and shown(OUTLINES) else np.empty((0, 2, 2))
-            gaps = np.full((len(segments), 1, 2), np.nan)
-            canvas.set_lines(OUTLINES, [np.hstack([segments, gaps])], ink)
+            canvas.set_segments(OUTLINES, segments, ink)
         present = section.ticks.present if shown(TICKED) else ()
-        if self._is_new(f"{canvas.image} ticks", _Same(cut), present, theme.colour("highlight")):
+        if self._changes.any_in(f"{canvas.image} ticks", cut, present, theme.colour("highlight")):
             if cut and present:
                 ticked = cut.atlas.structures.covered_by(present)[cut.labels]
                 canvas.set_image(TICKED, tinted(ticked, "highlight"), cut.size)
@@ -274,7 +270,7 @@ class Views(QSplitter):
         started = time.monotonic()
         comparison = tab.loader.comparison(section)
         canvas.colour_bar = tab.layers.shown(SSIM) and self.cut is not None
-        if not self._is_new(SSIM, _Same(self.cut), _Same(comparison), canvas.colour_bar):
+        if not self._changes.any_in(SSIM, self.cut, comparison, canvas.colour_bar):
             return
         self.score, canvas.score = None, ""
         canvas.remove(SSIM)
@@ -302,23 +298,10 @@ class Views(QSplitter):
         if name != canvas.pointed_at:
             canvas.pointed_at = name
             canvas.view.update()
-        if self._is_new(_HOVER, index):
+        if self._changes.any_in(_HOVER, index):
             for view, cut in ((self.section_canvas, self.cut), (self.cut_canvas, self.flat_cut)):
                 if cut and index:
                     view.set_image(_HOVER, tinted(cut.labels == index, "outline", 70), cut.size)
                     view.drawn(_HOVER).setZValue(8)
                 else:
                     view.remove(_HOVER)
-
-
-class _Same:
-    """Compares by identity, and keeps its object alive so that no other can take its id."""
-
-    def __init__(self, value: object) -> None:
-        self.value = value
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.value is self.value
-
-    def __hash__(self) -> int:
-        return id(self.value)

@@ -1,10 +1,9 @@
 """How the tab words an atlas, a distance and a position."""
 
-from ...core.atlas.pose import View, direction
-from ...core.atlas.volume import Atlas
+from ...core.atlas.pose import View
+from ...core.atlas.sides import HEMISPHERES, hemispheres_at
+from ...core.atlas.volume import AXIS_STARTS, Atlas
 from ...core.types import Points
-
-_ENDS = {"a": "front", "p": "back", "s": "top", "i": "bottom", "l": "left", "r": "right"}
 
 
 def atlas_facts(atlas: Atlas) -> list[str]:
@@ -29,7 +28,7 @@ def distance_text(atlas: Atlas, distance: float) -> str:
 
 def distance_origin(atlas: Atlas, view: View) -> str:
     """Return where a view's distances count from."""
-    return f"from the {_ENDS[atlas.axes[view.axis]]}" if atlas.axes else f"along {view.name}"
+    return f"from the {AXIS_STARTS[atlas.axes[view.axis]]}" if atlas.axes else f"along {view.name}"
 
 
 def place_name(atlas: Atlas, index: int, position: Points) -> str:
@@ -40,7 +39,5 @@ def place_name(atlas: Atlas, index: int, position: Points) -> str:
     name = structure.name
     if structure.acronym not in ("", name):
         name = f"{structure.acronym}: {name}"
-    left = direction(atlas, "l")
-    if atlas.symmetric and left is not None:
-        name += " (left)" if (position - atlas.centre_um) @ left > 0 else " (right)"
-    return name
+    side = HEMISPHERES[hemispheres_at(atlas, position[None])[0]]
+    return f"{name} ({side})" if side else name

@@ -5,15 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QDialog,
-    QDialogButtonBox,
-    QGridLayout,
-    QLabel,
-    QLineEdit,
     QListWidget,
-    QPushButton,
     QVBoxLayout,
 )
 
@@ -23,9 +17,10 @@ from ...core.progress import Progress
 from ...core.project.eye import Eye
 from ...core.project.item import Source
 from ...core.workflows.items import as_source
-from ...core.workflows.pairs import Pair, parse_scan_mm, read_pairs
+from ...core.workflows.pairs import Pair, read_pairs
 from .. import dialogs
 from ..widgets.labels import plain_label
+from .add_dialog import AddEyeDialog
 
 if TYPE_CHECKING:
     from .tab import RetinaTab
@@ -54,9 +49,8 @@ def add_paths(tab: "RetinaTab", paths: list[Path]) -> None:
             AddEyeDialog(tab, tab.item.source.path, pictures[0]).open()
         elif not volumes:
             photograph = max(pictures, key=lambda p: ("fundus" in p.name.lower(), _bytes(p)))
-            AddEyeDialog(
-                tab, next((p for p in pictures if p != photograph), None), photograph
-            ).open()
+            scan = next((path for path in pictures if path != photograph), None)
+            AddEyeDialog(tab, scan, photograph).open()
         else:
             dialogs.warn(
                 tab,
@@ -142,86 +136,3 @@ def _choose_series(tab: "RetinaTab", path: Path, names: list[str]) -> list[int]:
     chosen = sorted(map(series.row, series.selectedItems())) if dialog.exec() else []
     dialog.deleteLater()
     return chosen
-
-
-class AddEyeDialog(QDialog):
-    """Asks for a scan, its photograph and its size."""
-
-    def __init__(
-        self, tab: "RetinaTab", scan: Path | None = None, photograph: Path | None = None
-    ) -> None:
-        super().__init__(tab)
-        self._tab = tab
-        self.setWindowTitle("Add an eye")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.scan, self.photograph = QLineEdit(str(scan or "")), QLineEdit(str(photograph or ""))
-        self.scan_mm = QLineEdit()
-        self.scan.setPlaceholderText("Device file, folder of B-scans, TIFF or en face image")
-        self.photograph.setPlaceholderText("Leave empty if the OCT file holds one")
-        self.scan_mm.setPlaceholderText("Such as 6x6. Leave empty if unknown or in the file.")
-        self._problem = plain_label()
-        buttons, self.ok = dialogs.ok_and_cancel(self, "Add and register")
-        table = buttons.addButton("Table of pairs…", QDialogButtonBox.ButtonRole.ResetRole)
-        table.setToolTip("A whole study at once: a CSV file with the columns oct and fundus")
-        table.clicked.connect(self._choose_table)
-        grid = QGridLayout(self)
-        rows = (("OCT", self.scan), ("Photograph", self.photograph), ("Size, mm", self.scan_mm))
-        for row, (name, editor) in enumerate(rows):
-            grid.addWidget(QLabel(name), row, 0)
-            grid.addWidget(editor, row, 1)
-        for row, column, text, slot in (
-            (0, 2, "File…", lambda: self._fill(self.scan, dialogs.choose_file(self, "OCT"))),
-            (
-                0,
-                3,
-                "Folder…",
-                lambda: self._fill(self.scan, dialogs.choose_folder(self, "B-scans")),
-            ),
-            (
-                1,
-                2,
-                "File…",
-                lambda: self._fill(self.photograph, dialogs.choose_file(self, "Fundus")),
-            ),
-            (1, 3, "Swap", self._swap),
-        ):
-            grid.addWidget(button := QPushButton(text, autoDefault=False), row, column)
-            button.clicked.connect(slot)
-        grid.addWidget(self._problem, 3, 0, 1, 4)
-        grid.addWidget(buttons, 4, 0, 1, 4)
-        grid.setColumnMinimumWidth(1, 400)
-
-    def accept(self) -> None:
-        scan, photograph, size = (
-            e.text().strip() for e in (self.scan, self.photograph, self.scan_mm)
-        )
-        # Windows puts quotes around a copied path.
-        paths = [
-            Path(text.strip('"')).expanduser() if text else None for text in (scan, photograph)
-        ]
-        try:
-            if paths[0] is None:
-                raise RegistraError("Choose the OCT scan.")
-            for path in paths:
-                if path and not path.exists():
-                    raise RegistraError(f"There is no {path}.")
-            pair = Pair(paths[0], paths[1], parse_scan_mm(size) if size else None)
-        except RegistraError as error:
-            self._problem.setText(str(error))
-            return
-        super().accept()
-        add(self._tab, [pair])
-
-    def _fill(self, editor: QLineEdit, path: Path | None) -> None:
-        if path:
-            editor.setText(str(path))
-
-    def _swap(self) -> None:
-        scan = self.scan.text()
-        self.scan.setText(self.photograph.text())
-        self.photograph.setText(scan)
-
-    def _choose_table(self) -> None:
-        if path := dialogs.choose_file(self, "Table of pairs", "Tables (*.csv *.tsv *.txt)"):
-            self.reject()
-            add_paths(self._tab, [path])

@@ -15,7 +15,6 @@ from PySide6.QtWidgets import (
     QScrollBar,
 )
 
-from ...core.errors import RegistraError
 from ...core.progress import Progress
 from ...core.project.eye import Eye
 from ...core.types import Points
@@ -111,9 +110,7 @@ class BothEyesDialog(QDialog):
             canvas.set_message(message)
 
     def _failed(self, error: Exception) -> None:
-        self._wait(str(error))
-        if not isinstance(error, RegistraError):
-            self._tab.worker.failed.emit(error)
+        self._wait(self._tab.worker.reason(error))
 
     def _show(self, aligned: "AlignedEyes") -> None:
         self._wait("")

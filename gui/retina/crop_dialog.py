@@ -6,12 +6,13 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QLabel, QSpinBox, QVBoxLayout
 
+from ...core.geometry.pixels import corners
 from ...core.io.oct import crop_preview
 from ...core.project.eye import Eye
-from ...core.types import XY, Array
+from ...core.types import XY, Array, Region
 from .. import dialogs
 from ..tools import Pointer, Tool
-from ..widgets.canvas import Canvas, Region
+from ..widgets.canvas import Canvas
 from ..widgets.labels import plain_label
 
 if TYPE_CHECKING:
@@ -100,8 +101,7 @@ class CropDialog(QDialog):
 
     def corners(self) -> Array:
         """Return the box's outer corners, clockwise."""
-        unit = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-        return np.asarray(self.crop[:2] + unit * self.crop[2:] - 0.5)
+        return np.asarray(self.crop[:2] + corners(self.crop[2:]))
 
     def set_crop(self, crop: Region | Array) -> None:
         """Show the part of this box that lies within the frame."""

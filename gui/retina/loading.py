@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from ...core.errors import RegistraError
+from ...core.geometry.pixels import corners
 from ...core.progress import Progress
 from ...core.project.eye import Eye
 from ...core.project.history import pixels_of
@@ -96,11 +94,7 @@ class EyeLoader:
         self._loaded()
 
     def _fail(self, error: Exception) -> None:
-        if isinstance(error, RegistraError):
-            self.problem = str(error)
-        else:
-            self.problem = "This eye could not be shown."
-            self._worker.failed.emit(error)
+        self.problem = self._worker.reason(error)
         self._loaded()
 
 
@@ -109,8 +103,7 @@ def _pictures(eye: Eye, progress: Progress) -> Pictures:
 
     scan = open_scan(eye.source, progress)
     photograph = open_photograph(eye)
-    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * scan.size - 0.5
-    return Pictures(scan, photograph, photograph.rgb(_OVERVIEW_SIDE), corners)
+    return Pictures(scan, photograph, photograph.rgb(_OVERVIEW_SIDE), corners(scan.size))
 
 
 def _vessels(eye: Eye, progress: Progress) -> Vessels:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PySide6.QtGui import QActionGroup
@@ -27,6 +27,9 @@ from .eye_page import EyePage
 from .loading import EyeLoader
 from .views import Views
 from .window_tool import WindowTool, central_window, window_transform
+
+if TYPE_CHECKING:
+    from ...core.workflows.pairs import Pair
 
 _RETINAL_NAME = re.compile(
     r"\.(fda|fds|vol|e2e|img|dcm|mat|np[yz])$|(?<![a-z])(oct|fundus|b-?scans?|localizer|pairs)(?![a-z])"
@@ -81,7 +84,7 @@ class RetinaTab(Tab[Eye]):
         self.views.refresh()
 
     def choose_files(self) -> None:
-        from .adding import AddEyeDialog
+        from .add_dialog import AddEyeDialog
 
         AddEyeDialog(self).open()
 
@@ -89,6 +92,12 @@ class RetinaTab(Tab[Eye]):
         from .adding import add_paths
 
         add_paths(self, paths)
+
+    def add_pairs(self, pairs: "Sequence[Pair]") -> None:
+        """Add an eye for each pair, and register them."""
+        from .adding import add
+
+        add(self, pairs)
 
     def recognises(self, paths: list[Path]) -> bool:
         return any(_RETINAL_NAME.search(path.name.lower()) for path in paths)

@@ -1,7 +1,7 @@
 """The en face image, the B-scan and the photograph, with all that is drawn over them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
@@ -15,10 +15,11 @@ from ...core.project.strokes import painted
 from ...core.types import Array, Mask, Points, Size
 from .. import theme
 from ..widgets.canvas import Canvas
+from ..widgets.changes import Changes
 from . import layers
 from .bscan_view import CURSOR, BScanView
 from .loading import Pictures, Vessels
-from .warping import Lookup, border
+from .warping import Lookup
 
 if TYPE_CHECKING:
     from .tab import RetinaTab
@@ -54,7 +55,7 @@ class Views(QSplitter):
         self.setSizes([4100, 5900])
         self.view_name = ""
         self._pictures: Pictures | None = None
-        self._inputs: dict[str, tuple[Any, ...]] = {}
+        self._changes = Changes()
         self._lookup: Lookup | None = None
         self._flicker = QTimer(self, interval=_FLICKER_MS)
         self._flicker.timeout.connect(self._flick)
@@ -96,7 +97,7 @@ class Views(QSplitter):
 
     def _open(self, pictures: Pictures | None) -> None:
         self._pictures, self._lookup = pictures, None
-        self._inputs.clear()
+        self._changes.clear()
         self._tab.worker.forget(self)
         self.en_face.clear()
         self.photograph.clear()
@@ -109,14 +110,6 @@ class Views(QSplitter):
                 photograph.size,
                 lambda region, side: photograph.rgb(side, region),
             )
-
-    def _is_new(self, name: str, *inputs: object) -> bool:
-        """Whether any of the objects that something is drawn from has been replaced."""
-        last, self._inputs[name] = self._inputs.get(name), inputs
-        return last is None or not all(
-            a is b or (isinstance(a, str | tuple) and a == b)
-            for a, b in zip(last, inputs, strict=True)
-        )
 
     def _lay_out(self, eye: Eye, pictures: Pictures) -> None:
         """Give the scan its true shape, and turn it the same way up as the photograph."""
@@ -145,11 +138,7 @@ class Views(QSplitter):
         self.photograph.title = "Photograph" + (f", {side} eye" if side else "")
 
     def _draw_outlines(self, eye: Eye, pictures: Pictures) -> None:
-        width, rows = pictures.scan.size
-        if pictures.scan.pattern == "raster":
-            outline = [border(pictures.corners)]
-        else:
-            outline = [np.linspace((0, row), (width - 1, row), 96) for row in range(rows)]
+        outline = pictures.scan.outline()
         self.photograph.set_lines(layers.WINDOW, self._mapped(outline), "window", 1.5)
         rejected = [[*area, area[0]] for area in eye.rejected if area]
         self.photograph.set_lines(f"{layers.POINTS}/rejected", rejected, "inactive", 1.5)
@@ -179,14 +168,14 @@ class Views(QSplitter):
             (self.photograph, layers.FUNDUS_VESSELS, vessels.fundus_mask, eye.fundus_strokes),
         ):
             colour = theme.colour(f"{canvas.image}_vessels")
-            if canvas.extent and self._is_new(layer, vessels, strokes, colour):
+            if canvas.extent and self._changes.any_in(layer, vessels, strokes, colour):
                 canvas.set_image(layer, _ink(mask, strokes, canvas.extent), lut=_tint(colour))
         transform = self._tab.transform if pictures.scan.pattern == "raster" else None
         self._draw_points(eye, vessels, transform)
         self._draw_support(eye, vessels, transform)
         carried = (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT)
         wanted = transform if any(map(self._tab.layers.shown, carried)) else None
-        if self._is_new("lookup", wanted, self._tab.document.previewing and wanted):
+        if self._changes.any_in("lookup", wanted, self._tab.document.previewing and wanted):
             self._look_up(wanted, pictures)
         self._draw_carried(vessels)
 
@@ -194,7 +183,7 @@ class Views(QSplitter):
         shown = self._tab.layers.shown
         colour = theme.colour("mapped_points")
         switches = shown(layers.POINTS), shown(layers.CLUSTERS)
-        if not self._is_new("points", vessels, transform, eye.rejected, colour, switches):
+        if not self._changes.any_in("points", vessels, transform, eye.rejected, colour, switches):
             return
         self.photograph.remove(layers.CLUSTERS)
         if transform is None or not any(switches):
@@ -202,7 +191,7 @@ class Views(QSplitter):
             return
         from skimage.measure import points_in_poly
 
-        from ...core.retina.evidence import clusters
+        from ...core.retina.support import clusters
 
         mapped = transform(vessels.points)
         kept = np.arange(len(mapped)) % (len(mapped) // _MOST_POINTS + 1) == 0
@@ -218,12 +207,14 @@ class Views(QSplitter):
     def _draw_support(self, eye: Eye, vessels: Vessels, transform: Transform | None) -> None:
         wanted = transform if self._tab.layers.shown(layers.SUPPORT) else None
         colour = theme.colour("unsupported")
-        if self._tab.document.previewing or not self._is_new("support", vessels, wanted, colour):
+        if self._tab.document.previewing or not self._changes.any_in(
+            "support", vessels, wanted, colour
+        ):
             return
         if wanted is None:
             self.en_face.remove(layers.SUPPORT)
             return
-        from ...core.retina.evidence import support_map
+        from ...core.retina.support import support_map
 
         doubt = np.square(1 - np.clip(support_map(eye, vessels.maps), 0, 1))
         self.en_face.set_image(layers.SUPPORT, (255 * doubt).astype(np.uint8), lut=_tint(colour))
@@ -232,7 +223,7 @@ class Views(QSplitter):
         def at(quality: tuple[int, int]) -> Lookup | None:
             if transform is None:
                 return None
-            return Lookup.of(transform, pictures.corners, pictures.scan.size, *quality)
+            return Lookup.of(transform, pictures.scan.size, *quality)
 
         def sharpen(lookup: Lookup | None) -> None:
             self._lookup = lookup
@@ -249,7 +240,7 @@ class Views(QSplitter):
         for layer in (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT):
             drawn = self.en_face.drawn(layers.PICTURE if layer == layers.EN_FACE else layer)
             source = drawn.source if drawn and self._tab.layers.shown(layer) else None
-            if not self._is_new(f"carried {layer}", lookup, source, checkered):
+            if not self._changes.any_in(f"carried {layer}", lookup, source, checkered):
                 continue
             if lookup is None or source is None:
                 self.photograph.remove(layer)

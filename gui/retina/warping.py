@@ -6,16 +6,12 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from ...core.geometry.transform import Transform, pixel_grid
-from ...core.types import Array, Mask, Points, Size
+from ...core.geometry.pixels import border, pixel_grid
+from ...core.geometry.resampling import resized
+from ...core.geometry.transform import Transform
+from ...core.types import Array, Mask, Size
 
 _UNDEFINED = -1e6
-
-
-def border(corners: Points, steps: int = 64) -> Points:
-    """Return a closed path along the sides of a polygon, fine enough to bend with a warp."""
-    sides = np.linspace(corners, np.roll(corners, -1, axis=0), steps, axis=1)
-    return np.asarray(sides.reshape(-1, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +30,9 @@ class Lookup:
     inside: Mask
 
     @classmethod
-    def of(
-        cls, transform: Transform, corners: Points, size: Size, nodes: int, side: int
-    ) -> Self | None:
+    def of(cls, transform: Transform, size: Size, nodes: int, side: int) -> Self | None:
         """Invert the transform at `nodes` by `nodes` points, and interpolate up to `side`."""
-        outline = transform(border(corners, 16))
+        outline = transform(border(size, 16))
         outline = outline[np.isfinite(outline).all(axis=1)]
         if len(outline) < 3 or np.ptp(outline, axis=0).min() < 1:
             return None
@@ -47,10 +41,7 @@ class Lookup:
         low, span = outline.min(axis=0) - margin, np.ptp(outline, axis=0) + 2 * margin
         targets = low + (pixel_grid((1, 1), (nodes, nodes)) + 0.5) * span
         fractions = np.nan_to_num((transform.inverse()(targets) + 0.5) / size, nan=_UNDEFINED)
-        x, y = (
-            np.asarray(Image.fromarray(part).resize((side, side), Image.Resampling.BILINEAR))
-            for part in np.moveaxis(fractions.astype(np.float32), -1, 0)
-        )
+        x, y = (resized(part, (side, side)) for part in np.moveaxis(fractions, -1, 0))
         inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
         left, top = low + 0.5
         return cls((left, top, *span), np.where(inside, x, 0), np.where(inside, y, 0), inside)

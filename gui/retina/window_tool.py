@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import Qt
 
+from ...core.geometry.pixels import rotation
 from ...core.geometry.stages import Affine, RowShift
 from ...core.geometry.transform import Transform
 from ...core.types import Points
@@ -23,10 +24,9 @@ def window_transform(pictures: Pictures, window: Points) -> Transform:
     scan, corners = pictures.scan, pictures.corners
     stages: list[RowShift | Affine] = []
     if scan.positions is not None:
-        gaps = scan.positions - np.arange(len(scan.positions))
-        stages.append(RowShift(shifts=tuple((0, gap) for gap in gaps.tolist())))
+        stages.append(RowShift.to_positions(scan.positions))
         corners = stages[0].forward(corners)
-    stages.append(Affine.of(np.linalg.lstsq(np.c_[corners, np.ones(4)], window)[0].T))
+    stages.append(Affine.through(corners, window))
     return Transform(source="scan_px", target="fundus_px", stages=tuple(stages))
 
 
@@ -118,8 +118,7 @@ class WindowTool(Tool):
         if (np.abs((self._pressed_at - centre) @ to_unit) <= 0.5).all():
             return np.asarray(window + pointer.xy - self._pressed_at)
         turn = np.angle(complex(*(pointer.xy - centre)) / complex(*(self._pressed_at - centre)))
-        rotation = [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
-        return np.asarray(centre + (window - centre) @ rotation)
+        return np.asarray(centre + (window - centre) @ rotation(float(turn)).T)
 
     def _fields(self, window: Points) -> dict[str, object]:
         # The window stands as a person's placement until a fit that starts from it succeeds.

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ...core.types import XY, Points
-from ..widgets.canvas import Pointer
+from ..widgets.viewport import Pointer
 
 if TYPE_CHECKING:
     from ..tab import Tab
@@ -49,10 +49,6 @@ class Tool:
 
     def double_click(self, pointer: Pointer) -> bool:
         """Return True if the second click is more than another press."""
-        return False
-
-    def wheel(self, pointer: Pointer, notches: float) -> bool:
-        """Return True if the wheel did something other than zoom."""
         return False
 
     def finish(self) -> None:

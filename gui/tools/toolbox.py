@@ -110,9 +110,6 @@ class Toolbox(QObject):
     def double_click(self, pointer: Pointer) -> bool:
         return self.tool.double_click(pointer)
 
-    def wheel(self, pointer: Pointer, notches: float) -> bool:
-        return self.tool.wheel(pointer, notches)
-
     def _delete(self) -> None:
         self._tab.landmarks_page.delete_current()
         self._tab.annotations_page.delete_current()

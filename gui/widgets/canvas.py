@@ -1,62 +1,26 @@
-"""The zoomable picture with layers on which both tabs draw.
-
-Its coordinates are an image's full-size pixels, with their centres at integers. The half-pixel
-step to Qt's corner origin is taken in `_cover`, and nowhere else.
-"""
+"""The picture with layers on which both tabs draw."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
+import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QResizeEvent, QTransform, QWheelEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
 
-# isort: split
-import pyqtgraph as pg  # after PySide6, or it takes PyQt if that is installed
-
-from ...core.types import Array, Points, Size
+from ...core.types import Array, Points, Region, Size
 from .. import theme
 from ..worker import Worker
 from . import captions
-from .dots import Dots
+from .changes import Changes
 from .layers import Layers
-
-Region = tuple[int, int, int, int]
-"""Left, top, width and height, in full-size pixels."""
-
-_GRAB_RADIUS = 9
-_CLICK_SLACK = 4
-_ZOOM_PER_NOTCH = 1.25
-_FEWEST_PIXELS = 6
+from .primitives import Dots, Segments
+from .viewport import Viewport, cover
 
 
-@dataclass(frozen=True)
-class Pointer:
-    """Where the mouse is, in a canvas's coordinates."""
-
-    canvas: "Canvas"
-    xy: Points
-    modifiers: Qt.KeyboardModifier
-    dragged: bool = False
-    """Whether the mouse has left the spot at which its button went down."""
-
-
-class Gestures(Protocol):
-    """Who gets the first say over a canvas's left button and wheel. See `Tool`."""
-
-    def press(self, pointer: Pointer) -> bool: ...
-    def move(self, pointer: Pointer) -> None: ...
-    def release(self, pointer: Pointer) -> None: ...
-    def hover(self, pointer: Pointer) -> None: ...
-    def double_click(self, pointer: Pointer) -> bool: ...
-    def wheel(self, pointer: Pointer, notches: float) -> bool: ...
-
-
-class Canvas(pg.GraphicsView):  # type: ignore[misc]
-    """A view of one image. The wheel zooms, and any drag that no tool claims pans.
+class Canvas(Viewport):
+    """One image, with named layers of pictures, lines, points and text.
 
     Attributes
     ----------
@@ -64,57 +28,17 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         Which image it shows, such as `section` or `fundus`. Tools go by it.
     """
 
-    hovered = Signal(object)
-    """The position under the mouse, or None when it leaves."""
-    clicked = Signal(object)
-    """The position of a left click that no tool claimed."""
-
     def __init__(self, image: str, title: str = "") -> None:
-        super().__init__(background=theme.CANVAS_BACKGROUND)
+        super().__init__()
         self.image = image
         self.title = title
-        self.extent: Size | None = None
-        self.gestures: Gestures | None = None
         self.layers = Layers()
-        self.view = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, enableMouse=False)
-        self.view.disableAutoRange()
-        self.setCentralItem(self.view)
-        self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
-        self.setMinimumSize(120, 90)
-        self.setAcceptDrops(False)  # so that dropped files reach the window
         self._drawn: dict[str, Any] = {}
-        self._contents: dict[str, tuple[object, ...]] = {}
+        self._changes = Changes()
         self._labels: dict[str, tuple[Points, Sequence[str], str]] = {}
         self._message = self._caption = ""
-        self._pixel_um: float | None = None
-        self._aspect = 1.0
-        self._linked: list[Canvas] = []
-        self._pressed_at: QPointF | None = None
-        self._panned_to: QPointF | None = None
-        self._claimed = self._dragged = False
-        self._fitted = True
         self._load_detail: dict[str, Callable[[], None]] = {}
-        self._detail_timer = QTimer(self, singleShot=True, interval=120)
-        self._detail_timer.timeout.connect(self._refresh_details)
-
-    # What is drawn
-
-    def set_extent(self, size: Size, pixel_um: float | None = None, aspect: float = 1) -> None:
-        """Give the image's size, a pixel's width, and the ratio of a pixel's height to that."""
-        self._pixel_um = pixel_um
-        resized = size != self.extent
-        if resized or aspect != self._aspect:
-            self.extent, self._aspect = size, aspect
-            self.view.setAspectLocked(True, 1 / aspect)
-            if resized or self._fitted:
-                self.fit()
-        self.view.update()
-
-    def set_mirrored(self, left_right: bool, top_bottom: bool) -> None:
-        """Show the image mirrored. Its coordinates stay the same."""
-        self.view.invertX(left_right)
-        self.view.invertY(not top_bottom)
+        self._at_rest.timeout.connect(self._refresh_details)
 
     def set_image(
         self,
@@ -124,22 +48,16 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         *,
         region: Sequence[float] | None = None,
         lut: Array | None = None,
-        levels: tuple[float, float] | None = None,
     ) -> None:
-        """Stretch pixels over `region`, or an image of `size`, or else the whole extent.
-
-        They are uint8 grey, RGB or RGBA, or floats with `levels` (0 to 1 unless given).
-        """
+        """Stretch uint8 grey, RGB or RGBA over `region`, an image of `size`, or the extent."""
         drawn = self._item(layer, lambda: pg.ImageItem(axisOrder="row-major"), z=0)
-        if pixels.dtype != np.uint8:
-            levels = levels or (0, 1)
-        if drawn.image is None or pixels is not drawn.source or lut is not drawn.lut or levels:
-            drawn.setImage(pixels, autoLevels=False, levels=levels, lut=lut)
+        if drawn.image is None or pixels is not drawn.source or lut is not drawn.lut:
+            drawn.setImage(pixels, autoLevels=False, levels=None, lut=lut)
             drawn.source = pixels
         height, width = pixels.shape[:2]
         covered = tuple(region or (0, 0, *(size or self.extent or (width, height))))
-        if self._differs(layer, covered, width, height):
-            drawn.setRect(_cover(covered))
+        if self._changes.any_in(layer, covered, width, height):
+            drawn.setRect(cover(covered))
 
     def set_lines(
         self,
@@ -147,7 +65,6 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         lines: Iterable[ArrayLike],
         colour: str,
         width: float = 1.0,
-        antialias: bool = True,
     ) -> None:
         """Draw (n, 2) polylines, broken at NaN. `colour` is a theme's role or `#rrggbb`."""
         gap = np.full((1, 2), np.nan)
@@ -156,11 +73,18 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         colour = theme.colour(colour)
         if not np.isfinite(x + y).any():
             self._discard(layer)
-        elif self._differs(layer, x.tobytes(), y.tobytes(), colour, width, antialias):
+        elif self._changes.any_in(layer, x.tobytes(), y.tobytes(), colour, width):
             drawn = self._item(layer, pg.PlotCurveItem, z=10)
             drawn.setSegmentedLineMode("on")  # Qt is very slow at one long, wide path
             pen = pg.mkPen(colour, width=width)
-            drawn.setData(x, y, connect="finite", pen=pen, antialias=antialias)
+            drawn.setData(x, y, connect="finite", pen=pen, antialias=True)
+
+    def set_segments(self, layer: str, segments: Points, colour: str) -> None:
+        """Draw thousands of separate (n, 2, 2) hairlines, more quickly than `set_lines` can."""
+        if len(segments):
+            self._item(layer, Segments, z=10).set_segments(segments, theme.colour(colour))
+        else:
+            self._discard(layer)
 
     def set_points(
         self, layer: str, points: ArrayLike, colour: str, size: float = 8, symbol: str = "o"
@@ -169,7 +93,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         given, colour = _finite(points), theme.colour(colour)
         if not len(given):
             self._discard(layer)
-        elif self._differs(layer, given.tobytes(), colour, size, symbol):
+        elif self._changes.any_in(layer, given.tobytes(), colour, size, symbol):
             look = {"symbol": symbol, "pen": pg.mkPen("k" if size > 5 else None), "brush": colour}
             if symbol == "ring":
                 look = {"symbol": "o", "pen": pg.mkPen(colour, width=2), "brush": None}
@@ -230,7 +154,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
 
         self._discard(name)
         self._load_detail[layer] = load
-        self._detail_timer.start()
+        self._at_rest.start()
 
     def drawn(self, layer: str) -> Any:
         """Return the pyqtgraph item that shows a layer, or None."""
@@ -256,125 +180,6 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         for name in self._drawn:
             self._style(name)
         self.view.update()
-
-    # The view
-
-    def link(self, other: "Canvas") -> None:
-        """Zoom and pan together with a canvas that has the same coordinates."""
-        self._linked.append(other)
-        other._linked.append(self)
-
-    def fit(self) -> None:
-        """Show the whole image."""
-        if self.extent:
-            self._look_at(_cover((0, 0, *self.extent)), fitted=True)
-
-    def frame(self, points: ArrayLike) -> None:
-        """Zoom to some (n, 2) points, with a margin."""
-        low, span = np.min(points, axis=0), np.ptp(points, axis=0)
-        if np.isfinite(span).all() and span.any():
-            self._look_at(QRectF(*(low - 0.06 * span.max()), *(span + 0.12 * span.max())))
-
-    def zoom(self, factor: float, about: ArrayLike | None = None) -> None:
-        """Magnify by `factor`, keeping a point, by default the centre, where it is."""
-        seen = self.view.viewRect()
-        widest = 8 * max(self.extent or (1000,)) * max(self._aspect, 1)
-        factor = float(np.clip(factor, seen.width() / widest, seen.width() / _FEWEST_PIXELS))
-        fixed = seen.center() if about is None else QPointF(*np.asarray(about, float))
-        self._look_at(QRectF(fixed + (seen.topLeft() - fixed) / factor, seen.size() / factor))
-
-    def centre_on(self, xy: ArrayLike, zoom: bool = True) -> None:
-        """Bring a point to the middle. A view of the whole image zooms in, or else stays."""
-        point = np.asarray(xy, float)
-        if np.isfinite(point).all() and (zoom or not self._fitted):
-            seen = self.view.viewRect()
-            if self._fitted:
-                seen.setSize(seen.size() / 2.5)
-            seen.moveCenter(QPointF(*point))
-            self._look_at(seen)
-
-    def per_screen_pixel(self) -> float:
-        """Return how many of the image's pixels one screen pixel is wide."""
-        return float(self.view.viewRect().width() / max(self.view.width(), 1))
-
-    def to_screen(self, points: ArrayLike) -> Points:
-        """Map image points to the widget's pixels."""
-        m = self._screen_from_image()
-        return np.asarray(np.asarray(points, float) * (m.m11(), m.m22()) + (m.dx(), m.dy()))
-
-    def nearest(self, points: ArrayLike, xy: ArrayLike) -> int | None:
-        """Return the index of the point that the mouse at `xy` can grab, if there is one."""
-        offsets = self.to_screen(np.reshape(points, (-1, 2))) - self.to_screen(xy)
-        distances = np.nan_to_num(np.hypot(*offsets.T), nan=np.inf)
-        return int(distances.argmin()) if distances.min(initial=np.inf) <= _GRAB_RADIUS else None
-
-    def let_go(self) -> None:
-        """End the drag in progress. Its tool hears no more of it."""
-        self._claimed = False
-
-    # Qt's events
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        if self._claimed:
-            return
-        self.setFocus()
-        self._pressed_at, self._dragged = event.position(), False
-        if event.button() == Qt.MouseButton.LeftButton and self.gestures:
-            self._claimed = self.gestures.press(self._pointer(event))
-        self._panned_to = None if self._claimed else event.position()
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._pressed_at is not None:
-            self._dragged |= (event.position() - self._pressed_at).manhattanLength() > _CLICK_SLACK
-        pointer = self._pointer(event)
-        if self._panned_to is not None and self._dragged:
-            shift = self._to_image(self._panned_to) - pointer.xy
-            self._panned_to = event.position()
-            self._look_at(self.view.viewRect().translated(*shift))
-            return
-        if self.gestures and self._claimed:
-            self.gestures.move(pointer)
-        elif self.gestures:
-            self.gestures.hover(pointer)
-        self.hovered.emit(pointer.xy)
-
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        left = event.button() == Qt.MouseButton.LeftButton
-        if self._claimed and not left:
-            return
-        pointer, claimed, free = self._pointer(event), self._claimed, self._panned_to is not None
-        self._pressed_at = self._panned_to = None
-        self._claimed = self._dragged = False
-        if claimed and self.gestures:
-            self.gestures.release(pointer)
-        elif left and free and not pointer.dragged:
-            self.clicked.emit(pointer.xy)
-
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        left = event.button() == Qt.MouseButton.LeftButton
-        if not (left and self.gestures and self.gestures.double_click(self._pointer(event))):
-            self.mousePressEvent(event)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        # Some systems turn the wheel sideways while Shift or Alt is held.
-        notches = (event.angleDelta().y() or event.angleDelta().x()) / 120
-        pointer = self._pointer(event)
-        if not (self.gestures and self.gestures.wheel(pointer, notches)):
-            self.zoom(_ZOOM_PER_NOTCH**notches, pointer.xy)
-
-    def close(self) -> bool:
-        # pyqtgraph's own deletes the scene's items behind Python's back, which can crash.
-        return QWidget.close(self)
-
-    def leaveEvent(self, event: QEvent) -> None:
-        self.hovered.emit(None)
-
-    def resizeEvent(self, event: QResizeEvent | None) -> None:
-        super().resizeEvent(event)
-        if event is not None:  # pyqtgraph passes None while it sets itself up
-            if self._fitted:
-                self.fit()
-            self._detail_timer.start()
 
     def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
         painter.save()
@@ -412,21 +217,10 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
             self._drawn[name].setVisible(layer.visible)
             self._drawn[name].setOpacity(layer.opacity)
 
-    def _differs(self, name: str, *content: object) -> bool:
-        """Whether a layer must be drawn again. Most stay the same from frame to frame."""
-        before, self._contents[name] = self._contents.get(name), content
-        return before != content
-
     def _discard(self, name: str) -> None:
-        self._contents.pop(name, None)
+        self._changes.forget(name)
         if name in self._drawn:
             self.view.removeItem(self._drawn.pop(name))
-
-    def _look_at(self, rect: QRectF, fitted: bool = False) -> None:
-        for canvas in (self, *self._linked):
-            canvas._fitted = fitted
-            canvas.view.setRange(rect, padding=0)
-            canvas._detail_timer.start()
 
     def _visible_region(self, size: Size) -> Region | None:
         seen = self.view.viewRect().adjusted(-1, -1, 2, 2).intersected(QRectF(0, 0, *size))
@@ -437,23 +231,7 @@ class Canvas(pg.GraphicsView):  # type: ignore[misc]
         for load in self._load_detail.values():
             load()
 
-    def _screen_from_image(self) -> QTransform:
-        transform: QTransform = self.view.childTransform() * self.view.sceneTransform()
-        return transform * self.viewportTransform()  # type: ignore[no-any-return]
-
-    def _to_image(self, position: QPointF) -> Points:
-        point = self._screen_from_image().inverted()[0].map(position)
-        return np.array([point.x(), point.y()])
-
-    def _pointer(self, event: QMouseEvent | QWheelEvent) -> Pointer:
-        return Pointer(self, self._to_image(event.position()), event.modifiers(), self._dragged)
-
 
 def _finite(points: ArrayLike) -> Points:
     given = np.asarray(points, float).reshape(-1, 2)
     return np.asarray(given[np.isfinite(given).all(axis=1)])
-
-
-def _cover(region: Sequence[float]) -> QRectF:
-    left, top, width, height = region
-    return QRectF(left - 0.5, top - 0.5, width, height)

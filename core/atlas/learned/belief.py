@@ -8,20 +8,13 @@ import torch
 from scipy import ndimage
 from scipy.special import logsumexp
 
+from ...geometry.pixels import rotation
 from ...geometry.stages import Plane
 from ...types import Array, Mask, Size
-from ..synthetic_fields import unit_axis
+from ..synthetic.fields import unit_axis
 from .network import CELLS, PositionNetwork
 from .space import BINS, Space, normal_of, upright_turn
-from .views import (
-    CANVAS_RADII,
-    CANVAS_SIDE,
-    Canvas,
-    cell_grid,
-    centre_and_radius,
-    rotation,
-    views_of,
-)
+from .views import CANVAS_RADII, CANVAS_SIDE, Canvas, cell_grid, centre_and_radius, views_of
 
 _ROLLS = 12
 _LEAST_PIXELS = 30

@@ -12,11 +12,12 @@ from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 
+from ...compute import best_device, has_bfloat16
 from ...progress import Progress
 from ...project.atomic import write_atomically
-from ..synthetic_specimen import Specimen
+from ..synthetic.block import Block
 from .lessons import Batch, Lessons
-from .network import PositionNetwork, best_device, half_precision
+from .network import PositionNetwork
 from .optimiser import Muon
 from .space import BINS, Space
 
@@ -42,7 +43,7 @@ class Effort:
 
 
 def train_network(
-    specimen: Specimen,
+    block: Block,
     space: Space,
     seconds: float,
     checkpoint: Path,
@@ -57,7 +58,7 @@ def train_network(
     effort = _restore(network, checkpoint)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     on_gpu = device.type == "cuda"
-    fast_half = half_precision(device)
+    fast_half = has_bfloat16(device)
     matrices = {
         name: weight
         for name, weight in network.named_parameters()
@@ -67,7 +68,7 @@ def train_network(
     others = [weight for name, weight in network.named_parameters() if name not in matrices]
     adam = torch.optim.AdamW(others, betas=(0.9, 0.98), fused=True)
 
-    lessons = Lessons(specimen, space, np.random.default_rng([seed, effort.steps]))
+    lessons = Lessons(block, space, np.random.default_rng([seed, effort.steps]))
     started, first_step = time.monotonic() - effort.seconds, effort.steps
     saved = effort.seconds
     try:

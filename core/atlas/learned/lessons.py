@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...geometry.pixels import rotation
 from ...types import Array
-from ..synthetic import stained_cut
-from ..synthetic_specimen import Specimen
+from ..synthetic.block import Block
+from ..synthetic.sections import stained_cut
 from .network import CELLS
 from .space import Space, normal_of, upright_turn
-from .views import CANVAS_RADII, CANVAS_SIDE, Canvas, rotation, sampled, views_of
+from .views import CANVAS_RADII, CANVAS_SIDE, Canvas, sampled, views_of
 
 _KEPT_SECTIONS = 768
 _ROLL_DEGREES = 20
@@ -55,8 +56,8 @@ class Lessons:
     Making a section costs more than learning from it.
     """
 
-    def __init__(self, specimen: Specimen, space: Space, rng: np.random.Generator) -> None:
-        self._specimen, self._space, self._rng = specimen, space, rng
+    def __init__(self, block: Block, space: Space, rng: np.random.Generator) -> None:
+        self._block, self._space, self._rng = block, space, rng
         self._sections: list[tuple[Canvas, list[_Face]]] = []
 
     def add(self, count: int) -> None:
@@ -100,7 +101,7 @@ class Lessons:
 
     def _section(self) -> tuple[Canvas, list[_Face]]:
         space = self._space
-        cut = stained_cut(self._specimen, self._rng, side=CANVAS_SIDE, margin=CANVAS_RADII)
+        cut = stained_cut(self._block, self._rng, side=CANVAS_SIDE, margin=CANVAS_RADII)
         # Averaging the two middle pixels of each block gives its centre.
         middle = _POINT_STRIDE // 2
         points = sum(

@@ -10,6 +10,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from ...compute import best_device
 from ...errors import InputError
 from ...folders import data_folder
 from ...project.section import Ticks
@@ -28,6 +29,7 @@ SHIPPED_MODELS = Path(__file__).resolve().parents[3] / "resources" / "atlas_mode
 CARD = "card.json"
 FINGERPRINT = "fingerprint.safetensors"
 CNN = "cnn.safetensors"
+META_LEARNER = "meta.safetensors"
 TEXT = "text.safetensors"
 
 _DAMAGED = "this part of a trained model is damaged. Train the atlas again, or delete {}."
@@ -67,11 +69,6 @@ class AtlasModel:
         """The name and version that a result records."""
         return f"{self.card.atlas} model {self.card.version}"
 
-    @property
-    def shipped(self) -> bool:
-        """Whether it came with Registra, rather than from a user's training."""
-        return self.folder.parent == SHIPPED_MODELS
-
     def belief(self, grey: Array, mask: Mask, size: Size | None = None) -> "Belief":
         """Ask the CNN about a section with its tissue bright, at any roll and from either face.
 
@@ -100,14 +97,22 @@ class AtlasModel:
         return distinct_planes(self.atlas, normals / lengths[:, None], offsets, count)
 
     @cached_property
+    def meta_learner(self) -> dict[str, Array]:
+        """The meta-learner's trees, which `stack` reads. Empty until they are trained."""
+        return self._optional(META_LEARNER)
+
+    def _optional(self, name: str) -> dict[str, Array]:
+        return _arrays(self.folder / name) if (self.folder / name).exists() else {}
+
+    @cached_property
     def _forest(self) -> dict[str, Array]:
-        return _arrays(self.folder / TEXT) if (self.folder / TEXT).exists() else {}
+        return self._optional(TEXT)
 
     @cached_property
     def _network(self) -> "PositionNetwork":
         import torch
 
-        from .network import PositionNetwork, best_device
+        from .network import PositionNetwork
 
         network = PositionNetwork()
         weights = {name: torch.tensor(array) for name, array in _arrays(self.folder / CNN).items()}
@@ -124,16 +129,16 @@ def trained_models_folder() -> Path:
 
 
 def model_for(atlas: Atlas) -> AtlasModel | None:
-    """Return the model of this atlas, if there is one: a user's newest, else a shipped one."""
+    """Return the model of this atlas that has seen the most sections, if there is one.
+
+    A few minutes' training by a user must not displace a better model that ships.
+    """
+    models = []
     for parent in (trained_models_folder(), SHIPPED_MODELS):
-        dated = []
-        for card in parent.glob(f"[!.]*/{CARD}"):
+        for card in sorted(parent.glob(f"[!.]*/{CARD}")):
             with suppress(OSError):  # training may be replacing it just now
-                dated.append((card.stat().st_mtime_ns, card.parent))
-        for date, folder in sorted(dated, reverse=True):
-            if model := _model_in(folder, date, atlas):
-                return model
-    return None
+                models.append(_model_in(card.parent, card.stat().st_mtime_ns, atlas))
+    return max(filter(None, models), key=lambda model: model.card.sections, default=None)
 
 
 def load_model(folder: Path, atlas: Atlas) -> AtlasModel | None:

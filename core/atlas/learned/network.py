@@ -57,15 +57,3 @@ class PositionNetwork(nn.Module):
         hidden = self.hidden(fine.permute(0, 2, 3, 1).flatten(0, 2).index_select(0, chosen))
         hidden = hidden + self.context(whole).index_select(0, chosen // CELLS**2)
         return self.positions(hidden.relu()).view(-1, 3, BINS), self.upright(whole)[:, 0]
-
-
-def best_device() -> torch.device:
-    """Return the GPU if there is one."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def half_precision(device: torch.device) -> bool:
-    """Tell whether the device computes in bfloat16. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...types import Array, Frozen, Triple
-from ..synthetic_planes import cross, upright_axes
+from ..normals import cross, upright_axes
 
 BINS = 64
 """Each coordinate is a distribution over this many bins, so that it can stay undecided."""

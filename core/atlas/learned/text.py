@@ -11,7 +11,7 @@ import numpy as np
 
 from ...progress import Progress
 from ...types import Array, Points
-from ..synthetic_planes import random_normals
+from ..normals import random_normals
 from ..ticks import structure_points, structures_cut
 from ..volume import Atlas
 from .space import Space

@@ -14,10 +14,20 @@ from ...errors import InputError, RegistraError
 from ...progress import Progress, portion, silent
 from ...project.atomic import write_atomically
 from ...types import Array
-from ..synthetic_specimen import specimen_of
+from ..synthetic.block import block_of
 from ..volume import Atlas
 from .fingerprint import fingerprint_of
-from .model import CARD, CNN, FINGERPRINT, TEXT, AtlasModel, Card, load_model, trained_models_folder
+from .model import (
+    CARD,
+    CNN,
+    FINGERPRINT,
+    TEXT,
+    AtlasModel,
+    Card,
+    load_model,
+    model_for,
+    trained_models_folder,
+)
 from .space import Space
 from .text import train_forest
 
@@ -63,6 +73,17 @@ def train_stack(
     return _saved_model(folder, atlas)
 
 
+def advice_after(trained: AtlasModel) -> str:
+    """Say whether placing now uses a model that has just been trained, and if not, why."""
+    in_use = model_for(trained.atlas) or trained
+    if in_use.folder == trained.folder:
+        return f"Trained {trained.name}. Placing in this atlas now uses it."
+    return (
+        f"Trained {trained.name} on {trained.card.sections:,} sections. Placing goes on using "
+        f"{in_use.name}, which has seen {in_use.card.sections:,}. Train for longer to replace it."
+    )
+
+
 def can_resume(atlas: Atlas) -> bool:
     """Tell whether an unfinished training of this atlas has left a checkpoint."""
     return (_draft_folder(atlas) / _CHECKPOINT).exists()
@@ -75,20 +96,20 @@ def train_base_models(
     from .cnn_training import train_network
 
     progress(0, "Preparing the atlas")
-    specimen, fingerprint = specimen_of(atlas), fingerprint_of(atlas)
+    block, fingerprint = block_of(atlas), fingerprint_of(atlas)
     axis = fingerprint.mirror_axis()
     space = Space(
-        low_um=specimen.corner_um.tolist(),
-        high_um=(specimen.corner_um + specimen.voxel_um * specimen.voxels.shape).tolist(),
+        low_um=block.corner_um.tolist(),
+        high_um=(block.corner_um + block.voxel_um * block.voxels.shape).tolist(),
         mirror_axis=axis,
         mirror_um=0 if axis is None else fingerprint.centre_um[axis],
     )
     folder.mkdir(parents=True, exist_ok=True)
     network, effort = train_network(
-        specimen, space, 60 * minutes, folder / _CHECKPOINT, portion(progress, 0, 0.98)
+        block, space, 60 * minutes, folder / _CHECKPOINT, portion(progress, 0, 0.98)
     )
     planes = int(np.clip(minutes * _TEXT_PLANES_A_MINUTE, 100, _MOST_TEXT_PLANES))
-    if forest := train_forest(atlas, space, specimen.cloud, planes, portion(progress, 0.98, 1)):
+    if forest := train_forest(atlas, space, block.cloud, planes, portion(progress, 0.98, 1)):
         _write(folder / TEXT, forest)
     weights = {name: value.cpu() for name, value in network.state_dict().items()}
     # Half precision halves the file. The statistics of batch normalisation need their range.

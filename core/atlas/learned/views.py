@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...types import Array, Mask
-from ..synthetic_fields import blurred, unit_axis
+from ..synthetic.fields import blurred, unit_axis
 from .network import CELLS, VIEW_SIDE
 
 CANVAS_SIDE = 128
@@ -73,8 +73,3 @@ def views_of(canvases: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
     views = sampled(canvases, frames, VIEW_SIDE)
     inside = (views[:, 0, 1::4, 1::4] > 0.3).float()
     return views, functional.avg_pool2d(inside, VIEW_SIDE // CELLS // 4) > 0.35
-
-
-def rotation(angle: float) -> Array:
-    """Return the 2 x 2 rotation by an angle in radians."""
-    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

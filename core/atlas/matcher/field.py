@@ -11,6 +11,7 @@ from skimage.filters import threshold_otsu
 from torch import Tensor
 
 from ...caches import cached_arrays
+from ...compute import best_device
 from ...errors import RegistraError
 from ...progress import Progress, silent
 from ...types import Array, Mask
@@ -90,7 +91,7 @@ def field_of(atlas: Atlas, progress: Progress = silent) -> Field:
         arrays = cached_arrays(f"field-{identity}", lambda: _build(atlas, progress))
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             table = torch.from_numpy(arrays["table"])  # warns that the mapping is read-only
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = best_device()
         *origin_um, cell_um, mirror_axis = arrays["frame"].tolist()
         if atlas.symmetric and atlas.axes:
             mirror_axis = atlas.axis_of("lr")

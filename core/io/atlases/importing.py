@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from ...errors import InputError, RegistraError
+from ...paths import absolute
 from ...progress import Progress, portion, silent
-from ...project.storage import absolute
 from ...types import Triple
 from ..text import reading
 from .files import AtlasFiles

@@ -11,9 +11,9 @@ from ...atlas.structures import StructureTree
 from ...atlas.volume import Atlas
 from ...caches import cached_arrays
 from ...errors import InputError, RegistraError
+from ...paths import absolute
 from ...progress import Progress, silent
 from ...project.project import AtlasLink
-from ...project.storage import absolute
 from ...types import Triple
 from ..text import reading
 from .conversion import Facts, converted

@@ -18,18 +18,12 @@ from ...errors import InputError
 from ...progress import Progress, silent
 from ...types import Array, Triple
 from ..text import reading
+from ..units import micrometres_in
 
 MAX_VOXELS = 2**32
 
 _SLAB_VOXELS = 2**22
 _BEST_DEFLATE_RATIO = 1032
-_UM_PER_UNIT = {
-    **dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns", "micrometer"), 1.0),
-    **dict.fromkeys(("mm", "millimeter", "millimeters"), 1e3),
-    **dict.fromkeys(("m", "meter"), 1e6),
-    "cm": 1e4,
-    "nm": 1e-3,
-}
 _START_OF_AXIS_TOWARDS = dict(zip("RLAPSI", "lrpais", strict=True))
 
 
@@ -91,8 +85,8 @@ def spacing_um(spacing: Any, unit: str, shape: tuple[int, ...]) -> Triple | None
     sizes = np.abs(np.asarray(spacing, float))
     if sizes.shape != (3,) or not (np.isfinite(sizes) & (sizes > 0)).all():
         return None
-    factor = _UM_PER_UNIT.get(unit.lower())
-    if factor is None:
+    factor = micrometres_in(unit)
+    if not factor:
         if (sizes == 1).all():
             return None
         # No atlas has voxels under 1 µm, and a bare number of 1 or more is Woolz's or Allen's µm.
@@ -139,12 +133,12 @@ def _tiff_spacing(tiff: tifffile.TiffFile, shape: tuple[int, ...]) -> Triple | N
         pixels = (image[0] if isinstance(image, list) else image)["Pixels"]
         sizes = [
             pixels.get(f"PhysicalSize{axis}", np.nan)
-            * _UM_PER_UNIT.get(pixels.get(f"PhysicalSize{axis}Unit", "um"), np.nan)
+            * micrometres_in(pixels.get(f"PhysicalSize{axis}Unit", "um"))
             for axis in "ZYX"
         ]
         return spacing_um(sizes, "um", shape)
     imagej = tiff.imagej_metadata or {}
-    if str(imagej.get("unit")).lower() not in _UM_PER_UNIT:
+    if not micrometres_in(str(imagej.get("unit"))):
         return None
     per_x, per_y = tiff.pages.first.resolution
     return spacing_um((imagej.get("spacing", 1), 1 / per_y, 1 / per_x), imagej["unit"], shape)

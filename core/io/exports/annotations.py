@@ -18,8 +18,8 @@ from ...project.project import Project
 from ...project.section import Section
 from ...project.sources import reported_verdict
 from ...types import Points
+from ..csv_writing import write_csv
 from ..oct import open_scan
-from ..tables import write_csv
 from .item_files import write_for_each
 from .sampling import provenance
 

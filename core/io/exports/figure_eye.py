@@ -8,9 +8,7 @@ from ...privacy import title_of, without_names
 from ...project.eye import Eye
 from ...project.sources import reported_verdict
 from ...retina.etdrs import grid_lines
-from ...retina.evidence import corners
-from ...retina.maps import EyeMaps, eye_maps
-from ...types import Points
+from ...retina.maps import eye_maps
 from .figure_panel import Panel, page
 from .figure_words import eye_text
 from .retina import shown_images
@@ -35,7 +33,7 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
         panel.show(photograph)
         panel.scale_bar(eye.fundus_um or maps.picture.pixel_um)
     if transform:
-        panels[0].lines(transform(_scan_paths(maps)), "white", 0.7)
+        panels[0].lines(transform(maps.scan.outline()), "white", 0.7)
         panels[0].dots(transform(maps.vessel_points), _MAPPED, 0.7)
         footprint = Footprint.of(eye, maps.scan, size, photograph.shape[1::-1])
         grey = np.nan_to_num(footprint.carried(en_face))
@@ -46,15 +44,6 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
         panels[-1].annotation(each, annotations.in_target(eye, each), measured)
     _mark_anatomy(panels[0], eye)
     return figure
-
-
-def _scan_paths(maps: EyeMaps) -> Points:
-    """Return a raster's border, or the B-scans of any other pattern, in scan pixels."""
-    width, rows = maps.scan.size
-    if maps.scan.pattern != "raster":
-        return np.array([np.linspace((0, row), (width - 1, row), 128) for row in range(rows)])
-    ends = corners((width, rows))
-    return np.linspace(ends, np.roll(ends, -1, axis=0), 128, axis=1)
 
 
 def _mark_anatomy(panel: Panel, eye: Eye) -> None:

@@ -8,6 +8,7 @@ from scipy import ndimage
 from skimage.measure import label, regionprops
 
 from ...atlas.structures import Structure, StructureTree
+from ...geometry.pixels import rescaled
 from ...types import Array, Size
 from .figure_panel import FONT_POINTS, Panel, printable, text_size
 
@@ -75,7 +76,6 @@ def name_structures(
 
 
 def _patches(labels: Array, tree: StructureTree, size: Size) -> Iterator[Patch]:
-    scale = np.divide(size, labels.shape[::-1])
     for region in regionprops(label(labels, connectivity=1)):
         if region.area < _SMALLEST_SHARE * labels.size:
             continue
@@ -84,9 +84,8 @@ def _patches(labels: Array, tree: StructureTree, size: Size) -> Iterator[Patch]:
         room = ndimage.uniform_filter1d(depth, 9, axis=1, mode="constant") * (depth > 0)
         row, column = np.add(np.unravel_index(room.argmax(), room.shape), region.bbox[:2]) - 1
         if structure := tree.at(index := int(labels[row, column])):
-            yield Patch(
-                index, structure, int(region.area), np.add((column, row), 0.5) * scale - 0.5
-            )
+            anchor = rescaled((column, row), labels.shape[::-1], size)
+            yield Patch(index, structure, int(region.area), anchor)
 
 
 def _name_in_margin(panel: Panel, side: list[Patch], direction: int) -> None:
@@ -100,9 +99,7 @@ def _name_in_margin(panel: Panel, side: list[Patch], direction: int) -> None:
     stacked = step * np.arange(len(side))
     starts = isotonic_regression(np.sort(anchors[:, 1]) - stacked).x
     heights = np.clip(starts, step / 2, panel.size[1] - step / 2 - stacked[-1]) + stacked
-    edge = (
-        panel.size[0] if direction > 0 else 0
-    ) + direction * 0.6 * _LEADER_POINTS * panel.pixels_a_point
+    edge = panel.size[0] * (direction > 0) + direction * 0.6 * _LEADER_POINTS * panel.pixels_a_point
     ends = np.column_stack([np.full(len(side), edge), heights])
     # The shortest set of lines has no crossing.
     order = linear_sum_assignment(np.linalg.norm(anchors[:, None] - ends, axis=2))[1]

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from ... import annotations
 from ...atlas.cut import cut_through
-from ...atlas.overlay import is_light, misfits, side_marks
+from ...atlas.overlay import MISFIT_COLOUR, misfits, outline_colour, side_marks
 from ...atlas.volume import Atlas
 from ...privacy import title_of
 from ...project.section import Section
@@ -16,7 +16,6 @@ from .figure_panel import Panel, page
 from .figure_words import atlas_title, pose_text
 
 _POINTS = 460
-_ON_DARK, _ON_LIGHT, _MISFIT = "#35d0ff", "#0050c8", "#ff2d2d"
 
 
 def section_figure(section: Section, atlas: Atlas | None, max_side: int) -> Figure:
@@ -40,13 +39,12 @@ def section_figure(section: Section, atlas: Atlas | None, max_side: int) -> Figu
     ticked = atlas.structures.covered_by(section.ticks.present)
     if ticked[cut.labels].any():
         panel.show(np.column_stack([atlas.structures.colours, ticked * np.uint8(80)])[cut.labels])
-    panel.lines(cut.outlines, _ON_LIGHT if is_light(pixels) else _ON_DARK, 0.4)
-    panel.lines(misfits(section), _MISFIT, 1)
+    panel.lines(cut.outlines, outline_colour(pixels), 0.4)
+    panel.lines(misfits(section), MISFIT_COLOUR, 1)
     if pixel_um or not atlas.calibrated:
         panel.scale_bar(pixel_um)
     else:
-        area = np.linalg.norm(np.cross(transform.plane.across, transform.plane.down))
-        panel.scale_bar(float(np.sqrt(area)), "in the atlas")
+        panel.scale_bar(transform.plane.pixel_um(), "in the atlas")
     for point, side in side_marks(transform.plane, atlas, size):
         panel.label_beside(f"{side} (assumed)" if atlas.symmetric else side, point)
     _draw_annotations(panel, section, atlas)

@@ -14,7 +14,7 @@ from ...project.project import Project
 from ...project.section import Section
 from .figure_panel import encoded
 from .item_files import write_for_each
-from .sampling import export_stem
+from .sampling import export_stems
 
 _DPI = 300
 _MAX_SIDE = 1900
@@ -30,15 +30,11 @@ def write_figures(
 ) -> list[Path]:
     """Write the figures. `identified` keeps eyes' file names and their photographs' borders."""
 
+    names = {key: "_" + stem.removeprefix(f"{key}-") for key, stem in export_stems(project).items()}
+
     def files_of(item: Item, share: Progress) -> Mapping[str, bytes]:
-        name = (
-            f"_{export_stem(item, project).removeprefix(f'{item.id}-')}"
-            if isinstance(item, Section)
-            else ""
-        )
-        return {
-            f"{name}.{kind}": encoded(figure_of(item, atlas, _MAX_SIDE, identified), kind, _DPI)
-        }
+        figure = figure_of(item, atlas, _MAX_SIDE, identified)
+        return {f"{names.get(item.id, '')}.{kind}": encoded(figure, kind, _DPI)}
 
     return write_for_each(project.items, out / "figures_index.csv", files_of, progress, identified)
 

@@ -1,13 +1,9 @@
 """Writing a folder with files for each item, and an index that says how far to trust them."""
 
-import io
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
-
-import tifffile
-from PIL import Image
 
 from ...errors import RegistraError
 from ...privacy import without_names
@@ -16,8 +12,7 @@ from ...project.atomic import write_atomically
 from ...project.eye import Eye
 from ...project.item import Item
 from ...project.sources import reported_verdict
-from ...types import Array
-from ..tables import write_csv
+from ..csv_writing import write_csv
 
 _Item = TypeVar("_Item", bound=Item)
 
@@ -64,23 +59,3 @@ def write_for_each(
     columns = ["item", "status", "message", "origin", "eye", "eye_evidence", "files", "left_out"]
     write_csv(index, columns, rows)
     return [*written, index]
-
-
-def png_bytes(pixels: Array) -> bytes:
-    """Encode uint8 pixels, with no metadata."""
-    Image.fromarray(pixels).save(content := io.BytesIO(), "PNG", compress_level=2)
-    return content.getvalue()
-
-
-def tiff_bytes(pixels: Array, pixel_um: float | None) -> bytes:
-    """Encode a map or a stack for ImageJ, calibrated if its pixels' size is known."""
-    tifffile.imwrite(
-        content := io.BytesIO(),
-        pixels,
-        imagej=True,
-        compression="zlib",
-        compressionargs={"level": 1},
-        resolution=(1 / pixel_um, 1 / pixel_um) if pixel_um else None,
-        metadata={"axes": "ZYX"[-pixels.ndim :]} | ({"unit": "um"} if pixel_um else {}),
-    )
-    return content.getvalue()

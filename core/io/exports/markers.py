@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial import Delaunay
 
 from ...atlas.volume import Atlas
+from ...geometry.pixels import pixel_grid
 from ...geometry.stages import PiecewiseAffine, Plane
-from ...geometry.transform import Transform, pixel_grid
+from ...geometry.transform import Transform
 from ...types import Array, Size
 from ..quicknii import marker_warp
 

@@ -14,10 +14,9 @@ from ...project.atomic import write_atomically
 from ...project.project import Project
 from ...project.section import Section
 from ...types import Array
-from ..tables import write_csv
+from ..csv_writing import write_csv
 from .sampling import (
     each_exported,
-    export_stem,
     geometry_of,
     labels_of,
     pixels_a_voxel,
@@ -35,7 +34,7 @@ def write_label_masks(
     labels_of(atlas)
     out.mkdir(parents=True, exist_ok=True)
     ids, about, written = structure_ids(atlas), provenance(atlas), []
-    for section, share in each_exported(project, progress):
+    for section, stem, share in each_exported(project, progress):
         content = io.BytesIO()
         tifffile.imwrite(
             content,
@@ -49,7 +48,7 @@ def write_label_masks(
             description=json.dumps({key: about[key] for key in ("atlas", "atlas_version")}),
             metadata=None,
         )
-        written.append(out / f"{export_stem(section, project)}_labels.tif")
+        written.append(out / f"{stem}_labels.tif")
         write_atomically(written[-1], content.getvalue())
     rows = (
         [s.id, s.name, s.acronym, s.parent, *s.colour, *about.values()] for s in atlas.structures

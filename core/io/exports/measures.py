@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from ...atlas.sides import hemispheres_at
 from ...atlas.tissue import section_tissue
 from ...atlas.volume import Atlas
-from ...geometry.transform import pixel_grid
+from ...geometry.pixels import pixel_grid
+from ...geometry.resampling import values_at
 from ...progress import Progress
 from ...project.section import Section
 from ...project.sources import source_problem
 from ...types import Array, Mask
 from ..images import open_image
-from .sampling import damaged_at, geometry_of, hemispheres_at, sample_size, values_at
+from .sampling import damaged_at, geometry_of, sample_size
 
 _BAND_PIXELS = 2**22
 _MISSING_PART_RADIUS = 0.025  # of the tissue's width; anything thinner is a ventricle or a misfit

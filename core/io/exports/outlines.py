@@ -13,30 +13,22 @@ import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
 from scipy import ndimage
 
+from ...atlas.sides import HEMISPHERES, hemispheres_at
 from ...atlas.structures import Structure
 from ...atlas.volume import Atlas
-from ...geometry.transform import pixel_grid
+from ...geometry.pixels import pixel_grid
 from ...progress import Progress, silent
 from ...project.atomic import write_atomically
 from ...project.project import Project
 from ...project.section import Section
 from ...types import Array
-from .sampling import (
-    HEMISPHERES,
-    each_exported,
-    export_stem,
-    geometry_of,
-    hemispheres_at,
-    labels_of,
-    provenance,
-    sample_size,
-)
+from .sampling import each_exported, geometry_of, labels_of, provenance, sample_size
 
 _MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4  # the steps of a Java path
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class Territory:
     """A structure on one side of a section.
 
     Each polygon is its closed outer ring, then its holes. As in QuPath and ImageJ, coordinates
@@ -53,7 +45,7 @@ class Region:
         return f"{self.hemisphere} {self.structure.acronym or self.structure.name}".strip()
 
 
-def regions_of(section: Section, atlas: Atlas) -> Iterator[Region]:
+def regions_of(section: Section, atlas: Atlas) -> Iterator[Territory]:
     """Trace the structures that a section shows."""
     size, samples = geometry_of(section)[1], sample_size(section, atlas)
     points_um = section.map(pixel_grid(size, samples))
@@ -70,7 +62,7 @@ def regions_of(section: Section, atlas: Atlas) -> Iterator[Region]:
                 [(_corners(ring) + start) * scale + corner for ring in np.split(points, ends[1:-1])]
                 for points, ends in zip(*traced, strict=True)
             ]
-            yield Region(structure, HEMISPHERES[code % 3], polygons)
+            yield Territory(structure, HEMISPHERES[code % 3], polygons)
 
 
 def write_geojson_outlines(
@@ -80,9 +72,9 @@ def write_geojson_outlines(
     out.mkdir(parents=True, exist_ok=True)
     about = {key: provenance(atlas)[key] for key in ("atlas", "atlas_version")}
     written = []
-    for section, _ in each_exported(project, progress):
+    for section, stem, _ in each_exported(project, progress):
         features = [_feature(region, about) for region in regions_of(section, atlas)]
-        written.append(out / f"{export_stem(section, project)}.geojson")
+        written.append(out / f"{stem}.geojson")
         collection = {"type": "FeatureCollection", "features": features}
         write_atomically(written[-1], json.dumps(collection, separators=(",", ":")).encode())
     return written
@@ -94,13 +86,13 @@ def write_imagej_rois(
     """Write each section's structures as a set for ImageJ's ROI Manager."""
     out.mkdir(parents=True, exist_ok=True)
     written = []
-    for section, _ in each_exported(project, progress):
+    for section, stem, _ in each_exported(project, progress):
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
             for region in regions_of(section, atlas):
                 name = f"{region.structure.id}-{region.hemisphere}".rstrip("-")
                 archive.writestr(f"{name}.roi", _roi(region).tobytes())
-        written.append(out / f"{export_stem(section, project)}_rois.zip")
+        written.append(out / f"{stem}_rois.zip")
         write_atomically(written[-1], content.getvalue())
     return written
 
@@ -112,7 +104,7 @@ def _corners(ring: Array) -> Array:
     return np.asarray(ring[np.r_[True, turns, True]])
 
 
-def _feature(region: Region, about: dict[str, str]) -> dict[str, Any]:
+def _feature(region: Territory, about: dict[str, str]) -> dict[str, Any]:
     structure = region.structure
     rings = [[ring.round(3).tolist() for ring in polygon] for polygon in region.polygons]
     return {
@@ -130,7 +122,7 @@ def _feature(region: Region, about: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _roi(region: Region) -> ImagejRoi:
+def _roi(region: Territory) -> ImagejRoi:
     rings = [ring[:-1] for polygon in region.polygons for ring in polygon]
     roi = ImagejRoi.frompoints(np.concatenate(rings), name=region.title)
     roi.stroke_color = bytes([255, *region.structure.colour])

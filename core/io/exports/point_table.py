@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from ...atlas.sides import HEMISPHERES, hemispheres_at
 from ...atlas.volume import Atlas
 from ...progress import Progress, silent
 from ...project.eye import Eye
 from ...project.item import Item
 from ...project.section import Section
 from ...types import Array
+from ..csv_writing import csv_line, write_csv_lines
 from ..points import Located, PointSet
-from ..tables import csv_line, plain_name, write_csv_lines
-from .sampling import HEMISPHERES, damaged_at, hemispheres_at, provenance
+from ..tables import plain_name
+from .sampling import damaged_at, provenance
 
 _BLOCK = 20_000
 _ATLAS_COLUMNS = (

@@ -3,10 +3,8 @@
 import gzip
 import io
 import json
-import os
 import struct
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -17,6 +15,7 @@ from PIL import Image
 
 from ...atlas.volume import Atlas
 from ...errors import InputError
+from ...paths import relative
 from ...progress import Progress, portion, silent
 from ...project.atomic import write_atomically
 from ...project.project import Project
@@ -26,7 +25,7 @@ from ..file_names import serial_number
 from ..images import open_image
 from ..quicknii import TARGET_SHAPES, Target, squared, usual_target
 from .markers import markers_for
-from .sampling import each_exported, export_stem, geometry_of, labels_of, provenance, structure_ids
+from .sampling import each_exported, geometry_of, labels_of, provenance, structure_ids
 
 _ALIGNER = "Registra"
 _CONVENTION = "corner-based voxels; x to the right, y to the front, z up; x, y, z = array axes {}"
@@ -87,14 +86,14 @@ def write_flat_maps(
     out.mkdir(parents=True, exist_ok=True)
     depth = 1 if len(atlas.structures) < 256 else 2
     written = []
-    for section, _ in each_exported(project, progress):
+    for section, stem, _ in each_exported(project, progress):
         transform, size = geometry_of(section)
         edges = np.linalg.norm(target.anchoring(transform.plane, size)[1:], axis=1)
         width, height = (int(edge + 1e-6) + 1 for edge in edges.clip(max=8192))
         # VisuAlign samples each pixel of the map at its corner, and Nutil expects that.
         x, y = np.arange(width) * (size[0] / width), np.arange(height) * (size[1] / height)
         rows = atlas.nearest(labels, section.map(np.stack(np.meshgrid(x, y), axis=-1) - 0.5))
-        written.append(out / f"{export_stem(section, project)}_nl.flat")
+        written.append(out / f"{stem}_nl.flat")
         header = struct.pack(">Bii", depth, width, height)
         write_atomically(written[-1], header + rows.astype(f">u{depth}").tobytes())
     write_atomically(out / "labels.txt", _label_table(atlas))
@@ -107,12 +106,12 @@ def _slices(
     folder.mkdir(parents=True, exist_ok=True)
     numbers = dict(zip((s.id for s in project.sections), _numbers(project), strict=True))
     slices, pictures = [], []
-    for section, _ in each_exported(project, progress):
+    for section, stem, _ in each_exported(project, progress):
         transform, size = geometry_of(section)
         # Both programs drop an anchoring's shear, so that goes into the markers with the warp.
         anchoring = squared(target.anchoring(transform.plane, size))
         markers = markers_for(transform, size, target.plane(anchoring, size), target.atlas)
-        picture = _picture(section, folder, export_stem(section, project))
+        picture = _picture(section, folder, stem)
         pictures += [picture] if picture and picture != section.source.path else []
         entry = {
             "filename": (picture or section.source.path).name,
@@ -166,15 +165,10 @@ def _free_path(wanted: Path, is_ours: Callable[[bytes], bool]) -> Path:
 
 
 def _relative_source(section: Section, folder: Path) -> dict[str, Any]:
-    def relative(path: Path) -> str:
-        with suppress(ValueError):  # on another drive
-            path = Path(os.path.relpath(path, folder))
-        return path.as_posix()
-
     source = section.source
+    path, *channels = (relative(p, folder).as_posix() for p in (source.path, *source.channel_files))
     described = source.model_dump(mode="json", exclude_defaults=True, exclude={"digest"})
-    channels = {"channel_files": [*map(relative, source.channel_files)]}
-    return described | {"path": relative(source.path)} | (channels if source.channel_files else {})
+    return described | {"path": path} | ({"channel_files": channels} if channels else {})
 
 
 def _write_json(path: Path, target: Target, slices: list[tuple[Section, dict[str, Any]]]) -> None:

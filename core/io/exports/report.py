@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
-from ...atlas.volume import Atlas
+from ...atlas.volume import NO_VOXEL_SIZE, Atlas
 from ...errors import RegistraError
 from ...privacy import title_of, without_names
 from ...progress import Progress, silent
@@ -102,7 +102,7 @@ def _methods(project: Project, atlas: Atlas | None) -> str:
         if atlas.symmetric:
             sentences.append("The atlas is symmetric, so left and right are assumed.")
         if not atlas.calibrated:
-            sentences.append("The atlas has no voxel size, so a voxel counts as 1.")
+            sentences.append(NO_VOXEL_SIZE)
     if project.eyes:
         sentences.append(
             "The scan's vessels are yellow on the photograph, and the ETDRS grid blue."

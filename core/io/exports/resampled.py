@@ -1,27 +1,27 @@
 """Sections drawn in the atlas: each one unwarped, and all of them in one volume on its grid."""
 
-import io
 from pathlib import Path
 
 import numpy as np
-import tifffile
-from scipy import ndimage
 from skimage.measure import points_in_poly
 
 from ...atlas.volume import Atlas
 from ...caches import scratch_array
+from ...geometry.pixels import rescaled
+from ...geometry.resampling import sampled
 from ...geometry.stages import Plane
 from ...progress import Progress, portion, silent
 from ...project.atomic import write_atomically
 from ...project.project import Project
 from ...project.section import Section
+from ...project.sources import reported_verdict
 from ...types import Array
+from ..csv_writing import write_csv
+from ..encoding import tiff_bytes
 from ..images import Picture, open_image
-from ..tables import write_csv
 from .sampling import (
     damaged_at,
     each_exported,
-    export_stem,
     geometry_of,
     pixels_a_voxel,
     provenance,
@@ -42,19 +42,19 @@ def write_resampled(
     out.mkdir(parents=True, exist_ok=True)
     volume = scratch_array(atlas.grey.shape, np.uint8)
     about, rows, written = provenance(atlas), [], []
-    for section, _ in each_exported(project, portion(progress, 0, 0.9)):
+    for section, stem, _ in each_exported(project, portion(progress, 0, 0.9)):
         picture = open_image(section.source)
-        stem = export_stem(section, project)
         for piece in (None, *range(len(section.pieces))):
             finest = min(pixels_a_voxel(section, atlas), _MAX_SIDE / max(atlas.grey.shape))
             grid, _, values = _drawn(section, piece, picture, atlas, max(int(finest), 1), True)
             written.append(out / f"{stem}{'' if piece is None else f'_piece{piece + 1}'}_atlas.tif")
-            _write_tiff(written[-1], np.moveaxis(np.nan_to_num(values), 2, 0), "CYX")
-            names = (section.id, written[-1].name, section.verdict().status)
+            channels = np.moveaxis(np.nan_to_num(values), 2, 0)
+            write_atomically(written[-1], tiff_bytes(channels, axes="CYX"))
+            names = (section.id, written[-1].name, reported_verdict(section).status)
             rows.append([*names, *grid.origin, *grid.across, *grid.down, *about.values()])
             _paint(volume, *_drawn(section, piece, picture, atlas, 1, False)[1:], section, atlas)
     progress(0.9, "Writing the volume")
-    _write_tiff(out / "volume.tif", volume, "ZYX")
+    write_atomically(out / "volume.tif", tiff_bytes(volume))
     write_csv(out / "planes.csv", ["item", "file", "status", *_VECTORS, *about], rows)
     return [*written, out / "volume.tif", out / "planes.csv"]
 
@@ -81,11 +81,10 @@ def _drawn(
         shown[shown] = points_in_poly(pixels[shown], other.outline) == (index == piece)
     side = max(round(max(size) * min(1.5 * fineness / pixels_a_voxel(section, atlas), 1)), 2)
     image = picture.values(side) if own_units else picture.read(side)
-    at = ((pixels[shown] + 0.5) * np.divide(image.shape[1::-1], size) - 0.5).T[::-1]
+    at = rescaled(pixels[shown], size, image.shape[1::-1])
     values = np.full((len(pixels), image.shape[2]), np.nan, np.float32)
     for channel in range(image.shape[2]):
-        sampled = ndimage.map_coordinates(image[..., channel], at, order=1, mode="nearest")
-        values[shown, channel] = sampled
+        values[shown, channel] = sampled(image[..., channel], at)
     return grid, points_um, values.reshape(*shape, -1)
 
 
@@ -98,9 +97,8 @@ def _grid(plane: Plane, atlas: Atlas, fineness: int) -> tuple[Plane, tuple[int, 
     vectors[[column_axis, row_axis], [0, 1]] = voxel_um[[column_axis, row_axis]] / fineness
     vectors[:, 2] = vectors[:, :2].sum(axis=1) * (1 - fineness) / 2
     # Slide each along the third axis until it lies in the plane.
-    vectors[through] = (np.array([0, 0, normal @ plane.origin]) - normal @ vectors) / normal[
-        through
-    ]
+    heights = np.array([0, 0, normal @ plane.origin]) - normal @ vectors
+    vectors[through] = heights / normal[through]
     rows, columns = (atlas.grey.shape[axis] * fineness for axis in (row_axis, column_axis))
     return Plane.of(vectors), (rows, columns)
 
@@ -111,16 +109,3 @@ def _paint(volume: Array, points_um: Array, values: Array, section: Section, atl
     voxels = np.floor(points_um / atlas.voxel_um + 0.5).astype(np.intp)
     shown = np.isfinite(grey) & ((voxels >= 0) & (voxels < volume.shape)).all(axis=1)
     volume[tuple(voxels[shown].T)] = 1.5 + 254 * grey[shown]  # 0 is kept for "no section here"
-
-
-def _write_tiff(path: Path, pixels: Array, axes: str) -> None:
-    content = io.BytesIO()
-    tifffile.imwrite(
-        content,
-        pixels,
-        imagej=True,
-        photometric="minisblack",
-        compression="zlib",
-        metadata={"axes": axes},
-    )
-    write_atomically(path, content.getvalue())

@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError, RegistraError
-from ...geometry.transform import pixel_grid
+from ...geometry.pixels import pixel_grid
 from ...privacy import within_field
 from ...progress import Progress, portion, silent
 from ...project.eye import Eye
 from ...project.project import Project
 from ...project.sources import reported_verdict
 from ...types import Array
+from ..encoding import png_bytes, tiff_bytes
 from ..oct import Scan, open_photograph, open_scan
 from ..oct.en_face_maps import read_en_face_map
-from .item_files import Content, png_bytes, tiff_bytes, write_for_each
+from .item_files import Content, write_for_each
 from .retina_warping import Footprint, photograph_on_scan, transform_of
 
 _MOST_CLASSES = 16

@@ -11,7 +11,8 @@ from ...project.atomic import write_atomically
 from ...project.eye import Eye
 from ...project.project import Project
 from ...retina.both_eyes import align_eyes
-from .item_files import Content, png_bytes, tiff_bytes, write_for_each
+from ..encoding import png_bytes, tiff_bytes
+from .item_files import Content, write_for_each
 from .retina import only_eyes
 
 
@@ -35,7 +36,7 @@ def write_both_eyes(project: Project, out: Path, progress: Progress = silent) ->
             "_aligned_grid.json": json.dumps(grid, indent=1).encode(),
         }
         if (volume := aligned.volumes[which]) is not None:
-            files["_aligned_volume.tif"] = tiff_bytes(volume, None)
+            files["_aligned_volume.tif"] = tiff_bytes(volume)
         return files
 
     written = write_for_each(eyes, out / "aligned_index.csv", files_of, portion(progress, 0.7, 1))

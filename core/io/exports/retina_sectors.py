@@ -9,9 +9,10 @@ from ...project.eye import Eye
 from ...project.project import Project
 from ...project.sources import reported_verdict
 from ...retina.etdrs import sector_names, sector_thickness
+from ..csv_writing import write_csv
+from ..encoding import tiff_bytes
 from ..oct import Scan, open_photograph, open_scan
-from ..tables import write_csv
-from .item_files import Content, tiff_bytes, write_for_each
+from .item_files import Content, write_for_each
 from .retina_warping import Footprint
 
 _COLUMNS = ("item", "status", "eye", "layer", "sector", "mean_thickness_um", "coverage")
@@ -34,7 +35,7 @@ def write_thickness(project: Project, out: Path, progress: Progress = silent) ->
         thickness = abs(scan.layers[outer] - scan.layers[inner]) * depth_um
         carried = Footprint.of(eye, scan, size, size, share).carried(thickness)
         return {
-            "_thickness_um.tif": tiff_bytes(thickness, None),
+            "_thickness_um.tif": tiff_bytes(thickness),
             "_thickness_um_on_photograph.tif": tiff_bytes(carried, eye.fundus_um),
         }
 

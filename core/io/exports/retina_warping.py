@@ -7,7 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from ...errors import RegistraError
-from ...geometry.transform import Transform, pixel_grid
+from ...geometry.pixels import pixel_grid, rescaled
+from ...geometry.resampling import sampled
+from ...geometry.transform import Transform
 from ...progress import Progress, silent
 from ...project.eye import Eye
 from ...retina.etdrs import was_scanned
@@ -57,14 +59,14 @@ class Footprint:
         for start in range(top, bottom, rows):
             progress((start - top) / (bottom - top), "Laying the scan on the photograph")
             band = slice(start, min(start + rows, bottom)), slice(left, right)
-            positions = inverse((np.moveaxis(np.mgrid[band][::-1], 0, -1) + 0.5) / scale - 0.5)
+            positions = inverse(rescaled(np.moveaxis(np.mgrid[band][::-1], 0, -1), samples, size))
             covered[band] = was_scanned(scan, positions)
             found.append(positions[covered[band]])
         return cls(covered, np.concatenate(found), scan.size)
 
     def carried(self, en_face_map: Array, smooth: bool = True) -> Array:
         """Return a 2D map of the whole scan, of any resolution, as float32 with NaN beyond it."""
-        at = (self.positions + 0.5) * np.divide(en_face_map.shape[::-1], self.scan_size) - 0.5
+        at = rescaled(self.positions, self.scan_size, en_face_map.shape[::-1])
         values = np.full(self.covered.shape, np.nan, np.float32)
         values[self.covered] = ndimage.map_coordinates(
             en_face_map.astype(np.float32), at.T[::-1], order=int(smooth), mode="nearest"
@@ -74,9 +76,8 @@ class Footprint:
 
 def photograph_on_scan(eye: Eye, scan_size: Size, photograph: Array, size: Size) -> Array:
     """Return the colour at each A-scan, from uint8 RGB that covers a photograph of `size`."""
-    from ...retina.views import sampled
 
     mapped = transform_of(eye)(pixel_grid(scan_size))
-    at = (mapped + 0.5) * np.divide(photograph.shape[1::-1], size) - 0.5
+    at = rescaled(mapped, size, photograph.shape[1::-1])
     channels = [sampled(photograph[..., channel], at, outside=0) for channel in range(3)]
     return np.asarray(np.dstack(channels) + 0.5, np.uint8)

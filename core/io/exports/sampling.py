@@ -4,13 +4,15 @@ All of it goes through `Section.map`, so masks, outlines, areas and counts canno
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from ...atlas.volume import Atlas
+from ...atlas.volume import AXIS_STARTS, Atlas
 from ...errors import RegistraError
+from ...geometry.resampling import values_at
 from ...geometry.transform import Transform
 from ...progress import Progress, portion
 from ...project.project import Project
@@ -18,12 +20,8 @@ from ...project.section import Section
 from ...project.strokes import painted
 from ...types import Array, Mask, Points, Size
 
-HEMISPHERES = ("", "left", "right")
-"""Indexed by the codes of `hemispheres_at`, which are BrainGlobe's."""
-
 _MAX_SAMPLES_A_SIDE = 1536
 _SAMPLES_A_VOXEL = 3
-_STARTS = {"a": "front", "p": "back", "s": "top", "i": "bottom", "l": "left", "r": "right"}
 
 
 def is_exported(section: Section) -> bool:
@@ -31,15 +29,15 @@ def is_exported(section: Section) -> bool:
     return not section.excluded and section.size is not None and section.transform() is not None
 
 
-def each_exported(project: Project, progress: Progress) -> Iterator[tuple[Section, Progress]]:
-    """Yield the sections to export, each with the progress callback for its share."""
-    sections = [section for section in project.sections if is_exported(section)]
+def each_exported(project: Project, progress: Progress) -> Iterator[tuple[Section, str, Progress]]:
+    """Yield the sections to export, each with the stem of its files and its share of progress."""
+    sections, stems = list(filter(is_exported, project.sections)), export_stems(project)
     if not sections:
         raise RegistraError("The project has no placed section to export.")
     for index, section in enumerate(sections):
         share = portion(progress, index / len(sections), (index + 1) / len(sections))
         share(0, f"Exporting {section.source.path.name}")
-        yield section, share
+        yield section, stems[section.id], share
 
 
 def geometry_of(section: Section) -> tuple[Transform, Size]:
@@ -49,12 +47,14 @@ def geometry_of(section: Section) -> tuple[Transform, Size]:
     return transform, section.size
 
 
-def export_stem(section: Section, project: Project) -> str:
-    """Return the image's name, with the section's id added if another section has that name."""
-    stems = [_safe_stem(other.source.path).casefold() for other in project.sections]
-    stem = _safe_stem(section.source.path)
+def export_stems(project: Project) -> dict[str, str]:
+    """Return, by id, each image's name, with the id added if another section has that name."""
+    stems = {section.id: _safe_stem(section.source.path) for section in project.sections}
+    uses = Counter(stem.casefold() for stem in stems.values())
     # Not `_section-001`: Nutil fails on a second `_s` in a name.
-    return stem if stems.count(stem.casefold()) == 1 else f"{section.id}-{stem}"
+    return {
+        key: stem if uses[stem.casefold()] == 1 else f"{key}-{stem}" for key, stem in stems.items()
+    }
 
 
 def labels_of(atlas: Atlas) -> Array:
@@ -94,38 +94,9 @@ def damaged_at(section: Section, pixels: Points) -> Mask:
     return np.asarray(values_at(mask, section.size, pixels))
 
 
-def values_at(image: Array, size: Size, pixels: Points) -> Array:
-    """Look up (..., 2) full-size pixels in a reduced image. Outside it, and NaN, give 0."""
-    cells = np.floor((pixels + 0.5) * np.divide(image.shape[::-1], size))
-    inside = ((cells >= 0) & (cells < image.shape[::-1])).all(axis=-1)
-    values = np.zeros(inside.shape, image.dtype)
-    column, row = cells[inside].astype(np.intp).T
-    values[inside] = image[row, column]
-    return values
-
-
-def has_hemispheres(atlas: Atlas) -> bool:
-    """Whether the atlas has a left and a right."""
-    has_midline = atlas.axis_of("lr") is not None and (atlas.symmetric or atlas.is_brain)
-    return atlas.hemispheres is not None or has_midline
-
-
-def hemispheres_at(atlas: Atlas, points_um: Points) -> Array:
-    """Return 1 for left and 2 for right at (..., 3) points, and 0 where that is unknown."""
-    if atlas.hemispheres is not None:
-        codes = atlas.nearest(atlas.hemispheres, points_um)
-        return np.where(codes <= 2, codes, 0).astype(np.uint8)
-    axis = atlas.axis_of("lr")
-    if axis is None or atlas.axes is None or not has_hemispheres(atlas):
-        return np.zeros(points_um.shape[:-1], np.uint8)
-    beyond = points_um[..., axis] - atlas.centre_um[axis]
-    is_left = (beyond >= 0) == (atlas.axes[axis] == "r")
-    return np.where(np.isnan(beyond), 0, np.where(is_left, 1, 2)).astype(np.uint8)
-
-
 def provenance(atlas: Atlas) -> dict[str, str]:
     """Return the columns by which a table names its atlas, version, frame and units."""
-    starts = "/".join(_STARTS[start] for start in atlas.axes or "")
+    starts = "/".join(AXIS_STARTS[start] for start in atlas.axes or "")
     return {
         "atlas": atlas.name,
         "atlas_version": f"{atlas.version} #{atlas.identity[:8]}".strip(),

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...atlas.sides import has_hemispheres
 from ...atlas.volume import Atlas
 from ...types import Array
 from .measures import Stain, Sums
-from .sampling import has_hemispheres, provenance
+from .sampling import provenance
 
 _STRUCTURE_COLUMNS = ("structure_id", "structure", "acronym", "parent_id", "depth", "hemisphere")
 _SIDES = {"both": [0, 1, 2], "left": [1], "right": [2]}

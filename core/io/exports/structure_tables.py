@@ -10,9 +10,10 @@ from ...atlas.volume import Atlas
 from ...errors import RegistraError
 from ...progress import Progress, portion, silent
 from ...project.project import Project
+from ...project.sources import reported_verdict
 from ...types import Array
+from ..csv_writing import write_csv
 from ..points import Located
-from ..tables import write_csv
 from .measures import Stain, Sums, measured, summed, zones_at
 from .point_table import mapped_points
 from .sampling import each_exported, labels_of, provenance
@@ -37,7 +38,7 @@ def write_structure_tables(
     tally = _Tally(located, atlas, portion(progress, 0, 0.3)) if located else None
     sections = []
     specimen: Sums = {}
-    for section, share in each_exported(project, portion(progress, 0.1, 0.9)):
+    for section, _, share in each_exported(project, portion(progress, 0.1, 0.9)):
         sums = measured(section, atlas, stain, share)
         if tally and section.id in tally.members:
             areas = {f"counted {key}": sums[key] for key in sums if key.endswith("_area")}
@@ -48,7 +49,7 @@ def write_structure_tables(
     progress(0.9, "Writing the tables")
     all_calibrated = all(section.pixel_um for section, _ in sections)
     table = StructureRows(atlas, list(specimen), stain, all_calibrated)
-    statuses = [section.verdict().status for section, _ in sections]
+    statuses = [reported_verdict(section).status for section, _ in sections]
     out.mkdir(parents=True, exist_ok=True)
     written = [out / "sections.csv", out / "specimen.csv"]
     rows = (

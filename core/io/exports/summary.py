@@ -4,16 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from ...atlas.pose import pose_of
-from ...atlas.volume import Atlas
+from ...atlas.volume import NO_VOXEL_SIZE, Atlas
 from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
 from ...project.section import Section
 from ...project.sources import reported_verdict
-from ..tables import write_csv
+from ..csv_writing import write_csv
 from .sampling import provenance
-
-NO_VOXEL_SIZE = "The atlas has no voxel size, so a voxel counts as 1."
 
 _COLUMNS = ("item", "file", "status", "confidence", "message", "origin", "excluded", "scene")
 _SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll")

@@ -11,10 +11,11 @@ from ...atlas.volume import Atlas
 from ...progress import Progress, silent
 from ...project.atomic import write_atomically
 from ...project.project import Project
+from ...project.sources import reported_verdict
 from ...types import Array, Triple
 from ..atlases import OpenedAtlas
-from ..tables import write_csv
-from .sampling import each_exported, export_stem, geometry_of, provenance
+from ..csv_writing import write_csv
+from .sampling import each_exported, geometry_of, provenance
 
 _COLUMNS = (
     *("item", "file", "status", "pitch", "yaw", "roll", "distance"),
@@ -36,7 +37,7 @@ def write_woolz_views(
     about = provenance(atlas) | {"frame": "Woolz: x, y, z = array axes 0, 1, 2; angles in degrees"}
     fixed = (origin + middle).tolist()
     rows, written = [], []
-    for section, _ in each_exported(project, progress):
+    for section, stem, _ in each_exported(project, progress):
         transform, size = geometry_of(section)
         plane = transform.plane
         across, down = plane.array()[:, :2].T
@@ -45,11 +46,11 @@ def write_woolz_views(
         distance = round(float(plane.normal() @ (centre_um - middle * voxel_um)), 4)
         point = ",".join(map(str, fixed))
         query = f"MOD=ZETA&FXP={point}&PIT={pitch}&YAW={yaw}&ROL={roll}&DST={distance}&SCL=1"
-        names = (section.id, section.source.path.name, section.verdict().status)
+        names = (section.id, section.source.path.name, reported_verdict(section).status)
         rows.append(
             [*names, pitch, yaw, roll, distance, *fixed, "absolute", query, *about.values()]
         )
-        written.append(out / f"{export_stem(section, project)}.bib")
+        written.append(out / f"{stem}.bib")
         angles = woolz_angles(across / voxel_um, down / voxel_um)
         write_atomically(written[-1], _record(origin + centre_um / voxel_um, angles))
     write_csv(out / "woolz.csv", [*_COLUMNS, *about], rows)

@@ -2,13 +2,12 @@
 
 from .folders import SUFFIXES, group_channel_files, list_images
 from .opening import open_image, scenes
-from .picture import Picture, Region
+from .picture import Picture
 from .slides import split_slide
 
 __all__ = [
     "SUFFIXES",
     "Picture",
-    "Region",
     "group_channel_files",
     "list_images",
     "open_image",

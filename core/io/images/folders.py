@@ -8,7 +8,7 @@ from natsort import natsorted, ns
 
 from ...errors import InputError
 from ...project.item import Source
-from .refusals import reading
+from .refusals import reading_privately
 
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".jp2", ".pgm", ".ppm",
@@ -45,7 +45,7 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
 
 def visible_files(folder: Path) -> list[Path]:
     """Return a folder's files in natural order, 2 before 10, without the system's own."""
-    with reading(folder):
+    with reading_privately(folder):
         files = [
             file
             for file in folder.iterdir()

@@ -13,7 +13,7 @@ from ...types import Array
 from .limits import Unreadable
 from .picture import Picture
 from .raster import Box, Level, Raster
-from .refusals import first_bytes, reading
+from .refusals import first_bytes, reading_privately
 from .tiff import SIGNATURES
 
 
@@ -32,16 +32,16 @@ def open_image(source: Source | Path) -> Picture:
     paths = (source.path, *source.channel_files)
     rasters = []
     for path in paths:
-        with reading(path):
+        with reading_privately(path):
             rasters.append(_reader(path).open_raster(path, source.scene))
-    with reading(source.path):
+    with reading_privately(source.path):
         raster = _as_channels(paths, rasters) if source.channel_files else rasters[0]
     return Picture(source.path, raster, source.crop)
 
 
 def scenes(path: Path) -> list[str]:
     """Return a name for each scene, to choose by. Its index is a source's `scene`."""
-    with reading(path):
+    with reading_privately(path):
         names = _reader(path).scene_names(path)
     return [name or f"Scene {number}" for number, name in enumerate(names, 1)]
 
@@ -80,7 +80,7 @@ def _as_channels(paths: tuple[Path, ...], rasters: list[Raster]) -> Raster:
         def read(box: Box) -> Array:
             layers = []
             for path, raster in zip(paths, rasters, strict=True):
-                with reading(path):
+                with reading_privately(path):
                     pixels = next(each for each in raster.levels if each.size == size).read(box)
                 pixels = pixels[..., : len(raster.channel_names)]
                 layers.append(pixels.max(axis=2, keepdims=True) if raster.is_rgb else pixels)

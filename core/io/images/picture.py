@@ -8,14 +8,11 @@ from typing import Self
 import numpy as np
 
 from ...errors import InputError
-from ...types import XY, Array, Size
+from ...types import XY, Array, Region, Size
 from .limits import MAX_DECODED_SAMPLES, Unreadable, check_size
 from .raster import Level, Raster, array_level, resampled
-from .refusals import reading
+from .refusals import reading_privately
 from .tones import Tones
-
-Region = tuple[int, int, int, int]
-"""Left, top, width and height, in full-resolution pixels."""
 
 _OVERVIEW_SIDE = 1024
 _WHOLE_OVERVIEW_SAMPLES = 50_000_000
@@ -96,14 +93,14 @@ class Picture:
         shrink = np.tile(np.divide(level.size, self._raster.levels[0].size), 2)
         box = (np.array([left, top, right, bottom]) + np.tile(self._corner, 2)) * shrink
         channels = len(self.channel_names)
-        with reading(self.path):
+        with reading_privately(self.path):
             check_size((*size, channels), MAX_DECODED_SAMPLES)
             return resampled(level, box.tolist(), size, channels, self._tones.cleaned)
 
     def stored(self) -> Array:
         """Return every pixel in the file's own number type, which is quick for many small files."""
         left, top = self._corner
-        with reading(self.path):
+        with reading_privately(self.path):
             check_size((*self.size, len(self._raster.channel_names)), MAX_DECODED_SAMPLES)
             pixels = self._raster.levels[0].read(
                 (left, top, left + self.size[0], top + self.size[1])
@@ -144,7 +141,7 @@ class Picture:
     @cached_property
     def _tones(self) -> Tones:
         raster = self._raster
-        with reading(self.path):
+        with reading_privately(self.path):
             level = self._level(_OVERVIEW_SIDE / max(raster.levels[0].size))
             width, height = level.size
             if width * height * len(raster.channel_names) <= _WHOLE_OVERVIEW_SAMPLES:

@@ -18,7 +18,7 @@ for _library in ("eyepy", "liffile", "nd2", "PIL", "pydicom", "tifffile"):
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading_privately(path: Path) -> Iterator[None]:
     """Raise any failure as an `InputError`, without the library's message or its traceback.
 
     Both may hold text from the header, which must reach no project, report or log.

@@ -6,35 +6,12 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile
 
+from ..units import micrometres_in
 from .raster import pixel_size
 
-_UNIT_UM = {
-    "nm": 1e-3, "nanometer": 1e-3,
-    "um": 1.0, "µm": 1.0, "μm": 1.0, "\\u00b5m": 1.0, "micron": 1.0, "micrometer": 1.0,
-    "mm": 1e3, "millimeter": 1e3,
-    "cm": 1e4, "centimeter": 1e4,
-    "m": 1e6, "meter": 1e6,
-}  # fmt: skip
 _PRINT_DPI = (
-    72,
-    75,
-    96,
-    100,
-    120,
-    144,
-    150,
-    180,
-    200,
-    240,
-    300,
-    350,
-    360,
-    400,
-    600,
-    720,
-    1200,
-    2400,
-)
+    72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 360, 400, 600, 720, 1200, 2400,
+)  # fmt: skip
 _COARSEST_UM = 100
 
 
@@ -43,7 +20,7 @@ def pixel_um(file: TiffFile, series_index: int) -> float | None:
     if (pixels := _ome_pixels(file, series_index)) is not None:
         sides = [
             float(pixels.get(f"PhysicalSize{axis}", 0))
-            * _unit_um(pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+            * micrometres_in(pixels.get(f"PhysicalSize{axis}Unit", "µm"))
             for axis in "XY"
         ]
         return pixel_size(*sides)
@@ -54,7 +31,7 @@ def pixel_um(file: TiffFile, series_index: int) -> float | None:
     if not all(isinstance(ratio, tuple) and len(ratio) == 2 and all(ratio) for ratio in ratios):
         return None
     per_unit = [ratio[0] / ratio[1] for ratio in ratios]
-    unit_um = _unit_um(str((file.imagej_metadata or {}).get("unit", "")))
+    unit_um = micrometres_in(str((file.imagej_metadata or {}).get("unit", "")))
     if not unit_um or unit_um == 1e4:
         tag_um = {RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMETER: 1e3, RESUNIT.MICROMETER: 1.0}
         unit_um = unit_um or tag_um.get(page.resolutionunit, 0)
@@ -69,10 +46,6 @@ def channel_names(file: TiffFile, series_index: int) -> list[str]:
     """Return OME's channel names. ImageJ's labels often hold file names, so they are left out."""
     pixels = _ome_pixels(file, series_index)
     return [] if pixels is None else [c.get("Name", "") for c in pixels.iterfind("{*}Channel")]
-
-
-def _unit_um(unit: str) -> float:
-    return _UNIT_UM.get(unit.strip().lower().removesuffix("s").replace("metre", "meter"), 0)
 
 
 def _ome_pixels(file: TiffFile, series_index: int) -> ElementTree.Element | None:

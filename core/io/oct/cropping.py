@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ...types import Array, Mask
-from ..images import Region
+from ...types import Array, Mask, Region
 
 _PAIRS = 7
 _CHANGE = 3

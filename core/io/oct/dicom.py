@@ -168,9 +168,7 @@ def _referenced(folder: Path, location: Any) -> Picture | None:
     for file in islice(visible_files(folder), MAX_BSCANS if wanted else 0):
         try:
             header = dataset_of(file)
-        except (
-            Exception
-        ):  # A neighbour that is no DICOM file, or is damaged, is not this scan's fault.
+        except Exception:  # a neighbour that is damaged, or no DICOM, is not this scan's fault
             continue
         if header.get("SOPInstanceUID") == wanted:
             return open_image(file)

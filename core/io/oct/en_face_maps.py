@@ -7,16 +7,16 @@ import numpy as np
 from ...types import Array
 from ..images import open_image
 from ..images.limits import Unreadable, check_size
-from ..images.refusals import first_bytes, reading
+from ..images.refusals import first_bytes, reading_privately
+from ..tables import MISSING
 from ..text import read_text
 
 _MOST_VALUES = 100_000_000
-_MISSING = ("", "na", "n/a", "nan", "#n/a", "-")
 
 
 def read_en_face_map(path: Path) -> Array:
     """Return (rows, columns, layers) from a picture, a .npy file or a grid of numbers as text."""
-    with reading(path):
+    with reading_privately(path):
         if first_bytes(path).startswith(b"\x93NUMPY"):
             values = np.load(path, mmap_mode="r")
         elif path.suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
@@ -63,6 +63,6 @@ def _counts(values: Array) -> bool:
 
 def _number(cell: str) -> float | None:
     try:
-        return np.nan if cell in _MISSING else float(cell)
+        return np.nan if cell in MISSING else float(cell)
     except ValueError:
         return None

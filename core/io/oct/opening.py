@@ -10,11 +10,11 @@ from ...errors import InputError
 from ...progress import Progress, silent
 from ...project.eye import Eye
 from ...project.item import Source
-from ...types import Array
-from ..images import SUFFIXES, Picture, Region, open_image
+from ...types import Array, Region
+from ..images import SUFFIXES, Picture, open_image
 from ..images.folders import visible_files
 from ..images.limits import Unreadable
-from ..images.refusals import chosen, first_bytes, reading
+from ..images.refusals import chosen, first_bytes, reading_privately
 from . import frames
 from .cropping import bscan_region
 from .scan import Scan
@@ -45,7 +45,7 @@ def open_scan(source: Source | Path, progress: Progress = silent) -> Scan:
     """Read one series of a scan. The last one read is kept and shared, so leave it unchanged."""
     if not isinstance(source, Source):
         source = Source(path=source)
-    with reading(source.path), np.errstate(all="ignore"):
+    with reading_privately(source.path), np.errstate(all="ignore"):
         files = visible_files(source.path) if source.path.is_dir() else [source.path]
         states = tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
         key = (source.path, source.scene, source.crop, states)
@@ -60,7 +60,7 @@ def open_scan(source: Source | Path, progress: Progress = silent) -> Scan:
 
 def list_series(path: Path) -> list[str]:
     """Describe each series, to choose by. Its index is a source's `scene`."""
-    with reading(path):
+    with reading_privately(path):
         names = _reader(path).series_names(path)
     return [f"Series {number}" + (name and f": {name}") for number, name in enumerate(names, 1)]
 
@@ -68,7 +68,7 @@ def list_series(path: Path) -> list[str]:
 def open_photograph(eye: Eye) -> Picture:
     """Return the picture that an eye is registered to: the one given, or else the scan's own."""
     source = eye.fundus or eye.source
-    with reading(source.path):
+    with reading_privately(source.path):
         if eye.fundus and _format(source.path) in ("frames", "dicom"):
             return open_image(source)
     scan = open_scan(source)
@@ -79,7 +79,7 @@ def open_photograph(eye: Eye) -> Picture:
 
 def crop_preview(source: Source, progress: Progress = silent) -> tuple[Array, Region] | None:
     """Return a whole uint8 frame and the crop in force, if the scan is a set of frames."""
-    with reading(source.path):
+    with reading_privately(source.path):
         scan = frames.uncropped(source.path, progress) if _format(source.path) == "frames" else None
     if scan is None or scan.volume is None:
         return None
@@ -118,7 +118,7 @@ def _folder_format(folder: Path) -> str:
     listed = visible_files(folder)
     # Without its document an export's pictures have no order, so an empty one is not passed over.
     for document in (file for file in listed if file.suffix.lower() == ".xml"):
-        with reading(document):
+        with reading_privately(document):
             if b"<HEDX" in first_bytes(document):
                 return "heidelberg_xml"
     files = [file for file in listed if file.stat().st_size]

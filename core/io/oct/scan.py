@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from ...geometry.pixels import border
 from ...project.eye import Side
-from ...types import XY, Array, Size
+from ...types import XY, Array, Points, Size
 from ..images import Picture
 
 Pattern = Literal["raster", "line", "radial", "circle"]
@@ -66,6 +67,13 @@ class Scan:
     def row_positions(self) -> Array:
         """Each B-scan's distance from the first, in steps of the usual spacing."""
         return np.arange(self.size[1], dtype=float) if self.positions is None else self.positions
+
+    def outline(self) -> list[Points]:
+        """Return paths in scan pixels: a raster's border, or each B-scan of another pattern."""
+        width, rows = self.size
+        if self.pattern == "raster":
+            return [border(self.size, 128)]
+        return [np.linspace((0, row), (width - 1, row), 128) for row in range(rows)]
 
     def pixel_um(self, scan_mm: XY | None = None) -> XY | None:
         """Return the length of an A-scan step and a B-scan step, by a user's size or the file's."""

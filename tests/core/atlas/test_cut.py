@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from registra.core.atlas.cut import cut_through, outline_segments
+from registra.core.atlas.cut import cut_through
+from registra.core.atlas.outlines import outline_segments
 from registra.core.atlas.volume import Atlas
 from registra.core.geometry.landmarks import Landmark
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Plane
-from registra.core.geometry.transform import flat_section, pixel_grid
+from registra.core.geometry.transform import flat_section
 from registra.core.project.item import Source
 from registra.core.project.section import Piece, Section
 

@@ -5,7 +5,8 @@ import tifffile
 from PIL import Image
 
 from registra.core.atlas.phantom import SECTION_SIZE, example_plane, phantom_atlas, write_example
-from registra.core.geometry.transform import flat_section, pixel_grid
+from registra.core.geometry.pixels import pixel_grid
+from registra.core.geometry.transform import flat_section
 
 
 def test_the_twenty_structures_are_drawn():

@@ -14,8 +14,8 @@ from registra.core.atlas.stack_training import fit_trees
 from registra.core.atlas.ticks import visible_structures
 from registra.core.atlas.tissue import find_tissue
 from registra.core.errors import Cancelled
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
-from registra.core.geometry.transform import pixel_grid
 from registra.core.io.atlases import open_atlas
 from registra.core.project.item import Source
 from registra.core.project.section import Section, Ticks

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from skimage.transform import AffineTransform
 
 from registra.core.geometry.fuzzy import FuzzyWarp, Rules
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine, LandmarkWarp, PiecewiseAffine, Plane, RowShift
-from registra.core.geometry.transform import Transform, flat_section, pixel_grid
+from registra.core.geometry.transform import Transform, flat_section
 
 SIZE = (300, 120)
 seeds = st.integers(0, 10_000)

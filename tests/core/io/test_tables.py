@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registra.core.errors import InputError
-from registra.core.io.tables import read_table, write_csv
+from registra.core.io.csv_writing import write_csv
+from registra.core.io.tables import read_table
 
 CLEAN = "name,x,y\nné,1.5,-2\nMüller,1234.25,7\n"
 

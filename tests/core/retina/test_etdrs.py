@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from registra.core.errors import RegistraError
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine, RowShift
-from registra.core.geometry.transform import Transform, pixel_grid
+from registra.core.geometry.transform import Transform
 from registra.core.io.oct import Scan
 from registra.core.project.eye import Eye
 from registra.core.project.item import Source

@@ -3,10 +3,10 @@ import pytest
 from scipy import ndimage
 from skimage.transform import resize
 
-from registra.core.geometry.transform import pixel_grid
+from registra.core.geometry.pixels import pixel_grid
+from registra.core.geometry.resampling import resized
 from registra.core.retina import paper
 from registra.core.retina.baselines import fit_baseline, paper_window, tps_rpm
-from registra.core.retina.field import resized
 from registra.core.retina.maps import eye_maps
 from registra.core.retina.simulation import KnownWarp
 

@@ -4,21 +4,22 @@ import tifffile
 from PIL import Image
 
 from registra.core.errors import Cancelled
-from registra.core.geometry.transform import pixel_grid
+from registra.core.geometry.pixels import corners, pixel_grid
+from registra.core.geometry.resampling import sampled
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan, open_scan
 from registra.core.progress import silent
 from registra.core.project.eye import Eye, Registration
 from registra.core.project.item import Source, Stroke
 from registra.core.retina import maps as maps_module
-from registra.core.retina.evidence import clusters, corners, support_map, window_of
 from registra.core.retina.example import example_warp
 from registra.core.retina.maps import eye_maps
 from registra.core.retina.overlay import overlay
 from registra.core.retina.registration import register_eye
 from registra.core.retina.simulation import KnownWarp
 from registra.core.retina.sparse import fit_sparse
-from registra.core.retina.views import View, sampled
+from registra.core.retina.support import clusters, support_map
+from registra.core.retina.views import View
 
 EXAMPLE_UM = 6000 / 660
 
@@ -111,7 +112,7 @@ def test_the_fit_starts_from_a_persons_window(retina_example):
     true = example_warp()(corners(retina_example.size))
     rough = registered(retina_example.replace(window=(true + np.array([40, -30])).tolist()))
     assert errors(rough, example_warp()).mean() < 1.5
-    assert window_of(rough) == pytest.approx(true, abs=6)
+    assert rough.map(corners(rough.size)) == pytest.approx(true, abs=6)
     wrong = registered(retina_example.replace(window=(true[::-1] + np.array([250, 0])).tolist()))
     assert wrong.verdict().status == "check"
     assert errors(wrong, example_warp()).mean() > 100

@@ -156,6 +156,7 @@ def test_the_train_button_offers_to_resume(tab, show, section_at, settle, asked,
     monkeypatch.setattr(
         training, "train_stack", lambda a, progress, resume: trained.append((a, resume))
     )
+    monkeypatch.setattr(training, "advice_after", lambda model: "Trained.")
     show(section_at(TRUTH))
     assert tab.evidence.train.isVisible()
     asked.answers = ["Resume"]

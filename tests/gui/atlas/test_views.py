@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 
 from registra.core.atlas.phantom import STRUCTURES, example_plane, phantom_atlas
 from registra.core.atlas.pose import Pose, plane_at, standard_views
-from registra.core.geometry.transform import pixel_grid
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.project.item import Source
 from registra.core.project.section import Ticks
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog
 
 from registra.core.geometry.landmarks import Landmark
-from registra.core.geometry.transform import pixel_grid
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.io import oct
 from registra.core.project.item import Annotation, Source
 from registra.core.project.storage import load_project

@@ -1,3 +1,5 @@
+import os
+import shutil
 from dataclasses import replace
 from itertools import count
 from types import SimpleNamespace
@@ -8,13 +10,20 @@ import torch
 
 from registra.core.atlas.learned import cnn_training
 from registra.core.atlas.learned.lessons import Lessons
-from registra.core.atlas.learned.model import CNN, model_for
+from registra.core.atlas.learned.model import (
+    CARD,
+    CNN,
+    META_LEARNER,
+    SHIPPED_MODELS,
+    load_model,
+    model_for,
+    trained_models_folder,
+)
 from registra.core.atlas.learned.space import Space
-from registra.core.atlas.learned.training import can_resume, train_stack
+from registra.core.atlas.learned.training import advice_after, can_resume, train_stack
 from registra.core.atlas.phantom import phantom_atlas
-from registra.core.atlas.stack import META_LEARNER
-from registra.core.atlas.synthetic import stained_cut
-from registra.core.atlas.synthetic_specimen import specimen_of
+from registra.core.atlas.synthetic.block import block_of
+from registra.core.atlas.synthetic.sections import stained_cut
 from registra.core.errors import Cancelled, InputError, RegistraError
 
 
@@ -51,12 +60,29 @@ def test_cancelled_training_resumes_and_only_then_is_used(head):
     model = train_stack(head, 5 / 60, lambda fraction, step: fractions.append(fraction))
     assert fractions == sorted(fractions) and fractions[1] > 0.25
     assert not can_resume(head) and (model.folder / META_LEARNER).exists()
-    assert model_for(head).name == model.name and not model.shipped
-    assert model_for(phantom_atlas()).shipped
+    assert model_for(head).name == model.name and "now uses it" in advice_after(model)
+    assert model_for(phantom_atlas()).folder.parent == SHIPPED_MODELS
 
     (model.folder / CNN).write_bytes(b"cut off")
     with pytest.raises(InputError, match="damaged"):
         model.belief(np.ones((40, 40), np.float32), np.ones((40, 40), bool))
+
+
+def test_a_users_model_replaces_a_shipped_one_only_if_it_has_seen_more():
+    shipped = model_for(phantom_atlas())
+    own = shutil.copytree(shipped.folder, trained_models_folder() / "own")
+
+    def trained_on(sections):
+        card = shipped.card.replace(sections=sections, version=str(sections))
+        (own / CARD).write_text(card.model_dump_json())
+        os.utime(own / CARD, (sections, sections))
+        return load_model(own, phantom_atlas())
+
+    assert f"goes on using {shipped.name}" in advice_after(trained_on(500))
+    assert model_for(phantom_atlas()).name == shipped.name
+    longer = trained_on(shipped.card.sections + 1)
+    assert "now uses it" in advice_after(longer)
+    assert model_for(phantom_atlas()).name == longer.name
 
 
 @pytest.mark.parametrize("minutes", [0, -1, float("nan")])
@@ -76,7 +102,7 @@ def test_lessons_show_upright_views_with_their_true_positions(head, mirror_axis,
     space = Space(
         low_um=(0, 0, 0), high_um=(2100, 3200, 2400), mirror_axis=mirror_axis, mirror_um=1125
     )
-    lessons = Lessons(specimen_of(head), space, np.random.default_rng(0))
+    lessons = Lessons(block_of(head), space, np.random.default_rng(0))
     lessons.add(30)
     batch = lessons.batch(40, torch.device("cpu"))
     points = batch.bins.numpy() * space.bin_um

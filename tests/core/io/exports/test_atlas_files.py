@@ -14,8 +14,9 @@ from roifile import roiread
 from skimage.measure import points_in_poly
 
 from registra.core.errors import RegistraError
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine, Plane
-from registra.core.geometry.transform import flat_section, pixel_grid
+from registra.core.geometry.transform import flat_section
 from registra.core.io.alignments import read_alignment
 from registra.core.io.atlases import open_atlas
 from registra.core.io.atlases.names import read_structures

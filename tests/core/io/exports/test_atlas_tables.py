@@ -4,8 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
-from registra.core.geometry.transform import Transform, pixel_grid
+from registra.core.geometry.transform import Transform
 from registra.core.io.exports.measures import Stain
 from registra.core.io.exports.point_table import write_point_table
 from registra.core.io.exports.structure_tables import write_structure_tables

@@ -8,10 +8,10 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
-from ..errors import RegistraError
-from ..types import Array, Mask
-from .cut import background_level
-from .volume import Atlas
+from ...errors import RegistraError
+from ...types import Array, Mask
+from ..cut import background_level
+from ..volume import Atlas
 
 _LONGEST_SIDE = 300
 _CLOUD_POINTS = 10_000
@@ -45,7 +45,7 @@ _KINDS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
+class Block:
     """A reduced copy of an atlas, with what restaining needs to know.
 
     Attributes
@@ -89,7 +89,7 @@ class Specimen:
 
 
 @lru_cache(1)
-def specimen_of(atlas: Atlas) -> Specimen:
+def block_of(atlas: Atlas) -> Block:
     """Prepare an atlas for synthesis. It takes a few seconds, and the last one is kept."""
     finest = atlas.extent_um.max() / _LONGEST_SIDE
     strides = np.ceil(finest / np.array(atlas.voxel_um)).astype(int)
@@ -117,7 +117,7 @@ def specimen_of(atlas: Atlas) -> Specimen:
     cloud = np.column_stack(np.unravel_index(rng.choice(inside, _CLOUD_POINTS), grey.shape))
     cloud = (cloud + rng.uniform(-0.5, 0.5, cloud.shape)) * voxel_um + corner_um
     typical = (sums / np.maximum(counts, 1)).astype(np.float32)
-    return Specimen(
+    return Block(
         atlas, voxels, voxel_um, corner_um, cloud.T.astype("f4", "C"), ancestors, kinds, typical
     )
 

@@ -6,16 +6,14 @@ Each function takes a square float32 image of the stain that is 0 where there is
 
 import numpy as np
 
-from ..types import Array, Mask
-from .synthetic_fields import blurred, distance_from, ramp, smooth_noise, unit_axis
-from .synthetic_specimen import Specimen
+from ...types import Array, Mask
+from .block import Block
+from .fields import blurred, distance_from, ramp, smooth_noise, unit_axis
 
 
-def with_ventricles(
-    stain: Array, specimen: Specimen, cut: Array, rng: np.random.Generator
-) -> Array:
+def with_ventricles(stain: Array, block: Block, cut: Array, rng: np.random.Generator) -> Array:
     """Leave a brain's ventricles as the atlas has them, dilate them, or let them collapse."""
-    hollow = specimen.kinds["ventricles"] & ~(specimen.kinds["plexus"] & (rng.random() < 0.6))
+    hollow = block.kinds["ventricles"] & ~(block.kinds["plexus"] & (rng.random() < 0.6))
     nearness = cut["cavity"] * (1 + 0.2 * smooth_noise(rng, len(cut), 6))
     choice = rng.random()
     if choice < 0.35:

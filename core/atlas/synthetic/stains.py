@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..types import Array
-from .synthetic_fields import distance_from, smooth_noise
-from .synthetic_specimen import Specimen, log_grey
+from ...types import Array
+from .block import Block, log_grey
+from .fields import distance_from, smooth_noise
 
 Range = tuple[float, float]
 
@@ -69,53 +69,53 @@ _RECIPES = {
 _SHARES = np.cumsum([recipe.share for recipe in _RECIPES.values()])
 
 
-def restained(specimen: Specimen, cut: Array, rng: np.random.Generator) -> Array:
+def restained(block: Block, cut: Array, rng: np.random.Generator) -> Array:
     """Return a positive float32 intensity for each of a square cut's voxel records."""
     recipe = list(_RECIPES.values())[int(np.searchsorted(_SHARES, rng.random() * _SHARES[-1]))]
-    side, kinds = len(cut), specimen.kinds
+    side, kinds = len(cut), block.kinds
     labels = cut["label"].astype(np.intp)
     template, detail = rng.uniform(*recipe.template), rng.uniform(*recipe.detail)
-    if not specimen.atlas.is_brain:
+    if not block.atlas.is_brain:
         # With no kinds of tissue to go by, the template is all the anatomy there is.
         template = detail = rng.uniform(0.5, 1.6) * (1 if rng.random() < 0.8 else -0.7)
 
-    level = template * specimen.typical + rng.uniform(*recipe.variety) * _inherited(specimen, rng)
+    level = template * block.typical + rng.uniform(*recipe.variety) * _inherited(block, rng)
     packed = rng.uniform(*recipe.packed)
     level += packed * kinds["packed"] + rng.uniform(*recipe.fibres) * kinds["fibres"]
     level += rng.uniform(*recipe.sparse) * (kinds["sparse"] | kinds["horn"] | kinds["folia"])
     level += rng.uniform(*recipe.cerebrum) * kinds["cerebrum"]
     level[kinds["ventricles"]] = rng.uniform(-0.7, 0.2)
-    gain = detail + rng.uniform(0, 0.5) * _inherited(specimen, rng)
+    gain = detail + rng.uniform(0, 0.5) * _inherited(block, rng)
 
-    within = (log_grey(cut["grey"]) - specimen.typical.take(labels)).clip(-0.9, 0.9)
+    within = (log_grey(cut["grey"]) - block.typical.take(labels)).clip(-0.9, 0.9)
     stain = level.astype(np.float32).take(labels) + gain.astype(np.float32).take(labels) * within
-    strength = packed * (1.2 + 0.3 * _inherited(specimen, rng)) / 255
+    strength = packed * (1.2 + 0.3 * _inherited(block, rng)) / 255
     stain += strength.astype(np.float32).take(labels) * cut["packed"]
-    if not specimen.atlas.is_brain:
+    if not block.atlas.is_brain:
         # Stains rank tissues differently from the scan, so bend the grey scale too.
         curve = np.interp(np.arange(256), np.linspace(0, 255, 6), rng.normal(size=6))
         stain += (curve * rng.uniform(0, 0.3)).astype(np.float32).take(cut["grey"])
     if rng.random() < recipe.domain:
-        stain += rng.uniform(0.4, 1.2 + recipe.domain) * _domain(specimen, labels, rng)
+        stain += rng.uniform(0.4, 1.2 + recipe.domain) * _domain(block, labels, rng)
     stain += rng.uniform(0, 0.17) * smooth_noise(rng, side, 4)
     stain += 0.08 * rng.random() ** 2 * smooth_noise(rng, side, 14)
     return np.asarray(np.exp(np.tanh(stain / 2) * rng.uniform(1.4, 2.6)))
 
 
-def _inherited(specimen: Specimen, rng: np.random.Generator) -> Array:
+def _inherited(block: Block, rng: np.random.Generator) -> Array:
     """Return a standard normal value for each label, alike in related structures."""
-    weights = rng.random(len(specimen.ancestors)) ** 2
-    draws = rng.standard_normal(specimen.typical.shape, np.float32)
+    weights = rng.random(len(block.ancestors)) ** 2
+    draws = rng.standard_normal(block.typical.shape, np.float32)
     weights /= np.sqrt(weights @ weights)
-    return np.asarray(weights.astype(np.float32) @ draws.take(specimen.ancestors))
+    return np.asarray(weights.astype(np.float32) @ draws.take(block.ancestors))
 
 
-def _domain(specimen: Specimen, labels: Array, rng: np.random.Generator) -> Array:
+def _domain(block: Block, labels: Array, rng: np.random.Generator) -> Array:
     """Return where a gene is expressed or a tracer has spread, from 0 to 1."""
     side = len(labels)
     label = labels[tuple(rng.integers(side // 4, 3 * side // 4, 2))]
     if label and rng.random() < 0.6:
-        families = specimen.ancestors[rng.integers(2, len(specimen.ancestors))]
+        families = block.ancestors[rng.integers(2, len(block.ancestors))]
         graded = np.clip(0.8 + 0.3 * smooth_noise(rng, side, 6), 0, 1)
         return np.asarray((families == families[label]).take(labels) * graded)
     distance = distance_from(rng.uniform(-0.5, 0.5, 2), side) / rng.uniform(0.08, 0.35)

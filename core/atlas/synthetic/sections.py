@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import RegistraError
-from ..geometry.stages import Plane
-from ..project.section import Orientation
-from ..types import Array, Mask
-from . import synthetic_damage as damage
-from .synthetic_fields import blurred, lattice, smooth_noise, white_noise
-from .synthetic_planes import random_normals, upright_axes
-from .synthetic_specimen import Specimen, specimen_of
-from .synthetic_stains import restained
-from .volume import Atlas
+from ...errors import RegistraError
+from ...geometry.pixels import rotation
+from ...geometry.stages import Plane
+from ...project.section import Orientation
+from ...types import Array, Mask
+from ..normals import random_normals, upright_axes
+from ..volume import Atlas
+from . import damage
+from .block import Block, block_of
+from .fields import blurred, lattice, smooth_noise, white_noise
+from .stains import restained
 
 _TORN_SHARE = 0.27
 _ATTEMPTS = 500
@@ -74,9 +75,7 @@ def synthetic_section(
     With no orientation, a brain is cut mostly in the coronal plane, and anything else in any.
     `torn` forces or forbids the loss of a large part, which by default befalls about a quarter.
     """
-    cut = stained_cut(
-        specimen_of(atlas), rng, orientation, side, torn, margin=rng.uniform(2.1, 2.6)
-    )
+    cut = stained_cut(block_of(atlas), rng, orientation, side, torn, margin=rng.uniform(2.1, 2.6))
     stain = cut.grey[..., None] / np.percentile(cut.grey[cut.mask], 95)
     colour = rng.uniform(0.25, 1, 3)
     if rng.random() < 0.5:
@@ -90,7 +89,7 @@ def synthetic_section(
 
 
 def stained_cut(
-    specimen: Specimen,
+    block: Block,
     rng: np.random.Generator,
     orientation: Orientation | None = None,
     side: int = 128,
@@ -101,23 +100,23 @@ def stained_cut(
     # Most real sections are fairly clean, and a few have every fault at once.
     wear = 1.4 * rng.random() ** 1.5
     for _ in range(_ATTEMPTS):
-        points = _bent_plane(specimen, rng, orientation, side, margin)
+        points = _bent_plane(block, rng, orientation, side, margin)
         # Dithering hides the voxels, whose size would tell a network the section's true scale.
-        steps = specimen.voxel_um.tolist()
+        steps = block.voxel_um.tolist()
         dither = (white_noise(rng, side) * (0.2 * step) for step in steps)
-        cut = specimen.at([along + noise for along, noise in zip(points, dither, strict=True)])
-        stain = restained(specimen, cut, rng) * (cut["grey"] > 0)
-        stain = damage.worn(_dissected(stain, specimen, cut, points, rng, torn), rng, wear)
+        cut = block.at([along + noise for along, noise in zip(points, dither, strict=True)])
+        stain = restained(block, cut, rng) * (cut["grey"] > 0)
+        stain = damage.worn(_dissected(stain, block, cut, points, rng, torn), rng, wear)
         tissue = stain > 0
         if tissue[::4, ::4].mean() > 0.06:
             break
     else:
-        raise RegistraError(f"The tissue of {specimen.atlas.name} is too sparse to cut sections.")
+        raise RegistraError(f"The tissue of {block.atlas.name} is too sparse to cut sections.")
     y, x = np.nonzero(tissue[::4, ::4])
     terms = np.array([4 * x, 4 * y, np.ones(len(x))])
     matrix = np.linalg.solve(terms @ terms.T, terms @ points[:, 4 * y, 4 * x].T).T
     # A coarse scan blurs a small section the most.
-    scan_um = 0.006 * specimen.atlas.extent_um.max() * rng.random() ** 2
+    scan_um = 0.006 * block.atlas.extent_um.max() * rng.random() ** 2
     blur = np.hypot(
         0.5 * scan_um / np.linalg.norm(matrix[:, 0]), (0.5 + rng.random() ** 5) * side / 128
     )
@@ -126,29 +125,29 @@ def stained_cut(
 
 
 def _bent_plane(
-    specimen: Specimen,
+    block: Block,
     rng: np.random.Generator,
     orientation: Orientation | None,
     side: int,
     margin: float,
 ) -> Array:
     """Return the (3, side, side) points of a random, distorted plane that frames its tissue."""
-    axes = upright_axes(random_normals(specimen.atlas, orientation, rng, 1)[0])
-    heights = axes[2].astype(np.float32) @ specimen.cloud
+    axes = upright_axes(random_normals(block.atlas, orientation, rng, 1)[0])
+    heights = axes[2].astype(np.float32) @ block.cloud
     heights -= heights.min()
     thickness = float(heights.max()) / _SLABS
     slabs = (heights / thickness).astype(np.intp)
     areas = np.bincount(slabs)
     # The tips of a brain are cut and studied. A glancing cut of an embryo shows nothing.
-    brain = specimen.atlas.is_brain
+    brain = block.atlas.is_brain
     chances = np.cumsum((areas > (0.025 if brain else 0.12) * areas.max()) * areas**0.3)
     slab = np.searchsorted(chances, rng.random() * chances[-1])
-    tissue = specimen.cloud.compress(slabs == slab, axis=1)
+    tissue = block.cloud.compress(slabs == slab, axis=1)
     radius = float(np.sqrt(tissue.var(axis=1).sum()))
     centre = tissue.mean(axis=1) + axes[2] * thickness * rng.uniform(-0.5, 0.5)
 
     roll, face = rng.uniform(0, 2 * np.pi), 1 if rng.random() < 0.5 else -1
-    turn = np.array([[np.cos(roll), np.sin(roll)], [-np.sin(roll) * face, np.cos(roll) * face]])
+    turn = (rotation(roll) * (1, face)).T
     nodes, spread = lattice(side)
     upright = nodes @ turn * margin
     # Mounted brain sections are flatter than the atlases that were imaged in the block.
@@ -175,17 +174,17 @@ def _waves(points: Array, rng: np.random.Generator) -> Array:
 
 def _dissected(
     stain: Array,
-    specimen: Specimen,
+    block: Block,
     cut: Array,
     points: Array,
     rng: np.random.Generator,
     torn: bool | None,
 ) -> Array:
-    atlas = specimen.atlas
+    atlas = block.atlas
     torn = rng.random() < _TORN_SHARE if torn is None else torn
     if atlas.is_brain and (sideways := atlas.axis_of("lr")) is not None:
         lateral = points[sideways] - float(atlas.centre_um[sideways])
-        stain = damage.with_ventricles(stain, specimen, cut, rng)
+        stain = damage.with_ventricles(stain, block, cut, rng)
         if rng.random() < 0.35:
             stain = damage.come_apart(stain, cut["part"], lateral > 0, rng)
         if torn and rng.random() < 0.45:

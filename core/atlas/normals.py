@@ -1,4 +1,4 @@
-"""Random cutting directions, as laboratories choose them."""
+"""Cutting directions: drawn as laboratories choose them, and completed to upright axes."""
 
 import numpy as np
 

@@ -1,34 +1,19 @@
-"""What the window shows of a result: its ROI window, its support and its fuzzy clusters."""
+"""What the window shows of a result: where vessels support it, and its fuzzy clusters."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
+from ..geometry.resampling import resized
 from ..project.eye import Eye
-from ..types import Array, Points, Size
-from .field import resized
+from ..types import Array
 
 if TYPE_CHECKING:
     from .maps import EyeMaps
 
 _SUPPORT_CELL = 4
 _SUPPORT_REACH = 7
-
-
-def corners(size: Size) -> Points:
-    """Return a scan's outer corners, clockwise from its origin."""
-    return np.asarray(np.multiply([(0, 0), (1, 0), (1, 1), (0, 1)], size) - 0.5)
-
-
-def window_of(eye: Eye) -> Points | None:
-    """Return the scan's corners on the photograph or, with no result, a person's window."""
-    transform = eye.transform()
-    if transform is None or eye.size is None:
-        return np.array(eye.window) if eye.window else None
-    if any(stage.kind == "tracks" for stage in transform.stages):
-        return None
-    return transform(corners(eye.size))
 
 
 def support_map(eye: Eye, maps: "EyeMaps") -> Array:

@@ -1,0 +1,1 @@
+"""Synthetic sections of any atlas, for training and for tests."""

@@ -1,0 +1,68 @@
+"""Where torch computes, and on how many threads. Importing this does not import torch."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from threadpoolctl import threadpool_limits
+
+if TYPE_CHECKING:
+    import torch
+
+
+def best_device() -> "torch.device":
+    """Return the GPU if there is one."""
+    import torch
+
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_bfloat16(device: "torch.device") -> bool:
+    """Tell whether a device computes in bfloat16. Emulating it is slower than float32."""
+    import torch
+
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+class _Limit:
+    """BLAS's limit holds for the whole process, so the first job sets it and the last lifts it."""
+
+    lock = threading.Lock()
+    jobs = 0
+    blas = ExitStack()
+    usual_threads = 0
+    nesting = threading.local()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep torch and BLAS to the calling thread. It nests, and several threads may be in it.
+
+    Sums depend on how they are split, and results must not. It is also twice as fast on these
+    small matrices, for which the two libraries' thread pools only fight over the cores.
+    """
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
+    import torch
+
+    depth = getattr(_Limit.nesting, "depth", 0)
+    with _Limit.lock:
+        if not _Limit.jobs:
+            _Limit.usual_threads = _Limit.usual_threads or torch.get_num_threads()
+            _Limit.blas.enter_context(threadpool_limits(1, "blas"))
+        _Limit.jobs += 1
+        torch.get_num_threads()  # a thread's first call resets it to the last number set anywhere
+        torch.set_num_threads(1)
+    _Limit.nesting.depth = depth + 1
+    try:
+        yield
+    finally:
+        _Limit.nesting.depth = depth
+        with _Limit.lock:
+            _Limit.jobs -= 1
+            if not depth:
+                torch.set_num_threads(_Limit.usual_threads)
+            if not _Limit.jobs:
+                _Limit.blas.close()

@@ -1,0 +1,34 @@
+"""Resizing 2D images, and reading them between their pixels."""
+
+import numpy as np
+import scipy
+from PIL import Image
+
+from ..types import Array, Points, Size
+
+
+def resized(image: Array, size: Size) -> Array:
+    """Resample a 2D image to `size`, without aliasing, keeping its outer edges in place."""
+    picture = Image.fromarray(np.ascontiguousarray(image, np.float32))
+    return np.array(picture.resize(size, Image.Resampling.BILINEAR))
+
+
+def sampled(image: Array, points: Points, outside: float | None = None) -> Array:
+    """Interpolate a 2D image at (..., 2) points. Beyond it, the edge holds or `outside` does."""
+    defined = np.isfinite(points).all(axis=-1, keepdims=True)
+    at = np.moveaxis(np.where(defined, points, -1)[..., ::-1], -1, 0)
+    values: Array = scipy.ndimage.map_coordinates(image, at, np.float32, order=1, mode="nearest")
+    if outside is not None:
+        within = (points >= -0.5) & (points <= np.subtract(image.shape[::-1], 0.5))
+        values[~within.all(axis=-1)] = outside
+    return values
+
+
+def values_at(image: Array, size: Size, pixels: Points) -> Array:
+    """Look up (..., 2) full-size pixels in a reduced image. Outside it, and NaN, give 0."""
+    cells = np.floor((pixels + 0.5) * np.divide(image.shape[::-1], size))
+    inside = ((cells >= 0) & (cells < image.shape[::-1])).all(axis=-1)
+    values = np.zeros(inside.shape, image.dtype)
+    column, row = cells[inside].astype(np.intp).T
+    values[inside] = image[row, column]
+    return values
