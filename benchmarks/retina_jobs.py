@@ -4,7 +4,6 @@ They get the clearest projection with dark vessels, the right way round and at t
 and a crop of the photograph around the right place.
 """
 
-import os
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +36,7 @@ class Job:
     to_fundus: Affine
 
     def result(self, peer: str) -> tuple[Points, float]:
-        """Return the peer's mapped points in fundus pixels, and its processor time."""
+        """Return the peer's mapped points in fundus pixels, and its time on the clock."""
         result = np.load(self.path.with_suffix(f".{peer}.npz"))
         return self.to_fundus.forward(result["mapped"]), float(result["seconds"])
 
@@ -72,11 +71,10 @@ def write_job(case: Case, maps: EyeMaps, points: Points, whole: bool = False) ->
 
 
 def run_peer(python: Path, peer: str, jobs: Sequence[Job]) -> None:
-    """Run a peer on one thread, with the interpreter of its own environment."""
+    """Run a peer with the interpreter of its own environment."""
     script = Path(__file__).with_name("retina_peers.py")
-    threads = {"ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
     command: list[str | Path] = [python, script, peer, *(job.path for job in jobs)]
-    subprocess.run(command, check=True, env=os.environ | threads)
+    subprocess.run(command, check=True)
 
 
 def _grey(view: View) -> Array:

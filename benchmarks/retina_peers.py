@@ -77,13 +77,13 @@ def main() -> None:
     peer = {"sift": sift, "elastix": elastix, "retinalysis": retinalysis}[sys.argv[1]]
     # The first job is run twice, so that no timing includes an import.
     for path in map(Path, [sys.argv[2], *sys.argv[2:]]):
-        job, start = dict(np.load(path)), time.process_time()
+        job, start = dict(np.load(path)), time.perf_counter()
         try:
             mapped = peer(job)
         except Exception as error:
             print(f"{sys.argv[1]} failed on {path.stem}: {error!r:.200}", file=sys.stderr)
             mapped = np.full_like(job["points"], np.nan)
-        seconds = time.process_time() - start
+        seconds = time.perf_counter() - start
         np.savez(path.with_suffix(f".{sys.argv[1]}.npz"), mapped=mapped, seconds=seconds)
 
 

@@ -1,12 +1,11 @@
-"""The speed of the retinal engine, in processor seconds, beside its yardsticks.
+"""The speed of the retinal engine, on the clock, beside its yardsticks.
 
 python -m benchmarks.retina_speed [--peers PEERS/bin/python]
 """
 
 import argparse
-import subprocess
-import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,11 +22,11 @@ from registra.core.geometry.resampling import resized
 from registra.core.io.oct import open_scan
 from registra.core.retina import paper
 from registra.core.retina.baselines import paper_window, window_points
-from registra.core.retina.maps import eye_maps
+from registra.core.retina.maps import EyeMaps, eye_maps
 from registra.core.retina.registration import register_eye
-from registra.core.types import Array
+from registra.core.types import Array, Points
 
-from .retina_cases import OUT, Case, Protocol, held_out_photographs, simulated
+from .retina_cases import Case, Protocol, held_out_photographs, simulated
 from .retina_jobs import run_peer, write_job
 
 
@@ -53,9 +52,9 @@ def plain_roi_search(en_face: Array, fundus: Array) -> paper.Window:
 def _seconds(work: Callable[[], object], repeats: int = 1) -> float:
     times = []
     for _ in range(repeats):
-        start = time.process_time()
+        start = time.perf_counter()
         work()
-        times.append(time.process_time() - start)
+        times.append(time.perf_counter() - start)
     return float(np.median(times))
 
 
@@ -71,36 +70,36 @@ def _topcon_sized(photograph: Path, seed: int) -> Case:
     return replace(case, fundus=path, targets=targets, unit=case.unit * image.width / 2048)
 
 
-@one_thread()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, help="the interpreter of the peers' environment")
     python = parser.parse_args().peers
-    cases = [_topcon_sized(path, seed) for seed, path in enumerate(held_out_photographs()[:6])]
-    ours, jobs, walls = [], [], []
-    for case in cases:
+    cases = [_topcon_sized(path, seed) for seed, path in enumerate(held_out_photographs()[:10])]
+    register_eye(cases.pop().eye())  # loads the network
+    results: dict[str, list[tuple[Points, float]]] = defaultdict(list)
+    for case in cases:  # in turn, so that both meet the same load on the machine
         eye = case.eye()
         open_scan(eye.source)
-        start, wall = time.process_time(), time.perf_counter()
+        start = time.perf_counter()
         eye = eye.replace(automatic=register_eye(eye))
-        seconds = time.process_time() - start
-        walls.append(time.perf_counter() - wall)
-        ours.append((eye.map(case.sources), seconds))
-        jobs.append(write_job(case, eye_maps(eye), case.sources, whole=True))
-    print(f"Registra: {np.median(walls[1:]):.2f} s a volume on the clock")
-    results = {"Registra": ours}
-    if python:
-        run_peer(python, "retinalysis", jobs)
-        results["retinalysis-registration"] = [job.result("retinalysis") for job in jobs]
+        results["Registra"].append((eye.map(case.sources), time.perf_counter() - start))
+        if python:
+            job = write_job(case, eye_maps(eye), case.sources, whole=True)
+            run_peer(python, "retinalysis", [job])
+            results["retinalysis-registration"].append(job.result("retinalysis"))
     for name, runs in results.items():
         errors = [
             np.linalg.norm(mapped - case.targets, axis=1).mean() * case.unit
             for (mapped, _), case in zip(runs, cases, strict=True)
         ]
-        seconds = float(np.median([run[1] for run in runs[1:]]))  # the first loads the network
+        seconds = float(np.median([run[1] for run in runs]))
         print(f"{name}: {seconds:.2f} s a volume; errors {np.round(errors, 1)} µm")
 
-    maps = eye_maps(cases[-1].eye())
+    _papers_stages(eye_maps(cases[-1].eye()))
+
+
+@one_thread()
+def _papers_stages(maps: EyeMaps) -> None:
     scan, photo = maps.view, maps.photo
     pairs = paper.nearest_pairs(*window_points(scan, photo, paper_window(scan, photo)))
     fuzzy = _seconds(partial(paper.fuzzy_fit, *pairs), 9)
@@ -111,20 +110,10 @@ def main() -> None:
 
     vessels = [resized(view.probability, (256, 256)) for view in (scan, photo)]
     fast = _seconds(partial(paper.roi_search, *vessels), 5)
-    start = time.process_time()
+    start = time.perf_counter()
     same = plain_roi_search(*vessels) == paper.roi_search(*vessels)
-    plain = time.process_time() - start - fast
+    plain = time.perf_counter() - start - fast
     print(f"ROI search {fast:.3f} s, plain loop {plain:.1f} s, {plain / fast:.0f} x; same: {same}")
-
-    if sys.platform == "linux":
-        # A child's own high-water mark: getrusage would report this process's, from the fork.
-        report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
-        arguments = ["register", cases[0].scan, cases[0].fundus, "--out", OUT / f"{time.time_ns()}"]
-        code = f"{report}; from registra.app import main; main()"
-        status = subprocess.check_output(
-            [sys.executable, "-c", code, *map(str, arguments)], text=True
-        )
-        print(f"registra register: peak {int(status.split('VmHWM:')[1].split()[0]) / 1e6:.2f} GB")
 
 
 if __name__ == "__main__":

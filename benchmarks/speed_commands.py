@@ -102,6 +102,10 @@ def memory(data: Path, work: Path) -> Iterator[str]:
     wide.save(fundus)
     cost = measured(*_REGISTRA, "register", scan, fundus, "--out", work / "eye")
     yield f"A 128 x 650 x 512 volume and a 1536 x 2048 photograph: {cost}"
+    copies = [shutil.copy(scan, work / f"copy-{number}.tif") for number in range(12)]
+    write_csv(work / "pairs.csv", ("oct", "fundus"), ((copy, fundus) for copy in copies))
+    cost = measured(*_REGISTRA, "batch", work / "pairs.csv", "--out", work / "eyes")
+    yield f"A batch of {len(copies)} such pairs: {cost}"
 
 
 def many_sections(data: Path, work: Path) -> Iterator[str]:

@@ -114,7 +114,7 @@ workers = together(
         "-j",
         type=COUNTED_FROM_1,
         metavar="N",
-        help="Cores to use. By default, as many as the memory allows.",
+        help="Items to work on at once. By default, as many as the cores and memory allow.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
 )

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -53,8 +54,7 @@ def one_thread() -> Iterator[None]:
             _Limit.usual_threads = _Limit.usual_threads or torch.get_num_threads()
             _Limit.blas.enter_context(threadpool_limits(1, "blas"))
         _Limit.jobs += 1
-        torch.get_num_threads()  # a thread's first call resets it to the last number set anywhere
-        torch.set_num_threads(1)
+        _keep_torch_to_this_thread()
     _Limit.nesting.depth = depth + 1
     try:
         yield
@@ -66,3 +66,21 @@ def one_thread() -> Iterator[None]:
                 torch.set_num_threads(_Limit.usual_threads)
             if not _Limit.jobs:
                 _Limit.blas.close()
+
+
+@contextmanager
+def helpers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Lend threads for independent parts of a job. Parts that have not begun end with the job."""
+    with one_thread():
+        pool = ThreadPoolExecutor(count, initializer=_keep_torch_to_this_thread)
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _keep_torch_to_this_thread() -> None:
+    import torch
+
+    torch.get_num_threads()  # a thread's first call resets it to the last number set anywhere
+    torch.set_num_threads(1)

@@ -39,7 +39,7 @@ class Workers:
     Attributes
     ----------
     jobs
-        How many cores to use. None chooses by the cores, the free memory and the work.
+        How many items to work on at once. None chooses by the cores, the free memory and the work.
     scheduler
         The address of a Dask scheduler, whose workers must see the files under the same paths.
     """
@@ -59,15 +59,17 @@ class Workers:
         step: str,
         progress: Progress = silent,
         in_threads: bool = False,
+        cores_a_job: int = 1,
     ) -> Iterator[tuple[_Task, _Output | RegistraError]]:
         """Yield each task with its output as it finishes, or with the error that stopped it.
 
         `in_threads` says that the job is safe in threads, and that this process has already loaded
         what it needs. Two cores are then used without a second and third copy of that.
+        `cores_a_job` says how many cores the job keeps busy by itself.
         """
         if not tasks:
             return
-        cores = min(self.jobs or joblib.cpu_count(), len(tasks))
+        cores = min(self.jobs or max(joblib.cpu_count() // cores_a_job, 1), len(tasks))
         processes = cores if self.jobs else min(cores, _processes_worth_starting(len(tasks)))
         if self.scheduler:
             finished = _on_dask(job, tasks, self.scheduler)

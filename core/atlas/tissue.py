@@ -173,12 +173,14 @@ def _rectangle_of(mask: Mask) -> Mask | None:
         return None
     corners = edge[hull.vertices]
     sides = corners - np.roll(corners, 1, axis=0)
-    pixels = np.moveaxis(np.indices(mask.shape), 0, -1)
+    rows, columns = np.indices(mask.shape, sparse=True)
     # The picture's frame may have cut off its corners, and then supplies up to four of the sides.
     for side in sides[np.argsort(-np.linalg.norm(sides, axis=1))[:5]]:
         axes = np.array([side, (-side[1], side[0])]).T / np.linalg.norm(side)
-        low, high, along = (corners @ axes).min(axis=0), (corners @ axes).max(axis=0), pixels @ axes
-        depth = np.minimum(along - low, high - along).min(axis=2)
+        depth = np.full(mask.shape, np.inf)
+        for axis in axes.T:
+            along, ends = rows * axis[0] + columns * axis[1], corners @ axis
+            np.minimum(depth, np.minimum(along - ends.min(), ends.max() - along), out=depth)
         if hull.volume > 0.96 * (depth > 0).sum() and (depth > 3).any():
             return np.asarray(depth > 3)
     return None

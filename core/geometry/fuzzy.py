@@ -89,9 +89,11 @@ class Rules(Frozen):
 
     def basis(self, points: Points) -> Array:
         """Return the (points, 3 * rules) design matrix: firing strength times (1, dx, dy)."""
-        offsets = (points[:, None] - np.array(self.centres)) / self.spacing
-        terms = np.concatenate([np.ones((*offsets.shape[:2], 1)), offsets], axis=2)
-        basis: Array = self.firing(points)[..., None] * terms
+        firing = self.firing(points)
+        x, y = (
+            (points[:, [axis]] - np.array(self.centres)[:, axis]) / self.spacing for axis in (0, 1)
+        )
+        basis = np.stack([firing, firing * x, firing * y], axis=2)
         return basis.reshape(len(points), 3 * len(self.centres))
 
 

@@ -7,10 +7,12 @@ from PIL import Image
 from ..types import Array, Points, Size
 
 
-def resized(image: Array, size: Size) -> Array:
-    """Resample a 2D image to `size`, without aliasing, keeping its outer edges in place."""
+def resized(
+    image: Array, size: Size, box: tuple[float, float, float, float] | None = None
+) -> Array:
+    """Resample a 2D image, or a box of it, to `size`, without aliasing. Outer edges stay put."""
     picture = Image.fromarray(np.ascontiguousarray(image, np.float32))
-    return np.array(picture.resize(size, Image.Resampling.BILINEAR))
+    return np.array(picture.resize(size, Image.Resampling.BILINEAR, box))
 
 
 def sampled(image: Array, points: Points, outside: float | None = None) -> Array:

@@ -235,8 +235,9 @@ def cross_validated(fit: Fit, basis: Array, models: list[Model]) -> list[Points]
     """Cross-validate models that differ only in their penalties."""
     design, wanted = fit.pulls.rows(basis)
     folds = [fit.folds == fold for fold in range(_FOLDS)]
-    normals = np.array([design[fold].T @ design[fold] for fold in folds])
-    rights = np.array([design[fold].T @ wanted[fold] for fold in folds])
+    parts = [(design[fold], wanted[fold]) for fold in folds]
+    normals = np.array([rows.T @ rows for rows, _ in parts])
+    rights = np.array([rows.T @ values for rows, values in parts])
     normals, rights = normals.sum(axis=0) - normals, rights.sum(axis=0) - rights
     bases = [basis[fold] for fold in folds]
     results: list[Points] = []

@@ -1,13 +1,12 @@
 """An eye's images and vessel maps, shared between the registration and the display."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..compute import one_thread
+from ..compute import helpers, one_thread
 from ..io.images import Picture
 from ..io.oct import Scan, open_photograph, open_scan
 from ..progress import Progress, portion, silent
@@ -95,8 +94,8 @@ def eye_maps(eye: Eye, progress: Progress = silent) -> EyeMaps:
     else:
         picture = open_photograph(eye)
     # The two images have nothing to do with each other yet, so each takes a core.
-    with ThreadPoolExecutor(1) as beside:
-        photo = beside.submit(one_thread()(picture_view), picture, network)
+    with helpers(1) as beside:
+        photo = beside.submit(picture_view, picture, network)
         scan_mm = eye.scan_mm or scan.scan_mm
         if scan not in _en_faces or _en_faces[scan][:2] != (scan_mm, network):
             _en_faces[scan] = scan_mm, network, EnFaces(scan, scan_mm, network)

@@ -44,12 +44,18 @@ class UNet(nn.Module):
         x = functional.pad(images, (0, -width % multiple, 0, -height % multiple))
         skips: list[Tensor] = []
         for block in self.down:
-            x = block(functional.max_pool2d(x, 2) if skips else x)
+            x = block(_halved(x) if skips else x)
             skips.append(x)
         for narrow, block, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
             x = block(torch.cat([functional.interpolate(narrow(x), scale_factor=2.0), skip], 1))
         logits: Tensor = self.head(x)[..., :height, :width]
         return logits
+
+
+def _halved(x: Tensor) -> Tensor:
+    """Pool by the maximum. `max_pool2d` is slower, since it also notes where each one was."""
+    x = torch.maximum(x[..., ::2, :], x[..., 1::2, :])
+    return torch.maximum(x[..., ::2], x[..., 1::2])
 
 
 def _block(inputs: int, outputs: int) -> nn.Sequential:

@@ -21,7 +21,7 @@ def overlay(eye: Eye) -> Array:
     """
     maps = eye_maps(eye)
     size = scaled_size(maps.picture.size, _SIDE / max(maps.picture.size))
-    reduced = Image.fromarray(maps.fundus).resize(size, Image.Resampling.BILINEAR)
+    reduced = Image.fromarray(maps.picture.rgb(_SIDE)).resize(size, Image.Resampling.BILINEAR)
     picture = within_field(np.asarray(reduced)).astype(np.float32)
     picture += (_GREEN - picture) * 0.55 * resized(maps.fundus_vessels, size)[..., None]
     image = Image.fromarray(picture.astype(np.uint8))

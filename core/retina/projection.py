@@ -8,6 +8,7 @@ from ..types import Array
 
 _DEPTH_CELLS = 160
 _WIDTH_CELLS = 64
+_BSCANS_AT_ONCE = 32
 
 
 def project(volume: Array, kind: Projection) -> Array:
@@ -28,16 +29,19 @@ def projections(volume: Array) -> dict[Projection, Array]:
     # Two slabs, as shares of the retina's thickness below the RPE.
     offsets = thickness * np.array([-0.17, 0.13, -1.1, -0.45])[:, None]
     squares, slab, inner = np.empty((3, len(volume), volume.shape[2]), np.float32)
-    columns = np.arange(volume.shape[2])
-    running = np.zeros((cells.shape[1] + 1, len(columns)), np.float32)
     for row, bscan in enumerate(volume):
         values = bscan[: cells.shape[1] * _cell_depth(volume)].astype(np.float32)
         squares[row] = np.einsum("ij,ij->j", values, values) / len(values)
-        np.cumsum(cells[row], axis=0, dtype=np.float32, out=running[1:])
-        at = np.clip(rpe[row] + offsets, 0, cells.shape[1] - 1e-3)
+    for start in range(0, len(volume), _BSCANS_AT_ONCE):
+        rows = slice(start, start + _BSCANS_AT_ONCE)
+        running = _running_sums(cells[rows])
+        at = np.clip(rpe[rows, None] + offsets, 0, cells.shape[1] - 1e-3)
         low = at.astype(int)
-        above = running[low, columns] + (at - low) * cells[row, low, columns]
-        slab[row], inner[row] = (above[1::2] - above[::2]) / (offsets[1::2] - offsets[::2])
+        above = np.take_along_axis(running, low, 1) - (1 - (at - low)) * np.take_along_axis(
+            cells[rows], low, 1
+        )
+        means = (above[:, 1::2] - above[:, ::2]) / (offsets[1::2] - offsets[::2])
+        slab[rows], inner[rows] = means.swapaxes(0, 1)
     mean = cells.mean(axis=1, dtype=np.float32) / _cell_depth(volume)
     return {
         "rpe": slab,
@@ -54,6 +58,14 @@ def epithelium_depth(volume: Array) -> Array:
 
 def _cell_depth(volume: Array) -> int:
     return max(1, round(int(volume.shape[1]) / _DEPTH_CELLS))
+
+
+def _running_sums(cells: Array) -> Array:
+    """Return sums down the depth. `np.cumsum` is ten times slower along any axis but the last."""
+    sums = cells.astype(np.float32)
+    for depth in range(1, sums.shape[1]):
+        sums[:, depth] += sums[:, depth - 1]
+    return sums
 
 
 def _binned(volume: Array) -> Array:
@@ -74,7 +86,7 @@ def _epithelium(cells: Array) -> tuple[Array, float]:
         coarse += cells[..., first:whole:group]
     coarse = ndimage.uniform_filter(coarse, (1, 3, 3))
     background = np.percentile(coarse[:, ::4, ::4], 60, axis=(1, 2), keepdims=True)
-    share = np.cumsum(np.square(np.maximum(coarse - background.astype(np.float32), 0)), axis=1)
+    share = _running_sums(np.square(np.maximum(coarse - background.astype(np.float32), 0)))
     share /= share[:, -1:] + 1e-6
     # The nerve fibre layer can outshine the RPE, but it lies in the upper part of the tissue.
     rpe = (coarse * (share > 0.62)).argmax(axis=1).astype(np.float32)

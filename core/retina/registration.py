@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ..compute import one_thread
+from ..compute import helpers, one_thread
 from ..errors import FitError
 from ..geometry.pixels import corners, pixel_grid
 from ..geometry.resampling import sampled
@@ -36,17 +36,11 @@ def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
     """
     maps = eye_maps(eye.replace(automatic=None), portion(progress, 0, 0.4))
     photo = maps.photo.without(eye.rejected)
-    recorded = None if eye.window else through_localizer(maps, photo, portion(progress, 0.4, 0.5))
-    try:
-        result = _direct(maps, photo, recorded, portion(progress, 0.5, 0.9))
-    except FitError as error:
-        result = Registration(verdict=Verdict(status="failed", message=str(error)))
-    if result.verdict.status != "ok":
-        result = _by_shadows(maps, photo, result, portion(progress, 0.9, 0.97))
-    if recorded:
-        result = _reconciled(result, recorded, maps)
-    progress(0.97, "Finding the disc and the fovea")
-    disc, fovea = disc_and_fovea(maps.photo)
+    with helpers(1) as beside:
+        beside.submit(lambda: photo.index)  # the search needs it only after its first part
+        anatomy = beside.submit(disc_and_fovea, maps.photo)
+        result = _best_result(maps, photo, progress)
+        disc, fovea = anatomy.result()
     message = " ".join((result.verdict.message, *maps.scan.notes)).strip()
     result = result.replace(
         verdict=result.verdict.replace(message=message),
@@ -62,6 +56,20 @@ def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
     if result.error_px is not None and scale.fundus_um:
         result = result.replace(error_um=result.error_px * scale.fundus_um)
     return result
+
+
+def _best_result(maps: EyeMaps, photo: View, progress: Progress) -> Registration:
+    """Try the scan's vessels, then its shadows, and weigh them against the device's record."""
+    recorded = None
+    if not maps.eye.window:
+        recorded = through_localizer(maps, photo, portion(progress, 0.4, 0.5))
+    try:
+        result = _direct(maps, photo, recorded, portion(progress, 0.5, 0.9))
+    except FitError as error:
+        result = Registration(verdict=Verdict(status="failed", message=str(error)))
+    if result.verdict.status != "ok":
+        result = _by_shadows(maps, photo, result, portion(progress, 0.9, 1))
+    return _reconciled(result, recorded, maps) if recorded else result
 
 
 def _direct(

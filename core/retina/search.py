@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ..compute import helpers
 from ..geometry.pixels import pixel_grid, rotation
 from ..geometry.stages import Affine
 from ..progress import Progress
@@ -69,19 +70,28 @@ def search(
         needed = cells / share * (high - low).max() / diameter + 0.7 * cells
         return cells, next((grid for grid in _GRIDS if grid >= needed), _GRIDS[-1])
 
-    matrices: list[Array] = []
-    for (cells, grid), group in groupby(shares, layout):
-        progress(len(matrices) / (keep * len(shares)), "Searching the photograph")
-        cell_px = [share * diameter / cells for share in group]
+    def placements(cells: int, grid: int, alike: list[float]) -> list[Array]:
+        cell_px = [share * diameter / cells for share in alike]
         scenes = [_scene(photo.lines, px, cells, grid) for px in cell_px]
         scores, peaks = _best_shifts(lines, centre, shapes * cells / side, scenes, grid)
+        found = []
         for px, score, peak in zip(cell_px, scores, peaks, strict=True):
             for best in np.argsort(-score)[:keep]:
                 linear = shapes[best] * px * cells / side
                 shift = (np.array(np.divmod(peak[best], grid)[::-1]) - grid // 2) * px
                 matrix = np.eye(3)
                 matrix[:2] = np.column_stack([linear, (low + high) / 2 + shift - linear @ centre])
-                matrices.append(matrix)
+                found.append(matrix)
+        return found
+
+    matrices: list[Array] = []
+    with helpers(2) as pool:
+        parts = [
+            pool.submit(placements, *key, list(alike)) for key, alike in groupby(shares, layout)
+        ]
+        for part in parts:
+            progress(len(matrices) / (keep * len(shares)), "Searching the photograph")
+            matrices += part.result()
     return _climbed(scan, photo, _best(scan, photo, np.array(matrices)))
 
 

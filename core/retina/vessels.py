@@ -17,6 +17,7 @@ from .network import UNet, flattened, load_network
 
 SHIPPED_WEIGHTS = Path(__file__).resolve().parents[2] / "resources" / "vessels.safetensors"
 THRESHOLD = 0.35
+_MARGIN = 16
 _POLARITY_SIDE = 224
 _MAX_PIXELS = 3_000_000
 
@@ -52,11 +53,19 @@ def dark_vessels(image: Array, field: Mask, network: UNet) -> Array:
         torch.from_numpy(np.array(layer, np.float32))[None, None].to(device)
         for layer in (image / (np.abs(image).max() + 1e-12), field)
     )
-    inputs = flattened(images, fields).contiguous(memory_format=torch.channels_last)
+    box = _around(field, 2 ** (len(network.widths) - 1))
+    inputs = flattened(images, fields)[..., *box].contiguous(memory_format=torch.channels_last)
     with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
         logits = network(inputs)
-    probability: Array = (logits.float().sigmoid() * fields)[0, 0].cpu().numpy()
+    probability = np.zeros(field.shape, np.float32)
+    probability[box] = logits.float().sigmoid()[0, 0].cpu().numpy() * field[box]
     return probability
+
+
+def _around(field: Mask, cell: int) -> tuple[slice, ...]:
+    """Return the field's box with a margin, on the network's grid. A border has no vessels."""
+    spans = [np.flatnonzero(field.any(axis=axis) | ~field.any()) for axis in (1, 0)]
+    return tuple(slice(max(s[0] - _MARGIN, 0) // cell * cell, s[-1] + _MARGIN) for s in spans)
 
 
 def clarity(probability: Array) -> float:

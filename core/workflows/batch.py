@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ..atlas.volume import NO_VOXEL_SIZE, Atlas
@@ -148,10 +149,12 @@ class _Run:
         self, folder: OutputFolder, items: Sequence[Item], settings: jobs.Settings, workers: Workers
     ) -> None:
         workers.check()
-        self._folder, self._settings, self._workers = folder, settings, workers
+        self._folder, self._settings = folder, settings
         self._ids = [item.id for item in items]
         self._reused: set[str] = set()
-        self._in_threads = settings.atlas is not None  # an eye's readers cache one scan at a time
+        # Sections share one atlas. An eye takes two cores by itself, and much memory.
+        is_eyes = settings.atlas is None
+        self._run = partial(workers.run, in_threads=not is_eyes, cores_a_job=2 if is_eyes else 1)
 
     def items(self, project: Project | None = None) -> list[Item]:
         by_id = {item.id: item for item in (project or self._folder.project).items}
@@ -178,7 +181,7 @@ class _Run:
 
     def solve(self, items: list[Item], step: str, progress: Progress, draw: bool = True) -> None:
         tasks = [(item, replace(self._settings, draw=draw)) for item in items]
-        finished = self._workers.run(jobs.solve, tasks, step, progress, self._in_threads)
+        finished = self._run(jobs.solve, tasks, step, progress)
         for (item, _), output in finished:
             if isinstance(output, RegistraError):
                 result = Placement if isinstance(item, Section) else Registration
@@ -218,7 +221,7 @@ class _Run:
             if item.base and item.source.path.exists()
             if again or provenance.is_settled(item) or not self._folder.overlay_path(item).exists()
         ]
-        drawn = self._workers.run(jobs.draw, tasks, "Drawing overlays", progress, self._in_threads)
+        drawn = self._run(jobs.draw, tasks, "Drawing overlays", progress)
         for (item, _), png in drawn:
             self._folder.store_overlay(item, None if isinstance(png, RegistraError) else png)
 

@@ -13,6 +13,7 @@ position in the field. Its score adds three things:
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -95,9 +96,13 @@ class Fitter:
         points = np.vstack([self.samples.inner.reshape(-1, 2), self.samples.outline])
         self._points = points
         self._inner = self.samples.texture.size
-        self.terms = self._tensor(self.terms_at(points))
-        self._products = (self.terms[:, :, None] * self.terms[:, None]).flatten(1)
-        self._gram = self._products.mean(dim=0).view(len(self.terms.T), -1)
+        own = self._own_terms = self._raw_terms(points)
+        # Without their affine part, the bends leave the first three columns as the best plane.
+        flat = own[:, :3]
+        self._affine_part = np.linalg.lstsq(flat.T @ flat, flat.T @ own[:, 3:])[0]
+        own[:, 3:] -= flat @ self._affine_part
+        self.terms = self._tensor(own)
+        self._gram = self._tensor(own.T @ own / len(own))
         self._texture = self._tensor(self.samples.texture)
         self._trends = self._tensor(self.samples.trends)
         self._grain = self._tensor(self.samples.grain / np.linalg.norm(self.samples.grain))
@@ -111,21 +116,18 @@ class Fitter:
 
     def terms_at(self, points: Points) -> Array:
         """Return the (points, terms) values that a candidate multiplies."""
-        flat = np.column_stack([points, np.ones(len(points))])
-        if self.rules is None:
-            return flat
-        # Without their affine part, the bends leave the first three columns as the best plane.
-        own = np.column_stack([self._points, np.ones(len(self._points))])
-        affine_part = np.linalg.lstsq(own, self.rules.firing(self._points))[0]
-        return np.hstack([flat, self.rules.firing(points) - flat @ affine_part])
+        terms = self._raw_terms(points)
+        terms[:, 3:] -= terms[:, :3] @ self._affine_part
+        return terms
 
     def adopt(self, candidates: Tensor, previous: "Fitter | None" = None) -> Tensor:
         """Express flat candidates, or those of a previous fitter, in this one's terms."""
-        own = self.terms_at(self._points)
+        own = self._own_terms
         given = own[:, :3] if previous is None else previous.terms_at(self._points)
         ridge = 1e-4 * len(own) * np.diag([0, 0, 0] + [1] * (own.shape[1] - 3))
         return candidates @ self._tensor(np.linalg.solve(own.T @ own + ridge, own.T @ given).T)
 
+    @torch.inference_mode()
     def fit(self, candidates: Tensor, steps: int) -> tuple[Tensor, Scores]:
         """Improve candidates by `steps` steps, and score them."""
         fitted, scores = [], []
@@ -136,6 +138,10 @@ class Fitter:
             fitted.append(block)
             scores.append(self._score(block, levels))
         return torch.cat(fitted), Scores(*(torch.cat(parts) for parts in zip(*scores, strict=True)))
+
+    def _raw_terms(self, points: Points) -> Array:
+        bends = [self.rules.firing(points)] if self.rules else []
+        return np.column_stack([points, np.ones(len(points)), *bends])
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self.field.table.device)
@@ -201,8 +207,7 @@ class Fitter:
         misses = (self._texture - correlations[..., None] * grey[0]) * root
         misses = torch.cat([misses.flatten(1), -edge[0] * edge_root], dim=1)
 
-        # Every candidate has the same terms, so one product gives all the normal matrices.
-        pairs = torch.cat([gradients[a] * gradients[a:] for a in range(3)]) @ self._products
+        pairs = self._weighted_grams(torch.cat([gradients[a] * gradients[a:] for a in range(3)]))
         normal = pairs[[0, 1, 2, 1, 3, 4, 2, 4, 5]].view(3, 3, count, terms, terms)
         normal = normal.permute(2, 0, 3, 1, 4).contiguous()
         pull = ((gradients * misses) @ self.terms).transpose(0, 1).contiguous()
@@ -227,6 +232,24 @@ class Fitter:
             step = step - across_plane @ step
         length = (step * (step @ self._gram)).sum(dim=(1, 2)).clamp(min=1e-12).sqrt()
         return candidates.addcmul(step, (1.5 * reach / length).clamp(max=1.3)[:, None, None])
+
+    def _weighted_grams(self, weights: Tensor) -> Tensor:
+        """Sum the products of each two terms under (6, candidates, points) weights."""
+        if weights.shape[1] == 1:  # for one candidate, the table costs more than it saves
+            return (weights * self.terms.T) @ self.terms
+        # Every candidate has the same terms, so one product gives all the normal matrices.
+        products, places = self._products
+        return (weights @ products)[..., places]
+
+    @cached_property
+    def _products(self) -> tuple[Tensor, Tensor]:
+        """Each distinct product of two terms at every point, and which of them is each pair's."""
+        count = self.terms.shape[1]
+        first, second = torch.triu_indices(count, count, device=self.terms.device)
+        places = first.new_empty(count, count)
+        places[first, second] = places[second, first] = torch.arange(len(first)).to(first)
+        rows = self.terms.T.contiguous()
+        return (rows[first] * rows[second]).T, places
 
     def _shape_prior(self, candidates: Tensor) -> tuple[Tensor, Tensor]:
         """Return residuals for stretch, shear and tilt, with their (k, r, 3, 2) Jacobian."""

@@ -108,7 +108,7 @@ class Specimen:
         if key not in self._samples:
             # Stay clear of the edge: it would swamp the texture, and may be a tear.
             clearance = min(1.2 * blur * _RADIUS_PX, np.percentile(self._depth[self.solid], 40))
-            pixels = np.argwhere(self._depth >= clearance)[:, ::-1]
+            pixels = np.array(np.nonzero(self._depth >= clearance)[::-1])
             inner = np.array([_spread(part, per_patch) for part in _bisected(pixels, patches)])
             grey = self.blurred(self.grey, blur)
             at = inner[..., 1], inner[..., 0]
@@ -162,16 +162,16 @@ class Specimen:
 
 
 def _bisected(pixels: Array, parts: int) -> list[Array]:
-    """Split pixels into compact parts of equal size, by halving across the longest direction."""
-    if parts == 1:
-        return [pixels]
-    if len(pixels) < 2:
-        return [pixels] * parts
-    centred = pixels - pixels.mean(axis=0)
-    order = np.argsort(centred @ np.linalg.eigh(centred.T @ centred)[1][:, 1], kind="stable")
+    """Split (2, n) pixels into compact, equal parts, by halving across the longest direction."""
+    count = pixels.shape[1]
+    if parts == 1 or count < 2:
+        return [pixels.T] * parts
+    centred = pixels - pixels.mean(axis=1, keepdims=True)
+    along = np.linalg.eigh(centred @ centred.T)[1][:, 1] @ centred
+    ordered = pixels.take(np.argsort(along, kind="stable"), axis=1)
     first = parts // 2
-    cut = max(1, len(pixels) * first // parts)
-    return _bisected(pixels[order[:cut]], first) + _bisected(pixels[order[cut:]], parts - first)
+    cut = max(1, count * first // parts)
+    return _bisected(ordered[:, :cut], first) + _bisected(ordered[:, cut:], parts - first)
 
 
 def _spread(values: Array, count: int) -> Array:

@@ -120,8 +120,8 @@ class Picture:
         """
         pixels = self.read(max_side, region)
         low, high = np.reshape(contrast, (2, 1)) if contrast else self._display_range
-        pixels -= low
-        pixels /= np.maximum(high - low, 1e-6)
+        pixels -= low.astype(np.float32)
+        pixels /= np.maximum(high - low, 1e-6).astype(np.float32)
         np.clip(pixels, 0, 1, out=pixels)
         if channel is not None and channel < pixels.shape[2]:
             pixels = pixels[..., channel : channel + 1]
@@ -130,7 +130,9 @@ class Picture:
         elif not self.is_colour:
             tints = np.resize(_CHANNEL_TINTS, (pixels.shape[2], 3)).astype(np.float32)
             pixels = np.minimum(pixels @ tints, 1)
-        return np.asarray(pixels * 255 + 0.5, np.uint8)
+        pixels *= 255
+        pixels += 0.5
+        return pixels.astype(np.uint8)
 
     @cached_property
     def _display_range(self) -> tuple[Array, Array]:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
+from ...geometry.resampling import resized
 from ...types import Array, Size
 from .limits import MAX_CHANNELS, Unreadable
 
@@ -114,13 +114,7 @@ def resampled(
         band = cleaned(level.read((x0, y0, x1, y1)))
         if not as_stored:
             within = (left - x0, upper - y0, min(right, x1) - x0, lower - y0)
-            planes = (
-                Image.fromarray(np.ascontiguousarray(p, np.float32))
-                for p in band.transpose(2, 0, 1)
-            )
-            smaller = [
-                p.resize((size[0], count), Image.Resampling.BILINEAR, within) for p in planes
-            ]
-            band = np.stack([np.asarray(plane) for plane in smaller], axis=-1)
+            planes = [resized(p, (size[0], count), within) for p in band.transpose(2, 0, 1)]
+            band = np.stack(planes, axis=-1)
         bands.append(band)
     return np.concatenate(bands, dtype=np.float32)
