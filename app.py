@@ -1,6 +1,7 @@
 """The entry point: opens the window, or hands a subcommand to the command line."""
 
 import ctypes
+import gc
 import os
 import sys
 from pathlib import Path
@@ -40,6 +41,7 @@ def main() -> int:
 
 def open_window(files: list[Path]) -> int:
     """Open the window, or say what keeps it from opening."""
+    gc.disable()  # the window collects on its own thread, and there is no garbage yet
     if sys.platform == "win32":
         import torch  # noqa: F401  (its libraries can fail to load after Qt's)
     if sys.platform == "linux" and (problem := linux_window_problem()):

@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import OpenBLASController, threadpool_limits
 
 if TYPE_CHECKING:
     import torch
@@ -33,7 +33,7 @@ class _Limit:
 
     lock = threading.Lock()
     jobs = 0
-    blas = ExitStack()
+    blas: Any = None
     usual_threads = 0
     nesting = threading.local()
 
@@ -52,7 +52,8 @@ def one_thread() -> Iterator[None]:
     with _Limit.lock:
         if not _Limit.jobs:
             _Limit.usual_threads = _Limit.usual_threads or torch.get_num_threads()
-            _Limit.blas.enter_context(threadpool_limits(1, "blas"))
+            _Limit.blas = threadpool_limits(1, "blas")
+            OpenBLASController.clear_controlling_thread()  # another thread may be the last
         _Limit.jobs += 1
         _keep_torch_to_this_thread()
     _Limit.nesting.depth = depth + 1
@@ -65,7 +66,8 @@ def one_thread() -> Iterator[None]:
             if not depth:
                 torch.set_num_threads(_Limit.usual_threads)
             if not _Limit.jobs:
-                _Limit.blas.close()
+                _Limit.blas.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Opening the built-in examples, with their results."""
 
+from functools import partial
+
 from ..core.progress import Progress
 from ..core.project.item import Item
 from ..core.project.project import Project
@@ -20,8 +22,9 @@ def open_example(document: Document, worker: Worker, eye_first: bool) -> None:
     def show(project: Project) -> None:
         if untouched():
             document.amend(project)
-            jobs = (_registered, _placed) if eye_first else (_placed, _registered)
-            worker.run_each("Example", jobs, lambda job, progress: job(project, progress), add)
+            unsolved = [item for item in project.items if item.automatic is None]
+            order = unsolved[:: -1 if eye_first else 1]
+            worker.run_each("Example", order, partial(_solved, project), add)
 
     def add(item: Item) -> None:
         if untouched():
@@ -37,15 +40,7 @@ def _written(progress: Progress) -> Project:
     return example_project(progress)
 
 
-def _placed(project: Project, progress: Progress) -> Item:
-    from ..core.io.atlases import open_linked
-    from ..core.workflows import placed
+def _solved(project: Project, item: Item, progress: Progress) -> Item:
+    from ..core.workflows.examples import solved_example
 
-    assert project.atlas
-    return placed(project.sections[0], open_linked(project.atlas), project.orientation, progress)
-
-
-def _registered(project: Project, progress: Progress) -> Item:
-    from ..core.workflows import registered
-
-    return registered(project.eyes[0], progress)
+    return solved_example(project, item, progress)

@@ -1,5 +1,6 @@
 """Starting the window."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -31,6 +32,7 @@ def run(files: list[Path]) -> int:
     # Its timer also lets Python run now and then, and so notice Ctrl-C.
     collector = GarbageCollector(interval=0.5)
     window.add_tabs([AtlasTab, RetinaTab])
+    gc.freeze()  # what exists now stays, so later collections need not look at it
     sys.excepthook = lambda _kind, error, _trace: window.report(error)
     signal.signal(signal.SIGINT, lambda *_: application.exit(130))
     window.start(files)

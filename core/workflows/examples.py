@@ -7,19 +7,22 @@ from filelock import FileLock
 from ..folders import data_folder
 from ..paths import absolute
 from ..progress import Progress, silent
+from ..project.eye import Eye
+from ..project.item import Item
 from ..project.project import Project
+from ..project.section import Section
 from ..project.sources import is_missing, sources_of
 from ..project.storage import PROJECT_NAME, load_project, save_project
 from ..version import program_version
-from .items import new_eye, new_sections
+from .items import new_eye, new_sections, placed, registered
 
 
 def example_project(progress: Progress = silent) -> Project:
-    """Return a project with one section and one eye, neither registered yet.
+    """Return a project with one section and one eye, and any results that `solved_example` kept.
 
     Its files are written once, to the user's data folder, where saved projects can find them.
     """
-    folder = data_folder() / "examples" / program_version()
+    folder = _folder()
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "writing.lock"):
         if (folder / PROJECT_NAME).exists() and _is_whole(project := load_project(folder)):
@@ -27,6 +30,21 @@ def example_project(progress: Progress = silent) -> Project:
         project = write_examples(folder, progress)
         save_project(project, folder / PROJECT_NAME)
         return project
+
+
+def solved_example(project: Project, item: Item, progress: Progress = silent) -> Item:
+    """Place or register one of the examples, and keep the result for the next start."""
+    from ..io.atlases import open_linked
+
+    if isinstance(item, Section):
+        assert project.atlas
+        item = placed(item, open_linked(project.atlas), project.orientation, progress)
+    elif isinstance(item, Eye):
+        item = registered(item, progress)
+    if item.transform():
+        with FileLock(_folder() / "writing.lock"):
+            save_project(load_project(_folder()).with_items([item]), _folder() / PROJECT_NAME)
+    return item
 
 
 def write_examples(folder: Path, progress: Progress = silent) -> Project:
@@ -44,6 +62,10 @@ def write_examples(folder: Path, progress: Progress = silent) -> Project:
     project = Project(atlas=link_to(open_atlas(atlas)))
     eye = new_eye(project, scan, photograph, scan_mm=example.EXAMPLE_SCAN_MM)
     return project.with_items([*new_sections(project, [section]), eye])
+
+
+def _folder() -> Path:
+    return data_folder() / "examples" / program_version()
 
 
 def _is_whole(project: Project) -> bool:
