@@ -87,7 +87,7 @@ def _direct(
     if recorded and recorded.transform:
         points = pixel_grid(scan.size, (4, 4)).reshape(-1, 2)
         guess = points, recorded.transform(points)
-    projection, found = _paired(maps, photo, guess, progress)
+    projection, found = best_pairing(maps, photo, guess, progress)
     fit, evidence = found.fit, found.evidence
     result = Registration(
         transform=fit.transform(),
@@ -131,7 +131,7 @@ def _by_shadows(
     )
 
 
-def _paired(
+def best_pairing(
     maps: EyeMaps, photo: View, guess: tuple[Points, Points] | None, progress: Progress
 ) -> tuple[Projection, Pairing]:
     """Pair the clearest projection, and the next if that one leaves doubt."""
@@ -143,15 +143,7 @@ def _paired(
         step = portion(progress, 0.7 * number, 0.7 + 0.3 * number)
         searches = 0 if maps.eye.window else 3 if number else None
         try:
-            found = pair(
-                views,
-                photo,
-                en_faces.aspects,
-                en_faces.is_scanned,
-                step,
-                guess,
-                searches,
-            )
+            found = pair(views, photo, en_faces.aspects, en_faces.is_scanned, step, guess, searches)
         except FitError:
             if best is None:
                 raise

@@ -99,6 +99,14 @@ class Evidence:
         )
 
     @property
+    def strains(self) -> Array:
+        """The dissent, uncertainty and distortion, each as a share of its limit."""
+        return np.divide(
+            (self.dissent, self.uncertainty, self.distortion),
+            (_MOST_DISSENT, _MOST_UNCERTAINTY, _MOST_DISTORTION),
+        )
+
+    @property
     def is_overwhelming(self) -> bool:
         """Whether the match is so complete that no other placement could better it."""
         complete = self.agreement > 0.55 or (self.agreement > 0.4 and self.strength > 30)
@@ -127,11 +135,7 @@ class Evidence:
             doubts.append("Part of the scan is far from any matched vessel: see the support map.")
         if self.distortion > _MOST_DISTORTION:
             doubts.append("The scan had to be bent more than an eye usually bends it.")
-        strains = np.divide(
-            (self.dissent, self.uncertainty, self.distortion),
-            (_MOST_DISSENT, _MOST_UNCERTAINTY, _MOST_DISTORTION),
-        )
-        if strains.max() <= 1 < np.linalg.norm(strains) / _MOST_STRAIN:
+        if self.strains.max() <= 1 < np.linalg.norm(self.strains) / _MOST_STRAIN:
             doubts.append("The scan is bent, and parts of it match poorly: see the support map.")
         if self.overlap < _LEAST_OVERLAP:
             doubts.append("Little of the scan lies on the photograph.")
