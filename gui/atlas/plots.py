@@ -150,19 +150,15 @@ class SeriesPlot(_Plot):
         """Plot the placed sections. Squares are those that a person has settled."""
         tab, atlas = self._tab, self._tab.atlas
         scale, label = _distance_axis(atlas)
-        self.name_axes("Section number", label)
         members = [
             (place, s) for place, s in enumerate(tab.items(), 1) if s.base and not s.excluded
         ]
         if atlas is None:
             members = []
         numbered = all(section.number is not None for _, section in members)
+        self.name_axes("Section number" if numbered else "Place in the list", label)
         x = [section.number if numbered else place for place, section in members]
-        y = (
-            self._measured([section for _, section in members], atlas) * scale
-            if atlas
-            else np.empty(0)
-        )
+        y = self._measured([s for _, s in members], atlas) * scale if atlas else np.empty(0)
         self._ids = [section.id for _, section in members]
         statuses = [tab.review.status(section)[0] for _, section in members]
         brushes = {status: pg.mkBrush(theme.colour(status)) for status in _SYMBOLS}

@@ -28,7 +28,9 @@ def distance_text(atlas: Atlas, distance: float) -> str:
 
 def distance_origin(atlas: Atlas, view: View) -> str:
     """Return where a view's distances count from."""
-    return f"from the {AXIS_STARTS[atlas.axes[view.axis]]}" if atlas.axes else f"along {view.name}"
+    return (
+        f"0 is at the {AXIS_STARTS[atlas.axes[view.axis]]}" if atlas.axes else f"along {view.name}"
+    )
 
 
 def place_name(atlas: Atlas, index: int, position: Points) -> str:

@@ -41,6 +41,12 @@ def test_errors_stop_only_their_own_task():
     assert found[3] == 9
 
 
+def test_jobs_that_use_two_cores_stay_in_this_process_on_two(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    done = Workers().run(lambda task, progress: os.getpid(), range(9), "Working", cores_a_job=2)
+    assert {process for _, process in done} == {os.getpid()}
+
+
 def test_a_task_that_kills_its_process_fails_alone():
     check_all_but_the_fourth(found := outputs(Workers(jobs=2), squaring(dies_on=3)))
     assert "died" in found[3]

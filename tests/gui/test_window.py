@@ -10,6 +10,7 @@ from registra.benchmarks.window_random import RandomUser, undo_all, with_copies
 from registra.core.io.tables import read_table
 from registra.core.project.item import Annotation
 from registra.core.project.storage import load_project, save_project
+from registra.core.workflows import example_project
 from registra.gui import dialogs, help, theme
 from registra.gui.export_dialog import ExportDialog
 from registra.gui.retina.tab import RetinaTab
@@ -45,6 +46,7 @@ def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle
         assert tab.minimumSizeHint().width() < 1100  # it fits a small laptop
     assert window.windowTitle() == "Synthetic examples – Registra"
     assert window.document.history.undo_name is None
+    assert example_project() == window.document.committed  # the next start solves nothing
 
     start = with_copies(window.document.committed, 2)
     window.document.reset(start)

@@ -35,6 +35,15 @@ def test_an_oblique_cut_agrees_with_scipy_and_with_the_label_lookup(order):
     assert (cut.labels == atlas.labels_at(points)).mean() > 0.999
 
 
+def test_a_hurried_cut_takes_the_nearest_voxels_unless_they_would_show():
+    atlas, flat = textured(), flat_section(PLANE)
+    nearest = atlas.nearest(atlas.grey, flat(pixel_grid(SIZE, (36, 24))))
+    coarse = cut_through(atlas, flat, SIZE, (36, 24), hurried=True)
+    assert (coarse.grey == nearest)[nearest > 0].mean() > 0.999
+    fine, careful = (cut_through(atlas, flat, SIZE, SIZE, hurried=h) for h in (True, False))
+    assert np.array_equal(fine.grey, careful.grey)
+
+
 def test_a_cut_follows_the_warp_and_the_pieces_as_points_do():
     atlas = textured()
     target = PLANE.forward(np.array([[165.0, 90.0]]))[0]

@@ -38,6 +38,18 @@ def test_hovering_names_the_structure_in_both_views(tab, show, section_at, mouse
     assert "synthetic" in tab.views.cut_canvas.title
 
 
+def test_a_drag_is_cut_in_a_hurry_and_its_end_with_care(tab, show, section_at):
+    show(section_at(TRUTH))
+    slider = tab.plane_page.controls["pitch"].slider
+    slider.setSliderDown(True)
+    slider.setValue(slider.value() + 40)
+    assert tab.views.cut.hurried
+    slider.setSliderDown(False)
+    assert not tab.views.cut.hurried
+    drawn = tab.views.section_canvas.drawn("Outlines").segments
+    assert len(drawn) > 100 and np.array_equal(drawn, tab.views.cut.outlines)
+
+
 def test_the_views_zoom_together_and_blend(tab, show, section_at, mouse, keys, settle):
     show(section_at(TRUTH))
     section, cut = tab.views.section_canvas, tab.views.cut_canvas

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from registra.core.atlas.edits import split_off
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
@@ -15,6 +16,8 @@ from registra.core.project.eye import Eye
 from registra.core.project.item import Source, Stroke, Verdict
 from registra.core.project.project import Project
 from registra.core.project.section import Candidate, Placement
+from registra.core.project.sources import with_digests
+from registra.core.workflows.export import export
 
 NUCLEUS_MM2 = 6 * 0.040 * 6 * 0.025
 POINTS = """file,x,y,class
@@ -166,3 +169,21 @@ def test_the_missing_half_of_a_section_is_unsampled(tmp_path, toy_atlas, toy_sec
     _, specimen = tables(tmp_path, toy_atlas, [half])
     assert specimen["RN", "both"]["atlas_area_mm2"] == ""
     assert float(specimen["root", "left"]["atlas_area_mm2"]) == pytest.approx(0.28, rel=0.03)
+
+
+def test_every_table_doubts_accepted_work_on_a_changed_image(tmp_path, toy_atlas, toy_section):
+    project = Project(sections=[with_digests(toy_section(accepted=True))])
+    toy_section(pixels=np.zeros((150, 200), np.uint8))
+    names = {"structures": "sections.csv", "woolz": "woolz.csv", "resampled": "planes.csv"}
+    for kind, name in names.items():
+        export(project, kind, tmp_path / kind, atlas=toy_atlas)
+        assert {row["status"] for row in rows_of(tmp_path / kind / name)} == {"check"}
+
+
+def test_a_format_that_loses_pieces_says_so(tmp_path, toy_atlas, toy_section):
+    whole = toy_section()
+    for section, count in ((whole, 0), (split_off(whole, [(9, 9), (60, 9), (9, 60)]), 1)):
+        done = export(
+            Project(sections=[section]), "visualign", tmp_path / "a.json", atlas=toy_atlas
+        )
+        assert sum("pieces" in warning for warning in done.warnings) == count
