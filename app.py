@@ -32,8 +32,10 @@ def main() -> int:
     """Run `registra`, and return its exit status."""
     arguments = sys.argv[1:]
     if arguments:
-        from registra.cli import main as command_line
-
+        try:
+            from registra.cli import main as command_line
+        except KeyboardInterrupt:
+            return 130
         if command_line.handles(arguments[0]):
             return command_line.run()
     return open_window([Path(argument) for argument in arguments])

@@ -61,7 +61,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
         error.show()
         return UNUSABLE
     except (click.Abort, KeyboardInterrupt):
-        click.echo("Stopped. What was finished is kept: run the same command to go on.", err=True)
+        click.echo(
+            "Stopped. Items that were placed or registered are kept, and so is training.", err=True
+        )
         return INTERRUPTED
     except Exception as error:
         click.echo(f"Error: {explained(error)}", err=True)

@@ -1,10 +1,10 @@
 """Array aliases, and the base of every value that a project stores."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -15,6 +15,10 @@ XY = tuple[float, float]
 Triple = tuple[float, float, float]
 Size = tuple[int, int]
 """Width, then height, in pixels."""
+MAX_SIDE = 1_000_000
+_Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+StoredSize = tuple[_Side, _Side]
+"""A size that a file may claim."""
 Region = tuple[int, int, int, int]
 """Left, top, width and height, in full-resolution pixels."""
 

@@ -63,3 +63,13 @@ def test_help_loads_nothing_heavy():
     loaded = loaded_by("import sys, registra.app; sys.argv[1:] = ['--help']; registra.app.main()")
     assert "click" in loaded
     assert not loaded & {"numpy", "torch", "pydantic", "rich", *QT}
+
+
+def test_a_refusal_does_not_wait_for_torch(tmp_path):
+    scan, photograph = tmp_path / "scan.npy", tmp_path / "photograph.png"
+    scan.write_bytes(b"not an array")
+    photograph.write_bytes(b"not a picture")
+    line = ["register", str(scan), str(photograph), "--out", str(tmp_path / "out")]
+    loaded = loaded_by(f"from registra.cli.main import run; assert run({line!r}) == 1")
+    assert "registra.core.io.oct" in loaded
+    assert "torch" not in loaded

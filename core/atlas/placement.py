@@ -37,12 +37,6 @@ _TELLS_NOTHING = -1.5
 _CONTRADICTION = -2.5
 
 
-def models_used(atlas: Atlas) -> tuple[str, ...]:
-    """Return the names and versions of the trained models that place sections in this atlas."""
-    model = model_for(atlas)
-    return (model.name,) if model else ()
-
-
 @one_thread()
 def prepare_atlas(
     atlas: Atlas, orientation: Orientation | None = None, progress: Progress = silent

@@ -173,7 +173,7 @@ def _rectangle_of(mask: Mask) -> Mask | None:
         return None
     corners = edge[hull.vertices]
     sides = corners - np.roll(corners, 1, axis=0)
-    rows, columns = np.indices(mask.shape, sparse=True)
+    rows, columns = np.arange(mask.shape[0])[:, None], np.arange(mask.shape[1])
     # The picture's frame may have cut off its corners, and then supplies up to four of the sides.
     for side in sides[np.argsort(-np.linalg.norm(sides, axis=1))[:5]]:
         axes = np.array([side, (-side[1], side[0])]).T / np.linalg.norm(side)

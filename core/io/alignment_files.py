@@ -10,6 +10,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from ..errors import InputError
 from ..project.item import Source
+from ..types import MAX_SIDE
 from .tables import read_table
 from .text import read_json, read_xml, reading
 
@@ -19,6 +20,7 @@ MAX_SLICES = 20_000
 MAX_MARKERS = 10_000
 
 _Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+_Side = Annotated[float, Field(ge=-1e9, le=MAX_SIDE)]
 _COMPANIONS = {".flat": "a label map", ".label": "a table of labels"}
 _FILE_COLUMN = "file ?names?|file"
 
@@ -36,8 +38,8 @@ class Slice(BaseModel):
 
     filename: str = Field(min_length=1)
     nr: _Number | None = Field(default=None, validation_alias=AliasChoices("nr", "snr"))
-    width: _Number = 0
-    height: _Number = 0
+    width: _Side = 0
+    height: _Side = 0
     anchoring: list[_Number] = Field(default=[], validation_alias=AliasChoices("anchoring", "ouv"))
     markers: list[tuple[_Number, _Number, _Number, _Number]] = Field([], max_length=MAX_MARKERS)
     registra_source: Source | None = None
@@ -75,7 +77,10 @@ def read_series(path: Path) -> Series:
         except ValidationError as error:
             problem = error.errors()[0]
             parts = (str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
-            raise InputError(path, f"{' '.join(parts)}: {problem['msg']}.") from error
+            bounds = problem.get("ctx", {})
+            limit = bounds.get("max_length") or bounds.get("le")
+            reason = f"it is past the limit of {limit:,.0f}" if limit else problem["msg"]
+            raise InputError(path, f"{' '.join(parts)}: {reason}.") from error
 
 
 def _present(record: dict[str, Any]) -> dict[str, Any]:

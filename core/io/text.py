@@ -1,5 +1,6 @@
 """Reading users' text files: plain, JSON and XML."""
 
+import errno
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from ..errors import Cancelled, InputError, RegistraError
 
 MAX_TEXT_BYTES = 2**30
 
+_SHORTAGES = {errno.ENOMEM: "memory", errno.ENOSPC: "disk space"}
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")
 
 
@@ -32,7 +34,12 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(path, f"this is a folder, not {kind}.") from error
     except PermissionError as error:
         raise InputError(path, "permission to read it was denied.") from error
+    except RecursionError as error:
+        raise InputError(path, f"it is nested far more deeply than {kind} should be.") from error
     except Exception as error:
+        code = errno.ENOMEM if isinstance(error, MemoryError) else getattr(error, "errno", None)
+        if code in _SHORTAGES:
+            raise InputError(path, f"there is not enough {_SHORTAGES[code]} to read it.") from error
         detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
         raise InputError(path, f"it is damaged, cut off, or not {kind} ({detail}).") from error
 

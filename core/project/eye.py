@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from ..geometry.pixels import corners
-from ..types import XY, Size
+from ..types import XY, StoredSize
 from .item import Item, Result, Source, Stroke, Verdict
 
 Side = Literal["right", "left"]
@@ -67,7 +67,7 @@ class Eye(Item):
 
     automatic: Registration | None = None
     fundus: Source | None = None
-    fundus_size: Size | None = None
+    fundus_size: StoredSize | None = None
     scan_mm: XY | None = None
     depth_um: float | None = Field(default=None, gt=0)
     projection: Projection = "auto"

@@ -12,7 +12,7 @@ from ..errors import FitError
 from ..geometry import landmarks
 from ..geometry.landmarks import Landmark
 from ..geometry.transform import Transform
-from ..types import XY, Frozen, Points, Region, Size
+from ..types import XY, Frozen, Points, Region, StoredSize
 
 Status = Literal["ok", "check", "failed"]
 Origin = Literal["automatic", "edited", "accepted"]
@@ -99,7 +99,7 @@ class Item(Frozen):
 
     id: str
     source: Source
-    size: Size | None = None
+    size: StoredSize | None = None
     automatic: Result | None = None
     manual: Transform | None = None
     landmarks: tuple[Landmark, ...] = ()

@@ -13,6 +13,8 @@ from ..types import XY, Frozen, Points
 from .item import Item, Result, Stroke
 
 Orientation = Literal["coronal", "sagittal", "horizontal", "any"]
+IN_SERIES = "/"
+"""In a recipe, it parts the section's own from that of its whole series."""
 
 
 class Ticks(Frozen):

@@ -53,8 +53,9 @@ def dark_vessels(image: Array, field: Mask, network: UNet) -> Array:
         torch.from_numpy(np.array(layer, np.float32))[None, None].to(device)
         for layer in (image / (np.abs(image).max() + 1e-12), field)
     )
-    box = _around(field, 2 ** (len(network.widths) - 1))
-    inputs = flattened(images, fields)[..., *box].contiguous(memory_format=torch.channels_last)
+    rows, columns = box = _around(field, 2 ** (len(network.widths) - 1))
+    inputs = flattened(images, fields)[..., rows, columns]
+    inputs = inputs.contiguous(memory_format=torch.channels_last)
     with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
         logits = network(inputs)
     probability = np.zeros(field.shape, np.float32)

@@ -13,15 +13,13 @@ from ..progress import Progress, portion, silent
 from ..project.eye import Eye, Registration
 from ..project.item import Item, Source
 from ..project.project import Project
-from ..project.section import Orientation, Placement, Section
+from ..project.section import IN_SERIES, Orientation, Placement, Section
 from ..project.sources import content_digest, with_digests
 from ..workers import Workers
 from . import jobs, provenance
 from .items import failure, inspected
 from .merging import merged
 from .outputs import OutputFolder
-
-_IN_SERIES = "/"  # in a recipe, parts the section's own from that of its whole series
 
 
 @dataclass(frozen=True)
@@ -55,17 +53,20 @@ def place_all(
     progress: Progress = silent,
 ) -> Outcome:
     """Place sections, one by one or as a series, and write the output folder."""
-    from ..atlas.placement import models_used, prepare_atlas
+    from ..atlas.learned.model import model_for
 
     folder = OutputFolder(out)
     link = link_to(atlas)
     atlas = jobs.linked_atlas(link)
     merge = merged(folder.project, sections, overwrite, link)
-    context = (link.identity, atlas.voxel_um, atlas.calibrated, orientation, models_used(atlas))
+    model = model_for(atlas)
+    context = (link.identity, atlas.voxel_um, atlas.calibrated, orientation, model and model.name)
     run = _Run(folder, merge.items, jobs.Settings(link, orientation, context), workers)
     project = run.without_stale_results(merge.project, series, portion(progress, 0, 0.02))
     with folder.working_on(project.replace(orientation=orientation, series=series), atlas):
-        if run.pending():
+        if any(inspected(section).size for section in run.pending()):
+            from ..atlas.placement import prepare_atlas  # a refusal need not wait for torch
+
             prepare_atlas(atlas, orientation, portion(progress, 0.02, 0.05))
         if series:
             run.solve(run.pending(), "Placing", portion(progress, 0.05, 0.6), draw=False)
@@ -173,7 +174,7 @@ class _Run:
             if made_by:
                 progress(index / len(items), "Checking earlier results")
                 item = provenance.scripted(inspected(item), but=provenance.set_by_a_person(item))
-                own = made_by.partition(_IN_SERIES)[0] if series else made_by
+                own = made_by.partition(IN_SERIES)[0] if series else made_by
                 if own == provenance.recipe(item, self._settings.context):
                     self._reused.add(item.id)
             checked.append(item if item.id in self._reused else item.replace(automatic=None))
@@ -193,21 +194,21 @@ class _Run:
 
     def place_as_series(self, atlas: Atlas, progress: Progress) -> None:
         """Fit the series, unless it was fitted to these very sections and anchors."""
-        from ..atlas.series import place_series
-
         members, free = self._series()
         whole = _series_recipe(members)
-        if all(provenance.recipe_of(section).endswith(_IN_SERIES + whole) for section in free):
+        if all(provenance.recipe_of(section).endswith(IN_SERIES + whole) for section in free):
             return
+        from ..atlas.series import place_series
+
         # The fit starts from single placements, which an earlier fit has replaced.
-        fitted: list[Item] = [each for each in free if _IN_SERIES in provenance.recipe_of(each)]
+        fitted: list[Item] = [each for each in free if IN_SERIES in provenance.recipe_of(each)]
         self.solve(fitted, "Placing", portion(progress, 0, 0.5), draw=False)
         members, free = self._series()
         placements = place_series(members, atlas, portion(progress, 0.5 if fitted else 0, 1))
         by_id = dict(zip((section.id for section in members), placements, strict=True))
         finished = []
         for section in free:
-            made_by = provenance.recipe_of(section) + _IN_SERIES + whole
+            made_by = provenance.recipe_of(section) + IN_SERIES + whole
             self._folder.store_overlay(section, None)
             finished.append(section.replace(automatic=by_id[section.id].replace(recipe=made_by)))
         self._reused.clear()
@@ -240,7 +241,7 @@ def _series_recipe(members: Sequence[Section]) -> str:
         [
             section.model_dump(include={"number", "manual", "automatic", "landmarks"})
             if provenance.is_settled(section)
-            else (provenance.recipe_of(section).partition(_IN_SERIES)[0], section.number)
+            else (provenance.recipe_of(section).partition(IN_SERIES)[0], section.number)
             for section in members
         ]
     )

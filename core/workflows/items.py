@@ -69,13 +69,14 @@ def placed(
     section: Section, atlas: Atlas, orientation: Orientation | None, progress: Progress = silent
 ) -> Section:
     """Return the section with a new automatic result. An unusable file gives a `failed` one."""
-    from ..atlas.placement import place_section
     from ..io.images import open_image
 
     section = inspected(section)
     try:
         if open_image(section.source).size != section.size:
             raise InputError(section.source.path, "its size has changed since it was aligned.")
+        from ..atlas.placement import place_section  # only now: a refusal need not wait for torch
+
         return section.replace(automatic=place_section(section, atlas, orientation, progress))
     except RegistraError as error:
         return section.replace(automatic=Placement(verdict=failure(error)))
@@ -84,12 +85,13 @@ def placed(
 def registered(eye: Eye, progress: Progress = silent) -> Eye:
     """Return the eye with a new automatic result. An unusable file gives a `failed` one."""
     from ..io.oct import open_photograph, open_scan
-    from ..retina.registration import register_eye
 
     eye = inspected(eye)
     try:
         eye = eye.replace(size=open_scan(eye.source).size)
         eye = eye.replace(fundus_size=open_photograph(eye).size)
+        from ..retina.registration import register_eye
+
         return eye.replace(automatic=register_eye(eye, progress))
     except RegistraError as error:
         return eye.replace(automatic=Registration(verdict=failure(error)))

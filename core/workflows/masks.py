@@ -60,10 +60,11 @@ def _names(images: Sequence[Path]) -> list[str]:
 
 
 def _write_mask(task: _Task, progress: Progress) -> Path:
-    from ..retina.vessels import vessel_mask
-
     image, target, weights = task
     progress(0, f"Finding vessels in {image.name}")
-    mask = vessel_mask(open_image(image).read(), weights)
+    pixels = open_image(image).read()
+    from ..retina.vessels import vessel_mask  # only now: a refusal need not wait for torch
+
+    mask = vessel_mask(pixels, weights)
     write_atomically(target, png_bytes(mask.astype(np.uint8) * 255))
     return target

@@ -93,7 +93,6 @@ def lab(tmp_path, monkeypatch, picture):
 
     monkeypatch.setattr(placement, "place_section", place_section)
     monkeypatch.setattr(placement, "prepare_atlas", lambda *arguments: None)
-    monkeypatch.setattr(placement, "models_used", lambda atlas: ())
     monkeypatch.setattr(series, "place_series", place_series)
     monkeypatch.setattr(registration, "register_eye", register_eye)
     monkeypatch.setattr(overlay, "overlay", lambda eye: np.zeros((2, 2, 3), np.uint8))

@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tifffile
@@ -99,6 +100,18 @@ def test_ctrl_c_keeps_what_was_finished_and_a_rerun_does_the_rest(lab, registra,
     assert resumed == load_project("fresh")
 
 
+def test_a_series_that_was_stopped_before_its_fit_says_so(lab, registra, rows, monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("registra.core.atlas.series.place_series", interrupted)
+        assert registra(PLACE, "--series").status == 130
+    assert {row["message"] for row in rows()} == {"Placed alone: the series has not been fitted."}
+    registra(PLACE, "--series")
+    assert {row["message"] for row in rows()} == {"In a series."}
+
+
 @pytest.mark.parametrize(
     "option",
     ["--plane sagittal", "--voxel-um 20", "--structures 7", "--pixel-um 3", "--channel 1"],
@@ -120,7 +133,8 @@ def test_another_picture_atlas_or_model_is_noticed(lab, registra, rows, picture,
     assert depths(rows) == {"s1.png": 10, "s2.png": 50, "s10.png": 100}
     tifffile.imwrite("atlas/reference.tif", tifffile.imread("atlas/reference.tif")[::-1])
     registra(PLACE)
-    monkeypatch.setattr(placement, "models_used", lambda atlas: ("newly trained",))
+    trained = SimpleNamespace(name="newly trained")
+    monkeypatch.setattr("registra.core.atlas.learned.model.model_for", lambda atlas: trained)
     registra(PLACE)
     assert lab[4:] == ALL * 2
 

@@ -9,6 +9,7 @@ import numpy as np
 import tifffile
 
 from ...atlas.volume import Atlas
+from ...errors import InputError
 from ...progress import Progress, silent
 from ...project.atomic import write_atomically
 from ...project.project import Project
@@ -24,6 +25,7 @@ from .sampling import (
     structure_ids,
 )
 
+MAX_MASK_PIXELS = 40_000_000_000
 _TILE = 512
 
 
@@ -35,11 +37,17 @@ def write_label_masks(
     out.mkdir(parents=True, exist_ok=True)
     ids, about, written = structure_ids(atlas), provenance(atlas), []
     for section, stem, share in each_exported(project, progress):
+        width, height = geometry_of(section)[1]
+        if width * height > MAX_MASK_PIXELS:
+            reason = (
+                f"a mask of {width:,} × {height:,} pixels is past the limit of {MAX_MASK_PIXELS:,}."
+            )
+            raise InputError(section.source.path, reason)
         content = io.BytesIO()
         tifffile.imwrite(
             content,
             (ids[tile] for tile in _label_tiles(section, atlas, share)),
-            shape=geometry_of(section)[1][::-1],
+            shape=(height, width),
             dtype=ids.dtype,
             tile=(_TILE, _TILE),
             compression="zlib",

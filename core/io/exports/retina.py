@@ -16,6 +16,7 @@ from ...types import Array
 from ..encoding import png_bytes, tiff_bytes
 from ..oct import Scan, open_photograph, open_scan
 from ..oct.en_face_maps import read_en_face_map
+from ..tables import MAX_ROWS
 from .item_files import Content, write_for_each
 from .retina_warping import Footprint, photograph_on_scan, transform_of
 
@@ -28,7 +29,10 @@ def write_ascan_positions(project: Project, out: Path, progress: Progress = sile
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
         transform = transform_of(eye)
-        ascans = pixel_grid(eye.size or open_scan(eye.source).size).reshape(-1, 2)
+        size = eye.size or open_scan(eye.source).size
+        if size[0] * size[1] > MAX_ROWS:
+            raise RegistraError(f"It has more A-scans than a table's limit of {MAX_ROWS:,} rows.")
+        ascans = pixel_grid(size).reshape(-1, 2)
         about = (eye.id, reported_verdict(eye).status, eye.known_side[0])
         cells = np.hstack([ascans, transform(ascans).round(3)]).tolist()
         columns = ["x", "y", "fundus_x", "fundus_y", "item", "status", "eye"]

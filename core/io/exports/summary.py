@@ -8,7 +8,7 @@ from ...atlas.volume import NO_VOXEL_SIZE, Atlas
 from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
-from ...project.section import Section
+from ...project.section import IN_SERIES, Section
 from ...project.sources import reported_verdict
 from ..csv_writing import write_csv
 from .sampling import provenance
@@ -27,7 +27,7 @@ def write_summary(project: Project, atlas: Atlas | None, out: Path) -> list[Path
         *(_EYE_COLUMNS if project.eyes else ()),
         "folder",
     ]
-    rows = [_section_row(section, atlas) for section in project.sections]
+    rows = [_section_row(section, atlas, project.series) for section in project.sections]
     rows += [_eye_row(eye) for eye in project.eyes]
     write_csv(out, columns, ([row.get(column) for column in columns] for row in rows))
     return [out]
@@ -48,8 +48,12 @@ def _row(item: Item) -> dict[str, Any]:
     }
 
 
-def _section_row(section: Section, atlas: Atlas | None) -> dict[str, Any]:
+def _section_row(section: Section, atlas: Atlas | None, in_series: bool) -> dict[str, Any]:
     row = _row(section)
+    recipe = section.automatic.recipe if section.automatic and section.base else ""
+    is_free = section.origin == "automatic" and not (section.locked or section.excluded)
+    if in_series and is_free and recipe and IN_SERIES not in recipe:
+        row["message"] = f"Placed alone: the series has not been fitted. {row['message']}".strip()
     row["number"] = section.number
     if atlas is None:
         return row

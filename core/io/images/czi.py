@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import numpy as np
 from pylibCZIrw.czi import open_czi
 
-from ...types import Array
-from .limits import MAX_CHANNELS, MAX_SIDE, check_size
+from ...types import MAX_SIDE, Array
+from .limits import MAX_CHANNELS, check_size
 from .raster import Box, Level, Raster, pixel_size
 from .refusals import chosen
 

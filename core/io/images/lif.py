@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from liffile import LifFile
 
-from ...types import Array
-from .limits import MAX_DECODED_SAMPLES, MAX_SIDE, MAX_STREAMED_SAMPLES, Unreadable, check_size
+from ...types import MAX_SIDE, Array
+from .limits import MAX_DECODED_SAMPLES, MAX_STREAMED_SAMPLES, Unreadable, check_size
 from .raster import Raster, array_level, mean_of, pixel_size
 from .refusals import chosen
 

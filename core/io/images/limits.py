@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 
-MAX_SIDE = 1_000_000
+from ...types import MAX_SIDE
+
 MAX_DECODED_SAMPLES = 1_200_000_000
 """Pixels times channels that are held at once: a 400-megapixel PNG or JPEG in colour."""
 MAX_STREAMED_SAMPLES = 12_000_000_000
 """Pixels times channels times planes that one read may pass through, a band at a time."""
 MAX_CHANNELS = 128
 MAX_BSCANS = 4096
+MAX_EN_FACE_SIDE = 16_384
 MAX_VOXELS = 2_000_000_000
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from ...types import Array
+from ...types import MAX_SIDE, Array
 from . import tiff_metadata
-from .limits import MAX_DECODED_SAMPLES, MAX_SIDE, MAX_STREAMED_SAMPLES, Unreadable, check_size
+from .limits import MAX_DECODED_SAMPLES, MAX_STREAMED_SAMPLES, Unreadable, check_size
 from .raster import Box, Level, Raster, mean_of, upright
 from .refusals import chosen
 

@@ -14,7 +14,7 @@ from ...types import Array
 from ..images import Picture
 from ..images.limits import MAX_VOXELS, Unreadable, check_size
 from ..images.refusals import BoundedFile, chosen, first_bytes
-from .intensity import as_bytes, check_volume, layering
+from .intensity import as_bytes, check_en_face, check_volume, en_face_of, layering
 from .matlab import Variable, matlab_variables
 from .scan import Scan
 
@@ -33,9 +33,10 @@ def read(source: Source, progress: Progress) -> Scan:
     variables = _variables(source.path)
     shape, load = variables[chosen(source.scene, len(variables), "series")]
     check_size(shape, MAX_VOXELS, "voxels")
+    if shape[2:] in ((), (3,)):
+        check_en_face(shape)
+        return Scan(en_face=en_face_of(Picture.of_array(np.squeeze(load()), path=source.path)))
     array = np.squeeze(load())
-    if array.ndim == 2 or array.shape[2] == 3:
-        return Scan(en_face=Picture.of_array(array, path=source.path).read().mean(axis=2))
     usual = (2, 0, 1) if first_bytes(source.path).startswith(b"MATLAB") else (0, 1, 2)
     order = _axis_order(array, usual)
     volume = array.transpose(order)

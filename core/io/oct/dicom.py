@@ -19,7 +19,7 @@ from ..images.folders import visible_files
 from ..images.limits import MAX_BSCANS, Unreadable
 from ..images.raster import pixel_size
 from ..images.refusals import chosen
-from .intensity import as_bytes, check_volume
+from .intensity import as_bytes, check_volume, en_face_of
 from .scan import Scan, described, side_named
 from .tracks import Layout, layout_of, spaced
 
@@ -43,9 +43,9 @@ def read(source: Source, progress: Progress) -> Scan:
     files = every[chosen(source.scene, len(every), "series")]
     first = files[0][1]
     if not _is_oct(first):
-        return Scan(en_face=open_image(files[0][0]).read().mean(axis=2), side=_side(first))
+        return Scan(en_face=en_face_of(open_image(files[0][0])), side=_side(first))
+    check_volume(sum(frame_count(header) for _, header in files), first.Rows, first.Columns)
     frames = [(header, index) for _, header in files for index in range(frame_count(header))]
-    check_volume(len(frames), first.Rows, first.Columns)
     parts = []
     for index, (path, header) in enumerate(files):
         progress(index / len(files), "Reading B-scans")

@@ -16,11 +16,10 @@ from ..images import list_images, open_image, tiff
 from ..images.limits import MAX_BSCANS, Unreadable
 from ..images.refusals import first_bytes
 from .cropping import bscan_region
-from .intensity import as_bytes, check_volume, uncoloured
+from .intensity import as_bytes, check_volume, en_face_of, uncoloured
 from .scan import Scan
 from .tracks import spaced
 
-_LARGEST_EN_FACE = 16_384
 _MOST_STRAYS = 5
 _MOST_CHANNELS = 4
 
@@ -34,10 +33,7 @@ def read(source: Source, progress: Progress) -> Scan:
     """Read the frames, cropped as the source says or else as they seem to need."""
     scan = uncropped(source.path, progress)
     if scan is None:
-        picture = open_image(source)
-        if max(picture.size) > _LARGEST_EN_FACE:
-            raise Unreadable(f"an en face image may be at most {_LARGEST_EN_FACE:,} pixels long.")
-        return Scan(en_face=picture.read().mean(axis=2))
+        return Scan(en_face=en_face_of(open_image(source)))
     assert scan.volume is not None
     if not (crop := source.crop or bscan_region(scan.volume)):
         return scan

@@ -1,9 +1,12 @@
 """OCT intensities: brought to eight bits of grey from any type, range or colour."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...types import Array
-from ..images.limits import MAX_BSCANS, MAX_VOXELS, Unreadable, check_size
+from ..images.limits import MAX_BSCANS, MAX_EN_FACE_SIDE, MAX_VOXELS, Unreadable, check_size
+from ..images.picture import Picture
 
 _LINEAR_MEAN = 0.02
 """Below this share of the range, the mean shows linear reflectivity, which would look black."""
@@ -14,6 +17,18 @@ def check_volume(bscans: int, depth: int, ascans: int) -> None:
     if bscans > MAX_BSCANS:
         raise Unreadable(f"it has {bscans:,} B-scans, and the limit is {MAX_BSCANS:,}.")
     check_size((bscans, depth, ascans), MAX_VOXELS, "voxels")
+
+
+def check_en_face(sides: Sequence[int]) -> None:
+    """Refuse an en face image past the limit, before reading it."""
+    if max(sides) > MAX_EN_FACE_SIDE:
+        raise Unreadable(f"an en face image may be at most {MAX_EN_FACE_SIDE:,} pixels long.")
+
+
+def en_face_of(picture: Picture) -> Array:
+    """Return a picture as an en face image: grey, from 0 to 1."""
+    check_en_face(picture.size)
+    return np.asarray(picture.read().mean(axis=2))
 
 
 def as_bytes(volume: Array) -> Array:

@@ -96,6 +96,11 @@ def test_visualigns_other_files_are_refused_by_name(tmp_path, toy_atlas):
         read_alignment(tmp_path / "a_nl.flat", toy_atlas)
 
 
+def test_an_absurd_size_is_refused(tmp_path, toy_atlas):
+    with pytest.raises(InputError, match="slices 1 width: it is past the limit of 1,000,000"):
+        imported(tmp_path, toy_atlas, SLICE | {"width": 2_000_000})
+
+
 def test_a_faulty_value_is_named(tmp_path, toy_atlas):
     with pytest.raises(InputError, match=r"a.json: slices 2 anchoring.*nine numbers"):
         imported(tmp_path, toy_atlas, SLICE, SLICE | {"anchoring": [1, 2]})

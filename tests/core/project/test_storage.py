@@ -173,6 +173,18 @@ def test_an_altered_file_loads_or_is_refused(tmp_path_factory, data):
         assert all(item.source.path.is_absolute() for item in loaded.items)
 
 
+@pytest.mark.parametrize("size", [[0, 5], [5, 1_000_001]])
+@pytest.mark.parametrize(("kind", "field"), [("sections", "size"), ("eyes", "fundus_size")])
+def test_an_absurd_picture_size_is_refused(tmp_path, kind, field, size):
+    path = tmp_path / "p.registra"
+    save_project(study(tmp_path), path)
+    document = json.loads(path.read_bytes())
+    document["project"][kind][0][field] = size
+    path.write_text(json.dumps(document))
+    with pytest.raises(InputError, match=f"{kind}.0.{field}"):
+        load_project(path)
+
+
 def test_the_size_limit_holds_both_ways(tmp_path, monkeypatch):
     path = tmp_path / "p.registra"
     save_project(study(tmp_path), path)

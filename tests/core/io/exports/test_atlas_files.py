@@ -121,6 +121,12 @@ def test_a_mask_agrees_with_the_points_at_every_pixel(tmp_path, toy_atlas, toy_s
     assert (ids == ids_at(toy_atlas, large, pixel_grid((600, 450)))).mean() > 0.9999
 
 
+def test_a_mask_that_would_take_hours_is_refused(tmp_path, toy_atlas, toy_section):
+    huge = toy_section().replace(size=(1_000_000, 1_000_000))
+    with pytest.raises(RegistraError, match="1,000,000 × 1,000,000 pixels is past the limit"):
+        exported(write_label_masks, toy_atlas, tmp_path / "out", huge)
+
+
 def inside(rings):
     return np.sum([points_in_poly(GRID.reshape(-1, 2) + 0.5, ring) for ring in rings], axis=0) % 2
 

@@ -92,6 +92,11 @@ def test_every_ascan_has_its_position_and_a_bad_eye_stops_nothing(eye, broken, t
         retina.write_ascan_positions(Project(eyes=[broken]), tmp_path)
 
 
+def test_more_ascans_than_a_table_holds_are_refused(eye, tmp_path):
+    with pytest.raises(RegistraError, match="limit of 20,000,000 rows"):
+        retina.write_ascan_positions(Project(eyes=[eye.replace(size=(5000, 5000))]), tmp_path)
+
+
 def test_images_go_both_ways_and_a_gap_stays_empty(eye, tmp_path):
     retina.write_retina_images(Project(eyes=[eye]), tmp_path)
     en_face, warped, laid_over, reverse = (

@@ -84,6 +84,24 @@ def test_an_absurd_count_is_refused_from_the_header(count, reason, made, written
         open_scan(written("a.vol", bytes(content)))
 
 
+def test_an_absurd_number_of_dicom_frames_is_refused_from_the_header(made, written):
+    with pytest.raises(InputError, match="limit is 4,096"):
+        open_scan(written("a.dcm", made.dicom(NumberOfFrames=2**31 - 1)))
+
+
+@pytest.mark.parametrize("suffix", ["npy", "mat", "tif", "dcm"])
+def test_an_en_face_image_has_one_limit_in_every_format(suffix, made, tmp_path):
+    path, pixels = tmp_path / f"a.{suffix}", np.ones((40, 16_385, 3), np.uint8)
+    {
+        "npy": lambda: np.save(path, pixels),
+        "mat": lambda: savemat(path, {"image": pixels}),
+        "tif": lambda: tifffile.imwrite(path, pixels),
+        "dcm": lambda: path.write_bytes(made.dicom_bytes(made.dicom(pixels))),
+    }[suffix]()
+    with pytest.raises(InputError, match="at most 16,384 pixels"):
+        open_scan(path)
+
+
 @pytest.mark.parametrize(("name", "reason"), [("a.oct", "cannot read .oct"), ("a.fda", "misnamed")])
 def test_the_extension_is_not_trusted(name, reason, written):
     with pytest.raises(InputError, match=reason):
