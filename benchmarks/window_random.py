@@ -21,6 +21,7 @@ import psutil
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QApplication, QDialog, QMenu
 
+from registra.core.errors import RegistraError
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
 from registra.core.types import Points
@@ -167,12 +168,15 @@ def main() -> None:
     options = parser.parse_args()
     application = QApplication([])
     faults: list[BaseException] = []
+    refusals: list[BaseException] = []  # a job that declines in words, as on a wholly erased mask
     sys.excepthook = lambda _kind, error, _trace: faults.append(error)
     gc.disable()  # as in the program, which collects on the GUI thread only
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["REGISTRA_DATA"] = scratch  # keeps settings and autosaves out of the user's
         window = MainWindow([AtlasTab, RetinaTab])
-        window.worker.failed.connect(faults.append)
+        window.worker.failed.connect(
+            lambda error: (refusals if isinstance(error, RegistraError) else faults).append(error)
+        )
         window.resize(1366, 768)
         window.show()
         window.start([])
@@ -202,6 +206,7 @@ def main() -> None:
     for report in dict.fromkeys("".join(traceback.format_exception(fault)) for fault in faults):
         print(report)
     print(f"\nThe longest action kept the window's thread for {longest:.2f} CPU seconds.")
+    print(f"{len(refusals)} jobs were refused: {sorted(set(map(str, refusals)))}")
     print(f"The run left {len(steps)} undo steps, of {len(set(steps))} kinds.")
     print(f"It survives saving: {survives}. It undoes to the start: {undoes}.")
     sys.exit(bool(faults) or not (survives and undoes))
