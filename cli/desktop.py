@@ -14,9 +14,9 @@ from pathlib import Path
 import platformdirs
 from PIL import Image
 
-from ..core.folders import data_folder
+from ..core.folders import RESOURCES, data_folder
 
-_ICONS = Path(__file__).resolve().parents[1] / "resources" / "icons"
+_ICONS = RESOURCES / "icons"
 _ARGUMENTS = "-P -m registra.app"  # -P: a folder named registra at hand must not hide the package
 _SHORTCUT_SCRIPT = (
     "$link = (New-Object -ComObject WScript.Shell).CreateShortcut($env:LINK);"

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import platformdirs
 
+RESOURCES = Path(__file__).resolve().parents[1] / "resources"
+"""The models and icons that ship. Nothing is written there."""
+
 
 def cache_folder() -> Path:
     """Return the folder of files that can be rebuilt. `REGISTRA_CACHE` moves it."""

@@ -84,7 +84,7 @@ def _member(section: Section, atlas: Atlas, matcher: Matcher) -> _Member | None:
     transform, candidates = section.transform(), section.automatic and section.automatic.candidates
     if section.excluded or transform is None:
         return None
-    anchor = section.edited or section.accepted or section.locked
+    anchor = section.is_held
     try:
         tissue = tissue_to_fit(section)
     except InputError:

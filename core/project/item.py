@@ -126,6 +126,16 @@ class Item(Frozen):
         return "accepted" if self.accepted else "edited" if self.edited else "automatic"
 
     @property
+    def is_held(self) -> bool:
+        """Whether a person has edited, accepted or locked the result."""
+        return self.edited or self.accepted or self.locked
+
+    @property
+    def recipe(self) -> str:
+        """What the automatic result was made from. A failure has none, so is tried again."""
+        return self.automatic.recipe if self.automatic and self.automatic.transform else ""
+
+    @property
     def base(self) -> Transform | None:
         """The transform before landmarks."""
         return self.manual or (self.automatic.transform if self.automatic else None)

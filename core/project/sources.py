@@ -70,7 +70,7 @@ def source_problem(item: Item, read: bool = True) -> str:
 def reported_verdict(item: Item) -> Verdict:
     """Return an item's verdict. A person's work on a picture that has since changed is doubtful."""
     verdict = item.verdict()
-    if verdict.status == "failed" or (item.origin == "automatic" and not item.locked):
+    if verdict.status == "failed" or not item.is_held:
         return verdict
     missing, problem = source_problem(item, read=False), source_problem(item)
     return Verdict(status="check", message=problem) if problem and not missing else verdict

@@ -9,13 +9,14 @@ import torch
 from torch import nn
 
 from ..compute import best_device, has_bfloat16, one_thread
+from ..folders import RESOURCES
 from ..geometry.pixels import scaled_size
 from ..geometry.resampling import resized
 from ..types import Array, Mask
 from .field import field_diameter, field_mask, vessel_channel
 from .network import UNet, flattened, load_network
 
-SHIPPED_WEIGHTS = Path(__file__).resolve().parents[2] / "resources" / "vessels.safetensors"
+SHIPPED_WEIGHTS = RESOURCES / "vessels.safetensors"
 THRESHOLD = 0.35
 _MARGIN = 16
 _POLARITY_SIDE = 224

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..atlas.volume import NO_VOXEL_SIZE, Atlas
 from ..errors import RegistraError
+from ..folders import RESOURCES
 from ..io.atlases import link_to, open_linked
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye, Registration
@@ -121,7 +122,7 @@ def _with_alignment(earlier: Section, imported: Section) -> Section | None:
         return None
     personal = provenance.set_by_a_person(earlier)
     given = {"source", "size", "pixel_um", "number", "manual", "landmarks"} - personal
-    if imported.automatic and not provenance.recipe_of(earlier):  # the file has no anchoring
+    if imported.automatic and not earlier.recipe:  # the file has no anchoring
         given.add("automatic")
     changes = {name: value for name, value in imported if name in given}
     return provenance.scripted(earlier.replace(**changes), but=personal)
@@ -129,7 +130,7 @@ def _with_alignment(earlier: Section, imported: Section) -> Section | None:
 
 def _vessel_networks() -> list[str]:
     """Identify the shipped networks without importing torch, which only the workers need."""
-    shipped = sorted((Path(__file__).parents[2] / "resources").glob("*.safetensors"))
+    shipped = sorted(RESOURCES.glob("*.safetensors"))
     return [content_digest(Source(path=path)) for path in shipped]
 
 
@@ -170,7 +171,7 @@ class _Run:
         items = [item for item in self.items(project) if not provenance.is_settled(item)]
         checked = []
         for index, item in enumerate(items):
-            made_by = provenance.recipe_of(item)
+            made_by = item.recipe
             if made_by:
                 progress(index / len(items), "Checking earlier results")
                 item = provenance.scripted(inspected(item), but=provenance.set_by_a_person(item))
@@ -196,19 +197,19 @@ class _Run:
         """Fit the series, unless it was fitted to these very sections and anchors."""
         members, free = self._series()
         whole = _series_recipe(members)
-        if all(provenance.recipe_of(section).endswith(IN_SERIES + whole) for section in free):
+        if all(section.recipe.endswith(IN_SERIES + whole) for section in free):
             return
         from ..atlas.series import place_series
 
         # The fit starts from single placements, which an earlier fit has replaced.
-        fitted: list[Item] = [each for each in free if IN_SERIES in provenance.recipe_of(each)]
+        fitted: list[Item] = [each for each in free if IN_SERIES in each.recipe]
         self.solve(fitted, "Placing", portion(progress, 0, 0.5), draw=False)
         members, free = self._series()
         placements = place_series(members, atlas, portion(progress, 0.5 if fitted else 0, 1))
         by_id = dict(zip((section.id for section in members), placements, strict=True))
         finished = []
         for section in free:
-            made_by = provenance.recipe_of(section) + IN_SERIES + whole
+            made_by = section.recipe + IN_SERIES + whole
             self._folder.store_overlay(section, None)
             finished.append(section.replace(automatic=by_id[section.id].replace(recipe=made_by)))
         self._reused.clear()
@@ -241,7 +242,7 @@ def _series_recipe(members: Sequence[Section]) -> str:
         [
             section.model_dump(include={"number", "manual", "automatic", "landmarks"})
             if provenance.is_settled(section)
-            else (provenance.recipe_of(section).partition(IN_SERIES)[0], section.number)
+            else (section.recipe.partition(IN_SERIES)[0], section.number)
             for section in members
         ]
     )

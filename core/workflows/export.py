@@ -62,6 +62,8 @@ class Format:
         That of the file which it writes, or "" if it writes a folder.
     options, needs
         The fields of `ExportOptions` that it takes, and the one that it cannot do without.
+    one_plane
+        Whether it holds only one plane for a section, and so none for its pieces.
     """
 
     name: str
@@ -71,6 +73,7 @@ class Format:
     suffix: str = ""
     options: tuple[str, ...] = ()
     needs: str = ""
+    one_plane: bool = False
 
 
 _POINTS = ("points", "units", "scale", "pixel_um")
@@ -83,8 +86,10 @@ FORMATS = {each.name: each for each in (
            "point_table.write_point_table", ".csv", _POINTS, needs="points"),
     Format("structures", "Areas, counts and intensities per structure", "atlas",
            "structure_tables.write_structure_tables", options=(*_POINTS, *_STAIN)),
-    Format("quicknii", "QuickNII JSON and XML", "atlas", "quint.write_quicknii", ".json"),
-    Format("visualign", "VisuAlign JSON, with the warp", "atlas", "quint.write_visualign", ".json"),
+    Format("quicknii", "QuickNII JSON and XML", "atlas", "quint.write_quicknii", ".json",
+           one_plane=True),
+    Format("visualign", "VisuAlign JSON, with the warp", "atlas", "quint.write_visualign", ".json",
+           one_plane=True),
     Format("flat", "Label maps for Nutil (.flat)", "atlas", "quint.write_flat_maps"),
     Format("woolz", "Section parameters for EMAP's viewer", "atlas",
            "woolz_views.write_woolz_views"),
@@ -169,7 +174,7 @@ def export(
     )
     failed = [item for item in used if item.transform() is None]
     warnings = _warnings(located, atlas)
-    if format in ("quicknii", "visualign"):
+    if FORMATS[format].one_plane:
         warnings += [
             f"{section.source.path.name}: its pieces lose their own planes in this format."
             for section in project.sections

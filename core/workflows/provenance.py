@@ -26,7 +26,7 @@ _NO_PART_IN_A_RESULT = {
 
 def is_settled(item: Item) -> bool:
     """Whether a person has made or vouched for the item's result, or has set the item aside."""
-    return item.excluded or (item.base is not None and (item.origin != "automatic" or item.locked))
+    return item.excluded or (item.base is not None and item.is_held)
 
 
 def has_manual_work(item: Item) -> bool:
@@ -56,11 +56,6 @@ def recipe(item: Item, context: object) -> str:
     """Hash all that decides an item's automatic result. Where its files lie is no part of it."""
     settings = item.model_dump(exclude=_READ_OR_COMPUTED | _NO_PART_IN_A_RESULT)
     return fingerprint([program_version(), context, settings])
-
-
-def recipe_of(item: Item) -> str:
-    """Return the recipe of an item's automatic result. A failure has none, so is tried again."""
-    return item.automatic.recipe if item.automatic and item.automatic.transform else ""
 
 
 def stamped(item: _Item, made_by: str) -> _Item:

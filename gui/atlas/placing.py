@@ -149,7 +149,7 @@ class Placing:
             return [
                 (before, now.replace(automatic=placement))
                 for (before, now), placement in zip(members, placements, strict=True)
-                if not (before.edited or before.accepted or before.locked)
+                if not before.is_held
             ]
 
         self._run(name, job, step)

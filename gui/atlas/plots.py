@@ -168,7 +168,7 @@ class SeriesPlot(_Plot):
             size=7,
             brush=[brushes[status] for status in statuses],
             symbol=[
-                "s" if section.edited or section.accepted or section.locked else _SYMBOLS[status]
+                "s" if section.is_held else _SYMBOLS[status]
                 for (_, section), status in zip(members, statuses, strict=True)
             ],
         )

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 
 from ...compute import best_device
 from ...errors import InputError
-from ...folders import data_folder
+from ...folders import RESOURCES, data_folder
 from ...project.section import Ticks
 from ...types import Array, Frozen, Mask, Size
 from ..ticks import distinct_planes, structure_points
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .belief import Belief
     from .network import PositionNetwork
 
-SHIPPED_MODELS = Path(__file__).resolve().parents[3] / "resources" / "atlas_models"
+SHIPPED_MODELS = RESOURCES / "atlas_models"
 CARD = "card.json"
 FINGERPRINT = "fingerprint.safetensors"
 CNN = "cnn.safetensors"

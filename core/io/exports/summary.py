@@ -50,9 +50,8 @@ def _row(item: Item) -> dict[str, Any]:
 
 def _section_row(section: Section, atlas: Atlas | None, in_series: bool) -> dict[str, Any]:
     row = _row(section)
-    recipe = section.automatic.recipe if section.automatic and section.base else ""
-    is_free = section.origin == "automatic" and not (section.locked or section.excluded)
-    if in_series and is_free and recipe and IN_SERIES not in recipe:
+    is_free = not (section.is_held or section.excluded)
+    if in_series and is_free and section.recipe and IN_SERIES not in section.recipe:
         row["message"] = f"Placed alone: the series has not been fitted. {row['message']}".strip()
     row["number"] = section.number
     if atlas is None:
