@@ -11,7 +11,7 @@ from ..core.project.history import History, pixels_of, with_changes, with_result
 from ..core.project.item import Item
 from ..core.project.project import Project
 
-_FREE_WHILE_LOCKED = {"locked", "accepted", "excluded", "annotations", "contrast"}
+_FREE_WHILE_LOCKED = {"locked", "accepted", "excluded", "annotations", "contrast", "shown_channel"}
 _REPEAT_SECONDS = 1.5
 
 

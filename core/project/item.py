@@ -1,5 +1,6 @@
 """What a section and an eye have in common: a source, a result, and a person's edits."""
 
+import hashlib
 from abc import abstractmethod
 from pathlib import Path
 from typing import Literal
@@ -48,6 +49,11 @@ class Verdict(Frozen):
     message: str = ""
 
 
+_NOT_JUDGED = Verdict(
+    status="check", message="Corrected by a person, and not yet compared with the images again."
+)
+
+
 class Result(Frozen):
     """What an automatic step found. It has no transform if the step failed."""
 
@@ -57,6 +63,16 @@ class Result(Frozen):
     """The name and version of each trained model that took part."""
     recipe: str = ""
     """A hash of all that went into the result, so that a command can tell whether to run again."""
+
+
+class Judgement(Frozen):
+    """How well the transform in force fits the images, after a person has changed it."""
+
+    verdict: Verdict
+    error_px: float | None = None
+    error_um: float | None = None
+    mapping_hash: str = ""
+    """The item's `mapping_hash` when it was judged. Any later edit outdates the judgement."""
 
 
 class Stroke(Frozen):
@@ -109,6 +125,7 @@ class Item(Frozen):
     locked: bool = False
     excluded: bool = False
     scripted: tuple[str, ...] = ()
+    judgement: Judgement | None = None
 
     @property
     @abstractmethod
@@ -140,6 +157,25 @@ class Item(Frozen):
         """The transform before landmarks."""
         return self.manual or (self.automatic.transform if self.automatic else None)
 
+    @property
+    def is_corrected(self) -> bool:
+        """Whether points map elsewhere than the automatic result put them."""
+        return self.manual is not None or any(pair.active for pair in self.landmarks)
+
+    @property
+    def mapping_hash(self) -> str:
+        """A hash of all that decides where the item's points map to."""
+        fields = {"size", "landmarks", "landmarks_alone", "pieces"}
+        base = self.base.model_dump_json() if self.base else ""
+        text = base + self.model_dump_json(include=fields)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    @property
+    def current_judgement(self) -> Judgement | None:
+        """The judgement of the corrected transform, unless an edit has outdated it."""
+        judgement = self.judgement
+        return judgement if judgement and judgement.mapping_hash == self.mapping_hash else None
+
     def transform(self) -> Transform | None:
         """Return the transform in force, or None if there is no usable one."""
         try:
@@ -169,7 +205,10 @@ class Item(Frozen):
             return Verdict(status="ok", confidence=1, message="Accepted by a person.")
         if automatic is None or self.manual or (self.edited and self.landmarks_alone):
             return Verdict(status="check", message="Placed by a person, and not yet accepted.")
-        return automatic
+        if not self.is_corrected:
+            return automatic
+        judgement = self.current_judgement
+        return judgement.verdict if judgement else _NOT_JUDGED
 
     def _with_landmarks(self) -> Transform | None:
         base = self.base

@@ -61,6 +61,8 @@ class Section(Item):
         Its place in the cutting order, with gaps, if it belongs to a series.
     channel
         The channel to place by. None combines them all.
+    shown_channel
+        The channel on show, which plays no part in any result. None shows `channel`.
     contrast
         The displayed range, as fractions of the image's own. None chooses it automatically.
     flipped
@@ -75,6 +77,7 @@ class Section(Item):
     number: float | None = None
     pixel_um: float | None = Field(default=None, gt=0)
     channel: int | None = Field(default=None, ge=0)
+    shown_channel: int | None = Field(default=None, ge=0)
     contrast: XY | None = None
     flipped: bool = False
     ticks: Ticks = Ticks()
@@ -89,6 +92,10 @@ class Section(Item):
     @property
     def edited(self) -> bool:
         return super().edited or bool(self.pieces)
+
+    @property
+    def is_corrected(self) -> bool:
+        return super().is_corrected or bool(self.pieces)
 
     def map(self, points: ArrayLike) -> Points:
         """Map section pixels to atlas micrometres, each piece through its own transform."""

@@ -17,10 +17,10 @@ SETTINGS = (
 """The fields that a command's options set, and that a person can also set in the window."""
 
 _BY_COMMAND = (*SETTINGS, "manual", "landmarks")  # the last two by `import`
-_READ_OR_COMPUTED = {"id", "size", "fundus_size", "automatic", "scripted"}
+_READ_OR_COMPUTED = {"id", "size", "fundus_size", "automatic", "scripted", "judgement", "tissue"}
 _NO_PART_IN_A_RESULT = {
     *("annotations", "accepted", "locked", "excluded"),
-    *("number", "contrast", "depth_um"),
+    *("number", "contrast", "shown_channel", "depth_um"),
 }
 
 
