@@ -35,12 +35,12 @@ def open_example(document: Document, worker: Worker, eye_first: bool) -> None:
 
 
 def _written(progress: Progress) -> Project:
-    from ..core.workflows import example_project
+    from ..core.workflows.examples import example_project
 
     return example_project(progress)
 
 
 def _solved(project: Project, item: Item, progress: Progress) -> Item:
-    from ..core.workflows.examples import solved_example
+    from ..core.workflows.examples import solve_example
 
-    return solved_example(project, item, progress)
+    return solve_example(project, item, progress)

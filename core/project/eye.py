@@ -65,6 +65,8 @@ class Eye(Item):
         A person's corrections to the automatic ones.
     """
 
+    kind = "eye"
+
     automatic: Registration | None = None
     fundus: Source | None = None
     fundus_size: StoredSize | None = None

@@ -3,7 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,7 +61,7 @@ class Result(Frozen):
     verdict: Verdict
     models: tuple[str, ...] = ()
     """The name and version of each trained model that took part."""
-    recipe: str = ""
+    input_hash: str = ""
     """A hash of all that went into the result, so that a command can tell whether to run again."""
 
 
@@ -113,6 +113,8 @@ class Item(Frozen):
         The settings that a command gave, as `field=hash`. One that differs is a person's.
     """
 
+    kind: ClassVar[Literal["section", "eye"]]
+
     id: str
     source: Source
     size: StoredSize | None = None
@@ -139,7 +141,7 @@ class Item(Frozen):
 
     @property
     def origin(self) -> Origin:
-        """Who answers for the result."""
+        """Whether the result is automatic, edited or accepted."""
         return "accepted" if self.accepted else "edited" if self.edited else "automatic"
 
     @property
@@ -148,9 +150,9 @@ class Item(Frozen):
         return self.edited or self.accepted or self.locked
 
     @property
-    def recipe(self) -> str:
+    def input_hash(self) -> str:
         """What the automatic result was made from. A failure has none, so is tried again."""
-        return self.automatic.recipe if self.automatic and self.automatic.transform else ""
+        return self.automatic.input_hash if self.automatic and self.automatic.transform else ""
 
     @property
     def base(self) -> Transform | None:
@@ -175,6 +177,15 @@ class Item(Frozen):
         """The judgement of the corrected transform, unless an edit has outdated it."""
         judgement = self.judgement
         return judgement if judgement and judgement.mapping_hash == self.mapping_hash else None
+
+    @property
+    def needs_judging(self) -> bool:
+        """Whether a person's correction has yet to be compared with the images."""
+        return self.is_corrected and self.base is not None and self.current_judgement is None
+
+    def with_failure(self, message: str) -> Self:
+        """Return the item with an automatic result that failed."""
+        return self.replace(automatic={"verdict": Verdict(status="failed", message=message)})
 
     def transform(self) -> Transform | None:
         """Return the transform in force, or None if there is no usable one."""

@@ -1,15 +1,16 @@
 """The project: everything that a save keeps, as one immutable value."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ..types import Frozen, Triple
 from .eye import Eye
 from .item import Item
-from .section import Orientation, Section
+from .section import Section
+from .specimen import Specimen
 
 
 class AtlasLink(Frozen):
@@ -26,26 +27,34 @@ class AtlasLink(Frozen):
 
 
 class Project(Frozen):
-    """Sections, in their order, and eyes.
+    """A study: specimens with their sections, and subjects with their eyes.
 
     Attributes
     ----------
-    orientation
-        The planes to search. None is coronal in a brain atlas with known axes, and else any.
-    series
-        Whether the sections are one specimen, cut at one angle.
+    specimens
+        One for each name that a section gives. Any that is missing is added with its defaults.
+    last_ids
+        For `section` and `eye`, the highest number ever given out, so that none is used twice.
     """
 
     atlas: AtlasLink | None = None
-    orientation: Orientation | None = None
-    series: bool = False
+    specimens: tuple[Specimen, ...] = ()
     sections: tuple[Section, ...] = ()
     eyes: tuple[Eye, ...] = ()
+    last_ids: dict[str, int] = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _ids_are_unique(self) -> Self:
+    def _check_and_complete(self) -> Self:
         if len({item.id for item in self.items}) != len(self.items):
             raise ValueError("two items have the same id")
+        listed = {specimen.name for specimen in self.specimens}
+        if len(listed) != len(self.specimens):
+            raise ValueError("two specimens have the same name")
+        used = dict.fromkeys(section.specimen for section in self.sections)
+        missing = [Specimen(name=name) for name in used if name not in listed]
+        # The model is frozen, but nobody has seen it yet.
+        self.__dict__["specimens"] = (*self.specimens, *missing)
+        self.__dict__["last_ids"] = _highest_ids(self.last_ids, self.items)
         return self
 
     @property
@@ -57,24 +66,59 @@ class Project(Frozen):
         """Return the item with this id, if the project has it."""
         return next((item for item in self.items if item.id == item_id), None)
 
+    def specimen_of(self, section: Section) -> Specimen:
+        """Return a section's specimen, or a default one if the project does not list it."""
+        found = (each for each in self.specimens if each.name == section.specimen)
+        return next(found, None) or Specimen(name=section.specimen)
+
+    def sections_of(self, specimen: Specimen) -> tuple[Section, ...]:
+        """Return a specimen's sections, in their order."""
+        return tuple(section for section in self.sections if section.specimen == specimen.name)
+
     def with_items(self, items: Iterable[Item]) -> Self:
         """Return the project with these items in place of those with their ids, or at the end."""
         merged = {item.id: item for item in (*self.items, *items)}.values()
-        return self.replace(
-            sections=[item for item in merged if isinstance(item, Section)],
-            eyes=[item for item in merged if isinstance(item, Eye)],
-        )
+        return self.with_only(merged)
 
     def without(self, item_ids: Iterable[str]) -> Self:
         """Return the project without these items."""
         dropped = set(item_ids)
+        return self.with_only(item for item in self.items if item.id not in dropped)
+
+    def with_only(self, items: Iterable[Item]) -> Self:
+        """Return the project with these items alone, in this order. Emptied specimens go."""
+        items = list(items)
+        sections = [item for item in items if isinstance(item, Section)]
+        emptied = {each.specimen for each in self.sections} - {each.specimen for each in sections}
         return self.replace(
-            sections=[item for item in self.sections if item.id not in dropped],
-            eyes=[item for item in self.eyes if item.id not in dropped],
+            specimens=[specimen for specimen in self.specimens if specimen.name not in emptied],
+            sections=sections,
+            eyes=[item for item in items if isinstance(item, Eye)],
         )
+
+    def with_specimens(self, specimens: Iterable[Specimen]) -> Self:
+        """Return the project with these in place of the specimens of their names, or added."""
+        merged = {specimen.name: specimen for specimen in (*self.specimens, *specimens)}
+        return self.replace(specimens=list(merged.values()))
+
+    def with_ids_used_by(self, other: "Project") -> Self:
+        """Return the project, never to give out an id that `other` has given out."""
+        later = {key: last for key, last in other.last_ids.items() if last > self._last_id(key)}
+        return self.replace(last_ids=self.last_ids | later) if later else self
 
     def new_ids(self, prefix: str, count: int) -> list[str]:
         """Return unused ids such as `eye-003`. They hold nothing of a file's or patient's name."""
-        numbers = (item.id.removeprefix(f"{prefix}-") for item in self.items)
-        last = max((int(number) for number in numbers if number.isdecimal()), default=0)
-        return [f"{prefix}-{last + 1 + offset:03d}" for offset in range(count)]
+        first = self._last_id(prefix) + 1
+        return [f"{prefix}-{number:03d}" for number in range(first, first + count)]
+
+    def _last_id(self, prefix: str) -> int:
+        return self.last_ids.get(prefix, 0)
+
+
+def _highest_ids(known: Mapping[str, int], items: Iterable[Item]) -> dict[str, int]:
+    highest = dict(known)
+    for item in items:
+        prefix, _, number = item.id.rpartition("-")
+        if number.isdecimal() and len(number) < 16 and int(number) > highest.get(prefix, 0):
+            highest[prefix] = int(number)
+    return highest

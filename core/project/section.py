@@ -1,7 +1,5 @@
 """A section in a project: its settings, its automatic placement and its edits."""
 
-from typing import Literal
-
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
@@ -11,10 +9,7 @@ from ..geometry.stages import Plane
 from ..geometry.transform import Transform
 from ..types import XY, Frozen, Points
 from .item import Item, Result, Stroke
-
-Orientation = Literal["coronal", "sagittal", "horizontal", "any"]
-IN_SERIES = "/"
-"""In a recipe, it parts the section's own from that of its whole series."""
+from .specimen import DEFAULT_SPECIMEN
 
 
 class Ticks(Frozen):
@@ -42,6 +37,8 @@ class Placement(Result):
     candidates: tuple[Candidate, ...] = ()
     misfits: tuple[tuple[XY, ...], ...] = ()
     """Outlines, in section pixels, of tissue that does not fit the plane."""
+    series_hash: str = ""
+    """A hash of the series that it was fitted in. It is empty for a section placed alone."""
 
 
 class Piece(Frozen):
@@ -57,6 +54,8 @@ class Section(Item):
 
     Attributes
     ----------
+    specimen
+        The name of the specimen that it was cut from.
     number
         Its place in the cutting order, with gaps, if it belongs to a series.
     channel
@@ -73,7 +72,10 @@ class Section(Item):
         Areas to leave out of the fit and of all counts.
     """
 
+    kind = "section"
+
     automatic: Placement | None = None
+    specimen: str = Field(default=DEFAULT_SPECIMEN, min_length=1)
     number: float | None = None
     pixel_um: float | None = Field(default=None, gt=0)
     channel: int | None = Field(default=None, ge=0)

@@ -3,8 +3,10 @@
 import contextlib
 import hashlib
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +21,7 @@ _Item = TypeVar("_Item", bound=Item)
 
 _HASHED_BYTES = 32 * 2**20  # of one file or folder; more than this is sampled
 _SAMPLE_BYTES = 2**14
+_AT_REST_S = 3
 
 
 def sources_of(item: Item) -> dict[str, Source]:
@@ -62,18 +65,17 @@ def source_problem(item: Item, read: bool = True) -> str:
     for source in sources_of(item).values():
         if is_missing(source):
             return f"{source.path.name} is missing. Relink it."
-        if read and source.digest and _digest_if_readable(source) != source.digest:
-            return f"{source.path.name} has changed since it was registered."
-    return _size_problem(item) if read and item.manual and not item.source.digest else ""
+    return _change_in_files(item) if read else ""
 
 
 def reported_verdict(item: Item) -> Verdict:
-    """Return an item's verdict. A person's work on a picture that has since changed is doubtful."""
+    """Return an item's verdict, which is doubtful if a picture has changed since it was found.
+
+    A file that is merely out of reach casts no doubt on a result.
+    """
     verdict = item.verdict()
-    if verdict.status == "failed" or not item.is_held:
-        return verdict
-    missing, problem = source_problem(item, read=False), source_problem(item)
-    return Verdict(status="check", message=problem) if problem and not missing else verdict
+    change = "" if verdict.status == "failed" else _change_in_files(item)
+    return Verdict(status="check", message=change) if change else verdict
 
 
 def relinked(item: _Item, field: str, path: str | Path) -> _Item:
@@ -123,6 +125,17 @@ def relinked_from(project: Project, folder: str | Path, progress: Progress = sil
     return project.with_items(items)
 
 
+def _change_in_files(item: Item) -> str:
+    for source in sources_of(item).values():
+        if (
+            source.digest
+            and not is_missing(source)
+            and _digest_if_readable(source) != source.digest
+        ):
+            return f"{source.path.name} has changed since it was registered."
+    return _size_problem(item) if item.manual and not item.source.digest else ""
+
+
 def _size_problem(item: Item) -> str:
     """Check an image that turned up after its alignment was imported, so has no digest."""
     from ..io.images import open_image
@@ -157,9 +170,17 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _file_digest(path: Path, budget: int) -> bytes:
-    size = path.stat().st_size
+    stat = path.stat()
     if not path.is_file():
         raise InputError(path, "it is not an ordinary file.")
+    # A file's times are coarse, so one that was just written could change again unnoticed.
+    is_at_rest = time.time() - max(stat.st_mtime, stat.st_ctime) > _AT_REST_S
+    read = _remembered_digest if is_at_rest else _remembered_digest.__wrapped__
+    return read(path, budget, stat.st_size, (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
+@lru_cache(maxsize=2**16)
+def _remembered_digest(path: Path, budget: int, size: int, revision: tuple[int, ...]) -> bytes:
     with path.open("rb") as stream:
         if size <= max(budget, 2 * _SAMPLE_BYTES):
             return hashlib.file_digest(stream, "sha256").digest()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
@@ -15,13 +16,14 @@ from ..types import Frozen
 from ..version import program_version
 from .atomic import write_atomically
 from .item import Source
+from .migrations import FORMAT_VERSION, upgrade
 from .project import Project
 
 PROJECT_NAME = "project.registra"
 FORMAT = "registra-project"
-FORMAT_VERSION = 1
 MAX_BYTES = 256 * 2**20
 
+_CURRENT_HEADER = f'{{"format":"{FORMAT}","version":{FORMAT_VERSION},'.encode()
 _Model = TypeVar("_Model", bound=Frozen)
 
 
@@ -56,6 +58,7 @@ class ProjectFile:
         content = _encode(project, self.path)
         if not overwrite and self.changed_on_disk():
             raise ChangedOnDisk(self.path, "another program has changed it since it was opened.")
+        _keep_older_version(self.path)
         digest = hashlib.sha256(content).digest()
         self._known.add(digest)  # after Ctrl-C during the write, the file may hold either
         write_atomically(self.path, content)
@@ -75,6 +78,29 @@ def load_project(path: str | Path) -> Project:
 def project_path(path: str | Path) -> Path:
     """Return the project file that a user means by a file or an output folder."""
     return Path(path, PROJECT_NAME) if Path(path).is_dir() else Path(path)
+
+
+def _keep_older_version(path: Path) -> None:
+    """Copy a file of an earlier format before it is replaced, since its release reads no later."""
+    if not path.is_file():
+        return
+    try:
+        with path.open("rb") as stream:
+            if stream.read(len(_CURRENT_HEADER)) == _CURRENT_HEADER:
+                return
+        content = _read(path)
+        version = _document(content, path)["version"]
+    except (OSError, InputError):
+        return  # There is no project there to keep.
+    if version == FORMAT_VERSION:
+        return
+    for attempt in count(1):
+        name = f"{path.stem}.version-{version}" + (f"-{attempt}" if attempt > 1 else "")
+        copy = path.with_name(name + path.suffix)
+        if not copy.exists():
+            write_atomically(copy, content)
+        if copy.is_file() and copy.read_bytes() == content:
+            return
 
 
 def _encode(project: Project, path: Path) -> bytes:
@@ -108,7 +134,11 @@ def _read(path: Path) -> bytes:
 def _decode(content: bytes, path: Path) -> Project:
     document = _document(content, path)
     try:
-        project = Project.model_validate(document.get("project"))
+        stored = upgrade(document["project"], document["version"])
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise InputError(path, "the project is damaged: a part of it is missing.") from error
+    try:
+        project = Project.model_validate(stored)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = ".".join(map(str, ("project", *first["loc"])))
@@ -136,9 +166,9 @@ def _document(content: bytes, path: Path) -> dict[str, Any]:
         raise InputError(
             path,
             f"a newer Registra saved it, in format version {version}, and this one reads "
-            f"version {FORMAT_VERSION}. Update Registra to open it.",
+            f"up to version {FORMAT_VERSION}. Update Registra to open it.",
         )
-    if version != FORMAT_VERSION:
+    if type(version) is not int or version < 1:
         raise InputError(path, "the project is damaged: it has no valid format version.")
     return document
 

@@ -2,8 +2,3 @@
 
 The engines are imported inside the jobs, so that importing this package stays quick.
 """
-
-from .examples import example_project
-from .items import new_eye, new_sections, placed, registered
-
-__all__ = ["example_project", "new_eye", "new_sections", "placed", "registered"]

@@ -9,11 +9,13 @@ from ..atlas.volume import Atlas
 from ..errors import InputError, RegistraError
 from ..paths import absolute
 from ..progress import Progress, silent
-from ..project.eye import Eye, Registration
-from ..project.item import Item, Source, Verdict
+from ..project.eye import Eye
+from ..project.item import Item, Source
 from ..project.project import Project
-from ..project.section import Orientation, Placement, Section
+from ..project.section import Section
+from ..project.specimen import Orientation
 from ..project.sources import with_digests
+from . import provenance
 from .listing import section_sources
 
 Input = str | Path | Source
@@ -24,7 +26,7 @@ _Item = TypeVar("_Item", bound=Item)
 def new_sections(project: Project, paths: Iterable[Input]) -> list[Section]:
     """Make a section, with an unused id, for each scene of each image in these files and folders.
 
-    A `Source` is taken as it is. An unreadable file gets a section too, which `placed` fails.
+    A `Source` is taken as it is. An unreadable file gets a section too, which `place` fails.
     """
     given = list(paths)
     sources = section_sources(path for path in given if not isinstance(path, Source))
@@ -51,7 +53,7 @@ def as_source(given: Input) -> Source:
     )
 
 
-def inspected(item: _Item) -> _Item:
+def inspect(item: _Item) -> _Item:
     """Fill in what is quick to read: digests, and a section's size and pixel size."""
     from ..io.images import open_image
 
@@ -61,42 +63,48 @@ def inspected(item: _Item) -> _Item:
             picture = open_image(item.source)
             # A person's placement is in the pixels of the size that it was made at.
             size = item.size if item.edited and item.size else picture.size
-            return item.replace(size=size, pixel_um=item.pixel_um or picture.pixel_um)
+            filled = item.replace(size=size, pixel_um=item.pixel_um or picture.pixel_um)
+            return provenance.mark_as_scripted(filled, but=provenance.set_by_a_person(item))
     return item
 
 
-def placed(
+def place(
     section: Section, atlas: Atlas, orientation: Orientation | None, progress: Progress = silent
 ) -> Section:
     """Return the section with a new automatic result. An unusable file gives a `failed` one."""
     from ..io.images import open_image
 
-    section = inspected(section)
+    section = inspect(section)
     try:
         if open_image(section.source).size != section.size:
             raise InputError(section.source.path, "its size has changed since it was aligned.")
         from ..atlas.placement import place_section  # only now: a refusal need not wait for torch
 
-        return section.replace(automatic=place_section(section, atlas, orientation, progress))
+        section = section.replace(automatic=place_section(section, atlas, orientation, progress))
     except RegistraError as error:
-        return section.replace(automatic=Placement(verdict=failure(error)))
+        return section.with_failure(str(error))
+    return provenance.stamp(section, placing_context(atlas, orientation))
 
 
-def registered(eye: Eye, progress: Progress = silent) -> Eye:
+def register(eye: Eye, progress: Progress = silent) -> Eye:
     """Return the eye with a new automatic result. An unusable file gives a `failed` one."""
     from ..io.oct import open_photograph, open_scan
 
-    eye = inspected(eye)
+    eye = inspect(eye)
     try:
         eye = eye.replace(size=open_scan(eye.source).size)
         eye = eye.replace(fundus_size=open_photograph(eye).size)
         from ..retina.registration import register_eye
 
-        return eye.replace(automatic=register_eye(eye, progress))
+        eye = eye.replace(automatic=register_eye(eye, progress))
     except RegistraError as error:
-        return eye.replace(automatic=Registration(verdict=failure(error)))
+        return eye.with_failure(str(error))
+    return provenance.stamp(eye, None)
 
 
-def failure(reason: object) -> Verdict:
-    """Return the verdict of an item that has no result."""
-    return Verdict(status="failed", message=str(reason))
+def placing_context(atlas: Atlas, orientation: Orientation | None) -> object:
+    """Return all that decides a placement, besides the section and the engine."""
+    from ..atlas.learned.model import model_for
+
+    model = model_for(atlas)
+    return atlas.identity, atlas.voxel_um, atlas.calibrated, orientation, model and model.name

@@ -10,43 +10,50 @@ from ..progress import Progress, portion
 from ..project.eye import Eye
 from ..project.item import Item
 from ..project.project import AtlasLink
-from ..project.section import Orientation, Section
+from ..project.section import Section
+from ..project.specimen import Orientation
 from ..types import Array
 from . import provenance
-from .items import placed, registered
+from .items import place, placing_context, register
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What a command's items share.
+    """What a job needs besides its item. An eye needs none of it.
 
     Attributes
     ----------
-    context
-        All that decides a result, besides the item itself.
+    series
+        Whether the section's result may come from the fit of its series.
     draw
         Whether to draw the overlay along with the result, while the picture is at hand.
     """
 
     atlas: AtlasLink | None = None
     orientation: Orientation | None = None
-    context: object = None
+    series: bool = False
     draw: bool = True
+
+
+def is_up_to_date(item: Item, settings: Settings) -> bool:
+    """Whether the item's automatic result is what `solve` would give, or its series' fit of it."""
+    context = None
+    if isinstance(item, Section):
+        if item.automatic and item.automatic.series_hash and not settings.series:
+            return False
+        context = placing_context(linked_atlas(settings.atlas), settings.orientation)
+    return item.input_hash == provenance.input_hash(item, context)
 
 
 def solve(task: tuple[Item, Settings], progress: Progress) -> tuple[Item, bytes | None]:
     """Return the item with a new automatic result, and its overlay."""
     item, settings = task
     solving = portion(progress, 0, 0.9)
-    solved: Item
     if isinstance(item, Section):
-        solved = placed(item, linked_atlas(settings.atlas), settings.orientation, solving)
-    else:
-        assert isinstance(item, Eye)
-        solved = registered(item, solving)
-    solved = provenance.stamped(solved, provenance.recipe(solved, settings.context))
-    solved = provenance.scripted(solved, but=provenance.set_by_a_person(item))
-    return solved, draw((solved, settings), progress) if settings.draw else None
+        item = place(item, linked_atlas(settings.atlas), settings.orientation, solving)
+    elif isinstance(item, Eye):
+        item = register(item, solving)
+    return item, draw((item, settings), progress) if settings.draw else None
 
 
 def draw(task: tuple[Item, Settings], progress: Progress) -> bytes | None:

@@ -81,13 +81,3 @@ def listed_eyes(
         sources = [Source(path=pair.oct, scene=scene, crop=crop) for scene in chosen or [0]]
         eyes += [Eye(id="", source=source, **given) for source in sources]
     return eyes
-
-
-def numbers_in_series(sources: Sequence[Source]) -> list[float | None]:
-    """Number sections by their names, or by their order where several share a file's name."""
-    from ..atlas.numbering import section_numbers
-
-    names = [source.path.name for source in sources]
-    if len(set(names)) < len(names):
-        return [float(number) for number in range(1, len(names) + 1)]
-    return section_numbers(names)

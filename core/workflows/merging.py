@@ -1,149 +1,149 @@
 """Joining a command's items to the project that is already in its output folder."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Generic, TypeVar
 
-from ..errors import RegistraError
-from ..project.item import Item, Source
+from ..errors import InputError, RegistraError
+from ..project.item import Item
 from ..project.project import AtlasLink, Project
-from ..project.section import Section
-from ..project.sources import is_missing, sources_of, with_digests
+from ..project.sources import is_missing, sources_of
 from . import provenance
+from .matching import follow_files
 
 _Item = TypeVar("_Item", bound=Item)
+Update = Callable[[_Item, _Item], _Item | None]
+"""Joins an earlier item to the requested one, or returns None to leave it as it is."""
 
 
 @dataclass(frozen=True)
 class Merge(Generic[_Item]):
-    """A project that holds a command's items, those items, and what the user should know."""
+    """A command's items, joined to a project.
+
+    Attributes
+    ----------
+    project
+        It holds every item. One that had a result is still as it was, settings included.
+    items
+        The named items as the command wants them. Each goes into the project with its result.
+    notes
+        What the user should know.
+    """
 
     project: Project
     items: list[_Item]
     notes: list[str]
 
 
-def with_settings(earlier: _Item, requested: _Item) -> _Item | None:
+def apply_settings(earlier: _Item, requested: _Item) -> _Item | None:
     """Give an item a command's files and settings, or return None if a person has settled it."""
     if provenance.is_settled(earlier):
         return None
     personal = provenance.set_by_a_person(earlier)
     given = {"source", "fundus", *provenance.SETTINGS} - personal
     changed = earlier.replace(**{name: value for name, value in requested if name in given})
-    return provenance.scripted(changed, but=personal)
+    return provenance.mark_as_scripted(changed, but=personal)
 
 
-def merged(
+def merge(
     project: Project,
     requested: Sequence[_Item],
+    matches: Sequence[_Item | None],
     overwrite: bool,
-    atlas: AtlasLink | None = None,
-    update: Callable[[_Item, _Item], _Item | None] = with_settings,
+    update: Update[_Item] = apply_settings,
 ) -> Merge[_Item]:
-    """Put items of one kind into a project, under the ids that it knows them by or new ones.
-
-    `update` joins an earlier item to the requested one, or returns None to leave it as it is.
-    """
+    """Put items of one kind into a project, under the ids of their `matches` or new ones."""
     if not requested:
         raise RegistraError("There is nothing to work on: no image was given.")
-    kind = type(requested[0])
-    earlier = [item for item in project.items if isinstance(item, kind)]
-    new_atlas = atlas is not None and _changes_atlas(project, atlas, overwrite)
-    ids = iter(project.new_ids("section" if kind is Section else "eye", len(requested)))
-    items, kept, overruled = [], [], []
-    for old, new in zip(_matched(requested, earlier), requested, strict=True):
+    kind = requested[0].kind
+    earlier = [item for item in project.items if item.kind == kind]
+    _refuse_absent_folders(
+        [new for new, old in zip(requested, matches, strict=True) if old is None], earlier
+    )
+    ids = iter(project.new_ids(kind, len(requested)))
+    items, standing, kept, overruled = [], [], [], []
+    for old, new in zip(matches, requested, strict=True):
         if old is None:
-            item = provenance.scripted(new.replace(id=next(ids)))
-        elif overwrite or new_atlas:
-            # Annotations stay, since no result bears on them.
-            item = provenance.scripted(new.replace(id=old.id, annotations=old.annotations))
+            item = provenance.mark_as_scripted(new.replace(id=next(ids)))
+        elif overwrite:
+            item = provenance.mark_as_scripted(provenance.start_afresh(old, new))
         elif joined := update(old, new):
             item = joined
             overruled += [item] if provenance.contested(old, new) else []
         else:
-            item = _pointed_at(old, new)
+            item = follow_files(old, new)
             kept.append(item)
         items.append(item)
+        has_result = old is not None and old.base is not None
+        standing.append(follow_files(old, new) if old and has_result else item)
     named = {item.id for item in items}
-    folders = {item.source.path.parent for item in items}
-    others = [item for item in earlier if item.id not in named]
-    dropped = {item.id for item in others if new_atlas or _is_left_over(item, folders)}
-    project = project.without(dropped).with_items(items).replace(atlas=atlas or project.atlas)
+    others = [item for item in earlier if item.id not in named and not _was_mistyped(item)]
+    dropped = {item.id for item in earlier} - named - {item.id for item in others}
+    lost = [item for item in others if any(map(is_missing, sources_of(item).values()))]
     notes = [
-        *_note("Kept the manual work on {}. --overwrite discards it.", kept),
-        *_note("Kept the settings that a person gave {}. --overwrite discards them.", overruled),
-        *_note("The project also holds {}.", [item for item in others if item.id not in dropped]),
+        *note("Kept the manual work on {}. --overwrite discards it.", kept),
+        *note("Kept the settings that a person gave {}. --overwrite discards them.", overruled),
+        *note("The project also holds {}.", others),
+        *note(
+            "The files of {} are missing, and their results are kept. "
+            "`registra relink` finds files that moved, and `registra remove` takes items out.",
+            lost,
+        ),
     ]
-    return Merge(project, items, notes)
+    return Merge(project.with_items(standing).without(dropped), items, notes)
 
 
-def _changes_atlas(project: Project, atlas: AtlasLink, overwrite: bool) -> bool:
+def changes_atlas(project: Project, atlas: AtlasLink) -> bool:
+    """Whether the project's results would not hold in this atlas."""
     old = project.atlas
-    if old is None or (old.identity, old.voxel_um) == (atlas.identity, atlas.voxel_um):
-        return False
-    if not overwrite and any(map(provenance.has_manual_work, project.sections)):
+    return old is not None and (old.identity, old.voxel_um) != (atlas.identity, atlas.voxel_um)
+
+
+def check_change_of_atlas(
+    project: Project, matches: Sequence[Item | None], overwrite: bool
+) -> None:
+    """Raise unless the command names, and may replace, every section that holds any work."""
+    assert project.atlas
+    named = {item.id for item in matches if item}
+    worked_on = [each for each in project.sections if provenance.has_manual_work(each)]
+    left_out = [s for s in project.sections if s.id not in named and s.base]
+    if left_out := left_out or [each for each in worked_on if each.id not in named]:
         raise RegistraError(
-            f"The project in the output folder holds manual work in {old.name}, which would not "
-            "fit another atlas or voxel size. Choose another folder, or --overwrite to discard it."
+            f"The project in the output folder holds {list_names(left_out)} in "
+            f"{project.atlas.name}, which another atlas or voxel size would leave with no result. "
+            "Choose another folder, or name every section."
         )
-    return True
+    if worked_on and not overwrite:
+        raise RegistraError(
+            f"The project in the output folder holds manual work in {project.atlas.name}, which "
+            "would not fit another atlas or voxel size. Choose another folder, or --overwrite to "
+            "discard it."
+        )
 
 
-def _is_left_over(item: Item, folders: set[Path]) -> bool:
-    """Whether an unnamed item's file was mistyped or deleted, and not just on an absent drive."""
-    gone = is_missing(item.source) and (item.base is None or item.source.path.parent in folders)
-    return gone and not provenance.has_manual_work(item)
+def note(sentence: str, items: Sequence[Item]) -> list[str]:
+    """Return the sentence with the items' files filled in, or nothing if there are no items."""
+    return [sentence.format(list_names(items))] if items else []
 
 
-def _matched(requested: Sequence[_Item], earlier: Sequence[_Item]) -> list[_Item | None]:
-    """Return, for each requested item, the earlier item that it stands for, if any."""
-    matches: list[_Item | None] = [None] * len(requested)
-    free = {item.id: item for item in earlier}
-
-    def match(
-        candidates: Iterable[_Item],
-        key: Callable[[_Item], Hashable],
-        read: Callable[[_Item], _Item] = lambda item: item,
-    ) -> None:
-        by_key = defaultdict(list)
-        for candidate in candidates:
-            by_key[key(candidate)].append(candidate.id)
-        for index, item in enumerate(requested):
-            if by_key and matches[index] is None and (found := by_key.get(key(read(item)))):
-                matches[index] = free.pop(found.pop(0))
-
-    match(free.values(), lambda item: _inputs(item, "path"))
-    # Files that have moved or been renamed are known by their content.
-    lost = [item for item in free.values() if any(map(is_missing, _pictures(item).values()))]
-    known = [item for item in lost if all(each.digest for each in _pictures(item).values())]
-    match(known, lambda item: _inputs(item, "digest"), with_digests)
-    # An alignment that was imported without its images knows only their names.
-    unseen = [item for item in lost if item.manual and not item.source.digest and item.id in free]
-    match(unseen, lambda item: item.source.path.stem.casefold())
-    # A file that now comes with another photograph or crop replaces its earlier item.
-    replaceable = [item for item in free.values() if not provenance.has_manual_work(item)]
-    match(replaceable, lambda item: (item.source.path, item.source.scene))
-    return matches
-
-
-def _pointed_at(earlier: _Item, requested: _Item) -> _Item:
-    """Follow files that moved. The digests stay, so that a changed file is still noticed."""
-    old, new = _pictures(earlier), _pictures(requested)
-    moved = {name: new[name].replace(digest=old[name].digest) for name in old.keys() & new.keys()}
-    return earlier.replace(**moved)
-
-
-def _pictures(item: Item) -> dict[str, Source]:
-    return {name: each for name, each in sources_of(item).items() if name in ("source", "fundus")}
-
-
-def _inputs(item: Item, known_by: str) -> Hashable:
-    return tuple((getattr(s, known_by), s.scene, s.crop) for s in _pictures(item).values())
-
-
-def _note(sentence: str, items: Sequence[Item]) -> list[str]:
+def list_names(items: Sequence[Item]) -> str:
+    """Name the first few items' files, and count the rest."""
     names = ", ".join(item.source.path.name for item in items[:3])
-    more = f" and {len(items) - 3} more" if len(items) > 3 else ""
-    return [sentence.format(names + more)] if items else []
+    return names + (f" and {len(items) - 3} more" if len(items) > 3 else "")
+
+
+def _refuse_absent_folders(unknown: Sequence[Item], earlier: Sequence[Item]) -> None:
+    """A folder on an unplugged drive would otherwise be taken for one more, missing, image."""
+    folders = {item.source.path.parent for item in earlier if item.base}
+    for item in unknown:
+        if item.source.path in folders and is_missing(item.source):
+            raise InputError(
+                item.source.path, "there is no such folder. Its results stay in the project."
+            )
+
+
+def _was_mistyped(item: Item) -> bool:
+    """Whether an item holds no result and no work, and its path leads to no image."""
+    if item.base is not None or provenance.has_manual_work(item):
+        return False
+    return is_missing(item.source) or (item.size is None and item.source.path.is_dir())

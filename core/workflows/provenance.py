@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from ..project.item import Item
-from ..version import program_version
+from ..version import engine_hash
 
 _Item = TypeVar("_Item", bound=Item)
 
@@ -18,7 +18,9 @@ SETTINGS = (
 
 _BY_COMMAND = (*SETTINGS, "manual", "landmarks")  # the last two by `import`
 _READ_OR_COMPUTED = {"id", "size", "fundus_size", "automatic", "scripted", "judgement", "tissue"}
+_KEPT_WHEN_OVERWRITTEN = {"id", "annotations"}
 _NO_PART_IN_A_RESULT = {
+    "specimen",
     *("annotations", "accepted", "locked", "excluded"),
     *("number", "contrast", "shown_channel", "depth_um"),
 }
@@ -31,7 +33,7 @@ def is_settled(item: Item) -> bool:
 
 def has_manual_work(item: Item) -> bool:
     """Whether dropping the item would lose anything that a person did."""
-    fields = set(type(item).model_fields) - _READ_OR_COMPUTED - {"source", "fundus"}
+    fields = set(type(item).model_fields) - _READ_OR_COMPUTED - {"source", "fundus", "specimen"}
     return is_settled(item) or bool(set_by_a_person(item, fields))
 
 
@@ -46,22 +48,28 @@ def contested(earlier: Item, requested: Item) -> set[str]:
     return {name for name in both if _mark(earlier, name) != _mark(requested, name)}
 
 
-def scripted(item: _Item, but: Iterable[str] = ()) -> _Item:
+def mark_as_scripted(item: _Item, but: Iterable[str] = ()) -> _Item:
     """Record that a command gave the item's settings, so that a later one may replace them."""
     given = sorted(_set_fields(item, _BY_COMMAND) - set(but))
     return item.replace(scripted=[_mark(item, name) for name in given])
 
 
-def recipe(item: Item, context: object) -> str:
+def input_hash(item: Item, context: object) -> str:
     """Hash all that decides an item's automatic result. Where its files lie is no part of it."""
     settings = item.model_dump(exclude=_READ_OR_COMPUTED | _NO_PART_IN_A_RESULT)
-    return fingerprint([program_version(), context, settings])
+    return fingerprint([engine_hash(), context, settings])
 
 
-def stamped(item: _Item, made_by: str) -> _Item:
-    """Record the recipe in the item's automatic result."""
+def stamp(item: _Item, context: object) -> _Item:
+    """Record the hash of its inputs in the item's new automatic result."""
     assert item.automatic is not None
-    return item.replace(automatic=item.automatic.replace(recipe=made_by))
+    return item.replace(automatic=item.automatic.replace(input_hash=input_hash(item, context)))
+
+
+def start_afresh(earlier: _Item, requested: _Item) -> _Item:
+    """Return the requested item, with those of the earlier one's fields that no result affects."""
+    kept = {name: value for name, value in earlier if name in _KEPT_WHEN_OVERWRITTEN}
+    return requested.replace(**kept)
 
 
 def fingerprint(value: Any) -> str:

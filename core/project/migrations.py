@@ -1,0 +1,42 @@
+"""Upgrading the documents of earlier format versions, one version at a time."""
+
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any
+
+from .specimen import DEFAULT_SPECIMEN
+
+Document = dict[str, Any]
+
+
+def upgrade(project: Document, version: int) -> Document:
+    """Return the `project` of a file of this format version, as the current version holds it."""
+    for step in _STEPS[version - 1 :]:
+        project = step(project)
+    return project
+
+
+def _from_version_1(project: Document) -> Document:
+    """Version 1 was one specimen, and held both of a result's hashes in one `recipe`."""
+    project = dict(project)
+    settings = {key: project.pop(key) for key in ("orientation", "series") if key in project}
+    sections = project.get("sections", [])
+    folders = {PurePosixPath(section["source"]["path"]).parent.name for section in sections}
+    name = folders.pop() if len(folders) == 1 else ""
+    name = DEFAULT_SPECIMEN if name in ("", "..") else name
+    project["specimens"] = [{"name": name, **settings}] if sections else []
+    project["sections"] = [_split_recipe(section) | {"specimen": name} for section in sections]
+    project["eyes"] = [_split_recipe(eye) for eye in project.get("eyes", [])]
+    return project
+
+
+def _split_recipe(item: Document) -> Document:
+    if not item.get("automatic"):
+        return item
+    result = dict(item["automatic"])
+    result["input_hash"], _, series_hash = result.pop("recipe", "").partition("/")
+    return item | {"automatic": result | ({"series_hash": series_hash} if series_hash else {})}
+
+
+_STEPS: tuple[Callable[[Document], Document], ...] = (_from_version_1,)
+FORMAT_VERSION = len(_STEPS) + 1
