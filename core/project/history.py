@@ -69,6 +69,8 @@ class History:
         """Go back one step, if there is one."""
         if len(self._done) > 1:
             self._undone.append(self._done.pop())
+            # An export may already name an item whose addition is now undone.
+            self.amend(self.project.with_ids_used_by(self._undone[-1].project))
 
     def redo(self) -> None:
         """Go forward one step, if there is one."""

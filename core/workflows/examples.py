@@ -10,10 +10,12 @@ from ..progress import Progress, silent
 from ..project.item import Item
 from ..project.project import Project
 from ..project.sources import is_missing, sources_of
-from ..project.storage import PROJECT_NAME, load_project, save_project
-from ..version import program_version
+from ..project.storage import load_project, save_project
+from ..version import engine_hash, program_version
 from . import jobs
 from .items import new_eye, new_sections
+
+_KEPT_PREFIX = "engine-"
 
 
 def example_project(progress: Progress = silent) -> Project:
@@ -24,12 +26,12 @@ def example_project(progress: Progress = silent) -> Project:
     folder = _folder()
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "writing.lock"):
-        if (folder / PROJECT_NAME).exists() and _is_whole(project := load_project(folder)):
-            return project.with_items(
-                _without_stale_result(project, item) for item in project.items
-            )
+        if _kept_project().exists() and _is_whole(project := load_project(_kept_project())):
+            return project
         project = write_examples(folder, progress)
-        save_project(project, folder / PROJECT_NAME)
+        for outdated in folder.glob(f"{_KEPT_PREFIX}*.registra"):
+            outdated.unlink()
+        save_project(project, _kept_project())
         return project
 
 
@@ -38,7 +40,7 @@ def solve_example(project: Project, item: Item, progress: Progress = silent) -> 
     item, _ = jobs.solve((item, jobs.Settings(project.atlas, draw=False)), progress)
     if item.transform():
         with FileLock(_folder() / "writing.lock"):
-            save_project(load_project(_folder()).with_items([item]), _folder() / PROJECT_NAME)
+            save_project(load_project(_kept_project()).with_items([item]), _kept_project())
     return item
 
 
@@ -59,10 +61,9 @@ def write_examples(folder: Path, progress: Progress = silent) -> Project:
     return project.with_items([*new_sections(project, [section]), eye])
 
 
-def _without_stale_result(project: Project, item: Item) -> Item:
-    """Drop a kept result that another engine found."""
-    is_stale = item.automatic and not jobs.is_up_to_date(item, jobs.Settings(project.atlas))
-    return item.replace(automatic=None) if is_stale else item
+def _kept_project() -> Path:
+    """Results are kept under the engine's hash, so that none outlives the engine that found it."""
+    return _folder() / f"{_KEPT_PREFIX}{engine_hash()}.registra"
 
 
 def _folder() -> Path:
