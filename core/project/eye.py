@@ -1,5 +1,6 @@
 """An eye in a project: an OCT scan, a photograph, their registration and its edits."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -7,11 +8,18 @@ from pydantic import Field
 
 from ..geometry.pixels import corners
 from ..types import XY, StoredSize
-from .item import Item, Result, Source, Stroke, Verdict
+from .item import Item, Origin, Result, Source, Stroke, Verdict
 
 Side = Literal["right", "left"]
 Projection = Literal["auto", "std", "mean", "max", "min", "rpe", "shadow"]
 Method = Literal["fuzzy", "paper", "rigid", "similarity", "affine", "tps-rpm"]
+FoveaSource = Literal["a person", "the pit in the layers", "the photograph"]
+
+_DISC_TO_FOVEA_MM = (3.4, 6.5)
+_DISC_TO_MACULA_MM = (3.0, 7.0)
+"""Eyes have about 4.7 mm. These limits are wider because the macula is only a rough place."""
+_SIZE_TOLERANCE = 1.15
+"""A size that is rounded, or corrected for the eye's length, stays this near to the file's."""
 
 
 class Registration(Result):
@@ -28,8 +36,15 @@ class Registration(Result):
         What the OCT file says of the scan's size and of the eye.
     fundus_um
         The size of a fundus pixel by the localizer's scale, for a scan that is no raster.
+    photograph_side
+        The eye that the photograph's own file names.
     fovea, disc
         In fundus pixels. None if the photograph does not show them clearly.
+    macula
+        Where the vessels put the fovea, to about a millimetre. It is found with every confirmed
+        disc, so a result that lacks it, as all of format version 1 do, has no disc or fovea in use.
+    pit
+        The foveal pit in the file's layers, in scan pixels.
     """
 
     projection: Projection = "auto"
@@ -41,6 +56,9 @@ class Registration(Result):
     fundus_um: float | None = None
     fovea: XY | None = None
     disc: XY | None = None
+    photograph_side: Side | None = None
+    macula: XY | None = None
+    pit: XY | None = None
 
 
 class Eye(Item):
@@ -63,6 +81,8 @@ class Eye(Item):
         Outlines, in fundus pixels, within which mapped points are left out of the fit.
     side, fovea, disc
         A person's corrections to the automatic ones.
+    revised
+        Which of `side`, `scan_mm` and `depth_um` a person set after the eye had a result.
     """
 
     automatic: Registration | None = None
@@ -80,6 +100,7 @@ class Eye(Item):
     side: Side | None = None
     fovea: XY | None = None
     disc: XY | None = None
+    revised: tuple[str, ...] = ()
 
     @property
     def target_dimensions(self) -> int:
@@ -91,14 +112,49 @@ class Eye(Item):
         return super().edited or bool(guided)
 
     @property
+    def origin(self) -> Origin:
+        # These edits are no part of `edited`, because a rerun keeps them and so need not stop.
+        is_revised = self.fovea or self.disc or self.revised
+        origin = super().origin
+        return "edited" if origin == "automatic" and is_revised else origin
+
+    @property
+    def known_fovea(self) -> tuple[XY, FoveaSource] | tuple[None, None]:
+        """The fovea on the photograph, and the best source that gives one."""
+        result = self.automatic
+        if self.fovea:
+            return self.fovea, "a person"
+        if result and result.pit:
+            x, y = self.map([result.pit])[0].tolist()
+            if math.isfinite(x + y):
+                return (x, y), "the pit in the layers"
+        if result and result.macula and result.fovea:
+            return result.fovea, "the photograph"
+        return None, None
+
+    @property
     def fovea_px(self) -> XY | None:
-        """The fovea on the photograph: a person's, else the automatic one."""
-        return self.fovea or (self.automatic.fovea if self.automatic else None)
+        """The fovea on the photograph: a person's, else the pit, else the photograph's own."""
+        return self.known_fovea[0]
 
     @property
     def disc_px(self) -> XY | None:
-        """The optic disc on the photograph: a person's, else the automatic one."""
-        return self.disc or (self.automatic.disc if self.automatic else None)
+        """The optic disc on the photograph: a person's, else a confirmed automatic one."""
+        result = self.automatic
+        return self.disc or (result.disc if result and result.macula else None)
+
+    @property
+    def error_px(self) -> float | None:
+        """The error of the transform in force. None if it has not been measured."""
+        measured = self.current_judgement if self.is_corrected else self.automatic
+        return measured.error_px if measured else None
+
+    @property
+    def error_um(self) -> float | None:
+        """The same in micrometres, if the scale is known."""
+        error = self.error_px
+        pixel_um = None if error is None else self.fundus_um
+        return None if error is None or pixel_um is None else error * pixel_um
 
     @property
     def known_scan_mm(self) -> XY | None:
@@ -118,34 +174,77 @@ class Eye(Item):
     @property
     def known_side(self) -> tuple[Side | None, str]:
         """Which eye it is, and how that is known."""
-        in_file, pictured = self._file_side, self._pictured_side
-        if self.side:
-            return self.side, "set by a person"
-        if in_file and pictured and in_file != pictured:
-            return in_file, f"the file says {in_file}, but the disc's side says {pictured}"
-        if in_file:
-            return in_file, "the file and the disc's side" if pictured else "the file"
-        return pictured, "the disc's side" if pictured else "neither the file nor the disc tells"
+        witnesses = self._sides()
+        if not witnesses:
+            return None, "neither the file nor the disc tells"
+        side = next(iter(witnesses.values()))
+        if dispute := _dispute(witnesses):
+            return side, dispute
+        return side, "set by a person" if self.side else " and ".join(witnesses)
+
+    @property
+    def doubts(self) -> list[str]:
+        """What speaks against the eye's side or scale, whoever gave them."""
+        dispute = _dispute(self._sides())
+        side = dispute and f"Which eye is it? {dispute[0].upper()}{dispute[1:]}."
+        return [doubt for doubt in (side, self._size_doubt() or self._distance_doubt()) if doubt]
 
     def verdict(self) -> Verdict:
         verdict = super().verdict()
-        in_dispute = {self._file_side, self._pictured_side} == {"left", "right"}
-        if verdict.status == "failed" or self.accepted or self.side or not in_dispute:
+        if verdict.status == "failed" or self.accepted or not (doubts := self.doubts):
             return verdict
-        doubt = f"Which eye is it? The{self.known_side[1].removeprefix('the')}."
-        return Verdict(
-            status="check",
-            confidence=min(verdict.confidence, 0.5),
-            message=f"{doubt} {verdict.message}".strip(),
+        message = " ".join((*doubts, verdict.message)).strip()
+        return Verdict(status="check", confidence=min(verdict.confidence, 0.5), message=message)
+
+    def _sides(self) -> dict[str, Side]:
+        """Return the side by each source that tells one, the most trusted first."""
+        result, offset = self.automatic, self._to_disc()
+        pictured: Side | None = None
+        # The disc is nasal to the fovea: to its right in an upright photograph of a right eye.
+        if offset and abs(offset[0]) > abs(offset[1]):
+            pictured = "right" if offset[0] > 0 else "left"
+        sides = {
+            "a person": self.side,
+            "the file": result.file_side if result else None,
+            "the photograph's file": result.photograph_side if result else None,
+            "the disc's side": pictured,
+        }
+        return {source: side for source, side in sides.items() if side}
+
+    def _to_disc(self) -> XY | None:
+        """Return the way to the disc from the fovea, or else from the macula, in fundus pixels."""
+        disc = self.disc_px
+        start = disc and (self.fovea_px or (self.automatic.macula if self.automatic else None))
+        return (disc[0] - start[0], disc[1] - start[1]) if disc and start else None
+
+    def _size_doubt(self) -> str:
+        stated, in_file = self.scan_mm, self.automatic.scan_mm if self.automatic else None
+        if not stated or not in_file:
+            return ""
+        if all(
+            max(pair) <= _SIZE_TOLERANCE * min(pair) for pair in zip(stated, in_file, strict=True)
+        ):
+            return ""
+        given, recorded = (f"{width:.3g} x {height:.3g} mm" for width, height in (stated, in_file))
+        return f"The scan's size is given as {given}, but its file says {recorded}."
+
+    def _distance_doubt(self) -> str:
+        offset = self._to_disc()
+        if offset is None or (pixel_um := self.fundus_um) is None:
+            return ""
+        distance = math.hypot(*offset) * pixel_um / 1000
+        least, most = _DISC_TO_FOVEA_MM if self.fovea_px else _DISC_TO_MACULA_MM
+        if least <= distance <= most:
+            return ""
+        return (
+            f"At this scale the disc is {distance:.1f} mm from the fovea, where about 4.7 mm is "
+            "usual. Check the scan's size, and both marks."
         )
 
-    @property
-    def _file_side(self) -> Side | None:
-        return self.automatic.file_side if self.automatic else None
 
-    @property
-    def _pictured_side(self) -> Side | None:
-        """The disc is nasal to the fovea: to its right in an upright photograph of a right eye."""
-        if self.disc_px is None or self.fovea_px is None:
-            return None
-        return "right" if self.disc_px[0] > self.fovea_px[0] else "left"
+def _dispute(sides: dict[str, Side]) -> str:
+    """Say how the sources differ about the side, or return "" if they agree."""
+    claims = [f"{source} says {side}" for source, side in sides.items()]
+    first = next(iter(sides.values()), None)
+    against = [claim for claim, side in zip(claims, sides.values(), strict=True) if side != first]
+    return f"{claims[0]}, but {' and '.join(against)}" if against else ""

@@ -4,11 +4,13 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .eye import Eye
 from .item import Item, Source
 from .project import Project
 
 MAX_STEPS = 2000
 """Steps share all that they leave unchanged, so this many take a few megabytes."""
+_STATED = ("side", "scan_mm", "depth_um")
 
 
 @dataclass(eq=False)
@@ -87,9 +89,11 @@ def pixels_of(item: Item) -> tuple[Hashable, ...]:
 
 
 def with_changes(item: Item, changes: Mapping[str, Any]) -> Item:
-    """Return the changed item. An acceptance lapses if the item's points now map elsewhere."""
+    """Return the changed item. An acceptance lapses if any number that it vouched for changes."""
     changed = item.replace(**changes)
-    if item.accepted and "accepted" not in changes and _mapping(changed) != _mapping(item):
+    if isinstance(item, Eye) and item.base is not None:
+        changed = changed.replace(revised=_revised(item, changes))
+    if item.accepted and "accepted" not in changes and _vouched_for(changed) != _vouched_for(item):
         return changed.replace(accepted=False)
     return changed
 
@@ -113,6 +117,18 @@ def with_result(current: Item, before: Item, after: Item) -> Item:
     return with_changes(current, changes) if changes else current
 
 
-def _mapping(item: Item) -> tuple[object, ...]:
+def _revised(eye: Eye, changes: Mapping[str, Any]) -> list[str]:
+    """Return which of the eye's stated facts are a person's after the changes."""
+    differing = {
+        name for name in _STATED if name in changes and changes[name] != getattr(eye, name)
+    }
+    cleared = {name for name in differing if changes[name] is None}
+    return sorted({*eye.revised, *differing} - cleared)
+
+
+def _vouched_for(item: Item) -> tuple[object, ...]:
     pairs = [(pair.source, pair.target) for pair in item.landmarks if pair.active]
-    return item.base, pairs, item.landmarks_alone, getattr(item, "pieces", ())
+    mapping = item.base, pairs, item.landmarks_alone, getattr(item, "pieces", ())
+    if not isinstance(item, Eye):
+        return mapping
+    return *mapping, item.known_fovea, item.disc_px, *(getattr(item, name) for name in _STATED)

@@ -5,15 +5,19 @@ to a weaker sink. That pattern is matched at every position, on either side and 
 so nothing depends on the disc being bright. The fovea is then the dark, empty spot on which the
 thin vessels converge.
 
+A fork in a vessel can match the pattern too, so the disc must also stand out from the retina
+around it. The fovea must be dark, empty and without a rival, or only its rough place is given.
+
 Positions are complex numbers, in the cells of a coarse grid.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from scipy import fft, ndimage
 
-from ..geometry.pixels import scaled_size
+from ..geometry.pixels import pixel_grid, scaled_size
 from ..geometry.resampling import resized
 from ..types import XY, Array
 from .field import field_diameter
@@ -28,16 +32,38 @@ _TILTS = (-0.2, 0, 0.2, 0.4)
 _LEAST_MATCH = 0.33
 _LEAST_HUB = 0.03
 _SIDE_MARGIN = 0.04
+_LEAST_DISC_CONTRAST = 0.15
+_MOST_MACULAR_CROWDING = 1.0
+_MOST_FOVEAL_CROWDING = 0.35
+_LEAST_DARKNESS = 2.0
+_LEAST_LEAD = 1.0
+_DISC_RADIUS = 0.06
+_DISC_CROWDING = 1.5
 _STEPS = fft.fftfreq(_GRID, 1 / _GRID).astype(np.float32)
 _OFFSETS = _STEPS + 1j * _STEPS[:, None] + np.complex64(0.01)
 _PLACES = np.arange(_GRID) + 1j * np.arange(_GRID)[:, None]
 
 
-def disc_and_fovea(photo: View) -> tuple[XY | None, XY | None]:
-    """Return both in full-size pixels, or None for both if the picture leaves them in doubt."""
+@dataclass(frozen=True)
+class Anatomy:
+    """What a photograph shows, in its full-size pixels. What is in doubt is None.
+
+    Attributes
+    ----------
+    macula
+        Where the arcades put the fovea. It may be a millimetre out, but tells the side.
+    """
+
+    disc: XY | None = None
+    macula: XY | None = None
+    fovea: XY | None = None
+
+
+def find_anatomy(photo: View) -> Anatomy:
+    """Find the disc, and from it the macula and the fovea."""
     lines = photo.lines
     if len(lines) < 300:
-        return None, None
+        return Anatomy()
     cell = field_diameter(photo.field) / _FIELD_CELLS
     corner = np.array([photo.field.any(axis=axis).argmax() for axis in (0, 1)])
     origin = corner + (0.5 - _MARGIN) * cell - 0.5
@@ -63,7 +89,7 @@ def disc_and_fovea(photo: View) -> tuple[XY | None, XY | None]:
     looks_inwards = inwards * np.sign(to_fovea.real) > 0.15 * _FIELD_CELLS
     margin = (match - rival) / _SIDE_MARGIN
     if match < _LEAST_MATCH or margin < (2.5 if hub < _LEAST_HUB else 0.25 if looks_inwards else 1):
-        return None, None
+        return Anatomy()
 
     tissue = photo.field * (1 - photo.probability)
     light, tissue, field = map(on_grid, (np.abs(photo.image) * tissue, tissue, photo.field))
@@ -84,9 +110,25 @@ def disc_and_fovea(photo: View) -> tuple[XY | None, XY | None]:
     expected = np.square(np.log(np.abs(ray) / (0.36 * _FIELD_CELLS)) / 0.22)
     expected += np.square(np.angle(ray / to_fovea) / 0.4)
     expected += np.square(np.angle(ray / complex(np.sign(to_fovea.real), 0.12)) / 0.2)
-    fovea = _peak(6 * convergence + 2.5 * darkness - 2 * crowding - expected - 3 * (field < 0.9))
+    score = 6 * convergence + 2.5 * darkness - 2 * crowding - expected - 3 * (field < 0.9)
+    fovea = _peak(score)
+    at_disc, at_fovea = ((round(place.imag), round(place.real)) for place in (disc, fovea))
+    is_macula = field[at_fovea] > 0.9 and crowding[at_fovea] < _MOST_MACULAR_CROWDING
+    if contrast[at_disc] < _LEAST_DISC_CONTRAST or not is_macula:
+        return Anatomy()
+    lead = score[at_fovea] - score[np.abs(_PLACES - fovea) > 4].max()
+    is_plain = darkness[at_fovea] > _LEAST_DARKNESS and crowding[at_fovea] < _MOST_FOVEAL_CROWDING
     found = photo.to_full(origin + cell * np.array([(p.real, p.imag) for p in (disc, fovea)]))
-    return tuple(found[0].tolist()), tuple(found[1].tolist())
+    disc_px, macula = ((x, y) for x, y in found.tolist())
+    return Anatomy(disc_px, macula, macula if is_plain and lead > _LEAST_LEAD else None)
+
+
+def is_among_trunks(photo: View, point: Array) -> bool:
+    """Say whether vessels crowd a full-size point as they do the disc, and never the fovea."""
+    near = np.linalg.norm(pixel_grid(photo.size) - photo.from_full(point[None]), axis=2)
+    near = (near < _DISC_RADIUS * field_diameter(photo.field)) & photo.field
+    usual = photo.probability[photo.field].mean()
+    return bool(near.any() and photo.probability[near].mean() > _DISC_CROWDING * usual)
 
 
 def _arcades(flow: Array, bulk: Array) -> list[tuple[float, complex, complex]]:

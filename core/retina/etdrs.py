@@ -10,7 +10,7 @@ from scipy import ndimage
 from ..errors import RegistraError
 from ..geometry.pixels import pixel_grid
 from ..project.eye import Eye
-from ..types import Array, Points
+from ..types import XY, Array, Points
 
 if TYPE_CHECKING:
     from ..io.oct import Scan
@@ -27,15 +27,36 @@ class SectorThickness:
     Attributes
     ----------
     mean_um
-        None if less than half of the sector was measured.
+        None if less than half of the sector was measured, or if nothing confirms the fovea.
     coverage
-        The share of the sector that was.
+        The share of the sector that was measured. None without a confirmed fovea.
     """
 
     layer: str
     sector: str
     mean_um: float | None
-    coverage: float
+    coverage: float | None
+
+
+def grid_centre(eye: Eye) -> XY | None:
+    """Return the fovea if thickness may be measured about it: a person's, or the pit.
+
+    The photograph's estimate is often 300 µm out, which is too far for the central sector.
+    """
+    fovea, source = eye.known_fovea
+    return None if source == "the photograph" else fovea
+
+
+def centre_text(eye: Eye) -> str:
+    """Say where the grid is centred and who set it, or why no thickness is given."""
+    centre = grid_centre(eye)
+    if centre is None:
+        return (
+            "No thickness is given, because no pit has confirmed the fovea. Mark the fovea in "
+            "the window, or register the eye again if an earlier release did."
+        )
+    (x, y), source = centre, eye.known_fovea[1]
+    return f"The grid is centred at x {x:.0f}, y {y:.0f} on the photograph, set by {source}."
 
 
 def grid_lines(eye: Eye) -> list[Points]:
@@ -61,8 +82,9 @@ def sector_thickness(eye: Eye, scan: "Scan") -> list[SectorThickness]:
     """Measure between the outermost boundaries, and between each two neighbours.
 
     Raises `RegistraError`, saying what is missing, if the file or the result does not allow it.
+    Without a confirmed fovea every sector is empty, and `centre_text` says why.
     """
-    transform, fovea, pixel_um = eye.transform(), eye.fovea_px, eye.fundus_um
+    transform, fovea, pixel_um = eye.transform(), grid_centre(eye), eye.fundus_um
     depth_um = eye.depth_um or scan.depth_um
     if len(scan.layers) < 2:
         raise RegistraError("The OCT file holds no layer boundaries.")
@@ -72,8 +94,14 @@ def sector_thickness(eye: Eye, scan: "Scan") -> list[SectorThickness]:
         raise RegistraError("The eye is not registered yet.")
     if pixel_um is None or depth_um is None:
         raise RegistraError("The scan's size in millimetres is not known.")
+    names, parts = list(scan.layers), sector_names(eye)
+    layers = dict.fromkeys([(names[0], names[-1]), *pairwise(names)])
     if fovea is None:
-        raise RegistraError("The fovea was not found. Mark it on the photograph.")
+        return [
+            SectorThickness(" to ".join(pair), part, None, None)
+            for pair in layers
+            for part in parts
+        ]
     offsets = ((pixel_grid((_SAMPLES,) * 2) + 0.5) / _SAMPLES * 2 - 1).reshape(-1, 2) * RADII_UM[2]
     offsets = offsets[np.hypot(*offsets.T) < RADII_UM[2]]
     ring = np.searchsorted(RADII_UM, np.hypot(*offsets.T))
@@ -82,13 +110,12 @@ def sector_thickness(eye: Eye, scan: "Scan") -> list[SectorThickness]:
     a_scans = transform.inverse()(offsets / pixel_um + fovea)
     scanned = was_scanned(scan, a_scans)
     at = np.where(scanned[:, None], a_scans, 0).T[::-1]
-    names = list(scan.layers)
     table = []
-    for inner, outer in dict.fromkeys([(names[0], names[-1]), *pairwise(names)]):
+    for inner, outer in layers:
         depths: Array = np.abs(scan.layers[outer] - scan.layers[inner]) * depth_um
         values = ndimage.map_coordinates(depths, at, float, order=1, mode="nearest")
         known = scanned & np.isfinite(values)
-        for number, name in enumerate(sector_names(eye)):
+        for number, name in enumerate(parts):
             coverage = float(known[sectors == number].mean())
             measured = values[known & (sectors == number)]
             mean = float(measured.mean()) if coverage >= _LEAST_COVERAGE else None

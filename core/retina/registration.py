@@ -12,12 +12,13 @@ from ..geometry.transform import Transform
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye, Projection, Registration
 from ..project.item import Result, Verdict
-from ..types import Array, Points
-from .anatomy import disc_and_fovea
+from ..types import XY, Array, Points
+from .anatomy import Anatomy, find_anatomy, is_among_trunks
 from .baselines import fit_baseline, paper_window
 from .localizer import through_localizer
 from .maps import EyeMaps, eye_maps
 from .pairing import Pairing, better, pair, placement_through
+from .pit import find_pit
 from .sparse import MOST_BSCANS, RULES, fit_sparse
 from .vessels import model_name
 from .views import View
@@ -38,17 +39,20 @@ def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
     photo = maps.photo.without(eye.rejected)
     with helpers(1) as beside:
         beside.submit(lambda: photo.index)  # the search needs it only after its first part
-        anatomy = beside.submit(disc_and_fovea, maps.photo)
+        finding = beside.submit(find_anatomy, maps.photo)
         result = _best_result(maps, photo, progress)
-        disc, fovea = anatomy.result()
+        anatomy = finding.result()
     message = " ".join((result.verdict.message, *maps.scan.notes)).strip()
     result = result.replace(
         verdict=result.verdict.replace(message=message),
         models=(model_name(eye.vessel_weights.path if eye.vessel_weights else None),),
         scan_mm=maps.scan.scan_mm,
         file_side=maps.scan.side,
-        disc=disc,
-        fovea=fovea,
+        photograph_side=maps.picture.side,
+        disc=anatomy.disc,
+        macula=anatomy.macula,
+        fovea=anatomy.fovea,
+        pit=_macular_pit(maps, result.transform, anatomy),
     )
     scale = Eye(
         id="", source=eye.source, size=maps.scan.size, scan_mm=eye.scan_mm, automatic=result
@@ -56,6 +60,18 @@ def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
     if result.error_px is not None and scale.fundus_um:
         result = result.replace(error_um=result.error_px * scale.fundus_um)
     return result
+
+
+def _macular_pit(maps: EyeMaps, transform: Transform | None, anatomy: Anatomy) -> XY | None:
+    """Return the pit in the scan's layers, unless the photograph puts it outside the macula."""
+    pit = find_pit(maps.scan, maps.eye.scan_mm)
+    if pit is None or transform is None:
+        return pit
+    there = transform(np.array([pit]))
+    if anatomy.disc and anatomy.macula:
+        away, span = np.linalg.norm(np.subtract([there[0], anatomy.disc], anatomy.macula), axis=1)
+        return pit if away < span / 2 else None
+    return None if is_among_trunks(maps.photo, there[0]) else pit
 
 
 def _best_result(maps: EyeMaps, photo: View, progress: Progress) -> Registration:

@@ -6,14 +6,26 @@ import numpy as np
 from scipy import ndimage
 
 from ..geometry.resampling import resized
+from ..geometry.transform import Transform
 from ..project.eye import Eye
-from ..types import Array
+from ..types import Array, Points
 
 if TYPE_CHECKING:
     from .maps import EyeMaps
+    from .views import View
 
 _SUPPORT_CELL = 4
 _SUPPORT_REACH = 7
+
+
+def carried_vessels(scan: "View", photo: "View", transform: Transform) -> tuple[Points, Array]:
+    """Return the scan's centrelines in the photograph's view, and their stretched tangents."""
+    lines = scan.lines
+    here, ahead = (
+        np.nan_to_num(photo.from_full(transform(scan.to_full(points))), nan=-1)
+        for points in (lines.points, lines.points + lines.tangents)
+    )
+    return here, ahead - here + 1e-9
 
 
 def support_map(eye: Eye, maps: "EyeMaps") -> Array:
@@ -23,11 +35,7 @@ def support_map(eye: Eye, maps: "EyeMaps") -> Array:
         return np.zeros(maps.en_face.shape, np.float32)
     scan, photo = maps.view, maps.photo.without(eye.rejected)
     lines = scan.lines
-    here, ahead = (
-        np.nan_to_num(photo.from_full(transform(scan.to_full(points))), nan=-1)
-        for points in (lines.points, lines.points + lines.tangents)
-    )
-    tangents = ahead - here + 1e-9
+    here, tangents = carried_vessels(scan, photo, transform)
     tolerance = 1.2 * np.clip(np.linalg.norm(tangents, axis=1), 1, 3)
     gained = photo.index.match(here, tangents).hits(tolerance)
     gained -= photo.index.chance(here, tangents, tolerance, 6)

@@ -68,14 +68,7 @@ class Evidence:
         agreement = float(gained.sum() / (possible.sum() + 1e-9))
         length = weights.sum() * len(fit.scan.lines) / len(fit.lines) / fit.grain
 
-        # A region counts against the fit only if the photograph shows vessels there too.
-        cells = (fit.lines.points / fit.scan.size * _REGIONS_ACROSS).astype(int)
-        region = np.clip(cells, 0, _REGIONS_ACROSS - 1) @ (1, _REGIONS_ACROSS)
-        gain, stake, crowding = (
-            np.bincount(region, v) for v in (gained, possible, weights * chance)
-        )
-        seen = crowding / (stake + 1e-9) > 0.5 * crowding.sum() / (stake.sum() + 1e-9)
-        dissent = stake[seen & (gain < 0.3 * agreement * stake)].sum() / (stake.sum() + 1e-9)
+        dissent = dissent_of(fit.lines.points / fit.scan.size, gained, possible, weights * chance)
 
         grid = pixel_grid(fit.scan.size, (16, 16)).reshape(-1, 2)
         placed = grid @ fit.placement[:2, :2].T + fit.placement[:2, 2]
@@ -91,7 +84,7 @@ class Evidence:
         return cls(
             agreement=agreement,
             strength=strength,
-            dissent=float(dissent),
+            dissent=dissent,
             uncertainty=float(np.percentile(errors, 90)),
             distortion=float(np.sqrt(bends.var(axis=0).sum() / np.prod(fit.scan.size))),
             overlap=float(shared.sum() / max((sampled(fit.scan.field, grid) > 0.5).sum(), 1)),
@@ -143,6 +136,20 @@ class Evidence:
             return Verdict(status="check", confidence=confidence / 2, message=" ".join(doubts))
         beyond = f"About {1 - self.overlap:.0%} of the scan lies beyond the photograph."
         return Verdict(status="ok", confidence=confidence, message=beyond * (self.overlap < 0.85))
+
+
+def dissent_of(places: Array, gained: Array, possible: Array, by_chance: Array) -> float:
+    """Return the share of vessels in regions that do no better than chance.
+
+    `places` run from 0 to 1 over the scan. The rest are each point's weighted matches.
+    """
+    agreement = gained.sum() / (possible.sum() + 1e-9)
+    cells = (places * _REGIONS_ACROSS).astype(int)
+    region = np.clip(cells, 0, _REGIONS_ACROSS - 1) @ (1, _REGIONS_ACROSS)
+    gain, stake, crowding = (np.bincount(region, v) for v in (gained, possible, by_chance))
+    # A region counts against the fit only if the photograph shows vessels there too.
+    seen = crowding / (stake + 1e-9) > 0.5 * crowding.sum() / (stake.sum() + 1e-9)
+    return float(stake[seen & (gain < 0.3 * agreement * stake)].sum() / (stake.sum() + 1e-9))
 
 
 def _faint_shadows(fit: Fit) -> float:

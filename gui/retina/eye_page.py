@@ -146,9 +146,13 @@ class EyePage(QWidget):
         self._form.setRowVisible(self.crop, has_volume and is_frames)
         self._show_result(eye, has_volume)
         lacking = "its size, above" if self._tab.fundus_um is None else "the fovea: press O"
-        ready = self._tab.fundus_um and eye.fovea_px
-        self._etdrs.setText(f"The ETDRS grid needs the scan's result and {lacking}.")
-        self._form.setRowVisible(self._etdrs, self._tab.layers.shown(layers.ETDRS) and not ready)
+        source = eye.known_fovea[1]
+        self._etdrs.setText(
+            f"The ETDRS grid is centred on the fovea from {source}."
+            if self._tab.fundus_um and source
+            else f"The ETDRS grid needs the scan's result and {lacking}."
+        )
+        self._form.setRowVisible(self._etdrs, self._tab.layers.shown(layers.ETDRS))
         self._form.setRowVisible(self.thickness, bool(scan and scan.layers and is_raster))
         if scan and scan.layers and is_raster:
             self.thickness.show_eye(self._tab.worker, eye, scan)
@@ -156,14 +160,16 @@ class EyePage(QWidget):
     def _show_result(self, eye: Eye, has_volume: bool) -> None:
         result = eye.automatic
         self.error_text = fit = "–"
+        if (error := eye.error_px) is not None:
+            scale, unit = self._tab.target_unit()
+            self.error_text = f"{error * scale:.{int(unit == 'px')}f} {unit}"
+            if eye.is_corrected:
+                self.error_text += ", after corrections"
+            elif result and result.verdict.status != "ok":
+                self.error_text += ", if the match is right"
         if eye.manual or eye.landmarks_alone:
             fit = "placed by a person"
         elif result and result.transform:
-            scale, unit = self._tab.target_unit()
-            if result.error_px is not None:
-                self.error_text = f"{result.error_px * scale:.{int(unit == 'px')}f} {unit}"
-                self.error_text += ", if the match is right" * (result.verdict.status != "ok")
-                self.error_text += ", before landmarks" * any(p.active for p in eye.landmarks)
             rules = f"{result.rules} fuzzy rule{'s' * (result.rules != 1)}" if result.rules else ""
             named = has_volume and result.rules and result.projection != "auto"
             projection = _PROJECTIONS[result.projection] if named else ""

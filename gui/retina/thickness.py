@@ -22,10 +22,10 @@ class ThicknessTable(QWidget):
         self.layer, self.names, self.values = QComboBox(), plain_label(), plain_label()
         self.layer.setToolTip("The two boundaries, as the OCT file names them")
         self.values.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.values.setToolTip("A dash marks a sector of which less than half was measured")
+        self.values.setToolTip("A dash marks a sector with no fovea, or less than half measured")
         self._sectors: list[SectorThickness] = []
         self._eye: Eye | None = None
-        self._problem = plain_label(muted=True)
+        self.caption = plain_label(muted=True)
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.addWidget(heading("Thickness in the ETDRS sectors"), 0, 0, 1, 2)
@@ -33,30 +33,31 @@ class ThicknessTable(QWidget):
         for column, label in enumerate((self.names, self.values)):
             label.setWordWrap(False)
             grid.addWidget(label, 2, column, Qt.AlignmentFlag.AlignTop)
-        grid.addWidget(self._problem, 3, 0, 1, 2)
+        grid.addWidget(self.caption, 3, 0, 1, 2)
         self.layer.activated.connect(self._show_layer)
 
     def show_eye(self, worker: Worker, eye: Eye, scan: "Scan") -> None:
         """Measure an eye in the background, unless it is the one on show."""
-        from ...core.retina.etdrs import sector_thickness
+        from ...core.retina.etdrs import centre_text, sector_thickness
 
         if eye is not self._eye:
             self._eye = eye
             self.values.clear()
+            self.caption.clear()
             worker.latest(
                 self,
                 lambda _: sector_thickness(eye, scan),
-                self._show,
+                lambda sectors: self._show(sectors, centre_text(eye)),
                 lambda error: self._show([], str(error)),
             )
 
-    def _show(self, sectors: "list[SectorThickness]", problem: str = "") -> None:
+    def _show(self, sectors: "list[SectorThickness]", caption: str) -> None:
         self._sectors, chosen = sectors, self.layer.currentText()
         self.layer.clear()
         self.layer.addItems(list(dict.fromkeys(sector.layer for sector in sectors)))
         self.layer.setCurrentText(chosen)
         self.layer.setVisible(bool(sectors))
-        self._problem.setText(problem)
+        self.caption.setText(caption)
         self._show_layer()
 
     def _show_layer(self) -> None:

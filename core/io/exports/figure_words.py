@@ -20,12 +20,13 @@ def pose_text(plane: Plane, atlas: Atlas) -> str:
 
 
 def eye_text(eye: Eye) -> str:
-    """Say which eye it is and how that is known, and the error of a fit that is still in force."""
+    """Say which eye it is, where its fovea is from, and the error of the transform in force."""
     side, evidence = eye.known_side
     text = f"{(side or 'unknown').capitalize()} eye ({evidence})."
-    result = None if eye.manual or eye.landmarks_alone else eye.automatic
-    if result and result.error_um is not None:
-        return f"{text} Error on held-out vessels: {result.error_um:.0f} µm."
-    if result and result.error_px is not None:
-        return f"{text} Error on held-out vessels: {result.error_px:.1f} px."
-    return text
+    if source := eye.known_fovea[1]:
+        text += f" Fovea {'estimated from' if source == 'the photograph' else 'set by'} {source}."
+    if eye.error_px is None:
+        return text
+    error = f"{eye.error_px:.1f} px" if eye.error_um is None else f"{eye.error_um:.0f} µm"
+    kind = "after corrections" if eye.is_corrected else "on held-out vessels"
+    return f"{text} Error {kind}: {error}."

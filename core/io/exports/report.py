@@ -132,8 +132,9 @@ def _details(item: Item, atlas: Atlas | None, identified: bool) -> list[_Html]:
 def _thickness(eye: Eye) -> list[_Html]:
     from .retina_sectors import thickness_grid
 
-    sectors, rows = thickness_grid(eye, open_scan(eye.source))
-    return [_table(["Thickness, µm", *sectors], rows)] if rows else []
+    sectors, rows, caption = thickness_grid(eye, open_scan(eye.source))
+    table = [_table(["Thickness, µm", *sectors], rows)] if rows else []
+    return [*table, _tag("p", caption)] if caption else table
 
 
 def _table(columns: Sequence[str], rows: Iterable[Iterable[str]]) -> _Html:
