@@ -70,8 +70,7 @@ def _eye_row(eye: Eye) -> dict[str, Any]:
     row = _row(eye) | {"fundus": eye.fundus and eye.fundus.path.name, "method": eye.method}
     if (result := eye.automatic) and result.transform:
         row["projection"] = result.projection
-        if not (eye.manual or eye.landmarks_alone):  # the errors are those of the automatic fit
-            row["error_px"] = result.error_px and round(result.error_px, 2)
-            row["error_um"] = result.error_um and round(result.error_um, 1)
+    row["error_px"] = eye.error_px and round(eye.error_px, 2)
+    row["error_um"] = eye.error_um and round(eye.error_um, 1)
     row["eye"], row["eye_evidence"] = eye.known_side
     return row
