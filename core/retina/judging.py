@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..compute import one_thread
-from ..geometry.pixels import pixel_grid
+from ..geometry.pixels import corners, pixel_grid
 from ..geometry.resampling import sampled
 from ..geometry.transform import Transform
 from ..progress import Progress, silent
@@ -21,7 +21,7 @@ from ..types import Array, Mask, Points
 from .centrelines import Matches
 from .maps import EyeMaps, eye_maps
 from .support import carried_vessels
-from .verdict import dissent_of
+from .verdict import LEAST_OVERLAP, LEAST_STRENGTH, SHAPE_TOLERANCE, dissent_of
 from .views import View
 
 _NUDGE = 5.0
@@ -29,13 +29,13 @@ _NUDGE = 5.0
 _NUDGE_PX = 3.0
 _LOCAL_AGREEMENT = 0.2
 _LOCAL_STRENGTH = 3.0
-_LEAST_STRENGTH = 7.5
+_PLAIN_AGREEMENT = 0.4
 # No vessels are held out from a person, so these are stricter than an automatic fit's limits.
 _SURE_AGREEMENT = 0.3
 _SURE_STRENGTH = 15.0
 _MOST_DISSENT = 0.06
 _FARTHEST_SUPPORT = 0.12
-_LEAST_MENDING = 1.15
+_LEAST_MENDING = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +92,10 @@ class _Overlay:
         length = (self.possible + self.by_chance)[chosen].sum() * self.unit
         return self.agreement(chosen) * float(np.sqrt(length))
 
+    def carried_by(self, moves: "list[_Move]") -> Mask:
+        none = np.zeros(len(self.points), bool)
+        return np.asarray(np.any([none, *(move.carried for move in moves)], axis=0))
+
     def error(self) -> float:
         return float(self.matched @ self.matches.distances / (self.matched.sum() + 1e-9))
 
@@ -126,20 +130,20 @@ def judge_eye(eye: Eye, progress: Progress = silent) -> Judgement:
     view_px = 1 / photo.scaling.matrix[0][0]
     nudge = max(_NUDGE * (now.grain if now else 1) * view_px, _NUDGE_PX)
     moves = _moves(maps, start, transform, nudge) if start else []
-    wrong = [move for move in moves if not _is_borne_out(move, before, now)]
+    wrong = _not_borne_out(moves, before, now) if before and now else moves
 
     error = None
     if now and before and result and result.error_px is not None:
         # The fit saw these vessels, so what it lost on held-out ones is added back.
         optimism = max(result.error_px - before.error() * view_px, 0)
         error = _error(before, now, wrong) * view_px + optimism
-    elif now and now.strength() > _LEAST_STRENGTH:
+    elif now and now.strength() > LEAST_STRENGTH:
         error = now.error() * view_px
     if wrong:
         verdict = Verdict(status="check", confidence=0.3, message=_blame(eye, wrong, error))
     elif result and result.verdict.status == "ok":
         verdict = result.verdict
-    elif now and _is_sure(maps, now, before):
+    elif now and _is_mended(moves, before, now) and _is_sure(maps, now, transform):
         message = " ".join(("The vessels confirm the corrected placement.", *maps.scan.notes))
         confidence = min(now.strength() / (2 * _SURE_STRENGTH), 1)
         verdict = Verdict(status="ok", confidence=confidence, message=message)
@@ -171,16 +175,20 @@ def _moves(maps: EyeMaps, start: Transform, transform: Transform, nudge: float) 
         own = shifts * (nearest == index)
         if own.max() > nudge:
             carried = own[: len(vessels)] > max(nudge, own.max()) / 2
-            moves.append(_Move(number, float(shifts[index - len(sources)]), carried))
+            moves.append(_Move(number, float(own.max()), carried))
     return moves
 
 
-def _is_borne_out(move: _Move, before: _Overlay | None, now: _Overlay | None) -> bool:
-    """Say whether the vessels that moved now match beyond luck, and no worse than they did."""
-    if before is None or now is None:
-        return False
-    least = max(_LOCAL_AGREEMENT, before.agreement(move.carried))
-    return now.agreement(move.carried) >= least and now.strength(move.carried) > _LOCAL_STRENGTH
+def _not_borne_out(moves: list[_Move], before: _Overlay, now: _Overlay) -> list[_Move]:
+    """Return the moves whose vessels now match no better than luck, or worse than they did."""
+    # Close landmarks have few vessels each, so those that match plainly pool theirs.
+    plain = [move for move in moves if now.agreement(move.carried) > _PLAIN_AGREEMENT]
+    return [
+        move
+        for move in moves
+        if now.agreement(move.carried) < max(_LOCAL_AGREEMENT, before.agreement(move.carried))
+        or now.strength(now.carried_by(plain if move in plain else [move])) < _LOCAL_STRENGTH
+    ]
 
 
 def _error(before: _Overlay, now: _Overlay, wrong: list[_Move]) -> float:
@@ -189,27 +197,46 @@ def _error(before: _Overlay, now: _Overlay, wrong: list[_Move]) -> float:
     Points that a wrong landmark pulled off their vessels match nothing now, and would drop out of
     the mean. They are measured from the vessels on which they lay.
     """
-    pulled = np.any([np.zeros(len(now.points), bool), *(move.carried for move in wrong)], axis=0)
+    pulled = now.carried_by(wrong)
     across = np.abs(((now.points - before.matches.targets) * before.matches.normals).sum(axis=1))
     weights = np.where(pulled, before.matched, now.matched)
     return float(weights @ np.where(pulled, across, now.matches.distances) / (weights.sum() + 1e-9))
 
 
-def _is_sure(maps: EyeMaps, now: _Overlay, before: _Overlay | None) -> bool:
-    """Say whether vessels match all over the scan, and clearly better than in a doubtful fit."""
-    least = max(_SURE_AGREEMENT, _LEAST_MENDING * before.agreement() if before else 0)
-    if now.agreement() < least or now.strength() < _SURE_STRENGTH:
+def _is_mended(moves: list[_Move], before: _Overlay | None, now: _Overlay) -> bool:
+    """Say whether the vessels that moved match clearly better. A nudge dispels no doubt."""
+    moved = now.carried_by(moves)
+    return before is None or now.agreement(moved) > before.agreement(moved) + _LEAST_MENDING
+
+
+def _is_sure(maps: EyeMaps, now: _Overlay, transform: Transform) -> bool:
+    """Say whether vessels match all over the scan, and it has the shape that was stated."""
+    if now.agreement() < _SURE_AGREEMENT or now.strength() < _SURE_STRENGTH:
+        return False
+    if not _has_stated_shape(maps.eye, transform):
         return False
     scan, photo = maps.view, maps.photo
     places = scan.lines.points
     if dissent_of(places / scan.size, now.gained, now.possible, now.by_chance) > _MOST_DISSENT:
         return False
     grid = pixel_grid(scan.size, (16, 16)).reshape(-1, 2)
-    seen = sampled(photo.field, photo.from_full(maps.eye.map(scan.to_full(grid))), 0) > 0.5
-    seen &= sampled(scan.field, grid) > 0.5
+    seen = sampled(photo.field, photo.from_full(transform(scan.to_full(grid))), 0) > 0.5
+    scanned = sampled(scan.field, grid) > 0.5
+    seen &= scanned
+    if seen.sum() <= LEAST_OVERLAP * scanned.sum():
+        return False
     supported = places[now.gained > 0.3 * now.possible + 1e-9]
-    gaps, _ = KDTree(supported).query(grid[seen] if seen.any() else grid)
+    gaps, _ = KDTree(supported).query(grid[seen])
     return bool(np.percentile(gaps, 90) < _FARTHEST_SUPPORT * np.sqrt(np.prod(scan.size)))
+
+
+def _has_stated_shape(eye: Eye, transform: Transform) -> bool:
+    scan_mm = eye.known_scan_mm
+    if scan_mm is None or eye.size is None:
+        return True
+    a, b, c, d = transform(corners(eye.size))
+    width, height = np.linalg.norm([b + c - a - d, c + d - a - b], axis=1) / scan_mm
+    return bool(abs(np.log(height / width)) <= SHAPE_TOLERANCE)
 
 
 def _blame(eye: Eye, wrong: list[_Move], error: float | None) -> str:

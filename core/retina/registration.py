@@ -20,13 +20,13 @@ from .maps import EyeMaps, eye_maps
 from .pairing import Pairing, better, pair, placement_through
 from .pit import find_pit
 from .sparse import MOST_BSCANS, RULES, fit_sparse
+from .verdict import SHAPE_TOLERANCE
 from .vessels import model_name
 from .views import View
 
 _FEWEST_BSCANS = 8
 _BASELINE_TOLERANCE = 0.004
 _LOCALIZER_TOLERANCE = 0.025
-_SHAPE_TOLERANCE = 0.18
 
 
 @one_thread()
@@ -121,7 +121,7 @@ def _direct(
         return result.replace(verdict=result.verdict.replace(status="check", message=message))
     if scan_mm := eye.scan_mm or scan.scan_mm:
         width, height = np.linalg.norm(fit.placement[:2, :2], axis=0) * fit.scan.size
-        if abs(np.log(height / width * scan_mm[0] / scan_mm[1])) > _SHAPE_TOLERANCE:
+        if abs(np.log(height / width * scan_mm[0] / scan_mm[1])) > SHAPE_TOLERANCE:
             found_mm = f"{scan_mm[0]:.3g} x {scan_mm[0] * height / width:.2g} mm"
             return _doubted(result, f"The scan's shape is nearer {found_mm} than its stated size.")
     return result

@@ -15,13 +15,14 @@ from .shadows import MOST_ROWS, shadow_evidence
 
 # Chosen on mismatched and true pairs: see docs/retina-method.md.
 _SURE_STRENGTH = 11.5
-_LEAST_STRENGTH = 7.5
+LEAST_STRENGTH = 7.5
 _SURE_AGREEMENT = 0.2
 _MOST_DISSENT = 0.12
 _MOST_UNCERTAINTY = 4.0
 _MOST_DISTORTION = 0.035
 _MOST_STRAIN = 1.15  # the three above together, each as a share of its limit
-_LEAST_OVERLAP = 0.2
+LEAST_OVERLAP = 0.2
+SHAPE_TOLERANCE = 0.18  # the log of the found shape over the stated one
 _REGIONS_ACROSS = 5
 
 
@@ -113,7 +114,7 @@ class Evidence:
     def verdict(self) -> Verdict:
         """Return the status, with every reason for doubt."""
         confidence = float(np.clip(self.strength / (2 * _SURE_STRENGTH), 0, 1))
-        if self.strength < _LEAST_STRENGTH:
+        if self.strength < LEAST_STRENGTH:
             message = (
                 "The scan's vessels match the photograph's no better than chance. Check that both "
                 "show the same eye, or place the window by hand."
@@ -130,7 +131,7 @@ class Evidence:
             doubts.append("The scan had to be bent more than an eye usually bends it.")
         if self.strains.max() <= 1 < np.linalg.norm(self.strains) / _MOST_STRAIN:
             doubts.append("The scan is bent, and parts of it match poorly: see the support map.")
-        if self.overlap < _LEAST_OVERLAP:
+        if self.overlap < LEAST_OVERLAP:
             doubts.append("Little of the scan lies on the photograph.")
         if doubts:
             return Verdict(status="check", confidence=confidence / 2, message=" ".join(doubts))

@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,12 @@ from registra.core.errors import RegistraError
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine, RowShift
 from registra.core.geometry.transform import Transform
+from registra.core.io.exports import retina_sectors
+from registra.core.io.images import Picture
 from registra.core.io.oct import Scan
-from registra.core.project.eye import Eye
-from registra.core.project.item import Source
+from registra.core.project.eye import Eye, Registration
+from registra.core.project.item import Source, Verdict
+from registra.core.project.project import Project
 from registra.core.retina.etdrs import grid_lines, sector_thickness
 
 
@@ -58,5 +62,39 @@ def test_a_gap_is_not_measured():
 
 def test_what_is_missing_is_named():
     eye, scan = eye_and_scan(range(62))
-    with pytest.raises(RegistraError, match="fovea"):
-        sector_thickness(eye.replace(fovea=None), scan)
+    with pytest.raises(RegistraError, match="size in millimetres"):
+        sector_thickness(eye.replace(scan_mm=None), scan)
+
+
+@pytest.mark.parametrize("macula", [None, (400, 400)], ids=["format 1", "the photograph's"])
+def test_a_fovea_that_nothing_confirms_gives_no_value(macula, tmp_path, monkeypatch):
+    eye, scan = eye_and_scan(range(62))
+    found = Registration(verdict=Verdict(status="ok"), fovea=(400, 400), macula=macula)
+    eye = eye.replace(fovea=None, automatic=found)
+    rows = exported(eye, scan, tmp_path, monkeypatch)
+    assert len(rows) == 9 and not any(row["mean_thickness_um"] for row in rows)
+    assert all("no pit has confirmed" in row["note"] and not row["centre_set_by"] for row in rows)
+    _, values, caption = retina_sectors.thickness_grid(eye, scan)
+    assert not values and "no pit has confirmed" in caption
+
+
+def test_the_table_says_where_its_centre_is_and_who_set_it(tmp_path, monkeypatch):
+    eye, scan = eye_and_scan(range(62))
+    eye = eye.replace(automatic=Registration(verdict=Verdict(status="ok"), pit=(70, 30)))
+    columns = ("set_by", "fundus_x", "fundus_y", "scan_x", "scan_y")
+    for fovea, cells in (
+        (None, ["the pit in the layers", "402", "405", "70", "30"]),
+        ((412, 385), ["a person", "412", "385", "72", "32"]),
+    ):
+        for row in exported(eye.replace(fovea=fovea), scan, tmp_path, monkeypatch):
+            assert [row[f"centre_{name}"] for name in columns] == cells
+        caption = retina_sectors.thickness_grid(eye.replace(fovea=fovea), scan)[2]
+        assert f"x {cells[1]}, y {cells[2]} on the photograph, set by {cells[0]}" in caption
+
+
+def exported(eye, scan, folder, monkeypatch):
+    monkeypatch.setattr(retina_sectors, "open_scan", lambda _: scan)
+    monkeypatch.setattr(retina_sectors, "open_photograph", lambda _: Picture.of_array(np.eye(80)))
+    retina_sectors.write_thickness(Project(eyes=[eye]), folder)
+    with (folder / "etdrs.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))

@@ -70,7 +70,7 @@ def test_a_file_that_disagrees_with_the_disc_needs_a_person(retina_example):
     eye = retina_example.replace(automatic=retina_example.automatic.replace(file_side="right"))
     assert eye.verdict().status == "check"
     assert "says right" in eye.verdict().message
-    assert eye.replace(side="left").verdict().status == "ok"
+    assert eye.replace(side="left").verdict().status == "check"
     assert eye.replace(disc=(1200, 650)).verdict().status == "ok"
 
 
