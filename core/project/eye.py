@@ -232,6 +232,8 @@ class Eye(Item):
         offset = self._to_disc()
         if offset is None or (pixel_um := self.fundus_um) is None:
             return ""
+        if not self.fovea_px and not self.scan_mm:
+            return ""  # The file's own scale is surer than the macula's rough place.
         distance = math.hypot(*offset) * pixel_um / 1000
         least, most = _DISC_TO_FOVEA_MM if self.fovea_px else _DISC_TO_MACULA_MM
         if least <= distance <= most:

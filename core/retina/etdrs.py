@@ -41,7 +41,7 @@ class SectorThickness:
 def grid_centre(eye: Eye) -> XY | None:
     """Return the fovea if thickness may be measured about it: a person's, or the pit.
 
-    The photograph's estimate is often 300 µm out, which is too far for the central sector.
+    The photograph's estimate can be over 500 µm out, which is too far for the central sector.
     """
     fovea, source = eye.known_fovea
     return None if source == "the photograph" else fovea
@@ -51,10 +51,10 @@ def centre_text(eye: Eye) -> str:
     """Say where the grid is centred and who set it, or why no thickness is given."""
     centre = grid_centre(eye)
     if centre is None:
-        return (
-            "No thickness is given, because no pit has confirmed the fovea. Mark the fovea in "
-            "the window, or register the eye again if an earlier release did."
-        )
+        found = eye.automatic
+        is_old = found and found.fovea and not found.macula
+        remedy = "Register the eye again, or mark it" if is_old else "Mark it"
+        return f"No thickness is given: no pit has confirmed the fovea. {remedy} in the window."
     (x, y), source = centre, eye.known_fovea[1]
     return f"The grid is centred at x {x:.0f}, y {y:.0f} on the photograph, set by {source}."
 

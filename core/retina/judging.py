@@ -131,6 +131,10 @@ def judge_eye(eye: Eye, progress: Progress = silent) -> Judgement:
     nudge = max(_NUDGE * (now.grain if now else 1) * view_px, _NUDGE_PX)
     moves = _moves(maps, start, transform, nudge) if start else []
     wrong = _not_borne_out(moves, before, now) if before and now else moves
+    is_trusted = result is not None and result.verdict.status == "ok"
+    if before and now and not is_trusted:
+        # A doubtful fit is no yardstick for a small move, unless the move harms its vessels.
+        wrong = [move for move in wrong if move.pixels > 2 * nudge or _harms(move, before, now)]
 
     error = None
     if now and before and result and result.error_px is not None:
@@ -141,7 +145,7 @@ def judge_eye(eye: Eye, progress: Progress = silent) -> Judgement:
         error = now.error() * view_px
     if wrong:
         verdict = Verdict(status="check", confidence=0.3, message=_blame(eye, wrong, error))
-    elif result and result.verdict.status == "ok":
+    elif result and is_trusted:
         verdict = result.verdict
     elif now and _is_mended(moves, before, now) and _is_sure(maps, now, transform):
         message = " ".join(("The vessels confirm the corrected placement.", *maps.scan.notes))
@@ -186,9 +190,14 @@ def _not_borne_out(moves: list[_Move], before: _Overlay, now: _Overlay) -> list[
     return [
         move
         for move in moves
-        if now.agreement(move.carried) < max(_LOCAL_AGREEMENT, before.agreement(move.carried))
+        if _harms(move, before, now)
+        or now.agreement(move.carried) < _LOCAL_AGREEMENT
         or now.strength(now.carried_by(plain if move in plain else [move])) < _LOCAL_STRENGTH
     ]
+
+
+def _harms(move: _Move, before: _Overlay, now: _Overlay) -> bool:
+    return now.agreement(move.carried) < before.agreement(move.carried)
 
 
 def _error(before: _Overlay, now: _Overlay, wrong: list[_Move]) -> float:

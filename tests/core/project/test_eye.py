@@ -77,6 +77,11 @@ def test_the_scale_must_put_the_disc_at_a_plausible_distance(mm, status, pit):
     assert (f"{4.7 * mm / 6:.1f} mm from the fovea" in verdict.message) == (status == "check")
 
 
+def test_the_files_scale_is_doubted_only_on_a_known_fovea():
+    assert found(scan_mm=(3, 3)).replace(scan_mm=None).verdict().status == "ok"
+    assert found(scan_mm=(3, 3), pit=(300, 300)).replace(scan_mm=None).verdict().status == "check"
+
+
 def test_a_stated_size_must_agree_with_the_files():
     assert found(scan_mm=(5.7, 5.8)).verdict().status == "ok"
     verdict = found(scan_mm=(6, 4.3), disc=None).verdict()

@@ -55,6 +55,8 @@ def test_only_landmarks_that_mend_a_doubtful_fit_earn_ok(eye):
     mending = [landmark(at) for at in pixel_grid((260, 90), (5, 5)).reshape(-1, 2).round().tolist()]
     assert judged(doubtful, landmark((100, 40))).verdict().status == "ok"
     assert judged(doubtful, *mending).verdict().status == "ok"
+    stray = landmark((330, 100), (0, 150 / EXAMPLE_UM))
+    assert "Landmark 26" in judged(doubtful, *mending, stray).verdict().message
     assert judged(doubtful.replace(scan_mm=(7, 5)), *mending).verdict().status == "check"
     assert judged(doubtful, landmark((350, 110))).verdict().status == "check"
     sound = eye.replace(automatic=eye.automatic.replace(verdict=DOUBTFUL))
