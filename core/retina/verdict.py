@@ -15,13 +15,14 @@ from .shadows import MOST_ROWS, shadow_evidence
 
 # Chosen on mismatched and true pairs: see docs/retina-method.md.
 _SURE_STRENGTH = 11.5
-_LEAST_STRENGTH = 7.5
+LEAST_STRENGTH = 7.5
 _SURE_AGREEMENT = 0.2
 _MOST_DISSENT = 0.12
 _MOST_UNCERTAINTY = 4.0
 _MOST_DISTORTION = 0.035
 _MOST_STRAIN = 1.15  # the three above together, each as a share of its limit
-_LEAST_OVERLAP = 0.2
+LEAST_OVERLAP = 0.2
+SHAPE_TOLERANCE = 0.18  # the log of the found shape over the stated one
 _REGIONS_ACROSS = 5
 
 
@@ -68,14 +69,7 @@ class Evidence:
         agreement = float(gained.sum() / (possible.sum() + 1e-9))
         length = weights.sum() * len(fit.scan.lines) / len(fit.lines) / fit.grain
 
-        # A region counts against the fit only if the photograph shows vessels there too.
-        cells = (fit.lines.points / fit.scan.size * _REGIONS_ACROSS).astype(int)
-        region = np.clip(cells, 0, _REGIONS_ACROSS - 1) @ (1, _REGIONS_ACROSS)
-        gain, stake, crowding = (
-            np.bincount(region, v) for v in (gained, possible, weights * chance)
-        )
-        seen = crowding / (stake + 1e-9) > 0.5 * crowding.sum() / (stake.sum() + 1e-9)
-        dissent = stake[seen & (gain < 0.3 * agreement * stake)].sum() / (stake.sum() + 1e-9)
+        dissent = dissent_of(fit.lines.points / fit.scan.size, gained, possible, weights * chance)
 
         grid = pixel_grid(fit.scan.size, (16, 16)).reshape(-1, 2)
         placed = grid @ fit.placement[:2, :2].T + fit.placement[:2, 2]
@@ -91,7 +85,7 @@ class Evidence:
         return cls(
             agreement=agreement,
             strength=strength,
-            dissent=float(dissent),
+            dissent=dissent,
             uncertainty=float(np.percentile(errors, 90)),
             distortion=float(np.sqrt(bends.var(axis=0).sum() / np.prod(fit.scan.size))),
             overlap=float(shared.sum() / max((sampled(fit.scan.field, grid) > 0.5).sum(), 1)),
@@ -120,7 +114,7 @@ class Evidence:
     def verdict(self) -> Verdict:
         """Return the status, with every reason for doubt."""
         confidence = float(np.clip(self.strength / (2 * _SURE_STRENGTH), 0, 1))
-        if self.strength < _LEAST_STRENGTH:
+        if self.strength < LEAST_STRENGTH:
             message = (
                 "The scan's vessels match the photograph's no better than chance. Check that both "
                 "show the same eye, or place the window by hand."
@@ -137,12 +131,26 @@ class Evidence:
             doubts.append("The scan had to be bent more than an eye usually bends it.")
         if self.strains.max() <= 1 < np.linalg.norm(self.strains) / _MOST_STRAIN:
             doubts.append("The scan is bent, and parts of it match poorly: see the support map.")
-        if self.overlap < _LEAST_OVERLAP:
+        if self.overlap < LEAST_OVERLAP:
             doubts.append("Little of the scan lies on the photograph.")
         if doubts:
             return Verdict(status="check", confidence=confidence / 2, message=" ".join(doubts))
         beyond = f"About {1 - self.overlap:.0%} of the scan lies beyond the photograph."
         return Verdict(status="ok", confidence=confidence, message=beyond * (self.overlap < 0.85))
+
+
+def dissent_of(places: Array, gained: Array, possible: Array, by_chance: Array) -> float:
+    """Return the share of vessels in regions that do no better than chance.
+
+    `places` run from 0 to 1 over the scan. The rest are each point's weighted matches.
+    """
+    agreement = gained.sum() / (possible.sum() + 1e-9)
+    cells = (places * _REGIONS_ACROSS).astype(int)
+    region = np.clip(cells, 0, _REGIONS_ACROSS - 1) @ (1, _REGIONS_ACROSS)
+    gain, stake, crowding = (np.bincount(region, v) for v in (gained, possible, by_chance))
+    # A region counts against the fit only if the photograph shows vessels there too.
+    seen = crowding / (stake + 1e-9) > 0.5 * crowding.sum() / (stake.sum() + 1e-9)
+    return float(stake[seen & (gain < 0.3 * agreement * stake)].sum() / (stake.sum() + 1e-9))
 
 
 def _faint_shadows(fit: Fit) -> float:
