@@ -6,9 +6,9 @@ import math
 import re
 import unicodedata
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from operator import itemgetter
 from pathlib import Path
@@ -20,8 +20,10 @@ from ..errors import InputError
 from ..types import Array
 from .csv_writing import FORMULA_STARTS
 from .text import read_text
+from .workbooks import WORKBOOK_SUFFIXES, is_workbook, read_sheets
 
 MAX_ROWS = 20_000_000
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 100
@@ -42,6 +44,13 @@ class Table:
 
     Columns are asked for by regular expressions, such as `file|image`, which must match the whole
     of a column's `plain_name`. Empty rows and repeats of the header are passed over.
+
+    Attributes
+    ----------
+    header_line, last_line
+        The rows lie on the lines after the first of these, up to the second.
+    sheet
+        Its name, if it is a workbook's.
     """
 
     path: Path
@@ -49,6 +58,16 @@ class Table:
     content: bytes
     delimiter: str = ","
     header_line: int = 0
+    last_line: float = math.inf
+    sheet: str = ""
+
+    def name_line(self, line: int) -> str:
+        """Return the words by which a message names a line."""
+        return f'row {line} of the sheet "{self.sheet}"' if self.sheet else f"line {line}"
+
+    def name_row(self, index: int) -> str:
+        """Return the words by which a message names the row with this index."""
+        return self.name_line(next(islice(self.numbered_rows(), index, None))[0])
 
     def find(self, *patterns: str) -> int | None:
         """Return the index of the column that the first fitting pattern names."""
@@ -60,6 +79,10 @@ class Table:
             if found:
                 return found[0]
         return None
+
+    def find_all(self, pattern: str) -> list[int]:
+        """Return the indices of all the columns that a pattern names."""
+        return _matching(self.columns, pattern)
 
     def column(self, *patterns: str) -> int:
         """Return the index of a column that the table must have."""
@@ -73,7 +96,8 @@ class Table:
         reader = _reader(self.content, self.delimiter, strict=self.delimiter != "\t")
         try:
             for cells in reader:
-                line = reader.line_num
+                if (line := reader.line_num) > self.last_line:
+                    return
                 if line <= self.header_line or cells == header or not any(map(str.strip, cells)):
                     continue
                 if len(cells) != width:
@@ -92,20 +116,41 @@ class Table:
         """Yield each row's cells."""
         return map(itemgetter(1), self.numbered_rows())
 
-    def summary_rows(self) -> int:
-        """Return how many of the last rows are totals or means, as ImageJ's Summarize adds."""
+    def summaries(self) -> list[tuple[int, list[str]]]:
+        """Return the last rows, with their lines, that are labelled as totals, means and so on."""
         if not re.search(_SUMMARY.encode(), self.content[-100_000:], re.IGNORECASE):
-            return 0
-        last = deque(self.rows(), 8)
-        count = len(list(takewhile(_is_summary, reversed(last))))
+            return []
+        last = deque(self.numbered_rows(), 8)
+        found = list(takewhile(lambda row: summary_label(row[1]), reversed(last)))
         # Where every row has such a word, it is a name.
-        return count if count < len(last) else 0
+        return found[::-1] if len(found) < len(last) else []
+
+    def summary_rows(self) -> int:
+        """Return how many of the last rows are labelled as totals, means and so on."""
+        return len(self.summaries())
+
+    def before(self, line: int) -> "Table":
+        """Return the table without this line and those below it."""
+        return replace(self, last_line=line - 1)
 
     def texts(self, column: int) -> list[str]:
         """Return a column's cells, without outer spaces or the apostrophe that guards a formula."""
+        return self.texts_by_column([column])[column]
+
+    def texts_by_column(self, columns: Sequence[int]) -> dict[int, list[str]]:
+        """Return the `texts` of several columns, from one pass over the file."""
         known: dict[str, str] = {}  # Names repeat, and a million copies of one would be wasted.
-        cells = (row[column] for row in self.rows())
-        return [known.get(cell) or known.setdefault(cell, _unguarded(cell)) for cell in cells]
+        cells = (row[column] for row in self.rows() for column in columns) if columns else ()
+        texts = [known.get(cell) or known.setdefault(cell, _unguarded(cell)) for cell in cells]
+        return {column: texts[place :: len(columns)] for place, column in enumerate(columns)}
+
+    def records(self, fields: Mapping[str, int | None]) -> Iterator[tuple[int, dict[str, str]]]:
+        """Yield each row's line and its texts by field. A field with no column is empty."""
+        for line, row in self.numbered_rows():
+            yield (
+                line,
+                {key: "" if at is None else _unguarded(row[at]) for key, at in fields.items()},
+            )
 
     def numbers(self, *columns: int) -> Array:
         """Return (rows, columns) numbers, with NaN for empty cells.
@@ -154,21 +199,50 @@ class Table:
         row, place = divmod(index, len(columns))
         line, cells = next(islice(self.numbered_rows(), row, None))
         value, name = cells[columns[place]][:40], self.columns[columns[place]]
-        return InputError(self.path, f'on line {line}, "{value}" in the column {name} {reason}')
+        return InputError(
+            self.path, f'on {self.name_line(line)}, "{value}" in the column {name} {reason}'
+        )
 
 
 def read_table(path: Path, *required: str, described: str = "") -> Table:
-    """Read a CSV or TSV file. Its header is the first row that has all the `required` columns.
+    """Read the one table of a file, as `read_tables` finds it."""
+    first, *others = read_tables(path, *required, described=described)
+    if others:
+        problem = f'the sheets "{first.sheet}" and "{others[0].sheet}" both hold such a table.'
+        raise InputError(path, f"{problem} Keep one.")
+    return first
 
-    `described` names those columns in the error, where their patterns would not read well.
+
+def read_tables(path: Path, *required: str, described: str = "") -> list[Table]:
+    """Read a CSV or TSV file, or each sheet of a workbook that has all the `required` columns.
+
+    The header is the first row that has them. `described` names those columns in the error, where
+    their patterns would not read well.
     """
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise InputError(path, "it is a workbook. Save the sheet as CSV.")
-    content = read_text(path).encode()
+    if path.suffix.lower() in (".numbers", ".parquet"):
+        raise InputError(path, f"{path.suffix} files are not read. Save the table as CSV.")
+    sheets = read_sheets(path) if is_workbook(path) else {"": read_text(path)}
+    found = (_table(path, sheet, text.encode(), required) for sheet, text in sheets.items())
+    if tables := [table for table in found if table]:
+        return tables
+    wanted = described or " and ".join(pattern.split("|")[0] for pattern in required)
+    first = next(iter(sheets.values()), "").lstrip()[:80].splitlines() or [""]
+    raise InputError(path, f'it needs a header with {wanted}, but starts with "{first[0]}".')
+
+
+def summary_label(row: Sequence[str]) -> tuple[int, str] | None:
+    """Return the column and the word, such as `mean`, that label a row as a summary."""
+    for column, cell in enumerate(row[:2]):
+        if match := re.fullmatch(f"{_SUMMARY}:?", plain_name(cell)):
+            return column, match[1]
+    return None
+
+
+def _table(path: Path, sheet: str, content: bytes, required: Sequence[str]) -> Table | None:
     if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS:
         raise InputError(path, f"it has more rows than the limit of {MAX_ROWS:,}.")
     headers = []
-    for delimiter in _DELIMITERS:
+    for delimiter in "," if sheet else _DELIMITERS:
         reader = _reader(content, delimiter, strict=False)
         with suppress(csv.Error):
             for cells in islice(reader, _LINES_ABOVE_HEADER):
@@ -176,15 +250,9 @@ def read_table(path: Path, *required: str, described: str = "") -> Table:
                     headers.append((reader.line_num, cells, delimiter))
                     break
     if not headers:
-        wanted = described or " and ".join(pattern.split("|")[0] for pattern in required)
-        first = content.lstrip()[:80].decode(errors="ignore").splitlines() or [""]
-        raise InputError(path, f'it needs a header with {wanted}, but starts with "{first[0]}".')
+        return None
     line, cells, delimiter = min(headers, key=lambda header: (header[0], -len(header[1])))
-    return Table(path, tuple(cells), content, delimiter, line)
-
-
-def _is_summary(row: list[str]) -> bool:
-    return any(re.fullmatch(f"{_SUMMARY}:?", plain_name(cell)) for cell in row[:2])
+    return Table(path, tuple(cells), content, delimiter, line, sheet=sheet)
 
 
 def _unguarded(cell: str) -> str:

@@ -9,12 +9,17 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from bs4.dammit import UnicodeDammit
+import chardet
 
 from ..errors import Cancelled, InputError, RegistraError
 
 MAX_TEXT_BYTES = 2**30
 
+# Left to choose among all that it knows, chardet reads a Western table's lone "µm" as Chinese.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "koi8-r", "cp866", "cp932"),
+)
 _SHORTAGES = {errno.ENOMEM: "memory", errno.ENOSPC: "disk space"}
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")
 
@@ -45,13 +50,14 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
-    """Return the text of a file saved as Unicode, or by a spreadsheet on Western Windows."""
+    """Return the text of a file in Unicode, or in a Latin, Cyrillic or Japanese code page."""
     with reading(path, "a text file"):
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(path, f"it is larger than the limit of {MAX_TEXT_BYTES >> 30} GB.")
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise InputError(path, "it is not a text file. Save a table as CSV UTF-8.")
+        data = path.read_bytes()
+        found = chardet.detect(data, max_bytes=MAX_TEXT_BYTES, include_encodings=_ENCODINGS)
+        if found["encoding"] is None or "\0" in (text := data.decode(found["encoding"])):
+            raise InputError(path, "it is not a text file. Save a table as CSV UTF-8.")
     return text
 
 

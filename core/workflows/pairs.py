@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError, RegistraError
-from ..io.tables import read_table
+from ..io.tables import MISSING, Table, plain_name, read_tables
 from ..paths import absolute
 from ..project.eye import Side
 from ..types import XY
@@ -15,12 +15,22 @@ from ..types import XY
 MAX_PAIRS = 10_000  # so that their results fit in one project
 
 _MAX_SCAN_MM = 50
-_FILE = r"( (file|path|folder|image|name|file ?name|file ?path))?"
-_OCT, _FUNDUS = rf"(oct|oct scan|oct volume){_FILE}", rf"(fundus|photo|photograph|cfp){_FILE}"
+_FILE = r"( ?(file|path|folder|image|img|name))*"
+_PHOTOGRAPH = r"(colou?r )?(fundus( ?(photo(graph(y)?)?|picture))?|photo(graph)?|cfp)"
+_COLUMNS = {
+    "oct": (rf"oct( ?(scan|volume))?{_FILE}",),
+    "fundus": (f"{_PHOTOGRAPH}{_FILE}",),
+    "scan_mm": (r"(oct )?scan( ?size)?[ ,/]*(in )?[(\[]?mm[)\]]?|(oct )?scan ?size",),
+    "series": (r"(oct )?series( (number|no|nr))?",),
+    "side": (r"(eye )?(side|laterality)( ?\(.*\))?",),
+    "eye": (r"(study )?eye( ?\(.*\))?|od ?/ ?os",),
+}
+"""The headers of each field, as patterns for `Table.find`. `_pair` gets the cells by field."""
+_PICTURE = r".+\.(jpe?g|png|tiff?|bmp|dcm|webp|jp2)"
 _LENGTH = r"\s*(\d+(?:[.,]\d*)?|[.,]\d+)\s*(?:mm)?\s*"
 _SIDES: dict[str, Side] = {
-    **dict.fromkeys(("right", "r", "od", "re"), "right"),
-    **dict.fromkeys(("left", "l", "os", "le"), "left"),
+    **dict.fromkeys(("right", "r", "od", "re", "right eye"), "right"),
+    **dict.fromkeys(("left", "l", "os", "le", "left eye"), "left"),
 }
 
 
@@ -35,30 +45,33 @@ class Pair:
     side: Side | None = None
 
 
-def read_pairs(path: Path) -> list[Pair]:
-    """Read the pairs, each once. Paths count from the table's folder."""
-    table = read_table(path, _OCT, described="oct and fundus")
-    columns = [
-        table.find(pattern)
-        for pattern in (
-            _OCT,
-            _FUNDUS,
-            r"scan( size)? ?\(?mm\)?|scan size",
-            r"(oct )?series",
-            r"side|laterality",
-        )
-    ]
-    lines = [line for line, _ in table.numbered_rows()]
-    if not 0 < len(lines) <= MAX_PAIRS:
-        raise InputError(path, f"it lists {len(lines):,} pairs, and may list 1 to {MAX_PAIRS:,}.")
-    cells = [[""] * len(lines) if column is None else table.texts(column) for column in columns]
-    pairs = []
-    for line, *row in zip(lines, *cells, strict=True):
-        try:
-            pairs.append(_pair(absolute(path).parent, *row))
-        except RegistraError as error:
-            raise InputError(path, f"on line {line}, {error}") from error
-    return list(dict.fromkeys(pairs))
+@dataclass(frozen=True)
+class PairTable:
+    """A table's pairs, each once, and what the user should know about how it was read."""
+
+    pairs: list[Pair]
+    notes: tuple[str, ...] = ()
+
+
+def read_pairs(path: Path) -> PairTable:
+    """Read a table, or every sheet of a workbook that is one. Paths count from its folder."""
+    pairs: list[Pair] = []
+    unused: list[str] = []
+    for table in read_tables(path, *_COLUMNS["oct"], described="oct and fundus"):
+        if sum(1 for _ in table.rows()) + len(pairs) > MAX_PAIRS:
+            raise InputError(path, f"it lists more pairs than the limit of {MAX_PAIRS:,}.")
+        columns = _columns(table)
+        unused += _unused(table, columns)
+        for line, cells in table.records(columns):
+            try:
+                pairs.append(_pair(absolute(path).parent, cells))
+            except RegistraError as error:
+                raise InputError(path, f"on {table.name_line(line)}, {error}") from error
+    if not pairs:
+        raise InputError(path, f"it lists 0 pairs, and may list 1 to {MAX_PAIRS:,}.")
+    names = ", ".join(dict.fromkeys(unused))
+    notes = (f"{path.name}: these columns are not used: {names}.",) if unused else ()
+    return PairTable(list(dict.fromkeys(pairs)), notes)
 
 
 def parse_scan_mm(text: str) -> XY:
@@ -72,20 +85,54 @@ def parse_scan_mm(text: str) -> XY:
     return width, height
 
 
-def _pair(folder: Path, oct: str, fundus: str, scan_mm: str, series: str, side: str) -> Pair:
-    if not oct:
+def _columns(table: Table) -> dict[str, int | None]:
+    """Return each field's column. An `eye` column that holds no sides numbers the eyes."""
+    columns = {field: table.find(*patterns) for field, patterns in _COLUMNS.items()}
+    eye = columns["eye"]
+    if eye is not None and not any(map(_side, table.texts(eye))):
+        columns["eye"] = None
+    return columns
+
+
+def _unused(table: Table, columns: dict[str, int | None]) -> list[str]:
+    """Name the filled columns that no field reads. Refuse one that may hold the photographs."""
+    others = [at for at in range(len(table.columns)) if at not in columns.values()]
+    names = []
+    for at, cells in table.texts_by_column(others).items():
+        name = f'"{table.columns[at].strip()}"' if table.columns[at].strip() else f"column {at + 1}"
+        if columns["fundus"] is None and any(re.fullmatch(_PICTURE, c.lower()) for c in cells):
+            advice = "Rename it, or add an empty fundus column to use the scans' own pictures."
+            raise InputError(
+                table.path, f"{name} lists pictures, but no column is fundus. {advice}"
+            )
+        names += [name] * any(cells)
+    return names
+
+
+def _pair(folder: Path, cells: dict[str, str]) -> Pair:
+    given = {field: "" if cell.lower() in MISSING else cell for field, cell in cells.items()}
+    if not given["oct"]:
         raise RegistraError("the oct cell is empty.")
+    series = given["series"]
     if series and not re.fullmatch(r"0*[1-9][0-9]{0,5}([.,]0*)?", series):
         raise RegistraError(f'"{series}" is not the number of a series, counted from 1.')
-    if side and side.casefold() not in _SIDES:
-        raise RegistraError(f'"{side}" is not a side. Write right, left, OD or OS.')
+    sides = {cell: _side(cell) for cell in (given["side"], given["eye"]) if cell}
+    for cell, side in sides.items():
+        if side is None:
+            raise RegistraError(f'"{cell}" is not a side. Write right, left, OD or OS.')
+    if len(set(sides.values())) > 1:
+        raise RegistraError('the side is "{}", but the eye is "{}".'.format(*sides))
     return Pair(
-        _path(oct, folder),
-        _path(fundus, folder) if fundus else None,
-        parse_scan_mm(scan_mm) if scan_mm else None,
+        _path(given["oct"], folder),
+        _path(given["fundus"], folder) if given["fundus"] else None,
+        parse_scan_mm(given["scan_mm"]) if given["scan_mm"] else None,
         int(re.split("[.,]", series)[0]) if series else None,
-        _SIDES.get(side.casefold()),
+        next(iter(sides.values()), None),
     )
+
+
+def _side(cell: str) -> Side | None:
+    return _SIDES.get(plain_name(cell).replace(".", ""))
 
 
 def _path(cell: str, folder: Path) -> Path:

@@ -40,16 +40,12 @@ def show_points(tab: "AtlasTab", paths: list[Path], reading: _Reading | None = N
         from ...core.io import points
         from ...core.workflows.items import inspected
 
-        files, sets = points.list_point_files(paths), []
-        for index, file in enumerate(files):
-            progress(index / len(files), file.name)
-            sets.append(points.read_points(file))
+        sets = points.read_point_files(paths, progress)
         known = [section if section.size else inspected(section) for section in sections]
         in_um = how.units == "um" or any(each.in_micrometres for each in sets)
         if in_um and not (how.pixel_um or any(section.pixel_um for section in known)):
             return None
-        default = current if len(files) == 1 else None
-        located = points.locate_points(sets, known, how.units, how.scale, how.pixel_um, default)
+        located = points.locate_points(sets, known, how.units, how.scale, how.pixel_um, current)
         return located, points.point_warnings(located, atlas)
 
     def done(result: tuple["Located", list["PointWarning"]] | None) -> None:

@@ -13,11 +13,12 @@ from PySide6.QtWidgets import (
 
 from ...core.errors import RegistraError
 from ...core.io.oct import OCT_SUFFIXES, crop_preview, list_series
+from ...core.io.tables import TABLE_SUFFIXES
 from ...core.progress import Progress
 from ...core.project.eye import Eye
 from ...core.project.item import Source
 from ...core.workflows.items import as_source
-from ...core.workflows.pairs import Pair, read_pairs
+from ...core.workflows.pairs import Pair, PairTable, read_pairs
 from .. import dialogs
 from ..widgets.labels import plain_label
 from .add_dialog import AddEyeDialog
@@ -25,13 +26,17 @@ from .add_dialog import AddEyeDialog
 if TYPE_CHECKING:
     from .tab import RetinaTab
 
-_TABLES = (".csv", ".tsv", ".txt")
-
 
 def add_paths(tab: "RetinaTab", paths: list[Path]) -> None:
     """Add what is plain from the files themselves, and ask about the rest."""
-    if len(paths) == 1 and paths[0].suffix.lower() in _TABLES:
-        tab.worker.run("Reading the table", lambda _: read_pairs(paths[0]), lambda p: add(tab, p))
+
+    def add_table(table: PairTable) -> None:
+        add(tab, table.pairs)
+        if table.notes:
+            dialogs.warn(tab, " ".join(table.notes))
+
+    if len(paths) == 1 and paths[0].suffix.lower() in TABLE_SUFFIXES:
+        tab.worker.run("Reading the table", lambda _: read_pairs(paths[0]), add_table)
         return
 
     def decide(volumes: list[Path]) -> None:
@@ -55,7 +60,7 @@ def add_paths(tab: "RetinaTab", paths: list[Path]) -> None:
             dialogs.warn(
                 tab,
                 "These files do not say which photograph belongs to which scan. Drop one pair at "
-                "a time, or a CSV table with the columns oct and fundus.",
+                "a time, or a table with the columns oct and fundus.",
             )
 
     tab.worker.run("Looking at the files", lambda p: [f for f in paths if _is_volume(f, p)], decide)

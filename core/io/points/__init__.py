@@ -3,7 +3,7 @@
 from .locating import Located, Units, locate_points
 from .plausibility import PointWarning, point_warnings
 from .point_set import PointSet
-from .reading import POINT_SUFFIXES, list_point_files, read_points
+from .reading import POINT_SUFFIXES, list_point_files, read_point_files, read_points
 
 __all__ = [
     "POINT_SUFFIXES",
@@ -14,5 +14,6 @@ __all__ = [
     "list_point_files",
     "locate_points",
     "point_warnings",
+    "read_point_files",
     "read_points",
 ]

@@ -1,7 +1,8 @@
 """Giving each point its item, and its position in that item's pixels."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -13,7 +14,7 @@ from ...errors import InputError, RegistraError
 from ...project.item import Item
 from ...project.section import Section
 from ...types import Array, Mask
-from .matching import ItemFinder
+from .assigning import Assignment, Image, assign_images
 from .point_set import PointSet
 
 Units = Literal["auto", "px", "um"]
@@ -34,7 +35,7 @@ class Located:
     covered
         The ids of the items that the files speak for, including those where they found nothing.
     warnings
-        Sentences about points that were given no item.
+        Sentences about points that were given no item, and files that were left out.
     """
 
     point_sets: Sequence[PointSet]
@@ -80,52 +81,77 @@ def locate_points(
     scale: float | None = None,
     pixel_um: float | None = None,
     default: Item | None = None,
+    chosen: Collection[str] = (),
 ) -> Located:
     """Match points to items, and convert them to those items' pixels.
 
     Parameters
     ----------
+    items
+        All the project's items, so that another's points are known for what they are.
     units
-        `auto` takes µm only where a column's name says so.
+        `auto` takes a unit of length only where the file gives one.
     scale
         How many times larger the copy of the image was on which the points were found. It
         replaces any size that the file gives.
     pixel_um
         The sections' pixel size, in place of their own, for points in µm.
     default
-        The item for a file that names none, in its cells or in its own name.
+        The item for a lone file that is about one image and does not say which. Without it, that
+        is the only chosen item, if there is just one.
+    chosen
+        The ids of the items to keep, or none for all. The others' points get no item.
     """
     if not all(0 < number < np.inf for number in (scale, pixel_um) if number is not None):
         raise RegistraError("A scale or a pixel size must be a positive number.")
-    finder = ItemFinder(items)
-    fallback = finder.by_id(default.id) if default else [0] if len(items) == 1 else []
-    all_xy, all_owners, warnings = [np.empty((0, 2))], [np.empty(0, np.intp)], []
+    kept = [index for index, item in enumerate(items) if not chosen or item.id in chosen]
+    places = {index: place for place, index in enumerate(kept)}
+    defaults = [i for i in kept if (items[i].id == default.id if default else len(kept) == 1)]
+    warnings = []
+    if fresh := [points for points in point_sets if not points.is_mapped]:
+        mapped = (points.title for points in point_sets if points.is_mapped)
+        warnings += [f"{title} is left out: it is a table of mapped points." for title in mapped]
+        point_sets = fresh
+    used: dict[bytes | int, tuple[PointSet, Array, Array]] = {}
     covered: set[int] = set()
-    for points in point_sets:
-        names, codes, candidates = _candidates(points, finder, fallback, len(point_sets) > 1)
-        xy, owners = np.full_like(points.xy, np.nan), np.full(len(codes), _NO_ITEM)
-        for code, members in _groups(codes):
-            _check_distinct(points, names[code], [items[index] for index in candidates[code]])
-            for index in candidates[code]:
-                item = items[index]
-                pixels = _pixels(points, members, item, units, scale, pixel_um)
-                mine = _within_crop(pixels, item) | (len(candidates[code]) == 1)
-                xy[members[mine]], owners[members[mine]] = pixels[mine], index
-        strays = codes[(owners == _NO_ITEM) & np.isfinite(points.xy).all(axis=1)]
-        if count := len(strays):
-            listed = ", ".join(f'"{names[code]}"' for code in np.unique(strays)[:3])
-            warnings.append(f"{points.path.name}: {count} points are on no image here ({listed}).")
-        if len(point_sets) == 1 and len(names) > 1:
-            covered.update(range(len(items)))
-        covered.update(*candidates or [finder.by_companion(points.path) or fallback])
-        all_xy.append(xy)
-        all_owners.append(owners)
-    owners = np.concatenate(all_owners)
-    if warnings and (owners == _NO_ITEM).all():
-        known = ", ".join(item.source.path.name for item in items[:3])
-        raise RegistraError(f"{warnings[0]} The project's images start with {known}.")
-    ids = frozenset(items[index].id for index in covered)
-    return Located(point_sets, items, np.concatenate(all_xy), owners, ids, tuple(warnings))
+    faults = []
+    assignments = assign_images(point_sets, items, defaults)
+    for points, assignment in zip(point_sets, assignments, strict=True):
+        xy, owners = np.full_like(points.xy, np.nan), np.full(len(points.xy), _NO_ITEM)
+        is_stray = np.isfinite(points.xy).all(axis=1)
+        for code, members in _groups(assignment.codes):
+            candidates = assignment.images[code].items
+            if not places.keys() & candidates:
+                is_stray[members] &= not candidates
+                continue
+            _check_distinct(points, assignment.images[code], items)
+            for index in candidates:
+                pixels = _pixels(points, members, items[index], units, scale, pixel_um)
+                mine = _within_crop(pixels, items[index]) | (len(candidates) == 1)
+                is_stray[members[mine]] = False
+                if index in places:
+                    xy[members[mine]], owners[members[mine]] = pixels[mine], places[index]
+        key = _fingerprint(points, xy, owners) if len(point_sets) > 1 else None
+        if key in used:
+            warnings.append(f"{points.title} is left out: it repeats {used[key][0].title}.")
+            continue
+        used[key or len(used)] = points, xy, owners
+        covered |= assignment.covered
+        if is_stray.any():
+            faults.append(_strays(points, assignment, is_stray))
+    all_xy = np.concatenate([np.empty((0, 2)), *(xy for _, xy, _ in used.values())])
+    owners = np.concatenate([np.empty(0, np.intp), *(part for _, _, part in used.values())])
+    ids = frozenset(items[index].id for index in covered if index in places)
+    if len(owners) and (owners == _NO_ITEM).all():
+        is_known = any(image.items for each in assignments for image in each.images)
+        if faults and not is_known and not any(each.are_numbered for each in assignments):
+            known = ", ".join(item.source.path.name for item in items[:3])
+            raise RegistraError(f"{faults[0]} The project's images start with {known}.")
+        if covered and not ids:
+            others = ", ".join(items[index].id for index in sorted(covered)[:3])
+            warnings.append(f"No point is on {items[kept[0]].id}. They are on {others}.")
+    sets = [points for points, _, _ in used.values()]
+    return Located(sets, [items[i] for i in kept], all_xy, owners, ids, (*warnings, *faults))
 
 
 def _groups(codes: Array) -> Iterator[tuple[int, Array]]:
@@ -134,44 +160,33 @@ def _groups(codes: Array) -> Iterator[tuple[int, Array]]:
     return zip(values.tolist(), np.split(order, starts[1:]), strict=False)
 
 
-def _candidates(
-    points: PointSet, finder: ItemFinder, fallback: list[int], one_of_several: bool
-) -> tuple[list[str], Array, list[list[int]]]:
-    """Return the distinct names of images, each point's index into those, and their items."""
-    count = len(points.xy)
-    numbers = [""] * count if points.numbers is None else points.numbers.astype(str).tolist()
-    keys = zip(points.item_ids or [""] * count, points.files or [""] * count, numbers, strict=True)
-    distinct: dict[tuple[str, str, str], int] = {}
-    codes = np.fromiter((distinct.setdefault(key, len(distinct)) for key in keys), np.intp, count)
-    companion = finder.by_companion(points.path)
-    names, candidates = [], []
-    for item_id, file, number in distinct:
-        number = number.removesuffix("nan").removesuffix(".0")
-        found = finder.by_id(item_id) or (finder.by_file(file) if file else [])
-        if number and not file and not found:
-            found = finder.by_number(float(number))
-        if len(distinct) == 1 and not found:
-            # A file about one image may know it by a name that it has since lost.
-            found = companion if item_id or file else companion or fallback
-            if not (found or item_id or file or number or one_of_several):
-                advice = "Add a `file` or `item` column, or name the file after its image."
-                raise InputError(points.path, f"it does not say which image it is for. {advice}")
-        elif not (item_id or file or number):
-            found = fallback
-        names.append(file or item_id or number or ("" if len(distinct) > 1 else points.path.stem))
-        candidates.append(list(dict.fromkeys(found)))
-    return names, codes, candidates
+def _strays(points: PointSet, assignment: Assignment, is_stray: Mask) -> str:
+    names = (assignment.images[code].name for code in np.unique(assignment.codes[is_stray])[:3])
+    listed = ", ".join(f'"{name}"' for name in names)
+    advice = " A plane's points go to the section with its number." * assignment.are_numbered
+    return f"{points.title}: {is_stray.sum()} points are on no image here ({listed}).{advice}"
 
 
-def _check_distinct(points: PointSet, name: str, items: list[Item]) -> None:
+def _fingerprint(points: PointSet, xy: Array, owners: Array) -> bytes | None:
+    """Return what is the same for two files with the same points and classes on the same items."""
+    placed = np.flatnonzero((owners != _NO_ITEM) & np.isfinite(xy).all(axis=1))
+    if not len(placed):
+        return None
+    rows = np.column_stack([owners[placed], xy[placed].round(2) + 0.0])
+    order = np.lexsort(rows.T)
+    classes = [points.classes[at] if points.classes else "" for at in placed[order]]
+    return hashlib.sha256(rows[order].tobytes() + repr(classes).encode()).digest()
+
+
+def _check_distinct(points: PointSet, image: Image, items: Sequence[Item]) -> None:
     """Several items can share a name only as crops of one picture that holds the points."""
-    pictures = {(item.source.path, item.source.scene) for item in items}
-    are_crops = points.in_whole_file and len(pictures) == 1 and all(i.source.crop for i in items)
-    if len(items) > 1 and not are_crops:
-        ids = ", ".join(item.id for item in items[:5])
-        raise InputError(
-            points.path, f'"{name}" is ambiguous: it fits {ids}. Add an `item` column.'
-        )
+    sources = [items[index].source for index in image.items]
+    pictures = {(source.path, source.scene) for source in sources}
+    are_crops = points.in_whole_file and len(pictures) == 1 and all(s.crop for s in sources)
+    if len(sources) > 1 and not are_crops:
+        ids = ", ".join(items[index].id for index in image.items[:5])
+        problem = f'"{image.name}" is ambiguous: it fits {ids}.'
+        raise InputError(points.path, f"{problem} Add an `item` column.")
 
 
 def _within_crop(pixels: Array, item: Item) -> Array:
@@ -193,7 +208,7 @@ def _pixels(
         if pixel_um is None:
             problem = f"its points are in µm, but {item.source.path.name} has no pixel size."
             raise InputError(points.path, f"{problem} Give one.")
-        xy = xy / pixel_um - centre
+        xy = xy * (points.unit_um or 1) / pixel_um - centre
     else:
         known = [by for name, by in points.scales.items() if name in item.source.path.name.lower()]
         factor: float | Array = 1 / scale if scale else known[0] if known else 1

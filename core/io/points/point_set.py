@@ -3,9 +3,34 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from ...types import Array, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Planes:
+    """Each point's place in a stack or list of images, which tells them apart but names none.
+
+    Attributes
+    ----------
+    name
+        What the file calls it, such as `Slice`.
+    kind
+        `stack`: serial sections, or depths in one section. `images`: never one section.
+        `numbered`: planes of a whole brain, whose values are sections' numbers.
+    """
+
+    name: str
+    values: Array
+    kind: Literal["stack", "images", "numbered"] = "stack"
+
+    @classmethod
+    def of(cls, name: str, values: Array) -> Self | None:
+        """Return the planes, or None if all the points share one."""
+        return cls(name, values) if len(np.unique(values[np.isfinite(values)])) > 1 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +43,16 @@ class PointSet:
         (n, 2) as the file has them, with NaN for empty cells.
     item_ids, files, numbers
         What the file says about each point's image.
+    other_files
+        Further columns like `files`, one for each channel.
+    labels
+        Columns of texts that may be images' names, or may be something else.
+    name_row
+        Gives the words by which a message names the row with an index.
+    unit_um
+        The length of the coordinates' unit, or 0 for pixels.
+    is_mapped
+        Whether the file is a table of mapped points, as Registra writes them.
     image_sizes
         (n, 2) width and height of the copy of the image on which the points were found.
     from_corner
@@ -39,8 +74,24 @@ class PointSet:
     numbers: Array | None = None
     classes: list[str] | None = None
     image_sizes: Array | None = None
-    in_micrometres: bool = False
+    other_files: Sequence[list[str]] = ()
+    labels: Sequence[list[str]] = ()
+    planes: Planes | None = None
+    sheet: str = ""
+    name_row: Callable[[int], str] = lambda index: f"point {index + 1}"
+    is_mapped: bool = False
+    unit_um: float = 0
     from_corner: bool = False
     in_whole_file: bool = False
     scales: dict[str, float] = field(default_factory=dict)
     off_tissue: Mask | None = None
+
+    @property
+    def in_micrometres(self) -> bool:
+        """Whether the file gives lengths, which need a pixel size, in place of pixels."""
+        return self.unit_um > 0
+
+    @property
+    def title(self) -> str:
+        """The name by which messages know it."""
+        return f"{self.path.name} ({self.sheet})" if self.sheet else self.path.name

@@ -1,43 +1,81 @@
-"""Choosing the reader for a file of points."""
+"""Listing the files of points, and choosing the reader for each."""
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from natsort import natsorted
 
 from ...errors import InputError
+from ...progress import Progress, silent
+from ..tables import TABLE_SUFFIXES
 from ..text import reading
+from .image_columns import is_cellprofiler_companion
 from .point_set import PointSet
 from .shapes import cell_counter_points, geojson_points, roi_points
-from .tabular import table_points
+from .tabular import is_mapped_header, table_points
 
-_READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".txt"), table_points),
+_SHAPE_READERS = {
     **dict.fromkeys((".geojson", ".json"), geojson_points),
     **dict.fromkeys((".roi", ".zip"), roi_points),
     ".xml": cell_counter_points,
 }
-POINT_SUFFIXES = tuple(_READERS)
+POINT_SUFFIXES = (*TABLE_SUFFIXES, *_SHAPE_READERS)
+_UNREAD_SUFFIXES = (".parquet", ".numbers")
+_HEADER_BYTES = 2**20
+
+
+def read_point_files(paths: Iterable[Path], progress: Progress = silent) -> list[PointSet]:
+    """Read the files given and those in the folders given. Each sheet of a workbook is a set."""
+    files, point_sets = list_point_files(paths), []
+    for index, file in enumerate(files):
+        progress(index / len(files), file.name)
+        point_sets += _read(file)
+    return point_sets
 
 
 def read_points(path: Path) -> PointSet:
-    """Read a table, QuPath's GeoJSON, ImageJ's ROIs or Cell Counter file, or Visium's positions."""
-    if path.suffix.lower() == ".parquet":
-        raise InputError(path, "Parquet is not read. Save the table as CSV.")
-    with reading(path, "a file of points"):
-        return _READERS.get(path.suffix.lower(), table_points)(path)
+    """Read a file that holds one set of points."""
+    points, *others = _read(path)
+    if others:
+        raise InputError(path, "it has points on several sheets.")
+    return points
 
 
 def list_point_files(paths: Iterable[Path]) -> list[Path]:
-    """Return the files given, and the files of points in the folders given."""
-    files = []
+    """Return the files given, and the files of points in the folders given, each once."""
+    files: dict[str, Path] = {}
     for path in paths:
-        inside = [
-            file
-            for file in natsorted(path.glob("[!.~]*"))
-            if file.suffix.lower() in POINT_SUFFIXES and file.name != "scalefactors_json.json"
-        ]
-        if path.is_dir() and not inside:
-            raise InputError(path, "the folder holds no files of points.")
-        files += inside or [path]
-    return files
+        for file in _files_in(path) if path.is_dir() else [path]:
+            files.setdefault(os.path.realpath(file), file)
+    return list(files.values())
+
+
+def _read(path: Path) -> list[PointSet]:
+    with reading(path, "a file of points"):
+        reader = _SHAPE_READERS.get(path.suffix.lower())
+        return [reader(path)] if reader else table_points(path)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    inside = natsorted(folder.glob("[!.~]*"))
+    files = [
+        file
+        for file in inside
+        if file.suffix.lower() in POINT_SUFFIXES
+        and file.name != "scalefactors_json.json"
+        and not is_cellprofiler_companion(file)
+    ]
+    # A table that cannot be read is refused by name, unless a converted copy lies beside it.
+    stems = {file.stem for file in files}
+    files += [f for f in inside if f.suffix.lower() in _UNREAD_SUFFIXES and f.stem not in stems]
+    if not files:
+        raise InputError(folder, "the folder holds no files of points.")
+    return [file for file in files if not _is_mapped(file)] or files
+
+
+def _is_mapped(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return is_mapped_header(file.readline(_HEADER_BYTES).decode("ascii", "ignore"))
+    return False

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,14 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from ...errors import InputError
 from ...types import XY, Array
-from ..text import MAX_TEXT_BYTES, read_json, read_xml
-from .point_set import PointSet
+from ..text import read_json, read_xml
+from ..workbooks import check_unzipped_size
+from .point_set import Planes, PointSet
 
 _COLUMNS = ("x", "y", "class", "name")
-_Row = tuple[float, float, str, str]
+_Row = tuple[float, float, str, str, int]
+"""Those columns, then the plane of the stack, counted from 1."""
+_CELLFINDERS_IMAGE = "placeholder.tif"  # cellfinder writes this name whatever the image was.
 _AREA_ROIS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
 
@@ -32,17 +36,21 @@ def geojson_points(path: Path) -> PointSet:
     content = read_json(path, take)
     if isinstance(content, dict):
         rows += _feature_rows({"geometry": content})
-    return _point_set(path, rows, "it holds no points or cells. Outlines of regions do not count.")
+    if not rows:
+        raise InputError(path, "it holds no points or cells. Outlines of regions do not count.")
+    return _point_set(path, rows, "z plane")
 
 
 def roi_points(path: Path) -> PointSet:
     """Read every point of ImageJ's point selections, and the centroid of each area selection."""
     rows = [row for content in _roi_files(path) for row in _roi_rows(ImagejRoi.frombytes(content))]
-    return _point_set(path, rows, "it holds no point or area selections.")
+    if not rows:
+        raise InputError(path, "it holds no point or area selections.")
+    return _point_set(path, rows, "stack position")
 
 
 def cell_counter_points(path: Path) -> PointSet:
-    """Read the markers of ImageJ's Cell Counter, whose types are the classes."""
+    """Read the markers of ImageJ's Cell Counter or of cellfinder, whose types are the classes."""
     root = read_xml(path)
     if root.tag != "CellCounter_Marker_File":
         raise InputError(path, "it is not a file from ImageJ's Cell Counter.")
@@ -51,22 +59,24 @@ def cell_counter_points(path: Path) -> PointSet:
         name = kind.findtext("Name", "").strip() or f"Type {kind.findtext('Type', '').strip()}"
         for marker in kind.iter("Marker"):
             x, y = (float(marker.findtext(f"Marker{axis}", "")) for axis in "XY")
-            rows.append((x, y, name, ""))
+            rows.append((x, y, name, "", round(float(marker.findtext("MarkerZ") or 1))))
+    points = _point_set(path, rows, "MarkerZ")
     image = root.findtext("Image_Properties/Image_Filename", "").strip()
-    return _point_set(path, rows, "", image)
+    if image == _CELLFINDERS_IMAGE:
+        return replace(points, planes=points.planes and replace(points.planes, kind="numbered"))
+    return replace(points, files=[image] * len(rows) if image else None)
 
 
-def _point_set(path: Path, rows: list[_Row], if_empty: str, image: str = "") -> PointSet:
-    if if_empty and not rows:
-        raise InputError(path, if_empty)
+def _point_set(path: Path, rows: list[_Row], plane_name: str) -> PointSet:
     xy = np.array([row[:2] for row in rows], float).reshape(-1, 2)
+    planes = Planes.of(plane_name, np.array([row[4] for row in rows], float))
     return PointSet(
         path=path,
         xy=np.where(np.isfinite(xy), xy, np.nan),
-        columns=_COLUMNS,
-        rows=lambda: rows,
-        files=[image] * len(rows) if image else None,
+        columns=_COLUMNS + ("z",) * bool(planes),
+        rows=lambda: rows if planes else (row[:4] for row in rows),
         classes=[row[2] for row in rows],
+        planes=planes,
         in_whole_file=True,
     )
 
@@ -75,10 +85,12 @@ def _feature_rows(feature: dict[str, Any]) -> list[_Row]:
     properties = feature.get("properties") or {}
     kind = properties.get("objectType") or properties.get("object_type") or feature.get("id")
     is_region = any(word in str(kind).lower() for word in ("annotation", "root", "tile", "tma"))
-    found = _positions(feature["geometry"] or {}, with_areas=not is_region)
+    geometry = feature["geometry"] or {}
+    found = _positions(geometry, with_areas=not is_region)
+    plane = int((geometry.get("plane") or {}).get("z", 0)) + 1
     # QuPath's pixel (0, 0) runs from 0 to 1.
     name = str(properties.get("name") or "")
-    return [(x - 0.5, y - 0.5, _class(properties), name) for x, y in found]
+    return [(x - 0.5, y - 0.5, _class(properties), name, plane) for x, y in found]
 
 
 def _class(properties: dict[str, Any]) -> str:
@@ -121,20 +133,24 @@ def _roi_files(path: Path) -> Iterator[bytes]:
         yield path.read_bytes()
         return
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_TEXT_BYTES:
-            raise InputError(path, f"it unzips to more than {MAX_TEXT_BYTES >> 30} GB.")
+        check_unzipped_size(path, archive)
         for name in archive.namelist():
             if name.lower().endswith(".roi") and not Path(name).name.startswith("._"):
                 yield archive.read(name)
 
 
 def _roi_rows(roi: ImagejRoi) -> list[_Row]:
+    plane = roi.z_position or roi.position
     if roi.roitype == ROI_TYPE.POINT:
         # ImageJ puts points at pixel centres, as Registra does, and outlines at pixel corners.
         points = np.asarray(roi.coordinates(), float).tolist()
         counters = [None] * len(points) if roi.counters is None else roi.counters.tolist()
         classes = ["" if counter is None else f"Counter {counter}" for counter in counters]
-        return [(x, y, kind, roi.name) for (x, y), kind in zip(points, classes, strict=True)]
+        planes = [0] * len(points) if roi.counter_positions is None else roi.counter_positions
+        return [
+            (x, y, kind, roi.name, int(own or plane or 1))
+            for (x, y), kind, own in zip(points, classes, planes, strict=True)
+        ]
     if roi.multi_coordinates is not None or roi.roitype in _AREA_ROIS:
         rings = [np.asarray(ring, float) for ring in roi.coordinates(multi=True)]
         # In a composite selection, holes run the other way round from the outline.
@@ -146,4 +162,4 @@ def _roi_rows(roi: ImagejRoi) -> list[_Row]:
         x, y = (roi.left + roi.right) / 2, (roi.top + roi.bottom) / 2
     else:
         return []
-    return [(x - 0.5, y - 0.5, f"Group {roi.group}" if roi.group else "", roi.name)]
+    return [(x - 0.5, y - 0.5, f"Group {roi.group}" if roi.group else "", roi.name, plane or 1)]

@@ -1,80 +1,206 @@
-"""Points in tables: plain ones, ImageJ's and QuPath's measurements, and Visium's positions."""
+"""Points in tables: plain ones, and those of ImageJ, QuPath, Imaris, Visium and their like."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ...errors import InputError
 from ...types import Array, Mask
-from ..tables import Table, plain_name, read_table
+from ..tables import MISSING, Table, plain_name, read_tables, summary_label
 from ..text import read_json, read_text, reading
+from ..units import micrometres_in
+from ..workbooks import is_workbook
+from .image_columns import NAMING_COLUMNS, with_images
 from .point_set import PointSet
 
 # Names have been through NFKC, which turns the micro sign into the Greek letter.
-_MICROMETRES = r"[(\[]?(μm|um|microns?)[)\]]?"
-_PIXELS = r"[(\[]?(px|pixels?)[)\]]?"
+_PIXELS = "px|pix|pixels?|voxels?"
+_MICROMETRES = "[μu]m|microns?|micromet(?:er|re)s?"
+_OTHER_LENGTHS = "[nmc]m|(?:nano|milli|centi)met(?:er|re)s?"
+_UNIT = f"{_PIXELS}|{_MICROMETRES}|{_OTHER_LENGTHS}"
 _VISIUM_COLUMNS = (
     *("barcode", "in_tissue", "array_row", "array_col"),
     *("pxl_row_in_fullres", "pxl_col_in_fullres"),
 )
-_FILE_COLUMNS = ("file ?(name)?", "image ?(name|file)?", "(file ?name|image|file) ?path|path")
 _CLASS_COLUMNS = ("class", "classification", "cell ?type|type|category|counter|marker type")
+_MOST_EXTRA_HEADERS = 4
+_STATISTICS: dict[str, Callable[[Array], float]] = {
+    **dict.fromkeys(("total", "totals", "sum"), np.sum),
+    **dict.fromkeys(("mean", "average"), np.mean),
+    "min": np.min,
+    "max": np.max,
+    "sd": lambda values: float(np.std(values, ddof=int(len(values) > 1))),
+}
 
 
-def table_points(path: Path) -> PointSet:
-    """Read a table of points."""
-    table = _table(path)
-    x, y = (table.column(*_names_of(axis)) for axis in "xy")
-    xy = table.numbers(x, y)
-    xy[len(xy) - table.summary_rows() :] = np.nan
-    x_name, y_name = plain_name(table.columns[x]), plain_name(table.columns[y])
-    in_micrometres = bool(re.search(f" {_MICROMETRES}$", x_name))
-    if in_micrometres != bool(re.search(f" {_MICROMETRES}$", y_name)):
-        raise InputError(path, "its x and y are in different units.")
-    is_visium, is_qupath = x_name.startswith("pxl"), x_name.startswith("centroid x ")
-    number, width, height = map(table.find, ("section ?(number|nr)", "image width", "image height"))
-    return PointSet(
-        path=path,
+def table_points(path: Path) -> list[PointSet]:
+    """Read a table of points, or each sheet of a workbook that is one."""
+    return [_point_set(table) for table in _tables(path)]
+
+
+def is_mapped_header(header: str) -> bool:
+    """Whether a header has the columns that Registra adds to mapped points."""
+    names = set(re.findall(r"\w+", header))
+    return "status" in names and bool(names & {"atlas_0_um", "fundus_x"})
+
+
+def _point_set(table: Table) -> PointSet:
+    axes = _axes(table)
+    table, units = _without_extra_headers(table, axes)
+    classes = table.find(*_CLASS_COLUMNS)
+    table = _without_summaries(table, axes, classes)
+    xy = table.numbers(*axes)
+    x_name = plain_name(table.columns[axes[0]])
+    is_mapped = is_mapped_header(",".join(table.columns))
+    unit = table.find("unit", *["units"] * (not is_mapped))
+    in_tissue, width, height = map(table.find, ("in tissue", "image width", "image height"))
+    texts = table.texts_by_column([at for at in (classes, unit, in_tissue) if at is not None])
+    is_visium, is_qupath = x_name.startswith("pxl"), bool(re.match("centroid[ .]x[ .]", x_name))
+    is_imaris = x_name == "position x" and unit is not None
+    points = PointSet(
+        path=table.path,
+        sheet=table.sheet,
         xy=xy,
         columns=table.columns,
-        rows=lambda: _rows(table, (x, y), xy),
-        item_ids=_texts(table, "item"),
-        files=_texts(table, *_FILE_COLUMNS) or _imagej_titles(table),
-        numbers=None if number is None else table.numbers(number)[:, 0],
-        classes=_texts(table, *_CLASS_COLUMNS),
+        rows=lambda: _rows(table, axes, xy),
+        name_row=table.name_row,
+        classes=None if classes is None else texts[classes],
         image_sizes=None if width is None or height is None else table.numbers(width, height),
-        in_micrometres=in_micrometres,
-        from_corner=is_qupath,
+        is_mapped=is_mapped,
+        unit_um=_unit_um(table, axes, units, [] if unit is None else texts[unit]),
+        from_corner=is_qupath or is_imaris,
         in_whole_file=is_qupath or is_visium,
-        scales=_visium_scales(path.with_name("scalefactors_json.json")) if is_visium else {},
-        off_tissue=_off_tissue(table),
+        scales=_visium_scales(table.path.with_name("scalefactors_json.json")) if is_visium else {},
+        off_tissue=None if in_tissue is None else _off_tissue(texts[in_tissue]),
     )
+    return with_images(points, table, axes)
 
 
 def _names_of(axis: str) -> tuple[str, ...]:
     """Return the names of a coordinate's column, the likeliest first."""
-    words = "centroid|cent(er|re)|position|pos|coord(inate)?|location cent(er|re)|pixel"
-    described = f"({words}) ?{axis}|{axis} ?({words})|{axis}m"
+    words = "centroid|cent(er|re)|position|pos|coord(inate)?|location|pixel"
+    described = f"({words})[ .]?{axis}|{axis}[ .]?({words})|{axis}m"
     return (
-        f"{axis}( {_PIXELS})?",
-        f"({described})( {_PIXELS})?",
+        f"{axis}({_with_unit(_PIXELS)})?",
+        f"({described})({_with_unit(_PIXELS)})?",
+        rf"(\w+ )?location cent(er|re) {axis}",
+        rf"(\w+ )?area ?shape cent(er|re) {axis}",
         f"pxl {'col' if axis == 'x' else 'row'} in fullres",
-        f"({axis}|{described}) {_MICROMETRES}",
+        f"({axis}|{described}){_with_unit(_MICROMETRES)}",
+        f"({axis}|{described}){_with_unit(_OTHER_LENGTHS)}",
     )
 
 
-def _table(path: Path) -> Table:
+def _with_unit(unit: str) -> str:
+    """Match a unit as it ends `x (mm)`, `x[mm]`, `x_mm`, `x/mm`, `x in mm` or R's `x..mm.`."""
+    return rf"[ .,/(\[]+(?:in )?({unit})[ .)\]]*"
+
+
+def _tables(path: Path) -> list[Table]:
+    names = [
+        "|".join([*_names_of(axis), f"(axis|centroid) {n}"]) for axis, n in (("x", 1), ("y", 0))
+    ]
     try:
-        return read_table(path, *("|".join(_names_of(axis)) for axis in "xy"), described="x and y")
+        return read_tables(path, *names, described="x and y")
     except InputError:
         # Space Ranger 1 wrote its positions with no header.
-        if not re.match(r'"?[ACGT]{8,}-\d+"?[,;\t][01][,;\t]', text := read_text(path)):
+        text = "" if is_workbook(path) or path.suffix == ".parquet" else read_text(path)
+        if not re.match(r'"?[ACGT]{8,}-\d+"?[,;\t][01][,;\t]', text):
             raise
     delimiter = max(",;\t", key=text[:200].count)
-    return Table(path, _VISIUM_COLUMNS, text.encode(), delimiter)
+    return [Table(path, _VISIUM_COLUMNS, text.encode(), delimiter)]
+
+
+def _axes(table: Table) -> tuple[int, int]:
+    """Return the columns of x and y. napari's and scikit-image's last axes are row and column."""
+    if table.find(*_names_of("x")) is not None:
+        return table.column(*_names_of("x")), table.column(*_names_of("y"))
+    if table.find("vertex index") is not None:
+        raise InputError(
+            table.path, "it holds the corners of napari's shapes. Save a points layer."
+        )
+    numbered = table.find_all(r"(axis|centroid) \d")
+    if len(numbered) < 2:
+        raise InputError(table.path, "it has no column x.")
+    *_, y, x = sorted(numbered, key=lambda at: plain_name(table.columns[at]))
+    return x, y
+
+
+def _without_extra_headers(table: Table, axes: tuple[int, int]) -> tuple[Table, list[str]]:
+    """Pass over a row of units and TrackMate's further names. Return the units of x and y too."""
+    units = ["", ""]
+    for line, row in islice(table.numbered_rows(), _MOST_EXTRA_HEADERS):
+        cells = [plain_name(row[at]) for at in axes]
+        given = [cell.strip("()[] ") for cell in cells]
+        if all(re.fullmatch(_UNIT, cell) for cell in given):
+            units = given
+        elif cells != ["x", "y"] and not _is_other_units(row, given):
+            break
+        table = replace(table, header_line=line)
+    return table, units
+
+
+def _is_other_units(row: list[str], coordinates: list[str]) -> bool:
+    """Whether a row without coordinates holds only units, such as `-` and `[a.u.]`."""
+    cells = [cell for cell in map(plain_name, row) if cell not in MISSING]
+    are_units = all(re.fullmatch(rf"[(\[].*[)\]]|({_UNIT})\^?[23]?|units?", cell) for cell in cells)
+    return are_units and all(cell in MISSING for cell in coordinates)
+
+
+def _without_summaries(table: Table, axes: tuple[int, int], classes: int | None) -> Table:
+    """Drop the totals and means at the end, but no point whose class or name is such a word."""
+    summaries = table.summaries()
+    for start, (line, _) in enumerate(summaries):
+        above = table.before(line)
+        doubtful = [row for _, row in summaries[start:] if _may_be_point(above, row, axes, classes)]
+        xy = above.numbers(*axes) if doubtful else np.empty((0, 2))
+        if all(_summarises(row, xy, axes) for row in doubtful):
+            return above
+    return table
+
+
+def _may_be_point(above: Table, row: list[str], axes: tuple[int, int], classes: int | None) -> bool:
+    """Whether a row has coordinates, and its word stands where a class or a name could."""
+    column, _ = summary_label(row) or (0, "")
+    if not all(re.fullmatch(r"[-+]?\d*[.,]?\d+", row[at].strip()) for at in axes):
+        return False
+    is_imagej = not above.columns[0].strip() and above.columns[column].strip() in ("", "Label")
+    is_serial = next(above.rows())[column].strip().isdecimal()
+    is_image = column in above.find_all(NAMING_COLUMNS)
+    return column == classes or not (is_imagej or is_serial or is_image)
+
+
+def _summarises(row: list[str], xy: Array, axes: tuple[int, int]) -> bool:
+    """Whether a row's coordinates are the statistic that it is labelled with."""
+    _, word = summary_label(row) or (0, "")
+    for values, at in zip(xy[np.isfinite(xy).all(axis=1)].T, axes, strict=True):
+        cell = row[at].strip().replace(",", ".")
+        rounding = max(0.51 * 10 ** -len(cell.partition(".")[2]), 0.002)
+        if not len(values) or abs(_STATISTICS[word](values) - float(cell)) > rounding:
+            return False
+    return True
+
+
+def _unit_um(table: Table, axes: tuple[int, int], below: list[str], cells: list[str]) -> float:
+    """Return the unit's length, or 0 for pixels: from the header, the row below it or a column."""
+    named = [re.search(f"{_with_unit(_UNIT)}$", plain_name(table.columns[at])) for at in axes]
+    units = [match[1] if match else other for match, other in zip(named, below, strict=True)]
+    if micrometres_in(units[0]) != micrometres_in(units[1]):
+        raise InputError(table.path, "its x and y are in different units.")
+    if any(units):
+        return micrometres_in(units[0])
+    lengths = {cell: micrometres_in(plain_name(cell)) for cell in dict.fromkeys(cells) if cell}
+    first = next(iter(lengths.values()), 0)
+    for cell, length in lengths.items():
+        if length != first:
+            where = table.name_row(cells.index(cell))
+            raise InputError(table.path, f'on {where}, the unit changes to "{cell}". Use one unit.')
+    return first
 
 
 def _rows(table: Table, coordinates: tuple[int, int], xy: Array) -> Iterator[list[str]]:
@@ -88,25 +214,10 @@ def _rows(table: Table, coordinates: tuple[int, int], xy: Array) -> Iterator[lis
         yield row
 
 
-def _texts(table: Table, *patterns: str) -> list[str] | None:
-    column = table.find(*patterns)
-    return None if column is None else table.texts(column)
-
-
-def _off_tissue(table: Table) -> Mask | None:
+def _off_tissue(cells: list[str]) -> Mask:
     """Read Visium's `in_tissue`, which R and pandas may have turned into FALSE or 0.0."""
-    cells = _texts(table, "in tissue")
-    if cells is None:
-        return None
     off = {cell for cell in set(cells) if re.fullmatch(r"0([.,]0*)?|false|no", cell.lower())}
     return np.fromiter(map(off.__contains__, cells), bool, len(cells))
-
-
-def _imagej_titles(table: Table) -> list[str] | None:
-    """Return ImageJ's `Label` column, if it holds images' titles and not some other label."""
-    labels = _texts(table, "label")
-    is_title = labels and re.match(r".+\.[a-z][a-z0-9]{1,5}(:|$| - )", labels[0], re.IGNORECASE)
-    return labels if is_title else None
 
 
 def _visium_scales(path: Path) -> dict[str, float]:

@@ -46,6 +46,23 @@ def test_utf8_is_never_taken_for_another_encoding(tmp_path, name):
 
 
 @pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        (["řez", "buňka", "mozeček"], "cp1250"),
+        (["komórka", "móżdżek"], "cp1250"),
+        (["нейрон", "глия"], "cp1251"),
+        (["нейрон", "глия"], "koi8-r"),
+        (["海馬", "神経細胞"], "cp932"),
+        (["10 µm", "glia"], "cp1252"),
+        (["Sørensen", "højre"], "cp1252"),
+    ],
+)
+def test_code_pages(tmp_path, names, encoding):
+    text = "x,y,class\r\n" + "".join(f"104.5,2210.25,{name}\r\n" for name in names)
+    assert table_of(tmp_path, text, encoding).texts(2) == names
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("x;y\n12,345;7\n", [12.345, 7]),

@@ -48,6 +48,24 @@ FILES = {
     "tissue_positions.csv": "barcode,in_tissue,array_row,array_col,pxl_row_in_fullres,"
     "pxl_col_in_fullres\nACGTACGT-1,1,0,0,20,10\nACGTACGA-1,0,1,1,90,150\n",
     "tissue_positions_list.csv": "ACGTACGT-1,1,0,0,20,10\nACGTACGA-1,0,1,1,90,150\n",
+    "tight.csv": "X(µm),Y(µm)\n20,40\n300,180\n",
+    "square.csv": "x[um],y[um]\n20,40\n300,180\n",
+    "millimetres.csv": "x (mm),y (mm)\n0.02,0.04\n0.3,0.18\n",
+    "nanometres.csv": '"x [nm]","y [nm]"\n20000,40000\n300000,180000\n',
+    "from_r.csv": "Centroid.X.µm,Centroid.Y.µm\n21,41\n301,181\n",
+    "units.csv": "id,x,y\n,µm,µm\n1,20,40\n2,300,180\n",
+    "no_units.csv": "x,y,area\n-,-,[px²]\n10,20,5\n150,90,5\n",
+    "imaris.csv": " \nPosition\n ==================== \n"
+    "Position X,Position Y,Position Z,Unit,Category,Collection,Time,ID,\n"
+    "21,41,0.5,µm,Spot,Position,1,0,\n301,181,3.25,µm,Spot,Position,1,1,\n",
+    "trackmate.csv": "LABEL,ID,POSITION_X,POSITION_Y,FRAME\nLabel,Spot ID,X,Y,Frame\n"
+    "Label,Spot ID,X,Y,Frame\n,,(micron),(micron),\nID1,1,20,40,0\nID2,2,300,180,0\n",
+    "napari.csv": "index,axis-0,axis-1\n0.0,20,10\n1.0,90,150\n",
+    "regionprops.csv": "label,centroid-0,centroid-1\n1,20,10\n2,90,150\n",
+    "Results.xls": " \tX\tY\n1\t10\t20\n2\t150\t90\nMean\t80\t55\n",
+    "class.csv": "class,x,y\nMyc,10,20\nMax,150,90\n",
+    "label.csv": "label,x,y\nMin2,10,20\nMax,150,90\n",
+    "gene.csv": "gene,x,y\nMyc,10,20\nMax,150,90\nMean,80,55\nMax,150,90\nTotal,2,\n",
     "collection.geojson": json.dumps({"type": "FeatureCollection", "features": FEATURES}),
     "bare.json": json.dumps(FEATURES),
     "counter.xml": "<CellCounter_Marker_File><Image_Properties><Image_Filename>海馬.png"
@@ -75,8 +93,28 @@ def test_spellings_of_a_class_are_one_and_summaries_are_no_points(tmp_path):
     rows = ["1,,1,2,névé", "2,,1,2,NE\u0301VÉ", "3,,1,2,névé", "4,Mean,1,2,", "5,SD,0,0,"]
     result = located(tmp_path, "\n".join([" ,Label,X,Y,Class", *rows]), [section("/a.png")])
     names, codes = result.classes()
-    assert (names, codes.tolist()) == (["", "névé"], [1, 1, 1, 0, 0])
-    assert np.isfinite(result.xy[:, 0]).tolist() == [True, True, True, False, False]
+    assert (names, codes.tolist()) == (["névé"], [0, 0, 0])
+    assert result.xy.tolist() == [[1, 2]] * 3
+
+
+def test_visium_says_which_spots_are_off_the_tissue(tmp_path):
+    name = "tissue_positions.csv"
+    result = located(tmp_path, FILES[name], [section("/a.png")], name)
+    assert result.off_tissue.tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x (mm),y (µm)\n1,2", "different units"),
+        ("x,y,Unit\n1,2,µm\n1,2,mm", 'line 3, the unit changes to "mm"'),
+        ("x,y\n(inch),(inch)\n1,2", "line 2, .* is not a number"),
+        ("index,shape-type,vertex-index,axis-0,axis-1\n0,polygon,0,1,2", "corners"),
+    ],
+)
+def test_unclear_units_and_outlines_are_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        located(tmp_path, text, [section("/a.png", pixel_um=2)])
 
 
 def write_rois(path):
