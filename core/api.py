@@ -143,11 +143,13 @@ def batch(
     progress: Progress = silent,
 ) -> Outcome:
     """Register the pairs that a table lists. `scan_mm` is for the rows that give none."""
-    listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in read_pairs(Path(pairs))]
+    table = read_pairs(Path(pairs))
+    listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in table.pairs]
     eyes = listed_eyes(
         listed, crop, progress, depth_um=depth_um, **_method(method, projection, weights)
     )
-    return batches.register_all(eyes, out, overwrite, workers, progress)
+    outcome = batches.register_all(eyes, out, overwrite, workers, progress)
+    return replace(outcome, notes=(*table.notes, *outcome.notes))
 
 
 def import_alignment(

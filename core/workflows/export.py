@@ -147,8 +147,9 @@ def export(
     if chosen.needs and not getattr(options, chosen.needs):
         raise RegistraError(f"The format {format} needs --{chosen.needs.replace('_', '-')}.")
     target = _target(chosen, absolute(out), project, options)
-    project = _narrowed(project, chosen, options.items)
-    located = _located(project, options) if "points" in chosen.options and options.points else None
+    whole, project = project, _narrowed(project, chosen, options.items)
+    has_points = "points" in chosen.options and options.points
+    located = _located(whole, project, options) if has_points else None
     used = [item for item in project.items if not item.excluded]
     needs_atlas = bool(project.sections)
     if format == "points" and located:
@@ -217,11 +218,14 @@ def _narrowed(project: Project, chosen: Format, ids: Sequence[str]) -> Project:
     return project.replace(sections=(), eyes=()).with_items(items)
 
 
-def _located(project: Project, options: ExportOptions) -> "Located":
-    from ..io.points import list_point_files, locate_points, read_points
+def _located(whole: Project, narrowed: Project, options: ExportOptions) -> "Located":
+    from ..io.points import locate_points, read_point_files
 
-    point_sets = [read_points(path) for path in list_point_files(map(absolute, options.points))]
-    return locate_points(point_sets, project.items, options.units, options.scale, options.pixel_um)
+    point_sets = read_point_files(map(absolute, options.points))
+    ids = {item.id for item in narrowed.items}
+    return locate_points(
+        point_sets, whole.items, options.units, options.scale, options.pixel_um, chosen=ids
+    )
 
 
 def _atlas_of(project: Project, progress: Progress) -> Atlas:

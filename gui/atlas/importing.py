@@ -44,7 +44,9 @@ class Importing:
 
     def choose_points(self) -> None:
         """Ask for files of cells or spots."""
-        kinds = "Points (*.csv *.tsv *.txt *.geojson *.json *.roi *.zip *.xml);;All files (*)"
+        from ...core.io.points import POINT_SUFFIXES
+
+        kinds = f"Points (*{' *'.join(POINT_SUFFIXES)});;All files (*)"
         if paths := dialogs.choose_files(self._tab, "Show points", kinds):
             show_points(self._tab, paths)
 

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from ...core.errors import RegistraError
+from ...core.io.tables import TABLE_SUFFIXES
 from ...core.workflows.pairs import Pair, parse_scan_mm
 from .. import dialogs
 from ..widgets.labels import plain_label
@@ -95,6 +96,7 @@ class AddEyeDialog(QDialog):
         self.photograph.setText(scan)
 
     def _choose_table(self) -> None:
-        if path := dialogs.choose_file(self, "Table of pairs", "Tables (*.csv *.tsv *.txt)"):
+        kinds = f"Tables (*{' *'.join(TABLE_SUFFIXES)})"
+        if path := dialogs.choose_file(self, "Table of pairs", kinds):
             self.reject()
             self._tab.open_paths([path])
