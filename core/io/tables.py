@@ -30,7 +30,8 @@ _LINES_ABOVE_HEADER = 100
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
 _SUMMARY = r"\b(totals?|sum|mean|average|sd|min|max)\b"
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
-_TYPOGRAPHY = str.maketrans("−", "-", "'’ \u00a0\u202f\u2009")
+_UNITS = r"[(\[].*[)\]]|([μunmc]m|px|pixels?)\^?[23]?|units?"
+_TYPOGRAPHY = str.maketrans("−\uff0d\uff0e\uff0c", "--.,", "'’ \u00a0\u202f\u2009")
 
 
 def plain_name(name: str) -> str:
@@ -44,6 +45,9 @@ class Table:
 
     Columns are asked for by regular expressions, such as `file|image`, which must match the whole
     of a column's `plain_name`. Empty rows and repeats of the header are passed over.
+
+    The csv module parses them. pandas reads a million points in 1.1 s against 2.5 s here, but it
+    cannot say on which line a bad cell stands, and errors must.
 
     Attributes
     ----------
@@ -101,7 +105,7 @@ class Table:
                 if line <= self.header_line or cells == header or not any(map(str.strip, cells)):
                     continue
                 if len(cells) != width:
-                    if cells[0].startswith("#"):
+                    if cells[0].startswith(("#", "```")):
                         continue
                     if "".join(cells[width:]).strip():
                         problem = f"line {line} has {len(cells)} cells, but the header has {width}."
@@ -236,6 +240,11 @@ def summary_label(row: Sequence[str]) -> tuple[int, str] | None:
         if match := re.fullmatch(f"{_SUMMARY}:?", plain_name(cell)):
             return column, match[1]
     return None
+
+
+def is_row_of_units(row: Sequence[str]) -> bool:
+    """Whether a row holds nothing but units, such as `mm`, `[a.u.]` and `-`."""
+    return all(cell in MISSING or re.fullmatch(_UNITS, cell) for cell in map(plain_name, row))
 
 
 def _table(path: Path, sheet: str, content: bytes, required: Sequence[str]) -> Table | None:

@@ -32,7 +32,7 @@ def read_sheets(path: Path) -> dict[str, str]:
         for about in workbook.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
                 sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
-                rows = sheet.to_python(skip_empty_area=False)
+                rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 text = io.StringIO()
                 csv.writer(text).writerows(map(_text, row) for row in rows)
                 sheets[about.name] = text.getvalue()
@@ -47,4 +47,7 @@ def check_unzipped_size(path: Path, archive: zipfile.ZipFile) -> None:
 
 def _text(cell: object) -> str:
     # A workbook stores every number as a float, so the folder 12 would become "12.0".
-    return f"{cell:.15g}" if isinstance(cell, float) else " ".join(str(cell).splitlines())
+    if isinstance(cell, float):
+        return f"{cell:.15g}"
+    # An error such as #DIV/0! has its text as its value.
+    return " ".join(str(getattr(cell, "value", cell)).splitlines())

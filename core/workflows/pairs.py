@@ -3,11 +3,12 @@
 import os
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from ..errors import InputError, RegistraError
-from ..io.tables import MISSING, Table, plain_name, read_tables
+from ..io.tables import MISSING, Table, is_row_of_units, plain_name, read_tables, summary_label
 from ..paths import absolute
 from ..project.eye import Side
 from ..types import XY
@@ -57,7 +58,7 @@ def read_pairs(path: Path) -> PairTable:
     """Read a table, or every sheet of a workbook that is one. Paths count from its folder."""
     pairs: list[Pair] = []
     unused: list[str] = []
-    for table in read_tables(path, *_COLUMNS["oct"], described="oct and fundus"):
+    for table in map(_pairs_only, read_tables(path, *_COLUMNS["oct"], described="oct and fundus")):
         if sum(1 for _ in table.rows()) + len(pairs) > MAX_PAIRS:
             raise InputError(path, f"it lists more pairs than the limit of {MAX_PAIRS:,}.")
         columns = _columns(table)
@@ -83,6 +84,20 @@ def parse_scan_mm(text: str) -> XY:
     if not (min(width, height) > 0 and max(width, height) <= _MAX_SCAN_MM):
         raise RegistraError(f'"{text}" is not a scan size in mm: above 0, up to {_MAX_SCAN_MM}.')
     return width, height
+
+
+def _pairs_only(table: Table) -> Table:
+    """Pass over a row of units below the header, and totals at the end that name no scan."""
+    for line, row in islice(table.numbered_rows(), 1):
+        if is_row_of_units(row):
+            table = replace(table, header_line=line)
+    scans = table.column(*_COLUMNS["oct"])
+    for line, row in reversed(table.summaries()):
+        cell = row[scans].strip()
+        if cell and (not summary_label([cell]) or _path(cell, table.path.parent).exists()):
+            break
+        table = table.before(line)
+    return table
 
 
 def _columns(table: Table) -> dict[str, int | None]:

@@ -39,7 +39,8 @@ def with_images(points: PointSet, table: Table, axes: tuple[int, int]) -> PointS
     labels = [at for pattern in _LABEL for at in table.find_all(pattern)]
     indices = table.find_all(_IMAGE_INDEX)
     stacks = [at for at in table.find_all(rf"{_STACK_INDEX}|(axis|centroid) \d") if at not in axes]
-    wanted = [item, scene, *files, *folders, *labels, *indices, *stacks]
+    series = table.find("(image )?metadata series")
+    wanted = [item, scene, series, *files, *folders, *labels, *indices, *stacks]
     texts = table.texts_by_column(list({at for at in wanted if at is not None}))
 
     names = [_present(texts[at]) for at in files] or _from_image_table(table, texts)
@@ -50,6 +51,8 @@ def with_images(points: PointSet, table: Table, axes: tuple[int, int]) -> PointS
             where = table.name_row(texts[scene].index("0"))
             raise InputError(table.path, f"on {where}, the scene is 0. Scenes count from 1.")
         names = [_joined(column, " - Scene #", texts[scene]) for column in names]
+    elif series is not None and len(set(texts[series])) > 1:  # CellProfiler's count from 0.
+        names = [_joined(column, " - ScanRegion", texts[series]) for column in names]
     points = replace(
         points,
         item_ids=None if item is None else _present(texts[item]),

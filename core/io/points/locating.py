@@ -117,20 +117,7 @@ def locate_points(
     faults = []
     assignments = assign_images(point_sets, items, defaults)
     for points, assignment in zip(point_sets, assignments, strict=True):
-        xy, owners = np.full_like(points.xy, np.nan), np.full(len(points.xy), _NO_ITEM)
-        is_stray = np.isfinite(points.xy).all(axis=1)
-        for code, members in _groups(assignment.codes):
-            candidates = assignment.images[code].items
-            if not places.keys() & candidates:
-                is_stray[members] &= not candidates
-                continue
-            _check_distinct(points, assignment.images[code], items)
-            for index in candidates:
-                pixels = _pixels(points, members, items[index], units, scale, pixel_um)
-                mine = _within_crop(pixels, items[index]) | (len(candidates) == 1)
-                is_stray[members[mine]] = False
-                if index in places:
-                    xy[members[mine]], owners[members[mine]] = pixels[mine], places[index]
+        xy, owners, is_stray = _place(points, assignment, items, places, (units, scale, pixel_um))
         key = _fingerprint(points, xy, owners) if len(point_sets) > 1 else None
         if key in used:
             warnings.append(f"{points.title} is left out: it repeats {used[key][0].title}.")
@@ -154,6 +141,35 @@ def locate_points(
     return Located(sets, [items[i] for i in kept], all_xy, owners, ids, (*warnings, *faults))
 
 
+def _place(
+    points: PointSet,
+    assignment: Assignment,
+    items: Sequence[Item],
+    places: dict[int, int],
+    reading: tuple[Units, float | None, float | None],
+) -> tuple[Array, Array, Mask]:
+    """Return each point's pixel, its item's place among those kept, and whether it is on none.
+
+    A point of an item that is not kept has no pixel and no place, but is not on none.
+    """
+    xy, owners = np.full_like(points.xy, np.nan), np.full(len(points.xy), _NO_ITEM)
+    is_stray = np.asarray(np.isfinite(points.xy).all(axis=1))
+    for code, members in _groups(assignment.codes):
+        candidates = assignment.images[code].items
+        if not any(index in places for index in candidates):
+            is_stray[members] &= not candidates
+            continue
+        _check_distinct(points, assignment.images[code], items)
+        for index in candidates:
+            pixels = _pixels(points, members, items[index], *reading)
+            is_part = points.in_whole_file and items[index].source.crop is not None
+            mine = _within_crop(pixels, items[index]) | (not is_part)
+            is_stray[members[mine]] = False
+            if index in places:
+                xy[members[mine]], owners[members[mine]] = pixels[mine], places[index]
+    return xy, owners, is_stray
+
+
 def _groups(codes: Array) -> Iterator[tuple[int, Array]]:
     order = np.argsort(codes, kind="stable")
     values, starts = np.unique(codes[order], return_index=True)
@@ -163,7 +179,9 @@ def _groups(codes: Array) -> Iterator[tuple[int, Array]]:
 def _strays(points: PointSet, assignment: Assignment, is_stray: Mask) -> str:
     names = (assignment.images[code].name for code in np.unique(assignment.codes[is_stray])[:3])
     listed = ", ".join(f'"{name}"' for name in names)
-    advice = " A plane's points go to the section with its number." * assignment.are_numbered
+    advice = (
+        " A plane goes to the section with its number, as in `_s012`." * assignment.are_numbered
+    )
     return f"{points.title}: {is_stray.sum()} points are on no image here ({listed}).{advice}"
 
 

@@ -101,8 +101,8 @@ class ItemFinder:
         *folders, name = name_parts(file)
         if within := [stem for stem in (*self._by_stem, *self._by_id) if holds_name(name, stem)]:
             longest = max(within, key=len)
-            found = self._by_stem.get(longest) or self.by_id(longest)
-            return self._narrowed(found, folders, stem_of(name).partition(longest)[2])
+            named = self._by_stem.get(longest) or self.by_id(longest)
+            return self._narrowed(named, folders, stem_of(name).partition(longest)[2])
         if (number := serial_number(name)) is not None:
             numbered = [
                 i for i in self.by_number(number) if not _differ_in_digits(name, self._paths[i][-1])

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...types import Array, Mask
-from ..tables import MISSING, Table, plain_name, read_tables, summary_label
+from ..tables import MISSING, Table, is_row_of_units, plain_name, read_tables, summary_label
 from ..text import read_json, read_text, reading
 from ..units import micrometres_in
 from ..workbooks import is_workbook
@@ -139,17 +139,10 @@ def _without_extra_headers(table: Table, axes: tuple[int, int]) -> tuple[Table, 
         given = [cell.strip("()[] ") for cell in cells]
         if all(re.fullmatch(_UNIT, cell) for cell in given):
             units = given
-        elif cells != ["x", "y"] and not _is_other_units(row, given):
+        elif cells != ["x", "y"] and not (MISSING.issuperset(given) and is_row_of_units(row)):
             break
         table = replace(table, header_line=line)
     return table, units
-
-
-def _is_other_units(row: list[str], coordinates: list[str]) -> bool:
-    """Whether a row without coordinates holds only units, such as `-` and `[a.u.]`."""
-    cells = [cell for cell in map(plain_name, row) if cell not in MISSING]
-    are_units = all(re.fullmatch(rf"[(\[].*[)\]]|({_UNIT})\^?[23]?|units?", cell) for cell in cells)
-    return are_units and all(cell in MISSING for cell in coordinates)
 
 
 def _without_summaries(table: Table, axes: tuple[int, int], classes: int | None) -> Table:

@@ -14,6 +14,7 @@ from registra.core.workflows.pairs import Pair, parse_scan_mm, read_pairs
         "\ufeffStudy 3\r\n\r\nOCT;Fundus;Scan (mm);Side\r\n"
         "Zoë\\OD;眼.png;5,7 × 4,3 mm;OD\r\n;;;\r\nb.vol;;;\r\n",
         "OCT scan,Fundus photo,Scan size [mm],Eye\nZoë/OD,眼.png,5.7x4.3,O.D.\nb.vol,NA,,-\n",
+        "oct,fundus,scan size,side\n,,[mm],-\nZoë/OD,眼.png,5.7x4.3,R\nb.vol,,,\nTotal,2,,\n",
         "note\tfundus_path\toct file\tscan-mm\tlaterality\n"
         "a\t眼.png\t ./Zoë/OD \t5.7X4.3\tR\nb\t\tb.vol\n again\t\tb.vol\n",
     ],

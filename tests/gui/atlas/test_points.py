@@ -19,4 +19,4 @@ def test_a_workbook_draws_only_the_sections_own_points(
     (tmp_path / "Results.csv").write_text("X,Y,Slice\n450,380,1\n500,400,2\n")
     window.open_paths([tmp_path / "Results.csv"])
     settle()
-    assert "Slice runs from 1 to 2" in asked[0]
+    assert "Slice runs from 1 to 2" in str(window.errors.pop())

@@ -91,6 +91,7 @@ STACKED = {
 OF_SCENES = {
     "Scene": {"m.tsv": each("Image\tx\ty", "slide.czi - Scene #{n}\t{n}\t9")},
     "ScanRegion": {"m.tsv": each("Image\tx\ty", "slide.czi - ScanRegion{z}\t{n}\t9")},
+    "CellProfiler": {"N.csv": each("FileName_A,Metadata_Series,x,y", "slide.czi,{z},{n},9")},
     "a column": {"m.csv": each("file,scene,x,y", "slide.czi,{n},{n},9")},
     "files": {f"slide.czi - Scene #{n}.geojson": geojson(n) for n in (1, 2, 3)},
     "regions": {f"slide.czi - ScanRegion{n - 1}.geojson": geojson(n) for n in (1, 2, 3)},

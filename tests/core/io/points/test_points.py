@@ -195,6 +195,9 @@ def test_points_on_a_slide_go_to_the_crop_that_holds_them(tmp_path):
     result = located(tmp_path, FILES["bare.json"], crops, "s.geojson")
     assert result.item.tolist() == [0, 1]
     assert result.xy == pytest.approx(np.array([[10, 15], [50, 85]]))
+    for items, chosen in ((crops, {"at100"}), (crops[1:], ())):
+        result = located(tmp_path, FILES["bare.json"], items, "s.geojson", chosen=chosen)
+        assert result.item.tolist() == [-1, 0]
 
 
 @pytest.mark.parametrize(
