@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from ..atlas.volume import NO_VOXEL_SIZE, Atlas
 from ..errors import RegistraError
@@ -46,7 +45,7 @@ class Outcome:
 def place_all(
     sections: Sequence[Section],
     atlas: Atlas,
-    out: str | Path,
+    folder: OutputFolder,
     orientation: Orientation | None,
     series: bool,
     overwrite: bool,
@@ -56,7 +55,6 @@ def place_all(
     """Place sections, one by one or as a series, and write the output folder."""
     from ..atlas.learned.model import model_for
 
-    folder = OutputFolder(out)
     link = link_to(atlas)
     atlas = jobs.linked_atlas(link)
     merge = merged(folder.project, sections, overwrite, link)
@@ -80,13 +78,12 @@ def place_all(
 
 def register_all(
     eyes: Sequence[Eye],
-    out: str | Path,
+    folder: OutputFolder,
     overwrite: bool,
     workers: Workers,
     progress: Progress = silent,
 ) -> Outcome:
     """Register eyes, and write the output folder."""
-    folder = OutputFolder(out)
     merge = merged(folder.project, eyes, overwrite)
     run = _Run(folder, merge.items, jobs.Settings(context=_vessel_networks()), workers)
     project = run.without_stale_results(merge.project, False, portion(progress, 0, 0.02))
@@ -99,13 +96,12 @@ def register_all(
 def import_all(
     sections: Sequence[Section],
     atlas: Atlas,
-    out: str | Path,
+    folder: OutputFolder,
     overwrite: bool,
     workers: Workers,
     progress: Progress = silent,
 ) -> Outcome:
     """Write the output folder for sections that another program has placed."""
-    folder = OutputFolder(out)
     link = link_to(atlas)
     sections = [with_digests(section) for section in sections]
     merge = merged(folder.project, sections, overwrite, link, _with_alignment)

@@ -36,10 +36,12 @@ def downloadable_atlases() -> list[str]:
     return sorted(c for c in constants if isinstance(c, str) and re.fullmatch(r"[\w.-]+um", c))
 
 
-def download_atlas(name: str, overwrite: bool = False, progress: Progress = silent) -> OpenedAtlas:
+def download_atlas(
+    name: str, overwrite: bool = False, progress: Progress = silent, replace_files: bool = False
+) -> OpenedAtlas:
     """Download and install one of BrainGlobe's atlases, unless it is installed already."""
     if overwrite or not (atlases_folder() / name).is_dir():
-        with installing(name, overwrite, portion(progress, 0.85, 1)) as folder:
+        with installing(name, overwrite, portion(progress, 0.85, 1), replace_files) as folder:
             _fetch(name, folder, portion(progress, 0, 0.85))
     return open_atlas(atlases_folder() / name, progress=progress)
 

@@ -33,6 +33,12 @@ def find_atlas_files(path: Path, labels: Path | None = None) -> AtlasFiles:
         return files
 
 
+def may_join_atlas(path: Path) -> bool:
+    """Whether a new file beside an atlas's loose volume could be taken for a part of the atlas."""
+    is_named = bool(_having(_words(path), f"{_LABEL_WORDS}|{_TABLE_WORDS}"))
+    return bool(volume_suffix(path)) or (is_named and path.suffix.lower() in TABLE_SUFFIXES)
+
+
 def _loose_files(folder: Path, given: Path | None, labels: Path | None) -> AtlasFiles:
     listing = _listing(folder)
     volumes = [path for path in listing if volume_suffix(path) and _content(path) == "image"]

@@ -5,20 +5,22 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
+from ...destination import Destination
 from ...errors import InputError, RegistraError
 from ...paths import absolute
 from ...progress import Progress, portion, silent
 from ...types import Triple
+from ...written import Record, digest_of
 from ..text import reading
 from .files import AtlasFiles
 from .finding import find_atlas_files
 from .installed import atlases_folder
-from .layouts import MANIFEST
+from .layouts import MANIFEST, described_folder
 from .opening import OpenedAtlas, open_atlas, voxel_triple
 from .volumes import detached_data
 
@@ -35,6 +37,7 @@ def import_atlas(
     stage: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    replace_files: bool = False,
 ) -> OpenedAtlas:
     """Copy an atlas's files into Registra's own folder, so that it opens by name.
 
@@ -48,14 +51,16 @@ def import_atlas(
         voxel_um=voxel_triple(voxel_um) or files.voxel_um,
         stage=stage or files.stage,
     )
-    with installing(files.name, overwrite, portion(progress, 0.2, 1)) as folder:
+    with installing(files.name, overwrite, portion(progress, 0.2, 1), replace_files) as folder:
         copied = _copied(files, folder, portion(progress, 0, 0.2))
         (folder / MANIFEST).write_text(copied.model_dump_json(indent=1), "utf-8")
     return open_atlas(atlases_folder() / files.name)
 
 
 @contextmanager
-def installing(name: str, overwrite: bool, progress: Progress) -> Iterator[Path]:
+def installing(
+    name: str, overwrite: bool, progress: Progress, replace_files: bool = False
+) -> Iterator[Path]:
     """Yield a hidden folder to fill. It becomes the atlas `name` only once it has been opened."""
     if not re.fullmatch(r"\w([\w .+()-]{0,98}[\w)])?", name):
         raise RegistraError(
@@ -65,6 +70,7 @@ def installing(name: str, overwrite: bool, progress: Progress) -> Iterator[Path]
     if target.exists() and not overwrite:
         raise RegistraError(f"An atlas named {name} is installed already. Choose another name.")
     try:
+        _check_replaceable(target, replace_files)
         target.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(target.parent)
         with tempfile.TemporaryDirectory(
@@ -74,12 +80,30 @@ def installing(name: str, overwrite: bool, progress: Progress) -> Iterator[Path]
             folder.mkdir()
             yield folder
             open_atlas(folder, progress=progress)
+            Record(folder).add({file: digest_of(file) for file in _files_in(folder)})
             with FileLock(target.parent / ".lock"):
                 if overwrite and target.exists():
                     target.rename(Path(staging, ".replaced"))
                 folder.rename(target)
     except OSError as error:
         raise InputError(name, f"it could not be installed ({error.strerror or error}).") from error
+
+
+def _check_replaceable(installed: Path, replace_files: bool) -> None:
+    """Refuse to take a user's own files away with the atlas whose folder they are in."""
+    listed = {installed / MANIFEST, installed / "metadata.json"}
+    with suppress(InputError):
+        described = described_folder(installed)
+        # The first release kept no record, so there the atlas's own list of files stands for one.
+        for file in described.paths if described else ():
+            listed |= {file, *detached_data(file)}
+    destination = Destination(installed, tuple, replace_files, listed.__contains__)
+    destination.check(_files_in(installed))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """List an atlas folder's files, less a file manager's own and the record of them."""
+    return [file for file in folder.rglob("[!.]*") if file.is_file()]
 
 
 def _remove_abandoned(folder: Path) -> None:

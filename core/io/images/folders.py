@@ -8,6 +8,7 @@ from natsort import natsorted, ns
 
 from ...errors import InputError
 from ...project.item import Source
+from ...written import without_outputs
 from .refusals import reading_privately
 
 SUFFIXES = (
@@ -37,6 +38,7 @@ def list_images(paths: Iterable[Path]) -> list[Path]:
             found.append(path)
             continue
         images = [file for file in visible_files(path) if file.suffix.lower() in SUFFIXES]
+        images = without_outputs(path, images)
         if not images:
             raise InputError(path, "the folder holds no images.")
         found += images
