@@ -12,7 +12,10 @@ from .reporting import note, progress_bar
 if TYPE_CHECKING:
     from ..core.atlas.volume import Atlas
 
-_replace = click.option("--overwrite", is_flag=True, help="Replace an installed one of that name.")
+_replace = options.together(
+    click.option("--overwrite", is_flag=True, help="Replace an installed one of that name."),
+    options.replace_files,
+)
 
 
 @click.group()
@@ -48,12 +51,12 @@ def list_atlases(available: bool, embryonic_day: float | None) -> None:
 @atlas.command()
 @click.argument("name")
 @_replace
-def download(name: str, overwrite: bool) -> None:
+def download(name: str, overwrite: bool, replace_files: bool) -> None:
     """Download one of BrainGlobe's atlases, such as allen_mouse_25um."""
     with progress_bar() as progress:
         from ..core.io.atlases import download_atlas
 
-        installed = download_atlas(name, overwrite, progress)
+        installed = download_atlas(name, overwrite, progress, replace_files)
     _describe(installed)
 
 

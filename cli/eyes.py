@@ -92,9 +92,9 @@ def batch(pairs: Path, out: Path, jobs: int | None, scheduler: str | None, **set
 def vessels(
     images: tuple[Path, ...],
     out: Path,
-    weights: Path | None,
     jobs: int | None,
     scheduler: str | None,
+    **settings: Any,
 ) -> int:
     """Find the vessels in retinal images.
 
@@ -104,7 +104,7 @@ def vessels(
         from ..core import api
 
         workers = api.Workers(jobs, scheduler)
-        masks = api.vessels(images, out, weights=weights, workers=workers, progress=progress)
+        masks = api.vessels(images, out, workers=workers, progress=progress, **settings)
     for image, mask in masks.items():
         if not isinstance(mask, Path):
             note(f"failed: {image.name}: {str(mask).removeprefix(f'{image.name}: ')}")
@@ -118,6 +118,7 @@ def vessels(
 @click.command("train-vessels")
 @click.argument("folders", metavar="FOLDER...", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, metavar="WEIGHTS.safetensors", required=True)
+@options.replace_files
 @click.option(
     "--recipe",
     type=EngineChoice("retina.training", "RECIPES"),

@@ -83,7 +83,15 @@ def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
-out_folder = click.option("--out", type=PATH, metavar="DIR", required=True, help="Output folder.")
+replace_files = click.option(
+    "--replace-files",
+    is_flag=True,
+    help="Also replace files that Registra did not write, or that were edited. Never an input.",
+)
+out_folder = together(
+    click.option("--out", type=PATH, metavar="DIR", required=True, help="Output folder."),
+    replace_files,
+)
 overwrite = click.option(
     "--overwrite",
     is_flag=True,

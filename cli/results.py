@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _project = click.argument("project", metavar="DIR", type=PATH)
 _exporting = options.together(
+    options.replace_files,
     click.option("--atlas", metavar="ATLAS", help="Where the project's atlas is now."),
     click.option("--item", "items", metavar="ID", multiple=True, help="Only this item. Repeats."),
     click.option(
@@ -42,12 +43,12 @@ class _ListingFormats(click.Command):
 @click.command()
 @options.out_folder
 @options.overwrite
-def demo(out: Path, overwrite: bool) -> int:
+def demo(out: Path, **settings: Any) -> int:
     """Run both built-in, synthetic examples, with no display."""
     with progress_bar() as progress:
         from ..core import api
 
-        outcome = api.demo(out, overwrite=overwrite, progress=progress)
+        outcome = api.demo(out, progress=progress, **settings)
     return report(outcome, out)
 
 

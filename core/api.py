@@ -1,7 +1,8 @@
 """Everything that the command line does, for Python. docs/python-api.md has examples.
 
 Each function mirrors the command of its name. What is wrong with a call raises `RegistraError`;
-what is wrong with one file of many gives that item the status `failed`.
+what is wrong with one file of many gives that item the status `failed`. No function replaces one
+of its inputs, nor, without `replace_files`, a file that Registra did not write.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 
 from .atlas.volume import Atlas
 from .caches import cache_size, clear_caches
+from .destination import ForeignFiles
 from .errors import Cancelled, InputError, RegistraError
 from .io.atlases import (
     download_atlas,
@@ -34,10 +36,10 @@ from .workers import Workers
 from .workflows import batch as batches
 from .workflows import export as exports
 from .workflows.batch import Outcome
-from .workflows.examples import write_examples
+from .workflows.demo_files import publish_examples
 from .workflows.export import FORMATS, Exported, ExportOptions
 from .workflows.listing import image_paths, listed_eyes, numbers_in_series, section_sources
-from .workflows.masks import checked_weights, write_vessel_masks
+from .workflows.masks import checked_weights, write_trained_network, write_vessel_masks
 from .workflows.outputs import OutputFolder
 from .workflows.pairs import Pair, read_pairs
 
@@ -45,6 +47,7 @@ __all__ = [
     "FORMATS",
     "Cancelled",
     "Exported",
+    "ForeignFiles",
     "Outcome",
     "RegistraError",
     "Workers",
@@ -88,10 +91,12 @@ def place(
     split_slides: bool = False,
     group_channels: bool = False,
     overwrite: bool = False,
+    replace_files: bool = False,
     workers: Workers = _THIS_MACHINE,
     progress: Progress = silent,
 ) -> Outcome:
     """Place images, and folders of them, in an atlas. Channels and scenes count from 1."""
+    folder = OutputFolder(out, replace_files=replace_files)
     sources = section_sources(_listed(images), scenes, split_slides, group_channels, progress)
     atlas = _opened(atlas, progress)
     ticks = _ticks(atlas, structures, absent)
@@ -101,7 +106,7 @@ def place(
         Section(id="", source=source, number=number, ticks=ticks, pixel_um=pixel_um, channel=index)
         for source, number in zip(sources, numbers, strict=True)
     ]
-    return batches.place_all(sections, atlas, out, plane, series, overwrite, workers, progress)
+    return batches.place_all(sections, atlas, folder, plane, series, overwrite, workers, progress)
 
 
 def register(
@@ -118,14 +123,16 @@ def register(
     projection: Projection = "auto",
     weights: File | None = None,
     overwrite: bool = False,
+    replace_files: bool = False,
     progress: Progress = silent,
 ) -> Outcome:
     """Register an OCT scan to a photograph, or with None to the one in the scan's own file."""
+    folder = OutputFolder(out, replace_files=replace_files)
     pair = Pair(absolute(oct), absolute(fundus) if fundus else None, scan_mm, oct_series, side)
     eyes = listed_eyes(
         [pair], crop, progress, depth_um=depth_um, **_method(method, projection, weights)
     )
-    return batches.register_all(eyes, out, overwrite, _THIS_MACHINE, progress)
+    return batches.register_all(eyes, folder, overwrite, _THIS_MACHINE, progress)
 
 
 def batch(
@@ -139,15 +146,17 @@ def batch(
     projection: Projection = "auto",
     weights: File | None = None,
     overwrite: bool = False,
+    replace_files: bool = False,
     workers: Workers = _THIS_MACHINE,
     progress: Progress = silent,
 ) -> Outcome:
     """Register the pairs that a table lists. `scan_mm` is for the rows that give none."""
+    folder = OutputFolder(out, [absolute(pairs)], replace_files)
     listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in read_pairs(Path(pairs))]
     eyes = listed_eyes(
         listed, crop, progress, depth_um=depth_um, **_method(method, projection, weights)
     )
-    return batches.register_all(eyes, out, overwrite, workers, progress)
+    return batches.register_all(eyes, folder, overwrite, workers, progress)
 
 
 def import_alignment(
@@ -157,16 +166,18 @@ def import_alignment(
     *,
     images: File | None = None,
     overwrite: bool = False,
+    replace_files: bool = False,
     progress: Progress = silent,
 ) -> Outcome:
     """Make a project of a QuickNII, VisuAlign or DeepSlice file. Its images need not be there."""
     from .io.alignments import read_alignment
 
+    folder = OutputFolder(out, [absolute(alignment)], replace_files)
     atlas = _opened(atlas, progress)
-    folder = absolute(images) if images else None
-    sections = read_alignment(absolute(alignment), atlas, folder, portion(progress, 0, 0.2))
+    pictures = absolute(images) if images else None
+    sections = read_alignment(absolute(alignment), atlas, pictures, portion(progress, 0, 0.2))
     drawing = portion(progress, 0.2, 1)
-    return batches.import_all(sections, atlas, out, overwrite, _THIS_MACHINE, drawing)
+    return batches.import_all(sections, atlas, folder, overwrite, _THIS_MACHINE, drawing)
 
 
 def vessels(
@@ -174,13 +185,14 @@ def vessels(
     out: File,
     *,
     weights: File | None = None,
+    replace_files: bool = False,
     workers: Workers = _THIS_MACHINE,
     progress: Progress = silent,
 ) -> dict[Path, Path | RegistraError]:
     """Write vessel masks. Return, by image, its mask's path or why there is none."""
     network = checked_weights(weights)
     return write_vessel_masks(
-        image_paths(_listed(images)), absolute(out), network, workers, progress
+        image_paths(_listed(images)), absolute(out), network, workers, progress, replace_files
     )
 
 
@@ -193,22 +205,31 @@ def train_atlas(
     return advice_after(train_stack(_opened(atlas, progress), minutes, progress, resume))
 
 
-def train_vessels(folders: File | Iterable[File], out: File, **settings: Any) -> None:
+def train_vessels(
+    folders: File | Iterable[File],
+    out: File,
+    *,
+    start_from: File | None = None,
+    replace_files: bool = False,
+    **settings: Any,
+) -> None:
     """Train a vessel network. `settings` are those of `retina.training.train_vessels`."""
-    from .retina import training
+    start = absolute(start_from) if start_from else None
+    labelled = [*map(absolute, _listed(folders))]
+    write_trained_network(labelled, absolute(out), replace_files, start, **settings)
 
-    training.train_vessels([*map(absolute, _listed(folders))], absolute(out), **settings)
 
-
-def demo(out: File, *, overwrite: bool = False, progress: Progress = silent) -> Outcome:
+def demo(
+    out: File, *, overwrite: bool = False, replace_files: bool = False, progress: Progress = silent
+) -> Outcome:
     """Write both synthetic examples into `out`, and register them there."""
-    OutputFolder(out)  # refuse an unusable folder before writing into it
-    examples = write_examples(absolute(out) / "synthetic-examples", portion(progress, 0, 0.2))
+    folder = OutputFolder(out, replace_files=replace_files)
+    examples = publish_examples(folder, replace_files, portion(progress, 0, 0.2))
     assert examples.atlas is not None
     sections = batches.place_all(
         examples.sections,
         open_linked(examples.atlas),
-        out,
+        folder,
         orientation=None,
         series=False,
         overwrite=overwrite,
@@ -216,7 +237,7 @@ def demo(out: File, *, overwrite: bool = False, progress: Progress = silent) -> 
         progress=portion(progress, 0.2, 0.7),
     )
     eyes = batches.register_all(
-        examples.eyes, out, overwrite, _THIS_MACHINE, portion(progress, 0.7, 1)
+        examples.eyes, folder, overwrite, _THIS_MACHINE, portion(progress, 0.7, 1)
     )
     return Outcome(
         eyes.project,
@@ -245,7 +266,7 @@ def export(
         loaded = loaded.replace(atlas=_relinked(loaded.atlas, atlas, progress))
         with suppress(InputError):  # a read-only project can still be exported
             file.save(loaded)
-    return exports.export(loaded, format, out, ExportOptions(**options), progress=progress)
+    return exports.export(loaded, format, out, ExportOptions(**options), None, progress, file.path)
 
 
 def map_points(project: File, points: File | Iterable[File], out: File, **options: Any) -> Exported:

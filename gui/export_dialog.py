@@ -1,7 +1,7 @@
 """The dialog that offers every format of `registra export`."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from ..core.destination import ForeignFiles
 from ..core.project.item import Item
 from ..core.workflows.export import FORMATS, Exported, ExportOptions, Format, export
 from . import dialogs
@@ -27,6 +28,7 @@ from .tab import Tab
 from .widgets.labels import plain_label, plain_tip
 
 _UNITS = {"auto": "As the file says", "px": "Pixels", "um": "Micrometres"}
+_ELSEWHERE, _REPLACE = "Export elsewhere…", "Replace"
 
 
 class ExportDialog(QDialog):
@@ -113,25 +115,11 @@ class ExportDialog(QDialog):
 
     def accept(self) -> None:
         tab, chosen, options = self._tab, self.format, self.options()
-        out = self._choose_place()
+        out = _choose_place(self, chosen)
         if out is None:
             return
         super().accept()
-
-        def start() -> None:
-            job = partial(export, tab.document.committed, chosen.name, out, options, None)
-            tab.worker.run("Exporting", job, lambda exported: _report(tab, exported, out))
-
-        tab.worker.after_jobs("Exporting", start)
-
-    def _choose_place(self) -> Path | None:
-        name, suffix = self.format.name, self.format.suffix
-        if suffix:
-            return dialogs.choose_new_file(self, "Export", Path(name + suffix))
-        parent = dialogs.choose_folder(self, f"Where should the folder “{name}” go?")
-        # Always a new folder, so that nothing is overwritten and no stale file is mixed in.
-        names = (name + f"-{number}" * (number > 1) for number in count(1))
-        return parent and next(parent / each for each in names if not (parent / each).exists())
+        tab.worker.after_jobs("Exporting", lambda: _export(tab, chosen, out, options))
 
     def _refresh(self) -> None:
         chosen, items = self.format, self._scopes[self.scope.currentIndex()]
@@ -167,6 +155,44 @@ class _Files(QPushButton):
             name = self.fontMetrics().elidedText(paths[0].name, Qt.TextElideMode.ElideMiddle, 200)
             self.setText(f"{len(paths)} files" if paths[1:] else name.replace("&", "&&"))
             self.setToolTip(plain_tip("\n".join(map(str, paths[:20]))))
+
+
+def _choose_place(parent: QWidget, chosen: Format) -> Path | None:
+    name, suffix = chosen.name, chosen.suffix
+    if suffix:
+        return dialogs.choose_new_file(parent, "Export", Path(name + suffix))
+    above = dialogs.choose_folder(parent, f"Where should the folder “{name}” go?")
+    # Always a new folder, so that nothing is overwritten and no stale file is mixed in.
+    names = (name + f"-{number}" * (number > 1) for number in count(1))
+    return above and next(above / each for each in names if not (above / each).exists())
+
+
+def _export(
+    tab: Tab[Any], chosen: Format, out: Path, options: ExportOptions, agreed: Sequence[Path] = ()
+) -> None:
+    """Export in the worker. Of the files that are not Registra's, only `agreed` are replaced."""
+    project, project_file = tab.document.committed, tab.document.path
+    consenting = replace(options, replace_files=agreed)
+
+    def failed(error: Exception) -> None:
+        if not isinstance(error, ForeignFiles):
+            tab.worker.failed.emit(error)
+            return
+        question = f"{error.problem}\n\nWhat is replaced cannot be brought back."
+        answer = dialogs.ask(tab, question, [_ELSEWHERE, _REPLACE])
+        if answer == _REPLACE:
+            _export(tab, chosen, out, options, [*agreed, *error.paths])
+        elif answer == _ELSEWHERE and (other := _choose_place(tab, chosen)):
+            _export(tab, chosen, other, options)
+
+    tab.worker.run(
+        "Exporting",
+        lambda progress: export(
+            project, chosen.name, out, consenting, None, progress, project_file
+        ),
+        lambda exported: _report(tab, exported, out),
+        failed,
+    )
 
 
 def _number(unset: str, tip: str) -> QDoubleSpinBox:

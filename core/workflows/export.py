@@ -1,20 +1,21 @@
 """Every export, in the one list that the window and the command line both offer."""
 
-import inspect
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from importlib import import_module
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Literal
 
 from ..atlas.volume import Atlas
+from ..destination import Consent, Destination, Input, SearchedFolder, is_same_place
 from ..errors import InputError, RegistraError
 from ..paths import absolute
 from ..progress import Progress, silent
 from ..project.item import Item
 from ..project.project import Project
-from ..project.sources import is_missing, source_problem, sources_of
+from ..project.sources import is_missing, source_problem
+from . import export_writers as writers
+from .inputs import atlas_inputs, is_picture, picture_folders, project_inputs
 
 if TYPE_CHECKING:
     from ..io.points import Located
@@ -37,6 +38,8 @@ class ExportOptions:
         What counts as stained: values above this, in the file's units, or below it.
     identified
         Whether to keep eyes' file names and what lies outside the retinal field.
+    replace_files
+        Whether files that Registra did not write may be replaced, or which ones.
     """
 
     items: Sequence[str] = ()
@@ -48,6 +51,7 @@ class ExportOptions:
     dark_stain: bool = False
     en_face_map: Path | None = None
     identified: bool = False
+    replace_files: Consent = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Format:
     Attributes
     ----------
     writer
-        A function in `core.io.exports`. It gets those of `export`'s values that it names.
+        Writes the files, and returns them.
     suffix
         That of the file which it writes, or "" if it writes a folder.
     options, needs
@@ -69,7 +73,7 @@ class Format:
     name: str
     title: str
     tab: Literal["atlas", "retina", "both"]
-    writer: str
+    writer: Callable[[writers.Request], list[Path]]
     suffix: str = ""
     options: tuple[str, ...] = ()
     needs: str = ""
@@ -83,40 +87,33 @@ _NAMES = ("identified",)
 # fmt: off
 FORMATS = {each.name: each for each in (
     Format("points", "Each point's position and structure", "both",
-           "point_table.write_point_table", ".csv", _POINTS, needs="points"),
+           writers.points, ".csv", _POINTS, needs="points"),
     Format("structures", "Areas, counts and intensities per structure", "atlas",
-           "structure_tables.write_structure_tables", options=(*_POINTS, *_STAIN)),
-    Format("quicknii", "QuickNII JSON and XML", "atlas", "quint.write_quicknii", ".json",
+           writers.structures, options=(*_POINTS, *_STAIN)),
+    Format("quicknii", "QuickNII JSON and XML", "atlas", writers.quicknii, ".json", one_plane=True),
+    Format("visualign", "VisuAlign JSON, with the warp", "atlas", writers.visualign, ".json",
            one_plane=True),
-    Format("visualign", "VisuAlign JSON, with the warp", "atlas", "quint.write_visualign", ".json",
-           one_plane=True),
-    Format("flat", "Label maps for Nutil (.flat)", "atlas", "quint.write_flat_maps"),
-    Format("woolz", "Section parameters for EMAP's viewer", "atlas",
-           "woolz_views.write_woolz_views"),
-    Format("masks", "Label masks at full size", "atlas", "masks.write_label_masks"),
-    Format("geojson", "Outlines for QuPath", "atlas", "outlines.write_geojson_outlines"),
-    Format("imagej-rois", "Outlines for ImageJ", "atlas", "outlines.write_imagej_rois"),
-    Format("resampled", "Sections resampled into the atlas", "atlas", "resampled.write_resampled"),
-    Format("ascans", "Every A-scan's position on the photograph", "retina",
-           "retina.write_ascan_positions"),
+    Format("flat", "Label maps for Nutil (.flat)", "atlas", writers.flat),
+    Format("woolz", "Section parameters for EMAP's viewer", "atlas", writers.woolz),
+    Format("masks", "Label masks at full size", "atlas", writers.masks),
+    Format("geojson", "Outlines for QuPath", "atlas", writers.geojson),
+    Format("imagej-rois", "Outlines for ImageJ", "atlas", writers.imagej_rois),
+    Format("resampled", "Sections resampled into the atlas", "atlas", writers.resampled),
+    Format("ascans", "Every A-scan's position on the photograph", "retina", writers.ascans),
     Format("retina-images", "The en face image on the photograph, and the reverse", "retina",
-           "retina.write_retina_images", options=_NAMES),
+           writers.retina_images, options=_NAMES),
     Format("en-face-map", "Another en face map on the photograph", "retina",
-           "retina.write_en_face_map", options=("en_face_map",), needs="en_face_map"),
-    Format("thickness", "Thickness maps and ETDRS sectors", "retina",
-           "retina_sectors.write_thickness"),
-    Format("both-eyes", "Left and right eyes on one grid", "retina",
-           "retina_both_eyes.write_both_eyes"),
-    Format("annotations", "Annotations as a table", "both",
-           "annotations.write_annotations_csv", ".csv"),
-    Format("annotations-geojson", "Annotations for QuPath", "both",
-           "annotations.write_annotations_geojson"),
-    Format("summary", "Each item's file, status and position", "both",
-           "summary.write_summary", ".csv"),
-    Format("png", "Figures as PNG", "both", "figures.write_figures", options=_NAMES),
-    Format("svg", "Figures as SVG", "both", "figures.write_figures", options=_NAMES),
+           writers.en_face_map, options=("en_face_map",), needs="en_face_map"),
+    Format("thickness", "Thickness maps and ETDRS sectors", "retina", writers.thickness),
+    Format("both-eyes", "Left and right eyes on one grid", "retina", writers.both_eyes),
+    Format("annotations", "Annotations as a table", "both", writers.annotations, ".csv"),
+    Format("annotations-geojson", "Annotations for QuPath", "both", writers.annotations_geojson),
+    Format("summary", "Each item's status, position and error", "both",
+           writers.summary, ".csv", _NAMES),
+    Format("png", "Figures as PNG", "both", partial(writers.figures, "png"), options=_NAMES),
+    Format("svg", "Figures as SVG", "both", partial(writers.figures, "svg"), options=_NAMES),
     Format("report", "An HTML report, doubtful cases first", "both",
-           "report.write_report", ".html", _NAMES),
+           writers.report, ".html", _NAMES),
 )}
 # fmt: on
 
@@ -137,17 +134,24 @@ def export(
     options: ExportOptions | None = None,
     atlas: Atlas | None = None,
     progress: Progress = silent,
+    project_file: Path | None = None,
 ) -> Exported:
-    """Write one of `FORMATS`. The project's atlas is opened if it is needed and not given."""
+    """Write one of `FORMATS`, whole or not at all.
+
+    The project's atlas is opened if it is needed and not given. `project_file` is where the project
+    was read from, which no export may replace.
+    """
     from ..io.exports.measures import Stain
+    from .first_release import is_summary_of
+    from .outputs import check_key_survives
 
     if format not in FORMATS:
         raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
     chosen, options = FORMATS[format], options or ExportOptions()
     if chosen.needs and not getattr(options, chosen.needs):
         raise RegistraError(f"The format {format} needs --{chosen.needs.replace('_', '-')}.")
-    target = _target(chosen, absolute(out), project, options)
-    project = _narrowed(project, chosen, options.items)
+    target = _target(chosen, absolute(out))
+    whole, project = project, _narrowed(project, chosen, options.items)
     located = _located(project, options) if "points" in chosen.options and options.points else None
     used = [item for item in project.items if not item.excluded]
     needs_atlas = bool(project.sections)
@@ -155,23 +159,29 @@ def export(
         used = [item for item, _ in located.by_item()]
         needs_atlas &= not used or any(item.target_dimensions == 3 for item in used)
     atlas = (atlas or _atlas_of(project, progress)) if needs_atlas else None
-    threshold = options.threshold
-    values = {
-        "project": project,
-        "atlas": atlas,
-        "out": target,
-        "progress": progress,
-        "located": located,
-        "stain": None if threshold is None else Stain(threshold, options.dark_stain),
-        "en_face_map": options.en_face_map,
-        "identified": options.identified,
-        "kind": format,
-    }
-    write = _writer(chosen)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    files = write(
-        **{key: values[key] for key in inspect.signature(write).parameters & values.keys()}
+    destination = Destination(
+        target.parent if chosen.suffix else target,
+        partial(_inputs, whole, project_file, atlas, located, chosen, options),
+        options.replace_files,
+        lambda path: format == "summary" and is_summary_of(path, whole),
     )
+    if chosen.suffix:
+        is_named = options.identified or not project.eyes
+        check_key_survives(target, project.items if format == "summary" and is_named else ())
+    stain = None if options.threshold is None else Stain(options.threshold, options.dark_stain)
+    request = writers.Request(
+        project=project,
+        atlas=atlas,
+        out=target,
+        home=destination.folder,
+        located=located,
+        stain=stain,
+        en_face_map=options.en_face_map,
+        identified=options.identified,
+        progress=progress,
+    )
+    is_among_pictures = any(is_same_place(destination.folder, f) for f in picture_folders(whole))
+    files = _write(chosen, request, destination, is_among_pictures)
     failed = [item for item in used if item.transform() is None]
     warnings = _warnings(located, atlas)
     if FORMATS[format].one_plane:
@@ -185,24 +195,61 @@ def export(
     return Exported(files, failed, [*filter(None, warnings)])
 
 
-def _writer(chosen: Format) -> Callable[..., list[Path]]:
-    module, name = chosen.writer.split(".")
-    found = import_module(f"..io.exports.{module}", __package__)
-    return cast(Callable[..., list[Path]], getattr(found, name))
+def _write(
+    chosen: Format, request: writers.Request, destination: Destination, is_among_pictures: bool
+) -> list[Path]:
+    """Write into a staging folder, and publish it if every file may take its place."""
+    target = request.out
+    if _is_stream(target):
+        destination.check_inputs([target])
+        if chosen.one_plane or not chosen.suffix:
+            raise InputError(target, f"the format {chosen.name} writes several files.")
+        return chosen.writer(request)
+    if chosen.suffix:
+        destination.check([target])  # A long report should not be refused only at its end.
+    with destination.staging() as staging:
+        staged = chosen.writer(
+            replace(request, out=staging / target.relative_to(destination.folder))
+        )
+        destination.publish(staging, aside=lambda path: is_among_pictures and is_picture(path))
+    return [destination.folder / file.relative_to(staging) for file in staged]
 
 
-def _target(chosen: Format, out: Path, project: Project, options: ExportOptions) -> Path:
-    """Return where to write. It is never one of the files that the export is made from."""
+def _is_stream(path: Path) -> bool:
+    """Whether a path is a pipe or a device, such as `/dev/stdout`, which is only written to."""
+    is_special = path.exists() and not (path.is_file() or path.is_dir())
+    return is_special or path == Path("/dev/stdout")
+
+
+def _target(chosen: Format, out: Path) -> Path:
+    """Return the file or folder to write."""
     if chosen.suffix and out.is_dir():
-        out /= chosen.name + chosen.suffix
+        return out / (chosen.name + chosen.suffix)
     if not chosen.suffix and out.is_file():
         raise InputError(out, f"it is a file, and the format {chosen.name} writes a folder.")
-    if out.is_file():
-        inputs = [source.path for item in project.items for source in sources_of(item).values()]
-        inputs += filter(None, [*options.points, options.en_face_map])
-        if out.suffix == ".registra" or any(map(out.samefile, filter(os.path.exists, inputs))):
-            raise InputError(out, "it is a project or an input, so is not overwritten.")
     return out
+
+
+def _inputs(
+    project: Project,
+    project_file: Path | None,
+    atlas: Atlas | None,
+    located: "Located | None",
+    chosen: Format,
+    options: ExportOptions,
+) -> Iterator[Input]:
+    """Yield all that an export is made from, the files of items that it leaves out included."""
+    from ..io.points import POINT_SUFFIXES
+
+    yield from project_inputs(project)
+    yield from map(absolute, filter(None, [project_file, options.en_face_map, *options.points]))
+    if atlas and atlas.path:  # It may have been found elsewhere than the project says.
+        yield from atlas_inputs(atlas.path)
+    for points in located.point_sets if located else ():
+        yield from (points.path, points.path.with_name("scalefactors_json.json"))
+    if located and chosen.name != "points":  # The reader knows a table of mapped points.
+        for folder in map(absolute, options.points):
+            yield SearchedFolder(folder, "the points", lambda f: f.suffix.lower() in POINT_SUFFIXES)
 
 
 def _narrowed(project: Project, chosen: Format, ids: Sequence[str]) -> Project:

@@ -1,10 +1,12 @@
-"""Vessel masks for images on their own."""
+"""Vessel masks for images on their own, and the user's own network to find them with."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ..destination import Consent, Destination, Input
 from ..errors import InputError, RegistraError
 from ..io.encoding import png_bytes
 from ..io.images import open_image
@@ -12,8 +14,9 @@ from ..paths import absolute
 from ..progress import Progress, silent
 from ..project.atomic import write_atomically
 from ..workers import Workers
+from .inputs import is_picture, searched_for_pictures
 
-_Task = tuple[Path, Path, Path | None]
+_Task = tuple[Path, Path | None]
 
 
 def write_vessel_masks(
@@ -22,16 +25,60 @@ def write_vessel_masks(
     weights: Path | None,
     workers: Workers,
     progress: Progress = silent,
+    replace_files: Consent = False,
 ) -> dict[Path, Path | RegistraError]:
     """Write each image's mask. Return, by image, its mask's path or why there is none."""
-    if out.exists() and any(out.samefile(each.parent) for each in images if each.exists()):
-        raise InputError(out, "it holds the images, which masks would replace. Choose another.")
+    if out.is_file():
+        raise InputError(out, "it is a file, and the masks need a folder.")
+    folders = searched_for_pictures({image.parent for image in images}, "the images")
+    inputs = [*images, *filter(None, [weights]), *folders]
+    destination = Destination(out, lambda: inputs, replace_files)
+    targets = {image: out / name for image, name in zip(images, _names(images), strict=True)}
+    destination.check(targets.values())
+    rivals = _stems_of_other_pictures(out, {*targets.values()})
     out.mkdir(parents=True, exist_ok=True)
-    tasks = [
-        (image, out / name, weights) for image, name in zip(images, _names(images), strict=True)
-    ]
-    done = dict(workers.run(_write_mask, tasks, "Finding vessels", progress))
-    return {task[0]: done[task] for task in tasks}
+    masks: dict[Path, Path | RegistraError] = {**targets}
+    tasks = [(image, weights) for image in images]
+    for (image, _), png in workers.run(_find_mask, tasks, "Finding vessels", progress):
+        if isinstance(png, RegistraError):
+            masks[image] = png
+        else:
+            target = targets[image]
+            destination.claim(target, png, aside=target.stem.casefold() in rivals)
+            write_atomically(target, png)
+    return masks
+
+
+def write_trained_network(
+    folders: Sequence[Path],
+    out: Path,
+    replace_files: Consent = False,
+    start_from: Path | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> None:
+    """Train a vessel network, and publish each of its checkpoints as `out`."""
+    inputs: list[Input] = [*filter(None, [start_from])]
+    for part in (folder / name for folder in folders for name in ("images", "labels")):
+        inputs += [
+            *filter(is_picture, part.glob("*")),
+            *searched_for_pictures([part], "the images"),
+        ]
+    destination = Destination(out.parent, lambda: inputs, replace_files)
+    destination.check([out])
+    from ..retina.training import train_vessels  # Only now: a refusal need not wait for torch.
+
+    with destination.staging() as staging:
+        checkpoint = staging / out.name
+
+        def report(fraction: float, step: str) -> None:
+            if checkpoint.exists():
+                destination.publish(staging)
+                checkpoint.unlink(missing_ok=True)
+            progress(fraction, step)
+
+        train_vessels(folders, checkpoint, start_from=start_from, progress=report, **settings)
+        destination.publish(staging)
 
 
 def checked_weights(weights: str | Path | None) -> Path | None:
@@ -59,12 +106,17 @@ def _names(images: Sequence[Path]) -> list[str]:
     return names
 
 
-def _write_mask(task: _Task, progress: Progress) -> Path:
-    image, target, weights = task
+def _stems_of_other_pictures(folder: Path, masks: set[Path]) -> set[str]:
+    """List the stems under which a mask would be taken for a person's label, as in training."""
+    others = (file for file in folder.glob("*") if file not in masks)
+    return {file.stem.casefold() for file in others if is_picture(file)}
+
+
+def _find_mask(task: _Task, progress: Progress) -> bytes:
+    image, weights = task
     progress(0, f"Finding vessels in {image.name}")
     pixels = open_image(image).read()
     from ..retina.vessels import vessel_mask  # only now: a refusal need not wait for torch
 
     mask = vessel_mask(pixels, weights)
-    write_atomically(target, png_bytes(mask.astype(np.uint8) * 255))
-    return target
+    return png_bytes(mask.astype(np.uint8) * 255)

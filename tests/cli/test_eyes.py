@@ -71,7 +71,11 @@ def test_vessel_masks_never_replace_each_other_or_an_image(cohort, registra, mon
     monkeypatch.setattr(vessels, "vessel_mask", lambda pixels, weights: pixels[..., 0] < 0.5)
     done = registra("vessels study/Smith study/Müller/OD.png missing.png --out masks")
     assert (done.status, "failed: missing.png" in done.errors) == (1, True)
-    assert {path.name for path in Path("masks").iterdir()} == {"OD.png", "OD-2.png", "photo.png"}
+    assert {path.name for path in Path("masks").glob("[!.]*")} == {
+        "OD.png",
+        "OD-2.png",
+        "photo.png",
+    }
     with Image.open("masks/OD.png") as mask:
         assert (mask.size, np.unique(mask).tolist()) == ((30, 20), [0, 255])
     assert registra("vessels study/Smith --out study/Smith").status == 2

@@ -1,4 +1,3 @@
-import inspect
 import shutil
 from pathlib import Path
 
@@ -6,7 +5,6 @@ import pytest
 import tifffile
 
 from registra.core.project.storage import load_project
-from registra.core.workflows import export
 
 MAP = "map-points out points.csv --out mapped.csv"
 
@@ -83,15 +81,6 @@ def test_an_export_warns_of_a_changed_image(placed, registra, picture):
     done = registra("export out --format masks --out masks --item section-002")
     assert (done.status, "s1.png has changed" in done.errors) == (0, True)
     assert tifffile.imread("masks/s1_labels.tif")[0, 14:16].tolist() == [7, 9]
-
-
-def test_every_writer_exists_and_takes_the_options_that_its_format_offers():
-    passed_as = dict.fromkeys(("points", "units", "scale", "pixel_um"), "located")
-    passed_as |= dict.fromkeys(("threshold", "dark_stain"), "stain")
-    for each in export.FORMATS.values():
-        parameters = set(inspect.signature(export._writer(each)).parameters)
-        optional = parameters & {"located", "stain", "en_face_map", "identified"}
-        assert {passed_as.get(name, name) for name in each.options} == optional
 
 
 def test_relink_finds_moved_images(placed, registra):

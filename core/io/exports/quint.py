@@ -34,19 +34,25 @@ _PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
 
 def write_quicknii(
-    project: Project, atlas: Atlas, out: Path, progress: Progress = silent
+    project: Project,
+    atlas: Atlas,
+    out: Path,
+    progress: Progress = silent,
+    home: Path | None = None,
 ) -> list[Path]:
     """Write the alignment as JSON, with the warp as markers, and as XML, with the plane alone.
 
     The two take the name of `out`, and the pictures that QuickNII can show go beside them.
+    `home` is the folder where they all go afterwards, if `out` is in a staging folder.
     """
+    home = home or out.parent
     wants_xml = out.suffix.lower() == ".xml"
     # The user named only one of the two, and a file with the other's name may be their own.
-    other = out.with_suffix(".json" if wants_xml else ".xml")
-    other = _free_path(other, lambda content: _ALIGNER.encode() in content[:1000])
+    wanted = home / out.with_suffix(".json" if wants_xml else ".xml").name
+    other = out.with_name(_free_name(wanted, lambda content: _ALIGNER.encode() in content[:1000]))
     json_path, xml_path = (other, out) if wants_xml else (out, other)
     target = usual_target(atlas)
-    slices, pictures = _slices(project, target, out.parent, progress)
+    slices, pictures = _slices(project, target, out.parent, home, progress)
     _write_json(json_path, target, slices)
     header = {"name": out.stem, "target": target.name, "aligner": _ALIGNER}
     root = ElementTree.Element("series", header | {"target-resolution": _spaced(target.shape)})
@@ -62,11 +68,16 @@ def write_quicknii(
 
 
 def write_visualign(
-    project: Project, atlas: Atlas, out: Path, progress: Progress = silent
+    project: Project,
+    atlas: Atlas,
+    out: Path,
+    progress: Progress = silent,
+    home: Path | None = None,
 ) -> list[Path]:
     """Write VisuAlign's JSON and pictures, and the atlas's labels if VisuAlign lacks them."""
     target = usual_target(atlas)
-    slices, pictures = _slices(project, target, out.parent, portion(progress, 0, 0.9))
+    home = home or out.parent
+    slices, pictures = _slices(project, target, out.parent, home, portion(progress, 0, 0.9))
     _write_json(out, target, slices)
     if target.name in TARGET_SHAPES or atlas.labels is None:
         return [out, *pictures]
@@ -101,8 +112,9 @@ def write_flat_maps(
 
 
 def _slices(
-    project: Project, target: Target, folder: Path, progress: Progress
+    project: Project, target: Target, folder: Path, home: Path, progress: Progress
 ) -> tuple[list[tuple[Section, dict[str, Any]]], list[Path]]:
+    """Describe the sections, and write their pictures in `folder`, which will become `home`."""
     folder.mkdir(parents=True, exist_ok=True)
     numbers = dict(zip((s.id for s in project.sections), _numbers(project), strict=True))
     slices, pictures = [], []
@@ -111,7 +123,7 @@ def _slices(
         # Both programs drop an anchoring's shear, so that goes into the markers with the warp.
         anchoring = squared(target.anchoring(transform.plane, size))
         markers = markers_for(transform, size, target.plane(anchoring, size), target.atlas)
-        picture = _picture(section, folder, stem)
+        picture = _picture(section, folder, home, stem)
         pictures += [picture] if picture and picture != section.source.path else []
         entry = {
             "filename": (picture or section.source.path).name,
@@ -120,7 +132,7 @@ def _slices(
             "height": size[1],
             "anchoring": anchoring.ravel().round(8).tolist(),
             "markers": markers.tolist(),
-            "registra_source": _relative_source(section, folder),
+            "registra_source": _relative_source(section, home),
         }
         # VisuAlign's parser fails on an empty list.
         slices.append((section, {key: value for key, value in entry.items() if value != []}))
@@ -138,11 +150,11 @@ def _numbers(project: Project) -> list[int]:
     return list(range(1, len(given) + 1))
 
 
-def _picture(section: Section, folder: Path, stem: str) -> Path | None:
+def _picture(section: Section, folder: Path, home: Path, stem: str) -> Path | None:
     """Put a 24-bit copy of a section in the folder, never over another file."""
     source = section.source
     suffix = source.path.suffix if source.path.suffix.lower() in _PICTURE_FORMATS else ".png"
-    if folder / (stem + suffix) == source.path and not source.crop:
+    if home / (stem + suffix) == source.path and not source.crop:
         return source.path
     try:
         pixels = open_image(source).rgb(_PICTURE_SIDE, None, section.channel, section.contrast)
@@ -150,18 +162,18 @@ def _picture(section: Section, folder: Path, stem: str) -> Path | None:
         return None
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, _PICTURE_FORMATS[suffix.lower()], quality=92)
-    path = _free_path(folder / (stem + suffix), content.getvalue().__eq__)
+    path = folder / _free_name(home / (stem + suffix), content.getvalue().__eq__)
     write_atomically(path, content.getvalue())
     return path
 
 
-def _free_path(wanted: Path, is_ours: Callable[[bytes], bool]) -> Path:
-    """Return the path, or a variant of it if it holds anything but an earlier export."""
+def _free_name(wanted: Path, is_export: Callable[[bytes], bool]) -> str:
+    """Return a file's name, or a variant of it if it holds anything but an earlier export."""
     path, copies = wanted, 1
-    while path.exists() and not (path.is_file() and is_ours(path.read_bytes())):
+    while path.exists() and not (path.is_file() and is_export(path.read_bytes())):
         copies += 1
         path = wanted.with_name(f"copy{copies}-{wanted.name}")
-    return path
+    return path.name
 
 
 def _relative_source(section: Section, folder: Path) -> dict[str, Any]:

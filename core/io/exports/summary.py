@@ -5,6 +5,7 @@ from typing import Any
 
 from ...atlas.pose import pose_of
 from ...atlas.volume import NO_VOXEL_SIZE, Atlas
+from ...privacy import without_names
 from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
@@ -19,8 +20,13 @@ _ATLAS_COLUMNS = ("units", "frame", "atlas", "atlas_version")
 _EYE_COLUMNS = ("fundus", "eye", "eye_evidence", "error_px", "error_um", "method", "projection")
 
 
-def write_summary(project: Project, atlas: Atlas | None, out: Path) -> list[Path]:
-    """Write the summary. Without the atlas, the sections' positions are left empty."""
+def write_summary(
+    project: Project, atlas: Atlas | None, out: Path, identified: bool = False
+) -> list[Path]:
+    """Write the summary. Without the atlas, the sections' positions are left empty.
+
+    Unless `identified`, an eye is known by its id alone: its files' and folder's cells are empty.
+    """
     columns = [
         *_COLUMNS,
         *(_SECTION_COLUMNS + _ATLAS_COLUMNS if project.sections else ()),
@@ -28,7 +34,7 @@ def write_summary(project: Project, atlas: Atlas | None, out: Path) -> list[Path
         "folder",
     ]
     rows = [_section_row(section, atlas, project.series) for section in project.sections]
-    rows += [_eye_row(eye) for eye in project.eyes]
+    rows += [_eye_row(eye) | ({} if identified else _unnamed(eye)) for eye in project.eyes]
     write_csv(out, columns, ([row.get(column) for column in columns] for row in rows))
     return [out]
 
@@ -64,6 +70,11 @@ def _section_row(section: Section, atlas: Atlas | None, in_series: bool) -> dict
         row["view"] = pose.view.name
         row |= {key: round(getattr(pose, key), 2) for key in ("distance", "pitch", "yaw", "roll")}
     return row
+
+
+def _unnamed(eye: Eye) -> dict[str, Any]:
+    message = without_names(reported_verdict(eye).message, eye)
+    return {"file": None, "fundus": None, "folder": None, "message": message}
 
 
 def _eye_row(eye: Eye) -> dict[str, Any]:
