@@ -184,7 +184,7 @@ class Destination:
             if not target.is_file():
                 raise InputError(target, f"it is not a file, and an output in {target.parent} is.")
             if not os.access(target, os.W_OK):
-                raise InputError(target, "the file is read-only. Nothing was changed.")
+                raise InputError(target, "the file is read-only.")
         if self._consent is True:
             return
         allowed = {*(self._consent or ())}

@@ -33,7 +33,8 @@ def write_atomically(path: Path, content: bytes) -> None:
             shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
-        reason = f"it could not be saved in {path.parent} ({error.strerror}). Nothing was changed."
+        reason = f"it could not be saved in {path.parent} ({error.strerror})."
+        reason += " That file is as it was." * os.path.exists(target)  # noqa: PTH110
         raise InputError(path, reason) from error
     finally:
         with contextlib.suppress(OSError):

@@ -20,6 +20,7 @@ def publish_examples(folder: OutputFolder, replace_files: Consent, progress: Pro
     )
     with destination.staging() as staging:
         staged = write_examples(staging, progress)
+        folder.check_outputs_of(staged.items)
         destination.publish(staging)
 
     def published(path: Path) -> Path:

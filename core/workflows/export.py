@@ -161,7 +161,7 @@ def export(
     atlas = (atlas or _atlas_of(project, progress)) if needs_atlas else None
     destination = Destination(
         target.parent if chosen.suffix else target,
-        partial(_inputs, whole, project_file, atlas, located, chosen, options),
+        partial(_inputs, whole, project_file, atlas, chosen, options),
         options.replace_files,
         lambda path: format == "summary" and is_summary_of(path, whole),
     )
@@ -234,21 +234,21 @@ def _inputs(
     project: Project,
     project_file: Path | None,
     atlas: Atlas | None,
-    located: "Located | None",
     chosen: Format,
     options: ExportOptions,
 ) -> Iterator[Input]:
     """Yield all that an export is made from, the files of items that it leaves out included."""
-    from ..io.points import POINT_SUFFIXES
+    from ..io.points import POINT_SUFFIXES, list_point_files
 
     yield from project_inputs(project)
-    yield from map(absolute, filter(None, [project_file, options.en_face_map, *options.points]))
+    yield from map(absolute, filter(None, [project_file, options.en_face_map]))
     if atlas and atlas.path:  # It may have been found elsewhere than the project says.
         yield from atlas_inputs(atlas.path)
-    for points in located.point_sets if located else ():
-        yield from (points.path, points.path.with_name("scalefactors_json.json"))
-    if located and chosen.name != "points":  # The reader knows a table of mapped points.
-        for folder in map(absolute, options.points):
+    points = [*map(absolute, options.points)] if "points" in chosen.options else []
+    for file in list_point_files(points):
+        yield from (file, file.with_name("scalefactors_json.json"))
+    if chosen.name != "points":  # The reader passes over a table of mapped points.
+        for folder in points:
             yield SearchedFolder(folder, "the points", lambda f: f.suffix.lower() in POINT_SUFFIXES)
 
 

@@ -1,27 +1,36 @@
 """Listing all that a command reads, so that no output replaces it or is mistaken for it."""
 
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ..destination import Input, SearchedFolder
 from ..errors import InputError
-from ..project.eye import Eye
 from ..project.project import Project
 from ..project.sources import sources_of
 
+_ZARR_HEADERS = ("zarr.json", ".zgroup", ".zattrs")
 _ABOUT_AN_ATLAS = r"(metadata|manifest|registra-atlas|structures|readme|model_info)\.\w+|meshes"
 
 
 def project_inputs(project: Project) -> Iterator[Input]:
     """Yield every file of a project's items and atlas, and the folders searched for them."""
-    seen = set()
-    for item in project.items:
-        for source in sources_of(item).values():
-            for path in {source.path, *source.channel_files} - seen:
-                seen.add(path)
-                yield from _scan_inputs(path) if isinstance(item, Eye) else files_under(path)
+    scans = {eye.source.path for eye in project.eyes}
+    sources = [source for item in project.items for source in sources_of(item).values()]
+    for path in {path for source in sources for path in (source.path, *source.channel_files)}:
+        # Of the folders that stand for an image, only Zarr's is one. Others were named by mistake.
+        is_zarr = any(os.path.exists(path / name) for name in _ZARR_HEADERS)  # noqa: PTH110
+        yield from _files_under(path) if is_zarr else [path]
+    folders = {scan for scan in scans if os.path.isdir(scan)}  # noqa: PTH112
+    discs = {scan.parent for scan in scans if scan.stem.upper().startswith("DICOMDIR")}
+    documented = {scan.parent for scan in scans if scan.suffix.lower() == ".xml"}
+    for folder in folders | documented:
+        yield from (file for file in folder.glob("*") if is_picture(file) or file.match("*.xml"))
+        yield from searched_for_pictures([folder], "the B-scans")
+    for folder in folders | discs:
+        yield from filter(_may_be_dicom, _files_under(folder))
     if project.atlas:
         yield from atlas_inputs(project.atlas.path, project.atlas.labels_path)
 
@@ -43,7 +52,7 @@ def atlas_inputs(path: Path, labels: Path | None = None) -> Iterator[Input]:
         for file in find_atlas_files(path, labels).paths:
             files += [file, *detached_data(file)]
     for file in files:
-        yield from files_under(file)
+        yield from _files_under(file)
 
 
 def picture_folders(project: Project) -> set[Path]:
@@ -63,28 +72,14 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def files_under(path: Path, chosen: Callable[[Path], bool] = lambda file: True) -> Iterator[Path]:
+def _files_under(path: Path) -> Iterator[Path]:
     """Yield a file, or the files of a folder and its subfolders."""
     yield path
     with suppress(OSError):
-        yield from filter(chosen, path.rglob("*"))
+        yield from path.rglob("*")
 
 
-def _scan_inputs(path: Path) -> Iterator[Input]:
-    """Yield a scan's files. An output folder may lie among them, and is no part of the scan."""
-    is_document = path.suffix.lower() == ".xml"  # Heidelberg's B-scans lie beside theirs.
-    if not (is_document or path.is_dir()):
-        yield path
-        return
-    folder = path.parent if is_document else path
-
-    def is_read(file: Path) -> bool:
-        suffix = file.suffix.lower()
-        if file.parent == folder and (is_picture(file) or suffix == ".xml"):
-            return True
-        # A disc's DICOM files lie in subfolders, and often have no extension.
-        is_unnamed = not suffix[1:].isalpha() and not file.name.startswith(".")
-        return suffix == ".dcm" or is_unnamed
-
-    yield from files_under(folder, is_read)
-    yield from searched_for_pictures([folder], "the B-scans")
+def _may_be_dicom(file: Path) -> bool:
+    """Whether a file in a scan's folder is named as a disc's are. Results may lie there too."""
+    suffix = file.suffix.lower()
+    return suffix == ".dcm" or not (suffix[1:].isalpha() or file.name.startswith("."))

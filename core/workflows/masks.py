@@ -31,7 +31,7 @@ def write_vessel_masks(
     if out.is_file():
         raise InputError(out, "it is a file, and the masks need a folder.")
     folders = searched_for_pictures({image.parent for image in images}, "the images")
-    inputs = [*images, *filter(None, [weights]), *folders]
+    inputs: list[Input] = [*images, *filter(None, [weights]), *folders]
     destination = Destination(out, lambda: inputs, replace_files)
     targets = {image: out / name for image, name in zip(images, _names(images), strict=True)}
     destination.check(targets.values())

@@ -45,7 +45,7 @@ class OutputFolder:
         self._destination = Destination(
             self.path, self._inputs, replace_files, self._is_first_release
         )
-        self._destination.check([self.path / SUMMARY_NAME])
+        self.check_outputs_of(())
 
     @property
     def project(self) -> Project:
@@ -59,8 +59,7 @@ class OutputFolder:
             self.overlay_path(item) for item in project.items if item.base
         }
         self._planned = project
-        overlays = map(self.overlay_path, project.items)
-        self._destination.check([self.path / SUMMARY_NAME, *overlays, *outdated])
+        self.check_outputs_of(project.items, outdated)
         (self.path / "overlays").mkdir(parents=True, exist_ok=True)
         self._project = project
         self._save()
@@ -73,6 +72,11 @@ class OutputFolder:
             with self._destination.staging() as staging:
                 write_summary(self._project, atlas, staging / SUMMARY_NAME, identified=True)
                 self._destination.publish(staging)
+
+    def check_outputs_of(self, items: Iterable[Item], outdated: Iterable[Path] = ()) -> None:
+        """Raise unless the summary and these items' overlays may be written, and others removed."""
+        overlays = map(self.overlay_path, items)
+        self._destination.check([self.path / SUMMARY_NAME, *overlays, *outdated])
 
     def store(self, items: Iterable[Item]) -> None:
         """Take finished items into the project."""

@@ -12,8 +12,9 @@ import tifffile
 from PIL import Image
 
 from registra.core import api
+from registra.core.atlas import phantom
 from registra.core.project.storage import load_project, save_project
-from registra.core.retina import training, vessels
+from registra.core.retina import example, training, vessels
 from registra.core.written import RECORD_NAME
 
 PLACE = "place sections --atlas atlas/reference.tif --voxel-um 10 --out out"
@@ -234,6 +235,38 @@ def test_an_installed_atlas_takes_no_users_file_with_it(lab, registra, monkeypat
     done = registra(line)
     assert (done.status, "notes.txt" in done.errors, notes.exists()) == (2, True, True)
     assert (registra(line, FLAG).status, notes.exists()) == (0, False)
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_the_demo_renews_only_its_own_examples(
+    lab, registra, refused, picture, monkeypatch, has_record
+):
+    def write_section(folder):
+        picture(folder / "section.png", version)
+        return shutil.copytree("atlas", folder / "atlas"), folder / "section.png"
+
+    def write_eye(folder):
+        for name in ("oct.png", "fundus.png"):
+            picture(folder / name, version)
+        return folder / "oct.png", folder / "fundus.png"
+
+    monkeypatch.setattr(phantom, "write_example", write_section)
+    monkeypatch.setattr(example, "write_example", write_eye)
+    for version in (1, 2):  # noqa: B007
+        assert registra("demo --out demo").status == 0
+        for record in () if has_record else Path().rglob(RECORD_NAME):
+            record.unlink()
+    assert load_project("demo").sections[0].map([[0, 0]])[0, 0] == 2
+    picture("demo/synthetic-examples/fundus.png", 7)
+    refused("fundus.png", "demo --out demo --overwrite")
+    assert registra("demo --out demo", FLAG).status == 0
+    picture("new/overlays/eye-001.png", 7)
+    refused("eye-001.png", "demo --out new")
+
+
+def test_naming_the_output_folder_as_an_image_fails_only_that_item(study, registra):
+    line = PLACE.replace("sections", "sections out")
+    assert [registra(line).status for _ in "12"] == [1, 1]
 
 
 @pytest.fixture
