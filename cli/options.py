@@ -68,6 +68,13 @@ def _scan_mm(text: str) -> tuple[float, float]:
     return parse_scan_mm(text)
 
 
+def _date(text: str) -> object:
+    from ..core.io.dates import parse_date
+
+    return parse_date(text)
+
+
+DATE = _parsed("date", _date)
 POSITIVE = _parsed("N", _positive)
 SCAN_MM = _parsed("size", _scan_mm)
 

@@ -14,7 +14,7 @@ import click
 from ..core.progress import Progress
 
 if TYPE_CHECKING:
-    from ..core.workflows.batch import Outcome
+    from ..core.workflows.run import Outcome
 
 _SECONDS_BETWEEN_LINES = 2
 
@@ -66,8 +66,10 @@ def report(outcome: "Outcome", out: Path) -> int:
         verdict = reported_verdict(item)
         status = "excluded" if item.excluded else verdict.status
         counts[status] += 1
-        if status == "failed" or (status == "check" and item.origin == "automatic"):
-            name = item.source.path.name
+        name = item.source.path.name
+        if reason := outcome.not_redone.get(item.id):
+            note(f"not redone: {name}: {reason.removeprefix(f'{name}: ')} Its earlier result is kept.")
+        elif status == "failed" or (status == "check" and not item.manual):
             note(f"{status}: {name}: {verdict.message.removeprefix(f'{name}: ')}")
     for text in outcome.notes:
         note(text)
@@ -75,4 +77,4 @@ def report(outcome: "Outcome", out: Path) -> int:
         note(f"{outcome.reused} of {len(outcome.items)} were done already.")
     tally = (f"{counts[key]} {key}" for key in ("ok", "check", "failed", "excluded") if counts[key])
     click.echo(f"{', '.join(tally)}. See {out / 'summary.csv'}")
-    return int(counts["failed"] > 0)
+    return int(counts["failed"] > 0 or bool(outcome.not_redone))

@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from ..core.workflows.export import Exported
 
 _project = click.argument("project", metavar="DIR", type=PATH)
-_exporting = options.together(
-    options.replace_files,
-    click.option("--atlas", metavar="ATLAS", help="Where the project's atlas is now."),
+_reading_points = options.together(
     click.option("--item", "items", metavar="ID", multiple=True, help="Only this item. Repeats."),
     click.option(
         "--units",
@@ -25,6 +23,11 @@ _exporting = options.together(
     ),
     click.option("--scale", type=POSITIVE, help="The points are from a copy N times larger."),
     click.option("--pixel-um", type=POSITIVE, help="The pixel size, for points in µm."),
+)
+_exporting = options.together(
+    options.replace_files,
+    click.option("--atlas", metavar="ATLAS", help="Where the project's atlas is now."),
+    _reading_points,
 )
 
 
@@ -70,6 +73,41 @@ def map_points(project: Path, points: tuple[Path, ...], out: Path, **settings: A
     return _report_export(exported)
 
 
+@click.command("add-points")
+@_project
+@click.argument("points", metavar="POINTS...", type=PATH, nargs=-1, required=True)
+@click.option("--name", metavar="NAME", help="The set's name. By default, cells or track.")
+@click.option("--track", is_flag=True, help="They mark an electrode or fibre, and are not counted.")
+@_reading_points
+@options.replace_files
+def add_points(project: Path, points: tuple[Path, ...], replace_files: bool, **settings: Any) -> None:
+    """Save points in the project, for exports to use without --points.
+
+    Under a name that exists, they replace that set's points on the images given, and no others.
+    """
+    with progress_bar() as progress:
+        from ..core import api
+
+        done = api.add_points(project, points, progress=progress, **settings)
+    for warning in done.warnings:
+        note(f"Warning: {warning}")
+    replaced = f", in place of {done.replaced:,}" if done.replaced else ""
+    click.echo(f"Saved {done.added:,} points on {done.images:,} images{replaced}.")
+
+
+@click.command()
+@_project
+@click.argument("items", metavar="[ITEM]...", nargs=-1)
+@click.option("--specimen", "specimens", metavar="NAME", multiple=True, help="All its sections.")
+@click.option("--points", "point_sets", metavar="NAME", multiple=True, help="Saved points.")
+@options.replace_files
+def remove(project: Path, items: tuple[str, ...], **settings: Any) -> None:
+    """Take items, specimens or saved points out of a project. No image is deleted."""
+    from ..core import api
+
+    click.echo(f"The project now holds {len(api.remove(project, items, **settings).items)} items.")
+
+
 @click.command(cls=_ListingFormats)
 @_project
 @click.option(
@@ -77,6 +115,9 @@ def map_points(project: Path, points: tuple[Path, ...], out: Path, **settings: A
 )
 @click.option("--out", type=PATH, required=True, help="A file or a folder, as the format writes.")
 @click.option("--points", type=PATH, multiple=True, help="Points to map or count. Repeats.")
+@click.option(
+    "--name", "point_sets", metavar="NAME", multiple=True, help="Only these saved points. Repeats."
+)
 @_exporting
 @click.option("--threshold", type=float, help="Stained pixels exceed this, in the file's units.")
 @click.option("--dark-stain", is_flag=True, help="Stained pixels lie below the threshold.")

@@ -9,18 +9,26 @@ from . import options
 from .options import COUNTED_FROM_1, PATH, POSITIVE, EngineChoice
 from .reporting import progress_bar, report
 
+_specimen = options.together(
+    click.option(
+        "--specimen", metavar="NAME", help="The animal or block. By default, the images' folder."
+    ),
+    click.option("--group", metavar="NAME", help="The specimen's group, such as control."),
+)
+
 
 @click.command()
 @click.argument("images", metavar="IMAGE_OR_FOLDER...", type=PATH, nargs=-1, required=True)
 @options.atlas
 @options.out_folder
+@_specimen
 @click.option(
     "--plane",
-    type=EngineChoice("project.section", "Orientation"),
+    type=EngineChoice("project.specimen", "Orientation"),
     help="The planes to search. By default coronal in a brain atlas with known axes, else any.",
 )
 @click.option(
-    "--series", is_flag=True, help="The images are one specimen, numbered in their names."
+    "--series", is_flag=True, help="Fit the specimen's sections together, numbered by their names."
 )
 @click.option(
     "--structures", metavar="S", multiple=True, help="A visible structure's id, acronym or name."
@@ -70,6 +78,7 @@ def place(
 @click.argument("alignment", type=PATH)
 @options.atlas
 @options.out_folder
+@_specimen
 @click.option(
     "--images",
     type=click.Path(exists=True, file_okay=False),

@@ -5,6 +5,7 @@ what is wrong with one file of many gives that item the status `failed`. No func
 of its inputs, nor, without `replace_files`, a file that Registra did not write.
 """
 
+import datetime
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,30 +28,38 @@ from .paths import absolute
 from .progress import Progress, portion, silent
 from .project.eye import Method, Projection, Side
 from .project.item import Source
+from .project.points import Kind
 from .project.project import AtlasLink, Project
-from .project.section import Orientation, Section, Ticks
+from .project.section import Section, Ticks
 from .project.sources import relinked_from
+from .project.specimen import Orientation
 from .project.storage import ProjectFile, load_project, project_path, save_project
 from .types import XY, Region
 from .workers import Workers
 from .workflows import batch as batches
 from .workflows import export as exports
-from .workflows.batch import Outcome
+from .workflows.adding_points import AddedPoints, add_point_files
 from .workflows.demo_files import publish_examples
 from .workflows.export import FORMATS, Exported, ExportOptions
-from .workflows.listing import image_paths, listed_eyes, numbers_in_series, section_sources
+from .workflows.listing import image_paths, listed_eyes, section_sources
 from .workflows.masks import checked_weights, write_trained_network, write_vessel_masks
 from .workflows.outputs import OutputFolder
 from .workflows.pairs import Pair, read_pairs
+from .workflows.removing import remove_from_project
+from .workflows.run import Outcome
+from .workflows.specimens import SpecimenOptions
+from .workflows.subjects import groups_in
 
 __all__ = [
     "FORMATS",
+    "AddedPoints",
     "Cancelled",
     "Exported",
     "ForeignFiles",
     "Outcome",
     "RegistraError",
     "Workers",
+    "add_points",
     "batch",
     "cache_size",
     "clear_caches",
@@ -66,6 +75,7 @@ __all__ = [
     "place",
     "register",
     "relink",
+    "remove",
     "save_project",
     "train_atlas",
     "train_vessels",
@@ -81,6 +91,8 @@ def place(
     atlas: Atlas | File,
     out: File,
     *,
+    specimen: str | None = None,
+    group: str | None = None,
     plane: Orientation | None = None,
     series: bool = False,
     structures: Iterable[str | int] = (),
@@ -100,13 +112,13 @@ def place(
     sources = section_sources(_listed(images), scenes, split_slides, group_channels, progress)
     atlas = _opened(atlas, progress)
     ticks = _ticks(atlas, structures, absent)
-    numbers = numbers_in_series(sources) if series else [None] * len(sources)
     index = None if channel is None else channel - 1
     sections = [
-        Section(id="", source=source, number=number, ticks=ticks, pixel_um=pixel_um, channel=index)
-        for source, number in zip(sources, numbers, strict=True)
+        Section(id="", source=source, ticks=ticks, pixel_um=pixel_um, channel=index)
+        for source in sources
     ]
-    return batches.place_all(sections, atlas, folder, plane, series, overwrite, workers, progress)
+    options = SpecimenOptions(specimen, group, plane, series)
+    return batches.place_all(sections, atlas, folder, options, overwrite, workers, progress)
 
 
 def register(
@@ -119,6 +131,11 @@ def register(
     oct_series: int | None = None,
     crop: Region | None = None,
     side: Side | None = None,
+    subject: str = "",
+    group: str = "",
+    visit: str = "",
+    date: datetime.date | None = None,
+    modality: str = "",
     method: Method = "fuzzy",
     projection: Projection = "auto",
     weights: File | None = None,
@@ -127,12 +144,15 @@ def register(
     progress: Progress = silent,
 ) -> Outcome:
     """Register an OCT scan to a photograph, or with None to the one in the scan's own file."""
+    if group and not subject:
+        raise RegistraError("A group needs a subject to put in it.")
     folder = OutputFolder(out, replace_files=replace_files)
     pair = Pair(absolute(oct), absolute(fundus) if fundus else None, scan_mm, oct_series, side)
+    pair = replace(pair, subject=subject, group=group, visit=visit, date=date, modality=modality)
     eyes = listed_eyes(
         [pair], crop, progress, depth_um=depth_um, **_method(method, projection, weights)
     )
-    return batches.register_all(eyes, folder, overwrite, _THIS_MACHINE, progress)
+    return batches.register_all(eyes, folder, overwrite, _THIS_MACHINE, progress, groups_in([pair]))
 
 
 def batch(
@@ -157,7 +177,7 @@ def batch(
     eyes = listed_eyes(
         listed, crop, progress, depth_um=depth_um, **_method(method, projection, weights)
     )
-    outcome = batches.register_all(eyes, folder, overwrite, workers, progress)
+    outcome = batches.register_all(eyes, folder, overwrite, workers, progress, groups_in(listed))
     return replace(outcome, notes=(*table.notes, *outcome.notes))
 
 
@@ -167,6 +187,8 @@ def import_alignment(
     out: File,
     *,
     images: File | None = None,
+    specimen: str | None = None,
+    group: str | None = None,
     overwrite: bool = False,
     replace_files: bool = False,
     progress: Progress = silent,
@@ -179,7 +201,8 @@ def import_alignment(
     pictures = absolute(images) if images else None
     sections = read_alignment(absolute(alignment), atlas, pictures, portion(progress, 0, 0.2))
     drawing = portion(progress, 0.2, 1)
-    return batches.import_all(sections, atlas, folder, overwrite, _THIS_MACHINE, drawing)
+    options = SpecimenOptions(specimen, group)
+    return batches.import_all(sections, atlas, folder, options, overwrite, _THIS_MACHINE, drawing)
 
 
 def vessels(
@@ -232,8 +255,7 @@ def demo(
         examples.sections,
         open_linked(examples.atlas),
         folder,
-        orientation=None,
-        series=False,
+        SpecimenOptions(),
         overwrite=overwrite,
         workers=_THIS_MACHINE,
         progress=portion(progress, 0.2, 0.7),
@@ -246,6 +268,7 @@ def demo(
         sections.items + eyes.items,
         sections.reused + eyes.reused,
         ("Both examples are synthetic.", *sections.notes, *eyes.notes),
+        {**sections.not_redone, **eyes.not_redone},
     )
 
 
@@ -274,6 +297,34 @@ def export(
 def map_points(project: File, points: File | Iterable[File], out: File, **options: Any) -> Exported:
     """Write a table of points with their places in the atlas or on the photograph."""
     return export(project, "points", out, points=[*map(Path, _listed(points))], **options)
+
+
+def add_points(
+    project: File,
+    points: File | Iterable[File],
+    *,
+    name: str | None = None,
+    track: bool = False,
+    progress: Progress = silent,
+    **options: Any,
+) -> AddedPoints:
+    """Save points in a project, for exports to use. `options` are those of `map_points`."""
+    reading = ExportOptions(points=[*map(Path, _listed(points))], **options)
+    kind: Kind = "track" if track else "cells"
+    return add_point_files(project_path(project), reading, kind if name is None else name, kind, progress)
+
+
+def remove(
+    project: File,
+    items: Iterable[str] = (),
+    *,
+    specimens: Iterable[str] = (),
+    point_sets: Iterable[str] = (),
+    replace_files: bool = False,
+) -> Project:
+    """Take items, whole specimens or saved points out of a project. No image is deleted."""
+    path = absolute(project_path(project))
+    return remove_from_project(path, [*items], [*specimens], [*point_sets], replace_files)
 
 
 def relink(project: File, folder: File, *, progress: Progress = silent) -> Project:

@@ -1,5 +1,6 @@
 """An eye in a project: an OCT scan, a photograph, their registration and its edits."""
 
+import datetime
 import math
 from typing import Literal
 
@@ -66,6 +67,8 @@ class Eye(Item):
 
     Attributes
     ----------
+    subject, visit, modality
+        As the user typed them, or "". The subject is the id of one of the project's.
     fundus
         None if the OCT file holds the picture.
     scan_mm
@@ -88,6 +91,10 @@ class Eye(Item):
     kind = "eye"
 
     automatic: Registration | None = None
+    subject: str = ""
+    visit: str = ""
+    date: datetime.date | None = None
+    modality: str = ""
     fundus: Source | None = None
     fundus_size: StoredSize | None = None
     scan_mm: XY | None = None

@@ -14,6 +14,7 @@ from ..geometry import landmarks
 from ..geometry.landmarks import Landmark
 from ..geometry.transform import Transform
 from ..types import XY, Frozen, Points, Region, StoredSize
+from .points import SavedPoints
 
 Status = Literal["ok", "check", "failed"]
 Origin = Literal["automatic", "edited", "accepted"]
@@ -123,6 +124,7 @@ class Item(Frozen):
     landmarks: tuple[Landmark, ...] = ()
     landmarks_alone: bool = False
     annotations: tuple[Annotation, ...] = ()
+    point_sets: tuple[SavedPoints, ...] = ()
     accepted: bool = False
     locked: bool = False
     excluded: bool = False

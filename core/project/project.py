@@ -11,6 +11,7 @@ from .eye import Eye
 from .item import Item
 from .section import Section
 from .specimen import Specimen
+from .subject import StudyEye, Subject, group_into_study_eyes
 
 
 class AtlasLink(Frozen):
@@ -31,14 +32,15 @@ class Project(Frozen):
 
     Attributes
     ----------
-    specimens
-        One for each name that a section gives. Any that is missing is added with its defaults.
+    specimens, subjects
+        One for each that an item names. Any that is missing is added, with its defaults.
     last_ids
         For `section` and `eye`, the highest number ever given out, so that none is used twice.
     """
 
     atlas: AtlasLink | None = None
     specimens: tuple[Specimen, ...] = ()
+    subjects: tuple[Subject, ...] = ()
     sections: tuple[Section, ...] = ()
     eyes: tuple[Eye, ...] = ()
     last_ids: dict[str, int] = Field(default_factory=dict)
@@ -47,13 +49,15 @@ class Project(Frozen):
     def _check_and_complete(self) -> Self:
         if len({item.id for item in self.items}) != len(self.items):
             raise ValueError("two items have the same id")
-        listed = {specimen.name for specimen in self.specimens}
-        if len(listed) != len(self.specimens):
-            raise ValueError("two specimens have the same name")
-        used = dict.fromkeys(section.specimen for section in self.sections)
-        missing = [Specimen(name=name) for name in used if name not in listed]
+        names = [specimen.name for specimen in self.specimens]
+        ids = [subject.id for subject in self.subjects]
+        if len(set(names)) != len(names) or len(set(ids)) != len(ids):
+            raise ValueError("two specimens or subjects have the same name")
+        specimens = _unlisted((section.specimen for section in self.sections), names)
+        subjects = _unlisted((eye.subject for eye in self.eyes), ids)
         # The model is frozen, but nobody has seen it yet.
-        self.__dict__["specimens"] = (*self.specimens, *missing)
+        self.__dict__["specimens"] += tuple(Specimen(name=name) for name in specimens)
+        self.__dict__["subjects"] += tuple(Subject(id=subject) for subject in subjects)
         self.__dict__["last_ids"] = _highest_ids(self.last_ids, self.items)
         return self
 
@@ -75,6 +79,14 @@ class Project(Frozen):
         """Return a specimen's sections, in their order."""
         return tuple(section for section in self.sections if section.specimen == specimen.name)
 
+    def group_of(self, eye: Eye) -> str:
+        """Return the group of an image's subject, or ""."""
+        return next((each.group for each in self.subjects if each.id == eye.subject), "")
+
+    def study_eyes(self) -> list[StudyEye]:
+        """Return the eyes under study, each with its images from every visit."""
+        return group_into_study_eyes(self.eyes)
+
     def with_items(self, items: Iterable[Item]) -> Self:
         """Return the project with these items in place of those with their ids, or at the end."""
         merged = {item.id: item for item in (*self.items, *items)}.values()
@@ -86,15 +98,26 @@ class Project(Frozen):
         return self.with_only(item for item in self.items if item.id not in dropped)
 
     def with_only(self, items: Iterable[Item]) -> Self:
-        """Return the project with these items alone, in this order. Emptied specimens go."""
+        """Return the project with these items alone, in this order.
+
+        A specimen or subject that this leaves with no item goes too.
+        """
         items = list(items)
         sections = [item for item in items if isinstance(item, Section)]
-        emptied = {each.specimen for each in self.sections} - {each.specimen for each in sections}
+        eyes = [item for item in items if isinstance(item, Eye)]
+        specimens = {each.specimen for each in self.sections} - {s.specimen for s in sections}
+        subjects = {eye.subject for eye in self.eyes} - {eye.subject for eye in eyes}
         return self.replace(
-            specimens=[specimen for specimen in self.specimens if specimen.name not in emptied],
+            specimens=[each for each in self.specimens if each.name not in specimens],
+            subjects=[each for each in self.subjects if each.id not in subjects],
             sections=sections,
-            eyes=[item for item in items if isinstance(item, Eye)],
+            eyes=eyes,
         )
+
+    def with_subjects(self, subjects: Iterable[Subject]) -> Self:
+        """Return the project with these in place of the subjects of their ids, or added."""
+        merged = {subject.id: subject for subject in (*self.subjects, *subjects)}
+        return self.replace(subjects=list(merged.values()))
 
     def with_specimens(self, specimens: Iterable[Specimen]) -> Self:
         """Return the project with these in place of the specimens of their names, or added."""
@@ -113,6 +136,11 @@ class Project(Frozen):
 
     def _last_id(self, prefix: str) -> int:
         return self.last_ids.get(prefix, 0)
+
+
+def _unlisted(used: Iterable[str], listed: Iterable[str]) -> list[str]:
+    known = {"", *listed}
+    return [name for name in dict.fromkeys(used) if name not in known]
 
 
 def _highest_ids(known: Mapping[str, int], items: Iterable[Item]) -> dict[str, int]:

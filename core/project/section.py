@@ -56,6 +56,8 @@ class Section(Item):
     ----------
     specimen
         The name of the specimen that it was cut from.
+    scripted_specimen
+        The name that a command last gave. If `specimen` differs, a person has changed it.
     number
         Its place in the cutting order, with gaps, if it belongs to a series.
     channel
@@ -76,6 +78,7 @@ class Section(Item):
 
     automatic: Placement | None = None
     specimen: str = Field(default=DEFAULT_SPECIMEN, min_length=1)
+    scripted_specimen: str = ""
     number: float | None = None
     pixel_um: float | None = Field(default=None, gt=0)
     channel: int | None = Field(default=None, ge=0)

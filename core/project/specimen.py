@@ -1,6 +1,7 @@
 """A specimen: one animal or block of tissue, whose sections are counted together."""
 
 import unicodedata
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field
@@ -38,3 +39,9 @@ class Specimen(Frozen):
 def name_key(name: str) -> str:
     """Return what two spellings of a name share, if they differ only in case or spacing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def known_spelling(name: str, known: Iterable[str]) -> str:
+    """Return the known name that this one is another spelling of, or else this one."""
+    key = name_key(name)
+    return next((each for each in known if name_key(each) == key), name.strip())

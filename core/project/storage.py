@@ -1,5 +1,6 @@
 """The project file. docs/project-format.md describes it."""
 
+import datetime
 import hashlib
 import json
 import os
@@ -112,10 +113,14 @@ def _encode(project: Project, path: Path) -> bytes:
         "saved_in": path.parent,
         "project": portable.model_dump(),
     }
-    content = json.dumps(document, default=PurePath.as_posix, separators=(",", ":")).encode()
+    content = json.dumps(document, default=_as_text, separators=(",", ":")).encode()
     if len(content) > MAX_BYTES:
         raise InputError(path, f"the project would exceed {MAX_BYTES >> 20} MB. Split it in two.")
     return content
+
+
+def _as_text(value: PurePath | datetime.date) -> str:
+    return value.as_posix() if isinstance(value, PurePath) else value.isoformat()
 
 
 def _read(path: Path) -> bytes:

@@ -13,6 +13,7 @@ from ..project.item import Item
 from ..project.project import AtlasLink, Project
 from ..project.section import Section
 from ..project.sources import with_digests
+from ..project.subject import Subject
 from ..workers import Workers
 from . import jobs, provenance
 from .items import inspect
@@ -30,6 +31,7 @@ from .outputs import OutputFolder
 from .run import Outcome, Run
 from .series import fit_series, needs_fit, number_sections
 from .specimens import SpecimenOptions, apply_cutting_options, assign_specimens
+from .subjects import with_groups, with_known_subjects
 
 
 def place_all(
@@ -88,14 +90,16 @@ def register_all(
     overwrite: bool,
     workers: Workers,
     progress: Progress = silent,
+    groups: Sequence[Subject] = (),
 ) -> Outcome:
-    """Register eyes, and write the output folder."""
+    """Register eyes, and write the output folder. `groups` are the subjects that were given one."""
+    eyes = with_known_subjects(folder.project, eyes)
     merged = merge(folder.project, eyes, match_items(eyes, folder.project.eyes), overwrite)
     run = Run(folder, dict.fromkeys((eye.id for eye in merged.items), jobs.Settings()), workers)
     wanted = merged.project.with_items(merged.items)
     project, pending = run.plan(merged.project, wanted, portion(progress, 0, 0.02))
-    atlas = _atlas_if_at_hand(project)
-    with folder.working_on(project, atlas):
+    atlas = atlas_if_at_hand(project)
+    with folder.working_on(with_groups(project, groups), atlas):
         run.store(run.solve(pending, "Registering", portion(progress, 0.02, 1)))
         run.judge(atlas, portion(progress, 1, 1))
         run.draw(portion(progress, 1, 1))
@@ -169,7 +173,8 @@ def _atlas_notes(atlas: Atlas) -> list[str]:
     return [] if atlas.calibrated else [NO_VOXEL_SIZE]
 
 
-def _atlas_if_at_hand(project: Project) -> Atlas | None:
+def atlas_if_at_hand(project: Project) -> Atlas | None:
+    """Open the atlas of a project that has sections, or return None if that fails."""
     with suppress(RegistraError):
         return open_linked(project.atlas) if project.atlas and project.sections else None
     return None

@@ -30,7 +30,9 @@ class ExportOptions:
     items
         The ids of the items to export. With none, all are.
     points
-        Files of points, or folders of them.
+        Files of points, or folders of them. With none, the points saved in the project are used.
+    point_sets
+        The names of the saved points to use. With none, all are.
     units, scale, pixel_um
         The points' units; how many times larger the copy of the image was on which they were
         found; and the pixel size, for points in µm.
@@ -44,6 +46,7 @@ class ExportOptions:
 
     items: Sequence[str] = ()
     points: Sequence[Path] = ()
+    point_sets: Sequence[str] = ()
     units: Literal["auto", "px", "um"] = "auto"
     scale: float | None = None
     pixel_um: float | None = None
@@ -143,23 +146,27 @@ def export(
     """
     from ..io.exports.measures import Stain
     from .first_release import is_summary_of
+    from .judging import judge_all
     from .outputs import check_key_survives
 
     if format not in FORMATS:
         raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
     chosen, options = FORMATS[format], options or ExportOptions()
-    if chosen.needs and not getattr(options, chosen.needs):
-        raise RegistraError(f"The format {format} needs --{chosen.needs.replace('_', '-')}.")
     target = _target(chosen, absolute(out))
     whole, project = project, _narrowed(project, chosen, options.items)
-    has_points = "points" in chosen.options and options.points
-    located = _located(whole, project, options) if has_points else None
+    located = _points(whole, project, chosen, options)
+    if chosen.needs and not (located or getattr(options, chosen.needs)):
+        raise RegistraError(f"The format {format} needs --{chosen.needs.replace('_', '-')}.")
     used = [item for item in project.items if not item.excluded]
     needs_atlas = bool(project.sections)
     if format == "points" and located:
         used = [item for item, _ in located.by_item()]
         needs_atlas &= not used or any(item.target_dimensions == 3 for item in used)
     atlas = (atlas or _atlas_of(project, progress)) if needs_atlas else None
+    project = project.with_items(judge_all(used, atlas, progress))
+    if located:
+        by_id = {item.id: item for item in project.items}
+        located = replace(located, items=[by_id[item.id] for item in located.items])
     destination = Destination(
         target.parent if chosen.suffix else target,
         partial(_inputs, whole, project_file, atlas, chosen, options),
@@ -262,17 +269,33 @@ def _narrowed(project: Project, chosen: Format, ids: Sequence[str]) -> Project:
     if not items:
         noun = {"atlas": "section", "retina": "eye", "both": "item"}[chosen.tab]
         raise RegistraError(f"There is no {noun} to export as {chosen.name}.")
-    return project.replace(sections=(), eyes=()).with_items(items)
+    return project.with_only(items)
 
 
-def _located(whole: Project, narrowed: Project, options: ExportOptions) -> "Located":
+def locate_point_files(project: Project, ids: set[str], options: ExportOptions) -> "Located":
+    """Read the files of points, and keep those on the items with these ids, or on any."""
     from ..io.points import locate_points, read_point_files
 
     point_sets = read_point_files(map(absolute, options.points))
-    ids = {item.id for item in narrowed.items}
     return locate_points(
-        point_sets, whole.items, options.units, options.scale, options.pixel_um, chosen=ids
+        point_sets, project.items, options.units, options.scale, options.pixel_um, chosen=ids
     )
+
+
+def _points(
+    whole: Project, narrowed: Project, chosen: Format, options: ExportOptions
+) -> "Located | None":
+    """Return the points of the files that were given, or else those that the project holds."""
+    if "points" not in chosen.options:
+        return None
+    from .point_sets import locate_saved_points
+
+    if options.points and options.point_sets:
+        raise RegistraError("Give files of points or the name of saved ones, but not both.")
+    if options.points:
+        return locate_point_files(whole, {item.id for item in narrowed.items}, options)
+    kind = None if chosen.name == "points" else "cells"
+    return locate_saved_points(narrowed.items, options.point_sets, kind)
 
 
 def _atlas_of(project: Project, progress: Progress) -> Atlas:

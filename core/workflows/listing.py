@@ -78,6 +78,7 @@ def listed_eyes(
             chosen = chosen or list(range(len(list_series(pair.oct))))
         fundus = Source(path=pair.fundus) if pair.fundus else None
         given = {"fundus": fundus, "scan_mm": pair.scan_mm, "side": pair.side, **settings}
+        given |= {name: getattr(pair, name) for name in ("subject", "visit", "date", "modality")}
         sources = [Source(path=pair.oct, scene=scene, crop=crop) for scene in chosen or [0]]
         eyes += [Eye(id="", source=source, **given) for source in sources]
     return eyes

@@ -66,16 +66,19 @@ def merge(
         if old is None:
             item = provenance.mark_as_scripted(new.replace(id=next(ids)))
         elif overwrite:
-            item = provenance.mark_as_scripted(provenance.start_afresh(old, new))
+            item = provenance.start_afresh(old, new)
         elif joined := update(old, new):
             item = joined
             overruled += [item] if provenance.contested(old, new) else []
         else:
             item = follow_files(old, new)
             kept.append(item)
+        if old is not None:
+            item = provenance.apply_labels(item, new)
         items.append(item)
         has_result = old is not None and old.base is not None
-        standing.append(follow_files(old, new) if old and has_result else item)
+        earlier_result = old and has_result and provenance.apply_labels(follow_files(old, new), new)
+        standing.append(earlier_result or item)
     named = {item.id for item in items}
     others = [item for item in earlier if item.id not in named and not _was_mistyped(item)]
     dropped = {item.id for item in earlier} - named - {item.id for item in others}

@@ -1,5 +1,6 @@
 """The table of OCT and fundus pairs that `registra batch` reads."""
 
+import datetime
 import os
 import re
 import unicodedata
@@ -8,9 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from ..errors import InputError, RegistraError
+from ..io.dates import day_comes_first, parse_date
 from ..io.tables import MISSING, Table, is_row_of_units, plain_name, read_tables, summary_label
 from ..paths import absolute
 from ..project.eye import Side
+from ..project.specimen import name_key
 from ..types import XY
 
 MAX_PAIRS = 10_000  # so that their results fit in one project
@@ -25,6 +28,11 @@ _COLUMNS = {
     "series": (r"(oct )?series( (number|no|nr))?",),
     "side": (r"(eye )?(side|laterality)( ?\(.*\))?",),
     "eye": (r"(study )?eye( ?\(.*\))?|od ?/ ?os",),
+    "subject": (r"(subject|participant)( ?(id|number|no|nr|code))?", r"study ?id"),
+    "group": (r"((study|treatment) )?(group|arm)",),
+    "visit": (r"visit( ?(name|number|no|nr|id))?|time ?point",),
+    "date": (r"((visit|scan|exam|examination|acquisition) ?)?date( ?\(.*\))?",),
+    "modality": (r"modality",),
 }
 """The headers of each field, as patterns for `Table.find`. `_pair` gets the cells by field."""
 _PICTURE = r".+\.(jpe?g|png|tiff?|bmp|dcm|webp|jp2)"
@@ -44,6 +52,11 @@ class Pair:
     scan_mm: XY | None = None
     series: int | None = None
     side: Side | None = None
+    subject: str = ""
+    group: str = ""
+    visit: str = ""
+    date: datetime.date | None = None
+    modality: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,14 +71,18 @@ def read_pairs(path: Path) -> PairTable:
     """Read a table, or every sheet of a workbook that is one. Paths count from its folder."""
     pairs: list[Pair] = []
     unused: list[str] = []
+    groups: dict[str, str] = {}
     for table in map(_pairs_only, read_tables(path, *_COLUMNS["oct"], described="oct and fundus")):
         if sum(1 for _ in table.rows()) + len(pairs) > MAX_PAIRS:
             raise InputError(path, f"it lists more pairs than the limit of {MAX_PAIRS:,}.")
         columns = _columns(table)
         unused += _unused(table, columns)
-        for line, cells in table.records(columns):
+        records = list(table.records(columns))
+        day_first = day_comes_first([cells["date"] for _, cells in records])
+        for line, cells in records:
             try:
-                pairs.append(_pair(absolute(path).parent, cells))
+                pairs.append(_pair(absolute(path).parent, cells, day_first))
+                _check_group(pairs[-1], groups)
             except RegistraError as error:
                 raise InputError(path, f"on {table.name_line(line)}, {error}") from error
     if not pairs:
@@ -124,7 +141,15 @@ def _unused(table: Table, columns: dict[str, int | None]) -> list[str]:
     return names
 
 
-def _pair(folder: Path, cells: dict[str, str]) -> Pair:
+def _check_group(pair: Pair, groups: dict[str, str]) -> None:
+    """Record the group of a pair's subject, which may not differ from an earlier row's."""
+    if pair.subject and pair.group:
+        earlier = groups.setdefault(name_key(pair.subject), pair.group)
+        if name_key(earlier) != name_key(pair.group):
+            raise RegistraError(f'the group is "{pair.group}", but was "{earlier}" for this subject.')
+
+
+def _pair(folder: Path, cells: dict[str, str], day_first: bool | None) -> Pair:
     given = {field: "" if cell.lower() in MISSING else cell for field, cell in cells.items()}
     if not given["oct"]:
         raise RegistraError("the oct cell is empty.")
@@ -143,6 +168,11 @@ def _pair(folder: Path, cells: dict[str, str]) -> Pair:
         parse_scan_mm(given["scan_mm"]) if given["scan_mm"] else None,
         int(re.split("[.,]", series)[0]) if series else None,
         next(iter(sides.values()), None),
+        subject=given["subject"],
+        group=cells["group"],
+        visit=given["visit"],
+        date=parse_date(given["date"], day_first) if given["date"] else None,
+        modality=given["modality"],
     )
 
 

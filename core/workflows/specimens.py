@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import RegistraError
 from ..project.project import Project
 from ..project.section import Section
-from ..project.specimen import DEFAULT_SPECIMEN, Orientation, Specimen, name_key
+from ..project.specimen import DEFAULT_SPECIMEN, Orientation, Specimen, known_spelling, name_key
 from .matching import match_items
 
 
@@ -41,21 +41,27 @@ def assign_specimens(
     project: Project, requested: Sequence[Section], options: SpecimenOptions
 ) -> Assignment:
     """Give each section a specimen. No section leaves a specimen that the user named."""
+    name = ""
     if options.name is None:
         matches = match_items(requested, project.sections)
         names = _infer_names(project, requested, matches)
     else:
         name = known_spelling(options.name, [each.name for each in project.specimens])
         open_to = {each.name for each in project.specimens if not each.named_by_user}
-        own_first = sorted(project.sections, key=lambda section: section.specimen != name)
-        matches = match_items(requested, [s for s in own_first if s.specimen in {name, *open_to}])
-        names = [name] * len(requested)
-    specimens = [_with_group(project, name, options) for name in dict.fromkeys(names)]
+        known = [s for s in project.sections if name in (s.specimen, s.scripted_specimen)]
+        others = [s for s in project.sections if s.specimen in open_to - {name}]
+        matches = match_items(requested, list({s.id: s for s in (*known, *others)}.values()))
+        # A section that a person has moved or renamed since the last such command stays put.
+        names = [old.specimen if old and old.scripted_specimen == name else name for old in matches]
+    specimens = [_with_group(project, each, options) for each in dict.fromkeys(names)]
     notes = _notes(project, specimens, requested, matches, options)
-    sections = [each.replace(specimen=name) for each, name in zip(requested, names, strict=True)]
-    matches = [old and old.replace(specimen=name) for old, name in zip(matches, names, strict=True)]
-    project = project.with_specimens(specimens).with_items(filter(None, matches))
-    return Assignment(project, sections, matches, notes)
+    sections, earlier = [], []
+    for new, old, specimen in zip(requested, matches, names, strict=True):
+        scripted = name or (old.scripted_specimen if old else "")
+        sections.append(new.replace(specimen=specimen, scripted_specimen=scripted))
+        earlier.append(old and old.replace(specimen=specimen, scripted_specimen=scripted))
+    project = project.with_specimens(specimens).with_items(filter(None, earlier))
+    return Assignment(project, sections, earlier, notes)
 
 
 def apply_cutting_options(
@@ -89,11 +95,6 @@ def new_specimen_name(project: Project, images: Sequence[Path]) -> str:
     return next(
         each for names in (choices, numbered) for each in names if name_key(each) not in taken
     )
-
-
-def known_spelling(name: str, known: Sequence[str]) -> str:
-    """Return the known name that this one is another spelling of, or else this one."""
-    return next((each for each in known if name_key(each) == name_key(name)), name.strip())
 
 
 def _infer_names(
@@ -138,5 +139,5 @@ def _notes(
             if known and each.name not in known
         ]
     added = {new.source.path for new, old in zip(requested, matches, strict=True) if old is None}
-    sharing = {s.specimen for s in project.sections if s.source.path in added} - {specimens[0].name}
+    sharing = {s.specimen for s in project.sections if s.source.path in added} - {each.name for each in specimens}
     return [f'The specimen "{name}" holds the same images.' for name in sorted(sharing)]

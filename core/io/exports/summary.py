@@ -9,8 +9,9 @@ from ...privacy import without_names
 from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
-from ...project.section import IN_SERIES, Section
+from ...project.section import Section
 from ...project.sources import reported_verdict
+from ...project.specimen import Specimen
 from ..csv_writing import write_csv
 from .sampling import provenance
 
@@ -32,9 +33,12 @@ def write_summary(
         *(_SECTION_COLUMNS + _ATLAS_COLUMNS if project.sections else ()),
         *(_EYE_COLUMNS if project.eyes else ()),
         "folder",
+        *(("specimen",) if project.sections else ()),
+        *(("subject", "visit", "date", "modality") if project.eyes else ()),
+        "group",
     ]
-    rows = [_section_row(section, atlas, project.series) for section in project.sections]
-    rows += [_eye_row(eye) | ({} if identified else _unnamed(eye)) for eye in project.eyes]
+    rows = [_section_row(section, atlas, project.specimen_of(section)) for section in project.sections]
+    rows += [_eye_row(eye) | {"group": project.group_of(eye)} | ({} if identified else _unnamed(eye)) for eye in project.eyes]
     write_csv(out, columns, ([row.get(column) for column in columns] for row in rows))
     return [out]
 
@@ -54,10 +58,11 @@ def _row(item: Item) -> dict[str, Any]:
     }
 
 
-def _section_row(section: Section, atlas: Atlas | None, in_series: bool) -> dict[str, Any]:
-    row = _row(section)
+def _section_row(section: Section, atlas: Atlas | None, specimen: Specimen) -> dict[str, Any]:
+    row = _row(section) | {"specimen": specimen.name, "group": specimen.group}
     is_free = not (section.is_held or section.excluded)
-    if in_series and is_free and section.recipe and IN_SERIES not in section.recipe:
+    is_alone = section.input_hash and section.automatic and not section.automatic.series_hash
+    if specimen.series and is_free and is_alone:
         row["message"] = f"Placed alone: the series has not been fitted. {row['message']}".strip()
     row["number"] = section.number
     if atlas is None:
@@ -74,7 +79,7 @@ def _section_row(section: Section, atlas: Atlas | None, in_series: bool) -> dict
 
 def _unnamed(eye: Eye) -> dict[str, Any]:
     message = without_names(reported_verdict(eye).message, eye)
-    return {"file": None, "fundus": None, "folder": None, "message": message}
+    return {"file": None, "fundus": None, "folder": None, "date": None, "message": message}
 
 
 def _eye_row(eye: Eye) -> dict[str, Any]:
@@ -83,5 +88,7 @@ def _eye_row(eye: Eye) -> dict[str, Any]:
         row["projection"] = result.projection
     row["error_px"] = eye.error_px and round(eye.error_px, 2)
     row["error_um"] = eye.error_um and round(eye.error_um, 1)
+    row |= {"subject": eye.subject, "visit": eye.visit, "modality": eye.modality}
+    row["date"] = eye.date and eye.date.isoformat()
     row["eye"], row["eye_evidence"] = eye.known_side
     return row
