@@ -52,6 +52,11 @@ _registration = options.together(
     metavar="N",
     help="The series to take from a file of several. By default each is registered.",
 )
+@click.option("--subject", metavar="ID", default="", help="Your id for the person. Not a name.")
+@click.option("--group", metavar="NAME", default="", help="The subject's group.")
+@click.option("--visit", metavar="NAME", default="", help="The visit, such as baseline.")
+@click.option("--date", type=options.DATE, help="The visit's date, such as 2024-03-31.")
+@click.option("--modality", metavar="NAME", default="", help="The kind of scan, such as OCTA.")
 @click.option("--side", type=EngineChoice("project.eye", "Side"), help="Which eye it is.")
 def register(oct: Path, fundus: Path | None, out: Path, **settings: Any) -> int:
     """Register an OCT scan to a fundus photograph.
