@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pydicom
@@ -38,9 +38,14 @@ def open_raster(path: Path, scene: int) -> Raster:
     check_size((*size, channels), MAX_DECODED_SAMPLES)
     height_mm, width_mm = map(float, header.get("PixelSpacing") or (0, 0))
     level = array_level(size, cache(lambda: decoded(path, header)[0]))
-    return Raster(
-        [level], [""] * channels, is_rgb, False, pixel_size(width_mm * 1e3, height_mm * 1e3)
-    )
+    pixel_um = pixel_size(width_mm * 1e3, height_mm * 1e3)
+    return Raster([level], [""] * channels, is_rgb, pixel_um=pixel_um, side=side_of(header))
+
+
+def side_of(header: Any) -> Literal["right", "left"] | None:
+    """Return the eye that the image's own tag names, or else its series' tag."""
+    letter = header.get("ImageLaterality") or header.get("Laterality")
+    return "right" if letter == "R" else "left" if letter == "L" else None
 
 
 def dataset_of(path: Path, with_pixels: bool = False) -> Any:

@@ -29,11 +29,14 @@ class Picture:
         Width and height at full resolution.
     pixel_um
         The side of a pixel, if the file is calibrated.
+    side
+        The eye that a photograph shows, if its file says.
     """
 
     def __init__(self, path: Path, raster: Raster, crop: Region | None = None) -> None:
         self.path = path
         self.pixel_um = raster.pixel_um
+        self.side = raster.side
         self._raster = raster
         width, height = raster.levels[0].size
         left, top, crop_width, crop_height = crop or (0, 0, width, height)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -36,6 +37,8 @@ class Raster:
         Whether the channels are red, green and blue, rather than stains or fluorophores.
     has_alpha
         Whether `read` gives an opacity from 0 to 1, after the named channels.
+    side
+        The eye that a photograph shows, if its file says.
     """
 
     levels: Sequence[Level]
@@ -43,6 +46,7 @@ class Raster:
     is_rgb: bool = False
     has_alpha: bool = False
     pixel_um: float | None = None
+    side: Literal["right", "left"] | None = None
 
     def __post_init__(self) -> None:
         if len(self.channel_names) > MAX_CHANNELS:
