@@ -1,6 +1,14 @@
 """Reading OCT scans. See docs/formats-images.md."""
 
-from .opening import OCT_SUFFIXES, crop_preview, list_series, open_photograph, open_scan
+from .opening import (
+    OCT_SUFFIXES,
+    crop_preview,
+    is_volume,
+    list_series,
+    open_photograph,
+    open_scan,
+    scan_files,
+)
 from .scan import Pattern, Scan
 
 __all__ = [
@@ -8,7 +16,9 @@ __all__ = [
     "Pattern",
     "Scan",
     "crop_preview",
+    "is_volume",
     "list_series",
     "open_photograph",
     "open_scan",
+    "scan_files",
 ]

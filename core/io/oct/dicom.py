@@ -1,175 +1,164 @@
-"""Ophthalmic DICOM: one multi-frame file, or a folder of files with the localizer among them."""
+"""Ophthalmic DICOM: one file, or a disc by its folder or its DICOMDIR."""
 
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from pydicom.misc import is_dicom
-from pydicom.uid import OphthalmicTomographyImageStorage, generate_uid
+from scipy import ndimage
 
+from ...errors import InputError
 from ...progress import Progress
-from ...project.eye import Side
 from ...project.item import Source
 from ...types import Array
-from ..images import Picture, open_image
-from ..images.dicom import dataset_of, decoded, frame_count, header_of
-from ..images.folders import visible_files
-from ..images.limits import MAX_BSCANS, Unreadable
+from ..images import open_image
+from ..images.dicom import PICTURES, content_of, decoded, frame_count, header_of, refusal_of
+from ..images.limits import Unreadable
 from ..images.raster import pixel_size
 from ..images.refusals import chosen
-from .intensity import as_bytes, check_volume, en_face_of
-from .scan import Scan, described, side_named
-from .tracks import Layout, layout_of, spaced
+from .dicom_disc import (
+    Instance,
+    instance_of,
+    instances_in,
+    is_dicomdir,
+    neighbours_of,
+    only_photograph,
+    referenced_picture,
+    scans_among,
+)
+from .dicom_geometry import geometry_of, referenced_uids
+from .intensity import as_bytes, check_volume, en_face_of, shadow_likeness
+from .scan import Scan, described, whose
+from .tracks import plausible_mm
 
-_PLACEHOLDERS_MM = ((0.002, 0.004), (0.02, 0.2), (0.01, 0.05))
-"""The A-scan and B-scan spacings that OCT-Converter writes when it does not know them."""
-
-_Files = list[tuple[Path, Any]]
+_SAME_DEPTH = 0.002
+_REPEATS_LIKENESS = 0.6
 
 
 def series_names(path: Path) -> list[str]:
-    """Describe each OCT series."""
+    """Describe each scan. Patients and their studies are numbered, never named."""
+    scans = _scans(path)[0]
+    owners = whose([(files[0].patient, files[0].study) for files in scans])
     return [
-        described(_side(files[0][1]), sum(frame_count(header) for _, header in files))
-        for files in _series(path)
+        owner + described(files[0].side, sum(each.frames for each in files))
+        if files[0].content not in PICTURES
+        else ""
+        for owner, files in zip(owners, scans, strict=True)
     ]
 
 
 def read(source: Source, progress: Progress) -> Scan:
-    """Read one series, with the picture that its positions refer to if that lies beside it."""
-    every = _series(source.path)
-    files = every[chosen(source.scene, len(every), "series")]
-    first = files[0][1]
-    if not _is_oct(first):
-        return Scan(en_face=en_face_of(open_image(files[0][0])), side=_side(first))
-    check_volume(sum(frame_count(header) for _, header in files), first.Rows, first.Columns)
-    frames = [(header, index) for _, header in files for index in range(frame_count(header))]
+    """Read one scan, with the picture of its eye if that is among the files."""
+    scans, damaged = _scans(source.path)
+    files = scans[chosen(source.scene, len(scans), "series")]
+    first = files[0]
+    if first.content in PICTURES:
+        return _en_face(first)
+    header = header_of(first.path)
+    check_volume(sum(each.frames for each in files), header.Rows, header.Columns)
+    headers = [header_of(each.path) for each in files]
     parts = []
-    for index, (path, header) in enumerate(files):
+    for index, (each, header) in enumerate(zip(files, headers, strict=True)):
         progress(index / len(files), "Reading B-scans")
-        parts.append(decoded(path, header).min(axis=-1))
+        parts.append(decoded(each.path, header).min(axis=-1))
+    frames = [(header, index) for header in headers for index in range(frame_count(header))]
+    uids = referenced_uids(frames[0])
+    found = _picture_file(source.path, first, uids)
     volume = as_bytes(np.concatenate(parts))
-    measures = _group(first, 0, "PixelMeasuresSequence") or first
-    depth_mm, ascan_mm = map(float, measures.get("PixelSpacing") or (0, 0))
-    locations = [_group(*frame, "OphthalmicFrameLocationSequence") for frame in frames]
-    tracks = _tracks(locations, first.Columns)
-    layout, mm_per_unit = _layout(frames, tracks, ascan_mm, measures)
+    look_alike = shadow_likeness(volume) > _REPEATS_LIKENESS
+    geometry = geometry_of(frames, found.uid if found else None, look_alike)
+    if (np.diff(geometry.order) < 0).any():
+        volume = volume[geometry.order]
+    notes, depth_mm = list(geometry.notes), 0.0
+    if geometry.depths_mm is not None:
+        depth_mm = float(np.median(geometry.depths_mm))
+        if np.abs((stretches := geometry.depths_mm / depth_mm) - 1).max() > _SAME_DEPTH:
+            volume = _stretched(volume, stretches)
+            notes.append(
+                f"Its frames' pixels differ in height, and were made {1000 * depth_mm:.3g} µm."
+            )
+    picture = None
+    with suppress(InputError):  # The scan can still be registered to another photograph.
+        picture = open_image(found.path) if found else None
+    is_referenced = picture is not None and found is not None and found.uid in uids
+    if picture and not is_referenced:
+        notes.append("Its own picture is taken to be that eye's photograph from the same study.")
+    elif uids and not picture:
+        notes.append("The picture that it refers to is not among the files given.")
+    if damaged:
+        notes.append(f"Damaged DICOM files were passed over: {damaged}.")
     scan = Scan(
         volume=volume,
-        pattern=layout.pattern,
-        scan_mm=layout.scan_mm(ascan_mm * first.Columns, mm_per_unit),
+        pattern=geometry.layout.pattern,
+        scan_mm=geometry.scan_mm,
         depth_um=pixel_size(depth_mm * 1000, None),
-        positions=layout.positions,
-        side=_side(first),
+        positions=geometry.layout.positions,
+        side=first.side,
+        notes=tuple(notes),
     )
-    if (ascan_mm, measures.get("SliceThickness")) in _PLACEHOLDERS_MM and _was_converted(first):
-        note = "Its spacing is left out, since the program that converted it writes placeholders."
-        scan = replace(scan, scan_mm=None, depth_um=None, notes=(note,))
-    picture = _referenced(files[0][0].parent, locations[0]) if tracks is not None else None
-    if picture is None:
-        return scan
-    if picture.is_colour:
+    tracks = geometry.tracks if is_referenced else None
+    if picture and picture.is_colour:
         return replace(scan, fundus=picture, on_fundus=tracks)
     return replace(scan, localizer=picture, on_localizer=tracks)
 
 
-def _series(path: Path) -> list[_Files]:
-    if not path.is_dir():
-        return [[(path, header_of(path))]]
-    groups: dict[object, _Files] = {}
-    for file in filter(is_dicom, visible_files(path)):
-        header = dataset_of(file)
-        if _is_oct(header):
-            key = header.get("SeriesInstanceUID") if frame_count(header) == 1 else file
-            groups.setdefault(key, []).append((file, header))
-    if not groups:
-        raise Unreadable("none of its DICOM files is an OCT scan.")
-    return [sorted(g, key=lambda f: int(f[1].get("InstanceNumber") or 0)) for g in groups.values()]
+def _scans(path: Path) -> tuple[list[list[Instance]], int]:
+    """Return the files of each scan, and how many files could not be read."""
+    if not (path.is_dir() or is_dicomdir(path)):
+        header = header_of(path)
+        if content_of(header) not in ("scan", "stack", *PICTURES):
+            raise refusal_of(header)
+        instance = instance_of(path)
+        if instance is None or instance.content == "damaged":
+            raise Unreadable("its header is damaged.")
+        if instance.content in PICTURES and instance.frames > 1:
+            raise Unreadable(f"it holds {instance.frames:,} pictures of the fundus, not B-scans.")
+        return [[instance]], 0
+    instances = instances_in(path)
+    if scans := scans_among(instances):
+        return scans, sum(each.content == "damaged" for each in instances)
+    kinds = sorted({each.content for each in instances} - {"other"})
+    held = f" It holds these kinds: {', '.join(kinds)}." if kinds else ""
+    advice = " An en face image can be opened by its own file." * ("en face image" in kinds)
+    raise Unreadable(f"none of its DICOM files is an OCT scan.{held}{advice}")
 
 
-def _is_oct(header: Any) -> bool:
-    """Whether a file holds B-scans. Some converters give colour photographs the OCT class."""
-    is_grey = header.get("SamplesPerPixel", 1) == 1
-    classed = header.get("SOPClassUID") == OphthalmicTomographyImageStorage
-    return frame_count(header) > 1 or (classed and is_grey)
+def _en_face(instance: Instance) -> Scan:
+    picture = open_image(instance.path)
+    scan_mm = None
+    if instance.content == "en face image":
+        height_mm, width_mm = map(float, header_of(instance.path).get("PixelSpacing") or (0, 0))
+        scan_mm = plausible_mm(width_mm * picture.size[0], height_mm * picture.size[1])
+    return Scan(en_face=en_face_of(picture), scan_mm=scan_mm, side=instance.side)
 
 
-def _was_converted(header: Any) -> bool:
-    """Whether OCT-Converter wrote the file. It signs with a hash of its name and version."""
-    versions = (f"0.{minor}.{patch}" for minor in range(5, 12) for patch in range(20))
-    signatures = (generate_uid(entropy_srcs=["oct_converter", version]) for version in versions)
-    return header.file_meta.get("ImplementationClassUID") in signatures
+def _picture_file(given: Path, scan: Instance, uids: list[str]) -> Instance | None:
+    """Return the picture that a scan refers to, or else the only photograph of its eye."""
+    photograph = None
+    with suppress(Unreadable, InputError, OSError):  # Its surroundings are not the scan's fault.
+        for instances in neighbours_of(given):
+            for uid in uids:
+                if found := referenced_picture(scan, uid, instances):
+                    return found
+            photograph = photograph or only_photograph(scan, instances)
+    return photograph
 
 
-def _side(header: Any) -> Side | None:
-    anatomy = _group(header, 0, "FrameAnatomySequence") or {}
-    named = header.get("ImageLaterality") or anatomy.get("FrameLaterality")
-    return side_named(str(named or header.get("Laterality", "")))
-
-
-def _group(header: Any, frame: int, name: str) -> Any:
-    """Return a frame's own functional group, or else the one that all frames share."""
-    own = header.get("PerFrameFunctionalGroupsSequence") or ()
-    for groups in (*own[frame : frame + 1], *(header.get("SharedFunctionalGroupsSequence") or ())):
-        if groups.get(name):
-            return groups.get(name)[0]
-    return None
-
-
-def _tracks(locations: list[Any], ascans: int) -> Array | None:
-    """Return each A-scan's x and y. DICOM gives rows and columns, counted from a corner."""
-    tracks = []
-    for location in locations:
-        if location is None or len(location.get("ReferenceCoordinates") or ()) < 4:
-            return None
-        points = np.reshape(np.array(location.ReferenceCoordinates, float), (-1, 2))[:, ::-1] - 0.5
-        along = np.linspace(0, len(points) - 1, ascans)
-        tracks.append(
-            np.column_stack([np.interp(along, np.arange(len(points)), p) for p in points.T])
-        )
-    return np.array(tracks) if np.isfinite(tracks).all() else None
-
-
-def _layout(
-    frames: list[tuple[Any, int]], tracks: Array | None, ascan_mm: float, measures: Any
-) -> tuple[Layout, float]:
-    """Return the layout and the length of its unit, from the best evidence that the file has."""
-    first = frames[0][0]
-    if tracks is not None:
-        path_length = np.linalg.norm(np.diff(tracks[0], axis=0), axis=1).sum()
-        if np.linalg.norm(tracks[0, -1] - tracks[0, 0]) < 0.25 * path_length:
-            return Layout("circle"), 0
-        return layout_of(tracks[:, 0], tracks[:, -1]), ascan_mm * (first.Columns - 1) / path_length
-    named = " ".join(
-        str(c.get("CodeMeaning")) for c in first.get("ScanPatternTypeCodeSequence", ())
+def _stretched(volume: Array, stretches: Array) -> Array:
+    """Stretch each B-scan downwards from its top edge, so that one depth scale serves them all."""
+    count, depth, ascans = volume.shape
+    rows = round(depth * stretches.max())
+    check_volume(count, rows, ascans)
+    return np.stack(
+        [
+            ndimage.affine_transform(
+                bscan,
+                (1 / by, 1),
+                (0.5 / by - 0.5, 0),
+                (rows, ascans),
+                order=1,
+                mode="grid-constant",
+            )
+            for bscan, by in zip(volume, stretches, strict=True)
+        ]
     )
-    if "circle" in named.lower():
-        return Layout("circle"), 0
-    turns = [_group(*frame, "PlaneOrientationSequence") or {} for frame in frames]
-    directions = {tuple(np.round(turn.get("ImageOrientationPatient") or (), 2)) for turn in turns}
-    if "radial" in named.lower() or len(directions) > 1:
-        return Layout("radial"), 0
-    planes = [_group(*frame, "PlanePositionSequence") or frame[0] for frame in frames]
-    if all(plane.get("ImagePositionPatient") for plane in planes):
-        places = np.array([plane.ImagePositionPatient for plane in planes], float)
-        if (layout := spaced(np.linalg.norm(places - places[0], axis=1))).pattern == "raster":
-            return layout, 1
-    step_mm = measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or 0
-    numbers = [header.get("InstanceNumber") for header, _ in frames]
-    numbered = all(numbers) and len(set(numbers)) == len(frames)
-    offsets = np.array(numbers if numbered else range(len(frames)), float)
-    return spaced(offsets), float(step_mm)
-
-
-def _referenced(folder: Path, location: Any) -> Picture | None:
-    wanted = location.get("ReferencedSOPInstanceUID")
-    for file in islice(visible_files(folder), MAX_BSCANS if wanted else 0):
-        try:
-            header = dataset_of(file)
-        except Exception:  # a neighbour that is damaged, or no DICOM, is not this scan's fault
-            continue
-        if header.get("SOPInstanceUID") == wanted:
-            return open_image(file)
-    return None

@@ -20,7 +20,7 @@ from .intensity import as_bytes, check_volume, en_face_of, uncoloured
 from .scan import Scan
 from .tracks import spaced
 
-_MOST_STRAYS = 5
+MOST_STRAYS = 5
 _MOST_CHANNELS = 4
 
 
@@ -89,7 +89,7 @@ def _folder(folder: Path, progress: Progress) -> Scan:
     patterns = {re.sub(r"\d+", "#", file.stem) for file in bscans}
     for file in strays:
         if (
-            len(strays) > min(_MOST_STRAYS, len(bscans) - 1)
+            len(strays) > min(MOST_STRAYS, len(bscans) - 1)
             or re.sub(r"\d+", "#", file.stem) in patterns
         ):
             raise InputError(file, f"it is not {width} × {height} pixels like the other B-scans.")

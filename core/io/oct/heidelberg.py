@@ -28,13 +28,13 @@ class BScan:
     start: XY
     end: XY
     layers: dict[str, Array]
+    is_circle: bool
 
 
 def assembled(
     path: Path,
     bscans: Sequence[BScan],
     *,
-    is_circle: bool,
     side: Side | None,
     localizer: Array | None,
     localizer_scale: XY,
@@ -48,12 +48,16 @@ def assembled(
     volume = np.stack([bscan.pixels for bscan in bscans])
     _, depth, ascans = volume.shape
     starts, ends = np.array([(bscan.start, bscan.end) for bscan in bscans], float).swapaxes(0, 1)
-    layout = Layout("circle") if is_circle else layout_of(starts, ends)
+    circles = np.array([bscan.is_circle for bscan in bscans])
+    layout = layout_of(starts, ends)
+    if circles.any():  # The glaucoma pattern has a star and three circles in one series.
+        layout = Layout("circle" if circles.all() else "radial")
     picture = tracks = None
     if localizer is not None:
         pixel_um = pixel_size(*np.multiply(localizer_scale, 1000)) if ascan_mm else None
         picture = Picture.of_array(localizer, pixel_um, path)
-        tracks = (circle_tracks if is_circle else line_tracks)(starts, ends, ascans)
+        tracks = line_tracks(starts, ends, ascans)
+        tracks[circles] = circle_tracks(starts[circles], ends[circles], ascans)
         tracks = tracks / localizer_scale - 0.5
     unknown = np.full(ascans, np.nan)
     names = dict.fromkeys(name for bscan in bscans for name in bscan.layers)

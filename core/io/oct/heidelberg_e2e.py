@@ -16,10 +16,16 @@ from ...types import Array
 from ..images.limits import Unreadable
 from ..images.refusals import chosen
 from .heidelberg import CIRCLE_PATTERN, LAYER_NAMES, BScan, assembled
+from .heidelberg_alignment import Alignment
 from .intensity import check_volume
-from .scan import Scan, described, side_named
+from .scan import Scan, described, side_named, whose
 
 _BSCAN, _LOCALIZER = 35652097, 33620481
+_IMAGE_INFO, _ALIGNMENT = 5, 10012
+_OF_LOCALIZER, _OF_BSCAN = 0, 1
+"""Which of a slice's two images a record is about."""
+_SIDE_OFFSETS = {TypesEnum.laterality: 14, 59: 14, 3: 4, _IMAGE_INFO: 2}
+_FIELD_OFFSET = 24
 _FIELDS_DEGREES = np.array([15, 20, 25, 30, 35, 55])
 _USUAL_FIELD_DEGREES = 30
 _CONTAINER_HEADER_SIZE = 60
@@ -28,47 +34,62 @@ _CONTAINER_HEADER_SIZE = 60
 def series_names(path: Path) -> list[str]:
     """Describe each series that holds B-scans."""
     with HeE2eReader(path) as reader:
-        return [described(_side(series), len(_slices(series))) for series in _series(reader)]
+        every = _series(reader)
+        records = [_slices(series)[0].folders[TypesEnum.bscanmeta][0] for series in every]
+        owners = whose([(record.patient_id, record.study_id) for record in records])
+        return [
+            owner + described(_side(series), len(_slices(series)))
+            for owner, series in zip(owners, every, strict=True)
+        ]
 
 
 def read(source: Source, progress: Progress) -> Scan:
-    """Read one series, keeping each B-scan with its own position and layers."""
+    """Read one series, aligned as HEYEX shows it, each B-scan with its own position and layers."""
     with HeE2eReader(source.path) as reader:
         every = _series(reader)
         series = every[chosen(source.scene, len(every), "series")]
         slices = _slices(series)
         first = slices[0].get_meta()
         check_volume(len(slices), first["size_y"], first["size_x"])
-        is_circle = first["scan_pattern"] == CIRCLE_PATTERN
         localizer = _image(series, _LOCALIZER)
         if localizer is None:
             localizer = _image(slices[0], _LOCALIZER)
-        field = _field_degrees(first, localizer)
+        field = _stated_field(series) or _field_by_pitch(first, localizer)
         degrees = (field or _USUAL_FIELD_DEGREES) / (1 if localizer is None else localizer.shape[1])
         centre = degrees * np.array((0, 0) if localizer is None else localizer.shape[::-1]) / 2
-        bscans = []
+        bscans, unaligned = [], 0
         for index, each in enumerate(slices):
             progress(index / len(slices), "Reading B-scans")
             if (pixels := _image(each, _BSCAN)) is None:
                 continue
             meta = each.get_meta()
+            is_circle = meta["scan_pattern"] == CIRCLE_PATTERN
             end = (meta["center_x"], meta["center_y"]) if is_circle else meta["end_pos"]
-            stored = each.get_layers() if TypesEnum.layer_annotation in each.folders else {}
-            layers = {LAYER_NAMES[key]: stored[key] for key in stored if key in LAYER_NAMES}
-            pixels = from_e2e_intensity(pixels)
-            bscans.append(BScan(pixels, centre + meta["start_pos"], centre + end, layers))
+            pixels, layers = from_e2e_intensity(pixels), _layers(each, pixels.shape[1])
+            record = _record(each, _ALIGNMENT, _OF_BSCAN)
+            if alignment := Alignment.of_record(record):
+                pixels = alignment.align_pixels(pixels)
+                layers = {name: alignment.align_layer(depths) for name, depths in layers.items()}
+            elif any(record[4:]):
+                unaligned += 1
+            bscans.append(
+                BScan(pixels, centre + meta["start_pos"], centre + end, layers, is_circle)
+            )
         side = _side(series)
     if not bscans:
         raise Unreadable("the pixels of its B-scans are missing.")
     notes = ["The file gives the scan's size in degrees only. Type its size to get micrometres."]
     if len(bscans) < first["n_bscans"]:
         notes.append(f"It holds {len(bscans)} of the {first['n_bscans']} B-scans that were taken.")
+    if unaligned:
+        notes.append(
+            f"The alignment of {unaligned} of its B-scans is damaged, and was not applied."
+        )
     if localizer is not None and field is None:
         notes.append(f"The localizer's field is unknown, and taken as {_USUAL_FIELD_DEGREES}°.")
     return assembled(
         source.path,
         bscans,
-        is_circle=is_circle,
         side=side,
         localizer=localizer,
         localizer_scale=(degrees, degrees),
@@ -97,24 +118,55 @@ def _slices(series: Any) -> list[Any]:
     return [s for _, s in sorted(series.slices.items()) if TypesEnum.bscanmeta in s.folders]
 
 
+def _record(part: Any, kind: int, image: int) -> bytes:
+    """Return the latest record of a kind, or no bytes. One about the image wanted comes first."""
+    folders = part.folders.get(kind, ())
+    folders = [folder for folder in folders if folder.ind == image] or folders
+    return bytes(folders[-1].get_bytes()) if folders else b""
+
+
 def _image(part: Any, kind: int) -> Array | None:
+    """Return a B-scan or localizer. Whole files hold empty images too, which are passed over."""
     for folder in part.folders.get(TypesEnum.image, ()):
-        image = folder.parse_spec(type1073741824_format)
-        if image.type == kind:
-            return np.array(image.data)
+        content = folder.get_bytes()
+        if len(content) > 20 and int.from_bytes(content[4:8], "little") == kind:
+            return np.array(folder.parse_spec(type1073741824_format).data)
     return None
+
+
+def _layers(part: Any, ascans: int) -> dict[str, Array]:
+    """Return the latest version of each boundary. Its depths are the last bytes of its record."""
+    records = [folder.get_bytes() for folder in part.folders.get(TypesEnum.layer_annotation, ())]
+    layers = {}
+    for record in sorted(records, key=lambda record: int.from_bytes(record[:4], "little")):
+        if len(record) >= 16 + 4 * ascans:
+            number, width = struct.unpack_from("<4xI4xI", record)
+            if number in LAYER_NAMES and width == ascans:
+                layers[LAYER_NAMES[number]] = np.frombuffer(record[-4 * ascans :], "<f4")
+    return layers
 
 
 def _side(series: Any) -> Side | None:
     """Return the series' own eye. The study's is that of its first series only."""
-    for kind, offset in ((TypesEnum.laterality, 14), (3, 4)):
-        for folder in series.folders.get(kind, ()):
-            if side := side_named(folder.get_bytes()[offset : offset + 1].decode("latin-1")):
-                return side
+    for part in (series, _slices(series)[0]):
+        for kind, offset in _SIDE_OFFSETS.items():
+            for folder in part.folders.get(kind, ()):
+                if side := side_named(folder.get_bytes()[offset : offset + 1].decode("latin-1")):
+                    return side
     return None
 
 
-def _field_degrees(meta: Any, localizer: Array | None) -> float | None:
+def _stated_field(series: Any) -> float | None:
+    """Return the angle that the localizer spans, which is stored with the first B-scan."""
+    for part in (*(each for _, each in sorted(series.slices.items())), series):
+        record = _record(part, _IMAGE_INFO, _OF_LOCALIZER)
+        degrees = int.from_bytes(record[_FIELD_OFFSET : _FIELD_OFFSET + 2], "little")
+        if 0 < degrees < 180:
+            return degrees
+    return None
+
+
+def _field_by_pitch(meta: Any, localizer: Array | None) -> float | None:
     """Find the localizer's field from the A-scans' pitch, which is usually that of its pixels."""
     if localizer is None or meta["scan_pattern"] == CIRCLE_PATTERN:
         return None

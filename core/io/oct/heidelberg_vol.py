@@ -53,12 +53,12 @@ def read(source: Source, progress: Progress) -> Scan:
                     (record.start_x, record.start_y),
                     (record.end_x, record.end_y),
                     {LAYER_NAMES[number]: depths for number, depths in layers},
+                    pattern == CIRCLE_PATTERN,
                 )
             )
     return assembled(
         source.path,
         bscans,
-        is_circle=pattern == CIRCLE_PATTERN,
         side=side_named(eye[:2].decode("latin-1")),
         localizer=localizer,
         localizer_scale=(localizer_mm[0], localizer_mm[1]),

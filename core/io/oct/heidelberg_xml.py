@@ -43,7 +43,6 @@ def read(source: Source, progress: Progress) -> Scan:
         raise Unreadable("the B-scan files that it lists are not beside it.")
     width, height = open_image(files[_file_name(present[0])]).size
     check_volume(len(present), height, width)
-    is_circle = present[0].find(f"{_CONTEXT}Center") is not None
     bscans = []
     for index, image in enumerate(present):
         progress(index / len(present), "Reading B-scans")
@@ -52,16 +51,16 @@ def read(source: Source, progress: Progress) -> Scan:
             for line in image.iter("SegLine")
             if line.findtext("Name") in LAYER_NAMES.values()
         }
+        is_circle = image.find(f"{_CONTEXT}Center") is not None
         end = _pair(image, "Center/Coord/" if is_circle else "End/Coord/")
         pixels = _pixels(files[_file_name(image)])
-        bscans.append(BScan(pixels, _pair(image, "Start/Coord/"), end, layers))
+        bscans.append(BScan(pixels, _pair(image, "Start/Coord/"), end, layers, is_circle))
     aimed_on = next((i for i in _images(series, "LOCALIZER") if _file_name(i) in files), None)
     ascan_mm, depth_mm = _pair(present[0], "Scale")
     lost = len(listed) - len(present)
     return assembled(
         source.path,
         bscans,
-        is_circle=is_circle,
         side=side_named(series.findtext("Laterality", "")),
         localizer=None if aimed_on is None else _pixels(files[_file_name(aimed_on)]),
         localizer_scale=(1, 1) if aimed_on is None else _pair(aimed_on, "Scale"),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from ...types import Array
 from ..images.limits import MAX_BSCANS, MAX_EN_FACE_SIDE, MAX_VOXELS, Unreadable, check_size
@@ -69,3 +70,16 @@ def layering(volume: Array, axis: int) -> float:
     sample = np.asarray(volume[tuple(slice(None, None, stride) for stride in strides)], float)
     sample = np.where(np.abs(sample) < 1e30, sample, 0)
     return float(sample.mean(axis=tuple({0, 1, 2} - {axis})).var())
+
+
+def shadow_likeness(volume: Array) -> float:
+    """Return how well the shadows of B-scans half a scan apart agree: near 1 if they are repeats."""
+    half = len(volume) // 2
+    firsts = np.unique(np.linspace(0, max(half - 1, 0), 8).astype(int))
+    profiles = volume[np.r_[firsts, firsts + half]].mean(axis=1)
+    width = volume.shape[2]
+    details = ndimage.gaussian_filter1d(profiles, width / 400) - ndimage.median_filter(
+        profiles, (1, width // 12 + 1), mode="nearest"
+    )
+    details /= np.linalg.norm(details, axis=1, keepdims=True) + 1e-9
+    return float(np.median((details[: len(firsts)] * details[len(firsts) :]).sum(axis=1)))

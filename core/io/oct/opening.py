@@ -1,5 +1,7 @@
 """Opens an OCT scan by its content, whatever its extension says."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
@@ -15,7 +17,7 @@ from ..images import SUFFIXES, Picture, open_image
 from ..images.folders import visible_files
 from ..images.limits import Unreadable
 from ..images.refusals import chosen, first_bytes, reading_privately
-from . import frames
+from . import dicom_disc, frames
 from .cropping import bscan_region
 from .scan import Scan
 
@@ -46,7 +48,8 @@ def open_scan(source: Source | Path, progress: Progress = silent) -> Scan:
     if not isinstance(source, Source):
         source = Source(path=source)
     with reading_privately(source.path), np.errstate(all="ignore"):
-        files = visible_files(source.path) if source.path.is_dir() else [source.path]
+        files = scan_files(source.path)
+        files += visible_files(source.path) if source.path.is_dir() else []
         states = tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
         key = (source.path, source.scene, source.crop, states)
         if (scan := _last.get(key)) is None:
@@ -65,6 +68,35 @@ def list_series(path: Path) -> list[str]:
     return [f"Series {number}" + (name and f": {name}") for number, name in enumerate(names, 1)]
 
 
+def scan_files(path: Path) -> list[Path]:
+    """List the files whose content makes up a source: a file, a folder's B-scans, or a disc's.
+
+    Notes, a disc's viewer and a file manager's own files are no part of a scan.
+    """
+    with reading_privately(path):
+        if not (path.is_dir() or dicom_disc.is_dicomdir(path)):
+            return [path]
+        if _format(path) != "dicom":
+            return _with_suffixes(visible_files(path), SUFFIXES)
+        # Flow volumes and height maps are never read, so they may come and go.
+        return [
+            each.path
+            for each in dicom_disc.instances_in(path)
+            if each.frames == 1 or each.content in ("scan", "stack")
+        ]
+
+
+def is_volume(path: Path, progress: Progress = silent) -> bool:
+    """Whether a user who drops this means it as the scan, rather than as a photograph."""
+    if path.is_dir():
+        return True
+    with suppress(InputError), reading_privately(path):
+        if instance := dicom_disc.instance_of(path):
+            return instance.frames > 1 or instance.content not in ("photograph", "picture")
+        return _format(path) != "frames" or frames.uncropped(path, progress) is not None
+    return path.suffix.lower() in OCT_SUFFIXES
+
+
 def open_photograph(eye: Eye) -> Picture:
     """Return the picture that an eye is registered to: the one given, or else the scan's own."""
     source = eye.fundus or eye.source
@@ -74,7 +106,8 @@ def open_photograph(eye: Eye) -> Picture:
     scan = open_scan(source)
     if picture := scan.fundus or scan.localizer:
         return picture
-    raise InputError(source.path, "it holds no photograph, so a fundus image must be given.")
+    reason = "it holds no photograph, so a fundus image must be given."
+    raise InputError(source.path, " ".join((reason, *scan.notes)))
 
 
 def crop_preview(source: Source, progress: Progress = silent) -> tuple[Array, Region] | None:
@@ -101,6 +134,8 @@ def _format(path: Path) -> str:
             return name
     if start[128:132] == b"DICM":
         return "dicom"
+    if suffix in (".fda", ".fds") and b"@" in start[:32]:
+        return "topcon"
     if suffix == ".img":
         return "zeiss"
     if suffix == ".npz" and start.startswith(b"PK"):
@@ -122,7 +157,15 @@ def _folder_format(folder: Path) -> str:
             if b"<HEDX" in first_bytes(document):
                 return "heidelberg_xml"
     files = [file for file in listed if file.stat().st_size]
-    pictures = [file for file in files if file.suffix.lower() in set(SUFFIXES) - {".dcm"}]
-    if len(pictures) < 2 and any(first_bytes(file)[128:132] == b"DICM" for file in files):
+    pictures = _with_suffixes(files, set(SUFFIXES) - {".dcm"})
+    if any(file.name.upper().startswith("DICOMDIR") for file in files):
         return "dicom"
-    return "frames"
+    if len(pictures) > frames.MOST_STRAYS or not dicom_disc.holds_dicom(folder):
+        return "frames"
+    # A few pictures beside a DICOM scan are its previews. Beside a photograph they are B-scans.
+    has_scan = len(pictures) < 2 or dicom_disc.scans_among(dicom_disc.instances_in(folder))
+    return "dicom" if has_scan else "frames"
+
+
+def _with_suffixes(files: list[Path], suffixes: Collection[str]) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in suffixes]

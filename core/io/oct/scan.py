@@ -1,6 +1,6 @@
 """An OCT scan in memory. It has no field for a name, a date or an id, so none can leak."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,6 +12,8 @@ from ...types import XY, Array, Points, Size
 from ..images import Picture
 
 Pattern = Literal["raster", "line", "radial", "circle"]
+SAME_SPACING = 0.03
+"""The share by which B-scans' A-scan spacings may differ and still count as one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +86,18 @@ class Scan:
         return (1000 * scan_mm[0] / self.size[0], 1000 * scan_mm[1] / steps)
 
     def ascan_um(self, scan_mm: XY | None = None) -> float | None:
-        """Return the distance between A-scans, which a line or circle takes from its localizer."""
+        """Return the distance between A-scans, which a line or circle takes from its localizer.
+
+        B-scans that differ in it, such as a star with circles around it, have none.
+        """
         if pixel_um := self.pixel_um(scan_mm):
             return pixel_um[0]
         if self.on_localizer is None or not (self.localizer and self.localizer.pixel_um):
             return None
-        steps = np.linalg.norm(np.diff(self.on_localizer[0], axis=0), axis=1)
-        return float(steps.mean()) * self.localizer.pixel_um
+        steps = np.linalg.norm(np.diff(self.on_localizer, axis=1), axis=2).mean(axis=1)
+        step = float(np.median(steps))
+        is_one_spacing = np.abs(steps - step).max() <= SAME_SPACING * step
+        return step * self.localizer.pixel_um if is_one_spacing else None
 
 
 def side_named(name: str) -> Side | None:
@@ -102,3 +109,17 @@ def side_named(name: str) -> Side | None:
 def described(side: Side | None, bscans: int) -> str:
     """Describe a series to choose by, with no text from its header."""
     return f"{side or 'unknown'} eye, {bscans} B-scan{'s' * (bscans != 1)}"
+
+
+def whose(visits: Sequence[tuple[Hashable, Hashable]]) -> list[str]:
+    """Return how each series' description begins: its patient and study, by number, if several."""
+    patients: dict[Hashable, dict[Hashable, int]] = {}
+    for patient, study in visits:
+        studies = patients.setdefault(patient, {})
+        studies.setdefault(study, len(studies) + 1)
+    numbers = {patient: number for number, patient in enumerate(patients, 1)}
+    return [
+        f"patient {numbers[patient]}, " * (len(patients) > 1)
+        + f"study {patients[patient][study]}, " * (len(patients[patient]) > 1)
+        for patient, study in visits
+    ]

@@ -1,6 +1,7 @@
-"""Topcon .fda and .fds files: a 15-byte header, then chunks of a name, a size and bytes."""
+"""Topcon .fda and .fds files: a header of 12 or 15 bytes, then named chunks."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,7 @@ from .scan import Pattern, Scan
 from .tracks import line_tracks, plausible_mm
 
 _MOST_CHUNKS = 10_000
+_CHUNK_START = re.compile(rb"[\x04-\x28]@[A-Z][A-Z0-9_]{2}")
 _LINE, _RASTER, _STAR, _CROSS, _VERTICAL_RASTER = 0, 2, 3, 4, 6
 _PATTERNS: dict[int, Pattern] = {
     _RASTER: "raster",
@@ -46,8 +48,10 @@ class _Chunks:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._places: list[tuple[bytes, int, int]] = []
+        if not (first := _CHUNK_START.search(file.read(64))):
+            raise Unreadable("it is damaged, or a kind of Topcon file that Registra does not know.")
         end = file.seek(0, io.SEEK_END)
-        file.seek(15)
+        file.seek(first.start())
         while (length := file.read(1)) not in (b"", b"\0"):
             name, size = file.read(length[0]), int.from_bytes(file.read(4), "little")
             self._places.append((name, file.tell(), size))
@@ -55,6 +59,7 @@ class _Chunks:
                 raise Unreadable("it is cut off.")
             if len(self._places) > _MOST_CHUNKS:
                 raise Unreadable("it is damaged: its list of contents does not end.")
+        self.is_closed = length == b"\0"
 
     def every(self, wanted: str) -> Iterator[bytes]:
         for name, start, size in self._places:
@@ -113,11 +118,15 @@ def _volume(chunks: _Chunks, progress: Progress) -> tuple[int, Array]:
         return mode, as_bytes(np.stack(bscans))
     for name, header_size in (("@IMG_SCAN_03", 22), ("@IMG_SCAN_02", 30)):
         if data := chunks.first(name):
-            mode, ascans, depth, count = struct.unpack_from("<B2I4xI", data)
+            mode, ascans, depth, bits, count = struct.unpack_from("<B4I", data)
             check_volume(count, depth, ascans)
-            voxels = np.frombuffer(data, "<u2", count * depth * ascans, header_size)
+            voxels = np.frombuffer(
+                data, "u1" if bits == 8 else "<u2", count * depth * ascans, header_size
+            )
             return mode, as_bytes(voxels.reshape(count, depth, ascans))
-    raise Unreadable("it holds no OCT scan: it is cut off, or has only a photograph.")
+    if not chunks.is_closed:
+        raise Unreadable("it ends before any OCT scan: it is incomplete, or only a photograph.")
+    raise Unreadable("it holds no OCT scan that Registra can read. It may be only a photograph.")
 
 
 def _decoded(data: bytes, offset: int) -> tuple[Array, int]:

@@ -21,7 +21,7 @@ def _sized_jpeg2000(pixels):
     return struct.pack("<I", file.tell()) + file.getvalue()
 
 
-def topcon(mode=2, raw=False, contours=(b"MULTILAYERS_7", b"MULTILAYERS_1")):
+def topcon(mode=2, raw=False, contours=(b"MULTILAYERS_7", b"MULTILAYERS_1"), kind=b"FDA"):
     count, depth, ascans = VOLUME.shape
     bgr = PHOTOGRAPH[..., ::-1].copy()
     chunks = [
@@ -46,7 +46,7 @@ def topcon(mode=2, raw=False, contours=(b"MULTILAYERS_7", b"MULTILAYERS_1")):
         header = struct.pack("<20sH3I", name, 0, ascans, count, len(heights))
         chunks += [("@CONTOUR_INFO", header + heights)]
     body = (bytes([len(n)]) + n.encode() + struct.pack("<I", len(d)) + d for n, d in chunks)
-    return b"FOCTFDA" + struct.pack("<2I", 2, 1000) + b"".join(body) + b"\0"
+    return b"FOCT" + kind + struct.pack("<2I", 2, 1000) + b"".join(body) + b"\0"
 
 
 def raster_lines(rows=range(7)):
@@ -85,10 +85,15 @@ def e2e():
             for kind, data in ((10004, meta.ljust(428, b"\0")), (2**30, image + pixels)):
                 entries.append((series, 2 * row, kind, data))
             entries.append((series, 2 * row, 10019, layer))
+    return e2e_of(entries)
+
+
+def e2e_of(entries):
+    """Pack (series, slice, type, bytes), and optionally which image of the slice each is about."""
     directory, containers = b"", b""
-    for series, number, kind, data in entries:
+    for series, number, kind, data, *image in entries:
         start = 140 + 44 * len(entries) + len(containers)
-        fields = struct.pack("<I4x4i4xI4x", len(data), 1, 1, series, number, kind)
+        fields = struct.pack("<I4x4iH2xI4x", len(data), 1, 1, series, number, sum(image), kind)
         directory += struct.pack("<2I", 140 + len(directory), start) + fields
         containers += struct.pack("<12s12x", b"MDbData") + fields + data
     headers = [
@@ -147,6 +152,8 @@ def made():
         vol=vol,
         raster_lines=raster_lines,
         e2e=e2e,
+        e2e_of=e2e_of,
+        item=_item,
         dicom=dicom,
         dicom_bytes=dicom_bytes,
     )
@@ -155,6 +162,7 @@ def made():
 @pytest.fixture
 def written(tmp_path):
     def write(name, content):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(
             content if isinstance(content, bytes) else dicom_bytes(content)
         )

@@ -6,8 +6,10 @@ import pytest
 from scipy.io import savemat
 
 from registra.core.errors import InputError
-from registra.core.io.oct import list_series, open_scan
+from registra.core.io.oct import list_series, open_photograph, open_scan
 from registra.core.io.oct.intensity import as_bytes
+from registra.core.project.eye import Eye
+from registra.core.project.item import Source
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
@@ -86,7 +88,44 @@ def test_a_renamed_zeiss_cube_is_known_by_its_length(tmp_path):
     assert (scan.volume.shape, scan.side) == ((200, 1024, 200), None)
 
 
-@pytest.mark.parametrize("name", ["Cube 120x6.img", "cube.img"])
-def test_half_a_zeiss_cube_is_refused(name, cube, written):
-    with pytest.raises(InputError, match="cut off"):
+@pytest.mark.parametrize(
+    ("name", "reason"), [("Cube 120x6.img", "cut off"), ("cube.img", "incomplete")]
+)
+def test_half_a_zeiss_cube_is_refused(name, reason, cube, written):
+    with pytest.raises(InputError, match=reason):
         open_scan(written(name, cube[:3].tobytes()))
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "kind"),
+    [
+        ("P1_Macular Cube 512x128_1-2-2020_OD_sn1_hidef.img", 2, "crossing"),
+        ("renamed_OD.img", 2, "crossing"),
+        ("P1_HD 5 Line Raster_1-2-2020_OD_sn1_raw.img", 5, "5 Line"),
+        ("renamed_OD.img", 5, "5 Line"),
+    ],
+)
+def test_zeiss_lines_are_read_and_are_no_cube(name, count, kind, cube, written):
+    lines = np.tile(cube[:count], 9)[..., :1024]
+    path = written(name, lines[:, ::-1].tobytes())
+    assert path.stat().st_size in (2_097_152, 5_242_880)
+    scan = open_scan(path)
+    np.testing.assert_array_equal(scan.volume, lines)
+    assert scan.pattern != "raster" and scan.side == "right"
+    with pytest.raises(InputError, match=rf"{kind}.*cube_z\.img"):
+        open_photograph(Eye(id="a", source=Source(path=path)))
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "reason"),
+    [
+        ("P1_Macular Cube 512x128_OD_cube_z.img", 2_097_152, "the length of the two crossing"),
+        ("P1_Macular Cube 512x128_OD_noise.img", 4096, "another file of the export"),
+        ("Cube 120x6_cube_z.img", 120 * 6 * 1100, "not the length of one"),
+        ("P1_Angiography 3x3 mm_OD_FlowCube_z.img", 4096, "flow volume"),
+    ],
+)
+def test_other_zeiss_files_are_not_called_cut_off(name, size, reason, written):
+    with pytest.raises(InputError, match=reason) as refusal:
+        open_scan(written(name, bytes(size)))
+    assert "cut off" not in str(refusal.value)

@@ -43,3 +43,24 @@ def test_the_photograph_comes_from_the_file_unless_one_is_given(made, written, t
     assert open_photograph(Eye(id="a", source=bare, fundus=topcon)).is_colour
     with pytest.raises(InputError, match=r"bare\.npy: it holds no photograph"):
         open_photograph(Eye(id="a", source=bare))
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_a_header_of_twelve_bytes(raw, made, written):
+    scan = open_scan(written("a.fds", made.topcon(raw=raw, kind=b"")))
+    np.testing.assert_array_equal(scan.volume, made.volume)
+    assert (scan.side, scan.scan_mm) == ("left", (6, 4.5))
+
+
+@pytest.mark.parametrize("name", ["minimized.fda", "minimized.fds"])
+def test_a_real_file_reads_the_same_under_the_short_header(name, shared_data, written):
+    whole = shared_data / "formats/topcon" / name
+    content = whole.read_bytes()
+    short = open_scan(written(name, content[:12] + content[15:]))
+    np.testing.assert_array_equal(short.volume, open_scan(whole).volume)
+
+
+def test_a_whole_file_with_no_scan_is_not_called_cut_off(made, written):
+    with pytest.raises(InputError, match="no OCT scan that Registra can read") as refusal:
+        open_scan(written("a.fda", made.topcon().replace(b"@IMG_JPEG", b"@IMG_NONE")))
+    assert "cut off" not in str(refusal.value)
