@@ -37,8 +37,10 @@ class AddEyeDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.scan, self.photograph = QLineEdit(str(scan or "")), QLineEdit(str(photograph or ""))
         self.scan_mm = QLineEdit()
-        self.scan.setPlaceholderText("Device file, folder of B-scans, TIFF or en face image")
-        self.photograph.setPlaceholderText("Leave empty if the OCT file holds one")
+        self.scan.setPlaceholderText(
+            "Device file, DICOM disc, folder of B-scans, TIFF or en face image"
+        )
+        self.photograph.setPlaceholderText("Leave empty if the OCT file or disc holds one")
         self.scan_mm.setPlaceholderText("Such as 6x6. Leave empty if unknown or in the file.")
         self._problem = plain_label()
         buttons, self.ok = dialogs.ok_and_cancel(self, "Add and register")
@@ -52,7 +54,7 @@ class AddEyeDialog(QDialog):
             grid.addWidget(editor, row, 1)
         for row, column, text, slot in (
             (0, 2, "File…", partial(self._fill, self.scan, dialogs.choose_file, "OCT")),
-            (0, 3, "Folder…", partial(self._fill, self.scan, dialogs.choose_folder, "B-scans")),
+            (0, 3, "Folder…", partial(self._fill, self.scan, dialogs.choose_folder, "OCT folder")),
             (1, 2, "File…", partial(self._fill, self.photograph, dialogs.choose_file, "Fundus")),
             (1, 3, "Swap", self._swap),
         ):
@@ -60,7 +62,7 @@ class AddEyeDialog(QDialog):
             button.clicked.connect(lambda _=False, slot=slot: slot())
         grid.addWidget(self._problem, 3, 0, 1, 4)
         grid.addWidget(buttons, 4, 0, 1, 4)
-        grid.setColumnMinimumWidth(1, 400)
+        grid.setColumnMinimumWidth(1, 440)
 
     def accept(self) -> None:
         scan, photograph, size = (

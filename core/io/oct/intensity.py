@@ -73,7 +73,7 @@ def layering(volume: Array, axis: int) -> float:
 
 
 def shadow_likeness(volume: Array) -> float:
-    """Return how well the shadows of B-scans half a scan apart agree: near 1 if they are repeats."""
+    """Return how well the shadows of B-scans half a scan apart agree: near 1 for repeats."""
     half = len(volume) // 2
     firsts = np.unique(np.linspace(0, max(half - 1, 0), 8).astype(int))
     profiles = volume[np.r_[firsts, firsts + half]].mean(axis=1)
