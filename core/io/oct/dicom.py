@@ -32,7 +32,7 @@ from .scan import Scan, described, whose
 from .tracks import plausible_mm
 
 _SAME_DEPTH = 0.002
-_REPEATS_LIKENESS = 0.6
+_REPEATS_LIKENESS = 0.4
 
 
 def series_names(path: Path) -> list[str]:

@@ -87,7 +87,7 @@ def geometry_of(frames: Sequence[Frame], picture_uid: str | None, look_alike: bo
     if are_repeats:
         notes.append(f"{_ONE_POSITION}, and look like repeats of one B-scan.")
     elif _is_one_position(claimed):
-        notes.append(f"{_ONE_POSITION}, but show different places, so it is ignored.")
+        notes.append(f"{_ONE_POSITION}, but do not look like repeats, so it is ignored.")
     elif claimed is not None and len(np.unique(claimed, axis=0)) < len(frames):
         notes += [_SHARED_POSITIONS] * (layout.pattern == "line")
     if (np.diff(order) < 0).any():

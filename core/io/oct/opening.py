@@ -79,11 +79,14 @@ def scan_files(path: Path) -> list[Path]:
         if _format(path) != "dicom":
             return _with_suffixes(visible_files(path), SUFFIXES)
         # Flow volumes and height maps are never read, so they may come and go.
-        return [
-            each.path
+        used = {
+            each.path: each.frames == 1 or each.content in ("scan", "stack")
             for each in dicom_disc.instances_in(path)
-            if each.frames == 1 or each.content in ("scan", "stack")
-        ]
+        }
+        if any(file.parent != path for file in used):
+            return [file for file in used if used[file]]
+        # Saved digests of a flat folder cover the ordinary pictures in it too.
+        return [f for f in visible_files(path) if used.get(f, f.suffix.lower() in SUFFIXES)]
 
 
 def is_volume(path: Path, progress: Progress = silent) -> bool:
