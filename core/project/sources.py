@@ -31,7 +31,7 @@ def content_digest(source: Source) -> str:
     digest = hashlib.sha256()
     for path in (source.path, *source.channel_files):
         try:
-            files = _files_in(path) if path.is_dir() else [path]
+            files = _files_in(path) if path.is_dir() or "DICOMDIR" in path.name.upper() else [path]
             for file in files:
                 digest.update(_file_digest(file, _HASHED_BYTES // len(files)))
         except FileNotFoundError:
@@ -150,10 +150,10 @@ def _digest_if_readable(source: Source) -> str:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """List a folder's B-scans. Notes and a file manager's own files are no part of the scan."""
-    from ..io.images.folders import SUFFIXES, visible_files
+    """List the files of a folder of B-scans, or of a DICOM disc by its folder or its DICOMDIR."""
+    from ..io.oct import scan_files
 
-    return [file for file in visible_files(folder) if file.suffix.lower() in SUFFIXES]
+    return scan_files(folder)
 
 
 def _file_digest(path: Path, budget: int) -> bytes:

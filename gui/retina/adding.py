@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
 )
 
 from ...core.errors import RegistraError
-from ...core.io.oct import OCT_SUFFIXES, crop_preview, list_series
+from ...core.io.oct import OCT_SUFFIXES, is_volume, list_series
 from ...core.progress import Progress
 from ...core.project.eye import Eye
 from ...core.project.item import Source
@@ -58,7 +58,7 @@ def add_paths(tab: "RetinaTab", paths: list[Path]) -> None:
                 "a time, or a CSV table with the columns oct and fundus.",
             )
 
-    tab.worker.run("Looking at the files", lambda p: [f for f in paths if _is_volume(f, p)], decide)
+    tab.worker.run("Looking at the files", lambda p: [f for f in paths if is_volume(f, p)], decide)
 
 
 def add(tab: "RetinaTab", pairs: Sequence[Pair]) -> None:
@@ -102,14 +102,6 @@ def _commit(tab: "RetinaTab", chosen: list[tuple[Pair, int]]) -> None:
     tab.document.commit("Add eye" + "s" * (len(eyes) > 1), project.with_items(eyes))
     tab.list.choose(eyes[0].id)
     tab.run_automatic(eyes)
-
-
-def _is_volume(path: Path, progress: Progress) -> bool:
-    if path.is_dir() or path.suffix.lower() in OCT_SUFFIXES:
-        return True
-    with suppress(RegistraError):
-        return crop_preview(Source(path=path), progress) is not None
-    return False
 
 
 def _lacks_photograph(volume: Path) -> bool:

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     from ...core.workflows.pairs import Pair
 
 _RETINAL_NAME = re.compile(
-    r"\.(fda|fds|vol|e2e|img|dcm|mat|np[yz])$|(?<![a-z])(oct|fundus|b-?scans?|localizer|pairs)(?![a-z])"
+    r"\.(fda|fds|vol|e2e|img|dcm|mat|np[yz])$"
+    r"|(?<![a-z])(oct|dicom|dicomdir|fundus|b-?scans?|localizer|pairs)(?![a-z])"
 )
 _GUIDANCE = {"window", "en_face_strokes", "fundus_strokes", "rejected"}
 _FIT_INPUTS = _GUIDANCE | {"method", "projection", "scan_mm", "vessel_weights"}
@@ -100,7 +101,7 @@ class RetinaTab(Tab[Eye]):
         add(self, pairs)
 
     def recognises(self, paths: list[Path]) -> bool:
-        return any(_RETINAL_NAME.search(path.name.lower()) for path in paths)
+        return any(_RETINAL_NAME.search(p.name.lower()) or (p / "DICOMDIR").exists() for p in paths)
 
     def run_automatic(self, items: Sequence[Eye]) -> None:
         self.run_each("Register", items, _registered)

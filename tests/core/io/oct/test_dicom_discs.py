@@ -12,6 +12,7 @@ from registra.core.errors import InputError
 from registra.core.io.images import open_image
 from registra.core.io.oct import is_volume, list_series, open_scan, scan_files
 from registra.core.project.item import Source
+from registra.core.project.sources import content_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pydicom", "ignore::ResourceWarning")
 
@@ -253,7 +254,7 @@ def at_places(made, offsets_mm, pixels=None):
 
 @pytest.mark.parametrize(
     ("shadows", "pattern", "reason"),
-    [(range(3, 17, 2), "raster", "different places"), ([9] * 7, "line", "repeats")],
+    [(range(3, 17, 2), "raster", "is ignored"), ([9] * 7, "line", "repeats of one")],
 )
 def test_frames_that_all_claim_one_position(shadows, pattern, reason, made, written):
     pixels = made.volume.repeat(5, axis=2)
@@ -277,3 +278,14 @@ def test_shuffled_frames_are_put_in_order(made, written):
     scan = open_scan(written("a", at_places(made, [i / 2 for i in order], made.volume[order])))
     np.testing.assert_array_equal(scan.volume, made.volume)
     assert scan.scan_mm == pytest.approx((2.2, 3.5))
+
+
+def test_a_discs_digest_follows_its_scans(disc, tmp_path):
+    copy = shutil.copytree(disc, tmp_path / "copy")
+    sources = [Source(path=copy), Source(path=copy / "DICOMDIR")]
+    before = content_digest(Source(path=disc))
+    (copy / "viewer.exe").unlink()
+    assert [content_digest(source) for source in sources] == [before, before]
+    scan = scan_files(copy)[-1]
+    scan.write_bytes(scan.read_bytes()[:-4] + b"\1\2\3\4")
+    assert before not in map(content_digest, sources)
