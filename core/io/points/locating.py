@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 from unicodedata import normalize
 
@@ -11,7 +12,7 @@ import numpy as np
 from ...errors import InputError, RegistraError
 from ...project.item import Item
 from ...project.section import Section
-from ...types import Array
+from ...types import Array, Mask
 from .matching import ItemFinder
 from .point_set import PointSet
 
@@ -42,6 +43,15 @@ class Located:
     item: Array
     covered: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def off_tissue(self) -> Mask:
+        """(n,) True where a point's own file says that it is off the tissue."""
+        parts = [
+            np.zeros(len(part.xy), bool) if part.off_tissue is None else part.off_tissue
+            for part in self.point_sets
+        ]
+        return np.concatenate([np.zeros(0, bool), *parts])
 
     def by_item(self) -> Iterator[tuple[Item, Array]]:
         """Yield each item that has points, with their indices."""

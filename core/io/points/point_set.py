@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...types import Array
+from ...types import Array, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,8 @@ class PointSet:
         Whether they count from the corner of the image file, even where an item is a crop of it.
     scales
         For images with these names, what the coordinates must be multiplied by.
+    off_tissue
+        True where the file itself says that a point is off the tissue, as Visium's does.
     """
 
     path: Path
@@ -41,3 +43,4 @@ class PointSet:
     from_corner: bool = False
     in_whole_file: bool = False
     scales: dict[str, float] = field(default_factory=dict)
+    off_tissue: Mask | None = None

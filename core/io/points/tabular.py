@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ...types import Array
+from ...types import Array, Mask
 from ..tables import Table, plain_name, read_table
 from ..text import read_json, read_text, reading
 from .point_set import PointSet
@@ -50,6 +50,7 @@ def table_points(path: Path) -> PointSet:
         from_corner=is_qupath,
         in_whole_file=is_qupath or is_visium,
         scales=_visium_scales(path.with_name("scalefactors_json.json")) if is_visium else {},
+        off_tissue=_off_tissue(table),
     )
 
 
@@ -90,6 +91,15 @@ def _rows(table: Table, coordinates: tuple[int, int], xy: Array) -> Iterator[lis
 def _texts(table: Table, *patterns: str) -> list[str] | None:
     column = table.find(*patterns)
     return None if column is None else table.texts(column)
+
+
+def _off_tissue(table: Table) -> Mask | None:
+    """Read Visium's `in_tissue`, which R and pandas may have turned into FALSE or 0.0."""
+    cells = _texts(table, "in tissue")
+    if cells is None:
+        return None
+    off = {cell for cell in set(cells) if re.fullmatch(r"0([.,]0*)?|false|no", cell.lower())}
+    return np.fromiter(map(off.__contains__, cells), bool, len(cells))
 
 
 def _imagej_titles(table: Table) -> list[str] | None:
