@@ -4,13 +4,14 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 from skimage.measure import points_in_poly
 
 from ..geometry.stages import Plane
 from ..geometry.transform import Transform
 from ..types import XY, Frozen, Points
 from .item import Item, Result, Stroke
+from .tissue_mask import TissueMask
 
 Orientation = Literal["coronal", "sagittal", "horizontal", "any"]
 IN_SERIES = "/"
@@ -67,6 +68,8 @@ class Section(Item):
         The displayed range, as fractions of the image's own. None chooses it automatically.
     flipped
         Whether a person swapped the left and right that a symmetric atlas has to assume.
+    tissue
+        The automatic mask of what is measured. It is dropped when the image or `channel` changes.
     tissue_strokes
         Corrections to the automatic tissue mask.
     damage_strokes
@@ -81,9 +84,16 @@ class Section(Item):
     contrast: XY | None = None
     flipped: bool = False
     ticks: Ticks = Ticks()
+    tissue: TissueMask | None = None
     tissue_strokes: tuple[Stroke, ...] = ()
     damage_strokes: tuple[Stroke, ...] = ()
     pieces: tuple[Piece, ...] = ()
+
+    @field_validator("tissue")
+    @classmethod
+    def _drop_outdated(cls, mask: TissueMask | None, info: ValidationInfo) -> TissueMask | None:
+        source, channel = info.data.get("source"), info.data.get("channel")
+        return mask if mask and source and mask.is_of(source, channel) else None
 
     @property
     def target_dimensions(self) -> int:

@@ -1,0 +1,1 @@
+"""Measuring what lies on registered images. The exports write the results."""

@@ -1,0 +1,70 @@
+"""The one mask of a section's tissue that counts, areas and intensities all go by."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.pixels import bounds, scaled_size
+from ..geometry.resampling import values_at
+from ..project.section import Section
+from ..project.sources import content_digest, source_problem
+from ..project.strokes import painted
+from ..project.tissue_mask import MAX_MASK_SIDE, TissueMask
+from ..types import Mask, Points
+
+_PIXELS_ACROSS_TISSUE = 768
+_DAMAGE_SIDE = 2048
+
+
+def detect_tissue(section: Section) -> TissueMask:
+    """Read a section and find its tissue. A picture that shows no glass is tissue throughout."""
+    from ..atlas.tissue import section_tissue
+    from ..atlas.tissue_edges import outline_tissue
+    from ..io.images import open_image
+
+    rough = section_tissue(section.replace(tissue_strokes=(), damage_strokes=()))
+    share = np.ptp(bounds(rough.mask, rough.size), axis=0).max() / max(rough.size)
+    side = min(round(_PIXELS_ACROSS_TISSUE / share), MAX_MASK_SIDE)
+    channels = slice(None) if section.channel is None else [section.channel]
+    pixels = open_image(section.source).read(side)[..., channels]
+    mask = outline_tissue(pixels, rough.mask)
+    source = section.source.replace(digest=section.source.digest or content_digest(section.source))
+    whole = np.ones(pixels.shape[:2], bool)
+    return TissueMask.of(whole if mask is None else mask, source, section.channel)
+
+
+def with_tissue(section: Section) -> Section:
+    """Return the section with a stored mask, if it has one or its image is at hand."""
+    if section.tissue is None and not source_problem(section):
+        with suppress(InputError):
+            return section.replace(tissue=detect_tissue(section))
+    return section
+
+
+def tissue_pixels(section: Section) -> Mask:
+    """Return the stored mask as a person corrected it. With none stored, all counts as tissue."""
+    assert section.size is not None
+    mask = section.tissue.pixels() if section.tissue else _filled(section, True, MAX_MASK_SIDE)
+    return painted(mask, section.tissue_strokes, section.size)
+
+
+def damaged_at(section: Section, pixels: Points) -> Mask:
+    """Return whether each of (..., 2) pixels is painted out as damage."""
+    if not section.damage_strokes or section.size is None:
+        return np.zeros(pixels.shape[:-1], bool)
+    mask = painted(_filled(section, False, _DAMAGE_SIDE), section.damage_strokes, section.size)
+    return np.asarray(values_at(mask, section.size, pixels))
+
+
+def measurable_at(section: Section, pixels: Points) -> Mask:
+    """Return whether each of (..., 2) pixels lies in the picture, on undamaged tissue."""
+    if section.size is None:
+        return np.zeros(pixels.shape[:-1], bool)
+    on_tissue = values_at(tissue_pixels(section), section.size, pixels)
+    return np.asarray(on_tissue & ~damaged_at(section, pixels))
+
+
+def _filled(section: Section, value: bool, longest_side: int) -> Mask:
+    assert section.size is not None
+    return np.full(scaled_size(section.size, min(longest_side / max(section.size), 1))[::-1], value)
