@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .analysis.tissue import measurable_at
 from .atlas.structures import Structure
 from .atlas.volume import Atlas
 from .project.eye import Eye
@@ -120,11 +121,15 @@ def measure(
 def structures(
     section: Section, annotation: Annotation, atlas: Atlas
 ) -> list[tuple[Structure, float]]:
-    """Return the structures under a shape, each with its share of it, largest first."""
+    """Return the structures under a shape, each with its share of it, largest first.
+
+    Glass and damage are no structure's share. A point keeps its structure, wherever it lies.
+    """
     points = outline(annotation)
     if annotation.shape == "polygon" and len(inside := _interior(np.array(annotation.points))):
         points = inside
-    indices, counts = np.unique(atlas.labels_at(section.map(points)), return_counts=True)
+    kept = points if annotation.shape == "point" else points[measurable_at(section, points)]
+    indices, counts = np.unique(atlas.labels_at(section.map(kept)), return_counts=True)
     found = [
         (structure, count / len(points))
         for index, count in zip(indices.tolist(), counts.tolist(), strict=True)

@@ -7,24 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.counts import TALLIES, map_points
 from ...atlas.sides import HEMISPHERES, hemispheres_at
 from ...atlas.volume import Atlas
-from ...progress import Progress, silent
+from ...progress import Progress, portion, silent
 from ...project.eye import Eye
-from ...project.item import Item
-from ...project.section import Section
 from ...types import Array
 from ..csv_writing import csv_line, write_csv_lines
 from ..points import Located, PointSet
 from ..tables import plain_name
-from .sampling import damaged_at, provenance
+from .sampling import provenance
 
 _BLOCK = 20_000
 _ATLAS_COLUMNS = (
     *("atlas_0_um", "atlas_1_um", "atlas_2_um", "structure_id", "structure"),
     *("structure_acronym", "hemisphere", "tally"),
 )
-_TALLIES = np.array(["unassigned", "counted", "excluded", ""], object)
+_TALLIES = np.array(TALLIES, object)
 
 
 def write_point_table(
@@ -38,7 +37,8 @@ def write_point_table(
     given, rows = _input_rows(located.point_sets)
     adds_item = "item" not in map(plain_name, given)
     new = ["item"] * adds_item + ["status"]
-    mapped, excluded = mapped_points(located, progress)
+    points = map_points(located, atlas, portion(progress, 0, 0.3))
+    mapped = points.positions
     has_eyes = any(isinstance(item, Eye) for item in located.items)
     constants = provenance(atlas) if atlas else {}
     new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
@@ -60,10 +60,10 @@ def write_point_table(
         if atlas:
             in_atlas = np.where(is_eye[owners, None], np.nan, mapped[block])
             labels = atlas.labels_at(in_atlas).astype(np.intp)
-            tallies = np.where(is_eye[owners], 3, np.where(excluded[block], 2, labels > 0))
+            tallies = _TALLIES[points.tallies[block]]
             labels[np.isnan(in_atlas[:, 0]) | (atlas.labels is None)] = -1
             sides = np.array(HEMISPHERES, object)[hemispheres_at(atlas, in_atlas)]
-            columns += [_decimals(in_atlas), structure_cells[labels], sides, _TALLIES[tallies]]
+            columns += [_decimals(in_atlas), structure_cells[labels], sides, tallies]
         if has_eyes:
             columns.append(_decimals(np.where(is_eye[owners, None], mapped[block, :2], np.nan)))
         if constants:
@@ -73,25 +73,6 @@ def write_point_table(
     blocks = (slice(start, start + _BLOCK) for start in range(0, len(mapped), _BLOCK))
     write_csv_lines(out, [*_renamed(given, new), *new], chain.from_iterable(map(lines, blocks)))
     return [out]
-
-
-def mapped_points(located: Located, progress: Progress) -> tuple[Array, Array]:
-    """Return (n, 3) positions, NaN for no result, and whether each point is left out of counts."""
-    mapped = np.full((len(located.xy), 3), np.nan)
-    excluded = np.zeros(len(mapped), bool)
-    done = 0
-    for item, members in located.by_item():
-        for block in np.array_split(members, len(members) // (10 * _BLOCK) + 1):
-            progress(0.3 * done / len(mapped), "Mapping the points")
-            known = block[np.isfinite(located.xy[block]).all(axis=1)]
-            mapped[known, : item.target_dimensions] = item.map(located.xy[known])
-            excluded[block] = _left_out(item, located.xy[block])
-            done += len(block)
-    return mapped, excluded
-
-
-def _left_out(item: Item, pixels: Array) -> Array | bool:
-    return item.excluded or (isinstance(item, Section) and damaged_at(item, pixels))
 
 
 def _lines(rows: Iterable[Sequence[Any]]) -> Array:

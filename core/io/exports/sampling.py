@@ -1,4 +1,4 @@
-"""What every atlas export shares: which sections count, and what lies under a pixel.
+"""What every atlas export shares: which sections it takes, their names and their grids.
 
 All of it goes through `Section.map`, so masks, outlines, areas and counts cannot disagree.
 """
@@ -12,13 +12,11 @@ import numpy as np
 
 from ...atlas.volume import AXIS_STARTS, Atlas
 from ...errors import RegistraError
-from ...geometry.resampling import values_at
 from ...geometry.transform import Transform
 from ...progress import Progress, portion
 from ...project.project import Project
 from ...project.section import Section
-from ...project.strokes import painted
-from ...types import Array, Mask, Points, Size
+from ...types import Array, Size
 
 _MAX_SAMPLES_A_SIDE = 1536
 _SAMPLES_A_VOXEL = 3
@@ -82,16 +80,6 @@ def sample_size(section: Section, atlas: Atlas) -> Size:
     scale = min(_SAMPLES_A_VOXEL / pixels_a_voxel(section, atlas), _MAX_SAMPLES_A_SIDE / max(size))
     width, height = (max(round(side * min(scale, 1)), 2) for side in size)
     return width, height
-
-
-def damaged_at(section: Section, pixels: Points) -> Mask:
-    """Return whether each of (..., 2) pixels is painted out as damage."""
-    if not section.damage_strokes or section.size is None:
-        return np.zeros(pixels.shape[:-1], bool)
-    scale = min(2048 / max(section.size), 1)
-    shape = np.maximum(np.multiply(section.size, scale).round().astype(int), 1)
-    mask = painted(np.zeros(shape[::-1], bool), section.damage_strokes, section.size)
-    return np.asarray(values_at(mask, section.size, pixels))
 
 
 def provenance(atlas: Atlas) -> dict[str, str]:

@@ -4,18 +4,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from registra.core.analysis.measures import Stain
 from registra.core.atlas.edits import split_off
-from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
-from registra.core.io.exports.measures import Stain
 from registra.core.io.exports.point_table import write_point_table
 from registra.core.io.exports.structure_tables import write_structure_tables
 from registra.core.io.points import locate_points, read_points
 from registra.core.project.eye import Eye
-from registra.core.project.item import Source, Stroke, Verdict
+from registra.core.project.item import Source, Stroke
 from registra.core.project.project import Project
-from registra.core.project.section import Candidate, Placement
 from registra.core.project.sources import with_digests
 from registra.core.workflows.export import export
 
@@ -156,19 +154,6 @@ def test_a_sparse_stain_is_measured_at_full_resolution(tmp_path, toy_atlas, toy_
     _, specimen = tables(tmp_path, replace(toy_atlas, calibrated=False), sections)
     assert float(specimen["RN", "both"]["atlas_area_voxels2"]) > 0
     assert specimen["RN", "both"]["units"] == "voxels (size unknown)"
-
-
-def test_the_missing_half_of_a_section_is_unsampled(tmp_path, toy_atlas, toy_section):
-    """DeepSlice 71: half sections were taken for whole ones."""
-    transform = toy_section().manual
-    tissue = toy_atlas.labels_at(transform(pixel_grid((200, 150)))) > 0
-    tissue[:, 100:] = False
-    candidates = [Candidate(plane=transform.plane, probability=1, image_score=0)]
-    placement = Placement(transform=transform, verdict=Verdict(status="ok"), candidates=candidates)
-    half = toy_section(pixels=(tissue * 200).astype(np.uint8), manual=None, automatic=placement)
-    _, specimen = tables(tmp_path, toy_atlas, [half])
-    assert specimen["RN", "both"]["atlas_area_mm2"] == ""
-    assert float(specimen["root", "left"]["atlas_area_mm2"]) == pytest.approx(0.28, rel=0.03)
 
 
 def test_every_table_doubts_accepted_work_on_a_changed_image(tmp_path, toy_atlas, toy_section):

@@ -1,16 +1,15 @@
 """From sums by label to a table's rows: totals up the hierarchy, means and densities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...atlas.sides import has_hemispheres
-from ...atlas.volume import Atlas
-from ...types import Array
+from ..atlas.sides import has_hemispheres
+from ..atlas.volume import Atlas
+from ..types import Array
 from .measures import Stain, Sums
-from .sampling import provenance
 
 _STRUCTURE_COLUMNS = ("structure_id", "structure", "acronym", "parent_id", "depth", "hemisphere")
 _SIDES = {"both": [0, 1, 2], "left": [1], "right": [2]}
@@ -27,10 +26,17 @@ class StructureRows:
         Every key of the `Sums` that the table will show.
     by_specimen
         Whether densities are per area of the specimen, not of the atlas.
+    about
+        The columns that end every row, with their values.
     """
 
     def __init__(
-        self, atlas: Atlas, keys: Sequence[str], stain: Stain | None, by_specimen: bool
+        self,
+        atlas: Atlas,
+        keys: Sequence[str],
+        stain: Stain | None,
+        by_specimen: bool,
+        about: Mapping[str, str],
     ) -> None:
         tree = atlas.structures
         self._atlas, self._keys, self._stain, self._by_specimen = atlas, keys, stain, by_specimen
@@ -40,7 +46,7 @@ class StructureRows:
         self._within = csr_array((np.ones(len(pairs)), np.reshape(pairs, (-1, 2)).T), shape)
         self._depths = [0, *(len(line) - 1 for line in lineages)]
         self._in_tree_order = [line[-1] for line in sorted(lineages)]
-        self._about = provenance(atlas)
+        self._about = dict(about)
         if "count" in keys:
             self._about = {"density_area": "specimen" if by_specimen else "atlas"} | self._about
         self.columns = [*_STRUCTURE_COLUMNS, *self._figures({}, [0]), *self._about]
