@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, cast
 from ..atlas.volume import Atlas
 from ..errors import InputError, RegistraError
 from ..paths import absolute
-from ..progress import Progress, silent
+from ..progress import Progress, portion, silent
 from ..project.item import Item
 from ..project.project import Project
 from ..project.sources import is_missing, source_problem, sources_of
@@ -139,7 +139,8 @@ def export(
     progress: Progress = silent,
 ) -> Exported:
     """Write one of `FORMATS`. The project's atlas is opened if it is needed and not given."""
-    from ..io.exports.measures import Stain
+    from ..analysis.measures import Stain
+    from .measuring import with_masks
 
     if format not in FORMATS:
         raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
@@ -155,6 +156,7 @@ def export(
         used = [item for item, _ in located.by_item()]
         needs_atlas &= not used or any(item.target_dimensions == 3 for item in used)
     atlas = (atlas or _atlas_of(project, progress)) if needs_atlas else None
+    project, located, doubts = with_masks(project, located, atlas, format, portion(progress, 0, 0))
     threshold = options.threshold
     values = {
         "project": project,
@@ -173,7 +175,7 @@ def export(
         **{key: values[key] for key in inspect.signature(write).parameters & values.keys()}
     )
     failed = [item for item in used if item.transform() is None]
-    warnings = _warnings(located, atlas)
+    warnings = _warnings(located, atlas) + doubts
     if FORMATS[format].one_plane:
         warnings += [
             f"{section.source.path.name}: its pieces lose their own planes in this format."

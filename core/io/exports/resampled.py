@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from skimage.measure import points_in_poly
 
+from ...analysis.tissue import damaged_at
 from ...atlas.volume import Atlas
 from ...caches import scratch_array
 from ...geometry.pixels import rescaled
@@ -20,7 +21,6 @@ from ..csv_writing import write_csv
 from ..encoding import tiff_bytes
 from ..images import Picture, open_image
 from .sampling import (
-    damaged_at,
     each_exported,
     geometry_of,
     pixels_a_voxel,
