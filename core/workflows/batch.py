@@ -74,6 +74,7 @@ def place_all(
             run.place_as_series(atlas, portion(progress, 0.6, 0.9))
         else:
             run.solve(run.pending(), "Placing", portion(progress, 0.05, 1))
+        run.store_tissue(portion(progress, 0.9 if series else 1, 0.9 if series else 1))
         run.draw(portion(progress, 0.9 if series else 1, 1))
     return run.outcome(merge.notes + _atlas_notes(atlas))
 
@@ -111,7 +112,8 @@ def import_all(
     merge = merged(folder.project, sections, overwrite, link, _with_alignment)
     run = _Run(folder, merge.items, jobs.Settings(link), workers)
     with folder.working_on(merge.project, atlas):
-        run.draw(progress, again=True)
+        run.store_tissue(portion(progress, 0, 0.5))
+        run.draw(portion(progress, 0.5, 1), again=True)
     return run.outcome(merge.notes + _atlas_notes(atlas))
 
 
@@ -214,6 +216,14 @@ class _Run:
             finished.append(section.replace(automatic=by_id[section.id].replace(recipe=made_by)))
         self._reused.clear()
         self._folder.store(finished)
+
+    def store_tissue(self, progress: Progress) -> None:
+        """Find the masks that imported sections, and those of format version 1, still lack."""
+        sections = [item for item in self.items() if isinstance(item, Section) and item.base]
+        lacking = [each for each in sections if not each.tissue and each.source.path.exists()]
+        found = self._run(jobs.find_tissue, lacking, "Finding the tissue", progress)
+        if masked := [section for _, section in found if isinstance(section, Section)]:
+            self._folder.store(masked)
 
     def draw(self, progress: Progress, again: bool = False) -> None:
         """Draw the overlays that are absent, or that a person's edits may have outdated."""

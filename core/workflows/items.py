@@ -69,6 +69,7 @@ def placed(
     section: Section, atlas: Atlas, orientation: Orientation | None, progress: Progress = silent
 ) -> Section:
     """Return the section with a new automatic result. An unusable file gives a `failed` one."""
+    from ..analysis.tissue import with_tissue
     from ..io.images import open_image
 
     section = inspected(section)
@@ -77,6 +78,7 @@ def placed(
             raise InputError(section.source.path, "its size has changed since it was aligned.")
         from ..atlas.placement import place_section  # only now: a refusal need not wait for torch
 
+        section = with_tissue(section)
         return section.replace(automatic=place_section(section, atlas, orientation, progress))
     except RegistraError as error:
         return section.replace(automatic=Placement(verdict=failure(error)))

@@ -49,6 +49,14 @@ def solve(task: tuple[Item, Settings], progress: Progress) -> tuple[Item, bytes 
     return solved, draw((solved, settings), progress) if settings.draw else None
 
 
+def find_tissue(section: Section, progress: Progress) -> Section:
+    """Return the section with its tissue mask, if its image can be read."""
+    from ..analysis.tissue import with_tissue
+
+    progress(0, "Finding the tissue")
+    return with_tissue(section)
+
+
 def draw(task: tuple[Item, Settings], progress: Progress) -> bytes | None:
     """Return an item's overlay as a PNG file, or None if it has no result or no picture."""
     item, settings = task
