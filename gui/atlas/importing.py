@@ -146,6 +146,7 @@ class Importing:
             return
 
         def job(progress: Progress) -> list[Section]:
+            from ...core.analysis.tissue import with_tissue
             from ...core.io.alignments import read_alignment
             from ...core.io.atlases import open_linked
 
@@ -155,6 +156,9 @@ class Importing:
                 found = read_alignment(path, atlas, folder, progress)
                 if not all(is_missing(section.source) for section in found):
                     break
+            for index, section in enumerate(found):
+                progress(index / len(found), f"Finding the tissue in {section.source.path.name}")
+                found[index] = with_tissue(section)
             return found
 
         def done(found: list[Section]) -> None:
@@ -187,6 +191,7 @@ class Importing:
         replaced = [
             old.replace(
                 size=new.size,
+                tissue=old.tissue or new.tissue,
                 manual=new.manual,
                 automatic=new.automatic or old.automatic,
                 number=old.number if new.number is None else new.number,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from ...core.analysis.tissue import tissue_pixels, with_tissue
 from ...core.atlas.volume import Atlas
 from ...core.geometry.pixels import bounds
 from ...core.progress import Progress
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from ...core.io.images import Picture
 
 _OVERVIEW_SIDE = 1100
-_Read = tuple["Picture", Array, "Tissue"]
+_Read = tuple["Picture", Array, "Tissue", Section]
 
 
 class AtlasLoader(QObject):
@@ -122,12 +123,12 @@ class SectionLoader(QObject):
         return bounds(self._tissue.mask, self._tissue.size) if self._tissue else None
 
     def masks(self, section: Section) -> tuple[Mask, Mask] | None:
-        """Return the tissue and the damage, as the section's strokes leave them."""
-        if self._tissue is None:
+        """Return the tissue that is measured and the damage, as the strokes leave them."""
+        if section.tissue is None or section.size is None:
             return None
-        mask, size = self._tissue.mask, self._tissue.size
-        damage = painted(np.zeros_like(mask), section.damage_strokes, size)
-        return painted(mask, section.tissue_strokes, size) & ~damage, damage
+        mask = tissue_pixels(section)
+        damage = painted(np.zeros_like(mask), section.damage_strokes, section.size)
+        return mask & ~damage, damage
 
     def comparison(self, section: Section) -> "Comparison | None":
         """Return the section as SSIM sees it."""
@@ -136,9 +137,12 @@ class SectionLoader(QObject):
         from ...core.atlas.similarity import Comparison
 
         key = section.tissue_strokes, section.damage_strokes
-        if key != self._compared and (masks := self.masks(section)):
+        if key != self._compared:
             self._compared = key
-            self._comparison = Comparison(self._tissue.grey, masks[0], self._tissue.size, masks[1])
+            rough, size = self._tissue.mask, self._tissue.size
+            damage = painted(np.zeros_like(rough), section.damage_strokes, size)
+            mask = painted(rough, section.tissue_strokes, size) & ~damage
+            self._comparison = Comparison(self._tissue.grey, mask, size, damage)
         return self._comparison
 
     def _read(self, section: Section) -> None:
@@ -159,13 +163,14 @@ class SectionLoader(QObject):
                 section.channel if (section.channel or 0) < len(picture.channel_names) else None
             )
             bare = Section(id=section.id, source=section.source, channel=channel)
-            return picture, pixels, known_tissue or section_tissue(bare)
+            return picture, pixels, known_tissue or section_tissue(bare), with_tissue(section)
 
         def done(result: _Read) -> None:
-            self.picture, self.pixels, self._tissue = result
+            self.picture, self.pixels, self._tissue, masked = result
             self._reading = False
             if self._tissue is not known_tissue:
                 self._compared = None
+            self._document.learn(section.id, tissue=masked.tissue)
             self._document.learn(section.id, size=result[0].size, pixel_um=result[0].pixel_um)
             self.changed.emit()
 
