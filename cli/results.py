@@ -80,7 +80,9 @@ def map_points(project: Path, points: tuple[Path, ...], out: Path, **settings: A
 @click.option("--track", is_flag=True, help="They mark an electrode or fibre, and are not counted.")
 @_reading_points
 @options.replace_files
-def add_points(project: Path, points: tuple[Path, ...], replace_files: bool, **settings: Any) -> None:
+def add_points(
+    project: Path, points: tuple[Path, ...], replace_files: bool, **settings: Any
+) -> None:
     """Save points in the project, for exports to use without --points.
 
     Under a name that exists, they replace that set's points on the images given, and no others.

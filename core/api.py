@@ -311,7 +311,9 @@ def add_points(
     """Save points in a project, for exports to use. `options` are those of `map_points`."""
     reading = ExportOptions(points=[*map(Path, _listed(points))], **options)
     kind: Kind = "track" if track else "cells"
-    return add_point_files(project_path(project), reading, kind if name is None else name, kind, progress)
+    return add_point_files(
+        project_path(project), reading, kind if name is None else name, kind, progress
+    )
 
 
 def remove(

@@ -10,6 +10,7 @@ from pydantic import Field
 from ..geometry.pixels import corners
 from ..types import XY, StoredSize
 from .item import Item, Origin, Result, Source, Stroke, Verdict
+from .roles import Derived, Edit, Label, Picture, Setting
 
 Side = Literal["right", "left"]
 Projection = Literal["auto", "std", "mean", "max", "min", "rpe", "shadow"]
@@ -90,26 +91,26 @@ class Eye(Item):
 
     kind = "eye"
 
-    automatic: Registration | None = None
-    subject: str = ""
-    visit: str = ""
-    date: datetime.date | None = None
-    modality: str = ""
-    fundus: Source | None = None
-    fundus_size: StoredSize | None = None
-    scan_mm: XY | None = None
-    depth_um: float | None = Field(default=None, gt=0)
-    projection: Projection = "auto"
-    method: Method = "fuzzy"
-    vessel_weights: Source | None = None
-    window: tuple[XY, XY, XY, XY] | None = None
-    en_face_strokes: tuple[Stroke, ...] = ()
-    fundus_strokes: tuple[Stroke, ...] = ()
-    rejected: tuple[tuple[XY, ...], ...] = ()
-    side: Side | None = None
-    fovea: XY | None = None
-    disc: XY | None = None
-    revised: tuple[str, ...] = ()
+    automatic: Derived[Registration | None] = None
+    subject: Label[str] = ""
+    visit: Label[str] = ""
+    date: Label[datetime.date | None] = None
+    modality: Label[str] = ""
+    fundus: Picture[Source | None] = None
+    fundus_size: Derived[StoredSize | None] = None
+    scan_mm: Setting[XY | None] = None
+    depth_um: Setting[float | None] = Field(default=None, gt=0)
+    projection: Setting[Projection] = "auto"
+    method: Setting[Method] = "fuzzy"
+    vessel_weights: Setting[Source | None] = None
+    window: Edit[tuple[XY, XY, XY, XY] | None] = None
+    en_face_strokes: Edit[tuple[Stroke, ...]] = ()
+    fundus_strokes: Edit[tuple[Stroke, ...]] = ()
+    rejected: Edit[tuple[tuple[XY, ...], ...]] = ()
+    side: Setting[Side | None] = None
+    fovea: Edit[XY | None] = None
+    disc: Edit[XY | None] = None
+    revised: Edit[tuple[str, ...]] = ()
 
     @property
     def target_dimensions(self) -> int:

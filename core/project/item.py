@@ -15,6 +15,7 @@ from ..geometry.landmarks import Landmark
 from ..geometry.transform import Transform
 from ..types import XY, Frozen, Points, Region, StoredSize
 from .points import SavedPoints
+from .roles import Alignment, Derived, Edit, Identity, Marks, Picture, Review
 
 Status = Literal["ok", "check", "failed"]
 Origin = Literal["automatic", "edited", "accepted"]
@@ -116,20 +117,20 @@ class Item(Frozen):
 
     kind: ClassVar[Literal["section", "eye"]]
 
-    id: str
-    source: Source
-    size: StoredSize | None = None
-    automatic: Result | None = None
-    manual: Transform | None = None
-    landmarks: tuple[Landmark, ...] = ()
-    landmarks_alone: bool = False
-    annotations: tuple[Annotation, ...] = ()
-    point_sets: tuple[SavedPoints, ...] = ()
-    accepted: bool = False
-    locked: bool = False
-    excluded: bool = False
-    scripted: tuple[str, ...] = ()
-    judgement: Judgement | None = None
+    id: Identity[str]
+    source: Picture[Source]
+    size: Derived[StoredSize | None] = None
+    automatic: Derived[Result | None] = None
+    manual: Alignment[Transform | None] = None
+    landmarks: Alignment[tuple[Landmark, ...]] = ()
+    landmarks_alone: Edit[bool] = False
+    annotations: Marks[tuple[Annotation, ...]] = ()
+    point_sets: Marks[tuple[SavedPoints, ...]] = ()
+    accepted: Review[bool] = False
+    locked: Review[bool] = False
+    excluded: Review[bool] = False
+    scripted: Derived[tuple[str, ...]] = ()
+    judgement: Derived[Judgement | None] = None
 
     @property
     @abstractmethod

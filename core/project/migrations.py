@@ -1,5 +1,6 @@
 """Upgrading the documents of earlier format versions, one version at a time."""
 
+import hashlib
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from .specimen import DEFAULT_SPECIMEN
 
 Document = dict[str, Any]
+
+_DIGEST_OF_NOTHING = hashlib.sha256().hexdigest()[:32]
 
 
 def upgrade(project: Document, version: int) -> Document:
@@ -26,8 +29,19 @@ def _from_version_1(project: Document) -> Document:
     name = DEFAULT_SPECIMEN if name in ("", "..") else name
     project["specimens"] = [{"name": name, **settings}] if sections else []
     project["sections"] = [_split_recipe(section) | {"specimen": name} for section in sections]
-    project["eyes"] = [_split_recipe(eye) for eye in project.get("eyes", [])]
+    project["eyes"] = [_upgrade_eye(_split_recipe(eye)) for eye in project.get("eyes", [])]
     return project
+
+
+def _upgrade_eye(eye: Document) -> Document:
+    """Version 1 hashed no file of some DICOM folders, and did not align an .e2e file's B-scans."""
+    source, result = eye["source"], eye.get("automatic")
+    if source.get("digest") == _DIGEST_OF_NOTHING:
+        eye = eye | {"source": source | {"digest": ""}}
+    if source["path"].lower().endswith(".e2e") and result and result.get("transform"):
+        message = "It was registered before its B-scans were aligned. Register it again."
+        eye = eye | {"automatic": result | {"verdict": {"status": "check", "message": message}}}
+    return eye
 
 
 def _split_recipe(item: Document) -> Document:

@@ -2,14 +2,16 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 from skimage.measure import points_in_poly
 
 from ..geometry.stages import Plane
 from ..geometry.transform import Transform
 from ..types import XY, Frozen, Points
 from .item import Item, Result, Stroke
+from .roles import Derived, Display, Edit, Fact, Identity, Setting
 from .specimen import DEFAULT_SPECIMEN
+from .tissue_mask import TissueMask
 
 
 class Ticks(Frozen):
@@ -68,6 +70,8 @@ class Section(Item):
         The displayed range, as fractions of the image's own. None chooses it automatically.
     flipped
         Whether a person swapped the left and right that a symmetric atlas has to assume.
+    tissue
+        The automatic mask of what is measured. It is dropped when the image or `channel` changes.
     tissue_strokes
         Corrections to the automatic tissue mask.
     damage_strokes
@@ -76,19 +80,26 @@ class Section(Item):
 
     kind = "section"
 
-    automatic: Placement | None = None
-    specimen: str = Field(default=DEFAULT_SPECIMEN, min_length=1)
-    scripted_specimen: str = ""
-    number: float | None = None
-    pixel_um: float | None = Field(default=None, gt=0)
-    channel: int | None = Field(default=None, ge=0)
-    shown_channel: int | None = Field(default=None, ge=0)
-    contrast: XY | None = None
-    flipped: bool = False
-    ticks: Ticks = Ticks()
-    tissue_strokes: tuple[Stroke, ...] = ()
-    damage_strokes: tuple[Stroke, ...] = ()
-    pieces: tuple[Piece, ...] = ()
+    automatic: Derived[Placement | None] = None
+    specimen: Identity[str] = Field(default=DEFAULT_SPECIMEN, min_length=1)
+    scripted_specimen: Identity[str] = ""
+    number: Fact[float | None] = None
+    pixel_um: Setting[float | None] = Field(default=None, gt=0)
+    channel: Setting[int | None] = Field(default=None, ge=0)
+    shown_channel: Display[int | None] = Field(default=None, ge=0)
+    contrast: Display[XY | None] = None
+    flipped: Edit[bool] = False
+    ticks: Setting[Ticks] = Ticks()
+    tissue: Derived[TissueMask | None] = None
+    tissue_strokes: Edit[tuple[Stroke, ...]] = ()
+    damage_strokes: Edit[tuple[Stroke, ...]] = ()
+    pieces: Edit[tuple[Piece, ...]] = ()
+
+    @field_validator("tissue")
+    @classmethod
+    def _drop_outdated(cls, mask: TissueMask | None, info: ValidationInfo) -> TissueMask | None:
+        source, channel = info.data.get("source"), info.data.get("channel")
+        return mask if mask and source and mask.is_of(source, channel) else None
 
     @property
     def target_dimensions(self) -> int:

@@ -73,6 +73,7 @@ def place_all(
         project, pending = _in_new_atlas(project, placed), []
     with folder.working_on(project.replace(atlas=link), atlas):
         run.store(run.solve(pending, "Placing", placing, draw=not in_series))
+        run.find_tissue(portion(placing, 1, 1))
         run.judge(atlas, portion(placing, 1, 1))
         for index, specimen in enumerate(in_series):
             members = number_sections(folder.project.sections_of(specimen))
@@ -124,8 +125,9 @@ def import_all(
     project = _in_new_atlas(merged.project, merged.items) if is_new_atlas else merged.project
     with folder.working_on(project.replace(atlas=link), atlas):
         run.store((section, None) for section in merged.items)
-        run.judge(atlas, portion(progress, 0, 0))
-        run.draw(progress, again=True)
+        run.find_tissue(portion(progress, 0, 0.5))
+        run.judge(atlas, portion(progress, 0.5, 0.5))
+        run.draw(portion(progress, 0.5, 1), again=True)
     return run.outcome(merged.notes + _atlas_notes(atlas))
 
 
@@ -161,12 +163,10 @@ def _apply_alignment(earlier: Section, imported: Section) -> Section | None:
     placement = ("manual", "landmarks", "pieces", "flipped", "accepted", "locked", "excluded")
     if provenance.set_by_a_person(earlier, placement):
         return None
-    personal = provenance.set_by_a_person(earlier)
-    given = {"source", "size", "pixel_um", "number", "manual", "landmarks"} - personal
+    given = {"source", "size", "pixel_um", "number", "manual", "landmarks"}
     if imported.automatic and not earlier.input_hash:  # The file has no anchoring.
         given.add("automatic")
-    changes = {name: value for name, value in imported if name in given}
-    return provenance.mark_as_scripted(earlier.replace(**changes), but=personal)
+    return provenance.apply_fields(earlier, imported, given)
 
 
 def _atlas_notes(atlas: Atlas) -> list[str]:

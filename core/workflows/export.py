@@ -10,7 +10,7 @@ from ..atlas.volume import Atlas
 from ..destination import Consent, Destination, Input, SearchedFolder, is_same_place
 from ..errors import InputError, RegistraError
 from ..paths import absolute
-from ..progress import Progress, silent
+from ..progress import Progress, portion, silent
 from ..project.item import Item
 from ..project.project import Project
 from ..project.sources import is_missing, source_problem
@@ -144,9 +144,10 @@ def export(
     The project's atlas is opened if it is needed and not given. `project_file` is where the project
     was read from, which no export may replace.
     """
-    from ..io.exports.measures import Stain
+    from ..analysis.measures import Stain
     from .first_release import is_summary_of
     from .judging import judge_all
+    from .measuring import with_masks
     from .outputs import check_key_survives
 
     if format not in FORMATS:
@@ -167,6 +168,7 @@ def export(
     if located:
         by_id = {item.id: item for item in project.items}
         located = replace(located, items=[by_id[item.id] for item in located.items])
+    project, located, doubts = with_masks(project, located, atlas, format, portion(progress, 0, 0))
     destination = Destination(
         target.parent if chosen.suffix else target,
         partial(_inputs, whole, project_file, atlas, chosen, options),
@@ -191,7 +193,7 @@ def export(
     is_among_pictures = any(is_same_place(destination.folder, f) for f in picture_folders(whole))
     files = _write(chosen, request, destination, is_among_pictures)
     failed = [item for item in used if item.transform() is None]
-    warnings = _warnings(located, atlas)
+    warnings = _warnings(located, atlas) + doubts
     if FORMATS[format].one_plane:
         warnings += [
             f"{section.source.path.name}: its pieces lose their own planes in this format."

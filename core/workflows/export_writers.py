@@ -9,7 +9,7 @@ from ..progress import Progress
 from ..project.project import Project
 
 if TYPE_CHECKING:
-    from ..io.exports.measures import Stain
+    from ..analysis.measures import Stain
     from ..io.points import Located
 
 

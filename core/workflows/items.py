@@ -13,8 +13,8 @@ from ..project.eye import Eye
 from ..project.item import Item, Source
 from ..project.project import Project
 from ..project.section import Section
-from ..project.specimen import Orientation
 from ..project.sources import with_digests
+from ..project.specimen import Orientation
 from . import provenance
 from .listing import section_sources
 
@@ -72,6 +72,7 @@ def place(
     section: Section, atlas: Atlas, orientation: Orientation | None, progress: Progress = silent
 ) -> Section:
     """Return the section with a new automatic result. An unusable file gives a `failed` one."""
+    from ..analysis.tissue import with_tissue
     from ..io.images import open_image
 
     section = inspect(section)
@@ -80,6 +81,7 @@ def place(
             raise InputError(section.source.path, "its size has changed since it was aligned.")
         from ..atlas.placement import place_section  # only now: a refusal need not wait for torch
 
+        section = with_tissue(section)
         section = section.replace(automatic=place_section(section, atlas, orientation, progress))
     except RegistraError as error:
         return section.with_failure(str(error))

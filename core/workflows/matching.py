@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from ..project.item import Item, Source
+from ..project.roles import Role, fields_with
 from ..project.sources import is_missing, sources_of, with_digests
 from . import provenance
 
@@ -58,7 +59,8 @@ def follow_files(earlier: _Item, requested: _Item) -> _Item:
 
 
 def _pictures(item: Item) -> dict[str, Source]:
-    return {name: each for name, each in sources_of(item).items() if name in ("source", "fundus")}
+    pictures = fields_with(type(item), Role.FILE)
+    return {name: each for name, each in sources_of(item).items() if name in pictures}
 
 
 def _inputs(item: Item, known_by: str) -> Hashable:

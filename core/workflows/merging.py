@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from ..errors import InputError, RegistraError
 from ..project.item import Item
 from ..project.project import AtlasLink, Project
+from ..project.roles import Role, fields_with
 from ..project.sources import is_missing, sources_of
 from . import provenance
 from .matching import follow_files
@@ -39,10 +40,8 @@ def apply_settings(earlier: _Item, requested: _Item) -> _Item | None:
     """Give an item a command's files and settings, or return None if a person has settled it."""
     if provenance.is_settled(earlier):
         return None
-    personal = provenance.set_by_a_person(earlier)
-    given = {"source", "fundus", *provenance.SETTINGS} - personal
-    changed = earlier.replace(**{name: value for name, value in requested if name in given})
-    return provenance.mark_as_scripted(changed, but=personal)
+    given = fields_with(type(earlier), Role.FILE | Role.OPTION)
+    return provenance.apply_fields(earlier, requested, given)
 
 
 def merge(

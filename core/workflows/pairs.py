@@ -146,7 +146,9 @@ def _check_group(pair: Pair, groups: dict[str, str]) -> None:
     if pair.subject and pair.group:
         earlier = groups.setdefault(name_key(pair.subject), pair.group)
         if name_key(earlier) != name_key(pair.group):
-            raise RegistraError(f'the group is "{pair.group}", but was "{earlier}" for this subject.')
+            raise RegistraError(
+                f'the group is "{pair.group}", but was "{earlier}" for this subject.'
+            )
 
 
 def _pair(folder: Path, cells: dict[str, str], day_first: bool | None) -> Pair:

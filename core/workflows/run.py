@@ -110,6 +110,18 @@ class Run:
                 self._reused.discard(section.id)
         self._folder.store(changed)
 
+    def find_tissue(self, progress: Progress) -> None:
+        """Store the masks that imported sections, and those of format version 1, still lack."""
+        lacking = [
+            item
+            for item in self._folder.project.sections
+            if item.id in self._named and item.base and not item.tissue and not source_problem(item)
+        ]
+        found = self._run(jobs.find_tissue, lacking, "Finding the tissue", progress)
+        self._folder.store(
+            section for _, section in found if not isinstance(section, RegistraError)
+        )
+
     def judge(self, atlas: Atlas | None, progress: Progress) -> None:
         """Judge every correction that has not been judged, since the summary lists them all."""
         self._folder.store(judge_all(self._folder.project.items, atlas, progress))

@@ -139,5 +139,7 @@ def _notes(
             if known and each.name not in known
         ]
     added = {new.source.path for new, old in zip(requested, matches, strict=True) if old is None}
-    sharing = {s.specimen for s in project.sections if s.source.path in added} - {each.name for each in specimens}
+    sharing = {s.specimen for s in project.sections if s.source.path in added} - {
+        each.name for each in specimens
+    }
     return [f'The specimen "{name}" holds the same images.' for name in sorted(sharing)]

@@ -37,8 +37,13 @@ def write_summary(
         *(("subject", "visit", "date", "modality") if project.eyes else ()),
         "group",
     ]
-    rows = [_section_row(section, atlas, project.specimen_of(section)) for section in project.sections]
-    rows += [_eye_row(eye) | {"group": project.group_of(eye)} | ({} if identified else _unnamed(eye)) for eye in project.eyes]
+    rows = [
+        _section_row(section, atlas, project.specimen_of(section)) for section in project.sections
+    ]
+    rows += [
+        _eye_row(eye) | {"group": project.group_of(eye)} | ({} if identified else _unnamed(eye))
+        for eye in project.eyes
+    ]
     write_csv(out, columns, ([row.get(column) for column in columns] for row in rows))
     return [out]
 
