@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..project.section import Orientation
+from ..project.specimen import Orientation
 from ..types import Array
 from .volume import Atlas
 

@@ -15,7 +15,8 @@ from ..geometry.stages import Plane
 from ..geometry.transform import Transform, flat_section
 from ..progress import Progress, portion, silent
 from ..project.item import Verdict
-from ..project.section import Candidate, Orientation, Placement, Section
+from ..project.section import Candidate, Placement, Section
+from ..project.specimen import Orientation
 from ..types import XY
 from . import confidence, stack
 from .learned.model import model_for

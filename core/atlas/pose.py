@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.stages import Plane
-from ..project.section import Orientation
+from ..project.specimen import Orientation
 from ..types import Array, Size
 from .volume import Atlas
 

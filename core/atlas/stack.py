@@ -6,7 +6,8 @@ import numpy as np
 
 from ..geometry.stages import Plane
 from ..progress import Progress, silent
-from ..project.section import Orientation, Ticks
+from ..project.section import Ticks
+from ..project.specimen import Orientation
 from ..types import Array
 from .learned.model import AtlasModel
 from .matcher.search import RIVAL_RADII, Matcher, Matches

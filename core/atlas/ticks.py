@@ -7,7 +7,8 @@ import numpy as np
 
 from ..caches import cached_arrays
 from ..geometry.stages import Plane
-from ..project.section import Orientation, Ticks
+from ..project.section import Ticks
+from ..project.specimen import Orientation
 from ..types import Array, Points
 from .normals import random_normals, upright_axes
 from .volume import Atlas

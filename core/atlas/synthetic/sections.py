@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import RegistraError
 from ...geometry.pixels import rotation
 from ...geometry.stages import Plane
-from ...project.section import Orientation
+from ...project.specimen import Orientation
 from ...types import Array, Mask
 from ..normals import random_normals, upright_axes
 from ..volume import Atlas
