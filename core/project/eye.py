@@ -10,7 +10,7 @@ from pydantic import Field
 from ..geometry.pixels import corners
 from ..types import XY, StoredSize
 from .item import Item, Origin, Result, Source, Stroke, Verdict
-from .roles import Derived, Edit, Label, Picture, Setting
+from .roles import Derived, Edit, Fact, Label, Picture, Setting
 
 Side = Literal["right", "left"]
 Projection = Literal["auto", "std", "mean", "max", "min", "rpe", "shadow"]
@@ -99,7 +99,7 @@ class Eye(Item):
     fundus: Picture[Source | None] = None
     fundus_size: Derived[StoredSize | None] = None
     scan_mm: Setting[XY | None] = None
-    depth_um: Setting[float | None] = Field(default=None, gt=0)
+    depth_um: Fact[float | None] = Field(default=None, gt=0)
     projection: Setting[Projection] = "auto"
     method: Setting[Method] = "fuzzy"
     vessel_weights: Setting[Source | None] = None

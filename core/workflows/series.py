@@ -66,7 +66,9 @@ def _with_number(section: Section, number: float | None) -> Section:
 
 
 def _members(sections: Sequence[Section]) -> list[Section]:
-    return [each for each in sections if each.base and each.size and not each.excluded]
+    """Return the sections that take part, in an order that ignores when each was added."""
+    members = [each for each in sections if each.base and each.size and not each.excluded]
+    return sorted(members, key=lambda each: (each.number is None, each.number or 0))
 
 
 def _series_hash(members: Sequence[Section]) -> str:

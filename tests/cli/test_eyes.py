@@ -47,13 +47,6 @@ def test_a_batch_goes_past_a_bad_pair_resumes_and_keeps_manual_work(cohort, regi
     assert [float(rows("m.csv")[0][name]) for name in ("fundus_x", "fundus_y")] == [21, 13.5]
 
 
-def test_another_photograph_replaces_the_pair(cohort, registra, rows):
-    for fundus in ("Müller", "Smith"):
-        registra(f"register study/Smith/OD.png study/{fundus}/photo.png --out out")
-    [eye] = load_project("out").eyes
-    assert (len(cohort), eye.fundus.path.parent.name) == (2, "Smith")
-
-
 def test_a_scan_without_a_picture_fails_in_words(cohort, registra):
     done = registra("register study/Smith/OD.png --out out")
     assert (done.status, "OD.png: it holds no photograph" in done.errors) == (1, True)

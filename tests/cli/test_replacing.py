@@ -1,5 +1,6 @@
 """No command replaces an input, nor without --replace-files a file that Registra did not write."""
 
+import csv
 import json
 import os
 import shutil
@@ -26,6 +27,16 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links and pipe
 
 def snapshot():
     return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+def as_the_first_release_left_them():
+    """Remove the records, and the summaries' columns after `folder`."""
+    for record in Path().rglob(RECORD_NAME):
+        record.unlink()
+    for summary in Path().rglob("summary.csv"):
+        lines = list(csv.reader(summary.read_text("utf-8").splitlines()))
+        with summary.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(line[: lines[0].index("folder") + 1] for line in lines)
 
 
 @pytest.fixture
@@ -254,8 +265,8 @@ def test_the_demo_renews_only_its_own_examples(
     monkeypatch.setattr(example, "write_example", write_eye)
     for version in (1, 2):  # noqa: B007
         assert registra("demo --out demo").status == 0
-        for record in () if has_record else Path().rglob(RECORD_NAME):
-            record.unlink()
+        if not has_record:
+            as_the_first_release_left_them()
     assert load_project("demo").sections[0].map([[0, 0]])[0, 0] == 2
     picture("demo/synthetic-examples/fundus.png", 7)
     refused("fundus.png", "demo --out demo --overwrite")
@@ -271,9 +282,7 @@ def test_naming_the_output_folder_as_an_image_fails_only_that_item(study, regist
 
 @pytest.fixture
 def first_release(study):
-    """Output folders as the first release left them: with no record."""
-    for record in Path().rglob(RECORD_NAME):
-        record.unlink()
+    as_the_first_release_left_them()
 
 
 def test_the_first_releases_summaries_and_overlays_are_ours(first_release, registra, rows):
@@ -311,7 +320,7 @@ def test_an_edited_overlay_of_the_first_release_is_the_users(first_release, refu
 
 def test_an_exported_summary_names_eyes_by_their_ids(study, registra, rows):
     project = load_project("eyes")
-    result = project.eyes[0].automatic.replace(error_px=1.25, error_um=20.5)
+    result = project.eyes[0].automatic.replace(error_px=1.25, fundus_um=16.4)
     measured = project.eyes[0].replace(automatic=result)
     save_project(project.with_items([measured]), "eyes/project.registra")
     assert registra("export eyes --format summary --out s.csv").status == 1
@@ -344,3 +353,8 @@ def test_a_project_with_no_key_takes_a_summary_without_names(study, registra):
     Path("eyes/summary.csv").unlink()
     assert [registra("export eyes --format summary --out eyes").status for _ in "12"] == [1, 1]
     assert "Smith" not in Path("eyes/summary.csv").read_text()
+
+
+def test_points_can_be_mapped_into_their_own_folder_twice(study, registra, rows):
+    assert [registra("map-points out points --out points/m.csv").status for _ in "12"] == [0, 0]
+    assert len(rows("points/m.csv")) == 1

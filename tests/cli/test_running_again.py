@@ -127,7 +127,7 @@ def test_one_section_is_placed_within_its_series(lab, registra, rows, picture, f
     picture(f"{folder}/s4.png", 4)
     lab.clear()
     registra(f"place {folder}/s4.png {ATLAS} --out out {flag}")
-    assert lab == ["s4.png", [1, 2, 10, 4]]
+    assert lab == ["s4.png", [1, 2, 4, 10]]
     registra(f"place sections/s2.png {ATLAS} --out out {flag}")
     assert len(lab) == 2
     (specimen,) = load_project("out").specimens

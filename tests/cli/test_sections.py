@@ -47,7 +47,7 @@ def test_bad_files_get_a_sentence_and_the_others_go_on(lab, registra, rows):
     for name in ("empty.png", "=cut.png"):
         Path("sections", name).unlink()
     assert registra(PLACE).status == 0
-    assert [row["file"] for row in rows()] == [*ALL, "nothing"]
+    assert [row["file"] for row in rows()] == ALL
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from ...atlas.sides import HEMISPHERES, hemispheres_at
 from ...atlas.volume import Atlas
 from ...progress import Progress, portion, silent
 from ...project.eye import Eye
+from ...project.sources import reported_verdict
 from ...types import Array
 from ..csv_writing import csv_line, write_csv_lines
 from ..points import Located, PointSet
@@ -44,7 +45,7 @@ def write_point_table(
     new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
     used = set(np.unique(located.item).tolist())
     about_items = [
-        (item.id, item.verdict().status if index in used else "")
+        (item.id, reported_verdict(item).status if index in used else "")
         for index, item in enumerate(located.items)
     ]
     # The last entry of each is for points with no item, whose index is -1.
