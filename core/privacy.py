@@ -1,21 +1,20 @@
-"""What is left out of anything that gets passed on about an eye.
+"""Keeps the names of an eye's files and folders, which are often patients', out of exports.
 
-Header fields never get this far: no reader copies one. What remains are the names of files and
-folders, which clinics make of patients' names, and text burnt into a picture's border.
+Header fields never get this far: no reader copies one. Text that is burnt into a picture is the
+job of `core/retina/blanking.py`.
 """
 
 import re
 
-import numpy as np
-
 from .project.eye import Eye
 from .project.item import Item
 from .project.sources import sources_of
-from .types import Array
 
 _ROLES = {"source": "The OCT scan", "fundus": "The photograph", "vessel_weights": "The network"}
-_BLACK, _WHITE, _NOISE = 30, 225, 10
-_LEADING_FILE = re.compile(r"^.*?\.[A-Za-z][A-Za-z0-9]{1,5}: ")
+_ROLE = "|".join(_ROLES.values())
+_FILE_WITH_SUFFIX = re.compile(r"^.*?\.\w+: (?!.*\.\w+: )", re.DOTALL)
+_FILE_WITH_REASON = re.compile(r"^.*?: (?=(?:its?|there|this|the folder|reading) )", re.DOTALL)
+_FOLDER_OF_MISSING_FILE = re.compile(r"(?<=there is no such file) in .*", re.DOTALL)
 
 
 def title_of(item: Item, identified: bool = False) -> str:
@@ -27,46 +26,27 @@ def without_names(message: str, item: Item, identified: bool = False) -> str:
     """Return a message about an item with an eye's files called by their roles."""
     if not _is_private(item, identified):
         return message
-    for field, source in sources_of(item).items():
-        path = source.path
-        message = message.replace(str(path), _ROLES[field])
+    verdict = item.verdict()
+    is_error = verdict.status == "failed" or message != verdict.message
+    message = _FOLDER_OF_MISSING_FILE.sub(".", message)
+    # The longest name goes first, since "Doe 1.tif" holds "1.tif".
+    sources = sorted(sources_of(item).items(), key=lambda each: -len(each[1].path.name))
+    for field, source in sources:
+        path, name = source.path, re.escape(source.path.name)
+        message = re.sub(rf"{re.escape(str(path))}(?![/\\\w])", _ROLES[field], message)
         # A folder may be called "scan", so a bare name counts only where messages put one.
-        where = re.escape(path.name) if path.suffix else rf"^{re.escape(path.name)}(?=:| is | has )"
+        where = name if path.suffix else rf"^{name}(?=:| is | has )"
         message = re.sub(where, _ROLES[field], message)
-    # A file within a folder of B-scans, or a file that was relinked since.
-    return _LEADING_FILE.sub("A file: ", message)
-
-
-def within_field(pixels: Array) -> Array:
-    """Return a uint8 picture, black wherever it does not show retina."""
-    from .retina.field import field_mask
-
-    grey = pixels if pixels.ndim == 2 else pixels.max(axis=2)
-    rows = slice(_bar(grey), len(grey) - _bar(grey[::-1]))
-    columns = slice(_bar(grey[rows].T), grey.shape[1] - _bar(grey[rows].T[::-1]))
-    field = np.zeros(grey.shape, bool)
-    inner = grey[rows, columns]
-    field[rows, columns] = field_mask(_without_lettering(inner), inner.shape[::-1])
-    return np.where(field if pixels.ndim == 2 else field[..., None], pixels, np.uint8(0))
-
-
-def _without_lettering(grey: Array) -> Array:
-    """Reduce and wipe out strokes, so that text beside the field is not taken for retina."""
-    from scipy import ndimage
-
-    stride = max(grey.shape) // 256 + 1
-    sample = grey[stride // 2 :: stride, stride // 2 :: stride]
-    return np.asarray(ndimage.median_filter(sample, max(sample.shape) // 40 * 2 + 1) / 255)
-
-
-def _bar(grey: Array) -> int:
-    """Return the height of a black or white bar along the top, as under a square localizer."""
-    rows = grey[: len(grey) // 3].astype(np.int16)
-    if not rows.size or _BLACK < (level := np.median(rows[0])) < _WHITE:
-        return 0
-    blank = (np.abs(rows - level) <= _NOISE).mean(axis=1)
-    mostly_blank = np.cumsum(blank) > 0.7 * np.arange(1, len(blank) + 1)
-    return int(np.flatnonzero((blank > 0.98) & mostly_blank).max(initial=-1)) + 1
+    for folder in {source.path.parent for _, source in sources}:
+        if folder.name:
+            # The system's own errors quote whole paths, of files within a folder of B-scans too.
+            message = re.sub(rf"{re.escape(str(folder))}(.*(?=['\"])|.*)", "a file", message)
+    if re.match(rf"({_ROLE}): ", message):
+        return message
+    # What is left is a file within a folder of B-scans, or a file that was relinked since.
+    if is_error and _FILE_WITH_REASON.match(message):
+        return _FILE_WITH_REASON.sub("A file: ", message)
+    return re.sub(rf"^.*?({_ROLE}): ", "A file: ", _FILE_WITH_SUFFIX.sub("A file: ", message))
 
 
 def _is_private(item: Item, identified: bool) -> bool:

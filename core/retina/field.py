@@ -9,6 +9,9 @@ from ..geometry.resampling import resized
 from ..types import Array, Mask, Size
 
 _SIDE = 256
+_BAR_SAMPLES = 160
+_BAR_STEP, _BAR_GRAIN = 0.025, 0.012  # of the picture's highest level
+_THINNEST_BAR = 0.012  # of the picture's side: anything thinner is too low for text
 
 
 def vessel_channel(pixels: Array) -> Array:
@@ -25,8 +28,58 @@ def field_mask(pixels: Array, size: Size | None = None) -> Mask:
     """Return where an (H, W) or (H, W, C) picture shows retina, at `size` or its own.
 
     The border is whatever is flat, has the corners' level and touches the frame, so it may be
-    black, white or grey. A picture without one is all field.
+    black, white or grey. Bars of any colour may lie around it. A picture with neither is all field.
     """
+    own_size = pixels.shape[1], pixels.shape[0]
+    inner = within_bars(pixels)
+    if pixels[inner].shape == pixels.shape:
+        return _field_within_border(pixels, size)
+    field = np.zeros(pixels.shape[:2], bool)
+    field[inner] = _field_within_border(pixels[inner])
+    return resized(field, size or own_size) > 0.75
+
+
+def within_bars(pixels: Array) -> tuple[slice, slice]:
+    """Return the rows and columns of a picture that lie inside its caption bars and frames."""
+    pixels = np.atleast_3d(pixels)[..., :3]
+    level = float(pixels[::8, ::8].max())
+    top, left, (bottom, right) = 0, 0, pixels.shape[:2]
+    # A side panel runs only between the bars above and below it, so it shows once they are gone.
+    for _ in range(3):
+        before = top, bottom, left, right
+        top += _bar_height(pixels[top:bottom, left:right], level)
+        bottom -= _bar_height(pixels[top:bottom, left:right][::-1], level)
+        left += _bar_height(pixels[top:bottom, left:right].swapaxes(0, 1), level)
+        right -= _bar_height(pixels[top:bottom, left:right].swapaxes(0, 1)[::-1], level)
+        if (top, bottom, left, right) == before:
+            break
+    return slice(top, bottom), slice(left, right)
+
+
+def _bar_height(pixels: Array, level: float) -> int:
+    """Return the height of the bar along the top: no grain, then a straight edge right across."""
+    height, width = pixels.shape[:2]
+    if min(height, width) < 32:
+        return 0
+    sample = pixels[: height * 2 // 5, :: -(-width // _BAR_SAMPLES)]
+    rows = np.ascontiguousarray(np.moveaxis(sample, 2, 0), np.float32)
+    # A bar may match the picture's own border, or part of a retina, but not most of both.
+    steps = np.abs(rows[:, 3:] - rows[:, :-3]).max(axis=0)
+    is_edge = (steps > _BAR_STEP * level).mean(axis=1) > 0.85
+    is_edge[: int(_THINNEST_BAR * height)] = False
+    if not is_edge.any():
+        return 0
+    # Second differences are blind to a gradient, and their median to text.
+    is_flat = np.median(np.abs(np.diff(rows[:, :-3], 2)).max(axis=0), axis=1) <= _BAR_GRAIN * level
+    is_edge &= is_flat & (np.cumsum(is_flat) > 0.6 * np.arange(1, len(is_flat) + 1))
+    if not is_edge.any():
+        return 0
+    first = int(is_edge.argmax())
+    jumps = np.abs(np.diff(rows[:, first : first + 6], axis=1)).max(axis=0).mean(axis=1)
+    return first + int(jumps.argmax()) + 1
+
+
+def _field_within_border(pixels: Array, size: Size | None = None) -> Mask:
     own_size = pixels.shape[1], pixels.shape[0]
     small_size = scaled_size(own_size, min(1, _SIDE / max(own_size)))
     step = max(1, max(own_size) // (2 * _SIDE))

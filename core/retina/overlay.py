@@ -5,31 +5,29 @@ from PIL import Image, ImageDraw
 
 from ..geometry.pixels import resizing, scaled_size
 from ..geometry.resampling import resized
-from ..privacy import within_field
 from ..project.eye import Eye
 from ..types import Array
 from .maps import eye_maps
+from .shown import ShownEye
 
 _SIDE = 1100
 _GREEN, _YELLOW, _WHITE = (0, 220, 70), (255, 230, 0), (255, 255, 255)
 
 
 def overlay(eye: Eye) -> Array:
-    """Return the photograph as uint8 RGB: its vessels green, the scan's yellow, and its outline.
-
-    What lies outside the retinal field is blanked, since names are often burnt in there.
-    """
+    """Return the photograph as uint8 RGB: its vessels green, the scan's yellow, and its outline."""
     maps = eye_maps(eye)
+    shown = ShownEye(maps, _SIDE)
     size = scaled_size(maps.picture.size, _SIDE / max(maps.picture.size))
-    reduced = Image.fromarray(maps.picture.rgb(_SIDE)).resize(size, Image.Resampling.BILINEAR)
-    picture = within_field(np.asarray(reduced)).astype(np.float32)
-    picture += (_GREEN - picture) * 0.55 * resized(maps.fundus_vessels, size)[..., None]
+    reduced = Image.fromarray(shown.photograph).resize(size, Image.Resampling.BILINEAR)
+    picture = np.array(reduced, np.float32)
+    picture += (_GREEN - picture) * 0.55 * resized(shown.fundus_vessels, size)[..., None]
     image = Image.fromarray(picture.astype(np.uint8))
     if transform := eye.transform():
         pen, fit = ImageDraw.Draw(image), resizing(maps.picture.size, size)
         for path in transform(maps.scan.outline()):
             pen.line(fit.forward(path[np.isfinite(path[:, 0])]).ravel().tolist(), _WHITE, 2)
-        for point in fit.forward(transform(maps.vessel_points)):
+        for point in fit.forward(transform(shown.vessel_points)):
             if np.isfinite(point).all():
                 pen.circle(point.round().tolist(), 1, _YELLOW)
     return np.asarray(image)

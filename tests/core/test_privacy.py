@@ -1,10 +1,8 @@
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFont
 
-from registra.core.privacy import title_of, within_field, without_names
+from registra.core.privacy import title_of, without_names
 from registra.core.project.eye import Eye
 from registra.core.project.item import Source
 from registra.core.project.section import Section
@@ -36,31 +34,27 @@ def test_only_eyes_go_by_their_ids():
     assert title_of(Section(id="s", source=Source(path="m1.png"))) == "s: m1.png"
 
 
-def retina(shape):
-    return np.random.default_rng(0).integers(130, 170, shape, np.uint8)
+@pytest.mark.parametrize(
+    "message",
+    [
+        "DOE_JANE: it is cut off.",
+        "Doe.1.2.840.10008: it is cut off: some of its planes are missing.",
+        "Doe, Jane: OD.3dv: it is empty.",
+        "OD.tif: Doe.tif: it is empty.",
+        "Doe\nJane.png: it is empty.",
+        "Doe Jane: the folder holds no images.",
+        "scan: there is no such file in /Doe.",
+        "scan: there is no such file in /where it was/Dr. Doe.",
+        "Doe J. Doe (1).jpg: it is empty.",
+        f"scan: [Errno 5] Input/output error: '{Path('/Doe/scan/Doe 7.png')}'",
+    ],
+)
+def test_no_odd_name_or_folder_gets_through(message):
+    assert "Doe" not in without_names(message, EYE)
+    assert without_names(message, EYE).startswith(("A file: ", "The OCT scan: "))
 
 
-def lettered(pixels, at, ink):
-    image = Image.fromarray(pixels)
-    ImageDraw.Draw(image).text(at, "DOE, JANE\n1951-02-03", ink, ImageFont.load_default(13))
-    return np.asarray(image)
-
-
-@pytest.mark.parametrize(("border", "ink"), [(0, 255), (80, 255), (255, 0)])
-def test_text_right_beside_a_round_field_is_blanked(border, ink):
-    radius = np.hypot(*(np.mgrid[:400, :480] - np.array([200, 240])[:, None, None]))
-    picture = lettered(
-        np.where(radius < 225, retina(radius.shape), border).astype(np.uint8), (2, 2), ink
-    )
-    blanked = within_field(picture)
-    assert (picture[:40, :80] == ink).any() and not blanked[:40, :80].any()
-    assert not blanked[radius > 225 + 8].any()
-    np.testing.assert_array_equal(blanked[radius < 190], picture[radius < 190])
-
-
-@pytest.mark.parametrize("turns", range(4))
-def test_a_text_bar_beside_a_square_localizer_is_blanked(turns):
-    picture = lettered(np.pad(retina((300, 300)), ((0, 50), (0, 0))), (4, 308), 255)
-    blanked = np.rot90(within_field(np.rot90(picture, turns)), -turns)
-    assert not blanked[300:].any()
-    np.testing.assert_array_equal(blanked[:300], picture[:300])
+def test_a_name_that_holds_the_other_files_name_goes_whole():
+    eye = Eye(id="e", source=Source(path="/a/1.tif"), fundus=Source(path="/a/Doe 1.tif"))
+    message = without_names("Doe 1.tif is missing. Relink it.", eye)
+    assert message == "The photograph is missing. Relink it."

@@ -9,9 +9,9 @@ from ...project.eye import Eye
 from ...project.sources import reported_verdict
 from ...retina.etdrs import grid_lines
 from ...retina.maps import eye_maps
+from ...retina.shown import ShownEye
 from .figure_panel import Panel, page
 from .figure_words import eye_text
-from .retina import shown_images
 from .retina_warping import Footprint, transform_of
 
 _POINTS = 330
@@ -24,8 +24,8 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
     transform = eye.transform() if identified else transform_of(eye)
     maps, verdict = eye_maps(eye), reported_verdict(eye)
     size = maps.picture.size
-    pixels = maps.picture.rgb(max_side)
-    photograph, en_face = shown_images(pixels, maps.en_face, maps.scan, identified)
+    shown = ShownEye(maps, max_side, identified)
+    photograph, en_face = shown.photograph, shown.en_face
     title = f"{title_of(eye, identified)} ({verdict.status})"
     caption = [eye_text(eye), without_names(verdict.message, eye, identified)]
     figure, panels = page(size, 2 if transform else 1, _POINTS, 0, title, caption)
@@ -34,7 +34,7 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
         panel.scale_bar(eye.fundus_um or maps.picture.pixel_um)
     if transform:
         panels[0].lines(transform(maps.scan.outline()), "white", 0.7)
-        panels[0].dots(transform(maps.vessel_points), _MAPPED, 0.7)
+        panels[0].dots(transform(shown.vessel_points), _MAPPED, 0.7)
         footprint = Footprint.of(eye, maps.scan, size, photograph.shape[1::-1])
         grey = np.nan_to_num(footprint.carried(en_face))
         panels[1].show(np.dstack([grey, grey, grey, footprint.covered * 255]).astype(np.uint8))

@@ -7,14 +7,13 @@ import numpy as np
 
 from ...errors import InputError, RegistraError
 from ...geometry.pixels import pixel_grid
-from ...privacy import within_field
 from ...progress import Progress, portion, silent
 from ...project.eye import Eye
 from ...project.project import Project
 from ...project.sources import reported_verdict
-from ...types import Array
+from ...types import Array, Mask
 from ..encoding import png_bytes, tiff_bytes
-from ..oct import Scan, open_photograph, open_scan
+from ..oct import open_photograph, open_scan
 from ..oct.en_face_maps import read_en_face_map
 from ..tables import MAX_ROWS
 from .item_files import Content, write_for_each
@@ -46,12 +45,14 @@ def write_retina_images(
 ) -> list[Path]:
     """Write each en face image on its photograph's grid, and the photograph on the scan's."""
     from ...retina.maps import eye_maps
+    from ...retina.shown import ShownEye
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
         transform_of(eye)
         maps = eye_maps(eye, portion(share, 0, 0.4))
         size = maps.picture.size
-        photograph, en_face = shown_images(maps.picture.rgb(), maps.en_face, maps.scan, identified)
+        shown = ShownEye(maps, identified=identified)
+        photograph, en_face = shown.photograph, shown.en_face
         footprint = Footprint.of(eye, maps.scan, size, size, portion(share, 0.4, 1))
         warped = np.asarray(np.nan_to_num(footprint.carried(en_face)) + 0.5, np.uint8)
         laid_over = np.where(footprint.covered[..., None], warped[..., None], photograph)
@@ -72,6 +73,7 @@ def write_en_face_map(
     """Write any map of one eye's scan, such as a thickness map, on its photograph's grid."""
     (eye,) = only_eyes(project, 1)
     layers = read_en_face_map(en_face_map)
+    text = _text_on(layers)
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
         scan, size = open_scan(eye.source), open_photograph(eye).size
@@ -81,23 +83,15 @@ def write_en_face_map(
             raise InputError(en_face_map, f"{reason} Transpose it.")
         footprint = Footprint.of(eye, scan, size, size, share)
         carried = [
-            footprint.carried(each, not _is_mask(each)) for each in layers.transpose(2, 0, 1)
+            footprint.carried(np.where(text, np.nan, each), not _is_mask(each))
+            for each in layers.transpose(2, 0, 1)
         ]
         if layers.shape[2] == 3 and layers.dtype == np.uint8:
-            colours = np.dstack([*np.nan_to_num(carried), footprint.covered * 255]) + 0.5
+            colours = np.dstack([*np.nan_to_num(carried), np.isfinite(carried[0]) * 255]) + 0.5
             return {"_map_on_photograph.png": png_bytes(colours.astype(np.uint8))}
         return {"_map_on_photograph.tif": tiff_bytes(np.squeeze(carried), eye.fundus_um)}
 
     return write_for_each([eye], out / "map_index.csv", files_of, progress)
-
-
-def shown_images(
-    photograph: Array, en_face: Array, scan: Scan, identified: bool
-) -> tuple[Array, Array]:
-    """Blank the borders of both pictures. A projection of our own has none."""
-    if identified:
-        return photograph, en_face
-    return within_field(photograph), en_face if scan.en_face is None else within_field(en_face)
 
 
 def only_eyes(project: Project, count: int) -> list[Eye]:
@@ -108,6 +102,15 @@ def only_eyes(project: Project, count: int) -> list[Eye]:
         choices = ", ".join(eye.id for eye in eyes[:20]) or "none"
         raise RegistraError(f"Choose {wanted} for this export. The project has: {choices}.")
     return eyes
+
+
+def _text_on(layers: Array) -> Mask:
+    """Find the text on a map that is an 8-bit picture, as devices and viewers save them."""
+    if layers.dtype != np.uint8:
+        return np.zeros(layers.shape[:2], bool)
+    from ...retina.blanking import text_mask
+
+    return text_mask(layers)
 
 
 def _is_mask(layer: Array) -> bool:
