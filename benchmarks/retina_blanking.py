@@ -84,7 +84,7 @@ def captioned(picture: Array, kind: str, rng: np.random.Generator) -> tuple[Arra
 
 def _line(width: int, rng: np.random.Generator) -> Image.Image:
     size = np.exp(rng.uniform(np.log(max(9, width / 110)), np.log(max(width / 15, 12))))
-    style = FontProperties([rng.choice(_FAMILIES)], weight=str(rng.choice(["normal", "bold"])))
+    style = FontProperties(family=rng.choice(_FAMILIES), weight=str(rng.choice(["normal", "bold"])))
     font, name = ImageFont.truetype(findfont(style), size), str(rng.choice(_NAMES))
     line = Image.new("L", (width - 6, int(2 * size)))
     ImageDraw.Draw(line).text((2, 2), name, 255, font)

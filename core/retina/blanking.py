@@ -1,12 +1,14 @@
 """Which pixels of a picture may be passed on: those that show retina and bear no text."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 from ..geometry.pixels import scaled_size
-from ..geometry.resampling import resized
-from ..types import Array, Mask, Size
+from ..geometry.resampling import resized, values_at
+from ..types import Array, Mask, Points, Size
 from .blanking_network import CELL, retina_and_text
 from .field import field_diameter, field_mask, within_bars
 
@@ -16,20 +18,32 @@ _MOST_OF_A_CIRCLE = 0.8
 _MAX_SIDE = 4096
 _LEVEL_STEP = 2.5  # the network knows letters over a wider range of sizes than this
 _LEAST_SIDE = 220  # in a smaller copy, a row of lesions looks like a word
-_SURE, _LIKELY = 0.8, 0.3
+_LIKELY, _SURE_BY_THE_FRAME, _SURE = 0.3, 0.8, 0.97
+_RIM, _BORDERLESS = 0.125, 0.9
+_SEARCHED_BSCANS = 9
 _LEAST_SURE_CELLS = 4
+_MORE_TEXT = 0.1
 _MARGIN_CELLS = 1
 
 
 def retina_mask(pixels: Array) -> Mask:
     """Return where a grey or RGB picture, of any number type, shows retina with no text on it."""
-    image = _as_image(pixels)
-    return _field(image) & ~_text(image)
+    pixels, kept = _as_rgb(pixels), np.zeros(pixels.shape[:2], bool)
+    inner = within_bars(pixels)
+    image = Image.fromarray(pixels[inner])
+    kept[inner] = _without_text(image, _field(image))
+    return kept
 
 
 def text_mask(pixels: Array) -> Mask:
     """Return the lines of text in a picture that need not be of a retina, such as a B-scan."""
-    return _text(_as_image(pixels))
+    return ~_without_text(Image.fromarray(_as_rgb(pixels)), np.ones(pixels.shape[:2], bool))
+
+
+def bscan_text_mask(volume: Array) -> Mask:
+    """Return the (depth, A-scan) place of a caption. Unlike tissue, it recurs in other B-scans."""
+    rows = np.unique(np.linspace(0, len(volume) - 1, _SEARCHED_BSCANS).astype(int))
+    return np.asarray(np.mean([text_mask(volume[row]) for row in rows], axis=0) > 0.3)
 
 
 def blanked(pixels: Array, kept: Mask) -> Array:
@@ -40,12 +54,12 @@ def blanked(pixels: Array, kept: Mask) -> Array:
     return np.asarray(pixels * (kept if pixels.ndim == 2 else kept[..., None]))
 
 
-def _as_image(pixels: Array) -> Image.Image:
+def _as_rgb(pixels: Array) -> Array:
     if pixels.dtype != np.uint8:
         pixels = (pixels.clip(0) * (255 / max(float(pixels.max()), 1)) + 0.5).astype(np.uint8)
     if pixels.ndim == 3:
         pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels.max(axis=2)
-    return Image.fromarray(pixels).convert("RGB")
+    return pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)
 
 
 def _reduced(image: Image.Image, side: float) -> Image.Image:
@@ -54,7 +68,6 @@ def _reduced(image: Image.Image, side: float) -> Image.Image:
 
 
 def _field(image: Image.Image) -> Mask:
-    """Find the retina, then cut it off at the exact edges of any bars."""
     field = _retina(image)
     left, top, right, bottom = Image.fromarray(field).getbbox() or (0, 0, *image.size)
     if max(right - left, bottom - top) < _SMALL_FIELD * max(image.size):
@@ -67,9 +80,7 @@ def _field(image: Image.Image) -> Mask:
         # Through a cataract, or overexposed, a retina has no grain. The camera's circle remains.
         if found < _MOST_OF_A_CIRCLE:
             field |= resized(round_field, image.size) > 0.5
-    inside = np.zeros_like(field)
-    inside[within_bars(np.asarray(image))] = True
-    return field & inside
+    return field
 
 
 def _round_field(image: Image.Image) -> Mask | None:
@@ -94,30 +105,41 @@ def _retina(image: Image.Image) -> Mask:
     retina = retina * ndimage.binary_dilation(body, iterations=3)
     # A hole is a dark fovea or a glaring disc, unless it bears text and so is a label.
     holes, _ = ndimage.label(ndimage.binary_fill_holes(retina > 0.5) & (retina <= 0.5))
-    plain = (holes > 0) & ~np.isin(holes, holes[text > _SURE])
+    plain = (holes > 0) & ~np.isin(holes, holes[text > _SURE_BY_THE_FRAME])
     retina[ndimage.binary_dilation(plain)] = 1
     box = 0, 0, small.width / CELL, small.height / CELL
     return resized(retina, image.size, box) > 0.5
 
 
-def _text(image: Image.Image) -> Mask:
-    """Look for text at full size, and in ever smaller copies for larger letters."""
-    mask = np.zeros(image.size[::-1], bool)
+def _without_text(image: Image.Image, field: Mask) -> Mask:
+    """Cut text out of a field: at full size, then in ever smaller copies for larger letters."""
+    kept, has_border = field.copy(), field.mean() < _BORDERLESS
     level = _reduced(image, min(max(image.size), _MAX_SIDE))
     while True:
-        for rows, columns in _lines(retina_and_text(np.asarray(level))[1]):
-            mask[_covering(rows, columns, level.size, image.size)] = True
+        text = retina_and_text(np.asarray(level))[1]
+        is_first = max(level.size) == min(max(image.size), _MAX_SIDE)
+        for box, sure_cells in _lines(text, has_border):
+            at = (sure_cells + 0.5) * CELL * np.divide(image.size, level.size)
+            # A smaller copy's box is coarse, so it counts only if it has found more.
+            if is_first or values_at(kept, image.size, at).mean() > _MORE_TEXT:
+                kept[_covering(*box, level.size, image.size)] = False
         if (side := max(level.size) / _LEVEL_STEP) < _LEAST_SIDE:
-            return mask
+            return kept
         level = _reduced(level, side)
 
 
-def _lines(text: Array) -> list[tuple[slice, ...]]:
-    """Return a box of cells around each stretch of likely text, if some of it is sure."""
-    parts, count = ndimage.label(text > _LIKELY)
-    sure_cells = np.bincount(parts[text > _SURE], minlength=count + 1)[1:]
-    boxes = zip(ndimage.find_objects(parts), sure_cells, strict=True)
-    return [box for box, cells in boxes if cells >= _LEAST_SURE_CELLS]
+def _lines(text: Array, has_border: bool) -> Iterator[tuple[tuple[slice, slice], Points]]:
+    """Yield the box of each stretch of likely text that has sure cells, and those cells' x, y."""
+    # A mistake may hide the disc or a lesion, so it takes much to blank the retina. But with no
+    # border to print on, devices print along the frame, where coarse grain can obscure text.
+    is_sure = text > (_SURE if has_border else _SURE_BY_THE_FRAME)
+    rim = 1 + int(_RIM * min(text.shape))
+    is_sure[rim:-rim, rim:-rim] = text[rim:-rim, rim:-rim] > _SURE
+    parts, _ = ndimage.label(text > _LIKELY)
+    for number, (rows, columns) in enumerate(ndimage.find_objects(parts), 1):
+        cells = np.argwhere((parts[rows, columns] == number) & is_sure[rows, columns])
+        if len(cells) >= _LEAST_SURE_CELLS:
+            yield (rows, columns), cells[:, ::-1] + (columns.start, rows.start)
 
 
 def _covering(rows: slice, columns: slice, level: Size, size: Size) -> tuple[slice, slice]:

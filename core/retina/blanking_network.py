@@ -81,7 +81,9 @@ def retina_and_text(picture: Array) -> tuple[Array, Array]:
     """Return the probabilities of retina and of text in each cell of a uint8 RGB picture."""
     height, width = picture.shape[:2]
     padding = (0, -height % _COARSEST_CELL), (0, -width % _COARSEST_CELL), (0, 0)
-    padded = torch.from_numpy(np.pad(picture, padding, "symmetric")).permute(2, 0, 1)[None].contiguous()
+    padded = (
+        torch.from_numpy(np.pad(picture, padding, "symmetric")).permute(2, 0, 1)[None].contiguous()
+    )
     with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(padded.device)):
         cells = _shipped()(padded / 255)[0].float().sigmoid().numpy()
     retina, text = cells[:, : -(-height // CELL), : -(-width // CELL)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..geometry.resampling import values_at
 from ..types import Array, Mask, Points
-from .blanking import blanked, retina_mask, text_mask
+from .blanking import blanked, bscan_text_mask, retina_mask
 from .maps import EyeMaps
 
 _LEAST_SEARCHED_SIDE = 1600  # in a smaller copy, small print is too blurred to find
@@ -57,7 +57,7 @@ class ShownEye:
         volume = self.maps.scan.volume
         if volume is None or self.identified:
             return volume
-        return np.stack([blanked(bscan, ~text_mask(bscan)) for bscan in volume])
+        return np.asarray(volume * ~bscan_text_mask(volume))
 
     @cached_property
     def _rgb(self) -> Array:

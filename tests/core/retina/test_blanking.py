@@ -73,7 +73,8 @@ def test_a_label_that_overlaps_the_field_goes(colour, photograph):
     pixels, ink = lettered(image, (60, 80), "black" if colour in BARS[2:4] else "white")
     kept = retina_mask(pixels)
     assert not kept[ink].any()
-    assert kept[70:110, :190].mean() < 0.1
+    # Where a label has the retina's own colour, some of it may stay around the letters.
+    assert kept[70:110, :190].mean() < 0.25
     assert kept[130:][INSIDE[130:]].mean() > 0.99
 
 
@@ -103,6 +104,12 @@ def test_a_featureless_field_stays(photograph):
     kept = retina_mask(pixels)
     assert kept[INSIDE].mean() > 0.95
     assert not kept[ink].any()
+
+
+def test_real_lesions_are_not_taken_for_text(shared_data):
+    for name in ("17_A", "18_A", "19_A", "22_A", "25_A", "27_A"):
+        pixels = np.asarray(Image.open(shared_data / "vessels/fives/images" / f"{name}.jpg"))
+        assert retina_mask(pixels)[field_mask(pixels)].mean() > 0.99
 
 
 def test_a_page_with_no_retina_goes_whole():
