@@ -8,15 +8,16 @@ from ..errors import RegistraError
 from ..geometry.pixels import corners, pixel_grid, resizing
 from ..geometry.resampling import sampled
 from ..geometry.stages import Affine
-from ..privacy import within_field
 from ..progress import Progress, portion, silent
 from ..project.eye import Eye
 from ..types import Array, Mask, Points
 from .etdrs import was_scanned
 from .maps import EyeMaps, eye_maps
 from .projection import epithelium_depth
+from .shown import ShownEye
 
 _SIDE = 384
+_PHOTOGRAPH_SIDE = 2048
 _RPE_DEPTH = 0.65
 
 
@@ -103,21 +104,20 @@ def _resampled(
     on_photo = placement.forward(pixel_grid((_SIDE, _SIDE)))
     on_scan = transform.inverse()(on_photo)
     covered = was_scanned(maps.scan, on_scan)
-    size = maps.fundus.shape[1], maps.fundus.shape[0]
+    shown = ShownEye(maps, _PHOTOGRAPH_SIDE)
+    size = shown.photograph.shape[1], shown.photograph.shape[0]
     on_display = resizing(maps.picture.size, size).forward(on_photo)
-    fundus = within_field(maps.fundus)
-    channels = [sampled(fundus[..., c], on_display, 0) for c in range(3)]
-    en_face = maps.en_face if maps.scan.en_face is None else within_field(maps.en_face)
-    en_face = (sampled(en_face, on_scan) * covered).astype(np.uint8)
-    volume = _levelled_volume(maps, np.where(covered[..., None], on_scan, 0), first)
+    channels = [sampled(shown.photograph[..., c], on_display, 0) for c in range(3)]
+    en_face = (sampled(shown.en_face, on_scan) * covered).astype(np.uint8)
+    volume = _levelled_volume(shown, np.where(covered[..., None], on_scan, 0), first)
     if volume is not None:
         volume *= covered[:, None]
     return volume, en_face, np.stack(channels, axis=2).astype(np.uint8), covered
 
 
-def _levelled_volume(maps: EyeMaps, on_scan: Points, first: EyeMaps) -> Array | None:
+def _levelled_volume(shown: ShownEye, on_scan: Points, first: EyeMaps) -> Array | None:
     """Gather the nearest A-scans, levelled so that those of different B-scans line up."""
-    scan, volume = maps.scan, maps.scan.volume
+    maps, scan, volume = shown.maps, shown.maps.scan, shown.volume
     if volume is None:
         return None
     depth = (volume if first.scan.volume is None else first.scan.volume).shape[1]

@@ -13,6 +13,7 @@ from ..folders import RESOURCES
 from ..geometry.pixels import scaled_size
 from ..geometry.resampling import resized
 from ..types import Array, Mask
+from .blanking import retina_mask
 from .field import field_diameter, field_mask, vessel_channel
 from .network import UNet, flattened, load_network
 
@@ -123,5 +124,5 @@ def vessel_probability(pixels: Array, weights: Path | None = None) -> Array:
 
 
 def vessel_mask(pixels: Array, weights: Path | None = None) -> Mask:
-    """Return the vessels of an (H, W) or (H, W, C) image, at its own size."""
-    return vessel_probability(pixels, weights) > THRESHOLD
+    """Return the vessels of an (H, W) or (H, W, C) image, at its own size, and no lettering."""
+    return (vessel_probability(pixels, weights) > THRESHOLD) & retina_mask(pixels)
