@@ -136,7 +136,7 @@ def _tile(picture: Array, kept: Mask) -> Image.Image:
 
 def _measure(which: str, sheets: Path | None) -> None:
     rng, lost, leaked = np.random.default_rng(1), [], []
-    by_kind = defaultdict(list)
+    by_kind: dict[str, list[tuple[float, float]]] = defaultdict(list)
     print("| Real pictures | Count | Field kept: mean | Least |\n|---|---|---|---|")
     for name, paths in _sets(which).items():
         shares = []
@@ -146,7 +146,7 @@ def _measure(which: str, sheets: Path | None) -> None:
             shares.append(kept[field_mask(picture)].mean())
             lost += [(-shares[-1], _tile(picture, kept))] if sheets else []
             for _ in range(3 if which == "check" else number % (1 + len(paths) // 40) == 0):
-                kind = KINDS[sum(map(len, by_kind.values())) % len(KINDS)]
+                kind = KINDS[sum(len(cases) for cases in by_kind.values()) % len(KINDS)]
                 pixels, ink, retina = captioned(picture, kind, rng)
                 kept = retina_mask(pixels)
                 by_kind[kind].append((blanked(ink, kept).sum() / ink.sum(), kept[retina].mean()))

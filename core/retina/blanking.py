@@ -18,11 +18,12 @@ _MOST_OF_A_CIRCLE = 0.8
 _MAX_SIDE = 4096
 _LEVEL_STEP = 2.5  # the network knows letters over a wider range of sizes than this
 _LEAST_SIDE = 220  # in a smaller copy, a row of lesions looks like a word
-_LIKELY, _SURE_BY_THE_FRAME, _SURE = 0.3, 0.8, 0.97
+_LIKELY, _PROBABLE, _SURE = 0.3, 0.8, 0.97
 _RIM, _BORDERLESS = 0.125, 0.9
 _SEARCHED_BSCANS = 9
 _LEAST_SURE_CELLS = 4
-_MORE_TEXT = 0.1
+_SMALL_PRINT = 0.003  # of the picture's area
+_MORE_TEXT = 0.1  # of a line's cells
 _MARGIN_CELLS = 1
 
 
@@ -105,7 +106,7 @@ def _retina(image: Image.Image) -> Mask:
     retina = retina * ndimage.binary_dilation(body, iterations=3)
     # A hole is a dark fovea or a glaring disc, unless it bears text and so is a label.
     holes, _ = ndimage.label(ndimage.binary_fill_holes(retina > 0.5) & (retina <= 0.5))
-    plain = (holes > 0) & ~np.isin(holes, holes[text > _SURE_BY_THE_FRAME])
+    plain = (holes > 0) & ~np.isin(holes, holes[text > _PROBABLE])
     retina[ndimage.binary_dilation(plain)] = 1
     box = 0, 0, small.width / CELL, small.height / CELL
     return resized(retina, image.size, box) > 0.5
@@ -132,12 +133,16 @@ def _lines(text: Array, has_border: bool) -> Iterator[tuple[tuple[slice, slice],
     """Yield the box of each stretch of likely text that has sure cells, and those cells' x, y."""
     # A mistake may hide the disc or a lesion, so it takes much to blank the retina. But with no
     # border to print on, devices print along the frame, where coarse grain can obscure text.
-    is_sure = text > (_SURE if has_border else _SURE_BY_THE_FRAME)
+    is_sure = text > (_SURE if has_border else _PROBABLE)
     rim = 1 + int(_RIM * min(text.shape))
     is_sure[rim:-rim, rim:-rim] = text[rim:-rim, rim:-rim] > _SURE
     parts, _ = ndimage.label(text > _LIKELY)
     for number, (rows, columns) in enumerate(ndimage.find_objects(parts), 1):
-        cells = np.argwhere((parts[rows, columns] == number) & is_sure[rows, columns])
+        part = parts[rows, columns] == number
+        # Small print is harder to be sure of, and blanking it hides little.
+        is_small = part.size < _SMALL_PRINT * text.size
+        found = text[rows, columns] > _PROBABLE if is_small else is_sure[rows, columns]
+        cells = np.argwhere(part & found)
         if len(cells) >= _LEAST_SURE_CELLS:
             yield (rows, columns), cells[:, ::-1] + (columns.start, rows.start)
 

@@ -56,7 +56,7 @@ def train_blanking(
         )
         loss = (errors[:, 0] * judged[:, None, None]).mean() + 2 * errors[:, 1].mean()
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
         losses.append(loss.item())
     tensors = {name: value.contiguous() for name, value in network.state_dict().items()}
