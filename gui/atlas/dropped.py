@@ -25,13 +25,16 @@ class Dropped:
 def sort_out(paths: list[Path], progress: Progress) -> Dropped:
     """Look into each file as far as is needed. What is nothing else counts as a section."""
     from ...core.io.alignment_files import ALIGNMENT_SUFFIXES, read_series
+    from ...core.io.images.folders import image_of, is_zarr
     from ...core.io.points import POINT_SUFFIXES
 
     found = Dropped()
-    for index, path in enumerate(map(absolute, paths)):
+    for index, path in enumerate(image_of(absolute(path)) for path in paths):
         progress(index / len(paths), path.name)
         kind = found.points if path.suffix.lower() in POINT_SUFFIXES else found.sections
-        if _is_atlas(path):
+        if is_zarr(path):
+            kind = found.sections
+        elif _is_atlas(path):
             kind = found.atlases
         elif path.suffix.lower() in ALIGNMENT_SUFFIXES:
             try:

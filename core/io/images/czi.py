@@ -18,9 +18,9 @@ _MOST_PLANES = 10_000
 
 
 def scene_names(path: Path) -> list[str]:
-    """Return an empty name for each scene."""
+    """Name each scene by its number in the file."""
     with open_czi(str(path)) as file:
-        return [""] * len(_scenes(file))
+        return [f"Scene {(number or 0) + 1}" for number, _ in _scenes(file)]
 
 
 def open_raster(path: Path, scene: int) -> Raster:
@@ -76,5 +76,9 @@ def open_raster(path: Path, scene: int) -> Raster:
 
 
 def _scenes(file: Any) -> list[tuple[int | None, Any]]:
-    scenes = sorted(file.scenes_bounding_rectangle_no_pyramid.items())
+    """Return each scene's number in the file, from 0, and its rectangle."""
+    # The library's public list refuses a file whose scene numbers have a gap, as when a scene was
+    # skipped in scanning or deleted later.
+    boxes = sorted(file._stats.sceneBoundingBoxes.items())
+    scenes = [(number, box.boundingBoxLayer0) for number, box in boxes]
     return scenes or [(None, file.total_bounding_rectangle_no_pyramid)]

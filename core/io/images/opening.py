@@ -1,5 +1,6 @@
 """Opens an image by its content, whatever its extension says."""
 
+import sys
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -10,15 +11,19 @@ import numpy as np
 from ...errors import InputError
 from ...project.item import Source
 from ...types import Array
+from .folders import is_zarr
 from .limits import Unreadable
 from .picture import Picture
 from .raster import Box, Level, Raster
-from .refusals import first_bytes, reading_privately
+from .refusals import BFCONVERT, first_bytes, reading_privately
 from .tiff import SIGNATURES
+
+_NEWEST_PYTHON = {"czi": (3, 13), "vsi": (3, 14)}
+"""The newest Python on which pyproject.toml installs a reader's library."""
 
 
 class Reader(Protocol):
-    """A module that reads one format. To add one, give its signature in `_reader`."""
+    """A module that reads one format. To add one, give its signature in `_format`."""
 
     def scene_names(self, path: Path) -> list[str]: ...
 
@@ -47,25 +52,42 @@ def scenes(path: Path) -> list[str]:
 
 
 def _reader(path: Path) -> Reader:
-    start = first_bytes(path)
-    if path.suffix.lower() in (".vsi", ".mrxs"):
-        raise Unreadable("Registra cannot read this scanner's format. Export it as OME-TIFF.")
-    if start.startswith(SIGNATURES):
-        name = "tiff"
-    elif start[128:132] == b"DICM":
-        name = "dicom"
-    elif start.startswith(b"ZISRAWFILE"):
-        name = "czi"
-    elif start.startswith(b"\xda\xce\xbe\x0a") or path.suffix.lower() == ".nd2":
-        name = "nikon"
-    elif start[:4] == b"\x70\0\0\0" and start[8:9] == b"\x2a":
-        name = "lif"
-    else:
-        name = "plain"
+    name = _format(path)
     try:
         return cast(Reader, import_module(f".{name}", __package__))
     except ImportError:
-        raise Unreadable('reading it needs an extra: pip install "registra[microscopy]".') from None
+        reason = 'reading it needs an extra: pip install "registra[microscopy]".'
+        reason += f" {BFCONVERT}"
+    if sys.version_info[:2] > (newest := _NEWEST_PYTHON.get(name, sys.version_info[:2])):
+        reason = (
+            f"the library that reads it has no build for Python 3.{sys.version_info[1]}."
+            f" Install Registra with Python 3.{newest[1]} to read it. {BFCONVERT}"
+        )
+    raise Unreadable(reason)
+
+
+def _format(path: Path) -> str:
+    """Return the name of the module that reads a file."""
+    if is_zarr(path):
+        return "ome_zarr"
+    start, suffix = first_bytes(path), path.suffix.lower()
+    if suffix in (".oir", ".oib", ".zvi", ".ims"):
+        raise Unreadable(f"Registra cannot read this format. {BFCONVERT}")
+    if suffix == ".vsi":
+        return "vsi"
+    if suffix == ".mrxs":
+        raise Unreadable("Registra cannot read this scanner's format. Export it as OME-TIFF.")
+    if start.startswith(SIGNATURES):
+        return "tiff"
+    if start[128:132] == b"DICM":
+        return "dicom"
+    if start.startswith(b"ZISRAWFILE"):
+        return "czi"
+    if start.startswith(b"\xda\xce\xbe\x0a") or suffix == ".nd2":
+        return "nikon"
+    if start[:4] == b"\x70\0\0\0" and start[8:9] == b"\x2a":
+        return "lif"
+    return "plain"
 
 
 def _as_channels(paths: tuple[Path, ...], rasters: list[Raster]) -> Raster:

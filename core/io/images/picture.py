@@ -1,7 +1,8 @@
 """A picture whose pixels are read when needed, at the resolution needed."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -65,7 +66,10 @@ class Picture:
         return tuple(name or f"Channel {number}" for number, name in enumerate(names, 1))
 
     def read(self, max_side: int | None = None, region: Region | None = None) -> Array:
-        """Return float32 (rows, columns, channels), from 0 to 1, the scene's brightest value.
+        """Return float32 (rows, columns, channels), from 0 to 1, the top of the scene's range.
+
+        Stray bright pixels are clipped. Burnt-in overlays and fill values far beyond the range
+        become background.
 
         Parameters
         ----------
@@ -74,13 +78,21 @@ class Picture:
         region
             The part to read, cut down to what lies within the picture.
         """
-        pixels = self.values(max_side, region)
+        return self._shades(max_side, region, keep_marks=False)
+
+    def values(self, max_side: int | None = None, region: Region | None = None) -> Array:
+        """Return the file's own values, shaped as `read`'s and unclipped, to measure intensity."""
+        return self._resampled(max_side, region, Tones.cleaned)
+
+    def _shades(self, max_side: int | None, region: Region | None, keep_marks: bool) -> Array:
+        pixels = self._resampled(max_side, region, partial(Tones.limited, keep_marks=keep_marks))
         pixels -= self._tones.low
         pixels /= self._tones.high - self._tones.low
         return np.clip(pixels, 0, 1, out=pixels)
 
-    def values(self, max_side: int | None = None, region: Region | None = None) -> Array:
-        """Return what `read` does, but in the file's own units, for measuring intensity."""
+    def _resampled(
+        self, max_side: int | None, region: Region | None, clean: Callable[[Tones, Array], Array]
+    ) -> Array:
         left, top, width, height = region or (0, 0, *self.size)
         right, bottom = min(left + width, self.size[0]), min(top + height, self.size[1])
         left, top = max(left, 0), max(top, 0)
@@ -95,7 +107,7 @@ class Picture:
         channels = len(self.channel_names)
         with reading_privately(self.path):
             check_size((*size, channels), MAX_DECODED_SAMPLES)
-            return resampled(level, box.tolist(), size, channels, self._tones.cleaned)
+            return resampled(level, box.tolist(), size, channels, partial(clean, self._tones))
 
     def stored(self) -> Array:
         """Return every pixel in the file's own number type, which is quick for many small files."""
@@ -118,27 +130,33 @@ class Picture:
 
         Colour keeps its balance. Other channels are each stretched, and tinted if several.
         """
-        pixels = self.read(max_side, region)
-        low, high = np.reshape(contrast, (2, 1)) if contrast else self._display_range
-        pixels -= low.astype(np.float32)
-        pixels /= np.maximum(high - low, 1e-6).astype(np.float32)
-        np.clip(pixels, 0, 1, out=pixels)
+        low, high, gain = (*contrast, 1.0) if contrast else self._automatic_contrast
+        pixels = _stretched(self._shades(max_side, region, keep_marks=True), low, high)
         if channel is not None and channel < pixels.shape[2]:
             pixels = pixels[..., channel : channel + 1]
         if pixels.shape[2] == 1:
             pixels = pixels.repeat(3, axis=2)
         elif not self.is_colour:
-            tints = np.resize(_CHANNEL_TINTS, (pixels.shape[2], 3)).astype(np.float32)
-            pixels = np.minimum(pixels @ tints, 1)
+            pixels = np.minimum(_tinted(pixels) * gain, 1)
         pixels *= 255
         pixels += 0.5
         return pixels.astype(np.uint8)
 
     @cached_property
-    def _display_range(self) -> tuple[Array, Array]:
+    def _automatic_contrast(self) -> tuple[Array, Array, float]:
+        """Return each channel's black and white, and a gain that keeps their sum below white."""
         pixels = self.read(512)
-        high = np.percentile(pixels, 99.8, axis=None if self.is_colour else (0, 1))
-        return np.zeros(1, np.float32), np.atleast_1d(np.where(high > 0, high, 1))
+        axis = None if self.is_colour else (0, 1)
+        darkest, high = np.percentile(pixels, [0.5, 99.8], axis=axis)
+        high = np.where(high > 0, high, 1)
+        if self.is_colour:
+            return np.zeros_like(high), high, 1.0
+        darkest = np.where(darkest < 0.999 * high, darkest, 0)
+        if pixels.shape[2] == 1:
+            # A lone channel keeps its zero, unless that would leave over half of the greys unused.
+            return np.maximum(2 * darkest - high, 0), high, 1.0
+        summed = _tinted(_stretched(pixels, darkest, high))
+        return darkest, high, 1 / max(float(np.percentile(summed, 99)), 1)
 
     @cached_property
     def _tones(self) -> Tones:
@@ -161,3 +179,15 @@ class Picture:
         finest, *coarser = self._raster.levels
         enough = [level for level in coarser if level.size[0] + 1 >= finest.size[0] * scale]
         return min(enough, key=lambda level: level.size[0], default=finest) if scale < 1 else finest
+
+
+def _stretched(pixels: Array, low: Array | float, high: Array | float) -> Array:
+    """Map `low` to 0 and `high` to 1, in place."""
+    pixels -= np.asarray(low, np.float32)
+    pixels /= np.maximum(np.subtract(high, low), 1e-6).astype(np.float32)
+    return np.clip(pixels, 0, 1, out=pixels)
+
+
+def _tinted(pixels: Array) -> Array:
+    """Add up channels as RGB, each in a colour of its own."""
+    return pixels @ np.resize(_CHANNEL_TINTS, (pixels.shape[2], 3)).astype(np.float32)

@@ -13,6 +13,9 @@ from .limits import MAX_CHANNELS, Unreadable
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom. The last two are one past the end."""
 
+NOT_SCENES = ("label", "macro", "thumbnail", "overview", "map", "label image", "macro image")
+"""What slide scanners call the pictures that show no specimen."""
+
 _BAND_SAMPLES = 8_000_000
 
 

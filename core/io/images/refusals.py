@@ -10,6 +10,9 @@ from pathlib import Path
 from ...errors import Cancelled, InputError, RegistraError
 from .limits import Unreadable
 
+# Without -noflat, every level of a pyramid would become a scene of its own.
+BFCONVERT = "Bio-Formats can convert it: bfconvert -noflat -bigtiff FILE OUT.ome.tif"
+
 # These libraries quote header fields, a patient's name among them, in their logs and warnings.
 for _library in ("eyepy", "liffile", "nd2", "PIL", "pydicom", "tifffile"):
     logging.getLogger(_library).propagate = False

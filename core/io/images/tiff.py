@@ -12,12 +12,11 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from ...types import MAX_SIDE, Array
 from . import tiff_metadata
 from .limits import MAX_DECODED_SAMPLES, MAX_STREAMED_SAMPLES, Unreadable, check_size
-from .raster import Box, Level, Raster, mean_of, upright
+from .raster import NOT_SCENES, Box, Level, Raster, mean_of, upright
 from .refusals import chosen
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
-_NOT_SCENES = ("label", "macro", "thumbnail", "overview", "map", "label image", "macro image")
 _MOST_UNNAMED_CHANNELS = 4
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
@@ -74,7 +73,7 @@ def _scenes(file: tifffile.TiffFile) -> list[int]:
     scenes = [
         index
         for index, series in enumerate(file.series)
-        if series.name.lower() not in _NOT_SCENES and not (index and series.keyframe.is_reduced)
+        if series.name.lower() not in NOT_SCENES and not (index and series.keyframe.is_reduced)
     ]
     if not file.series:
         raise Unreadable("it is cut off or damaged.")
@@ -88,7 +87,7 @@ def _levels(file: tifffile.TiffFile, index: int) -> list[tuple[int, int, Any]]:
     members = [index]
     for series in file.series[index + 1 :]:
         page = series.keyframe
-        if not page.is_reduced or series.name.lower() in _NOT_SCENES:
+        if not page.is_reduced or series.name.lower() in NOT_SCENES:
             break
         alike = (series.axes, series.dtype) == (finest.axes, finest.dtype)
         if not alike or abs(page.imagewidth / aspect - page.imagelength) > 2:
@@ -116,9 +115,9 @@ class _LevelReader:
         alphas = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
         extra = page.extrasamples
         is_colour = page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-        # In ImageJ a palette is only a way to look at measured values.
+        # For ImageJ and Bio-Formats, a palette is only a way to look at measured values.
         self._uses_palette = page.photometric == PHOTOMETRIC.PALETTE and not (
-            series.parent.is_imagej and _is_ramp(page.colormap)
+            (series.parent.is_imagej or series.parent.is_ome) and _is_ramp(page.colormap)
         )
         is_colour &= self._uses_palette or page.photometric != PHOTOMETRIC.PALETTE
         self.has_alpha = groups == 1 and len(extra) == 1 and extra[0] in alphas

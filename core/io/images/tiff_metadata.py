@@ -25,7 +25,7 @@ def pixel_um(file: TiffFile, series_index: int) -> float | None:
         ]
         return pixel_size(*sides)
     page: Any = file.series[series_index].keyframe
-    if file.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*\.?\d+)", page.description)):
+    if page.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*\.?\d+)", page.description)):
         return pixel_size(float(found[1]), None)
     ratios = [page.tags.valueof(f"{axis}Resolution") for axis in "XY"]
     if not all(isinstance(ratio, tuple) and len(ratio) == 2 and all(ratio) for ratio in ratios):

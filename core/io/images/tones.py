@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ...types import Array, Mask
+from .extremes import Extremes
 from .limits import Unreadable
 
 _FLAT = 0.03
@@ -17,6 +18,7 @@ class Tones:
 
     low: float
     high: float
+    extremes: Extremes
     background: Array
     has_alpha: bool
     is_grey: bool
@@ -34,22 +36,42 @@ class Tones:
         if not known.any():
             raise Unreadable("all of its pixels are transparent or not numbers.")
         values = colours if known.all() else colours[known]
-        low, high = min(float(values.min()), 0.0), float(values.max())
-        high = high if high > low else low + 1
         is_grey = is_rgb and all(np.array_equal(values[..., 0], values[..., i]) for i in (1, 2))
+        extremes = Extremes.of(colours, known, is_rgb)
+        low, high = float(extremes.lowest.min()), float(extremes.highest.max())
+        high = high if high > low else low + 1
+        if extremes.has_marks and (unmarked := known & ~extremes.marks(colours).any(axis=2)).any():
+            known = unmarked
         background = np.full(colours.shape[2], low)
         if not known.all():
-            background = low + (high - low) * _background((colours - low) / (high - low), known)
-        return cls(low, high, background.astype(np.float32), has_alpha, is_grey)
+            shades = (np.clip(colours, low, high, dtype=np.float32) - low) / (high - low)
+            background = low + (high - low) * _background(shades, known)
+        return cls(low, high, extremes, background.astype(np.float32), has_alpha, is_grey)
 
     def cleaned(self, pixels: Array) -> Array:
         """Return stored pixels with their holes filled, and a grey picture's copies dropped."""
+        colours = self._filled(pixels)
+        return colours[..., :1] if self.is_grey else colours
+
+    def limited(self, pixels: Array, keep_marks: bool) -> Array:
+        """Return what `cleaned` does, within the range. Marks become background unless kept.
+
+        This comes before any resampling, which would spread an extreme value over its neighbours.
+        """
+        colours, extremes = self._filled(pixels), self.extremes
+        if extremes.has_marks and not keep_marks:
+            colours = np.where(extremes.marks(colours), self.background, colours)
+        if extremes.has_marks or colours.max() > extremes.highest.min() or colours.min() < self.low:
+            colours = np.clip(colours, extremes.lowest, extremes.highest, dtype=np.float32)
+        return colours[..., :1] if self.is_grey else colours
+
+    def _filled(self, pixels: Array) -> Array:
         colours = pixels[..., :-1] if self.has_alpha else pixels
         if colours.dtype.kind == "f" and not (finite := np.isfinite(colours)).all():
             colours = np.where(finite, colours, self.background)
         if self.has_alpha and (alpha := pixels[..., -1:]).min() < 1:
             colours = colours * alpha + self.background * (1 - alpha)
-        return colours[..., :1] if self.is_grey else colours
+        return colours
 
 
 def _background(colours: Array, known: Mask) -> Array:

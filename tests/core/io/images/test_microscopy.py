@@ -100,9 +100,25 @@ def test_nd2_positions_through_a_stand_in_for_the_library(greys, tmp_path, monke
     np.testing.assert_array_equal(picture.values(), np.dstack([greys, greys // 2]) * 2.5)
 
 
-def test_the_missing_extra_is_named(tmp_path, monkeypatch):
+def test_a_czi_with_a_gap_in_its_scene_numbers(greys, tmp_path):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    with czi.create_czi(str(path := tmp_path / "a.czi")) as file:
+        for scene in (1, 2, 5):
+            file.write(greys[..., None] + scene, (scene * 20, 0), scene=scene)
+    assert scenes(path) == ["Scene 2", "Scene 3", "Scene 6"]
+    for index, scene in enumerate((1, 2, 5)):
+        values = open_image(Source(path=path, scene=index)).values()
+        np.testing.assert_array_equal(values[..., 0], greys + scene)
+
+
+@pytest.mark.parametrize(
+    ("python", "advice"),
+    [((3, 13), r"registra\[microscopy\]"), ((3, 14), r"Python 3\.14.*Python 3\.13.*-noflat")],
+)
+def test_a_missing_library_comes_with_advice_that_works(python, advice, tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "registra.core.io.images.czi", raising=False)
     monkeypatch.setitem(sys.modules, "pylibCZIrw.czi", None)
+    monkeypatch.setattr("registra.core.io.images.opening.sys", SimpleNamespace(version_info=python))
     (path := tmp_path / "a.czi").write_bytes(b"ZISRAWFILE")
-    with pytest.raises(InputError, match=r"a\.czi: .*registra\[microscopy\]"):
+    with pytest.raises(InputError, match=rf"a\.czi: .*{advice}"):
         open_image(path)

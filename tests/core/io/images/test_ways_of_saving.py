@@ -90,6 +90,9 @@ GREY = {
     "imagej green": tiff(
         same, imagej=True, colormap=np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
     ),
+    "bio-formats green": tiff(
+        same, ome=True, colormap=np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
+    ),
     "unnamed stack": tiff(lambda a: np.stack([a] * 6), metadata=None),
     "later times": tiff(lambda a: np.stack([a, a[::-1]]), imagej=True, metadata={"axes": "TYX"}),
 }
