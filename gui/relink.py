@@ -81,7 +81,8 @@ class SourceWatch(QObject):
         for field, source in sources_of(item).items():
             alone = item.model_copy(update=dict.fromkeys(self._sources, source))
             if source_problem(alone):
-                ask = dialogs.choose_file if source.path.suffix else dialogs.choose_folder
+                is_folder = source.path.suffix.lower() in ("", ".zarr")
+                ask = dialogs.choose_folder if is_folder else dialogs.choose_file
                 if path := ask(self._tab, f"Where is {source.path.name}?"):
                     self._link(item, field, path)
                 return

@@ -151,8 +151,10 @@ def _digest_if_readable(source: Source) -> str:
 
 def _files_in(folder: Path) -> list[Path]:
     """List a folder's B-scans. Notes and a file manager's own files are no part of the scan."""
-    from ..io.images.folders import SUFFIXES, visible_files
+    from ..io.images.folders import SUFFIXES, is_zarr, visible_files, zarr_files
 
+    if is_zarr(folder):
+        return zarr_files(folder)
     return [file for file in visible_files(folder) if file.suffix.lower() in SUFFIXES]
 
 

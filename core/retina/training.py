@@ -177,5 +177,6 @@ def labelled_files(folder: Path) -> list[tuple[Path, Path]]:
 
 def read_label(path: Path) -> Mask:
     """Return the vessels of a label image: the fewer of its bright and its dark pixels."""
-    marked: Mask = open_image(path).read()[..., :3].max(axis=2) > 0.5
+    values = open_image(path).values()[..., :3].max(axis=2)
+    marked: Mask = values > values.max() / 2
     return marked if marked.mean() < 0.5 else ~marked
