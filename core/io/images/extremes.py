@@ -18,8 +18,10 @@ _SAMPLE_SIDE = 512
 _BULK_PERCENT = 99.8
 # These two are multiples of the height of the bulk's top above the picture's darkest values.
 _MARK_HEIGHT, _STRAY_HEIGHT = 3, 4
-_FLAT_SHARE = 0.3
+_FLAT_SHARE = 0.15
 """Of a mark's pixels, this many have one value. The others are its soft edges."""
+_FEWEST_LEVELS = 100
+"""Over fewer grey levels than this, any picture has many pixels of one value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,11 @@ class Extremes:
         return bool(np.isfinite([self.floor, self.ceiling]).any())
 
     def marks(self, colours: Array) -> Mask:
-        """Return where each channel of some stored pixels is a mark."""
-        return np.asarray((colours < self.floor) | (colours > self.ceiling))
+        """Return where each channel of some stored pixels is a mark, or a mark's soft edge."""
+        marks = (colours < self.floor) | (colours > self.ceiling)
+        # A lone pixel has no edge. The two even-sized filters' offsets cancel.
+        solid = ndimage.minimum_filter(marks, (2, 2, 1))
+        return np.asarray(marks | ndimage.maximum_filter(solid, (4, 4, 1), origin=(-1, -1, 0)))
 
 
 def _limits(darkest: Array, brightest: Array, known: Mask) -> tuple[float, float, float, float]:
@@ -65,7 +70,7 @@ def _limits(darkest: Array, brightest: Array, known: Mask) -> tuple[float, float
     lowest, floor = 0.0, -np.inf
     if darkest.min(where=known, initial=0) < 0:
         depth, mark_depth = _upper_limits(-darkest.astype(float), known)
-        lowest, floor = min(-depth, 0), -mark_depth
+        lowest, floor = min(-depth, 0), min(-mark_depth, 0)
         known = known & (darkest >= floor)
     highest, ceiling = _upper_limits(brightest, known)
     return lowest, max(highest, lowest), floor, ceiling
@@ -81,21 +86,23 @@ def _upper_limits(plane: Array, known: Mask) -> tuple[float, float]:
         return highest, ceiling
     sample = np.where(own, plane[::step, ::step], 0).astype(float)
     base, top = np.percentile(sample[own], [5, _BULK_PERCENT])
+    has_marks = False
     # A stray may outshine the marks, so they are also sought at the top of the bulk.
     for peak in (highest, top):
-        halfway = (base + peak) / 2
-        bright = own & (sample > halfway)
-        # Where pale glass fills the picture, its last few levels are no gap.
-        if halfway >= ceiling or peak - base < abs(peak) / 4 or not _is_flat(sample[bright]):
+        bright = own & (sample > (base + peak) / 2)
+        if not _is_flat(sample[bright]) or peak - base < _FEWEST_LEVELS * _level(sample[own]):
             continue
-        rest = own & ~ndimage.maximum_filter(bright, 5)
-        if not rest.any():
-            continue
-        rest_top = np.percentile(sample[rest], _BULK_PERCENT)
-        if peak - base > _MARK_HEIGHT * (rest_top - base) and _has_detail(sample, rest):
-            own, top, ceiling = rest, rest_top, float(halfway)
-    reach = min(base + _STRAY_HEIGHT * (top - base), ceiling)
-    if highest > reach and (ceiling < np.inf or _has_detail(sample, own & (sample <= reach))):
+        # A drawn mark's edge is narrow, and a speck that is out of focus has a halo.
+        for margin in (2, 7):
+            rest = own & ~ndimage.maximum_filter(bright, 2 * margin + 1)
+            rest_top = np.percentile(sample[rest], _BULK_PERCENT) if rest.any() else peak
+            if peak - base > _MARK_HEIGHT * (rest_top - base) and _has_detail(sample, rest):
+                own, top, has_marks = rest, rest_top, True
+                break
+    reach = base + _STRAY_HEIGHT * (top - base)
+    if has_marks:
+        highest = ceiling = float(sample[own & (sample <= reach)].max())
+    elif highest > reach and _has_detail(sample, own & (sample <= reach)):
         highest = float(values[values <= reach].max())
     return highest, ceiling
 
@@ -105,6 +112,11 @@ def _is_flat(values: Array) -> bool:
         return False
     usual = np.percentile(values, [40, 70, 100], method="lower")
     return bool(max(np.mean(values == value) for value in usual) >= _FLAT_SHARE)
+
+
+def _level(values: Array) -> float:
+    """Return the smallest step between two of the values."""
+    return float(np.diff(np.unique(values)).min(initial=np.inf))
 
 
 def _has_detail(sample: Array, where: Mask) -> bool:

@@ -53,7 +53,7 @@ def test_the_range_the_look_and_the_tissue_are_the_clean_pictures(way, section, 
     spoiled, clean, same = (
         open_image(tmp_path / "a.tif"),
         Picture.of_array(section),
-        pixels == section,
+        ndimage.minimum_filter(pixels == section, 3),
     )
     np.testing.assert_allclose(spoiled.read()[same], clean.read()[same], atol=0.01)
     np.testing.assert_allclose(spoiled.rgb()[same], clean.rgb()[same], atol=8)
@@ -66,6 +66,15 @@ def test_a_scale_bar_is_shown_but_is_no_tissue(section):
     picture = Picture.of_array(painted(section, BAR, 65535))
     assert picture.rgb()[BAR].min() == 255
     assert picture.read()[BAR].max() < 0.05
+    soft = painted(painted(section, np.s_[279:291, 259:391], 2000), BAR, 65535)
+    assert Picture.of_array(soft).read()[275:].max() < 0.05
+
+
+def test_specks_with_halos_do_not_darken_the_picture(section):
+    halos = ndimage.gaussian_filter(specks(section * 0, 2e-4, 1).astype(float), 2) * 4e6
+    spoiled = Picture.of_array(np.minimum(section + halos, 65535).astype(np.uint16))
+    clear = halos < 1
+    assert spoiled.rgb()[clear].mean() > 0.8 * Picture.of_array(section).rgb()[clear].mean()
 
 
 def test_a_bar_in_a_dim_channel_does_not_hide_it(section):
@@ -78,7 +87,8 @@ def test_bright_things_on_blank_glass_are_the_picture(section):
     small = noise.copy()
     small[:50, :50] = section[125:175, 175:225]
     silhouette = np.where(section > 300, 65535, noise[:300, :400]).astype(np.uint16)
-    for pixels in (small, silhouette, (section > 3000).astype(np.uint8)):
+    dim = (ndimage.gaussian_filter((section > 2600) * 30.0, 1) + section / 400).astype(np.uint8)
+    for pixels in (small, silhouette, dim, (section > 3000).astype(np.uint8)):
         read = Picture.of_array(pixels).read()[..., 0]
         np.testing.assert_allclose(read, pixels / pixels.max(), atol=1e-6)
 
