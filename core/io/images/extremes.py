@@ -111,7 +111,8 @@ def _is_flat(values: Array) -> bool:
     if not values.size:
         return False
     usual = np.percentile(values, [40, 70, 100], method="lower")
-    return bool(max(np.mean(values == value) for value in usual) >= _FLAT_SHARE)
+    repeats = max(np.count_nonzero(values == value) for value in usual)
+    return bool(repeats >= max(_FLAT_SHARE * values.size, 4))
 
 
 def _level(values: Array) -> float:

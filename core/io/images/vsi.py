@@ -119,7 +119,7 @@ def _tile_origin(slide: Any, name: str) -> Array:
     for image in _find(slide.metadata, _IMAGES, _IMAGE):
         origin = re.findall(r"-?\d+", _text(image, _FRAME, _TILES, _TILE_ORIGIN))
         if origin and _text(image, _PROPERTIES, _NAME) == name:
-            return np.minimum(np.array(origin[:2], int), 0)
+            return np.array([min(int(number), 0) for number in origin[:2]])
     return np.zeros(2, int)
 
 
