@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from PIL import Image
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -35,6 +36,16 @@ def blobs(path, *centres):
     mask = sum(np.hypot(x - centre, y - 60) < 35 for centre in centres)
     Image.fromarray((200 * mask).astype(np.uint8)).save(path)
     return path
+
+
+def test_a_dropped_ome_zarr_folder_is_one_section(tab, drop, tmp_path):
+    multiscale = {"axes": [{"name": "y"}, {"name": "x"}], "datasets": [{"path": "0"}]}
+    path = tmp_path / "s1.ome.zarr"
+    group = zarr.create_group(path, attributes={"ome": {"multiscales": [multiscale]}})
+    with Image.open(blobs(tmp_path / "a.png", 150)) as image:
+        group.create_array("0", data=np.asarray(image))
+    drop(path)
+    assert [section.source.path for section in tab.document.committed.sections] == [path]
 
 
 def test_an_atlas_and_a_folder_dropped_together_are_told_apart(tab, drop, example, tmp_path):
