@@ -134,7 +134,7 @@ def _notes(
     known = {specimen.name for specimen in project.specimens}
     if options.name is None:
         return [
-            f'These sections are a new specimen, "{each.name}". --specimen NAME adds them to another.'
+            f'These sections are a new specimen, "{each.name}". --specimen adds them to another.'
             for each in specimens
             if known and each.name not in known
         ]
