@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from ..project.item import Status, Verdict
 from ..project.section import Section
 from ..types import Array
+from .doubts import DOUBTFUL, scale_doubts, tick_doubts
 from .matcher.search import RIVAL_RADII, distinct
 from .volume import Atlas
 from .warp import Fitted
@@ -18,8 +19,6 @@ TRUSTED = 0.8
 _MOST_MISFIT = 0.12
 _LEAST_OUTLINE = 0.33
 """Another organ's texture can pass for some corner of an atlas, but seldom its outline too."""
-_PLAUSIBLE_SCALES = (0.6, 1.45)
-"""A specimen's size over the atlas's. Paraffin shrinks tissue by a third; little swells it."""
 
 
 def chance_of_first(odds: Array, separations: Array) -> float:
@@ -35,20 +34,14 @@ def doubts_about(fitted: Fitted, section: Section, atlas: Atlas) -> list[str]:
         doubts.append(f"{fitted.misfit_share:.0%} of the tissue does not fit this plane.")
     elif fitted.outline_share < _LEAST_OUTLINE:
         doubts.append("Little of its outline follows the atlas's. Is it torn, or another organ?")
-    if section.pixel_um and atlas.calibrated:
-        scale = section.pixel_um / fitted.transform.plane.pixel_um()
-        if not _PLAUSIBLE_SCALES[0] < scale < _PLAUSIBLE_SCALES[1]:
-            doubts.append(
-                f"At {section.pixel_um:g} µm a pixel, the section would be {scale:.2g} times the "
-                "atlas's size. Check the pixel size and the plane."
-            )
-    return doubts
+    doubts += scale_doubts(section, atlas, fitted.transform.plane)
+    return doubts + tick_doubts(section, atlas, fitted.transform, fitted.size)
 
 
 def verdict(confidence: float, doubts: Sequence[str], notes: Sequence[str] = ()) -> Verdict:
     """Combine a match's confidence with doubts, which forbid `ok`, and notes, which do not."""
     if doubts:
-        confidence = min(confidence, 0.5)
+        confidence = min(confidence, DOUBTFUL)
     elif confidence < TRUSTED:
         doubts = ["No plane matches clearly. Compare the candidates, or tick what you can see."]
     status: Status = "check" if doubts else "ok"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..geometry.stages import Plane
 from ..project.section import Orientation
 from ..types import Array
 from .volume import Atlas
@@ -52,3 +53,13 @@ def cross(first: Array, second: Array) -> Array:
     """Return the cross product of two vectors, ten times faster than NumPy's general one."""
     (a, b, c), (x, y, z) = first.tolist(), second.tolist()
     return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
+
+
+def laid_in(plane: Plane, normal: Array, depth: float) -> Plane:
+    """Project a plane into the one where `normal . point = depth`."""
+    matrix = plane.array()
+    flattened = matrix - np.outer(normal, normal @ matrix - (0, 0, depth))
+    # A plane at right angles has no projection, but any start will do for one so wrong.
+    if abs(plane.normal() @ normal) < 0.1:
+        flattened[:, :2] = upright_axes(normal)[:2].T * np.linalg.norm(plane.across)
+    return Plane.of(flattened)

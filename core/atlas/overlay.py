@@ -12,6 +12,7 @@ from .pose import direction, nearest_view
 from .volume import NO_VOXEL_SIZE, Atlas
 
 _LONGEST_SIDE = 1000
+_UNMOVED = 0.01  # of the image's diagonal
 MISFIT_COLOUR = "#ff2d2d"
 
 
@@ -21,7 +22,7 @@ def overlay(section: Section, atlas: Atlas) -> Array:
 
     picture = open_image(section.source)
     size = picture.size
-    pixels = picture.rgb(_LONGEST_SIDE, channel=section.channel, contrast=section.contrast)
+    pixels = picture.rgb(_LONGEST_SIDE, channel=shown_channel(section), contrast=section.contrast)
     image = Image.fromarray(pixels).resize(samples_for(size, _LONGEST_SIDE))
     transform = section.transform()
     if transform is None:
@@ -50,6 +51,11 @@ def overlay(section: Section, atlas: Atlas) -> Array:
     return np.asarray(image)
 
 
+def shown_channel(section: Section) -> int | None:
+    """Return the channel that pictures of a section show. None combines them all."""
+    return section.channel if section.shown_channel is None else section.shown_channel
+
+
 def outline_colour(pixels: Array) -> str:
     """Return the colour in which outlines show best on a uint8 RGB picture."""
     return "#0050c8" if is_light(pixels) else "#35d0ff"
@@ -64,10 +70,20 @@ def is_light(pixels: Array) -> bool:
 
 
 def misfits(section: Section) -> list[Points]:
-    """Return closed outlines of what the automatic placement, if in force, could not fit."""
-    if section.automatic is None or section.manual is not None:
+    """Return closed outlines of what the automatic placement could not fit, unless it has moved."""
+    automatic = section.automatic
+    if automatic is None or automatic.transform is None or section.manual is not None:
         return []
-    return [np.array([*outline, outline[0]]) for outline in section.automatic.misfits if outline]
+    outlines = [np.array([*outline, outline[0]]) for outline in automatic.misfits if outline]
+    if not (section.is_corrected and section.size):
+        return outlines
+    before = automatic.transform
+    still_um = _UNMOVED * np.hypot(*section.size) * before.plane.pixel_um()
+    return [
+        outline
+        for outline in outlines
+        if np.linalg.norm(section.map(outline) - before(outline), axis=1).max() < still_um
+    ]
 
 
 def side_marks(plane: Plane, atlas: Atlas, size: Size) -> list[tuple[Points, str]]:

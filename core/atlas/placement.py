@@ -15,17 +15,21 @@ from ..geometry.stages import Plane
 from ..geometry.transform import Transform, flat_section
 from ..progress import Progress, portion, silent
 from ..project.item import Verdict
-from ..project.section import Candidate, Orientation, Placement, Section
-from ..types import XY
+from ..project.section import Candidate, Orientation, Placement, Section, Ticks
+from ..types import XY, Array, Mask, Size
 from . import confidence, stack
+from .doubts import broken_ticks, count_broken
+from .edits import with_transform
 from .learned.model import model_for
 from .matcher.bank import bank_of
+from .matcher.fit import Pins
 from .matcher.samples import Specimen
 from .matcher.search import Matcher, Matches, distinct
 from .normals import upright_axes
 from .pose import plane_at, pose_of
+from .refining import snap_plane
 from .sides import sided
-from .ticks import planes_holding, tick_evidence
+from .ticks import drawn_structures, planes_holding, tick_evidence
 from .tissue import LEAST_PIXELS, Tissue, section_tissue
 from .volume import NO_VOXEL_SIZE, Atlas
 from .warp import Fitted, finished
@@ -34,7 +38,8 @@ _MOST_CANDIDATES = 8
 _CANDIDATES_APART = 0.08
 _TELLS_NOTHING = -1.5
 """Below these log-odds for its best plane, an image yields to the ticks."""
-_CONTRADICTION = -2.5
+_RULED_OUT = 1000
+"""The log-odds that a plane loses by holding nothing of what is ticked as present."""
 
 
 @one_thread()
@@ -83,9 +88,14 @@ def place_tissue(
         return by_ticks
 
     planes = evidence.matches.planes()
-    order = np.argsort(-image_odds - tick_evidence(atlas, planes, section.ticks), kind="stable")
-    gaps = matcher.separations(evidence.matches.candidates[order.tolist()]).cpu().numpy()
-    order = order[distinct(gaps, _CANDIDATES_APART)[:_MOST_CANDIDATES]]
+    gaps = matcher.separations(evidence.matches.candidates).cpu().numpy()
+    ticks = _tick_odds(section, atlas, tissue.size, planes, image_odds, gaps)
+    order = np.argsort(-image_odds - ticks, kind="stable")
+    # The best plane for the ticks must be on offer, and so must the best for the picture.
+    broken = [count_broken(section, atlas, flat_section(planes[i]), tissue.size) for i in order]
+    offered = dict.fromkeys([order[0], order[np.argmin(broken)], image_odds.argmax(), *order])
+    order = np.array(list(offered))
+    order = order[distinct(gaps[np.ix_(order, order)], _CANDIDATES_APART)[:_MOST_CANDIDATES]]
     opinions = {"matcher": softmax(-evidence.column("behind")[order] / 10)}
     if model:
         opinions["cnn"] = softmax(evidence.column("cnn")[order])
@@ -101,7 +111,9 @@ def place_tissue(
     progress(0.9, "Warping")
     best = evidence.matches.of([order[0]])
     models = (model.name,) if model else ()
-    return _concluded(section, atlas, matcher, best, candidates, models, evidence.cnn_plane)
+    return _concluded(
+        section, atlas, matcher, best, candidates, ticks[order], models, evidence.cnn_plane
+    )
 
 
 @one_thread()
@@ -111,19 +123,30 @@ def reranked(
     progress: Progress = silent,
     orientation: Orientation | None = None,
 ) -> Placement:
-    """Weigh a section's candidates by its present ticks, and fit the winner if it is new."""
+    """Return the placement for a section's present ticks.
+
+    An `ok` placement that they bear out stays. Any other is searched for again, since its
+    candidates were found without them.
+    """
     previous = section.automatic
     if previous is None:
         raise FitError("The section has no candidates yet. Place it first.")
-    candidates = list(previous.candidates)
-    if not candidates or max(each.image_score for each in candidates) < _TELLS_NOTHING:
-        return place_section(section, atlas, orientation, progress)
-    ranked = _ranked(section, atlas, candidates)
-    if ranked[0].plane == candidates[0].plane:
-        return previous.replace(candidates=ranked)
-    matcher, specimen = Matcher(atlas, None), Specimen(tissue_to_fit(section))
-    best = matcher.refine(specimen, matcher.starts(specimen, [ranked[0].plane]), matcher.rounds[2:])
-    return _concluded(section, atlas, matcher, best, ranked, previous.models)
+    tissue = tissue_to_fit(section)
+    usable = previous.candidates and tissue.mask.sum() >= LEAST_PIXELS
+    if usable and previous.transform and previous.verdict.status == "ok":
+        matcher, specimen = Matcher(atlas, None), Specimen(tissue)
+        planes = [candidate.plane for candidate in previous.candidates]
+        image_odds = np.array([candidate.image_score for candidate in previous.candidates])
+        gaps = matcher.separations(matcher.starts(specimen, planes)).cpu().numpy()
+        ticks = _tick_odds(section, atlas, tissue.size, planes, image_odds, gaps)
+        ranked = _ranked(section, atlas, tissue.size, previous.candidates, ticks)
+        if (
+            ranked[0].plane == planes[0]
+            and not count_broken(section, atlas, previous.transform, tissue.size)
+            and chance_of_best(section, atlas, matcher, specimen, ranked) >= confidence.TRUSTED
+        ):
+            return previous.replace(candidates=ranked)
+    return place_tissue(tissue, section, atlas, orientation, progress)
 
 
 @one_thread()
@@ -137,15 +160,25 @@ def refine_from(
 ) -> Transform:
     """Snap a rough plane to the best fit near it: of the section, or of its tissue `within`.
 
+    The plane goes through the section's active landmarks, and holds its ticks if one nearby does.
     `keep_tilt` holds the cutting angle, as a section of a series needs.
     """
     tissue = tissue_to_fit(section, within)
     if tissue.mask.sum() < LEAST_PIXELS:
         raise FitError("There is too little tissue to fit. Correct the mask, or use landmarks.")
-    matcher, specimen = Matcher(atlas, None, portion(progress, 0, 0.8)), Specimen(tissue)
+    pairs = [] if within else [pair for pair in section.landmarks if pair.active]
+    pins = Pins(np.array([p.source for p in pairs]), np.array([p.target for p in pairs]))
+    matcher = Matcher(atlas, None, portion(progress, 0, 0.8), pins if pairs else None)
+    piece = next(
+        (i for i, p in enumerate(section.pieces) if within and p.outline == tuple(within)), None
+    )
+
+    def broken(transform: Transform) -> int:
+        refined = with_transform(section, transform, piece)
+        return count_broken(refined, atlas, refined.base or transform, tissue.size, exact=True)
+
     progress(0.8, "Refining")
-    nearby = matcher.around(specimen, matcher.starts(specimen, [plane]), keep_tilt)
-    return finished(matcher, nearby, in_plane=keep_tilt).transform
+    return snap_plane(matcher, Specimen(tissue), plane, broken, keep_tilt)
 
 
 def tissue_to_fit(section: Section, within: Sequence[XY] | None = None) -> Tissue:
@@ -187,8 +220,6 @@ def judged(
 ) -> Placement:
     """Return a fit as a placement, with its verdict."""
     doubts = [*doubts, *confidence.doubts_about(fitted, section, atlas)]
-    if tick_evidence(atlas, [fitted.transform.plane], section.ticks)[0] < _CONTRADICTION:
-        doubts.append("The plane that matches the picture disagrees with the ticks.")
     notes = [] if models else ["This atlas has no trained model, so the matcher worked alone."]
     if not atlas.calibrated:
         notes.append(NO_VOXEL_SIZE)
@@ -206,30 +237,75 @@ def _concluded(
     matcher: Matcher,
     best: Matches,
     candidates: Sequence[Candidate],
+    tick_odds: Array,
     models: tuple[str, ...],
-    cnn_plane: Plane | None = None,
+    cnn_plane: Plane | None,
 ) -> Placement:
     specimen = best.fitter.specimen
+    size = specimen.tissue.size
+    hand = partial(sided, atlas=atlas, size=size, flipped=section.flipped)
 
-    hand = partial(sided, atlas=atlas, size=specimen.tissue.size, flipped=section.flipped)
+    def broken(transform: Transform) -> int:
+        return count_broken(section, atlas, transform, size)
 
-    ranked = _ranked(section, atlas, [each.replace(plane=hand(each.plane)) for each in candidates])
+    handed = [each.replace(plane=hand(each.plane)) for each in candidates]
+    ranked = _ranked(section, atlas, size, handed, tick_odds)
     chance = chance_of_best(section, atlas, matcher, specimen, ranked)
     fitted = finished(matcher, best)
     plane = fitted.transform.plane
     plane = hand(stack.averaged(plane, cnn_plane, matcher, best) if cnn_plane else plane)
+    # The last fit must not leave the ticked structures that the candidate held.
+    if broken(fitted.transform.in_plane(plane)) > broken(flat_section(handed[0].plane)):
+        fitted = finished(matcher, best, in_plane=True)
+        plane = hand(fitted.transform.plane)
     fitted = replace(fitted, transform=fitted.transform.in_plane(plane))
     ranked[0] = ranked[0].replace(plane=plane)
     return judged(fitted, section, atlas, chance, models).replace(candidates=ranked)
 
 
-def _ranked(section: Section, atlas: Atlas, candidates: Sequence[Candidate]) -> list[Candidate]:
-    ticks = tick_evidence(atlas, [candidate.plane for candidate in candidates], section.ticks)
-    beliefs = softmax(ticks + [candidate.image_score for candidate in candidates])
+def _holds_any(section: Section, atlas: Atlas, size: Size, planes: Sequence[Plane]) -> Mask:
+    """Tell which planes hold something that is ticked as present. With no such tick, all do."""
+    present = Ticks(present=tuple(drawn_structures(atlas, section.ticks.present)))
+    lacked = (broken_ticks(atlas, present, flat_section(p), size, section.pieces) for p in planes)
+    return np.array([each != present or not present.present for each in lacked])
+
+
+def _tick_odds(
+    section: Section,
+    atlas: Atlas,
+    size: Size,
+    planes: Sequence[Plane],
+    image_odds: Array,
+    gaps: Array,
+) -> Array:
+    """Return what the ticks add to each plane's log-odds.
+
+    A plane that holds none of the present structures yields to any that holds one. Only against a
+    single tick, which may be the mistake, does the plane that the picture clearly shows stand.
+    """
+    evidence = tick_evidence(atlas, planes, section.ticks)
+    holds = _holds_any(section, atlas, size, planes)
+    if holds.all():
+        return evidence
+    evidence[~holds] = evidence[~holds].min()  # a near miss is no better than a far one
+    order = np.argsort(-image_odds, kind="stable")
+    chance = confidence.chance_of_first(image_odds[order], gaps[np.ix_(order, order)])
+    standing = holds.copy()
+    if len(drawn_structures(atlas, section.ticks.present)) == 1 and chance >= confidence.TRUSTED:
+        standing[order[0]] = True
+    return np.asarray(evidence - _RULED_OUT * (standing.any() & ~standing))
+
+
+def _ranked(
+    section: Section, atlas: Atlas, size: Size, candidates: Sequence[Candidate], tick_odds: Array
+) -> list[Candidate]:
+    odds = tick_odds + [candidate.image_score for candidate in candidates]
+    holds = _holds_any(section, atlas, size, [candidate.plane for candidate in candidates])
+    supports = softmax(tick_odds) * holds
     ranked = []
-    for candidate, belief, support in zip(candidates, beliefs, softmax(ticks), strict=True):
+    for candidate, belief, support in zip(candidates, softmax(odds), supports, strict=True):
         opinions = {name: value for name, value in candidate.opinions.items() if name != "ticks"}
-        if ticks.any():
+        if tick_odds.any():
             opinions["ticks"] = round(float(support), 3)
         ranked.append(candidate.replace(probability=belief, opinions=opinions))
     return sorted(ranked, key=lambda candidate: -candidate.probability)

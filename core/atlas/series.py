@@ -17,7 +17,7 @@ from ..types import Array, Mask
 from .confidence import TRUSTED
 from .matcher.samples import Specimen
 from .matcher.search import Matcher, Matches
-from .normals import upright_axes
+from .normals import laid_in
 from .placement import chance_of_best, judged, tissue_to_fit
 from .series_trend import Observation, Trend, fit_trend, shared_normal
 from .sides import mirrored, sided
@@ -161,7 +161,7 @@ def _in_series(
         )
 
     def in_plane(planes: Sequence[Plane], first_round: int = 2) -> Matches:
-        starts = matcher.starts(specimen, [_laid_in(plane, normal, depth) for plane in planes])
+        starts = matcher.starts(specimen, [laid_in(plane, normal, depth) for plane in planes])
         return matcher.refine(specimen, starts, matcher.rounds[first_round:], in_plane=True)
 
     # Across a symmetric atlas's midline, a section that is face down fits just as well mirrored.
@@ -197,13 +197,3 @@ def _in_series(
         doubts.append("It fits its own plane much better than the one that the series gives it.")
     fitted = finished(matcher, match, in_plane=True)
     return judged(fitted, section, atlas, chance, previous.models, doubts)
-
-
-def _laid_in(plane: Plane, normal: Array, depth: float) -> Plane:
-    """Project a plane into the one where `normal . point = depth`."""
-    matrix = plane.array()
-    flattened = matrix - np.outer(normal, normal @ matrix - (0, 0, depth))
-    # A plane at right angles has no projection, but any start will do for one so wrong.
-    if abs(plane.normal() @ normal) < 0.1:
-        flattened[:, :2] = upright_axes(normal)[:2].T * np.linalg.norm(plane.across)
-    return Plane.of(flattened)

@@ -7,6 +7,7 @@ on the cut's brightness, contrast and polarity. Both backgrounds become black, a
 scored, since empty slide always agrees with empty atlas.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..geometry.pixels import bounds, samples_for
 from ..geometry.resampling import resized
 from ..geometry.transform import Transform
 from ..progress import Progress, silent
+from ..project.section import Piece
 from ..types import Array, Mask, Size
 from .cut import Cut, background_level, cut_through
 from .pose import View, distance_range, pose_of
@@ -81,6 +83,7 @@ class Comparison:
         view: View | None = None,
         steps: int = 50,
         progress: Progress = silent,
+        pieces: Sequence[Piece] = (),
     ) -> tuple[Array, Array]:
         """Slide a placement through the whole atlas, and return the distances and their SSIM.
 
@@ -92,7 +95,7 @@ class Comparison:
         offsets = np.abs(reach) ** 1.5 * np.where(reach < 0, min(low, 0), max(high, 0))
         offsets = np.unique(offsets)
         along = np.eye(3)[pose.view.axis]
-        at_pose = cut_through(atlas, transform, self.size, self.samples).voxels
+        at_pose = cut_through(atlas, transform, self.size, self.samples, pieces).voxels
         scores = []
         for index, offset in enumerate(offsets):
             progress(index / len(offsets), "Comparing along the axis")

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry.stages import Plane
+from ..geometry.transform import flat_section
 from ..progress import Progress, silent
 from ..project.section import Orientation, Ticks
 from ..types import Array
+from .doubts import broken_ticks
 from .learned.model import AtlasModel
 from .matcher.search import RIVAL_RADII, Matcher, Matches
 from .pose import standard_views, usual_orientation
-from .ticks import planes_holding
+from .ticks import drawn_structures, planes_holding
 from .tissue import Tissue
 from .volume import Atlas
 
@@ -79,6 +81,17 @@ def gather(
     matches = matcher.search(
         tissue, [(normals, offsets)] if len(offsets) else [], suggested, progress
     )
+
+    # A free fit may drift out of the planes that the ticks proposed.
+    best = flat_section(matches.planes()[0])
+    if (
+        drawn_structures(atlas, ticks.present)
+        and broken_ticks(atlas, ticks, best, tissue.size) != Ticks()
+    ):
+        held = matcher.fit_within(
+            matches.fitter.specimen, planes_holding(atlas, ticks, orientation, 6)
+        )
+        matches = matcher.merged([matches, held])
 
     scores = {name: values.cpu().numpy() for name, values in vars(matches.scores).items()}
     cnn = belief.score(matches.planes()) if belief else np.zeros_like(scores["total"])

@@ -18,8 +18,7 @@ _MISTAKES = 0.15
 """The share of ticks that are taken to be wrong. It bounds the harm that one can do."""
 _INDEPENDENT_TICKS = 4
 """Neighbouring structures appear together, so many ticks are worth less than their sum."""
-_TOLERANCE = 0.008
-"""How far a structure may lie from a plane and still show, as a share of the atlas's length."""
+_TOLERANCE = 0.008  # of the atlas's length
 _TRIED_PLANES = 3000
 
 
@@ -31,7 +30,12 @@ def tick_evidence(atlas: Atlas, planes: Sequence[Plane], ticks: Ticks) -> Array:
     """
     normals = np.array([plane.normal() for plane in planes]).reshape(-1, 3)
     offsets = np.array([plane.normal() @ plane.origin for plane in planes])
-    return _evidence(atlas, normals, offsets, ticks, _TOLERANCE * atlas.extent_um.max())
+    return _evidence(atlas, normals, offsets, ticks, tick_tolerance_um(atlas))
+
+
+def tick_tolerance_um(atlas: Atlas) -> float:
+    """Return how far a structure may lie from a plane and still show in its section."""
+    return float(_TOLERANCE * atlas.extent_um.max())
 
 
 def planes_holding(
@@ -114,6 +118,12 @@ def structure_points(atlas: Atlas, structure_id: int) -> Points | None:
     return np.asarray(
         samples["indices"][owners, np.arange(_POINTS)] * np.array(atlas.voxel_um, "f4")
     )
+
+
+def drawn_structures(atlas: Atlas, structure_ids: Sequence[int]) -> list[int]:
+    """Return those of the structures that have voxels in the atlas, each once."""
+    unique = dict.fromkeys(structure_ids)
+    return [each for each in unique if structure_points(atlas, each) is not None]
 
 
 def _clouds(atlas: Atlas, structure_ids: Sequence[int]) -> list[Points]:

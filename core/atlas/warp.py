@@ -9,7 +9,7 @@ from skimage.measure import approximate_polygon, find_contours
 from ..geometry.fuzzy import FuzzyWarp, Rules
 from ..geometry.stages import Affine
 from ..geometry.transform import Transform, flat_section
-from ..types import XY, Points
+from ..types import XY, Points, Size
 from .matcher.fit import Detail, radius_of
 from .matcher.search import Matcher, Matches, Round
 
@@ -29,6 +29,8 @@ class Fitted:
     misfit_share: float
     outline_share: float
     """How much of the section's edge lies on the atlas's surface."""
+    size: Size
+    """The section's width and height."""
 
 
 def finished(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitted:
@@ -48,7 +50,9 @@ def finished(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitted
     improved = bool(bent.scores.texture[0] > flat.scores.texture[0] * (1 + _LEAST_GAIN))
     chosen = bent if improved else flat
     transform = _warped(bent) if improved else flat_section(flat.planes()[0])
-    return Fitted(transform, *_misfits(chosen), float(match.scores.outline[0]))
+    return Fitted(
+        transform, *_misfits(chosen), float(match.scores.outline[0]), specimen.tissue.size
+    )
 
 
 def _cells(match: Matches, points: Points) -> Points:

@@ -24,6 +24,7 @@ class EvidenceStrip(QWidget):
         super().__init__()
         self._tab = tab
         self.candidates = CandidateStrip(tab)
+        self.title = QLabel()
         self.series = SeriesPlot(tab)
         self.orientation = choice_box("Which planes Place searches")
         self.orientation.setMinimumContentsLength(13)
@@ -40,9 +41,7 @@ class EvidenceStrip(QWidget):
             small.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(
-            self._panel(self.candidates, QLabel("Candidates"), self.train, self.orientation), 9
-        )
+        row.addWidget(self._panel(self.candidates, self.title, self.train, self.orientation), 9)
         self._series_panel = self._panel(self.series, self.is_series, refit)
         row.addWidget(self._series_panel, 5)
 
@@ -52,6 +51,8 @@ class EvidenceStrip(QWidget):
         project, atlas = tab.document.project, tab.atlas
         self.candidates.refresh()
         cards = self.candidates.cards
+        corrected = cards and tab.item and tab.item.is_corrected
+        self.title.setText("Candidates, before your corrections" if corrected else "Candidates")
         self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
         usual = usual_orientation(atlas) if atlas else "any"
         names = [f"Search {name}" for name in _ORIENTATIONS]

@@ -1,10 +1,12 @@
-"""The side page of a section's own settings: channel, contrast, pixel size and number."""
+"""The side page of a section's own settings: how it is shown, and what it is placed by."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSlider, QWidget
 
+from ...core.project.section import Section
 from ...core.types import XY
 from ..actions import button
 from ..widgets.controls import choice_box, set_choices
@@ -26,7 +28,8 @@ class ImagePage(QWidget):
         self.everywhere = QCheckBox("Same for every section")
         self.everywhere.setChecked(True)
         self.everywhere.setToolTip("Off, these settings go to the selected sections only")
-        self.channel = choice_box("The channel to show, and to place by")
+        self.shown_channel = choice_box("The channel to look at. It changes no result.")
+        self.channel = choice_box("The channel to place by. Choosing another places again.")
         self.black, self.white = (QSlider(Qt.Orientation.Horizontal) for _ in range(2))
         self.automatic = QPushButton("Automatic contrast")
         self.automatic.setToolTip("Contrast changes the picture only, never the placement")
@@ -40,21 +43,24 @@ class ImagePage(QWidget):
         form = QFormLayout(self)
         form.setContentsMargins(6, 6, 6, 6)
         form.addRow(self.everywhere)
-        for name, widget in (
-            ("Channel", self.channel),
-            ("Black", self.black),
-            ("White", self.white),
-            ("", self.automatic),
-            ("Pixel size", self.pixel_size),
-        ):
-            form.addRow(name, widget)
+        form.addRow(heading("Display"))
+        form.addRow("Show", self.shown_channel)
+        form.addRow("Black", self.black)
+        form.addRow("White", self.white)
+        form.addRow("", self.automatic)
+        form.addRow(heading("Placement"))
+        form.addRow("Place by", self.channel)
+        form.addRow("Pixel size", self.pixel_size)
         form.addRow(heading("This section"))
         form.addRow(self.facts)
         form.addRow("Number", self.number)
         form.addRow(button(tab.commands.split_slide))
 
+        self.shown_channel.activated.connect(
+            lambda row: self._set("Show a channel", shown_channel=row - 1 if row else None)
+        )
         self.channel.activated.connect(
-            lambda row: self._set("Choose the channel", channel=row - 1 if row else None)
+            lambda row: tab.placing.set_channel(self._chosen(), row - 1 if row else None)
         )
         for slider in (self.black, self.white):
             slider.setRange(0, _NOTCHES)
@@ -65,7 +71,7 @@ class ImagePage(QWidget):
             field.setKeyboardTracking(False)
             field.setMinimumWidth(80)
         self.pixel_size.valueChanged.connect(
-            lambda value: self._set("Set the pixel size", pixel_um=value or None)
+            lambda value: tab.placing.set_pixel_size(self._chosen(), value or None)
         )
         self.number.valueChanged.connect(self._numbered)
 
@@ -76,8 +82,13 @@ class ImagePage(QWidget):
         if section is None:
             return
         if picture:
-            names = ["All", *picture.channel_names]
-            set_choices(self.channel, names, 0 if section.channel is None else section.channel + 1)
+            names = picture.channel_names
+            as_placed = "All channels" if section.channel is None else "As placed"
+            for box, first, channel in (
+                (self.channel, "All channels", section.channel),
+                (self.shown_channel, as_placed, section.shown_channel),
+            ):
+                set_choices(box, [first, *names], 0 if channel is None else channel + 1)
         low, high = section.contrast or (0, 1)
         number = _NO_NUMBER if section.number is None else section.number
         for slider, level in ((self.black, low), (self.white, high)):
@@ -106,7 +117,9 @@ class ImagePage(QWidget):
             number = None if value == _NO_NUMBER else value
             self._tab.document.edit("Set the number", section.id, True, number=number)
 
+    def _chosen(self) -> Sequence[Section]:
+        return self._tab.items() if self.everywhere.isChecked() else self._tab.selected
+
     def _set(self, step: str, **fields: Any) -> None:
-        tab = self._tab
-        sections = tab.items() if self.everywhere.isChecked() else tab.selected
-        tab.document.edit_many(step, {section.id: fields for section in sections}, merge=True)
+        edits = {section.id: fields for section in self._chosen()}
+        self._tab.document.edit_many(step, edits, merge=True)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from ...core.atlas.overlay import shown_channel
 from ...core.atlas.volume import Atlas
 from ...core.geometry.pixels import bounds
 from ...core.progress import Progress
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _OVERVIEW_SIDE = 1100
 _Read = tuple["Picture", Array, "Tissue"]
+_Look = tuple[int | None, int | None, XY | None]
+"""The channel to find the tissue in, the channel to show, and the contrast."""
 
 
 class AtlasLoader(QObject):
@@ -80,7 +83,7 @@ class SectionLoader(QObject):
     Attributes
     ----------
     pixels
-        An RGB overview in the section's channel and contrast. None until it has been read.
+        An RGB overview in the section's shown channel and contrast. None until it has been read.
     problem
         Why the section could not be read.
     """
@@ -101,7 +104,7 @@ class SectionLoader(QObject):
         self._tissue: Tissue | None = None
         self._comparison: Comparison | None = None
         self._source: Hashable = None
-        self._look: tuple[int | None, XY | None] | None = None
+        self._look: _Look | None = None
         self._compared: Hashable = None
         self._reading = False
 
@@ -113,7 +116,7 @@ class SectionLoader(QObject):
             self._source = source
         if section is None or self.problem:
             return
-        if self._look != (section.channel, section.contrast) and not self._reading:
+        if self._look != _look_of(section) and not self._reading:
             self._read(section)
 
     @property
@@ -152,7 +155,7 @@ class SectionLoader(QObject):
             from ...core.io.images import open_image
 
             picture = known or open_image(section.source)
-            pixels = picture.rgb(_OVERVIEW_SIDE, None, section.channel, section.contrast)
+            pixels = picture.rgb(_OVERVIEW_SIDE, None, shown_channel(section), section.contrast)
             progress(0.5, "")
             # A channel that this section lacks is shown as all of them. Placing it says why not.
             channel = (
@@ -166,16 +169,22 @@ class SectionLoader(QObject):
             self._reading = False
             if self._tissue is not known_tissue:
                 self._compared = None
-            self._document.learn(section.id, size=result[0].size, pixel_um=result[0].pixel_um)
+            # A pixel size bears on a result's status and areas, so a look must not give it one.
+            pixel_um = None if section.base else result[0].pixel_um
+            self._document.learn(section.id, size=result[0].size, pixel_um=pixel_um)
             self.changed.emit()
 
         # One read at a time, or dragging the contrast would cancel each before it arrived.
-        self._look, self._reading = (section.channel, section.contrast), True
+        self._look, self._reading = _look_of(section), True
         self._worker.latest(id(self), job, done, self._fail)
 
     def _fail(self, error: Exception) -> None:
         self.problem, self._reading = self._worker.reason(error), False
         self.changed.emit()
+
+
+def _look_of(section: Section) -> _Look:
+    return section.channel, shown_channel(section), section.contrast
 
 
 def opened(link: AtlasLink, progress: Progress) -> Atlas:

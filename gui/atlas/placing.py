@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from ...core.atlas import edits
+from ...core.atlas.doubts import change_settings, scale_doubts
 from ...core.atlas.volume import Atlas
 from ...core.progress import Progress
 from ...core.project.project import AtlasLink
@@ -32,13 +33,15 @@ class Placing:
         self._turn: object = None  # stands for the fit of the series that is still wanted
         tab.document.replaced.connect(self._forget)
 
-    def place(self, sections: Sequence[Section]) -> None:
+    def place(
+        self, sections: Sequence[Section], name: str = "Place", step: Hashable = None
+    ) -> None:
         """Place sections one by one, and then, in a series, together."""
         tab, project = self._tab, self._tab.document.committed
         if (link := project.atlas) is None:
             dialogs.warn(tab, "Open an atlas first. “Get an atlas” in the Atlas menu helps.")
             return
-        step = object()
+        step = step or object()
 
         def job(item_id: str, progress: Progress) -> Results:
             from ...core.workflows import placed
@@ -50,14 +53,17 @@ class Placing:
             return [(section, placed(section, atlas, project.orientation, progress))]
 
         ids = [section.id for section in sections]
-        tab.worker.run_each("Place", ids, job, self._receiver("Place", link, step))
+        tab.worker.run_each(name, ids, job, self._receiver(name, link, step))
         if project.series:
-            self.fit_series("Place", step)
+            self.fit_series(name, step)
         if any(section.manual for section in sections):
             tab.document.notify("Your own placement stays in force. Reset takes the automatic one.")
 
     def refine(self) -> None:
-        """Snap the plane on show, or the chosen piece's, to the best fit nearby."""
+        """Snap the plane on show, or the chosen piece's, to the best fit nearby.
+
+        The fit honours the section's landmarks and ticks.
+        """
         tab, piece = self._tab, self._tab.piece
         section = tab.editable_item()
         start = section and (section.base or tab.starting_transform(section))
@@ -77,25 +83,66 @@ class Placing:
         self._run_first("Refine from here", job)
 
     def set_ticks(self, name: str, ticks: Ticks) -> None:
-        """Change the section's ticks, and re-rank its candidates within the same undo step."""
-        document, item = self._tab.document, self._tab.editable_item()
-        if item is None:
+        """Change the section's ticks, and place it by them within the same undo step."""
+        document, item, atlas = self._tab.document, self._tab.editable_item(), self._tab.atlas
+        if item is None or atlas is None:
             return
-        section, step = item.replace(ticks=ticks), object()
-        orientation = document.committed.orientation
-        document.commit(name, document.committed.with_items([section]), step)
+        step, orientation = object(), document.committed.orientation
+        ticked = change_settings(item, atlas, ticks=ticks)
+        document.commit(name, document.committed.with_items([ticked]), step)
+
+        def still_ticked() -> Section | None:
+            now = document.committed.find(item.id)
+            return now if isinstance(now, Section) and now.ticks == ticks else None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
             from ...core.atlas.placement import reranked
 
-            if document.committed.find(section.id) != section:  # ticked again, or undone
+            section = still_ticked()
+            if section is None or section.automatic is None:
                 return []
             after = section.replace(automatic=reranked(section, atlas, progress, orientation))
-            now = document.committed.find(section.id)
-            return [(section, after)] if isinstance(now, Section) and now.ticks == ticks else []
+            return [(section, after)] if still_ticked() else []
 
-        if section.automatic and not section.accepted:
+        def rejoin_series() -> None:
+            now = still_ticked()
+            if document.committed.series and now and now.base != ticked.base:
+                self.fit_series(name, step)
+
+        if ticked.automatic and not ticked.accepted:
             self._run_first(name, job, step)
+            self._tab.worker.after_jobs(name, rejoin_series)
+
+    def set_channel(self, sections: Sequence[Section], channel: int | None) -> None:
+        """Choose the channel to place by, and redo the results that rest on another.
+
+        Left alone, they would be mixed with the new channel by the next fit of the series.
+        """
+        name, document = "Place by a channel", self._tab.document
+        changed = [section for section in sections if section.channel != channel]
+        document.edit_many(name, {section.id: {"channel": channel} for section in changed})
+        self._place_again(name, changed)
+
+    def set_pixel_size(self, sections: Sequence[Section], pixel_um: float | None) -> None:
+        """Set the pixel size, and redo the results whose status it changes."""
+        name, document, atlas = "Set the pixel size", self._tab.document, self._tab.atlas
+        fields: dict[str, dict[str, object]] = {}
+        outdated = []
+        for section in sections:
+            fields[section.id] = {"pixel_um": pixel_um}
+            if atlas and section.base:
+                changed = change_settings(section, atlas, pixel_um=pixel_um)
+                fields[section.id] = {k: v for k, v in changed if v != getattr(section, k)}
+                if scale_doubts(section, atlas, section.base.plane):
+                    outdated.append(section)
+        document.edit_many(name, fields, merge=True)
+        self._place_again(name, outdated)
+
+    def _place_again(self, name: str, sections: Sequence[Section]) -> None:
+        if free := [
+            each for each in sections if each.automatic and not (each.is_held or each.excluded)
+        ]:
+            self.place(free, name, self._tab.document.history.last_step)
 
     def set_series(self, series: bool) -> None:
         """Say whether the sections are one specimen. If so, those already placed are fitted."""

@@ -125,13 +125,15 @@ class SimilarityPlot(_Plot):
         if not (atlas and transform and comparison and self.isVisible()):
             return
 
-        view = self._view()
+        view, pieces = self._view(), tab.item.pieces if tab.item else ()
 
         def show(curve: tuple[Array, Array]) -> None:
             self.curve.setData(curve[0] * _distance_axis(atlas)[0], curve[1])
 
         tab.worker.latest(
-            id(self), lambda p: comparison.by_distance(atlas, transform, view, progress=p), show
+            id(self),
+            lambda p: comparison.by_distance(atlas, transform, view, progress=p, pieces=pieces),
+            show,
         )
 
 

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from ...core.atlas.doubts import tick_doubts
 from ...core.atlas.structures import Structure, StructureTree
 from ...core.project.section import Ticks
 from ..widgets.controls import choice_box, side_by_side
@@ -95,7 +96,10 @@ class TicksPage(QWidget):
         elif ticks == Ticks():
             self.summary.setText("Tick a few that you are sure of. The rest count as unknown.")
         else:
-            self.summary.setText(f"{len(ticks.present)} present, {len(ticks.absent)} absent.")
+            lines = [f"{len(ticks.present)} present, {len(ticks.absent)} absent."]
+            if tab.item and tab.item.size and tab.atlas and tab.transform:
+                lines += tick_doubts(tab.item, tab.atlas, tab.transform, tab.item.size)
+            self.summary.setText(" ".join(lines))
 
     def reveal(self, structure: Structure) -> None:
         """Scroll to a structure, if it is listed."""

@@ -14,7 +14,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
 
 from ...core.atlas.cut import Cut, cut_through, voxel_samples
-from ...core.atlas.overlay import is_light, misfits, side_marks
+from ...core.atlas.overlay import is_light, misfits, shown_channel, side_marks
 from ...core.atlas.structures import Structure
 from ...core.geometry.pixels import samples_for
 from ...core.geometry.transform import Transform, flat_section
@@ -161,14 +161,14 @@ class Views(QSplitter):
     def _draw_section(self, section: Section, size: Size, pixels: Array) -> None:
         tab, canvas = self._tab, self.section_canvas
         canvas.set_message("")
-        canvas.set_extent(size, section.pixel_um)
         picture = tab.loader.picture
+        canvas.set_extent(size, section.pixel_um or (picture.pixel_um if picture else None))
         if picture and self._changes.any_in(SECTION, pixels):
             self._light = is_light(pixels)
             for view in (canvas, self.cut_canvas):
                 view.set_subject(tab.loader.tissue_bounds)
             canvas.set_image(SECTION, pixels, size)
-            look = section.channel, section.contrast
+            look = shown_channel(section), section.contrast
             canvas.show_detail(
                 SECTION, tab.worker, size, lambda r, side: picture.rgb(side, r, *look)
             )

@@ -8,10 +8,10 @@ position in the field. Its score adds three things:
   edge directions (the grain) ranks better, since it gives a smooth atlas region no head start;
 - outline: how much of the section's edge lies on the atlas's surface. A torn edge merely earns
   nothing, and missing tissue costs little;
-- priors against stretch, shear, tilt and bending.
+- priors against stretch, shear, tilt and bending, and against missing a person's landmarks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +20,7 @@ import torch
 from torch import Tensor
 
 from ...geometry.fuzzy import Rules
+from ...geometry.stages import Affine
 from ...types import Array, Points
 from .field import Field
 from .samples import Specimen
@@ -29,6 +30,7 @@ _SHARED_SIGN = 0.3
 _BEST_FIT = 0.98
 _FLAT_ATLAS = 0.01
 _STRETCH_SD, _TILT_SD = 0.10, 0.12
+_PIN_SD = 0.01  # radii
 _GRAIN_SHARE = 0.7
 _MISSING_COST = 0.5
 _BLOCK_POINTS = 40_000
@@ -45,6 +47,14 @@ class Detail:
     """The number of fuzzy rules that let the section bend."""
     stiffness: tuple[float, float] = (0.04, 0.04)
     """The usual displacement of a rule, within the plane and out of it."""
+
+
+@dataclass(frozen=True)
+class Pins:
+    """Pixels of the section, and the atlas positions to which a fit must take them."""
+
+    pixels: Points
+    targets_um: Points
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,7 @@ class Fitter:
         detail: Detail,
         axis: Array | None = None,
         in_plane: bool = False,
+        pins: Pins | None = None,
     ) -> None:
         self.field, self.specimen, self.detail = field, specimen, detail
         self.samples = specimen.samples(detail.blur, detail.patches, detail.per_patch)
@@ -110,6 +121,11 @@ class Fitter:
         self._outward = self._tensor(self.samples.outward.T)
         self._in_plane = in_plane
         self._axis = None if axis is None else self._tensor(axis)
+        self._pins = None
+        if pins is not None:
+            pinned = self.terms_at(Affine.of(specimen.from_full).forward(pins.pixels))
+            cells = (pins.targets_um - field.origin_um) / field.cell_um
+            self._pins = self._tensor(pinned), self._tensor(cells.T)
         # Neighbouring samples are far from independent. These are their effective numbers.
         self._texture_weight = 6.0 / detail.blur
         self._outline_weight = 40.0
@@ -177,6 +193,8 @@ class Fitter:
         bends = candidates[..., 3:]
         strain = 0.5 * residuals.square().sum(dim=1)
         strain += 0.5 * (bends * (self._bend_precision(candidates) @ bends)).sum(dim=(1, 2))
+        for _, precision, misses in self._pin_springs(candidates):
+            strain += 0.5 * (misses * (precision @ misses)).sum(dim=(1, 2))
         across, down = (
             torch.einsum("ikn,kij->jkn", gradient, candidates[..., :2]) * self.detail.blur
         )
@@ -219,6 +237,9 @@ class Fitter:
             precision = self._bend_precision(candidates)
             normal.diagonal(dim1=2, dim2=4)[..., 3:] += precision[..., None]
             pull[..., 3:] -= precision @ candidates[..., 3:]
+        for pinned, precision, gaps in self._pin_springs(candidates):
+            normal += torch.einsum("kij,ab->kiajb", precision, pinned.T @ pinned)
+            pull += precision @ gaps @ pinned
         if self._in_plane:
             unit = normal_of(candidates)
             across_plane = unit[:, :, None] * unit[:, None]
@@ -267,6 +288,22 @@ class Fitter:
             rows += [(axis, 0 * axis), (0 * axis, axis)]
         jacobian = torch.stack([torch.stack(row, dim=2) for row in rows], dim=1)
         return torch.stack(residuals, dim=1), jacobian / radius[..., None, None]
+
+    def _pin_springs(self, candidates: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Yield the pins' terms, (k, 3, 3) stiffness and (k, 3, pins) misses, in and off the plane.
+
+        A result keeps no bend out of its plane, so there the flat terms alone must reach them.
+        """
+        if self._pins is None:
+            return
+        bent, targets = self._pins
+        flat = torch.nn.functional.pad(bent[:, :3], (0, bent.shape[1] - 3))
+        normal = normal_of(candidates)
+        across = normal[:, :, None] * normal[:, None]
+        within = torch.eye(3, device=candidates.device) - across
+        variance = (_PIN_SD * radius_of(candidates)).square()[:, None, None]
+        for terms, directions in ((bent, within), (flat, across)):
+            yield terms, directions / variance, targets - candidates @ terms.T
 
     def _bend_precision(self, candidates: Tensor) -> Tensor:
         """Return the (k, 3, 3) inverse covariance of each rule's displacement."""

@@ -10,11 +10,12 @@ from torch import Tensor
 from ...geometry.stages import Plane
 from ...progress import Progress, silent
 from ...types import Array
+from ..normals import laid_in
 from ..tissue import Tissue, without_haze
 from ..volume import Atlas
 from .bank import bank_of, spread_normals, torn_guesses, whole_guesses
 from .field import Field, field_of
-from .fit import Detail, Fitter, Scores, normal_of, radius_of
+from .fit import Detail, Fitter, Pins, Scores, normal_of, radius_of
 from .samples import Specimen
 
 Proposals = tuple[Array, Array]
@@ -63,11 +64,16 @@ class Matches:
 
 
 class Matcher:
-    """Finds and fits sections in one atlas, across one of its axes or, with none, in any plane."""
+    """Finds and fits sections in one atlas, across one of its axes or, with none, in any plane.
 
-    def __init__(self, atlas: Atlas, axis: int | None, progress: Progress = silent) -> None:
+    Every fit is drawn to the `pins`, if there are any.
+    """
+
+    def __init__(
+        self, atlas: Atlas, axis: int | None, progress: Progress = silent, pins: Pins | None = None
+    ) -> None:
         self.field = field_of(atlas, progress)
-        self.axis = axis
+        self.axis, self.pins = axis, pins
         # A brain is cut as one firm block, whereas an embryo's pose differs from its atlas's.
         self.stiff = atlas.is_brain
         stiffness = _STIFF if self.stiff else _SUPPLE
@@ -115,6 +121,16 @@ class Matcher:
         guesses = whole_guesses(specimen), torn_guesses(specimen)
         return torch.cat([bank.search(specimen, each, 30, near) for each in guesses])
 
+    def fit_within(self, specimen: Specimen, proposals: Proposals) -> Matches:
+        """Find how a section lies best in each of some planes, without leaving them."""
+        rounds = [replace(each, keep=max(each.keep // 8, 1), rivals=0) for each in self.rounds]
+        found = []
+        for normal, offset in zip(*proposals, strict=True):
+            near = self.planes(specimen, self.starts_near(specimen, (normal[None], offset[None])))
+            starts = self.starts(specimen, [laid_in(plane, normal, offset) for plane in near])
+            found.append(self.refine(specimen, starts, rounds, in_plane=True))
+        return self.merged(found)
+
     def refine(
         self,
         specimen: Specimen,
@@ -131,7 +147,7 @@ class Matcher:
         for current in rounds:
             previous, fitter = (
                 fitter,
-                Fitter(self.field, specimen, current.detail, direction, in_plane),
+                Fitter(self.field, specimen, current.detail, direction, in_plane, self.pins),
             )
             candidates, scores = fitter.fit(fitter.adopt(candidates, previous), current.steps)
             matches = self._best_distinct(Matches(candidates, scores, fitter), current)
@@ -148,13 +164,17 @@ class Matcher:
         """Return candidates as planes."""
         return _planes(self.field, specimen, candidates)
 
-    def around(self, specimen: Specimen, start: Tensor, keep_tilt: bool) -> Matches:
+    def around(
+        self, specimen: Specimen, start: Tensor, keep_tilt: bool, keep_depth: bool = False
+    ) -> Matches:
         """Fit from one flat candidate and from many near it, and stay near it."""
         starts = torch.cat([start, _jittered(start.repeat(150, 1, 1), 0.09)])
         rounds = self.rounds
         if keep_tilt:  # the starts' own depths are then the only ones tried, so keep them apart
             normal = normal_of(start).T
             starts[..., :2] -= normal @ normal.T @ starts[..., :2]
+            if keep_depth:
+                starts[..., 2:] -= normal @ normal.T @ (starts - start)[..., 2:]
             rounds = [replace(each, apart=0.005) for each in rounds]
         matches = self.refine(specimen, starts, rounds, in_plane=keep_tilt)
         strayed = self.separations(start, matches.candidates, mirrors_count=False)[0]

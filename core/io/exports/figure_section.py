@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from ... import annotations
 from ...atlas.cut import cut_through
-from ...atlas.overlay import MISFIT_COLOUR, misfits, outline_colour, side_marks
+from ...atlas.overlay import MISFIT_COLOUR, misfits, outline_colour, shown_channel, side_marks
 from ...atlas.volume import Atlas
 from ...privacy import title_of
 from ...project.section import Section
@@ -21,7 +21,7 @@ _POINTS = 460
 def section_figure(section: Section, atlas: Atlas | None, max_side: int) -> Figure:
     """Draw a section from at most `max_side` pixels. With no placement, it is the picture alone."""
     picture = open_image(section.source)
-    pixels = picture.rgb(max_side, channel=section.channel, contrast=section.contrast)
+    pixels = picture.rgb(max_side, channel=shown_channel(section), contrast=section.contrast)
     size, transform, verdict = picture.size, section.transform(), reported_verdict(section)
     title = f"{title_of(section)} ({verdict.status})"
     pixel_um = section.pixel_um or picture.pixel_um

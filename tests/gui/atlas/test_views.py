@@ -111,13 +111,13 @@ def test_channel_contrast_and_pixel_size_are_set_once_for_a_series(tab, show, se
     show(section_at(TRUTH), section_at(id="t"))
     page = tab.image_page
     tab.show_page(page)
-    QTest.keyClick(page.channel, Qt.Key.Key_Down)
+    QTest.keyClick(page.shown_channel, Qt.Key.Key_Down)
     QTest.keyClick(page.white, Qt.Key.Key_Left)
     page.pixel_size.selectAll()
     QTest.keyClicks(page.pixel_size, "5.4\r")
     settle()
     for section in tab.items():
-        assert (section.channel, section.pixel_um) == (0, 5.4)
+        assert (section.shown_channel, section.channel, section.pixel_um) == (0, None, 5.4)
         assert section.contrast == pytest.approx((0, 0.99), abs=0.001)
     red = np.asarray(Image.open(tab.item.source.path))[..., 0]
     assert np.corrcoef(tab.loader.pixels[..., 2].ravel(), red.ravel())[0, 1] > 0.999
