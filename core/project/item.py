@@ -164,10 +164,12 @@ class Item(Frozen):
 
     @property
     def mapping_hash(self) -> str:
-        """A hash of all that decides where the item's points map to."""
+        """A hash of all that decides where the item's points map to, or how that is judged."""
         fields = {"size", "landmarks", "landmarks_alone", "pieces"}
+        fields |= {"ticks", "pixel_um", "channel", "tissue_strokes", "damage_strokes"}
         base = self.base.model_dump_json() if self.base else ""
-        text = base + self.model_dump_json(include=fields)
+        verdict = self.automatic.verdict.model_dump_json() if self.automatic else ""
+        text = base + verdict + self.model_dump_json(include=fields)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @property
