@@ -1,9 +1,9 @@
 """Judging a placement again, after a person has corrected it.
 
 A correction that only nudges the tissue is harmless. One that moves it further must earn its
-`ok`: around it, the picture has to match the atlas better than it did before, and no worse than
-it would with the correction shifted aside. The measure is the matcher's grain, the agreement of
-edge directions, which needs no training and ignores the stain. Nothing here loads torch.
+`ok`: around it, the picture has to match the atlas better than it did before, nearly as well as
+it does elsewhere, and no worse than with the correction shifted aside. The measure is the
+agreement of edge directions (the grain), which ignores the stain. Nothing here loads torch.
 """
 
 from collections.abc import Iterator
@@ -36,8 +36,8 @@ _TRIED_NUDGES = (1.5, 2.5, 4)
 """How far aside a correction is tried, in nudges."""
 _CLEARLY_BETTER = 0.05
 """A lesser gain in grain is often chance."""
-_LEAST_PIECE_GRAIN = 0.6
-"""A piece must match at least this share as well as the rest of its section."""
+_LEAST_GRAIN_SHARE = 0.7
+"""A corrected part must match at least this share as well as the section did as a whole."""
 _MOST_NAMED = 3
 
 
@@ -48,7 +48,6 @@ class _Correction:
     name: str
     window: Array
     moved_um: float
-    least_grain: float = 0
 
 
 @one_thread()
@@ -136,14 +135,10 @@ class _LocalFit:
     def corrections(self) -> Iterator[_Correction]:
         """Yield each piece, and each active landmark with the tissue that is nearest to it."""
         rest = np.ones_like(self._seen)
-        insides = []
         for piece in reversed(self._section.pieces):  # a later piece lies over an earlier one
             inside = points_in_poly(self._pixels, piece.outline).reshape(rest.shape) & rest
-            insides.append((piece.name, inside))
             rest &= ~inside
-        for name, inside in insides:
-            least = _LEAST_PIECE_GRAIN * self._grain(self._now, rest * self._seen)
-            yield _Correction(name, inside * 1.0, self._moved_um[inside].max(initial=0), least)
+            yield _Correction(piece.name, inside * 1.0, self._moved_um[inside].max(initial=0))
         active = {n: p.source for n, p in enumerate(self._section.landmarks, 1) if p.active}
         if not active:
             return
@@ -165,8 +160,8 @@ class _LocalFit:
         now = self._grain(self._now, weights)
         if (gain := now - self._grain(self._before, weights)) < _CLEARLY_BETTER:
             return f"the picture fits {'worse' if gain < 0 else 'hardly better'} there"
-        if now < correction.least_grain:
-            return "it fits much worse than the rest of the section"
+        if now < _LEAST_GRAIN_SHARE * self._grain(self._before, self._seen):
+            return "the picture still fits poorly there"
         own, points, window = self._own[at], self._points[at], correction.window[at]
         last = np.array(self._seen.shape[::-1]) - 1
         for nudges in _TRIED_NUDGES:

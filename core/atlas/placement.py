@@ -290,10 +290,10 @@ def _tick_odds(
     evidence[~holds] = evidence[~holds].min()  # a near miss is no better than a far one
     order = np.argsort(-image_odds, kind="stable")
     chance = confidence.chance_of_first(image_odds[order], gaps[np.ix_(order, order)])
-    standing = holds.copy()
-    if len(drawn_structures(atlas, section.ticks.present)) == 1 and chance >= confidence.TRUSTED:
-        standing[order[0]] = True
-    return np.asarray(evidence - _RULED_OUT * (standing.any() & ~standing))
+    lone = len(drawn_structures(atlas, section.ticks.present)) == 1
+    if not holds.any() or (lone and chance >= confidence.TRUSTED):
+        return evidence
+    return np.asarray(evidence - _RULED_OUT * ~holds)
 
 
 def _ranked(
@@ -308,7 +308,18 @@ def _ranked(
         if tick_odds.any():
             opinions["ticks"] = round(float(support), 3)
         ranked.append(candidate.replace(probability=belief, opinions=opinions))
-    return sorted(ranked, key=lambda candidate: -candidate.probability)
+    first, *others = sorted(ranked, key=lambda candidate: -candidate.probability)
+
+    def broken(candidate: Candidate) -> int:
+        return count_broken(section, atlas, flat_section(candidate.plane), size)
+
+    # Where picture and ticks disagree, the other side's choice is the one to offer next.
+    if broken(first):
+        others.sort(key=broken)
+    if not holds.all():
+        best_picture = max(candidate.image_score for candidate in candidates)
+        others.sort(key=lambda candidate: candidate.image_score < best_picture)
+    return [first, *others]
 
 
 def _from_ticks(

@@ -88,9 +88,8 @@ def gather(
         drawn_structures(atlas, ticks.present)
         and broken_ticks(atlas, ticks, best, tissue.size) != Ticks()
     ):
-        held = matcher.fit_within(
-            matches.fitter.specimen, planes_holding(atlas, ticks, orientation, 6)
-        )
+        holding = planes_holding(atlas, ticks, orientation, 6)
+        held = matcher.fit_within(matches.fitter.specimen, holding, best.plane)
         matches = matcher.merged([matches, held])
 
     scores = {name: values.cpu().numpy() for name, values in vars(matches.scores).items()}

@@ -121,14 +121,19 @@ class Matcher:
         guesses = whole_guesses(specimen), torn_guesses(specimen)
         return torch.cat([bank.search(specimen, each, 30, near) for each in guesses])
 
-    def fit_within(self, specimen: Specimen, proposals: Proposals) -> Matches:
-        """Find how a section lies best in each of some planes, without leaving them."""
+    def fit_within(self, specimen: Specimen, proposals: Proposals, like: Plane) -> Matches:
+        """Find how a section lies best in each of some planes, without leaving them.
+
+        A poor fit may shrink into a corner, so each plane also comes unfitted, laid out `like`.
+        """
         rounds = [replace(each, keep=max(each.keep // 8, 1), rivals=0) for each in self.rounds]
         found = []
         for normal, offset in zip(*proposals, strict=True):
             near = self.planes(specimen, self.starts_near(specimen, (normal[None], offset[None])))
             starts = self.starts(specimen, [laid_in(plane, normal, offset) for plane in near])
             found.append(self.refine(specimen, starts, rounds, in_plane=True))
+            unfitted = self.starts(specimen, [laid_in(like, normal, offset)])
+            found.append(self.refine(specimen, unfitted, [replace(rounds[-1], steps=0)]))
         return self.merged(found)
 
     def refine(
