@@ -21,7 +21,7 @@ from registra.core.geometry.landmarks import Landmark, refined
 from registra.core.io.atlases import open_atlas
 from registra.core.project.item import Source
 from registra.core.project.section import Section
-from registra.core.workflows import placed
+from registra.core.workflows.items import place
 
 from .atlas_cases import REAL_SETS, real_sections
 
@@ -80,7 +80,7 @@ def main() -> None:
     options = parser.parse_args()
 
     def row(name: str, paths: list[Path], atlas: Atlas, spots: int) -> None:
-        sections = [placed(Section(id=p.name, source=Source(path=p)), atlas, None) for p in paths]
+        sections = [place(Section(id=p.name, source=Source(path=p)), atlas, None) for p in paths]
         print(rates(name, sections, atlas, spots, options.seed), flush=True)
 
     print(f"| Set | Sections | {' | '.join(CASES)} | CPU seconds |\n{'|---' * (len(CASES) + 3)}|")

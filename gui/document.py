@@ -7,11 +7,11 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from ..core.project.history import History, pixels_of, with_changes, with_result
+from ..core.project.history import History, loses_result, pixels_of, with_changes, with_result
 from ..core.project.item import Item
 from ..core.project.project import Project
+from ..core.project.roles import Role, fields_with
 
-_FREE_WHILE_LOCKED = {"locked", "accepted", "excluded", "annotations", "contrast", "shown_channel"}
 _REPEAT_SECONDS = 1.5
 
 
@@ -155,7 +155,10 @@ class Document(QObject):
 
         Edits made meanwhile stay, and so does a drag in progress. See `with_result`.
         """
-        current = {item.id: item for item in self.committed.items}
+        current, results = {item.id: item for item in self.committed.items}, list(results)
+        for before, after in results:
+            if after.automatic and loses_result(before, after):
+                self.notify(f"{after.automatic.verdict.message} The earlier result is kept.")
         project = self.committed.with_items(
             with_result(current[before.id], before, after)
             for before, after in results
@@ -200,7 +203,7 @@ class Document(QObject):
         return bool(filled)
 
     def _may_change(self, item: Item, fields: Mapping[str, Any]) -> bool:
-        return fields.keys() <= _FREE_WHILE_LOCKED or self.is_unlocked(item)
+        return fields.keys() <= fields_with(type(item), Role.UNLOCKED) or self.is_unlocked(item)
 
     def _interrupt(self) -> None:
         self._preview = None

@@ -113,7 +113,10 @@ class Review(QObject):
         project = self._tab.document.committed
         place = {item_id: index for index, item_id in enumerate(ids)}
         ordered = self._tab.reordered(sorted(self._tab.items(), key=lambda item: place[item.id]))
-        self._tab.document.commit("Reorder", project.without(place).with_items(ordered))
+        self._tab.document.commit(
+            "Reorder",
+            project.with_only([*(i for i in project.items if i.id not in place), *ordered]),
+        )
 
     def _mark(self, field: str, step: str, opposite: str) -> None:
         tab = self._tab

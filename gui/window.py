@@ -17,6 +17,7 @@ from .autosave import Autosave
 from .document import Document
 from .faults import FaultDialog
 from .filing import Filing
+from .judging import Judging
 from .menus import Menus
 from .widgets.status_bar import StatusBar
 from .worker import Worker
@@ -39,6 +40,7 @@ class MainWindow(QMainWindow):
         self.appearance = Appearance(self)
         self.filing = Filing(self)
         self.autosave = Autosave(self.document, self.worker)
+        self.judging = Judging(self.document, self.worker)
         self.status = StatusBar(self.worker)
         self.status.show_hint("Starting…")
         self.setStatusBar(self.status)

@@ -45,7 +45,8 @@ def parse_date(text: str, day_first: bool | None = None) -> datetime.date:
         readings = []
     if not readings or any(len(each) > 1 for each in readings):
         raise RegistraError(f'"{text}" is not a whole date. {_ADVICE}')
-    if len(dates := set().union(*readings)) > 1:
+    dates: set[datetime.date] = set().union(*readings)
+    if len(dates) > 1:
         raise RegistraError(f'"{text}" could be either day/month or month/day. {_ADVICE}')
     return dates.pop()
 

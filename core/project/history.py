@@ -100,15 +100,22 @@ def with_changes(item: Item, changes: Mapping[str, Any]) -> Item:
     return changed
 
 
+def loses_result(before: Item, after: Item) -> bool:
+    """Whether a job failed on an item that had an automatic result."""
+    had, has = (bool(item.automatic and item.automatic.transform) for item in (before, after))
+    return had and not has
+
+
 def with_result(current: Item, before: Item, after: Item) -> Item:
     """Bring a job's result into an item that a person may have changed while the job ran.
 
     The job turned `before` into `after`. Where both changed a field, the person wins. The result
-    is dropped if the item is locked, was accepted meanwhile, or now reads other pixels.
+    is dropped if the item is locked, was accepted meanwhile, or now reads other pixels, and so is
+    a failure that would replace a result.
     """
     if current.locked or current.accepted > before.accepted:
         return current
-    if pixels_of(current) != pixels_of(before):
+    if pixels_of(current) != pixels_of(before) or loses_result(before, after):
         return current
     old, now = dict(before), dict(current)
     changes = {

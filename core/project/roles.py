@@ -39,7 +39,7 @@ Label = Annotated[_T, Role.LABEL | Role.LASTING | Role.UNLOCKED]
 Edit = Annotated[_T, Role.INPUT | Role.WORK]
 Alignment = Annotated[_T, Role.INPUT | Role.IMPORTED | Role.WORK]
 Review = Annotated[_T, Role.WORK | Role.UNLOCKED]
-Display = Review
+Display = Annotated[_T, Role.WORK | Role.UNLOCKED]
 Marks = Annotated[_T, Role.WORK | Role.LASTING | Role.UNLOCKED]
 
 

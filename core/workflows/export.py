@@ -296,8 +296,9 @@ def _points(
         raise RegistraError("Give files of points or the name of saved ones, but not both.")
     if options.points:
         return locate_point_files(whole, {item.id for item in narrowed.items}, options)
-    kind = None if chosen.name == "points" else "cells"
-    return locate_saved_points(narrowed.items, options.point_sets, kind)
+    if chosen.name == "points":
+        return locate_saved_points(narrowed.items, options.point_sets)
+    return locate_saved_points(narrowed.items, options.point_sets, "cells")
 
 
 def _atlas_of(project: Project, progress: Progress) -> Atlas:

@@ -32,7 +32,7 @@ def with_point_set(project: Project, located: Located, name: str, kind: Kind) ->
         other = "a track" if kind == "cells" else "cells"
         raise RegistraError(f'The project has {other} called "{name}". Choose another name.')
     classes, codes = located.classes()
-    is_placed = np.isfinite(located.xy).all(axis=1)
+    is_placed = np.asarray(np.isfinite(located.xy).all(axis=1))
     members = {item.id: indices[is_placed[indices]] for item, indices in located.by_item()}
     changed = []
     for item in project.items:

@@ -110,7 +110,9 @@ class Atlases:
                 tab.atlas_loader.adopt(link, atlas)
                 project = tab.document.committed.replace(atlas=link, sections=sections)
                 if not atlas.axes:
-                    project = project.replace(orientation=None)
+                    project = project.with_specimens(
+                        each.replace(orientation=None) for each in project.specimens
+                    )
                 tab.document.commit("Choose the atlas", project)
                 then()
 

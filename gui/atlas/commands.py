@@ -54,7 +54,7 @@ class Commands(QObject):
         self.rejoin.setEnabled(free and tab.piece is not None)
         for command in (self.swap, self.swap_all):
             command.setVisible(bool(atlas and atlas.symmetric and atlas.axes))
-        self.fit_series.setEnabled(tab.document.project.series and atlas is not None)
+        self.fit_series.setEnabled(tab.specimen.series and atlas is not None)
         for command in (self.split_slide, self.import_points):
             command.setEnabled(section is not None)
         for command in (self.train, self.voxel_size, self.labels, self.import_alignment):

@@ -56,9 +56,11 @@ class EvidenceStrip(QWidget):
         self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
         usual = usual_orientation(atlas) if atlas else "any"
         names = [f"Search {name}" for name in _ORIENTATIONS]
-        set_choices(self.orientation, names, _ORIENTATIONS.index(project.orientation or usual))
+        set_choices(
+            self.orientation, names, _ORIENTATIONS.index(self._tab.specimen.orientation or usual)
+        )
         self.orientation.setEnabled(bool(atlas and atlas.axes))
-        self.is_series.setChecked(project.series)
+        self.is_series.setChecked(self._tab.specimen.series)
         self._series_panel.setVisible(len(project.sections) > 1)
         if len(project.sections) > 1:
             self.series.refresh()
@@ -79,5 +81,7 @@ class EvidenceStrip(QWidget):
 
     def _choose_orientation(self, row: int) -> None:
         document = self._tab.document
-        project = document.committed.replace(orientation=_ORIENTATIONS[row])
+        project = document.committed.with_specimens(
+            [self._tab.specimen.replace(orientation=_ORIENTATIONS[row])]
+        )
         document.commit("Choose the planes to search", project)

@@ -11,7 +11,6 @@ from ...core.project.section import Section
 from ...core.project.sources import is_missing
 from .. import dialogs
 from .dropped import Dropped, sort_out
-from .placing import numbered
 from .points import show_points
 
 if TYPE_CHECKING:
@@ -100,7 +99,7 @@ class Importing:
             self._commit("Add sections", self._with_ids(fresh))
             if not fresh:
                 tab.document.notify("The project has those sections already.")
-            elif len(fresh) > 1 and not project.series:
+            elif len(fresh) > 1 and not tab.specimen.series:
                 tab.document.notify("If these sections are from one block, tick One specimen.")
             then()
 
@@ -230,11 +229,12 @@ def _listed(
 ) -> list[Section]:
     """Return the sections that the project lacks, numbered and in order, but with no ids."""
     from ...core.workflows.listing import section_sources
+    from ...core.workflows.series import number_sections
 
     known = {_picture(section.source) for section in earlier}
     sources = section_sources(paths, group_channels=group_channels, progress=progress)
     fresh = [Section(id="", source=source) for source in sources if _picture(source) not in known]
-    return _in_order(numbered([*earlier, *fresh])[len(earlier) :])
+    return _in_order(number_sections([*earlier, *fresh])[len(earlier) :])
 
 
 def _parts(slide: Section, sources: Sequence[Source], ids: Iterator[str]) -> list[Section]:

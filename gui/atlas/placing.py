@@ -44,17 +44,18 @@ class Placing:
         step = step or object()
 
         def job(item_id: str, progress: Progress) -> Results:
-            from ...core.workflows import placed
+            from ...core.workflows.items import place
 
             section = tab.document.committed.find(item_id)
             if not isinstance(section, Section) or section.locked:
                 return []
             atlas = self._atlas(link, progress)
-            return [(section, placed(section, atlas, project.orientation, progress))]
+            orientation = project.specimen_of(section).orientation
+            return [(section, place(section, atlas, orientation, progress))]
 
         ids = [section.id for section in sections]
         tab.worker.run_each(name, ids, job, self._receiver(name, link, step))
-        if project.series:
+        if any(project.specimen_of(section).series for section in sections):
             self.fit_series(name, step)
         if any(section.manual for section in sections):
             tab.document.notify("Your own placement stays in force. Reset takes the automatic one.")
@@ -72,7 +73,7 @@ class Placing:
         plane = edits.plane_of(section.replace(manual=start), piece)
         within = None if piece is None else section.pieces[piece].outline
         # A series follows this section, and so must get no tilt that the person did not choose.
-        keep_tilt = tab.document.committed.series and piece is None and section.base is not None
+        keep_tilt = tab.specimen.series and piece is None and section.base is not None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
             from ...core.atlas.placement import refine_from
@@ -87,7 +88,7 @@ class Placing:
         document, item, atlas = self._tab.document, self._tab.editable_item(), self._tab.atlas
         if item is None or atlas is None:
             return
-        step, orientation = object(), document.committed.orientation
+        step, orientation = object(), self._tab.specimen.orientation
         ticked = change_settings(item, atlas, ticks=ticks)
         document.commit(name, document.committed.with_items([ticked]), step)
 
@@ -106,7 +107,7 @@ class Placing:
 
         def rejoin_series() -> None:
             now = still_ticked()
-            if document.committed.series and now and now.base != ticked.base:
+            if now and document.committed.specimen_of(now).series and now.base != ticked.base:
                 self.fit_series(name, step)
 
         if ticked.automatic and not ticked.accepted:
@@ -148,7 +149,11 @@ class Placing:
         """Say whether the sections are one specimen. If so, those already placed are fitted."""
         document, step = self._tab.document, object()
         name = "Treat as a series" if series else "Treat as single sections"
-        document.commit(name, document.committed.replace(series=series), step)
+        document.commit(
+            name,
+            document.committed.with_specimens([self._tab.specimen.replace(series=series)]),
+            step,
+        )
         if series:
             self.fit_series(name, step)
 
@@ -161,7 +166,7 @@ class Placing:
     def follow_corrections(self, current: Section | None) -> None:
         """Refit a series once a person has finished with a section that they corrected."""
         document = self._tab.document
-        if not document.committed.series or document.previewing:
+        if not self._tab.specimen.series or document.previewing:
             return
         anchors = self._anchors()
         if self._followed is None or document.history.redo_name:  # a fit would end the redo
@@ -171,33 +176,29 @@ class Placing:
             self.fit_series()
 
     def _fit(self, name: str, step: Hashable, turn: object) -> None:
-        sections = self._tab.document.committed.sections
+        project = self._tab.document.committed
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.atlas.series import place_series
+            from ...core.workflows.series import fit_series
 
             def unless_overtaken(fraction: float, text: str) -> None:
                 if self._turn is not turn:
                     raise _Overtaken
                 progress(fraction, text)
 
-            members = [
-                (before, now)
-                for before, now in zip(sections, numbered(sections), strict=True)
-                if before.base and before.size and not before.excluded
-            ]
+            results: Results = []
             try:
-                placements = place_series([now for _, now in members], atlas, unless_overtaken)
+                for specimen in project.specimens:
+                    if specimen.series:
+                        before = project.sections_of(specimen)
+                        after = fit_series(before, atlas, unless_overtaken)
+                        results += zip(before, after, strict=True)
             except _Overtaken:
                 return []
             finally:
                 if self._turn is turn:
                     self._turn = None
-            return [
-                (before, now.replace(automatic=placement))
-                for (before, now), placement in zip(members, placements, strict=True)
-                if not before.is_held
-            ]
+            return results
 
         self._run(name, job, step)
 
@@ -233,18 +234,3 @@ class Placing:
                 self._tab.document.apply_results(name, results, step)
 
         return receive
-
-
-def numbered(sections: Sequence[Section]) -> list[Section]:
-    """Give each section that has no number the one in its name, or else its place in the list."""
-    if all(section.number is not None for section in sections):
-        return list(sections)
-    from ...core.workflows.listing import numbers_in_series
-
-    found = numbers_in_series([section.source for section in sections])
-    if all(number is None for number in found):
-        found = [float(place) for place in range(1, len(sections) + 1)]
-    return [
-        section if section.number is not None else section.replace(number=number)
-        for section, number in zip(sections, found, strict=True)
-    ]

@@ -38,10 +38,10 @@ def show_points(tab: "AtlasTab", paths: list[Path], reading: _Reading | None = N
 
     def job(progress: Progress) -> tuple["Located", list["PointWarning"]] | None:
         from ...core.io import points
-        from ...core.workflows.items import inspected
+        from ...core.workflows.items import inspect
 
         sets = points.read_point_files(paths, progress)
-        known = [section if section.size else inspected(section) for section in sections]
+        known = [section if section.size else inspect(section) for section in sections]
         in_um = how.units == "um" or any(each.in_micrometres for each in sets)
         if in_um and not (how.pixel_um or any(section.pixel_um for section in known)):
             return None

@@ -16,6 +16,7 @@ from ...core.geometry.stages import Affine, Plane
 from ...core.geometry.transform import Transform, flat_section
 from ...core.project.item import Annotation
 from ...core.project.section import Section
+from ...core.project.specimen import DEFAULT_SPECIMEN, Specimen
 from ...core.types import XY, Array, Points
 from .. import theme
 from ..document import Document
@@ -91,6 +92,12 @@ class AtlasTab(Tab[Section]):
         return atlas if atlas and link and atlas.identity == link.identity else None
 
     @property
+    def specimen(self) -> Specimen:
+        """The specimen of the section on show."""
+        project = self.document.project
+        return project.specimen_of(self.item) if self.item else Specimen(name=DEFAULT_SPECIMEN)
+
+    @property
     def piece(self) -> int | None:
         """The index of the piece that corrections act on, or None for the section itself."""
         if self.item and self._piece and self._piece[0] == self.item.id:
@@ -154,7 +161,7 @@ class AtlasTab(Tab[Section]):
         if self.atlas is None or item.size is None:
             return None
         views = standard_views(self.atlas)
-        view = next((v for v in views if v.name == self.document.project.orientation), views[0])
+        view = next((v for v in views if v.name == self.specimen.orientation), views[0])
         return flat_section(self.standard_plane(view, item))
 
     def standard_plane(self, view: View, section: Section) -> Plane:

@@ -260,9 +260,9 @@ class _VesselBrush(BrushTool):
 
 def _registered(eye: Eye, progress: Progress) -> Eye:
     """Register an eye. A window that a person placed gives way to the fit that starts from it."""
-    from ...core.workflows import registered
+    from ...core.workflows.items import register
 
-    eye = registered(eye, progress)
+    eye = register(eye, progress)
     fitted = eye.automatic and eye.automatic.transform
     placed_by_window = eye.window and eye.manual and not eye.landmarks_alone
     return eye.replace(manual=None) if fitted and placed_by_window else eye

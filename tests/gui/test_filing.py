@@ -64,10 +64,10 @@ def test_a_cut_off_project_leaves_the_open_one_alone(retina, window, settle, ask
 
 def test_saving_over_another_programs_change_asks_first(retina, keys, asked, path):
     keys("Ctrl+S", "A")
-    save_project(Project(series=True), path)
+    save_project(Project(specimens=[{"name": "a"}]), path)
     asked.answers = [None, "Overwrite"]
     keys("Ctrl+S")
-    assert load_project(path).series and retina.document.history.modified
+    assert load_project(path).specimens and retina.document.history.modified
     keys("Ctrl+S")
     assert load_project(path).eyes[0].accepted and not retina.document.history.modified
 

@@ -97,7 +97,11 @@ def _methods(project: Project, atlas: Atlas | None) -> str:
         f"Made with Registra {program_version()}, for research. It is not a medical device."
     ]
     if project.sections and atlas:
-        series = "as one series" if project.series else "each on its own"
+        series = (
+            "as one series"
+            if any(specimen.series for specimen in project.specimens)
+            else "each on its own"
+        )
         sentences.append(f"Sections were placed in {atlas_title(atlas)}, {series}.")
         if atlas.symmetric:
             sentences.append("The atlas is symmetric, so left and right are assumed.")

@@ -20,7 +20,7 @@ from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import open_atlas
 from registra.core.project.item import Source, Verdict
 from registra.core.project.section import Section, Ticks
-from registra.core.workflows import placed
+from registra.core.workflows.items import place
 
 TRUTH = phantom.example_plane()
 SPOTS = np.array([[450.0, 380], [330, 250], [560, 520]])
@@ -35,7 +35,7 @@ def atlas():
 @pytest.fixture(scope="module")
 def section(atlas, tmp_path_factory):
     path = phantom.write_example(tmp_path_factory.mktemp("example"))[1]
-    return placed(Section(id="s", source=Source(path=path)), atlas, None)
+    return place(Section(id="s", source=Source(path=path)), atlas, None)
 
 
 def landmark(source, wrong_um=0, plane=TRUTH):
@@ -67,7 +67,7 @@ def test_only_a_wrong_landmark_ends_ok(section, atlas):
 def test_only_a_wrong_landmark_ends_ok_on_a_real_section(shared_data):
     allen = open_atlas(shared_data / "atlases" / "allen_mouse_50um")
     path = shared_data / "sections" / "immunostain" / "641_2002_2568_NM01_s094.jpg"
-    kept = still_ok(placed(Section(id="s", source=Source(path=path)), allen, None), allen, 2)
+    kept = still_ok(place(Section(id="s", source=Source(path=path)), allen, None), allen, 2)
     assert (kept["right"], kept["nudged by 100 µm"], kept["500 µm wrong"]) == (1, 1, 0)
 
 

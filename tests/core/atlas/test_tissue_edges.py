@@ -10,7 +10,7 @@ from registra.core.atlas.tissue import find_tissue
 from registra.core.atlas.tissue_edges import outline_tissue
 from registra.core.project.item import Source
 from registra.core.project.section import Section
-from registra.core.workflows.items import inspected
+from registra.core.workflows.items import inspect
 
 Y, X = np.mgrid[:260, :400]
 VENTRICLE = np.hypot((X - 150) / 9, (Y - 120) / 22) < 1
@@ -85,7 +85,7 @@ def test_a_picture_without_tissue_on_glass_has_no_outline(picture):
 )
 def test_real_tracts_are_tissue_and_ventricles_are_not(shared_data, name, tissue, glass):
     section = Section(id="a", source=Source(path=shared_data / "sections" / name))
-    section = with_tissue(inspected(section))
+    section = with_tissue(inspect(section))
     assert measurable_at(section, np.multiply(tissue, section.size)).all()
     assert not measurable_at(section, np.multiply(glass, section.size)).any()
     assert len(section.tissue.model_dump_json()) < 6000

@@ -73,7 +73,12 @@ def test_any_run_of_edits_survives_saving_and_undoes_to_the_start(eye, actions):
 
 
 def test_a_series_is_one_step_but_never_swallows_the_saved_state():
-    states = [Project(), Project(series=True), Project(orientation="any"), Project()]
+    states = [
+        Project(),
+        Project(specimens=[{"name": "a"}]),
+        Project(specimens=[{"name": "any"}]),
+        Project(),
+    ]
     history = History(states[0])
     history.push("Turn", states[1], "wheel")
     history.push("Turn", states[2], "wheel")
@@ -88,12 +93,12 @@ def test_a_series_is_one_step_but_never_swallows_the_saved_state():
 
 def test_a_result_joins_the_step_that_asked_for_it_only_while_that_is_the_last():
     history = History(Project())
-    history.push("Paint", Project(series=True))
+    history.push("Paint", Project(specimens=[{"name": "a"}]))
     asking = history.last_step
-    history.push("Paint", Project(orientation="any"), asking)
-    history.push("Late", Project(orientation="coronal"), asking)
-    history.push("Rename", Project(orientation="sagittal"))
-    history.push("Later", Project(orientation="horizontal"), asking)
+    history.push("Paint", Project(specimens=[{"name": "any"}]), asking)
+    history.push("Late", Project(specimens=[{"name": "coronal"}]), asking)
+    history.push("Rename", Project(specimens=[{"name": "sagittal"}]))
+    history.push("Later", Project(specimens=[{"name": "horizontal"}]), asking)
     history.undo()
     assert history.undo_name == "Rename"
 

@@ -196,7 +196,7 @@ def test_the_size_limit_holds_both_ways(tmp_path, monkeypatch):
 
 
 def test_another_program_s_save_is_overwritten_only_when_told(tmp_path):
-    ours, theirs = ProjectFile(tmp_path / "p.registra"), Project(series=True)
+    ours, theirs = ProjectFile(tmp_path / "p.registra"), Project(specimens=[{"name": "a"}])
     ours.save(Project())
     os.utime(ours.path, (0, 0))
     ours.save(study(tmp_path))
@@ -237,7 +237,7 @@ from registra.core.project import storage
 
 path = Path(sys.argv[1])
 first = storage.load_project(path)
-versions = [first, first.replace(series=True)]
+versions = [first, first.replace(specimens=[{"name": "a"}])]
 write, delays = storage.write_atomically, random.Random(0)
 start = time.monotonic()
 write(path, path.read_bytes())

@@ -7,6 +7,7 @@ from registra.core.io.atlases import link_to, open_atlas
 from registra.core.project.item import Source, Verdict
 from registra.core.project.project import Project
 from registra.core.project.section import Candidate, Placement, Section
+from registra.core.project.specimen import DEFAULT_SPECIMEN, Specimen
 
 
 @pytest.fixture(scope="session")
@@ -43,10 +44,10 @@ def section_at(example):
 def show(window, example, settle):
     """Open a project of these sections, by default in the synthetic embryo."""
 
-    def open_project(*sections, atlas=example[0], **fields):
-        window.document.reset(
-            Project(atlas=link_to(open_atlas(atlas)), sections=sections, **fields)
-        )
+    def open_project(*sections, atlas=example[0], **cutting):
+        specimen = Specimen(name=DEFAULT_SPECIMEN, **cutting)
+        link = link_to(open_atlas(atlas))
+        window.document.reset(Project(atlas=link, sections=sections, specimens=[specimen]))
         settle()
 
     return open_project

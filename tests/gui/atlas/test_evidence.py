@@ -13,7 +13,7 @@ from registra.core.atlas.ticks import visible_structures
 from registra.core.io.atlases import open_atlas
 from registra.core.project.item import Source
 from registra.core.project.section import Section, Ticks
-from registra.core.workflows import placed
+from registra.core.workflows.items import place
 from registra.gui.atlas.ticks_page import PRESENT
 
 LEFT = Qt.MouseButton.LeftButton
@@ -21,7 +21,7 @@ LEFT = Qt.MouseButton.LeftButton
 
 @pytest.fixture(scope="module")
 def section(example):
-    return placed(Section(id="s", source=Source(path=example[1])), open_atlas(example[0]), None)
+    return place(Section(id="s", source=Source(path=example[1])), open_atlas(example[0]), None)
 
 
 def choose(box, row):
@@ -67,7 +67,7 @@ def test_placing_by_a_channel_places_again_in_one_step(tab, show, section, keys,
     settle()
     free, accepted = tab.items()
     assert free.base != section.base
-    assert free.base == placed(section.replace(channel=1), tab.atlas, None).base
+    assert free.base == place(section.replace(channel=1), tab.atlas, None).base
     assert accepted.automatic == section.automatic
     keys("Ctrl+Z")
     assert tab.item == section
