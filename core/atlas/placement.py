@@ -83,7 +83,7 @@ def place_tissue(
     )
     image_odds = stack.log_odds(evidence.features, model)
     if image_odds.max() < _TELLS_NOTHING and (
-        by_ticks := _from_ticks(section, atlas, orientation, tissue, evidence.matches.planes())
+        by_ticks := _from_ticks(section, atlas, orientation, tissue, evidence.free_planes)
     ):
         return by_ticks
 

@@ -46,6 +46,8 @@ class Evidence:
     matches: Matches
     features: Array
     cnn_plane: Plane | None
+    free_planes: list[Plane]
+    """The matches that the picture led to, without those that were held to the ticks."""
 
     def column(self, name: str) -> Array:
         """Return one feature of every candidate."""
@@ -83,7 +85,8 @@ def gather(
     )
 
     # A free fit may drift out of the planes that the ticks proposed.
-    best = flat_section(matches.planes()[0])
+    free_planes = matches.planes()
+    best = flat_section(free_planes[0])
     if (
         drawn_structures(atlas, ticks.present)
         and broken_ticks(atlas, ticks, best, tissue.size) != Ticks()
@@ -113,9 +116,8 @@ def gather(
             len(cnn), np.interp(matches.fitter.specimen.sharpness, (0.15, 0.25), (1, 0))
         ),
     }
-    return Evidence(
-        matches, np.column_stack([scores[name] for name in FEATURES]), next(iter(suggested), None)
-    )
+    features = np.column_stack([scores[name] for name in FEATURES])
+    return Evidence(matches, features, next(iter(suggested), None), free_planes)
 
 
 def averaged(plane: Plane, cnn_plane: Plane, matcher: Matcher, match: Matches) -> Plane:
