@@ -19,21 +19,23 @@ from scipy import ndimage
 from scipy.stats import theilslopes
 
 from registra.core.atlas.learned.model import model_for
-from registra.core.atlas.numbering import section_numbers
-from registra.core.atlas.placement import place_section, place_tissue, prepare_atlas
-from registra.core.atlas.series import place_series
+from registra.core.atlas.placing.placement import place_section, place_tissue, prepare_atlas
+from registra.core.atlas.placing.ticks import visible_structures
+from registra.core.atlas.series.joint_fit import place_series
 from registra.core.atlas.synthetic.sections import synthetic_section
-from registra.core.atlas.ticks import visible_structures
-from registra.core.atlas.tissue import WORKING_SIDE, find_tissue, section_tissue
+from registra.core.atlas.tissue.segmentation import WORKING_SIDE, find_tissue, section_tissue
 from registra.core.atlas.volume import Atlas
+from registra.core.base.types import Array
+from registra.core.data.placement import Placement, Ticks
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import open_atlas
 from registra.core.io.images import open_image
-from registra.core.project.item import Source, Verdict
-from registra.core.project.section import Placement, Section, Ticks
-from registra.core.types import Array
+from registra.core.io.section_numbers import section_numbers
+from registra.core.project.section import Section
 
 from .atlas_cases import EMBRYO_KINDS, REAL_SETS, embryo_cut, real_sections, tear
 

@@ -11,8 +11,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from registra.core.atlas.volume import Atlas
+from registra.core.base.types import Array, Mask
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.types import Array, Mask
 
 REAL_SETS = ("fluorescence", "immunostain", "nissl-upside-down")
 EMBRYO_KINDS = ("clean", "restained", "torn", "bent")

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
-from registra.core.atlas.judging import judge_section
-from registra.core.atlas.phantom import write_example
-from registra.core.atlas.tissue import section_tissue
+from registra.core.atlas.placing.judging import judge_section
+from registra.core.atlas.synthetic.phantom import write_example
+from registra.core.atlas.tissue.segmentation import section_tissue
 from registra.core.atlas.volume import Atlas
+from registra.core.data.source import Source
 from registra.core.geometry.landmarks import Landmark, refined
 from registra.core.io.atlases import open_atlas
-from registra.core.project.item import Source
 from registra.core.project.section import Section
 from registra.core.workflows.items import place
 

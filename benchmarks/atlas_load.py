@@ -20,9 +20,9 @@ import psutil
 
 from registra.core.geometry.fuzzy import FuzzyWarp, Rules
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.io.alignments import read_alignment
 from registra.core.io.atlases import link_to, open_atlas
-from registra.core.io.csv_writing import write_csv
+from registra.core.io.tables.csv_writing import write_csv
+from registra.core.project.imported_alignments import read_alignment
 from registra.core.project.project import Project
 from registra.core.project.storage import save_project
 

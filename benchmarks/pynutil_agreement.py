@@ -15,14 +15,14 @@ import numpy as np
 
 from registra.core.atlas.sides import hemispheres_at
 from registra.core.atlas.volume import Atlas
-from registra.core.io.alignment_files import read_series
-from registra.core.io.alignments import read_alignment
+from registra.core.base.types import Array
+from registra.core.exports.sections.quint import write_visualign
+from registra.core.exports.sections.sampling import is_exported
+from registra.core.io.alignments.files import read_series
 from registra.core.io.atlases import open_atlas, open_linked
-from registra.core.io.exports.quint import write_visualign
-from registra.core.io.exports.sampling import is_exported
+from registra.core.project.imported_alignments import read_alignment
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project
-from registra.core.types import Array
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 POINTS_A_SECTION = 4000

@@ -15,10 +15,10 @@ import numpy as np
 from matplotlib.font_manager import FontProperties, findfont
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from registra.core.retina.blanking import blanked, retina_mask
-from registra.core.retina.blanking_training import train_blanking
-from registra.core.retina.field import field_mask
-from registra.core.types import Array, Mask
+from registra.core.base.types import Array, Mask
+from registra.core.retina.blanking.mask import blanked, retina_mask
+from registra.core.retina.blanking.training import train_blanking
+from registra.core.retina.images.field import field_mask
 
 from .retina_cases import DATA
 

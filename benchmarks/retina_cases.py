@@ -9,13 +9,13 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageDraw
 
+from registra.core.base.types import XY, Array, Points
+from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.resampling import sampled
 from registra.core.project.eye import Eye
-from registra.core.project.item import Source
-from registra.core.retina.field import field_diameter, field_mask
-from registra.core.retina.simulation import KnownWarp, simulated_volume
-from registra.core.types import XY, Array, Points
+from registra.core.retina.images.field import field_diameter, field_mask
+from registra.core.retina.synthetic.simulation import KnownWarp, simulated_volume
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 OUT = Path(__file__).resolve().parent / "out" / "retina"

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from registra.core.base.types import Array, Points
 from registra.core.geometry.pixels import corners, pixel_grid, resizing, scaled_size
 from registra.core.geometry.resampling import sampled
 from registra.core.geometry.stages import Affine
-from registra.core.retina.maps import EyeMaps
-from registra.core.retina.pairing import placement_through
-from registra.core.retina.views import View
-from registra.core.types import Array, Points
+from registra.core.retina.images.maps import EyeMaps
+from registra.core.retina.images.working_images import View
+from registra.core.retina.search.pairing import placement_through
 
 from .retina_cases import OUT, Case
 

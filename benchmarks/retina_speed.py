@@ -16,15 +16,15 @@ from PIL import Image
 from skimage.measure import ransac
 from skimage.transform import AffineTransform
 
-from registra.core.compute import one_thread
+from registra.core.base.compute import one_thread
+from registra.core.base.types import Array, Points
 from registra.core.geometry.pixels import resizing
 from registra.core.geometry.resampling import resized
 from registra.core.io.oct import open_scan
-from registra.core.retina import paper
-from registra.core.retina.baselines import paper_window, window_points
-from registra.core.retina.maps import EyeMaps, eye_maps
+from registra.core.retina.baselines import paper
+from registra.core.retina.baselines.methods import paper_window, window_points
+from registra.core.retina.images.maps import EyeMaps, eye_maps
 from registra.core.retina.registration import register_eye
-from registra.core.types import Array, Points
 
 from .retina_cases import Case, Protocol, held_out_photographs, simulated
 from .retina_jobs import run_peer, write_job

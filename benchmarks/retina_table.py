@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from registra.core.errors import FitError
-from registra.core.project.eye import Method
-from registra.core.retina.baselines import fit_baseline, paper_window
-from registra.core.retina.maps import eye_maps
+from registra.core.base.errors import FitError
+from registra.core.base.types import Array, Points
+from registra.core.data.registration import Method
+from registra.core.retina.baselines.methods import fit_baseline, paper_window
+from registra.core.retina.images.maps import eye_maps
 from registra.core.retina.registration import register_eye
-from registra.core.types import Array, Points
 
 from .retina_cases import (
     Case,

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from registra.core.compute import one_thread
-from registra.core.errors import FitError
-from registra.core.progress import silent
-from registra.core.retina.maps import eye_maps
+from registra.core.base.compute import one_thread
+from registra.core.base.errors import FitError
+from registra.core.base.progress import silent
+from registra.core.retina.images.maps import eye_maps
 from registra.core.retina.registration import best_pairing
 
 from . import retina_cases as cases

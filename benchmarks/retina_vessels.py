@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from registra.core.io.images import open_image
-from registra.core.retina.training import read_label
-from registra.core.retina.vessels import vessel_mask
+from registra.core.retina.vessels.segmentation import vessel_mask
+from registra.core.retina.vessels.training import read_label
 
 from .retina_cases import DATA, held_out_photographs
 

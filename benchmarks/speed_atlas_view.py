@@ -22,15 +22,15 @@ from PySide6.QtWidgets import QApplication
 from scipy.ndimage import map_coordinates
 from skimage.segmentation import find_boundaries
 
-from registra.core.atlas.cut import cut_through
+from registra.core.atlas.display.cut import cut_through
 from registra.core.atlas.pose import Pose, plane_at, standard_views
 from registra.core.atlas.volume import Atlas
+from registra.core.data.source import Source
 from registra.core.geometry.fuzzy import FuzzyWarp, Rules
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import link_to, open_atlas
-from registra.core.project.item import Source
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.gui.atlas.tab import AtlasTab

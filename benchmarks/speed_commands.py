@@ -23,12 +23,12 @@ import psutil
 import tifffile
 from PIL import Image
 
+from registra.core.base.types import Array
+from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.io.csv_writing import write_csv
-from registra.core.project.item import Source
+from registra.core.io.tables.csv_writing import write_csv
 from registra.core.project.storage import load_project, save_project
-from registra.core.retina.example import write_example
-from registra.core.types import Array
+from registra.core.retina.synthetic.example import write_example
 
 _REGISTRA = (sys.executable, "-m", "registra.app")
 _TILE = 512

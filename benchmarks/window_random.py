@@ -21,10 +21,10 @@ import psutil
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QApplication, QDialog, QMenu
 
-from registra.core.errors import RegistraError
+from registra.core.base.errors import RegistraError
+from registra.core.base.types import Points
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
-from registra.core.types import Points
 from registra.gui.atlas.tab import AtlasTab
 from registra.gui.help import shortcuts
 from registra.gui.retina.tab import RetinaTab

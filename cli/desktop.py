@@ -14,7 +14,7 @@ from pathlib import Path
 import platformdirs
 from PIL import Image
 
-from ..core.folders import RESOURCES, data_folder
+from ..core.base.app_folders import RESOURCES, data_folder
 
 _ICONS = RESOURCES / "icons"
 _ARGUMENTS = "-P -m registra.app"  # -P: a folder named registra at hand must not hide the package

@@ -27,13 +27,13 @@ _registration = options.together(
     ),
     click.option(
         "--method",
-        type=EngineChoice("project.eye", "Method"),
+        type=EngineChoice("data.registration", "Method"),
         default="fuzzy",
         help="fuzzy by default. The others are the paper's method and its baselines.",
     ),
     click.option(
         "--projection",
-        type=EngineChoice("project.eye", "Projection"),
+        type=EngineChoice("data.registration", "Projection"),
         default="auto",
         help="How the en face image is made. By default the best one is taken.",
     ),
@@ -57,7 +57,7 @@ _registration = options.together(
 @click.option("--visit", metavar="NAME", default="", help="The visit, such as baseline.")
 @click.option("--date", type=options.DATE, help="The visit's date, such as 2024-03-31.")
 @click.option("--modality", metavar="NAME", default="", help="The kind of scan, such as OCTA.")
-@click.option("--side", type=EngineChoice("project.eye", "Side"), help="Which eye it is.")
+@click.option("--side", type=EngineChoice("data.registration", "Side"), help="Which eye it is.")
 def register(oct: Path, fundus: Path | None, out: Path, **settings: Any) -> int:
     """Register an OCT scan to a fundus photograph.
 
@@ -126,7 +126,7 @@ def vessels(
 @options.replace_files
 @click.option(
     "--recipe",
-    type=EngineChoice("retina.training", "RECIPES"),
+    type=EngineChoice("retina.vessels.training", "RECIPES"),
     default="small",
     help="small by default; paper is the paper's U-Net.",
 )

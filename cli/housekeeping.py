@@ -11,8 +11,8 @@ def cache() -> None:
 @cache.command("list")
 def list_cache() -> None:
     """Show where the cache is, and how large."""
-    from ..core.caches import MAX_CACHE_BYTES, cache_size
-    from ..core.folders import cache_folder, data_folder
+    from ..core.base.app_folders import cache_folder, data_folder
+    from ..core.base.caches import MAX_CACHE_BYTES, cache_size
 
     click.echo(f"Cache: {cache_folder()}")
     click.echo(f"It holds {cache_size() >> 20:,} MB, of at most {MAX_CACHE_BYTES >> 20:,} MB.")
@@ -22,7 +22,7 @@ def list_cache() -> None:
 @cache.command()
 def clear() -> None:
     """Empty the cache. Projects, atlases and trained models stay."""
-    from ..core.caches import clear_caches
+    from ..core.base.caches import clear_caches
 
     click.echo(f"Freed {clear_caches() >> 20:,} MB.")
 

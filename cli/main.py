@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from ..core.failures import explained, silence_libraries
+from ..core.base.error_messages import explained, silence_libraries
 from . import atlases, eyes, housekeeping, results, sections
 
 UNUSABLE = 2

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from ..core.errors import RegistraError
+from ..core.base.errors import RegistraError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -69,7 +69,7 @@ def _scan_mm(text: str) -> tuple[float, float]:
 
 
 def _date(text: str) -> object:
-    from ..core.io.dates import parse_date
+    from ..core.io.tables.dates import parse_date
 
     return parse_date(text)
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..core.progress import Progress
+from ..core.base.progress import Progress
 
 if TYPE_CHECKING:
-    from ..core.workflows.run import Outcome
+    from ..core.workflows.batch.run import Outcome
 
 _SECONDS_BETWEEN_LINES = 2
 

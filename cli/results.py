@@ -10,7 +10,7 @@ from .options import PATH, POSITIVE, EngineChoice
 from .reporting import note, progress_bar, report
 
 if TYPE_CHECKING:
-    from ..core.workflows.export import Exported
+    from ..core.workflows.exporting.export import Exported
 
 _project = click.argument("project", metavar="DIR", type=PATH)
 _reading_points = options.together(
@@ -35,7 +35,7 @@ class _ListingFormats(click.Command):
     """A command whose help ends with the export formats."""
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from ..core.workflows.export import FORMATS
+        from ..core.workflows.exporting.export import FORMATS
 
         with formatter.section("Formats"):
             formatter.write_dl(
@@ -113,7 +113,10 @@ def remove(project: Path, items: tuple[str, ...], **settings: Any) -> None:
 @click.command(cls=_ListingFormats)
 @_project
 @click.option(
-    "--format", type=EngineChoice("workflows.export", "FORMATS"), metavar="FORMAT", required=True
+    "--format",
+    type=EngineChoice("workflows.exporting.export", "FORMATS"),
+    metavar="FORMAT",
+    required=True,
 )
 @click.option("--out", type=PATH, required=True, help="A file or a folder, as the format writes.")
 @click.option("--points", type=PATH, multiple=True, help="Points to map or count. Repeats.")

@@ -24,7 +24,7 @@ _specimen = options.together(
 @_specimen
 @click.option(
     "--plane",
-    type=EngineChoice("project.specimen", "Orientation"),
+    type=EngineChoice("data.placement", "Orientation"),
     help="The planes to search. By default coronal in a brain atlas with known axes, else any.",
 )
 @click.option(

@@ -13,9 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from .atlas.volume import Atlas
-from .caches import cache_size, clear_caches
-from .destination import ForeignFiles
-from .errors import Cancelled, InputError, RegistraError
+from .base.caches import cache_size, clear_caches
+from .base.destination import ForeignFiles
+from .base.errors import Cancelled, InputError, RegistraError
+from .base.paths import absolute
+from .base.progress import Progress, portion, silent
+from .base.types import XY, Region
+from .base.workers import Workers
+from .data.placement import Orientation, Ticks
+from .data.registration import Method, Projection, Side
+from .data.source import Source
 from .io.atlases import (
     download_atlas,
     import_atlas,
@@ -24,31 +31,24 @@ from .io.atlases import (
     open_atlas,
     open_linked,
 )
-from .paths import absolute
-from .progress import Progress, portion, silent
-from .project.eye import Method, Projection, Side
-from .project.item import Source
 from .project.points import Kind
 from .project.project import AtlasLink, Project
-from .project.section import Section, Ticks
+from .project.section import Section
 from .project.sources import relinked_from
-from .project.specimen import Orientation
 from .project.storage import ProjectFile, load_project, project_path, save_project
-from .types import XY, Region
-from .workers import Workers
-from .workflows import batch as batches
-from .workflows import export as exports
-from .workflows.adding_points import AddedPoints, add_point_files
-from .workflows.demo_files import publish_examples
-from .workflows.export import FORMATS, Exported, ExportOptions
+from .workflows.batch import commands as batches
+from .workflows.batch.demo_files import publish_examples
+from .workflows.batch.output_folder import OutputFolder
+from .workflows.batch.removing import remove_from_project
+from .workflows.batch.run import Outcome
+from .workflows.exporting import export as exports
+from .workflows.exporting.export import FORMATS, Exported, ExportOptions
 from .workflows.listing import image_paths, listed_eyes, section_sources
-from .workflows.masks import checked_weights, write_trained_network, write_vessel_masks
-from .workflows.outputs import OutputFolder
 from .workflows.pairs import Pair, read_pairs
-from .workflows.removing import remove_from_project
-from .workflows.run import Outcome
-from .workflows.specimens import SpecimenOptions
-from .workflows.subjects import groups_in
+from .workflows.study.adding_points import AddedPoints, add_point_files
+from .workflows.study.specimens import SpecimenOptions
+from .workflows.study.subjects import groups_in
+from .workflows.vessel_masks import checked_weights, write_trained_network, write_vessel_masks
 
 __all__ = [
     "FORMATS",
@@ -194,7 +194,7 @@ def import_alignment(
     progress: Progress = silent,
 ) -> Outcome:
     """Make a project of a QuickNII, VisuAlign or DeepSlice file. Its images need not be there."""
-    from .io.alignments import read_alignment
+    from .project.imported_alignments import read_alignment
 
     folder = OutputFolder(out, [absolute(alignment)], replace_files)
     atlas = _opened(atlas, progress)

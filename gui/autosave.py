@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
-from ..core.errors import RegistraError
-from ..core.folders import data_folder
+from ..core.base.app_folders import data_folder
+from ..core.base.errors import RegistraError
 from ..core.project.project import Project
 from ..core.project.storage import save_project
 from .document import Document

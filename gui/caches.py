@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QLocale, QUrl
 from PySide6.QtGui import QDesktopServices
 
-from ..core.folders import cache_folder
+from ..core.base.app_folders import cache_folder
 from . import dialogs
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def manage_caches(window: "MainWindow") -> None:
     """Say where the caches are and how large, and offer to clear them."""
-    from ..core.caches import cache_size, clear_caches
+    from ..core.base.caches import cache_size, clear_caches
 
     size = QLocale().formattedDataSize
     text = (

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..core.progress import Progress
+from ..core.base.progress import Progress
 from ..core.project.item import Item
 from ..core.project.project import Project
 from .document import Document

@@ -20,9 +20,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ..core.destination import ForeignFiles
+from ..core.base.destination import ForeignFiles
 from ..core.project.item import Item
-from ..core.workflows.export import FORMATS, Exported, ExportOptions, Format, export
+from ..core.workflows.exporting.export import FORMATS, Exported, ExportOptions, Format, export
 from . import dialogs
 from .tab import Tab
 from .widgets.labels import plain_label, plain_tip

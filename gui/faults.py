@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ..core.version import program_version
+from ..core.base.version import program_version
 from .widgets.labels import plain_label
 
 

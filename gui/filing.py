@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QDateTime
 
-from ..core.errors import RegistraError
+from ..core.base.errors import RegistraError
 from ..core.project.project import Project
 from ..core.project.sources import source_problem
 from ..core.project.storage import PROJECT_NAME, ChangedOnDisk, ProjectFile, load_project

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
 )
 
-from ..core.version import program_version
+from ..core.base.version import program_version
 from . import theme
 from .actions import plain_name
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
-from ..core.progress import Progress
+from ..core.base.progress import Progress
 from ..core.project.item import Item
 from ..core.project.project import AtlasLink
 from ..core.project.sources import sources_of
@@ -62,7 +62,7 @@ def _request_of(item: Item) -> object:
 
 
 def _judge(item: Item, link: AtlasLink | None, progress: Progress) -> Item:
-    from ..core.workflows.jobs import linked_atlas
+    from ..core.workflows.batch.jobs import linked_atlas
     from ..core.workflows.judging import judge
 
     return judge(item, linked_atlas(link) if link and item.kind == "section" else None)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject
 
-from ..core.project.item import Item, Source
+from ..core.data.source import Source
+from ..core.project.item import Item
 from ..core.project.project import Project
 from ..core.project.sources import (
     is_missing,

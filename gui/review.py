@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 
-from ..core.project.item import Item, Verdict
+from ..core.data.verdict import Verdict
+from ..core.project.item import Item
 from .actions import action
 
 if TYPE_CHECKING:

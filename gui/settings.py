@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QSettings
 
-from ..core.folders import data_folder
+from ..core.base.app_folders import data_folder
 
 
 def settings() -> QSettings:

@@ -17,11 +17,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ..core.annotations import in_source, in_target
+from ..core.analysis.annotations import in_source, in_target
+from ..core.base.progress import Progress
+from ..core.base.types import Array, Points
 from ..core.geometry.transform import Transform
-from ..core.progress import Progress
 from ..core.project.item import Annotation, Item
-from ..core.types import Array, Points
 from .actions import action, button
 from .document import Document
 from .relink import SourceWatch

@@ -8,8 +8,8 @@ from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QTabWidget, QToolBar
 
-from ..core.errors import RegistraError
-from ..core.failures import explained
+from ..core.base.error_messages import explained
+from ..core.base.errors import RegistraError
 from ..core.project.storage import project_path
 from . import dialogs
 from .appearance import Appearance

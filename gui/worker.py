@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from ..core.errors import Cancelled, RegistraError
-from ..core.progress import Progress, portion
+from ..core.base.errors import Cancelled, RegistraError
+from ..core.base.progress import Progress, portion
 
 T = TypeVar("T")
 R = TypeVar("R")

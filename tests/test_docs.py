@@ -9,7 +9,7 @@ import click
 import pytest
 
 from registra.cli.main import registra, run
-from registra.core.workflows.export import FORMATS
+from registra.core.workflows.exporting.export import FORMATS
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

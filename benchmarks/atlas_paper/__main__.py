@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from registra.core.errors import RegistraError
+from registra.core.base.errors import RegistraError
 from registra.core.io.atlases import open_atlas
 
 from . import report

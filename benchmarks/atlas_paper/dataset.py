@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from registra.core.atlas.cut import Cut, background_level, cut_through
-from registra.core.atlas.learned.views import cell_grid
+from registra.core.atlas.display.cut import Cut, background_level, cut_through
+from registra.core.atlas.learned.network_input import cell_grid
 from registra.core.atlas.synthetic.block import block_of
 from registra.core.atlas.volume import Atlas
-from registra.core.errors import RegistraError
+from registra.core.base.errors import RegistraError
+from registra.core.base.types import Array
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
-from registra.core.types import Array
 
 SIDE = 128
 HALF_RANGE = 257

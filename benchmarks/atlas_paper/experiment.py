@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from registra.core.types import Array
+from registra.core.base.types import Array
 
 from .backbones import BACKBONES, load_backbone
 from .dataset import Cuts, accuracy, augmented, distance_errors

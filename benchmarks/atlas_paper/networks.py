@@ -12,8 +12,8 @@ from torch.nn import functional
 
 from registra.core.atlas.learned.optimiser import Muon
 from registra.core.atlas.synthetic.fields import unit_axis
-from registra.core.compute import best_device, has_bfloat16
-from registra.core.types import Array
+from registra.core.base.compute import best_device, has_bfloat16
+from registra.core.base.types import Array
 
 from .dataset import HALF_RANGE, SIDE, encoded
 

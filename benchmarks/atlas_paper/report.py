@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from skimage.metrics import structural_similarity
 
-from registra.core.types import Array
+from registra.core.base.types import Array
 
 from .dataset import TOLERANCE, Cuts, Slicer, decoded
 from .experiment import Results, Scores, Sizes

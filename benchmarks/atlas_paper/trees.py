@@ -9,7 +9,7 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, KFold
 from xgboost import XGBRegressor
 
-from registra.core.types import Array
+from registra.core.base.types import Array
 
 from .dataset import distance_errors
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..atlas.volume import Atlas
-from ..errors import RegistraError
-from ..io.points import Located
-from ..progress import Progress
+from ..base.errors import RegistraError
+from ..base.progress import Progress
+from ..base.types import Array, Points
+from ..project.locating.locate import Located
 from ..project.section import Section
-from ..types import Array, Points
 from .measures import Sums, summed, zones_at
 from .tissue import damaged_at, measurable_at
 

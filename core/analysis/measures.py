@@ -6,13 +6,13 @@ import numpy as np
 
 from ..atlas.sides import hemispheres_at
 from ..atlas.volume import Atlas
+from ..base.progress import Progress
+from ..base.types import Array, Points, Size
 from ..geometry.pixels import pixel_grid, samples_for
 from ..io.images import open_image
-from ..progress import Progress
 from ..project.section import Section
 from ..project.sources import source_problem
 from ..project.tissue_mask import MAX_MASK_SIDE
-from ..types import Array, Points, Size
 from .tissue import measurable_at
 
 _BAND_PIXELS = 2**22

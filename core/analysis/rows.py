@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from ..atlas.sides import has_hemispheres
 from ..atlas.volume import Atlas
-from ..types import Array
+from ..base.types import Array
 from .measures import Stain, Sums
 
 _STRUCTURE_COLUMNS = ("structure_id", "structure", "acronym", "parent_id", "depth", "hemisphere")

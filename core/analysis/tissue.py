@@ -4,14 +4,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.types import Mask, Points
+from ..data.strokes import painted
 from ..geometry.pixels import bounds, scaled_size
 from ..geometry.resampling import values_at
 from ..project.section import Section
 from ..project.sources import content_digest, source_problem
-from ..project.strokes import painted
 from ..project.tissue_mask import MAX_MASK_SIDE, TissueMask
-from ..types import Mask, Points
 
 _PIXELS_ACROSS_TISSUE = 768
 _DAMAGE_SIDE = 2048
@@ -19,8 +19,8 @@ _DAMAGE_SIDE = 2048
 
 def detect_tissue(section: Section) -> TissueMask:
     """Read a section and find its tissue. A picture that shows no glass is tissue throughout."""
-    from ..atlas.tissue import section_tissue
-    from ..atlas.tissue_edges import outline_tissue
+    from ..atlas.tissue.edges import outline_tissue
+    from ..atlas.tissue.segmentation import section_tissue
     from ..io.images import open_image
 
     rough = section_tissue(section.replace(tissue_strokes=(), damage_strokes=()))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..base.types import Array
+from ..data.placement import Orientation
 from ..geometry.stages import Plane
-from ..project.specimen import Orientation
-from ..types import Array
 from .volume import Atlas
 
 _AXES = {"coronal": "ap", "sagittal": "lr", "horizontal": "si"}

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..base.types import Array, Size
+from ..data.placement import Orientation
 from ..geometry.stages import Plane
-from ..project.specimen import Orientation
-from ..types import Array, Size
 from .volume import Atlas
 
 # For each view: the letters of its axis, then where image right and image down point.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..errors import FitError
+from ..base.errors import FitError
+from ..base.types import Array, Points, Size
 from ..geometry.stages import Plane
-from ..types import Array, Points, Size
 from .pose import direction, nearest_view
 from .volume import Atlas
 

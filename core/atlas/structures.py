@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import RegistraError
-from ..types import Array, Mask
+from ..base.errors import RegistraError
+from ..base.types import Array, Mask
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..types import Array, Points, Triple
+from ..base.types import Array, Points, Triple
 from .structures import StructureTree
 
 NO_VOXEL_SIZE = "The atlas has no voxel size, so a voxel counts as 1."

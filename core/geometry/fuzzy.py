@@ -6,8 +6,8 @@ import numpy as np
 import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
 from pydantic import Field, model_validator
 
-from ..errors import FitError
-from ..types import XY, Array, Frozen, Points
+from ..base.errors import FitError
+from ..base.types import XY, Array, Frozen, Points
 from .stages import Stage
 
 

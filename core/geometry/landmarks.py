@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..errors import FitError
-from ..types import XY, Array, Frozen, Points, Size, Triple
+from ..base.errors import FitError
+from ..base.types import XY, Array, Frozen, Points, Size, Triple
 from .pixels import pixel_grid
 from .stages import Affine, LandmarkWarp, Plane
 from .transform import Transform

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..types import XY, Array, Mask, Points, Size
+from ..base.types import XY, Array, Mask, Points, Size
 from .stages import Affine
 
 

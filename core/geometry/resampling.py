@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 from PIL import Image
 
-from ..types import Array, Points, Size
+from ..base.types import Array, Points, Size
 
 
 def resized(

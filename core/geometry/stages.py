@@ -7,8 +7,8 @@ import numpy as np
 import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
 from pydantic import Field, model_validator
 
-from ..errors import FitError
-from ..types import XY, Array, Frozen, Points, Triple
+from ..base.errors import FitError
+from ..base.types import XY, Array, Frozen, Points, Triple
 
 _NEWTON_STEPS = 30
 _INVERSE_TOLERANCE = 1e-6

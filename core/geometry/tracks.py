@@ -6,7 +6,7 @@ import numpy as np
 import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
 from pydantic import Field, model_validator
 
-from ..types import XY, Array, Points
+from ..base.types import XY, Array, Points
 from .stages import Stage
 
 _KNOTS = 65

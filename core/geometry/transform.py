@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from ..types import Frozen, Points, Size
+from ..base.types import Frozen, Points, Size
 from .fuzzy import FuzzyWarp
 from .pixels import pixel_grid
 from .stages import Affine, LandmarkWarp, PiecewiseAffine, Plane, RowShift, Stage

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import chardet
 
-from ..errors import Cancelled, InputError, RegistraError
+from ..base.errors import Cancelled, InputError, RegistraError
 
 MAX_TEXT_BYTES = 2**30
 

@@ -7,14 +7,15 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from ..base.types import XY, StoredSize
+from ..data.registration import Method, Projection, Registration, Side
+from ..data.source import Source
+from ..data.strokes import Stroke
+from ..data.verdict import Verdict
 from ..geometry.pixels import corners
-from ..types import XY, StoredSize
-from .item import Item, Origin, Result, Source, Stroke, Verdict
-from .roles import Derived, Edit, Fact, Label, Picture, Setting
+from .item import Item, Origin
+from .roles import Derived, Edit, Fact, File, Label, Setting
 
-Side = Literal["right", "left"]
-Projection = Literal["auto", "std", "mean", "max", "min", "rpe", "shadow"]
-Method = Literal["fuzzy", "paper", "rigid", "similarity", "affine", "tps-rpm"]
 FoveaSource = Literal["a person", "the pit in the layers", "the photograph"]
 
 _DISC_TO_FOVEA_MM = (3.4, 6.5)
@@ -22,45 +23,6 @@ _DISC_TO_MACULA_MM = (3.0, 7.0)
 """Eyes have about 4.7 mm. These limits are wider because the macula is only a rough place."""
 _SIZE_TOLERANCE = 1.15
 """A size that is rounded, or corrected for the eye's length, stays this near to the file's."""
-
-
-class Registration(Result):
-    """An eye's automatic result.
-
-    Attributes
-    ----------
-    projection
-        The projection that was used, which matters when the eye's setting is `auto`.
-    error_px, error_um
-        The mean distance to the photograph's vessels, on stretches that the fit did not see.
-        Micrometres are given only when the scan's size is known.
-    scan_mm, file_side
-        What the OCT file says of the scan's size and of the eye.
-    fundus_um
-        The size of a fundus pixel by the localizer's scale, for a scan that is no raster.
-    photograph_side
-        The eye that the photograph's own file names.
-    fovea, disc
-        In fundus pixels. None if the photograph does not show them clearly.
-    macula
-        Where the vessels put the fovea, to about a millimetre. It is found with every confirmed
-        disc, so a result that lacks it, as all of format version 1 do, has no disc or fovea in use.
-    pit
-        The foveal pit in the file's layers, in scan pixels.
-    """
-
-    projection: Projection = "auto"
-    rules: int = 0
-    error_px: float | None = None
-    error_um: float | None = None
-    scan_mm: XY | None = None
-    file_side: Side | None = None
-    fundus_um: float | None = None
-    fovea: XY | None = None
-    disc: XY | None = None
-    photograph_side: Side | None = None
-    macula: XY | None = None
-    pit: XY | None = None
 
 
 class Eye(Item):
@@ -96,7 +58,7 @@ class Eye(Item):
     visit: Label[str] = ""
     date: Label[datetime.date | None] = None
     modality: Label[str] = ""
-    fundus: Picture[Source | None] = None
+    fundus: File[Source | None] = None
     fundus_size: Derived[StoredSize | None] = None
     scan_mm: Setting[XY | None] = None
     depth_um: Fact[float | None] = Field(default=None, gt=0)

@@ -4,8 +4,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..data.source import Source
 from .eye import Eye
-from .item import Item, Source
+from .item import Item
 from .project import Project
 
 MAX_STEPS = 2000

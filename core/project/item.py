@@ -2,87 +2,28 @@
 
 import hashlib
 from abc import abstractmethod
-from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from ..errors import FitError
+from ..base.errors import FitError
+from ..base.types import XY, Frozen, Points, StoredSize
+from ..data.source import Source
+from ..data.verdict import Judgement, Result, Verdict
 from ..geometry import landmarks
 from ..geometry.landmarks import Landmark
 from ..geometry.transform import Transform
-from ..types import XY, Frozen, Points, Region, StoredSize
 from .points import SavedPoints
-from .roles import Alignment, Derived, Edit, Identity, Marks, Picture, Review
+from .roles import Alignment, Derived, Edit, File, Identity, Marks, Review
 
-Status = Literal["ok", "check", "failed"]
 Origin = Literal["automatic", "edited", "accepted"]
-
-
-class Source(Frozen):
-    """Where an item's pixels come from. Paths are absolute in memory and relative on disk.
-
-    Attributes
-    ----------
-    scene
-        The scene or series, for a file that holds several.
-    crop
-        Left, top, width and height, in the file's pixels. An item's coordinates count from it.
-    channel_files
-        Further files that each add channels to the first.
-    digest
-        A sampled hash of the content, to notice a changed file and to find a moved one.
-    """
-
-    path: Path
-    scene: int = Field(default=0, ge=0)
-    crop: Region | None = None
-    channel_files: tuple[Path, ...] = ()
-    digest: str = ""
-
-
-class Verdict(Frozen):
-    """Whether a result can be trusted, and why not."""
-
-    status: Status
-    confidence: float = Field(default=0, ge=0, le=1)
-    message: str = ""
 
 
 _NOT_JUDGED = Verdict(
     status="check", message="Corrected by a person, and not yet compared with the images again."
 )
-
-
-class Result(Frozen):
-    """What an automatic step found. It has no transform if the step failed."""
-
-    transform: Transform | None = None
-    verdict: Verdict
-    models: tuple[str, ...] = ()
-    """The name and version of each trained model that took part."""
-    input_hash: str = ""
-    """A hash of all that went into the result, so that a command can tell whether to run again."""
-
-
-class Judgement(Frozen):
-    """How well the transform in force fits the images, after a person has changed it."""
-
-    verdict: Verdict
-    error_px: float | None = None
-    error_um: float | None = None
-    mapping_hash: str = ""
-    """The item's `mapping_hash` when it was judged. Any later edit outdates the judgement."""
-
-
-class Stroke(Frozen):
-    """A brush stroke in full-resolution pixels. Later strokes paint over earlier ones."""
-
-    points: tuple[XY, ...] = Field(min_length=1)
-    radius: float = Field(gt=0)
-    erase: bool = False
 
 
 class Annotation(Frozen):
@@ -118,7 +59,7 @@ class Item(Frozen):
     kind: ClassVar[Literal["section", "eye"]]
 
     id: Identity[str]
-    source: Picture[Source]
+    source: File[Source]
     size: Derived[StoredSize | None] = None
     automatic: Derived[Result | None] = None
     manual: Alignment[Transform | None] = None

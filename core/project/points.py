@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, GetCoreSchemaHandler, model_validator
 from pydantic_core import CoreSchema, core_schema
 
-from ..types import Array, Frozen
+from ..base.types import Array, Frozen
 
 Kind = Literal["cells", "track"]
 POINT = np.dtype([("xy", "<f8", 2), ("class_index", "<u2"), ("off_tissue", "u1")])

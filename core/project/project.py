@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ..types import Frozen, Triple
+from ..base.types import Frozen, Triple
 from .eye import Eye
 from .item import Item
 from .section import Section

@@ -32,7 +32,7 @@ _T = TypeVar("_T")
 
 Derived = Annotated[_T, Role(0)]
 Identity = Annotated[_T, Role.LASTING | Role.UNLOCKED]
-Picture = Annotated[_T, Role.INPUT | Role.FILE]
+File = Annotated[_T, Role.INPUT | Role.FILE]
 Setting = Annotated[_T, Role.INPUT | Role.OPTION | Role.WORK]
 Fact = Annotated[_T, Role.OPTION | Role.WORK]
 Label = Annotated[_T, Role.LABEL | Role.LASTING | Role.UNLOCKED]

@@ -10,10 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from ..errors import InputError
-from ..paths import absolute
-from ..progress import Progress, silent
-from .item import Item, Source, Verdict
+from ..base.errors import InputError
+from ..base.paths import absolute
+from ..base.progress import Progress, silent
+from ..data.source import Source
+from ..data.verdict import Verdict
+from .item import Item
 from .project import Project
 from .section import Section
 

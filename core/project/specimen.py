@@ -2,13 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterable
-from typing import Literal
 
 from pydantic import Field
 
-from ..types import Frozen
+from ..base.types import Frozen
+from ..data.placement import Orientation
 
-Orientation = Literal["coronal", "sagittal", "horizontal", "any"]
 DEFAULT_SPECIMEN = "specimen"
 
 

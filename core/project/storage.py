@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from ..errors import InputError
-from ..paths import absolute, relative
-from ..types import Frozen
-from ..version import program_version
-from .atomic import write_atomically
-from .item import Source
+from ..base.atomic import write_atomically
+from ..base.errors import InputError
+from ..base.paths import absolute, relative
+from ..base.types import Frozen
+from ..base.version import program_version
+from ..data.source import Source
 from .migrations import FORMAT_VERSION, upgrade
 from .project import Project
 

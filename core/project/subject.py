@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from ..types import Frozen
-from .eye import Eye, Side
+from ..base.types import Frozen
+from ..data.registration import Side
+from .eye import Eye
 
 
 class Subject(Frozen):

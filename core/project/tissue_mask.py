@@ -7,9 +7,9 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from ..errors import RegistraError
-from ..types import Frozen, Mask, Region
-from .item import Source
+from ..base.errors import RegistraError
+from ..base.types import Frozen, Mask, Region
+from ..data.source import Source
 
 MAX_MASK_SIDE = 1536
 _Side = Annotated[int, Field(ge=1, le=MAX_MASK_SIDE)]

@@ -17,11 +17,11 @@ from functools import cache
 import numpy as np
 from scipy import fft, ndimage
 
+from ..base.types import XY, Array
 from ..geometry.pixels import pixel_grid, scaled_size
 from ..geometry.resampling import resized
-from ..types import XY, Array
-from .field import field_diameter
-from .views import View
+from .images.field import field_diameter
+from .images.working_images import View
 
 _FIELD_CELLS = 80
 _GRID = 144

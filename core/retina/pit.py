@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import ndimage
 
-from ..types import XY, Array
+from ..base.types import XY, Array
 
 if TYPE_CHECKING:
     from ..io.oct import Scan

@@ -4,25 +4,26 @@ from functools import partial
 
 import numpy as np
 
-from ..compute import helpers, one_thread
-from ..errors import FitError
+from ..base.compute import helpers, one_thread
+from ..base.errors import FitError
+from ..base.progress import Progress, portion, silent
+from ..base.types import XY, Array, Points
+from ..data.registration import Projection, Registration
+from ..data.verdict import Result, Verdict
 from ..geometry.pixels import corners, pixel_grid
 from ..geometry.resampling import sampled
 from ..geometry.transform import Transform
-from ..progress import Progress, portion, silent
-from ..project.eye import Eye, Projection, Registration
-from ..project.item import Result, Verdict
-from ..types import XY, Array, Points
+from ..project.eye import Eye
 from .anatomy import Anatomy, find_anatomy, is_among_trunks
-from .baselines import fit_baseline, paper_window
-from .localizer import through_localizer
-from .maps import EyeMaps, eye_maps
-from .pairing import Pairing, better, pair, placement_through
+from .baselines.methods import fit_baseline, paper_window
+from .images.maps import EyeMaps, eye_maps
+from .images.working_images import View
 from .pit import find_pit
-from .sparse import MOST_BSCANS, RULES, fit_sparse
-from .verdict import SHAPE_TOLERANCE
-from .vessels import model_name
-from .views import View
+from .search.localizer import through_localizer
+from .search.pairing import Pairing, better, pair, placement_through
+from .search.sparse import MOST_BSCANS, RULES, fit_sparse
+from .trust.verdict import SHAPE_TOLERANCE
+from .vessels.segmentation import model_name
 
 _FEWEST_BSCANS = 8
 _BASELINE_TOLERANCE = 0.004

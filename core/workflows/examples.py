@@ -4,15 +4,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..folders import data_folder
-from ..paths import absolute
-from ..progress import Progress, silent
+from ..base.app_folders import data_folder
+from ..base.paths import absolute
+from ..base.progress import Progress, silent
+from ..base.version import engine_hash, program_version
 from ..project.item import Item
 from ..project.project import Project
 from ..project.sources import is_missing, sources_of
 from ..project.storage import load_project, save_project
-from ..version import engine_hash, program_version
-from . import jobs
+from .batch import jobs
 from .items import new_eye, new_sections
 
 _KEPT_PREFIX = "engine-"
@@ -46,9 +46,9 @@ def solve_example(project: Project, item: Item, progress: Progress = silent) -> 
 
 def write_examples(folder: Path, progress: Progress = silent) -> Project:
     """Write both examples' files into a folder, and return their project."""
-    from ..atlas import phantom
+    from ..atlas.synthetic import phantom
     from ..io.atlases import link_to, open_atlas
-    from ..retina import example
+    from ..retina.synthetic import example
 
     folder = absolute(folder)
     folder.mkdir(parents=True, exist_ok=True)

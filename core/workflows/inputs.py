@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..destination import Input, SearchedFolder
-from ..errors import InputError
+from ..base.destination import Input, SearchedFolder
+from ..base.errors import InputError
 from ..project.project import Project
 from ..project.sources import sources_of
 

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..atlas.volume import Atlas
-from ..errors import InputError, RegistraError
-from ..paths import absolute
-from ..progress import Progress, silent
+from ..base.errors import InputError, RegistraError
+from ..base.paths import absolute
+from ..base.progress import Progress, silent
+from ..data.placement import Orientation
+from ..data.source import Source
+from ..project import provenance
 from ..project.eye import Eye
-from ..project.item import Item, Source
+from ..project.item import Item
 from ..project.project import Project
 from ..project.section import Section
 from ..project.sources import with_digests
-from ..project.specimen import Orientation
-from . import provenance
 from .listing import section_sources
 
 Input = str | Path | Source
@@ -79,7 +80,9 @@ def place(
     try:
         if open_image(section.source).size != section.size:
             raise InputError(section.source.path, "its size has changed since it was aligned.")
-        from ..atlas.placement import place_section  # only now: a refusal need not wait for torch
+        from ..atlas.placing.placement import (
+            place_section,  # only now: a refusal need not wait for torch
+        )
 
         section = with_tissue(section)
         section = section.replace(automatic=place_section(section, atlas, orientation, progress))

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from ..atlas.volume import Atlas
-from ..errors import RegistraError
-from ..progress import Progress, silent
+from ..base.errors import RegistraError
+from ..base.progress import Progress, silent
 from ..project.eye import Eye
 from ..project.item import Item
 from ..project.section import Section
@@ -22,11 +22,11 @@ def judge(item: _Item, atlas: Atlas | None) -> _Item:
     judgement = None
     with suppress(RegistraError):
         if isinstance(item, Eye):
-            from ..retina.judging import judge_eye
+            from ..retina.trust.judging import judge_eye
 
             judgement = judge_eye(item)
         elif isinstance(item, Section) and atlas:
-            from ..atlas.judging import judge_section
+            from ..atlas.placing.judging import judge_section
 
             judgement = judge_section(item, atlas)
     if judgement is None:

@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, RegistraError
-from ..paths import absolute
-from ..progress import Progress, silent
+from ..base.errors import InputError, RegistraError
+from ..base.paths import absolute
+from ..base.progress import Progress, silent
+from ..base.types import Region
+from ..data.source import Source
 from ..project.eye import Eye
-from ..project.item import Source
-from ..types import Region
 from .pairs import Pair
 
 

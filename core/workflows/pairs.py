@@ -8,13 +8,20 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from ..errors import InputError, RegistraError
-from ..io.dates import day_comes_first, parse_date
-from ..io.tables import MISSING, Table, is_row_of_units, plain_name, read_tables, summary_label
-from ..paths import absolute
-from ..project.eye import Side
+from ..base.errors import InputError, RegistraError
+from ..base.paths import absolute
+from ..base.types import XY
+from ..data.registration import Side
+from ..io.tables.dates import day_comes_first, parse_date
+from ..io.tables.reading import (
+    MISSING,
+    Table,
+    is_row_of_units,
+    plain_name,
+    read_tables,
+    summary_label,
+)
 from ..project.specimen import name_key
-from ..types import XY
 
 MAX_PAIRS = 10_000  # so that their results fit in one project
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QInputDialog
 
-from ...core.atlas import edits
 from ...core.atlas.volume import Atlas
-from ...core.errors import RegistraError
-from ...core.progress import Progress
+from ...core.base.errors import RegistraError
+from ...core.base.progress import Progress
+from ...core.base.types import Triple
+from ...core.project import section_edits as edits
 from ...core.project.project import AtlasLink
 from ...core.project.section import Section
-from ...core.types import Triple
 from .. import dialogs
 
 if TYPE_CHECKING:

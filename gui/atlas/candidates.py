@@ -13,14 +13,14 @@ from PySide6.QtWidgets import (
     QStyleOptionViewItem,
 )
 
-from ...core.atlas.cut import cut_through
-from ...core.atlas.edits import candidate_in_force
+from ...core.atlas.display.cut import cut_through
 from ...core.atlas.pose import pose_of
 from ...core.atlas.volume import Atlas
+from ...core.base.types import Size
+from ...core.data.placement import Candidate
 from ...core.geometry.pixels import bounds, samples_for
 from ...core.geometry.transform import flat_section
-from ...core.project.section import Candidate
-from ...core.types import Size
+from ...core.project.section_edits import candidate_in_force
 from ..widgets.labels import plain_tip
 from .pictures import grey_image
 from .wording import distance_text

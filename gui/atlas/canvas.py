@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QWheelEvent
 
-from ...core.types import Points
+from ...core.base.types import Points
 from ..widgets import captions
 from ..widgets.canvas import Canvas
 from .pictures import HEAT_COLOURS

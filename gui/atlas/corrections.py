@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.atlas import edits
 from ...core.atlas.pose import Pose, View, pose_of, standard_views, with_pose
+from ...core.base.types import XY, Array
 from ...core.geometry.pixels import bounds
+from ...core.project import section_edits as edits
 from ...core.project.section import Section
-from ...core.types import XY, Array
 
 if TYPE_CHECKING:
     from .tab import AtlasTab

@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...core.errors import InputError, RegistraError
-from ...core.paths import absolute
-from ...core.progress import Progress
+from ...core.base.errors import InputError, RegistraError
+from ...core.base.paths import absolute
+from ...core.base.progress import Progress
 
 _FLATTEST_ATLAS = 1 / 6  # a TIFF that is flatter than this is a section's z-stack
 _FEWEST_ATLAS_PAGES = 24
@@ -24,7 +24,7 @@ class Dropped:
 
 def sort_out(paths: list[Path], progress: Progress) -> Dropped:
     """Look into each file as far as is needed. What is nothing else counts as a section."""
-    from ...core.io.alignment_files import ALIGNMENT_SUFFIXES, read_series
+    from ...core.io.alignments.files import ALIGNMENT_SUFFIXES, read_series
     from ...core.io.images.folders import image_of, is_zarr
     from ...core.io.points import POINT_SUFFIXES
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, get_args
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from ...core.atlas.pose import usual_orientation
-from ...core.project.specimen import Orientation
+from ...core.data.placement import Orientation
 from ..actions import button
 from ..widgets.controls import choice_box, set_choices
 from .candidates import CandidateStrip

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSlider, QWidget
 
+from ...core.base.types import XY
 from ...core.project.section import Section
-from ...core.types import XY
 from ..actions import button
 from ..widgets.controls import choice_box, set_choices
 from ..widgets.labels import heading, plain_label

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...core.progress import Progress
-from ...core.project.item import Source
+from ...core.base.progress import Progress
+from ...core.data.source import Source
 from ...core.project.section import Section
 from ...core.project.sources import is_missing
 from .. import dialogs
@@ -148,8 +148,8 @@ class Importing:
 
         def job(progress: Progress) -> list[Section]:
             from ...core.analysis.tissue import with_tissue
-            from ...core.io.alignments import read_alignment
             from ...core.io.atlases import open_linked
+            from ...core.project.imported_alignments import read_alignment
 
             atlas, found = open_linked(link, progress), []
             in_use = [section.source.path.parent for section in existing[:1]]
@@ -229,7 +229,7 @@ def _listed(
 ) -> list[Section]:
     """Return the sections that the project lacks, numbered and in order, but with no ids."""
     from ...core.workflows.listing import section_sources
-    from ...core.workflows.series import number_sections
+    from ...core.workflows.study.series import number_sections
 
     known = {_picture(section.source) for section in earlier}
     sources = section_sources(paths, group_channels=group_channels, progress=progress)

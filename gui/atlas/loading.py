@@ -7,21 +7,21 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from ...core.analysis.tissue import tissue_pixels, with_tissue
-from ...core.atlas.overlay import shown_channel
 from ...core.atlas.volume import Atlas
+from ...core.base.progress import Progress
+from ...core.base.types import XY, Array, Mask, Points
+from ...core.data.strokes import painted
+from ...core.exports.figures.section_overlay import shown_channel
 from ...core.geometry.pixels import bounds
-from ...core.progress import Progress
 from ...core.project.history import pixels_of
 from ...core.project.project import AtlasLink
 from ...core.project.section import Section
-from ...core.project.strokes import painted
-from ...core.types import XY, Array, Mask, Points
 from ..document import Document
 from ..worker import Worker
 
 if TYPE_CHECKING:
-    from ...core.atlas.similarity import Comparison
-    from ...core.atlas.tissue import Tissue
+    from ...core.atlas.display.similarity import Comparison
+    from ...core.atlas.tissue.segmentation import Tissue
     from ...core.io.images import Picture
 
 _OVERVIEW_SIDE = 1100
@@ -137,7 +137,7 @@ class SectionLoader(QObject):
         """Return the section as SSIM sees it."""
         if self._tissue is None:
             return None
-        from ...core.atlas.similarity import Comparison
+        from ...core.atlas.display.similarity import Comparison
 
         key = section.tissue_strokes, section.damage_strokes
         if key != self._compared:
@@ -154,8 +154,8 @@ class SectionLoader(QObject):
         known_tissue = self._tissue if same_stain else None
 
         def job(progress: Progress) -> _Read:
-            from ...core.atlas import similarity  # noqa: F401 (slow to import on the GUI thread)
-            from ...core.atlas.tissue import section_tissue
+            from ...core.atlas.display import similarity  # noqa: F401 (slow to import on the GUI thread)
+            from ...core.atlas.tissue.segmentation import section_tissue
             from ...core.io.images import open_image
 
             picture = known or open_image(section.source)

@@ -7,13 +7,13 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from ...core.atlas.cut import cut_through
+from ...core.atlas.display.cut import cut_through
 from ...core.atlas.pose import Pose, plane_at, standard_views
 from ...core.atlas.volume import Atlas
+from ...core.base.types import Array
 from ...core.geometry.pixels import samples_for
 from ...core.geometry.stages import Plane
 from ...core.geometry.transform import flat_section
-from ...core.types import Array
 from .. import theme
 from .corrections import Corrections
 from .pictures import grey_image

@@ -8,9 +8,10 @@ import numpy as np
 from PySide6.QtCore import Qt
 from skimage.measure import points_in_poly
 
-from ...core.atlas import edits
-from ...core.types import Array
-from ..tools.tool import Pointer, Tool, as_xy
+from ...core.base.types import Array
+from ...core.project import section_edits as edits
+from ..tools.tool import Tool, as_xy
+from ..widgets.viewport import Pointer
 from .corrections import Change
 
 if TYPE_CHECKING:

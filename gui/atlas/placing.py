@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from ...core.atlas import edits
-from ...core.atlas.doubts import change_settings, scale_doubts
+from ...core.atlas.placing.doubts import change_settings, scale_doubts
 from ...core.atlas.volume import Atlas
-from ...core.progress import Progress
+from ...core.base.progress import Progress
+from ...core.data.placement import Ticks
+from ...core.project import section_edits as edits
 from ...core.project.project import AtlasLink
-from ...core.project.section import Section, Ticks
+from ...core.project.section import Section
 from .. import dialogs
 from .loading import opened
 
@@ -76,7 +77,7 @@ class Placing:
         keep_tilt = tab.specimen.series and piece is None and section.base is not None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.atlas.placement import refine_from
+            from ...core.atlas.placing.placement import refine_from
 
             found = refine_from(section, atlas, plane, progress, within, keep_tilt=keep_tilt)
             return [(section, edits.with_transform(section, found, piece))]
@@ -97,7 +98,7 @@ class Placing:
             return now if isinstance(now, Section) and now.ticks == ticks else None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.atlas.placement import reranked
+            from ...core.atlas.placing.placement import reranked
 
             section = still_ticked()
             if section is None or section.automatic is None:
@@ -179,7 +180,7 @@ class Placing:
         project = self._tab.document.committed
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.workflows.series import fit_series
+            from ...core.workflows.study.series import fit_series
 
             def unless_overtaken(fraction: float, text: str) -> None:
                 if self._turn is not turn:

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QSizePolicy
 
 from ...core.atlas.pose import View, nearest_view, pose_of
 from ...core.atlas.volume import Atlas
+from ...core.base.types import Array
 from ...core.project.section import Section
-from ...core.types import Array
 from .. import theme
 
 if TYPE_CHECKING:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QInputDialog
 
-from ...core.progress import Progress
+from ...core.base.progress import Progress
 from .. import dialogs
 
 if TYPE_CHECKING:
-    from ...core.io.points import Located, PointWarning, Units
+    from ...core.analysis.point_plausibility import PointWarning
+    from ...core.project.locating.locate import Located, Units
     from .tab import AtlasTab
 
 _MOST_DRAWN = 20_000  # on one section; more would only hide it

@@ -8,16 +8,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QSlider, QSplitter, QToolButton, QWidget
 from skimage.measure import points_in_poly
 
-from ...core import annotations
-from ...core.atlas import edits
+from ...core.analysis import annotations
 from ...core.atlas.pose import Pose, View, plane_at, standard_views
 from ...core.atlas.volume import Atlas
+from ...core.base.types import XY, Array, Points
 from ...core.geometry.stages import Affine, Plane
 from ...core.geometry.transform import Transform, flat_section
+from ...core.project import section_edits as edits
 from ...core.project.item import Annotation
 from ...core.project.section import Section
 from ...core.project.specimen import DEFAULT_SPECIMEN, Specimen
-from ...core.types import XY, Array, Points
 from .. import theme
 from ..document import Document
 from ..tab import Tab

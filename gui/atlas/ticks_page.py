@@ -16,9 +16,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ...core.atlas.doubts import tick_doubts
+from ...core.atlas.placing.doubts import tick_doubts
 from ...core.atlas.structures import Structure, StructureTree
-from ...core.project.section import Ticks
+from ...core.data.placement import Ticks
 from ..widgets.controls import choice_box, side_by_side
 from ..widgets.labels import plain_label, plain_tip
 

@@ -13,13 +13,13 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
 
-from ...core.atlas.cut import Cut, cut_through, voxel_samples
-from ...core.atlas.overlay import is_light, misfits, shown_channel, side_marks
+from ...core.atlas.display.cut import Cut, cut_through, voxel_samples
 from ...core.atlas.structures import Structure
+from ...core.base.types import Array, Points, Size
+from ...core.exports.figures.section_overlay import is_light, misfits, shown_channel, side_marks
 from ...core.geometry.pixels import samples_for
 from ...core.geometry.transform import Transform, flat_section
 from ...core.project.section import Section
-from ...core.types import Array, Points, Size
 from .. import theme
 from ..widgets.changes import Changes
 from ..widgets.layers import Layer

@@ -3,7 +3,7 @@
 from ...core.atlas.pose import View
 from ...core.atlas.sides import HEMISPHERES, hemispheres_at
 from ...core.atlas.volume import AXIS_STARTS, Atlas
-from ...core.types import Points
+from ...core.base.types import Points
 
 
 def atlas_facts(atlas: Atlas) -> list[str]:

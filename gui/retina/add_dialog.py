@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ...core.errors import RegistraError
-from ...core.io.tables import TABLE_SUFFIXES
+from ...core.base.errors import RegistraError
+from ...core.io.tables.reading import TABLE_SUFFIXES
 from ...core.workflows.pairs import Pair, parse_scan_mm
 from .. import dialogs
 from ..widgets.labels import plain_label

@@ -11,12 +11,12 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
 )
 
-from ...core.errors import RegistraError
+from ...core.base.errors import RegistraError
+from ...core.base.progress import Progress
+from ...core.data.source import Source
 from ...core.io.oct import OCT_SUFFIXES, is_volume, list_series
-from ...core.io.tables import TABLE_SUFFIXES
-from ...core.progress import Progress
+from ...core.io.tables.reading import TABLE_SUFFIXES
 from ...core.project.eye import Eye
-from ...core.project.item import Source
 from ...core.workflows.items import as_source
 from ...core.workflows.pairs import Pair, PairTable, read_pairs
 from .. import dialogs

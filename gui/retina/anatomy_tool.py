@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import Qt
 
-from ...core.types import Points
+from ...core.base.types import Points
 from ..tools import Pointer, Tool
 from ..tools.tool import as_xy
 from . import layers
@@ -58,7 +58,7 @@ class AnatomyTool(Tool):
         canvas.set_labels(layers.ANATOMY, self._marks(), _FIELDS, "highlight")
         lines: list[Points] = []
         if self.tab.layers.shown(layers.ETDRS):
-            from ...core.retina.etdrs import grid_lines
+            from ...core.analysis.etdrs import grid_lines
 
             lines = grid_lines(eye)
         canvas.set_lines(layers.ETDRS, lines, "grid", 1.5)

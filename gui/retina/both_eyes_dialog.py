@@ -15,15 +15,15 @@ from PySide6.QtWidgets import (
     QScrollBar,
 )
 
-from ...core.progress import Progress
+from ...core.base.progress import Progress
+from ...core.base.types import Points
 from ...core.project.eye import Eye
-from ...core.types import Points
 from .. import dialogs
 from ..widgets.canvas import Canvas
 from .bscan_view import ScrollingCanvas
 
 if TYPE_CHECKING:
-    from ...core.retina.both_eyes import AlignedEyes
+    from ...core.analysis.both_eyes import AlignedEyes
     from .tab import RetinaTab
 
 
@@ -94,7 +94,7 @@ class BothEyesDialog(QDialog):
         first, second = self.eyes
 
         def align(progress: Progress) -> "AlignedEyes":
-            from ...core.retina.both_eyes import align_eyes
+            from ...core.analysis.both_eyes import align_eyes
 
             return align_eyes(first, second, progress)
 

@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
+from ...core.base.types import XY, Points
 from ...core.project.eye import Eye
-from ...core.types import XY, Points
 from ..widgets.canvas import Canvas
 
 if TYPE_CHECKING:

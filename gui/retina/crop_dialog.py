@@ -6,10 +6,10 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QLabel, QSpinBox, QVBoxLayout
 
+from ...core.base.types import XY, Array, Region
 from ...core.geometry.pixels import corners
 from ...core.io.oct import crop_preview
 from ...core.project.eye import Eye
-from ...core.types import XY, Array, Region
 from .. import dialogs
 from ..tools import Pointer, Tool
 from ..widgets.canvas import Canvas

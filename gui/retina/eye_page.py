@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QRegularExpressionValidator, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPushButton, QWidget
 
-from ...core.errors import RegistraError
+from ...core.base.errors import RegistraError
+from ...core.data.source import Source
 from ...core.project.eye import Eye
-from ...core.project.item import Source
 from .. import dialogs
 from ..widgets.labels import ElidedLabel, heading, plain_label
 from . import layers

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ...core.base.progress import Progress
+from ...core.base.types import Array, Mask, Points
 from ...core.geometry.pixels import corners
-from ...core.progress import Progress
 from ...core.project.eye import Eye
 from ...core.project.history import pixels_of
-from ...core.types import Array, Mask, Points
 from ..document import Document
 from ..worker import Worker
 
 if TYPE_CHECKING:
     from ...core.io.images import Picture
     from ...core.io.oct import Scan
-    from ...core.retina.maps import EyeMaps
+    from ...core.retina.images.maps import EyeMaps
 
 _OVERVIEW_SIDE = 1024
 
@@ -107,7 +107,7 @@ def _pictures(eye: Eye, progress: Progress) -> Pictures:
 
 
 def _vessels(eye: Eye, progress: Progress) -> Vessels:
-    from ...core.retina.maps import eye_maps
+    from ...core.retina.images.maps import eye_maps
 
     maps = eye_maps(eye, progress)
     return Vessels(

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PySide6.QtGui import QActionGroup
 
-from ...core import annotations
+from ...core.analysis import annotations
+from ...core.base.progress import Progress
+from ...core.base.types import XY, Array, Points
+from ...core.data.strokes import Stroke
 from ...core.geometry.transform import Transform
-from ...core.progress import Progress
 from ...core.project.eye import Eye
-from ...core.project.item import Annotation, Item, Stroke
-from ...core.types import XY, Array, Points
+from ...core.project.item import Annotation, Item
 from ..actions import action
 from ..document import Document
 from ..tab import Surface, Tab

@@ -10,8 +10,8 @@ from ..widgets.labels import heading, plain_label
 from ..worker import Worker
 
 if TYPE_CHECKING:
+    from ...core.analysis.etdrs import SectorThickness
     from ...core.io.oct import Scan
-    from ...core.retina.etdrs import SectorThickness
 
 
 class ThicknessTable(QWidget):
@@ -38,7 +38,7 @@ class ThicknessTable(QWidget):
 
     def show_eye(self, worker: Worker, eye: Eye, scan: "Scan") -> None:
         """Measure an eye in the background, unless it is the one on show."""
-        from ...core.retina.etdrs import centre_text, sector_thickness
+        from ...core.analysis.etdrs import centre_text, sector_thickness
 
         if eye is not self._eye:
             self._eye = eye

@@ -8,11 +8,10 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSplitter
 
+from ...core.base.types import Array, Mask, Points, Size
+from ...core.data.strokes import Stroke, painted
 from ...core.geometry.transform import Transform
 from ...core.project.eye import Eye
-from ...core.project.item import Stroke
-from ...core.project.strokes import painted
-from ...core.types import Array, Mask, Points, Size
 from .. import theme
 from ..widgets.canvas import Canvas
 from ..widgets.changes import Changes
@@ -191,7 +190,7 @@ class Views(QSplitter):
             return
         from skimage.measure import points_in_poly
 
-        from ...core.retina.support import clusters
+        from ...core.retina.trust.support import clusters
 
         mapped = transform(vessels.points)
         kept = np.arange(len(mapped)) % (len(mapped) // _MOST_POINTS + 1) == 0
@@ -214,7 +213,7 @@ class Views(QSplitter):
         if wanted is None:
             self.en_face.remove(layers.SUPPORT)
             return
-        from ...core.retina.support import support_map
+        from ...core.retina.trust.support import support_map
 
         doubt = np.square(1 - np.clip(support_map(eye, vessels.maps), 0, 1))
         self.en_face.set_image(layers.SUPPORT, (255 * doubt).astype(np.uint8), lut=_tint(colour))

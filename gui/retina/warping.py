@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
+from ...core.base.types import Array, Mask, Size
 from ...core.geometry.pixels import border, pixel_grid
 from ...core.geometry.resampling import resized
 from ...core.geometry.transform import Transform
-from ...core.types import Array, Mask, Size
 
 _UNDEFINED = -1e6
 

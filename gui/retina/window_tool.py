@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import Qt
 
+from ...core.base.types import Points
 from ...core.geometry.pixels import rotation
 from ...core.geometry.stages import Affine, RowShift
 from ...core.geometry.transform import Transform
-from ...core.types import Points
 from ..tools import Pointer, Tool
 from .loading import Pictures
 

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ...core.base.types import XY
 from ...core.project.item import Annotation
-from ...core.types import XY
 from ..widgets.canvas import Canvas
-from .tool import SKETCH, Pointer, Tool, as_xy
+from ..widgets.viewport import Pointer
+from .tool import SKETCH, Tool, as_xy
 
 if TYPE_CHECKING:
     from ..tab import Tab

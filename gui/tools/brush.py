@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PySide6.QtCore import Qt
 
-from ...core.project.item import Stroke
-from ...core.types import XY
-from .tool import SKETCH, Pointer, Tool, as_xy
+from ...core.base.types import XY
+from ...core.data.strokes import Stroke
+from ..widgets.viewport import Pointer
+from .tool import SKETCH, Tool, as_xy
 
 if TYPE_CHECKING:
     from ..tab import Tab

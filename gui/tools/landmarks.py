@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ...core.base.types import Points
 from ...core.geometry.landmarks import Landmark
 from ...core.project.item import Item
-from ...core.types import Points
 from ..widgets.canvas import Canvas
-from .tool import SKETCH, Pointer, Tool
+from ..widgets.viewport import Pointer
+from .tool import SKETCH, Tool
 
 if TYPE_CHECKING:
     from ..tab import Tab

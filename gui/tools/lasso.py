@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.types import XY
+from ...core.base.types import XY
 from ..widgets.canvas import Canvas
-from .tool import SKETCH, Pointer, Tool, as_xy
+from ..widgets.viewport import Pointer
+from .tool import SKETCH, Tool, as_xy
 
 if TYPE_CHECKING:
     from ..tab import Tab

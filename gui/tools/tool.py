@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ...core.types import XY, Points
+from ...core.base.types import XY, Points
 from ..widgets.viewport import Pointer
 
 if TYPE_CHECKING:

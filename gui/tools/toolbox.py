@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QMenu
 
 from ..actions import action
 from ..widgets.canvas import Canvas
+from ..widgets.viewport import Pointer
 from .annotations import AnnotationTool
 from .brush import BrushTool
 from .landmarks import LandmarkTool
-from .tool import SKETCH, Pointer, Tool
+from .tool import SKETCH, Tool
 
 if TYPE_CHECKING:
     from ..tab import Tab

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from ...core.types import Array, Points, Region, Size
+from ...core.base.types import Array, Points, Region, Size
 from .. import theme
 from ..worker import Worker
 from . import captions

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from ...core.scale_bars import scale_bar
+from ...core.geometry.scale_bars import scale_bar
 
 _PLATE = QColor(0, 0, 0, 150)
 _INK = QColor("#f2f3f5")

@@ -15,10 +15,10 @@ from PySide6.QtWidgets import (
     QStyleOptionViewItem,
 )
 
+from ...core.base.types import Array
 from ...core.project.history import pixels_of
 from ...core.project.item import Item
 from ...core.project.sources import source_problem
-from ...core.types import Array
 from .. import theme
 from .labels import plain_tip
 

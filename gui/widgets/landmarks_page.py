@@ -6,9 +6,9 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QTableWidgetItem
 
+from ...core.base.types import Array
 from ...core.geometry.landmarks import Landmark
 from ...core.geometry.transform import Transform
-from ...core.types import Array
 from .rows_page import RowsPage
 
 if TYPE_CHECKING:

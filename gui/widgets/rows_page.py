@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ...core.types import Frozen
+from ...core.base.types import Frozen
 from .labels import heading, plain_label
 
 if TYPE_CHECKING:

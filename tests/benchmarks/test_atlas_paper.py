@@ -9,7 +9,7 @@ from registra.benchmarks.atlas_paper.dataset import (
     distance_errors,
     encoded,
 )
-from registra.core.atlas.phantom import phantom_atlas
+from registra.core.atlas.synthetic.phantom import phantom_atlas
 
 
 def test_pitch_wraps_round_with_the_distance_negated():

@@ -10,14 +10,16 @@ import tifffile
 from PIL import Image
 
 from registra.cli.main import run
-from registra.core.atlas import placement, series
+from registra.core.atlas.placing import placement
+from registra.core.atlas.series import joint_fit as series
+from registra.core.data.placement import Placement
+from registra.core.data.registration import Registration
+from registra.core.data.verdict import Verdict
+from registra.core.exports.figures import eye_overlay as overlay
 from registra.core.geometry.stages import Affine, Plane
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.io.images import open_image
-from registra.core.project.eye import Registration
-from registra.core.project.item import Verdict
-from registra.core.project.section import Placement
-from registra.core.retina import overlay, registration
+from registra.core.retina import registration
 
 OK = Verdict(status="ok", confidence=0.9)
 
@@ -97,7 +99,8 @@ def lab(tmp_path, monkeypatch, picture):
     monkeypatch.setattr(registration, "register_eye", register_eye)
     monkeypatch.setattr(overlay, "overlay", lambda eye: np.zeros((2, 2, 3), np.uint8))
     monkeypatch.setattr(
-        "registra.core.atlas.overlay.overlay", lambda *_: np.zeros((2, 2), np.uint8)
+        "registra.core.exports.figures.section_overlay.overlay",
+        lambda *_: np.zeros((2, 2), np.uint8),
     )
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)  # other processes would not see these
     return calls

@@ -6,7 +6,7 @@ from PIL import Image
 
 from registra.core.io import oct as scans
 from registra.core.project.storage import load_project, save_project
-from registra.core.retina import vessels
+from registra.core.retina.vessels import segmentation as vessels
 
 
 @pytest.fixture

@@ -13,10 +13,12 @@ import tifffile
 from PIL import Image
 
 from registra.core import api
-from registra.core.atlas import phantom
+from registra.core.atlas.synthetic import phantom
+from registra.core.base.written_record import RECORD_NAME
 from registra.core.project.storage import load_project, save_project
-from registra.core.retina import example, training, vessels
-from registra.core.written import RECORD_NAME
+from registra.core.retina.synthetic import example
+from registra.core.retina.vessels import segmentation as vessels
+from registra.core.retina.vessels import training
 
 PLACE = "place sections --atlas atlas/reference.tif --voxel-um 10 --out out"
 IMPORT = "import sections/a.json --atlas atlas/reference.tif --voxel-um 10 --out"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from registra.core.atlas import placement
-from registra.core.errors import FitError
+from registra.core.atlas.placing import placement
+from registra.core.base.errors import FitError
 from registra.core.project.storage import load_project, save_project
 
 ATLAS = "--atlas atlas/reference.tif --voxel-um 10"

@@ -7,10 +7,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from registra.core.atlas import placement
+from registra.core.atlas.placing import placement
+from registra.core.data.placement import Ticks
 from registra.core.geometry.landmarks import Landmark
 from registra.core.project.item import Annotation
-from registra.core.project.section import Ticks
 from registra.core.project.storage import load_project, save_project
 
 PLACE = "place sections --atlas atlas/reference.tif --voxel-um 10 --out out"
@@ -105,7 +105,7 @@ def test_a_series_that_was_stopped_before_its_fit_says_so(lab, registra, rows, m
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("registra.core.atlas.series.place_series", interrupted)
+        patch.setattr("registra.core.atlas.series.joint_fit.place_series", interrupted)
         assert registra(PLACE, "--series").status == 130
     assert {row["message"] for row in rows()} == {"Placed alone: the series has not been fitted."}
     registra(PLACE, "--series")

@@ -3,14 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registra.core import annotations
+from registra.core.analysis import annotations
 from registra.core.atlas.structures import Structure, StructureTree
 from registra.core.atlas.volume import Atlas
+from registra.core.data.source import Source
 from registra.core.geometry.stages import Affine, Plane, RowShift
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.io.oct import Scan
 from registra.core.project.eye import Eye
-from registra.core.project.item import Annotation, Source
+from registra.core.project.item import Annotation
 from registra.core.project.section import Section
 
 BOX = [(10, 2), (40, 2), (40, 6), (10, 6)]

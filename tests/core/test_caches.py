@@ -5,9 +5,9 @@ import threading
 import numpy as np
 import pytest
 
-from registra.core import caches
-from registra.core.caches import cache_size, cached_arrays, clear_caches, scratch_array
-from registra.core.errors import Cancelled
+from registra.core.base import caches
+from registra.core.base.caches import cache_size, cached_arrays, clear_caches, scratch_array
+from registra.core.base.errors import Cancelled
 
 
 @pytest.fixture(autouse=True)

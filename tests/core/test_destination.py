@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registra.core.destination import Destination, ForeignFiles
-from registra.core.errors import InputError
-from registra.core.project.atomic import write_atomically
-from registra.core.written import RECORD_NAME
+from registra.core.base.atomic import write_atomically
+from registra.core.base.destination import Destination, ForeignFiles
+from registra.core.base.errors import InputError
+from registra.core.base.written_record import RECORD_NAME
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
 

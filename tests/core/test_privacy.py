@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from registra.core.privacy import title_of, without_names
+from registra.core.data.source import Source
+from registra.core.exports.privacy import title_of, without_names
 from registra.core.project.eye import Eye
-from registra.core.project.item import Source
 from registra.core.project.section import Section
 
 EYE = Eye(id="eye-004", source=Source(path="/Doe/scan"), fundus=Source(path="/Doe/J. Doe (1).jpg"))

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from registra.core.errors import Cancelled, InputError, RegistraError
-from registra.core.workers import Workers
+from registra.core.base.errors import Cancelled, InputError, RegistraError
+from registra.core.base.workers import Workers
 
 
 def squaring(dies_on=None, marker=None):

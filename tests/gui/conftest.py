@@ -6,11 +6,13 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
 from registra.benchmarks import window_input
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
 from registra.core.io import oct
-from registra.core.project.eye import Eye, Registration
-from registra.core.project.item import Source, Verdict
+from registra.core.project.eye import Eye
 from registra.core.project.project import Project
 from registra.gui import dialogs
 from registra.gui.atlas.tab import AtlasTab
@@ -77,7 +79,7 @@ def asked(monkeypatch):
 @pytest.fixture(scope="session")
 def example_eye(tmp_path_factory):
     """The synthetic eye, with a rough result that needs no fitting: x * 1.7 + 360, y * 5 + 370."""
-    from registra.core.retina.example import write_example
+    from registra.core.retina.synthetic.example import write_example
 
     scan, photograph = write_example(tmp_path_factory.mktemp("eye"))
     placement = Affine(matrix=((1.7, 0, 360), (0, 5, 370)))

@@ -2,7 +2,8 @@ import pytest
 from PySide6.QtCore import QModelIndex
 from PySide6.QtWidgets import QComboBox
 
-from registra.core.project.item import Source, Verdict
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
 
 VERDICTS = [("ok", 0.9), ("check", 0.5), ("ok", 0.8), ("check", 0.2), ("check", 0.4)]
 

@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QMenu, QMessageBox, QTreeWidget
 
 from registra.benchmarks.window_input import settle as settled
 from registra.benchmarks.window_random import RandomUser, undo_all, with_copies
-from registra.core.io.tables import read_table
+from registra.core.io.tables.reading import read_table
 from registra.core.project.item import Annotation
 from registra.core.project.storage import load_project, save_project
-from registra.core.workflows import example_project
+from registra.core.workflows.examples import example_project
 from registra.gui import dialogs, help, theme
 from registra.gui.export_dialog import ExportDialog
 from registra.gui.retina.tab import RetinaTab

@@ -3,9 +3,9 @@ import threading
 import pytest
 from PySide6.QtCore import Qt
 
-from registra.core.errors import InputError
-from registra.core.project.eye import Registration
-from registra.core.project.item import Verdict
+from registra.core.base.errors import InputError
+from registra.core.data.registration import Registration
+from registra.core.data.verdict import Verdict
 from registra.core.project.project import Project
 from registra.gui.faults import FaultDialog
 

@@ -8,13 +8,13 @@ import torch
 from scipy import ndimage
 from scipy.special import logsumexp
 
+from ...base.types import Array, Mask, Size
 from ...geometry.pixels import rotation
 from ...geometry.stages import Plane
-from ...types import Array, Mask, Size
 from ..synthetic.fields import unit_axis
 from .network import CELLS, PositionNetwork
+from .network_input import CANVAS_RADII, CANVAS_SIDE, Canvas, cell_grid, centre_and_radius, views_of
 from .space import BINS, Space, normal_of, upright_turn
-from .views import CANVAS_RADII, CANVAS_SIDE, Canvas, cell_grid, centre_and_radius, views_of
 
 _ROLLS = 12
 _LEAST_PIXELS = 30

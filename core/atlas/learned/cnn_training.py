@@ -12,14 +12,14 @@ from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 
-from ...compute import best_device, has_bfloat16
-from ...progress import Progress
-from ...project.atomic import write_atomically
+from ...base.atomic import write_atomically
+from ...base.compute import best_device, has_bfloat16
+from ...base.progress import Progress
 from ..synthetic.block import Block
-from .lessons import Batch, Lessons
 from .network import PositionNetwork
 from .optimiser import Muon
 from .space import BINS, Space
+from .training_batches import Batch, Lessons
 
 _NEW_SECTIONS_A_STEP = 13
 _MUON_RATE = 0.03

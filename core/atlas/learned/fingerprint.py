@@ -7,8 +7,8 @@ from itertools import permutations, product
 import numpy as np
 from scipy import ndimage
 
-from ...types import Array
-from ..cut import background_level
+from ...base.types import Array
+from ..display.cut import background_level
 from ..volume import Atlas
 
 _SIDE = 24

@@ -10,12 +10,12 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from ...compute import best_device
-from ...errors import InputError
-from ...folders import RESOURCES, data_folder
-from ...project.section import Ticks
-from ...types import Array, Frozen, Mask, Size
-from ..ticks import distinct_planes, structure_points
+from ...base.app_folders import RESOURCES, data_folder
+from ...base.compute import best_device
+from ...base.errors import InputError
+from ...base.types import Array, Frozen, Mask, Size
+from ...data.placement import Ticks
+from ..placing.ticks import distinct_planes, structure_points
 from ..volume import Atlas
 from .fingerprint import Fingerprint, fingerprint_of
 from .space import Space

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...types import Array, Frozen, Triple
+from ...base.types import Array, Frozen, Triple
 from ..normals import cross, upright_axes
 
 BINS = 64

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...progress import Progress
-from ...types import Array, Points
+from ...base.progress import Progress
+from ...base.types import Array, Points
 from ..normals import random_normals
-from ..ticks import structure_points, structures_cut
+from ..placing.ticks import structure_points, structures_cut
 from ..volume import Atlas
 from .space import Space
 

@@ -10,10 +10,10 @@ import numpy as np
 import safetensors.numpy
 from filelock import FileLock, Timeout
 
-from ...errors import InputError, RegistraError
-from ...progress import Progress, portion, silent
-from ...project.atomic import write_atomically
-from ...types import Array
+from ...base.atomic import write_atomically
+from ...base.errors import InputError, RegistraError
+from ...base.progress import Progress, portion, silent
+from ...base.types import Array
 from ..synthetic.block import block_of
 from ..volume import Atlas
 from .fingerprint import fingerprint_of
@@ -49,7 +49,7 @@ def train_stack(
     Training that was cancelled or killed carries on from its checkpoint, and the minutes already
     spent count. Any earlier model stays in use until the new one is complete.
     """
-    from ..stack_training import train_meta_learner
+    from .stack_training import train_meta_learner
 
     if not 0 < minutes < np.inf:
         raise RegistraError("The training time must be more than 0 minutes.")

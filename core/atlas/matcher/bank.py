@@ -13,9 +13,9 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from ...caches import cached_arrays
-from ...progress import Progress, silent
-from ...types import Array
+from ...base.caches import cached_arrays
+from ...base.progress import Progress, silent
+from ...base.types import Array
 from .field import Field
 from .samples import Specimen
 

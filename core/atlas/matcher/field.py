@@ -10,11 +10,11 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 from torch import Tensor
 
-from ...caches import cached_arrays
-from ...compute import best_device
-from ...errors import RegistraError
-from ...progress import Progress, silent
-from ...types import Array, Mask
+from ...base.caches import cached_arrays
+from ...base.compute import best_device
+from ...base.errors import RegistraError
+from ...base.progress import Progress, silent
+from ...base.types import Array, Mask
 from ..volume import Atlas
 
 _MOST_CELLS = 10_000_000

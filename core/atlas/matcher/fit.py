@@ -19,9 +19,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...base.types import Array, Points
 from ...geometry.fuzzy import Rules
 from ...geometry.stages import Affine
-from ...types import Array, Points
 from .field import Field
 from .samples import Specimen
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from ...base.types import Array, Mask, Points
 from ...geometry.fuzzy import fuzzy_cmeans
-from ...types import Array, Mask, Points
-from ..tissue import Tissue
+from ..tissue.segmentation import Tissue
 
 _RADIUS_PX = 60
 

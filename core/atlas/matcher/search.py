@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...base.progress import Progress, silent
+from ...base.types import Array
 from ...geometry.stages import Plane
-from ...progress import Progress, silent
-from ...types import Array
 from ..normals import laid_in
-from ..tissue import Tissue, without_haze
+from ..tissue.segmentation import Tissue, without_haze
 from ..volume import Atlas
 from .bank import bank_of, spread_normals, torn_guesses, whole_guesses
 from .field import Field, field_of

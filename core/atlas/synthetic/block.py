@@ -8,9 +8,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
-from ...errors import RegistraError
-from ...types import Array, Mask
-from ..cut import background_level
+from ...base.errors import RegistraError
+from ...base.types import Array, Mask
+from ..display.cut import background_level
 from ..volume import Atlas
 
 _LONGEST_SIDE = 300

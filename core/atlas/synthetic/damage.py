@@ -6,7 +6,7 @@ Each function takes a square float32 image of the stain that is 0 where there is
 
 import numpy as np
 
-from ...types import Array, Mask
+from ...base.types import Array, Mask
 from .block import Block
 from .fields import blurred, distance_from, ramp, smooth_noise, unit_axis
 

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from ...types import Array
+from ...base.types import Array
 
 _POOL_SIDE = 1024
 

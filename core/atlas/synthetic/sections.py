@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...errors import RegistraError
+from ...base.errors import RegistraError
+from ...base.types import Array, Mask
+from ...data.placement import Orientation
 from ...geometry.pixels import rotation
 from ...geometry.stages import Plane
-from ...project.specimen import Orientation
-from ...types import Array, Mask
 from ..normals import random_normals, upright_axes
 from ..volume import Atlas
 from . import damage

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...types import Array
+from ...base.types import Array
 from .block import Block, log_grey
 from .fields import distance_from, smooth_noise
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...types import Array, Triple
+from ...base.types import Array, Triple
 from .volumes import thinned
 
 CCF_EXTENT_UM = (13_200.0, 8_000.0, 11_400.0)

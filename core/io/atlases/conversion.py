@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from ...atlas.structures import Structure, StructureTree
-from ...caches import scratch_array
-from ...errors import InputError
-from ...progress import Progress, portion
-from ...types import Array, Frozen, Triple
+from ...base.caches import scratch_array
+from ...base.errors import InputError
+from ...base.progress import Progress, portion
+from ...base.types import Array, Frozen, Triple
 from .allen import ccf_grid
 from .domains import domain_volume, on_grid_of
 from .emapa import with_emapa_tree

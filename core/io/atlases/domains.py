@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from ...atlas.structures import Structure
-from ...caches import scratch_array
-from ...errors import InputError
-from ...progress import Progress, portion
-from ...types import Array
+from ...base.caches import scratch_array
+from ...base.errors import InputError
+from ...base.progress import Progress, portion
+from ...base.types import Array
 from .formats import volume_stem
 from .labels import MAX_STRUCTURES
 from .names import made_up_colour

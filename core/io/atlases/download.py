@@ -15,8 +15,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from ...errors import RegistraError
-from ...progress import Progress, portion, silent
+from ...base.errors import RegistraError
+from ...base.progress import Progress, portion, silent
 from .importing import installing
 from .installed import atlases_folder
 from .opening import OpenedAtlas, open_atlas

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...atlas.structures import Structure
-from ...errors import InputError
+from ...base.errors import InputError
 from ..text import read_text, reading
 from .names import made_up_colour
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...types import Frozen
+from ...base.types import Frozen
 
 _Length = Annotated[float, Field(gt=0)]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from ...errors import InputError
+from ...base.errors import InputError
 from ..text import read_text, reading
 from .files import AtlasFiles, stage_in
 from .formats import open_volume, volume_stem, volume_suffix

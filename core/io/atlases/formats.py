@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...errors import InputError
+from ...base.errors import InputError
 from ..text import reading
 from .pyramids import zarr_volume
 from .volumes import Volume, nifti_volume, nrrd_volume, tiff_volume

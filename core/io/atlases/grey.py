@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from ...atlas.structures import StructureTree
-from ...caches import scratch_array
-from ...errors import InputError
-from ...progress import Progress
-from ...types import Array
+from ...base.caches import scratch_array
+from ...base.errors import InputError
+from ...base.progress import Progress
+from ...base.types import Array
 from .volumes import slabs, thinned
 
 

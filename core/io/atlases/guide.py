@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...errors import RegistraError
+from ...base.errors import RegistraError
 
 
 @dataclass(frozen=True)

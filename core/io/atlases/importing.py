@@ -10,12 +10,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ...destination import Destination
-from ...errors import InputError, RegistraError
-from ...paths import absolute
-from ...progress import Progress, portion, silent
-from ...types import Triple
-from ...written import Record, digest_of
+from ...base.destination import Destination
+from ...base.errors import InputError, RegistraError
+from ...base.paths import absolute
+from ...base.progress import Progress, portion, silent
+from ...base.types import Triple
+from ...base.written_record import Record, digest_of
 from ..text import reading
 from .files import AtlasFiles
 from .finding import find_atlas_files

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from ...errors import InputError
-from ...folders import data_folder
+from ...base.app_folders import data_folder
+from ...base.errors import InputError
 from .layouts import described_folder
 from .pyramids import is_fetched
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ...atlas.structures import Structure, StructureTree
-from ...caches import scratch_array
-from ...errors import InputError
-from ...progress import Progress
-from ...types import Array
+from ...base.caches import scratch_array
+from ...base.errors import InputError
+from ...base.progress import Progress
+from ...base.types import Array
 from .names import made_up_colour
 from .volumes import slabs
 

@@ -11,8 +11,8 @@ from typing import Any
 from unicodedata import normalize
 
 from ...atlas.structures import Structure
-from ...errors import InputError
-from ..tables import read_table
+from ...base.errors import InputError
+from ..tables.reading import read_table
 from ..text import read_json, read_text, reading
 
 TABLE_SUFFIXES = (".json", ".csv", ".tsv", ".txt", ".label", ".labels")

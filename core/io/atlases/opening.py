@@ -9,12 +9,12 @@ import numpy as np
 
 from ...atlas.structures import StructureTree
 from ...atlas.volume import Atlas
-from ...caches import cached_arrays
-from ...errors import InputError, RegistraError
-from ...paths import absolute
-from ...progress import Progress, silent
+from ...base.caches import cached_arrays
+from ...base.errors import InputError, RegistraError
+from ...base.paths import absolute
+from ...base.progress import Progress, silent
+from ...base.types import Triple
 from ...project.project import AtlasLink
-from ...types import Triple
 from ..text import reading
 from .conversion import Facts, converted
 from .files import AtlasFiles

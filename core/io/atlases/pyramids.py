@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...caches import scratch_array
-from ...errors import InputError
-from ...progress import Progress
-from ...types import Array, Triple
+from ...base.caches import scratch_array
+from ...base.errors import InputError
+from ...base.progress import Progress
+from ...base.types import Array, Triple
 from ..text import read_json
 from .volumes import Volume, checked_shape
 

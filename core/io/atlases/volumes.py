@@ -13,10 +13,10 @@ import nrrd
 import numpy as np
 import tifffile
 
-from ...caches import scratch_array
-from ...errors import InputError
-from ...progress import Progress, silent
-from ...types import Array, Triple
+from ...base.caches import scratch_array
+from ...base.errors import InputError
+from ...base.progress import Progress, silent
+from ...base.types import Array, Triple
 from ..text import reading
 from ..units import micrometres_in
 

@@ -14,10 +14,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...caches import scratch_array
-from ...errors import InputError
-from ...progress import Progress, silent
-from ...types import Array, Mask
+from ...base.caches import scratch_array
+from ...base.errors import InputError
+from ...base.progress import Progress, silent
+from ...base.types import Array, Mask
 from ..text import reading
 from .volumes import MAX_VOXELS, Volume, checked_shape, spacing_um
 

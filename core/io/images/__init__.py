@@ -1,8 +1,8 @@
 """Reading sections and photographs. See docs/formats-images.md."""
 
+from ...data.pictures.picture import Picture
 from .folders import SUFFIXES, group_channel_files, list_images
 from .opening import open_image, scenes
-from .picture import Picture
 from .slides import split_slide
 
 __all__ = [

@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 import numpy as np
 from pylibCZIrw.czi import open_czi
 
-from ...types import MAX_SIDE, Array
-from .limits import MAX_CHANNELS, check_size
-from .raster import Box, Level, Raster, pixel_size
-from .refusals import chosen
+from ...base.types import MAX_SIDE, Array
+from ...data.pictures.limits import MAX_CHANNELS, check_size
+from ...data.pictures.raster import Box, Level, Raster, pixel_size
+from ...data.pictures.refusals import chosen
 
 _COARSEST_SIDE = 512
 _MOST_PLANES = 10_000

@@ -14,10 +14,10 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import pixel_array
 
-from ...types import Array
-from .limits import MAX_DECODED_SAMPLES, MAX_VOXELS, Unreadable, check_size
-from .raster import Raster, array_level, pixel_size
-from .refusals import BoundedFile, chosen
+from ...base.types import Array
+from ...data.pictures.limits import MAX_DECODED_SAMPLES, MAX_VOXELS, Unreadable, check_size
+from ...data.pictures.raster import Raster, array_level, pixel_size
+from ...data.pictures.refusals import BoundedFile, chosen
 
 # pydicom's complaints about a field quote its value.
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from natsort import natsorted, ns
 
-from ...errors import InputError
-from ...project.item import Source
-from ...written import without_outputs
-from .refusals import reading_privately
+from ...base.errors import InputError
+from ...base.written_record import without_outputs
+from ...data.pictures.refusals import reading_privately
+from ...data.source import Source
 
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".jp2", ".pgm", ".ppm",

@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 from liffile import LifFile
 
-from ...types import MAX_SIDE, Array
-from .limits import MAX_DECODED_SAMPLES, MAX_STREAMED_SAMPLES, Unreadable, check_size
-from .raster import Raster, array_level, mean_of, pixel_size
-from .refusals import chosen
+from ...base.types import MAX_SIDE, Array
+from ...data.pictures.limits import (
+    MAX_DECODED_SAMPLES,
+    MAX_STREAMED_SAMPLES,
+    Unreadable,
+    check_size,
+)
+from ...data.pictures.raster import Raster, array_level, mean_of, pixel_size
+from ...data.pictures.refusals import chosen
 
 
 def scene_names(path: Path) -> list[str]:

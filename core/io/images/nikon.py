@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from nd2 import ND2File
 
-from ...types import Array
-from .limits import MAX_DECODED_SAMPLES, check_size
-from .raster import Raster, array_level, mean_of, pixel_size
-from .refusals import chosen
+from ...base.types import Array
+from ...data.pictures.limits import MAX_DECODED_SAMPLES, check_size
+from ...data.pictures.raster import Raster, array_level, mean_of, pixel_size
+from ...data.pictures.refusals import chosen
 
 
 def scene_names(path: Path) -> list[str]:

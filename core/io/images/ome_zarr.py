@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 import zarr
 
-from ...types import MAX_SIDE, Array
+from ...base.types import MAX_SIDE, Array
+from ...data.pictures.limits import (
+    MAX_CHANNELS,
+    MAX_DECODED_SAMPLES,
+    MAX_STREAMED_SAMPLES,
+    Unreadable,
+    check_size,
+)
+from ...data.pictures.raster import NOT_SCENES, Box, Level, Raster, mean_of, pixel_size
+from ...data.pictures.refusals import chosen
 from ..units import micrometres_in
-from .limits import MAX_CHANNELS, MAX_DECODED_SAMPLES, MAX_STREAMED_SAMPLES, Unreadable, check_size
-from .raster import NOT_SCENES, Box, Level, Raster, mean_of, pixel_size
-from .refusals import chosen
 
 _RGB = (("FF0000", "red"), ("00FF00", "green"), ("0000FF", "blue"))
 

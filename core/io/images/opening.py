@@ -8,14 +8,14 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from ...errors import InputError
-from ...project.item import Source
-from ...types import Array
+from ...base.errors import InputError
+from ...base.types import Array
+from ...data.pictures.limits import Unreadable
+from ...data.pictures.picture import Picture
+from ...data.pictures.raster import Box, Level, Raster
+from ...data.pictures.refusals import BFCONVERT, first_bytes, reading_privately
+from ...data.source import Source
 from .folders import is_zarr
-from .limits import Unreadable
-from .picture import Picture
-from .raster import Box, Level, Raster
-from .refusals import BFCONVERT, first_bytes, reading_privately
 from .tiff import SIGNATURES
 
 _NEWEST_PYTHON = {"czi": (3, 13), "vsi": (3, 14)}

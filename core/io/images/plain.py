@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from ...types import Array, Size
-from .limits import MAX_DECODED_SAMPLES, Unreadable, check_size
-from .raster import Box, Level, Raster, upright
-from .refusals import chosen
+from ...base.types import Array, Size
+from ...data.pictures.limits import MAX_DECODED_SAMPLES, Unreadable, check_size
+from ...data.pictures.raster import Box, Level, Raster, upright
+from ...data.pictures.refusals import chosen
 
 # Pillow's own limit is below the size of real sections; ours is checked before decoding.
 Image.MAX_IMAGE_PIXELS = None

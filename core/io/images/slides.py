@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ...project.item import Source
-from ...types import Array, Mask
+from ...base.types import Array, Mask
+from ...data.source import Source
 from .opening import open_image
 
 _SIDE = 768

@@ -9,11 +9,16 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from ...types import MAX_SIDE, Array
+from ...base.types import MAX_SIDE, Array
+from ...data.pictures.limits import (
+    MAX_DECODED_SAMPLES,
+    MAX_STREAMED_SAMPLES,
+    Unreadable,
+    check_size,
+)
+from ...data.pictures.raster import NOT_SCENES, Box, Level, Raster, mean_of, upright
+from ...data.pictures.refusals import chosen
 from . import tiff_metadata
-from .limits import MAX_DECODED_SAMPLES, MAX_STREAMED_SAMPLES, Unreadable, check_size
-from .raster import NOT_SCENES, Box, Level, Raster, mean_of, upright
-from .refusals import chosen
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile
 
+from ...data.pictures.raster import pixel_size
 from ..units import micrometres_in
-from .raster import pixel_size
 
 _PRINT_DPI = (
     72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 360, 400, 600, 720, 1200, 2400,

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import slideio
 
-from ...types import MAX_SIDE, Array
-from .limits import MAX_CHANNELS, MAX_STREAMED_SAMPLES, Unreadable, check_size
-from .raster import NOT_SCENES, Box, Level, Raster, pixel_size
-from .refusals import BFCONVERT, chosen
+from ...base.types import MAX_SIDE, Array
+from ...data.pictures.limits import MAX_CHANNELS, MAX_STREAMED_SAMPLES, Unreadable, check_size
+from ...data.pictures.raster import NOT_SCENES, Box, Level, Raster, pixel_size
+from ...data.pictures.refusals import BFCONVERT, chosen
 
 # The library's log quotes the file's header.
 slideio.set_log_level("FATAL")

@@ -1,5 +1,6 @@
 """Reading OCT scans. See docs/formats-images.md."""
 
+from ...data.scan import Pattern, Scan
 from .opening import (
     OCT_SUFFIXES,
     crop_preview,
@@ -9,7 +10,6 @@ from .opening import (
     open_scan,
     scan_files,
 )
-from .scan import Pattern, Scan
 
 __all__ = [
     "OCT_SUFFIXES",

@@ -8,15 +8,15 @@ from typing import IO
 
 import numpy as np
 
-from ...progress import Progress
-from ...project.item import Source
-from ...types import Array
+from ...base.progress import Progress
+from ...base.types import Array
+from ...data.pictures.limits import MAX_VOXELS, Unreadable, check_size
+from ...data.pictures.refusals import BoundedFile, chosen, first_bytes
+from ...data.scan import Scan
+from ...data.source import Source
 from ..images import Picture
-from ..images.limits import MAX_VOXELS, Unreadable, check_size
-from ..images.refusals import BoundedFile, chosen, first_bytes
 from .intensity import as_bytes, check_en_face, check_volume, en_face_of, layering
 from .matlab import Variable, matlab_variables
-from .scan import Scan
 
 _SHORTEST_SIDE = 5
 """A shorter axis holds colours or layers, not B-scans."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...types import Array, Mask, Region
+from ...base.types import Array, Mask, Region
 
 _PAIRS = 7
 _CHANGE = 3

@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ...errors import InputError
-from ...progress import Progress
-from ...project.item import Source
-from ...types import Array
+from ...base.errors import InputError
+from ...base.progress import Progress
+from ...base.types import Array
+from ...data.pictures.limits import Unreadable
+from ...data.pictures.raster import pixel_size
+from ...data.pictures.refusals import chosen
+from ...data.scan import Scan, described, whose
+from ...data.source import Source
 from ..images import open_image
 from ..images.dicom import PICTURES, content_of, decoded, frame_count, header_of, refusal_of
-from ..images.limits import Unreadable
-from ..images.raster import pixel_size
-from ..images.refusals import chosen
 from .dicom_disc import (
     Instance,
     instance_of,
@@ -28,7 +29,6 @@ from .dicom_disc import (
 )
 from .dicom_geometry import geometry_of, referenced_uids
 from .intensity import as_bytes, check_volume, en_face_of, shadow_likeness
-from .scan import Scan, described, whose
 from .tracks import plausible_mm
 
 _SAME_DEPTH = 0.002

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from natsort import natsorted, ns
 
-from ...project.eye import Side
+from ...data.pictures.limits import Unreadable
+from ...data.registration import Side
 from ..images.dicom import PICTURES, Content, content_of, dataset_of, frame_count, side_of
 from ..images.folders import visible_files
-from ..images.limits import Unreadable
 
 MAX_FILES = 50_000
 _MOST_LEVELS = 8

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from pydicom.uid import generate_uid
 
-from ...types import XY, Array
+from ...base.types import XY, Array
+from ...data.scan import SAME_SPACING
 from ..images.dicom import functional_group
-from .scan import SAME_SPACING
 from .tracks import Layout, layout_of, spaced
 
 Frame = tuple[Any, int]

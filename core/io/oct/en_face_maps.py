@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...types import Array
+from ...base.types import Array
+from ...data.pictures.limits import Unreadable, check_size
+from ...data.pictures.refusals import first_bytes, reading_privately
 from ..images import open_image
-from ..images.limits import Unreadable, check_size
-from ..images.refusals import first_bytes, reading_privately
-from ..tables import MISSING
+from ..tables.reading import MISSING
 from ..text import read_text
 
 _MOST_VALUES = 100_000_000

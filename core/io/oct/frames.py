@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from ...errors import InputError
-from ...progress import Progress
-from ...project.item import Source
-from ...types import Array
+from ...base.errors import InputError
+from ...base.progress import Progress
+from ...base.types import Array
+from ...data.pictures.limits import MAX_BSCANS, Unreadable
+from ...data.pictures.refusals import first_bytes
+from ...data.scan import Scan
+from ...data.source import Source
 from ..images import list_images, open_image, tiff
-from ..images.limits import MAX_BSCANS, Unreadable
-from ..images.refusals import first_bytes
 from .cropping import bscan_region
 from .intensity import as_bytes, check_volume, en_face_of, uncoloured
-from .scan import Scan
 from .tracks import spaced
 
 MOST_STRAYS = 5

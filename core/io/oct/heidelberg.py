@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from eyepy.io.he.vol_reader import SEG_MAPPING
 
-from ...project.eye import Side
-from ...types import XY, Array
+from ...base.types import XY, Array
+from ...data.pictures.limits import Unreadable
+from ...data.pictures.raster import pixel_size
+from ...data.registration import Side
+from ...data.scan import Scan
 from ..images import Picture
-from ..images.limits import Unreadable
-from ..images.raster import pixel_size
 from .layers import inner_to_outer
-from .scan import Scan
 from .tracks import Layout, circle_tracks, layout_of, line_tracks
 
 LAYER_NAMES = {number: name for name, number in SEG_MAPPING.items()}

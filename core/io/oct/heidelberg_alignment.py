@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from ...types import Array
+from ...base.types import Array
 
 # A counter, then the twelve terms of a warp. The others are always 0 or 1.
 _RECORD = struct.Struct("<4xf4xf12xf4xf")

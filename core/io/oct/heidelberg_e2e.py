@@ -9,16 +9,16 @@ from eyepy.core.utils import from_e2e_intensity
 from eyepy.io.he.e2e_format import TypesEnum, type1073741824_format
 from eyepy.io.he.e2e_reader import HeE2eReader
 
-from ...progress import Progress
-from ...project.eye import Side
-from ...project.item import Source
-from ...types import Array
-from ..images.limits import Unreadable
-from ..images.refusals import chosen
+from ...base.progress import Progress
+from ...base.types import Array
+from ...data.pictures.limits import Unreadable
+from ...data.pictures.refusals import chosen
+from ...data.registration import Side
+from ...data.scan import Scan, described, side_named, whose
+from ...data.source import Source
 from .heidelberg import CIRCLE_PATTERN, LAYER_NAMES, BScan, assembled
 from .heidelberg_alignment import Alignment
 from .intensity import check_volume
-from .scan import Scan, described, side_named, whose
 
 _BSCAN, _LOCALIZER = 35652097, 33620481
 _IMAGE_INFO, _ALIGNMENT = 5, 10012

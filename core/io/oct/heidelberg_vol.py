@@ -7,12 +7,12 @@ import numpy as np
 from eyepy.core.utils import from_vol_intensity
 from eyepy.io.he.vol_reader import bscan_format
 
-from ...progress import Progress
-from ...project.item import Source
-from ..images.limits import MAX_DECODED_SAMPLES, Unreadable, check_size
+from ...base.progress import Progress
+from ...data.pictures.limits import MAX_DECODED_SAMPLES, Unreadable, check_size
+from ...data.scan import Scan, side_named
+from ...data.source import Source
 from .heidelberg import CIRCLE_PATTERN, LAYER_NAMES, BScan, assembled
 from .intensity import check_volume
-from .scan import Scan, side_named
 
 # The geometry, the eye and the pattern. The dates and the patient's ids are never unpacked.
 _HEADER = struct.Struct("<12x3Id8xd2I2d12x4s8xi")

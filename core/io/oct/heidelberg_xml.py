@@ -8,16 +8,16 @@ from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 
-from ...progress import Progress
-from ...project.item import Source
-from ...types import XY, Array
+from ...base.progress import Progress
+from ...base.types import XY, Array
+from ...data.pictures.limits import Unreadable
+from ...data.pictures.refusals import chosen
+from ...data.scan import Scan, described, side_named
+from ...data.source import Source
 from ..images import open_image
 from ..images.folders import visible_files
-from ..images.limits import Unreadable
-from ..images.refusals import chosen
 from .heidelberg import LAYER_NAMES, BScan, assembled
 from .intensity import as_bytes, check_volume, uncoloured
-from .scan import Scan, described, side_named
 
 _LARGEST_DOCUMENT = 300_000_000
 _CONTEXT = "OphthalmicAcquisitionContext/"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from ...types import Array
-from ..images.limits import MAX_BSCANS, MAX_EN_FACE_SIDE, MAX_VOXELS, Unreadable, check_size
-from ..images.picture import Picture
+from ...base.types import Array
+from ...data.pictures.limits import MAX_BSCANS, MAX_EN_FACE_SIDE, MAX_VOXELS, Unreadable, check_size
+from ...data.pictures.picture import Picture
 
 _LINEAR_MEAN = 0.02
 """Below this share of the range, the mean shows linear reflectivity, which would look black."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...types import Array
+from ...base.types import Array
 
 
 def inner_to_outer(layers: Mapping[str, Array], depth: int) -> dict[str, Array]:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...types import Array
-from ..images.limits import Unreadable
-from ..images.refusals import BoundedFile, first_bytes
+from ...base.types import Array
+from ...data.pictures.limits import Unreadable
+from ...data.pictures.refusals import BoundedFile, first_bytes
 
 Variable = tuple[tuple[int, ...], Callable[[], Array]]
 """An array's shape, and the function that reads it."""

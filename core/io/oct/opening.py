@@ -8,18 +8,18 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from ...errors import InputError
-from ...progress import Progress, silent
+from ...base.errors import InputError
+from ...base.progress import Progress, silent
+from ...base.types import Array, Region
+from ...data.pictures.limits import Unreadable
+from ...data.pictures.refusals import chosen, first_bytes, reading_privately
+from ...data.scan import Scan
+from ...data.source import Source
 from ...project.eye import Eye
-from ...project.item import Source
-from ...types import Array, Region
 from ..images import SUFFIXES, Picture, open_image
 from ..images.folders import visible_files
-from ..images.limits import Unreadable
-from ..images.refusals import chosen, first_bytes, reading_privately
 from . import dicom_disc, frames
 from .cropping import bscan_region
-from .scan import Scan
 
 OCT_SUFFIXES = (".fda", ".fds", ".vol", ".e2e", ".xml", ".img", ".dcm", ".mat", ".npy", ".npz")
 """Besides those of ordinary pictures."""

@@ -10,16 +10,16 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
-from ...progress import Progress
-from ...project.eye import Side
-from ...project.item import Source
-from ...types import Array
+from ...base.progress import Progress
+from ...base.types import Array
+from ...data.pictures.limits import MAX_DECODED_SAMPLES, Unreadable, check_size
+from ...data.pictures.raster import pixel_size
+from ...data.registration import Side
+from ...data.scan import Pattern, Scan
+from ...data.source import Source
 from ..images import Picture
-from ..images.limits import MAX_DECODED_SAMPLES, Unreadable, check_size
-from ..images.raster import pixel_size
 from .intensity import as_bytes, check_volume
 from .layers import inner_to_outer
-from .scan import Pattern, Scan
 from .tracks import line_tracks, plausible_mm
 
 _MOST_CHUNKS = 10_000

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...types import XY, Array
-from .scan import Pattern
+from ...base.types import XY, Array
+from ...data.scan import Pattern
 
 _PARALLEL = np.cos(np.radians(2))
 _ON_GRID = 0.15

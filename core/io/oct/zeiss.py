@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...progress import Progress
-from ...project.item import Source
-from ..images.limits import Unreadable
+from ...base.progress import Progress
+from ...data.pictures.limits import Unreadable
+from ...data.scan import Pattern, Scan, side_named
+from ...data.source import Source
 from .intensity import check_volume, layering
-from .scan import Pattern, Scan, side_named
 
 _Shape = tuple[int, int, int]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import InputError
-from ...types import Array
-from ..tables import MISSING, Table, plain_name, read_table
+from ...base.errors import InputError
+from ...base.types import Array
+from ..tables.reading import MISSING, Table, plain_name, read_table
 from .point_set import Planes, PointSet
 
 _FILE = (

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ...types import Array, Mask
+from ...base.types import Array, Mask
 
 
 @dataclass(frozen=True, eq=False)

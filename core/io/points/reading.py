@@ -7,9 +7,9 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from ...errors import InputError
-from ...progress import Progress, silent
-from ..tables import TABLE_SUFFIXES
+from ...base.errors import InputError
+from ...base.progress import Progress, silent
+from ..tables.reading import TABLE_SUFFIXES
 from ..text import reading
 from .image_columns import is_cellprofiler_companion
 from .point_set import PointSet

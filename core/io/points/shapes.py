@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
 
-from ...errors import InputError
-from ...types import XY, Array
+from ...base.errors import InputError
+from ...base.types import XY, Array
+from ..tables.workbooks import check_unzipped_size
 from ..text import read_json, read_xml
-from ..workbooks import check_unzipped_size
 from .point_set import Planes, PointSet
 
 _COLUMNS = ("x", "y", "class", "name")

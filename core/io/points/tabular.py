@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import InputError
-from ...types import Array, Mask
-from ..tables import MISSING, Table, is_row_of_units, plain_name, read_tables, summary_label
+from ...base.errors import InputError
+from ...base.types import Array, Mask
+from ..tables.reading import MISSING, Table, is_row_of_units, plain_name, read_tables, summary_label
+from ..tables.workbooks import is_workbook
 from ..text import read_json, read_text, reading
 from ..units import micrometres_in
-from ..workbooks import is_workbook
 from .image_columns import NAMING_COLUMNS, with_images
 from .point_set import PointSet
 

@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from registra.core.atlas.cut import cut_through
-from registra.core.atlas.outlines import outline_segments
+from registra.core.atlas.display.cut import cut_through
+from registra.core.atlas.display.outlines import outline_segments
 from registra.core.atlas.volume import Atlas
+from registra.core.data.placement import Piece
+from registra.core.data.source import Source
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
-from registra.core.project.item import Source
-from registra.core.project.section import Piece, Section
+from registra.core.project.section import Section
 
 SIZE = (300, 200)
 PLANE = Plane(origin=(90, -40, -30), across=(0.4, 0.3, 2.2), down=(0.5, 3.1, -0.2))

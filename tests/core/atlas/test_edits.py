@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
 
-from registra.core.atlas import edits
 from registra.core.atlas.volume import Atlas
-from registra.core.errors import FitError
+from registra.core.base.errors import FitError
+from registra.core.data.placement import Candidate, Placement
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Affine, Plane
 from registra.core.geometry.transform import flat_section
-from registra.core.project.item import Source, Verdict
-from registra.core.project.section import Candidate, Placement, Section
+from registra.core.project import section_edits as edits
+from registra.core.project.section import Section
 
 PLANE = Plane(origin=(200, 10, 580), across=(0.1, 0.2, -1.9), down=(0.3, 2.1, 0.2))
 OTHER = PLANE.replace(origin=(90, 10, 580))

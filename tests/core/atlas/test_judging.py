@@ -7,19 +7,22 @@ import numpy as np
 import pytest
 
 from registra.benchmarks.atlas_landmarks import with_one_landmark
-from registra.core.atlas import edits, phantom
-from registra.core.atlas.doubts import change_settings
-from registra.core.atlas.judging import judge_section
-from registra.core.atlas.overlay import misfits, overlay
-from registra.core.atlas.placement import place_section, refine_from, reranked
+from registra.core.atlas.placing.doubts import change_settings
+from registra.core.atlas.placing.judging import judge_section
+from registra.core.atlas.placing.placement import place_section, refine_from, reranked
+from registra.core.atlas.placing.ticks import visible_structures
 from registra.core.atlas.pose import pose_of
-from registra.core.atlas.series import place_series
-from registra.core.atlas.ticks import visible_structures
+from registra.core.atlas.series.joint_fit import place_series
+from registra.core.atlas.synthetic import phantom
+from registra.core.data.placement import Ticks
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
+from registra.core.exports.figures.section_overlay import misfits, overlay
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import open_atlas
-from registra.core.project.item import Source, Verdict
-from registra.core.project.section import Section, Ticks
+from registra.core.project import section_edits as edits
+from registra.core.project.section import Section
 from registra.core.workflows.items import place
 
 TRUTH = phantom.example_plane()

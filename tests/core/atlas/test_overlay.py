@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from registra.core.atlas.overlay import overlay, side_marks
 from registra.core.atlas.volume import Atlas
+from registra.core.data.source import Source
+from registra.core.exports.figures.section_overlay import overlay, side_marks
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
-from registra.core.project.item import Source
 from registra.core.project.section import Section
 
 CORONAL = Plane(origin=(50, 0, 390), across=(0, 0, -2), down=(0, 2, 0))

@@ -4,7 +4,12 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from registra.core.atlas.phantom import SECTION_SIZE, example_plane, phantom_atlas, write_example
+from registra.core.atlas.synthetic.phantom import (
+    SECTION_SIZE,
+    example_plane,
+    phantom_atlas,
+    write_example,
+)
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.transform import flat_section
 

@@ -5,20 +5,21 @@ from PIL import Image
 from scipy import ndimage
 
 from registra.benchmarks.atlas_cases import embryo_cut
-from registra.core.atlas import stack
-from registra.core.atlas.phantom import phantom_atlas
-from registra.core.atlas.placement import place_section, place_tissue, refine_from, reranked
+from registra.core.atlas.learned.stack_training import fit_trees
+from registra.core.atlas.placing import stack
+from registra.core.atlas.placing.placement import place_section, place_tissue, refine_from, reranked
+from registra.core.atlas.placing.ticks import visible_structures
 from registra.core.atlas.pose import Pose, plane_at, pose_of, standard_views
-from registra.core.atlas.series import place_series
-from registra.core.atlas.stack_training import fit_trees
-from registra.core.atlas.ticks import visible_structures
-from registra.core.atlas.tissue import find_tissue
-from registra.core.errors import Cancelled
+from registra.core.atlas.series.joint_fit import place_series
+from registra.core.atlas.synthetic.phantom import phantom_atlas
+from registra.core.atlas.tissue.segmentation import find_tissue
+from registra.core.base.errors import Cancelled
+from registra.core.data.placement import Ticks
+from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
 from registra.core.io.atlases import open_atlas
-from registra.core.project.item import Source
-from registra.core.project.section import Section, Ticks
+from registra.core.project.section import Section
 
 SIZE = (250, 210)
 GRID = pixel_grid(SIZE)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from registra.core.atlas.numbering import section_numbers
-from registra.core.atlas.series_trend import Observation, fit_trend, shared_normal
+from registra.core.atlas.series.trend import Observation, fit_trend, shared_normal
+from registra.core.io.section_numbers import section_numbers
 
 NUMBERS = [1, 2, 3, 5, 8, 9, 10, 14, 15, 16]
 

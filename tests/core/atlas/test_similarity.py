@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from registra.core.atlas.cut import cut_through
-from registra.core.atlas.phantom import SECTION_SIZE, example_plane, phantom_atlas
+from registra.core.atlas.display.cut import cut_through
+from registra.core.atlas.display.similarity import Comparison
 from registra.core.atlas.pose import pose_of
-from registra.core.atlas.similarity import Comparison
+from registra.core.atlas.synthetic.phantom import SECTION_SIZE, example_plane, phantom_atlas
 from registra.core.atlas.volume import Atlas
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section

@@ -1,7 +1,7 @@
 import pytest
 
 from registra.core.atlas.structures import Structure, StructureTree
-from registra.core.errors import RegistraError
+from registra.core.base.errors import RegistraError
 
 TREE = StructureTree(
     [

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from registra.core.atlas.normals import random_normals
-from registra.core.atlas.phantom import phantom_atlas
+from registra.core.atlas.synthetic.phantom import phantom_atlas
 from registra.core.atlas.synthetic.sections import synthetic_section
-from registra.core.errors import RegistraError
+from registra.core.base.errors import RegistraError
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.transform import flat_section
 

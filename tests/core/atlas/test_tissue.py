@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from registra.core.atlas.tissue import find_tissue
+from registra.core.atlas.tissue.segmentation import find_tissue
 
 Y, X = np.mgrid[:200, :300]
 SHAPE = (np.hypot((X - 140) / 85, (Y - 100) / 55) < 1) | (np.hypot(X - 215, Y - 60) < 20)

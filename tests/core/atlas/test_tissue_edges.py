@@ -6,9 +6,9 @@ from PIL import Image
 from scipy import ndimage
 
 from registra.core.analysis.tissue import detect_tissue, measurable_at, with_tissue
-from registra.core.atlas.tissue import find_tissue
-from registra.core.atlas.tissue_edges import outline_tissue
-from registra.core.project.item import Source
+from registra.core.atlas.tissue.edges import outline_tissue
+from registra.core.atlas.tissue.segmentation import find_tissue
+from registra.core.data.source import Source
 from registra.core.project.section import Section
 from registra.core.workflows.items import inspect
 

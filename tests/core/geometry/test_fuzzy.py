@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from registra.core.errors import FitError
+from registra.core.base.errors import FitError
 from registra.core.geometry.fuzzy import FuzzyWarp, Rules, cmeans_memberships, fuzzy_cmeans
 
 

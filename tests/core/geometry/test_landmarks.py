@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registra.core.errors import FitError
+from registra.core.base.errors import FitError
 from registra.core.geometry.landmarks import Landmark, fitted, refined
 from registra.core.geometry.stages import Affine, Plane
 from registra.core.geometry.transform import Transform, flat_section

@@ -5,13 +5,13 @@ import pytest
 import tifffile
 from PIL import Image
 
-from registra.core.errors import RegistraError
+from registra.core.base.errors import RegistraError
+from registra.core.data.source import Source
 from registra.core.geometry.fuzzy import FuzzyWarp, Rules
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import Transform
 from registra.core.io.atlases import open_atlas
-from registra.core.project.item import Source
 from registra.core.project.section import Section
 
 BIG_ID = 614_454_277  # float32 cannot hold it

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from registra.core.errors import InputError
-from registra.core.io.alignments import read_alignment
+from registra.core.base.errors import InputError
 from registra.core.io.atlases import open_atlas
 from registra.core.io.atlases.names import read_structures
+from registra.core.project.imported_alignments import read_alignment
 
 # Coronal, halfway along the toy's 32 x 40 x 24 voxels, with the animal's left on the left.
 ANCHORING = [0, 20, 24, 32, 0, 0, 0, 0, -24]

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registra.core.errors import InputError
-from registra.core.io.csv_writing import write_csv
-from registra.core.io.tables import read_table
+from registra.core.base.errors import InputError
+from registra.core.io.tables.csv_writing import write_csv
+from registra.core.io.tables.reading import read_table
 
 CLEAN = "name,x,y\nné,1.5,-2\nMüller,1234.25,7\n"
 
@@ -99,7 +99,7 @@ def test_what_cannot_be_read_is_named(tmp_path, text, message):
 
 
 def test_too_many_rows_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("registra.core.io.tables.MAX_ROWS", 2)
+    monkeypatch.setattr("registra.core.io.tables.reading.MAX_ROWS", 2)
     with pytest.raises(InputError, match="limit of 2"):
         table_of(tmp_path, CLEAN)
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from registra.core.errors import InputError
-from registra.core.project.atomic import write_atomically
+from registra.core.base.atomic import write_atomically
+from registra.core.base.errors import InputError
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links, modes and pipes")
 

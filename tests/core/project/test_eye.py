@@ -3,12 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
-from registra.core.project.eye import Eye, Registration
+from registra.core.project.eye import Eye
 from registra.core.project.history import with_changes, with_result
-from registra.core.project.item import Source, Verdict
 
 SHIFT = Affine.of([[1, 0, 100], [0, 1, 100]])
 FOUND = Registration(

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from registra.cli.main import run
+from registra.core.project import provenance
 from registra.core.project.storage import load_project, save_project
-from registra.core.workflows import provenance
 from registra.core.workflows.examples import write_examples
 
 KEPT = Path(__file__).parent / "formats" / "version-1-study"

@@ -2,13 +2,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.strokes import Stroke
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
 from registra.core.project import history as history_module
-from registra.core.project.eye import Eye, Registration
+from registra.core.project.eye import Eye
 from registra.core.project.history import History, with_changes, with_result
-from registra.core.project.item import Annotation, Source, Stroke, Verdict
+from registra.core.project.item import Annotation
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
 

@@ -2,12 +2,14 @@ from pathlib import Path
 
 import numpy as np
 
+from registra.core.data.placement import Piece, Placement
+from registra.core.data.source import Source
+from registra.core.data.strokes import Stroke, painted
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
-from registra.core.project.item import Source, Stroke, Verdict
-from registra.core.project.section import Piece, Placement, Section
-from registra.core.project.strokes import painted
+from registra.core.project.section import Section
 
 
 def at_depth(depth):

@@ -2,9 +2,9 @@ import shutil
 
 import numpy as np
 
+from registra.core.data.source import Source
 from registra.core.project import sources
 from registra.core.project.eye import Eye
-from registra.core.project.item import Source
 from registra.core.project.project import Project
 from registra.core.project.sources import (
     content_digest,

@@ -10,15 +10,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.placement import Ticks
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.strokes import Stroke
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Affine, Plane, RowShift
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.project import storage
-from registra.core.project.eye import Eye, Registration
-from registra.core.project.item import Annotation, Source, Stroke, Verdict
+from registra.core.project.eye import Eye
+from registra.core.project.item import Annotation
 from registra.core.project.project import AtlasLink, Project
-from registra.core.project.section import Section, Ticks
+from registra.core.project.section import Section
 from registra.core.project.storage import ChangedOnDisk, ProjectFile, load_project, save_project
 
 PLANE = Plane(origin=(1 / 3, 2, 3), across=(0, 0.1, 7), down=(1e-9, 5, 0))

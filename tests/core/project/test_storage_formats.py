@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from registra.core.project.storage import FORMAT_VERSION, load_project, save_project
+from registra.core.project.migrations import FORMAT_VERSION
+from registra.core.project.storage import load_project, save_project
 
 KEPT = Path(__file__).parent / "formats"
 

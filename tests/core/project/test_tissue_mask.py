@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from registra.core.errors import RegistraError
-from registra.core.project.item import Source
+from registra.core.base.errors import RegistraError
+from registra.core.data.source import Source
 from registra.core.project.section import Section
 from registra.core.project.tissue_mask import TissueMask
 

@@ -3,12 +3,12 @@ import pytest
 from PIL import Image
 from skimage import data
 
+from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.resampling import sampled
 from registra.core.project.eye import Eye
-from registra.core.project.item import Source
-from registra.core.retina.example import write_example
 from registra.core.retina.registration import register_eye
+from registra.core.retina.synthetic.example import write_example
 
 
 @pytest.fixture(scope="session")

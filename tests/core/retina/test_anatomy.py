@@ -5,8 +5,8 @@ from skimage import data
 
 from registra.core.io.images import Picture
 from registra.core.retina.anatomy import Anatomy, find_anatomy, is_among_trunks
-from registra.core.retina.vessels import vessel_network
-from registra.core.retina.views import View
+from registra.core.retina.images.working_images import View
+from registra.core.retina.vessels.segmentation import vessel_network
 
 
 def view_of(pixels):

@@ -7,11 +7,11 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from skimage import data
 
-from registra.core.retina.blanking import blanked, retina_mask, text_mask
-from registra.core.retina.blanking_network import load_blanking_network
-from registra.core.retina.blanking_training import train_blanking
-from registra.core.retina.field import field_mask, within_bars
-from registra.core.retina.vessels import vessel_mask
+from registra.core.retina.blanking.mask import blanked, retina_mask, text_mask
+from registra.core.retina.blanking.network import load_blanking_network
+from registra.core.retina.blanking.training import train_blanking
+from registra.core.retina.images.field import field_mask, within_bars
+from registra.core.retina.vessels.segmentation import vessel_mask
 
 SIDE = 560
 BARS = ["#1040c0", "#808080", "#d3d3d3", "white", "black", "#c8601e"]

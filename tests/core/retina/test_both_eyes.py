@@ -3,10 +3,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from registra.core.errors import RegistraError
+from registra.core.analysis.both_eyes import align_eyes
+from registra.core.base.errors import RegistraError
+from registra.core.data.source import Source
 from registra.core.geometry.stages import Affine
-from registra.core.project.item import Source
-from registra.core.retina.both_eyes import align_eyes
 
 
 def test_a_mirrored_smaller_twin_lands_on_the_same_grid(retina_example, tmp_path):

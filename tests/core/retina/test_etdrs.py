@@ -4,17 +4,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from registra.core.errors import RegistraError
+from registra.core.analysis.etdrs import grid_lines, sector_thickness
+from registra.core.base.errors import RegistraError
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
+from registra.core.exports.retina import thickness as retina_sectors
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine, RowShift
 from registra.core.geometry.transform import Transform
-from registra.core.io.exports import retina_sectors
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan
-from registra.core.project.eye import Eye, Registration
-from registra.core.project.item import Source, Verdict
+from registra.core.project.eye import Eye
 from registra.core.project.project import Project
-from registra.core.retina.etdrs import grid_lines, sector_thickness
 
 
 def eye_and_scan(rows):

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
+from registra.core.data.strokes import Stroke
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.io.oct import Scan, open_scan
-from registra.core.project.item import Stroke, Verdict
-from registra.core.retina import maps as maps_module
-from registra.core.retina.example import example_warp
-from registra.core.retina.judging import judge_eye
+from registra.core.retina.images import maps as maps_module
+from registra.core.retina.synthetic.example import example_warp
+from registra.core.retina.trust.judging import judge_eye
 
 EXAMPLE_UM = 6000 / 660
 DOUBTFUL = Verdict(status="check", confidence=0.3, message="Part of the scan does not match.")

@@ -5,10 +5,10 @@ from skimage.transform import resize
 
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.resampling import resized
-from registra.core.retina import paper
-from registra.core.retina.baselines import fit_baseline, paper_window, tps_rpm
-from registra.core.retina.maps import eye_maps
-from registra.core.retina.simulation import KnownWarp
+from registra.core.retina.baselines import paper
+from registra.core.retina.baselines.methods import fit_baseline, paper_window, tps_rpm
+from registra.core.retina.images.maps import eye_maps
+from registra.core.retina.synthetic.simulation import KnownWarp
 
 
 def blobs(seed):

@@ -8,17 +8,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from registra.core.analysis.etdrs import sector_thickness
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
 from registra.core.io.oct import Scan, open_scan
-from registra.core.project.eye import Eye, Registration
-from registra.core.project.item import Source, Verdict
-from registra.core.retina import maps as maps_module
-from registra.core.retina.etdrs import sector_thickness
-from registra.core.retina.example import example_warp
+from registra.core.project.eye import Eye
+from registra.core.retina.images import maps as maps_module
 from registra.core.retina.pit import find_pit
 from registra.core.retina.registration import register_eye
+from registra.core.retina.synthetic.example import example_warp
 
 DEPTH_UM = 4
 

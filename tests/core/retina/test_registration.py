@@ -3,23 +3,25 @@ import pytest
 import tifffile
 from PIL import Image
 
-from registra.core.errors import Cancelled
+from registra.core.base.errors import Cancelled
+from registra.core.base.progress import silent
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.strokes import Stroke
+from registra.core.exports.figures.eye_overlay import overlay
 from registra.core.geometry.pixels import corners, pixel_grid
 from registra.core.geometry.resampling import sampled
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan, open_scan
-from registra.core.progress import silent
-from registra.core.project.eye import Eye, Registration
-from registra.core.project.item import Source, Stroke
-from registra.core.retina import maps as maps_module
-from registra.core.retina.example import example_warp
-from registra.core.retina.maps import eye_maps
-from registra.core.retina.overlay import overlay
+from registra.core.project.eye import Eye
+from registra.core.retina.images import maps as maps_module
+from registra.core.retina.images.maps import eye_maps
+from registra.core.retina.images.working_images import View
 from registra.core.retina.registration import register_eye
-from registra.core.retina.simulation import KnownWarp
-from registra.core.retina.sparse import fit_sparse
-from registra.core.retina.support import clusters, support_map
-from registra.core.retina.views import View
+from registra.core.retina.search.sparse import fit_sparse
+from registra.core.retina.synthetic.example import example_warp
+from registra.core.retina.synthetic.simulation import KnownWarp
+from registra.core.retina.trust.support import clusters, support_map
 
 EXAMPLE_UM = 6000 / 660
 

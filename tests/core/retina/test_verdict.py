@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from registra.core.retina.verdict import Evidence
+from registra.core.retina.trust.verdict import Evidence
 
 SOUND = Evidence(
     agreement=0.55, strength=25, dissent=0, uncertainty=1, distortion=0.01, overlap=1, error=0.6

@@ -3,15 +3,15 @@ import pytest
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
 from registra.core.geometry.resampling import resized
 from registra.core.io.images import open_image
-from registra.core.retina.centrelines import Centrelines
-from registra.core.retina.field import field_mask
-from registra.core.retina.network import UNet, load_network
-from registra.core.retina.projection import epithelium_depth, project
-from registra.core.retina.training import RECIPES, read_label, train_vessels
-from registra.core.retina.vessels import vessel_mask
+from registra.core.retina.images.field import field_mask
+from registra.core.retina.images.projection import epithelium_depth, project
+from registra.core.retina.vessels.centrelines import Centrelines
+from registra.core.retina.vessels.network import UNet, load_network
+from registra.core.retina.vessels.segmentation import vessel_mask
+from registra.core.retina.vessels.training import RECIPES, read_label, train_vessels
 
 
 def dice(first, second):

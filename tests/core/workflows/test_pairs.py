@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 from openpyxl import Workbook
 
-from registra.core.errors import RegistraError
+from registra.core.base.errors import RegistraError
 from registra.core.workflows.pairs import Pair, parse_scan_mm, read_pairs
 
 

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
-from registra.core.atlas import phantom
+from registra.core.atlas.synthetic import phantom
+from registra.core.data.placement import Candidate, Placement
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import link_to, open_atlas
-from registra.core.project.item import Source, Verdict
 from registra.core.project.project import Project
-from registra.core.project.section import Candidate, Placement, Section
+from registra.core.project.section import Section
 from registra.core.project.specimen import DEFAULT_SPECIMEN, Specimen
 
 

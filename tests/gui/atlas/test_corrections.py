@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
-from registra.core.atlas import edits
-from registra.core.atlas.phantom import example_plane, phantom_atlas
 from registra.core.atlas.pose import pose_of, with_pose
+from registra.core.atlas.synthetic.phantom import example_plane, phantom_atlas
+from registra.core.project import section_edits as edits
 from registra.core.project.storage import load_project, save_project
 
 TRUTH = example_plane()

@@ -11,7 +11,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QInputDialog
 
 from registra.core.atlas.learned import training
-from registra.core.atlas.phantom import example_plane
+from registra.core.atlas.synthetic.phantom import example_plane
 from registra.core.io import atlases
 from registra.gui.atlas.get_atlas import GetAtlasDialog
 

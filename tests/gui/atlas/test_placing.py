@@ -5,9 +5,11 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
-from registra.core.atlas import edits, series
-from registra.core.atlas.phantom import STRUCTURES, example_plane
-from registra.core.project.section import Ticks
+from registra.core.atlas.series import joint_fit as series
+from registra.core.atlas.synthetic.phantom import example_plane
+from registra.core.atlas.synthetic.phantom_anatomy import STRUCTURES
+from registra.core.data.placement import Ticks
+from registra.core.project import section_edits as edits
 
 TRUTH = example_plane()
 

@@ -1,6 +1,6 @@
 from openpyxl import Workbook
 
-from registra.core.atlas.phantom import example_plane
+from registra.core.atlas.synthetic.phantom import example_plane
 
 
 def test_a_workbook_draws_only_the_sections_own_points(

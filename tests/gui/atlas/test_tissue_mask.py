@@ -1,7 +1,7 @@
 import numpy as np
 
 from registra.core.analysis.tissue import detect_tissue
-from registra.core.atlas import phantom
+from registra.core.atlas.synthetic import phantom
 
 
 def test_the_window_stores_and_shows_the_mask_that_is_measured(tab, show, section_at, settle):

@@ -7,11 +7,12 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from registra.core.atlas.phantom import STRUCTURES, example_plane, phantom_atlas
 from registra.core.atlas.pose import Pose, plane_at, standard_views
+from registra.core.atlas.synthetic.phantom import example_plane, phantom_atlas
+from registra.core.atlas.synthetic.phantom_anatomy import STRUCTURES
+from registra.core.data.placement import Ticks
+from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.project.item import Source
-from registra.core.project.section import Ticks
 
 TRUTH = example_plane()
 HEART = STRUCTURES.find("heart")

@@ -6,12 +6,13 @@ import tifffile
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog
 
+from registra.core.data.source import Source
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.io import oct
-from registra.core.project.item import Annotation, Source
+from registra.core.project.item import Annotation
 from registra.core.project.storage import load_project
-from registra.core.retina.example import example_warp
+from registra.core.retina.synthetic.example import example_warp
 from registra.gui import dialogs
 from registra.gui.retina import adding, layers
 from registra.gui.retina import tab as tab_module

@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 
 from registra.core.atlas.learned.fingerprint import fingerprint_of
-from registra.core.atlas.phantom import phantom_atlas
+from registra.core.atlas.synthetic.phantom import phantom_atlas
 
 
 def mapping_from_phantom(grey, voxel_um=(25, 25, 25)):

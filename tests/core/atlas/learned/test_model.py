@@ -8,14 +8,19 @@ from PIL import Image
 
 from registra.core.atlas.learned.model import model_for
 from registra.core.atlas.normals import random_normals
-from registra.core.atlas.phantom import SECTION_SIZE, example_plane, example_section, phantom_atlas
-from registra.core.atlas.ticks import structures_cut
-from registra.core.atlas.tissue import find_tissue
+from registra.core.atlas.placing.ticks import structures_cut
+from registra.core.atlas.synthetic.phantom import (
+    SECTION_SIZE,
+    example_plane,
+    example_section,
+    phantom_atlas,
+)
+from registra.core.atlas.tissue.segmentation import find_tissue
+from registra.core.data.placement import Ticks
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine, Plane
 from registra.core.io.atlases import open_atlas
 from registra.core.io.images import open_image
-from registra.core.project.section import Ticks
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from registra.core.atlas.learned import cnn_training
-from registra.core.atlas.learned.lessons import Lessons
 from registra.core.atlas.learned.model import (
     CARD,
     CNN,
@@ -21,10 +20,11 @@ from registra.core.atlas.learned.model import (
 )
 from registra.core.atlas.learned.space import Space
 from registra.core.atlas.learned.training import advice_after, can_resume, train_stack
-from registra.core.atlas.phantom import phantom_atlas
+from registra.core.atlas.learned.training_batches import Lessons
 from registra.core.atlas.synthetic.block import block_of
+from registra.core.atlas.synthetic.phantom import phantom_atlas
 from registra.core.atlas.synthetic.sections import stained_cut
-from registra.core.errors import Cancelled, InputError, RegistraError
+from registra.core.base.errors import Cancelled, InputError, RegistraError
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,7 @@ def test_lessons_show_upright_views_with_their_true_positions(head, mirror_axis,
         mask = head.labels_at(np.moveaxis(cut.points_um, 0, -1)) > 0
         return replace(cut, grey=mask.astype(np.float32), mask=mask)
 
-    monkeypatch.setattr("registra.core.atlas.learned.lessons.stained_cut", exactly_masked)
+    monkeypatch.setattr("registra.core.atlas.learned.training_batches.stained_cut", exactly_masked)
     space = Space(
         low_um=(0, 0, 0), high_um=(2100, 3200, 2400), mirror_axis=mirror_axis, mirror_um=1125
     )

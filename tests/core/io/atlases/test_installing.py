@@ -10,7 +10,7 @@ import tifffile
 import zarr
 
 from registra.cli import main
-from registra.core.errors import Cancelled, InputError, RegistraError
+from registra.core.base.errors import Cancelled, InputError, RegistraError
 from registra.core.io.atlases import (
     download,
     download_atlas,

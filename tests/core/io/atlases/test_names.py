@@ -3,7 +3,7 @@ import json
 import pytest
 
 from registra.core.atlas.structures import Structure
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
 from registra.core.io.atlases.emapa import with_emapa_tree
 from registra.core.io.atlases.names import read_structures
 

@@ -8,8 +8,8 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-from registra.core import caches
-from registra.core.errors import Cancelled, InputError, RegistraError
+from registra.core.base import caches
+from registra.core.base.errors import Cancelled, InputError, RegistraError
 from registra.core.io.atlases import link_to, open_atlas, open_linked, volumes
 from registra.core.io.atlases.allen import ccf_grid
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
 from registra.core.io.atlases import open_atlas
 from registra.core.io.atlases.woolz import read_woolz
 

@@ -13,20 +13,20 @@ from PIL import Image
 from roifile import roiread
 from skimage.measure import points_in_poly
 
-from registra.core.errors import RegistraError
+from registra.core.base.errors import RegistraError
+from registra.core.data.placement import Piece
+from registra.core.exports.sections.masks import write_label_masks
+from registra.core.exports.sections.outlines import write_geojson_outlines, write_imagej_rois
+from registra.core.exports.sections.quint import write_flat_maps, write_quicknii, write_visualign
+from registra.core.exports.sections.resampled import write_resampled
+from registra.core.exports.sections.woolz import woolz_angles, write_woolz_views
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine, Plane
 from registra.core.geometry.transform import flat_section
-from registra.core.io.alignments import read_alignment
 from registra.core.io.atlases import open_atlas
 from registra.core.io.atlases.names import read_structures
-from registra.core.io.exports.masks import write_label_masks
-from registra.core.io.exports.outlines import write_geojson_outlines, write_imagej_rois
-from registra.core.io.exports.quint import write_flat_maps, write_quicknii, write_visualign
-from registra.core.io.exports.resampled import write_resampled
-from registra.core.io.exports.woolz_views import woolz_angles, write_woolz_views
+from registra.core.project.imported_alignments import read_alignment
 from registra.core.project.project import Project
-from registra.core.project.section import Piece
 
 GRID = pixel_grid((200, 150))
 

@@ -5,17 +5,19 @@ import numpy as np
 import pytest
 
 from registra.core.analysis.measures import Stain
-from registra.core.atlas.edits import split_off
+from registra.core.data.source import Source
+from registra.core.data.strokes import Stroke
+from registra.core.exports.tables.points import write_point_table
+from registra.core.exports.tables.structures import write_structure_tables
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
-from registra.core.io.exports.point_table import write_point_table
-from registra.core.io.exports.structure_tables import write_structure_tables
-from registra.core.io.points import locate_points, read_points
+from registra.core.io.points import read_points
 from registra.core.project.eye import Eye
-from registra.core.project.item import Source, Stroke
+from registra.core.project.locating.locate import locate_points
 from registra.core.project.project import Project
+from registra.core.project.section_edits import split_off
 from registra.core.project.sources import with_digests
-from registra.core.workflows.export import export
+from registra.core.workflows.exporting.export import export
 
 NUCLEUS_MM2 = 6 * 0.040 * 6 * 0.025
 POINTS = """file,x,y,class

@@ -6,16 +6,18 @@ import tifffile
 from PIL import Image, ImageDraw
 from skimage import data
 
+from registra.core.analysis.both_eyes import align_eyes
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
+from registra.core.exports.figures.eye import eye_figure
+from registra.core.exports.figures.eye_overlay import overlay
+from registra.core.exports.retina.images import write_en_face_map, write_retina_images
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
-from registra.core.io.exports.figure_eye import eye_figure
-from registra.core.io.exports.retina import write_en_face_map, write_retina_images
-from registra.core.project.eye import Eye, Registration
-from registra.core.project.item import Source, Verdict
+from registra.core.project.eye import Eye
 from registra.core.project.project import Project
-from registra.core.retina.both_eyes import align_eyes
-from registra.core.retina.maps import eye_maps
-from registra.core.retina.overlay import overlay
+from registra.core.retina.images.maps import eye_maps
 
 # The scan lies at 130, 130 on the photograph, and each has a name of its own.
 ON_PHOTOGRAPH, ON_SCAN = np.s_[334:350, 200:310], np.s_[24:40, 20:130]

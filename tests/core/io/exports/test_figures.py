@@ -10,13 +10,17 @@ from PIL import Image
 
 from registra.core.atlas.structures import Structure, StructureTree
 from registra.core.atlas.volume import Atlas
+from registra.core.data.source import Source
+from registra.core.exports.figures.files import write_figures
+from registra.core.exports.figures.report import write_report
+from registra.core.exports.figures.section import section_figure
+from registra.core.exports.tables.annotations import (
+    write_annotations_csv,
+    write_annotations_geojson,
+)
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
-from registra.core.io.exports.annotations import write_annotations_csv, write_annotations_geojson
-from registra.core.io.exports.figure_section import section_figure
-from registra.core.io.exports.figures import write_figures
-from registra.core.io.exports.report import write_report
-from registra.core.project.item import Annotation, Source
+from registra.core.project.item import Annotation
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 

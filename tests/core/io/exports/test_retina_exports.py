@@ -11,18 +11,25 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw
 
-from registra.core.errors import InputError, RegistraError
+from registra.core.base.errors import InputError, RegistraError
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.verdict import Verdict
+from registra.core.exports.figures.files import write_figures
+from registra.core.exports.figures.report import write_report
+from registra.core.exports.retina import images as retina
+from registra.core.exports.retina import thickness as retina_sectors
+from registra.core.exports.retina.both_eyes import write_both_eyes
+from registra.core.exports.tables.annotations import (
+    write_annotations_csv,
+    write_annotations_geojson,
+)
 from registra.core.geometry.stages import Affine, RowShift
 from registra.core.geometry.transform import Transform
-from registra.core.io.exports import retina, retina_sectors
-from registra.core.io.exports.annotations import write_annotations_csv, write_annotations_geojson
-from registra.core.io.exports.figures import write_figures
-from registra.core.io.exports.report import write_report
-from registra.core.io.exports.retina_both_eyes import write_both_eyes
 from registra.core.io.oct import Scan
 from registra.core.io.oct.en_face_maps import read_en_face_map
-from registra.core.project.eye import Eye, Registration
-from registra.core.project.item import Annotation, Source, Verdict
+from registra.core.project.eye import Eye
+from registra.core.project.item import Annotation
 from registra.core.project.project import Project
 
 NAME = "Müllerová"

@@ -5,12 +5,13 @@ import csv
 import numpy as np
 import pytest
 
-from registra.core import annotations
+from registra.core.analysis import annotations
 from registra.core.analysis.tissue import with_tissue
+from registra.core.data.strokes import Stroke
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.project.item import Annotation, Stroke
+from registra.core.project.item import Annotation
 from registra.core.project.project import Project
-from registra.core.workflows.export import ExportOptions, export
+from registra.core.workflows.exporting.export import ExportOptions, export
 
 Y, X = np.mgrid[:150, :200]
 HOLE = np.hypot(X - 70, Y - 80) < 12

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-from registra.core.atlas.tissue import find_tissue
+from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.io.images import Picture, open_image
 
 

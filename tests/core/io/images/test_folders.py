@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 from skimage.draw import ellipse
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.images import group_channel_files, list_images, open_image, split_slide
-from registra.core.project.item import Source
 
 
 def test_a_folder_lists_naturally_without_system_files(tmp_path):

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.images import open_image, scenes
-from registra.core.project.item import Source
 
 
 def test_czi_scenes_channels_and_depth(greys, tmp_path):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import zarr
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.images import list_images, open_image, scenes
-from registra.core.project.item import Source
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.core.project.sources import content_digest, relinked_from, with_digests

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.images import open_image
-from registra.core.project.item import Source
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (40, 56, 3), np.uint8)
 

@@ -6,9 +6,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from registra.core.errors import InputError
-from registra.core.io.images import open_image, raster, scenes
-from registra.core.project.item import Source
+from registra.core.base.errors import InputError
+from registra.core.data.pictures import raster
+from registra.core.data.source import Source
+from registra.core.io.images import open_image, scenes
 
 
 @pytest.mark.parametrize(

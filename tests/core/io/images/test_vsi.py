@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.images import list_images, open_image, scenes
-from registra.core.project.item import Source
 
 pytest.importorskip("slideio")
 

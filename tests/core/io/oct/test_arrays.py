@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.oct import list_series, open_photograph, open_scan
 from registra.core.io.oct.intensity import as_bytes
 from registra.core.project.eye import Eye
-from registra.core.project.item import Source
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
 from registra.core.io.oct import open_scan
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pydicom")

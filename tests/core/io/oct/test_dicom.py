@@ -4,7 +4,7 @@ import pytest
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
 from registra.core.io.images import open_image
 from registra.core.io.oct import list_series, open_scan
 

@@ -8,10 +8,10 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 from pydicom.fileset import FileSet
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.images import open_image
 from registra.core.io.oct import is_volume, list_series, open_scan, scan_files
-from registra.core.project.item import Source
 from registra.core.project.sources import content_digest
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pydicom", "ignore::ResourceWarning")

@@ -4,9 +4,9 @@ import tifffile
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from registra.core.errors import Cancelled, InputError
+from registra.core.base.errors import Cancelled, InputError
+from registra.core.data.source import Source
 from registra.core.io.oct import crop_preview, open_scan
-from registra.core.project.item import Source
 
 
 def save_frames(folder, frames, numbers, name="eye 2 scan {}.png"):

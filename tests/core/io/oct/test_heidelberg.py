@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.oct import list_series, open_scan
-from registra.core.project.item import Source
 
 
 def test_a_vol_keeps_order_gaps_and_its_off_centre_position(made, written):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.oct import open_photograph, open_scan
 from registra.core.project.eye import Eye
-from registra.core.project.item import Source
 
 
 @pytest.mark.parametrize("raw", [False, True])

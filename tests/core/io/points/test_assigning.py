@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 from roifile import ROI_TYPE, ImagejRoi, roiwrite
 
-from registra.core.errors import RegistraError
-from registra.core.io.points import list_point_files, locate_points, read_point_files
-from registra.core.project.item import Source
+from registra.core.base.errors import RegistraError
+from registra.core.data.source import Source
+from registra.core.io.points import list_point_files, read_point_files
+from registra.core.project.locating.locate import locate_points
 from registra.core.project.section import Section
 
 

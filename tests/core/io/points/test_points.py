@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from roifile import ROI_TYPE, ImagejRoi, roiwrite
 
-from registra.core.errors import InputError, RegistraError
-from registra.core.io.points import list_point_files, locate_points, point_warnings, read_points
-from registra.core.project.item import Source
+from registra.core.analysis.point_plausibility import point_warnings
+from registra.core.base.errors import InputError, RegistraError
+from registra.core.data.source import Source
+from registra.core.io.points import list_point_files, read_points
+from registra.core.project.locating.locate import locate_points
 from registra.core.project.section import Section
 
 POINTS = [[10, 20], [150, 90]]

@@ -1,0 +1,184 @@
+"""An annotation's path in the other views, its size, and the structures that it covers."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..atlas.structures import Structure
+from ..atlas.volume import Atlas
+from ..base.types import Array, Points
+from ..project.eye import Eye
+from ..project.item import Annotation, Item
+from ..project.section import Section
+from .tissue import measurable_at
+
+if TYPE_CHECKING:
+    from ..io.oct import Scan
+
+_PATH_POINTS = 240
+_AREA_SAMPLES = 96
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A line's length, or a polygon's perimeter and area.
+
+    Attributes
+    ----------
+    unit
+        `µm`, or `px` where no scale is known. An area is in its square.
+    scale_from
+        What gave the scale: the `specimen`, the `atlas` or the `scan`. Empty for pixels.
+    """
+
+    length: float | None = None
+    area: float | None = None
+    unit: str = "px"
+    scale_from: str = ""
+
+    def __str__(self) -> str:
+        value, power = (self.length, 1) if self.area is None else (self.area, 2)
+        if value is None:
+            return ""
+        unit = self.unit
+        if unit == "µm" and value >= (1e3, 1e5)[power - 1]:
+            value, unit = value / 1000**power, "mm"
+        number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        return f"{number} {unit}{'²' * (power - 1)}{' in the atlas' * (self.scale_from == 'atlas')}"
+
+
+def outline(annotation: Annotation) -> Points:
+    """Return points close enough together to follow a warp. A polygon's end where they began."""
+    corners = np.array(annotation.points, float)
+    if annotation.shape == "point" or len(corners) == 1:
+        return corners
+    if annotation.shape == "polygon":
+        corners = np.vstack([corners, corners[:1]])
+    lengths = np.linalg.norm(np.diff(corners, axis=0), axis=1)
+    counts = np.ceil(_PATH_POINTS * lengths / (lengths.sum() or 1)).astype(int)
+    edges = zip(corners, corners[1:], counts, strict=False)
+    return np.vstack([*(np.linspace(a, b, n, endpoint=False) for a, b, n in edges), corners[-1:]])
+
+
+def in_source(item: Item, annotation: Annotation) -> Points | None:
+    """Return the outline in section pixels, or as A-scans and B-scans. NaN marks no result."""
+    points = outline(annotation)
+    if annotation.image == "bscan":
+        return np.column_stack([points[:, 0], np.full(len(points), annotation.bscan or 0)])
+    if annotation.image != "fundus":
+        return points
+    transform = item.transform()
+    return transform.inverse()(points) if transform else None
+
+
+def in_target(item: Item, annotation: Annotation) -> Points | None:
+    """Return the outline in atlas micrometres or fundus pixels. NaN marks no result."""
+    if annotation.image == "fundus":
+        return outline(annotation)
+    points = in_source(item, annotation)
+    return None if points is None or item.transform() is None else item.map(points)
+
+
+def on_bscan(eye: Eye, annotation: Annotation, bscan: int) -> list[tuple[float, float]]:
+    """Return the first and last A-scan of each stretch of a B-scan that a flat shape meets."""
+    points = in_source(eye, annotation)
+    if points is None or annotation.image == "bscan":
+        return []
+    x, y = (points - (0, bscan)).T
+    if annotation.shape == "point":
+        return [(at, at) for at in x[np.abs(y) <= 0.5].tolist()]
+    edges = np.flatnonzero((y[:-1] <= 0) & (y[1:] > 0) | (y[:-1] > 0) & (y[1:] <= 0))
+    crossings = np.sort(x[edges] - y[edges] * np.diff(x)[edges] / np.diff(y)[edges]).tolist()
+    if annotation.shape == "polygon" and np.isfinite(y).all():
+        return list(zip(crossings[::2], crossings[1::2], strict=True))
+    if not crossings and (near := x[np.abs(y) <= 0.5]).size:
+        return [(float(near.min()), float(near.max()))]
+    return [(at, at) for at in crossings]
+
+
+def measure(
+    item: Item, annotation: Annotation, atlas: Atlas | None = None, scan: "Scan | None" = None
+) -> Measurement:
+    """Measure in micrometres where anything gives a scale, and else in the image's pixels."""
+    if annotation.shape == "point":
+        return Measurement()
+    points, scale_from = None, ""
+    if isinstance(item, Eye):
+        points, scale_from = _on_retina_um(item, annotation, scan), "scan"
+    elif isinstance(item, Section) and item.pixel_um:
+        points, scale_from = outline(annotation) * item.pixel_um, "specimen"
+    elif atlas and atlas.calibrated and (transform := item.transform()):
+        # Not piece by piece: a shape across two planes would gain the jump between them.
+        points, scale_from = transform(outline(annotation)), "atlas"
+    if points is None or not np.isfinite(points).all():
+        points, scale_from = outline(annotation), ""
+    length = float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
+    area = _area(points) if annotation.shape == "polygon" else None
+    return Measurement(length, area, "µm" if scale_from else "px", scale_from)
+
+
+def structures(
+    section: Section, annotation: Annotation, atlas: Atlas
+) -> list[tuple[Structure, float]]:
+    """Return the structures under a shape, each with its share of it, largest first.
+
+    Glass and damage are no structure's share. A point keeps its structure, wherever it lies.
+    """
+    points = outline(annotation)
+    if annotation.shape == "polygon" and len(inside := _interior(np.array(annotation.points))):
+        points = inside
+    kept = points if annotation.shape == "point" else points[measurable_at(section, points)]
+    indices, counts = np.unique(atlas.labels_at(section.map(kept)), return_counts=True)
+    found = [
+        (structure, count / len(points))
+        for index, count in zip(indices.tolist(), counts.tolist(), strict=True)
+        if (structure := atlas.structures.at(index))
+    ]
+    return sorted(found, key=lambda pair: -pair[1])
+
+
+def structures_text(found: list[tuple[Structure, float]], most: int | None = None) -> str:
+    """Name structures with their shares: `Liver 80%; Heart 20%`."""
+    if len(found) == 1 and found[0][1] == 1:
+        return found[0][0].name
+    parts = [f"{s.name} {f'{share:.0%}' if share >= 0.005 else '<1%'}" for s, share in found[:most]]
+    left_out = len(found) - len(parts)
+    return "; ".join(parts) + (f"; and {left_out} more" if left_out else "")
+
+
+def _on_retina_um(eye: Eye, annotation: Annotation, scan: "Scan | None") -> Points | None:
+    points = outline(annotation)
+    if annotation.image == "bscan":
+        ascan_um = scan.ascan_um(eye.scan_mm) if scan else None
+        depth_um = eye.depth_um or (scan.depth_um if scan else None)
+        return points * (ascan_um, depth_um) if ascan_um and depth_um else None
+    if annotation.image == "en_face" and scan:
+        if scan.pattern != "raster":
+            return None
+        if pixel_um := scan.pixel_um(eye.scan_mm):
+            rows = np.arange(scan.size[1])
+            points[:, 1] += np.interp(points[:, 1], rows, scan.row_positions - rows)
+            return points * pixel_um
+    mapped, fundus_um = in_target(eye, annotation), eye.fundus_um
+    return None if mapped is None or fundus_um is None else mapped * fundus_um
+
+
+def _area(ring: Points) -> float:
+    """Return the area within a closed 2D or 3D outline. One that crosses itself is sampled."""
+    centred = ring - ring.mean(axis=0)
+    flat = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T
+    if flat.shape[1] < 2:
+        return 0.0
+    x, y = flat.T
+    exact = abs(float(x[:-1] @ y[1:] - x[1:] @ y[:-1])) / 2
+    sampled = len(_interior(flat)) * float(np.ptp(flat, axis=0).prod()) / _AREA_SAMPLES**2
+    return sampled if sampled > 1.1 * exact else exact
+
+
+def _interior(corners: Array) -> Points:
+    from skimage.measure import points_in_poly
+
+    shares = (np.indices((_AREA_SAMPLES, _AREA_SAMPLES)).reshape(2, -1).T + 0.5) / _AREA_SAMPLES
+    grid = corners.min(axis=0) + shares * np.ptp(corners, axis=0)
+    return np.asarray(grid[points_in_poly(grid, corners)])

@@ -1,0 +1,1 @@
+"""Cuts of the atlas, their outlines, and their likeness to a section."""

@@ -1,0 +1,1 @@
+"""Placing one section, and judging the result."""

@@ -1,0 +1,133 @@
+"""What a person's ticks and pixel size say against a placement, whatever its picture shows."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from ...base.types import Array, Size
+from ...data.placement import Piece, Ticks
+from ...data.verdict import Verdict
+from ...geometry.stages import Plane
+from ...geometry.transform import Transform
+from ...project.section import Section
+from ..display.cut import cut_through
+from ..volume import Atlas
+from .ticks import drawn_structures, tick_tolerance_um
+
+DOUBTFUL = 0.5
+"""The most confidence that a placement keeps once anything speaks against it."""
+
+_PLAUSIBLE_SCALES = (0.6, 1.45)
+"""A specimen's size over the atlas's. Paraffin shrinks tissue by a third; little swells it."""
+_LEAST_SEEN = 12
+"""A person may well overlook a structure that covers fewer samples of the cut than this."""
+_MOST_NAMED = 3
+
+
+def broken_ticks(
+    atlas: Atlas,
+    ticks: Ticks,
+    transform: Transform,
+    size: Size,
+    pieces: Sequence[Piece] = (),
+    exact: bool = False,
+) -> Ticks:
+    """Return the ticks that the cut through a transform contradicts.
+
+    No plane is exact, so a tick holds if it does in any cut nearby, unless `exact`. But the cut
+    itself must show one of the present structures. A tick on one that the atlas does not draw
+    says nothing.
+    """
+    present, absent = drawn_structures(atlas, ticks.present), drawn_structures(atlas, ticks.absent)
+    if not (present or absent):
+        return Ticks()
+    depths = [0.0] if exact else np.linspace(-1, 1, 5) * tick_tolerance_um(atlas)
+    areas = np.array([_label_areas(atlas, transform, size, tuple(pieces), at) for at in depths])
+
+    def area_of(structure_id: int) -> Array:
+        return np.asarray(areas[:, atlas.structures.covered_by([structure_id])].sum(axis=1))
+
+    shows_any = any(area_of(each)[len(depths) // 2] for each in present)
+    return Ticks(
+        present=tuple(each for each in present if not (shows_any and area_of(each).any())),
+        absent=tuple(each for each in absent if area_of(each).min() >= _LEAST_SEEN),
+    )
+
+
+def count_broken(
+    section: Section, atlas: Atlas, transform: Transform, size: Size, exact: bool = False
+) -> int:
+    """Return how many of a section's ticks it would contradict under a transform."""
+    broken = broken_ticks(atlas, section.ticks, transform, size, section.pieces, exact)
+    return len(broken.present) + len(broken.absent)
+
+
+def tick_doubts(section: Section, atlas: Atlas, transform: Transform, size: Size) -> list[str]:
+    """Name the ticked structures that a transform of the section contradicts."""
+    broken = broken_ticks(atlas, section.ticks, transform, size, section.pieces)
+    doubts = []
+    for ids, verb, ticked in (
+        (broken.present, "lacks", "present"),
+        (broken.absent, "shows", "absent"),
+    ):
+        if ids:
+            names = "; ".join(atlas.structures.by_id(each).name for each in ids[:_MOST_NAMED])
+            more = f" and {len(ids) - _MOST_NAMED} more" if len(ids) > _MOST_NAMED else ""
+            doubts.append(f"The plane {verb} what is ticked as {ticked}: {names}{more}.")
+    return doubts
+
+
+def scale_doubts(section: Section, atlas: Atlas, plane: Plane) -> list[str]:
+    """Say so if the section's pixel size makes it much larger or smaller than the atlas."""
+    if not (section.pixel_um and atlas.calibrated):
+        return []
+    scale = section.pixel_um / plane.pixel_um()
+    if _PLAUSIBLE_SCALES[0] < scale < _PLAUSIBLE_SCALES[1]:
+        return []
+    return [
+        f"At {section.pixel_um:g} µm a pixel, the section would be {scale:.2g} times the "
+        "atlas's size. Check the pixel size and the plane."
+    ]
+
+
+def setting_doubts(section: Section, atlas: Atlas) -> list[str]:
+    """Return what the ticks and the pixel size say against the transform in force."""
+    transform = section.transform()
+    if transform is None or section.size is None:
+        return []
+    return [
+        *scale_doubts(section, atlas, transform.plane),
+        *tick_doubts(section, atlas, transform, section.size),
+    ]
+
+
+def change_settings(section: Section, atlas: Atlas, **settings: object) -> Section:
+    """Set ticks or a pixel size. An `ok` or an acceptance that they contradict ends at once."""
+    changed = section.replace(**settings)
+    doubts = setting_doubts(changed, atlas)
+    if set(doubts) <= set(setting_doubts(section, atlas)):
+        return changed
+    automatic = changed.automatic
+    if automatic and automatic.verdict.status == "ok":
+        verdict = Verdict(status="check", confidence=DOUBTFUL, message=" ".join(doubts))
+        automatic = automatic.replace(verdict=verdict)
+    return changed.replace(automatic=automatic, accepted=False, judgement=None)
+
+
+def shift_plane(transform: Transform, depth_um: float) -> Transform:
+    """Return a section's transform, moved along its plane's normal."""
+    plane = transform.plane
+    return transform.in_plane(
+        plane.replace(origin=(plane.origin + depth_um * plane.normal()).tolist())
+    )
+
+
+@lru_cache(256)
+def _label_areas(
+    atlas: Atlas, transform: Transform, size: Size, pieces: tuple[Piece, ...], depth_um: float
+) -> Array:
+    """Count each label's samples in the cut that lies `depth_um` from a placement."""
+    shifted = [each.replace(transform=shift_plane(each.transform, depth_um)) for each in pieces]
+    labels = cut_through(atlas, shift_plane(transform, depth_um), size, pieces=shifted).labels
+    return np.bincount(labels.ravel(), minlength=len(atlas.structures) + 1)

@@ -1,0 +1,1 @@
+"""Placing one specimen's sections together."""

@@ -1,0 +1,1 @@
+"""Pictures whose pixels are read on demand."""

@@ -1,0 +1,196 @@
+"""A picture whose pixels are read when needed, at the resolution needed."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ...base.errors import InputError
+from ...base.types import XY, Array, Region, Size
+from .limits import MAX_DECODED_SAMPLES, Unreadable, check_size
+from .raster import Level, Raster, array_level, resampled
+from .refusals import reading_privately
+from .tones import Tones
+
+_OVERVIEW_SIDE = 1024
+_WHOLE_OVERVIEW_SAMPLES = 50_000_000
+_SAMPLED_BANDS = 32
+_CHANNEL_TINTS = np.array([(1, 0, 1), (0, 1, 0), (0, 0.5, 1), (1, 0.6, 0), (0, 1, 1), (1, 0, 0)])
+
+
+class Picture:
+    """One scene of an image file, cropped if its source says so.
+
+    Attributes
+    ----------
+    size
+        Width and height at full resolution.
+    pixel_um
+        The side of a pixel, if the file is calibrated.
+    side
+        The eye that a photograph shows, if its file says.
+    """
+
+    def __init__(self, path: Path, raster: Raster, crop: Region | None = None) -> None:
+        self.path = path
+        self.pixel_um = raster.pixel_um
+        self.side = raster.side
+        self._raster = raster
+        width, height = raster.levels[0].size
+        left, top, crop_width, crop_height = crop or (0, 0, width, height)
+        if not (0 <= left < left + crop_width <= width and 0 <= top < top + crop_height <= height):
+            raise InputError(path, f"the crop does not lie within its {width} × {height} pixels.")
+        self._corner = (left, top)
+        self.size: Size = (crop_width, crop_height)
+
+    @classmethod
+    def of_array(cls, pixels: Array, pixel_um: float | None = None, path: Path = Path()) -> Self:
+        """Wrap a grey (rows, columns) or RGB (rows, columns, 3) array."""
+        height, width, channels = np.atleast_3d(pixels).shape
+        level = array_level((width, height), lambda: pixels)
+        return cls(path, Raster([level], [""] * channels, channels == 3, pixel_um=pixel_um))
+
+    @property
+    def is_colour(self) -> bool:
+        """Whether the channels are red, green and blue, and differ."""
+        return self._raster.is_rgb and not self._tones.is_grey
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        """One name for each channel that `read` returns."""
+        if self.is_colour:
+            return ("Red", "Green", "Blue")
+        names = [""] if self._raster.is_rgb else list(self._raster.channel_names)
+        if names == [""]:
+            return ("Grey",)
+        return tuple(name or f"Channel {number}" for number, name in enumerate(names, 1))
+
+    def read(self, max_side: int | None = None, region: Region | None = None) -> Array:
+        """Return float32 (rows, columns, channels), from 0 to 1, the top of the scene's range.
+
+        Stray bright pixels are clipped. Burnt-in overlays and fill values far beyond the range
+        become background.
+
+        Parameters
+        ----------
+        max_side
+            The longer side is reduced to this, never enlarged.
+        region
+            The part to read, cut down to what lies within the picture.
+        """
+        return self._shades(max_side, region, keep_marks=False)
+
+    def values(self, max_side: int | None = None, region: Region | None = None) -> Array:
+        """Return the file's own values, shaped as `read`'s and unclipped, to measure intensity."""
+        return self._resampled(max_side, region, Tones.cleaned)
+
+    def _shades(self, max_side: int | None, region: Region | None, keep_marks: bool) -> Array:
+        pixels = self._resampled(max_side, region, partial(Tones.limited, keep_marks=keep_marks))
+        pixels -= self._tones.low
+        pixels /= self._tones.high - self._tones.low
+        return np.clip(pixels, 0, 1, out=pixels)
+
+    def _resampled(
+        self, max_side: int | None, region: Region | None, clean: Callable[[Tones, Array], Array]
+    ) -> Array:
+        left, top, width, height = region or (0, 0, *self.size)
+        right, bottom = min(left + width, self.size[0]), min(top + height, self.size[1])
+        left, top = max(left, 0), max(top, 0)
+        width, height = right - left, bottom - top
+        if min(width, height) < 1:
+            raise ValueError("the region lies outside the picture")
+        scale = min((max_side or math.inf) / max(width, height), 1)
+        size = (max(round(width * scale), 1), max(round(height * scale), 1))
+        level = self._level(scale)
+        shrink = np.tile(np.divide(level.size, self._raster.levels[0].size), 2)
+        box = (np.array([left, top, right, bottom]) + np.tile(self._corner, 2)) * shrink
+        channels = len(self.channel_names)
+        with reading_privately(self.path):
+            check_size((*size, channels), MAX_DECODED_SAMPLES)
+            return resampled(level, box.tolist(), size, channels, partial(clean, self._tones))
+
+    def stored(self) -> Array:
+        """Return every pixel in the file's own number type, which is quick for many small files."""
+        left, top = self._corner
+        with reading_privately(self.path):
+            check_size((*self.size, len(self._raster.channel_names)), MAX_DECODED_SAMPLES)
+            pixels = self._raster.levels[0].read(
+                (left, top, left + self.size[0], top + self.size[1])
+            )
+        return pixels[..., : len(self._raster.channel_names)]
+
+    def rgb(
+        self,
+        max_side: int | None = None,
+        region: Region | None = None,
+        channel: int | None = None,
+        contrast: XY | None = None,
+    ) -> Array:
+        """Return uint8 (rows, columns, 3) to look at. Any region gets the whole picture's contrast.
+
+        Colour keeps its balance. Other channels are each stretched, and tinted if several.
+        """
+        low, high, gain = (*contrast, 1.0) if contrast else self._automatic_contrast
+        pixels = _stretched(self._shades(max_side, region, keep_marks=True), low, high)
+        if channel is not None and channel < pixels.shape[2]:
+            pixels = pixels[..., channel : channel + 1]
+        if pixels.shape[2] == 1:
+            pixels = pixels.repeat(3, axis=2)
+        elif not self.is_colour:
+            pixels = np.minimum(_tinted(pixels) * gain, 1)
+        pixels *= 255
+        pixels += 0.5
+        return pixels.astype(np.uint8)
+
+    @cached_property
+    def _automatic_contrast(self) -> tuple[Array, Array, float]:
+        """Return each channel's black and white, and a gain that keeps their sum below white."""
+        pixels = self.read(512)
+        axis = None if self.is_colour else (0, 1)
+        darkest, high = np.percentile(pixels, [0.5, 99.8], axis=axis)
+        high = np.where(high > 0, high, 1)
+        if self.is_colour:
+            return np.zeros_like(high), high, 1.0
+        darkest = np.where(darkest < 0.999 * high, darkest, 0)
+        if pixels.shape[2] == 1:
+            # A lone channel keeps its zero, unless that would leave over half of the greys unused.
+            return np.maximum(2 * darkest - high, 0), high, 1.0
+        summed = _tinted(_stretched(pixels, darkest, high))
+        return darkest, high, 1 / max(float(np.percentile(summed, 99)), 1)
+
+    @cached_property
+    def _tones(self) -> Tones:
+        raster = self._raster
+        with reading_privately(self.path):
+            level = self._level(_OVERVIEW_SIDE / max(raster.levels[0].size))
+            width, height = level.size
+            if width * height * len(raster.channel_names) <= _WHOLE_OVERVIEW_SAMPLES:
+                overview = level.read((0, 0, width, height))
+            else:
+                tops = np.linspace(0, max(height - 8, 0), _SAMPLED_BANDS).astype(int).tolist()
+                bands = [level.read((0, top, width, min(top + 8, height))).copy() for top in tops]
+                overview = np.concatenate(bands)
+            if overview.dtype.kind not in "buif":
+                raise Unreadable("its pixels are not real numbers.")
+            return Tones.of(overview, raster.has_alpha, raster.is_rgb)
+
+    def _level(self, scale: float) -> Level:
+        """Return the coarsest level with at least `scale` of the full resolution."""
+        finest, *coarser = self._raster.levels
+        enough = [level for level in coarser if level.size[0] + 1 >= finest.size[0] * scale]
+        return min(enough, key=lambda level: level.size[0], default=finest) if scale < 1 else finest
+
+
+def _stretched(pixels: Array, low: Array | float, high: Array | float) -> Array:
+    """Map `low` to 0 and `high` to 1, in place."""
+    pixels -= np.asarray(low, np.float32)
+    pixels /= np.maximum(np.subtract(high, low), 1e-6).astype(np.float32)
+    return np.clip(pixels, 0, 1, out=pixels)
+
+
+def _tinted(pixels: Array) -> Array:
+    """Add up channels as RGB, each in a colour of its own."""
+    return pixels @ np.resize(_CHANNEL_TINTS, (pixels.shape[2], 3)).astype(np.float32)

@@ -1,0 +1,29 @@
+"""Where a picture's or a scan's pixels come from."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from ..base.types import Frozen, Region
+
+
+class Source(Frozen):
+    """Where an item's pixels come from. Paths are absolute in memory and relative on disk.
+
+    Attributes
+    ----------
+    scene
+        The scene or series, for a file that holds several.
+    crop
+        Left, top, width and height, in the file's pixels. An item's coordinates count from it.
+    channel_files
+        Further files that each add channels to the first.
+    digest
+        A sampled hash of the content, to notice a changed file and to find a moved one.
+    """
+
+    path: Path
+    scene: int = Field(default=0, ge=0)
+    crop: Region | None = None
+    channel_files: tuple[Path, ...] = ()
+    digest: str = ""

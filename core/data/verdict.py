@@ -1,0 +1,39 @@
+"""What an engine finds, and how far it can be trusted."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ..base.types import Frozen
+from ..geometry.transform import Transform
+
+Status = Literal["ok", "check", "failed"]
+
+
+class Verdict(Frozen):
+    """Whether a result can be trusted, and why not."""
+
+    status: Status
+    confidence: float = Field(default=0, ge=0, le=1)
+    message: str = ""
+
+
+class Result(Frozen):
+    """What an automatic step found. It has no transform if the step failed."""
+
+    transform: Transform | None = None
+    verdict: Verdict
+    models: tuple[str, ...] = ()
+    """The name and version of each trained model that took part."""
+    input_hash: str = ""
+    """A hash of all that went into the result, so that a command can tell whether to run again."""
+
+
+class Judgement(Frozen):
+    """How well the transform in force fits the images, after a person has changed it."""
+
+    verdict: Verdict
+    error_px: float | None = None
+    error_um: float | None = None
+    mapping_hash: str = ""
+    """The item's `mapping_hash` when it was judged. Any later edit outdates the judgement."""

@@ -1,0 +1,1 @@
+"""Results out: tables, figures and other programs' files."""

@@ -1,0 +1,33 @@
+"""The picture by which a registration is judged at a glance."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ...base.types import Array
+from ...geometry.pixels import resizing, scaled_size
+from ...geometry.resampling import resized
+from ...project.eye import Eye
+from ...retina.images.maps import eye_maps
+from ..retina.shown import ShownEye
+
+_SIDE = 1100
+_GREEN, _YELLOW, _WHITE = (0, 220, 70), (255, 230, 0), (255, 255, 255)
+
+
+def overlay(eye: Eye) -> Array:
+    """Return the photograph as uint8 RGB: its vessels green, the scan's yellow, and its outline."""
+    maps = eye_maps(eye)
+    shown = ShownEye(maps, _SIDE)
+    size = scaled_size(maps.picture.size, _SIDE / max(maps.picture.size))
+    reduced = Image.fromarray(shown.photograph).resize(size, Image.Resampling.BILINEAR)
+    picture = np.array(reduced, np.float32)
+    picture += (_GREEN - picture) * 0.55 * resized(shown.fundus_vessels, size)[..., None]
+    image = Image.fromarray(picture.astype(np.uint8))
+    if transform := eye.transform():
+        pen, fit = ImageDraw.Draw(image), resizing(maps.picture.size, size)
+        for path in transform(maps.scan.outline()):
+            pen.line(fit.forward(path[np.isfinite(path[:, 0])]).ravel().tolist(), _WHITE, 2)
+        for point in fit.forward(transform(shown.vessel_points)):
+            if np.isfinite(point).all():
+                pen.circle(point.round().tolist(), 1, _YELLOW)
+    return np.asarray(image)

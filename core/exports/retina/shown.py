@@ -1,0 +1,80 @@
+"""An eye's pictures as they may be passed on. Every export takes its pixels from here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...base.types import Array, Mask, Points
+from ...geometry.resampling import values_at
+from ...retina.blanking.mask import blanked, bscan_text_mask, retina_mask
+from ...retina.images.maps import EyeMaps
+
+_LEAST_SEARCHED_SIDE = 1600  # in a smaller copy, small print is too blurred to find
+
+
+@dataclass(frozen=True, eq=False)
+class ShownEye:
+    """The pictures and vessels of `EyeMaps`, with only the retina left unless `identified`.
+
+    The vessels need it as much as the pictures, since the vessel network traces letters too.
+
+    Attributes
+    ----------
+    max_side
+        The longest side of the photograph, or None for its own.
+    """
+
+    maps: EyeMaps
+    max_side: int | None = None
+    identified: bool = False
+
+    @cached_property
+    def photograph(self) -> Array:
+        """The photograph as uint8 RGB."""
+        return blanked(self._rgb, self._kept_of_photograph)
+
+    @property
+    def fundus_vessels(self) -> Mask:
+        """The photograph's vessels."""
+        return blanked(self.maps.fundus_vessels, self._kept_of_photograph)
+
+    @property
+    def en_face(self) -> Array:
+        """The (B-scan, A-scan) projection as uint8."""
+        return blanked(self.maps.en_face, self._kept_of_en_face)
+
+    @property
+    def vessel_points(self) -> Points:
+        """Points along the scan's surer vessels, in scan pixels."""
+        points, size = self.maps.vessel_points, self.maps.scan.size
+        within = np.clip(points, 0, np.subtract(size, 1))
+        return np.asarray(points[values_at(self._kept_of_en_face, size, within)])
+
+    @cached_property
+    def volume(self) -> Array | None:
+        """The B-scans. Those that a viewer saved as pictures can bear a name."""
+        volume = self.maps.scan.volume
+        if volume is None or self.identified:
+            return volume
+        return np.asarray(volume * ~bscan_text_mask(volume))
+
+    @cached_property
+    def _rgb(self) -> Array:
+        return self.maps.picture.rgb(self.max_side)
+
+    @cached_property
+    def _kept_of_photograph(self) -> Mask:
+        if self.identified:
+            return np.ones(self._rgb.shape[:2], bool)
+        picture = self.maps.picture
+        if max(self._rgb.shape[:2]) >= min(max(picture.size), _LEAST_SEARCHED_SIDE):
+            return retina_mask(self._rgb)
+        return retina_mask(picture.rgb(_LEAST_SEARCHED_SIDE))
+
+    @cached_property
+    def _kept_of_en_face(self) -> Mask:
+        # Our own projection sums over depth, which leaves nothing of a B-scan's text to read.
+        if self.identified or self.maps.scan.en_face is None:
+            return np.ones(self.maps.en_face.shape, bool)
+        return retina_mask(self.maps.scan.en_face)

@@ -1,0 +1,1 @@
+"""Sections as other programs' files."""

@@ -1,0 +1,155 @@
+"""Annotations as CSV and GeoJSON, with their sizes, structures and places in the other view."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...analysis import annotations
+from ...atlas.volume import Atlas
+from ...base.errors import InputError, RegistraError
+from ...base.progress import Progress, silent
+from ...base.types import Points
+from ...io.oct import open_scan
+from ...io.tables.csv_writing import write_csv
+from ...project.eye import Eye
+from ...project.item import Annotation, Item
+from ...project.project import Project
+from ...project.section import Section
+from ...project.sources import reported_verdict
+from ..item_files import write_for_each
+from ..sections.sampling import provenance
+
+_NONE = "The project has no annotations."
+_ABOUT = (
+    *("item", "status", "annotation", "name", "shape", "image", "bscan", "colour", "note"),
+    *("length", "area", "unit", "scale_from"),
+)
+_IN_ATLAS = ("atlas_0_um", "atlas_1_um", "atlas_2_um", "structure_id", "structure", "structures")
+_ON_RETINA = ("scan_x", "scan_y", "fundus_x", "fundus_y", "eye")
+
+
+def described(item: Item, atlas: Atlas | None) -> list[dict[str, Any]]:
+    """Return what is known of each of an item's annotations as a whole."""
+    scan = None
+    if isinstance(item, Eye) and any(each.image != "fundus" for each in item.annotations):
+        with suppress(InputError):  # Sizes then come from the project, or are in pixels.
+            scan = open_scan(item.source)
+    records = []
+    for number, annotation in enumerate(item.annotations, 1):
+        size = annotations.measure(item, annotation, atlas, scan)
+        record = {"item": item.id, "status": reported_verdict(item).status, "annotation": number}
+        record |= annotation.model_dump(exclude={"points"}) | {"size": str(size)}
+        if size.length is not None:
+            unit = size.unit.replace("µ", "u")
+            record |= {"length": size.length, "area": size.area, "unit": unit}
+            record["scale_from"] = size.scale_from
+        if isinstance(item, Eye):
+            record["eye"] = item.known_side[0]
+        elif isinstance(item, Section) and atlas:
+            found = annotations.structures(item, annotation, atlas)
+            record |= {"structures": annotations.structures_text(found)} | provenance(atlas)
+        records.append(record)
+    return records
+
+
+def write_annotations_csv(
+    project: Project, atlas: Atlas | None, out: Path, progress: Progress = silent
+) -> list[Path]:
+    """Write one table, with a row for each corner of each annotation."""
+    items = [item for item in project.items if item.annotations and not item.excluded]
+    if not items:
+        raise RegistraError(_NONE)
+    columns = [*_ABOUT, "corner", "x", "y"]
+    if any(isinstance(item, Section) for item in items):
+        columns += ["file", *_IN_ATLAS, *(provenance(atlas) if atlas else ())]
+    if any(isinstance(item, Eye) for item in items):
+        columns += _ON_RETINA
+    rows = []
+    for index, item in enumerate(items):
+        progress(index / len(items), f"Exporting {item.id}")
+        for annotation, about in zip(item.annotations, described(item, atlas), strict=True):
+            for corner, point in enumerate(annotation.points, 1):
+                alone = annotation.replace(shape="point", points=[point])
+                row = about | {"corner": corner, "x": point[0], "y": point[1]}
+                row |= _position(item, alone, atlas)
+                rows.append([row.get(column) for column in columns])
+    write_csv(out, columns, rows)
+    return [out]
+
+
+def write_annotations_geojson(
+    project: Project, atlas: Atlas | None, out: Path, progress: Progress = silent
+) -> list[Path]:
+    """Write a file for each image, with every annotation that appears on it, as QuPath reads it."""
+
+    def files_of(item: Item, share: Progress) -> Mapping[str, bytes]:
+        images: dict[str, list[dict[str, Any]]] = {}
+        for annotation, about in zip(item.annotations, described(item, atlas), strict=True):
+            for ending, (shape, points) in _appearances(item, annotation).items():
+                if points is not None and np.isfinite(points).all():
+                    images.setdefault(ending, []).append(_feature(shape, points, about))
+        return {
+            f"{ending}.geojson": json.dumps({"type": "FeatureCollection", "features": f}).encode()
+            for ending, f in images.items()
+        }
+
+    items = [item for item in project.items if item.annotations]
+    if not items:
+        raise RegistraError(_NONE)
+    return write_for_each(items, out / "annotations_index.csv", files_of, progress)
+
+
+def _position(item: Item, point: Annotation, atlas: Atlas | None) -> dict[str, Any]:
+    source, target = annotations.in_source(item, point), annotations.in_target(item, point)
+    if isinstance(item, Eye):
+        pairs = [np.full(2, np.nan) if each is None else each[0] for each in (source, target)]
+        return dict(zip(_ON_RETINA, np.concatenate(pairs).round(3), strict=False))
+    cells: dict[str, Any] = {"file": item.source.path.name}
+    if target is not None:
+        cells |= dict(zip(_IN_ATLAS, target[0].round(3), strict=False))
+        if atlas and (structure := atlas.structures.at(int(atlas.labels_at(target)[0]))):
+            cells |= {"structure_id": structure.id, "structure": structure.name}
+    return cells
+
+
+def _appearances(item: Item, annotation: Annotation) -> dict[str, tuple[str, Points | None]]:
+    """Return the kind of shape and its points on each image, by the ending of the image's file."""
+    corners = np.array(annotation.points)
+    if isinstance(item, Section):
+        return {"": (annotation.shape, corners + np.array(item.source.crop or (0, 0))[:2])}
+    own = f"_bscan_{annotation.bscan}" if annotation.image == "bscan" else f"_{annotation.image}"
+    flat = annotation
+    if annotation.image == "bscan" and annotation.shape != "point":
+        # Seen from the front, a shape on a B-scan is the stretch of A-scans that it spans.
+        ends = [(corners[:, 0].min(), 0), (corners[:, 0].max(), 0)]
+        flat = annotation.replace(shape="line", points=ends)
+    elsewhere = {
+        "_en_face": (str(flat.shape), annotations.in_source(item, flat)),
+        "_fundus": (str(flat.shape), annotations.in_target(item, flat)),
+    }
+    return elsewhere | {own: (annotation.shape, corners)}
+
+
+def _feature(shape: str, points: Points, about: dict[str, Any]) -> dict[str, Any]:
+    """QuPath counts from the image's corner, half a pixel from our origin."""
+    corners = (points + 0.5).round(3).tolist()
+    if len(corners) == 1:
+        geometry = {"type": "Point", "coordinates": corners[0]}
+    elif shape == "point":
+        geometry = {"type": "MultiPoint", "coordinates": corners}
+    elif shape == "polygon" and len(corners) > 2:
+        ring = corners if corners[0] == corners[-1] else [*corners, corners[0]]
+        geometry = {"type": "Polygon", "coordinates": [ring]}
+    else:
+        geometry = {"type": "LineString", "coordinates": corners}
+    colour = list(bytes.fromhex(about["colour"][1:]))
+    properties = {key: value for key, value in about.items() if value is not None}
+    return {
+        "type": "Feature",
+        "geometry": geometry,
+        "properties": {"objectType": "annotation", "color": colour, **properties},
+    }

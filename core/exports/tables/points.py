@@ -1,0 +1,118 @@
+"""The table of mapped points: each input row, with where it lies in the atlas or photograph."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...analysis.counts import TALLIES, map_points
+from ...atlas.sides import HEMISPHERES, hemispheres_at
+from ...atlas.volume import Atlas
+from ...base.progress import Progress, portion, silent
+from ...base.types import Array
+from ...io.points import PointSet
+from ...io.tables.csv_writing import csv_line, write_csv_lines
+from ...io.tables.reading import plain_name
+from ...project.eye import Eye
+from ...project.locating.locate import Located
+from ...project.sources import reported_verdict
+from ..sections.sampling import provenance
+
+_BLOCK = 20_000
+_ATLAS_COLUMNS = (
+    *("atlas_0_um", "atlas_1_um", "atlas_2_um", "structure_id", "structure"),
+    *("structure_acronym", "hemisphere", "tally"),
+)
+_TALLIES = np.array(TALLIES, object)
+
+
+def write_point_table(
+    located: Located, atlas: Atlas | None, out: Path, progress: Progress = silent
+) -> list[Path]:
+    """Write the points' rows, in order, with new cells that are empty where there is no result.
+
+    `atlas` is needed if any item is a section. An input column with the name of a new one is kept,
+    with `input_` before its name; but an `item` column simply stays.
+    """
+    given, rows = _input_rows(located.point_sets)
+    adds_item = "item" not in map(plain_name, given)
+    new = ["item"] * adds_item + ["status"]
+    points = map_points(located, atlas, portion(progress, 0, 0.3))
+    mapped = points.positions
+    has_eyes = any(isinstance(item, Eye) for item in located.items)
+    constants = provenance(atlas) if atlas else {}
+    new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
+    used = set(np.unique(located.item).tolist())
+    about_items = [
+        (item.id, reported_verdict(item).status if index in used else "")
+        for index, item in enumerate(located.items)
+    ]
+    # The last entry of each is for points with no item, whose index is -1.
+    item_cells = _lines(cells[not adds_item :] for cells in [*about_items, ("", "")])
+    is_eye = np.array([*(isinstance(item, Eye) for item in located.items), False])
+    structures = [(s.id, s.name, s.acronym) for s in atlas.structures] if atlas else []
+    structure_cells = _lines([(0, "", ""), *structures, ("", "", "")])
+
+    def lines(block: slice) -> Iterator[str]:
+        progress(0.3 + 0.7 * block.start / len(mapped), "Writing the points")
+        owners = located.item[block]
+        columns: list[Any] = [map(csv_line, islice(rows, len(owners))), item_cells[owners]]
+        if atlas:
+            in_atlas = np.where(is_eye[owners, None], np.nan, mapped[block])
+            labels = atlas.labels_at(in_atlas).astype(np.intp)
+            tallies = _TALLIES[points.tallies[block]]
+            labels[np.isnan(in_atlas[:, 0]) | (atlas.labels is None)] = -1
+            sides = np.array(HEMISPHERES, object)[hemispheres_at(atlas, in_atlas)]
+            columns += [_decimals(in_atlas), structure_cells[labels], sides, tallies]
+        if has_eyes:
+            columns.append(_decimals(np.where(is_eye[owners, None], mapped[block, :2], np.nan)))
+        if constants:
+            columns.append(repeat(csv_line(constants.values()), len(owners)))
+        return map(",".join, zip(*columns, strict=True))
+
+    blocks = (slice(start, start + _BLOCK) for start in range(0, len(mapped), _BLOCK))
+    write_csv_lines(out, [*_renamed(given, new), *new], chain.from_iterable(map(lines, blocks)))
+    return [out]
+
+
+def _lines(rows: Iterable[Sequence[Any]]) -> Array:
+    return np.array([*map(csv_line, rows)], object)
+
+
+def _decimals(points: Array) -> list[str]:
+    """Return each point's cells, with empty ones for NaN."""
+    layout = (",".join(["%.3f"] * points.shape[1]) + "\n") * len(points)
+    return (layout % tuple(points.ravel().tolist())).replace("nan", "").splitlines()
+
+
+def _input_rows(point_sets: Sequence[PointSet]) -> tuple[list[str], Iterator[Sequence[Any]]]:
+    """Return the columns of all the files, and their rows. Several files' rows name their file."""
+    if len(point_sets) == 1:
+        return list(point_sets[0].columns), iter(point_sets[0].rows())
+    # A file may use one name twice, so a column is known by its name and its repetition.
+    keys = [
+        [(name, points.columns[:at].count(name)) for at, name in enumerate(points.columns)]
+        for points in point_sets
+    ]
+    union = list(dict.fromkeys(chain.from_iterable(keys)))
+
+    def rows() -> Iterator[Sequence[Any]]:
+        for points, own in zip(point_sets, keys, strict=True):
+            places = [own.index(key) if key in own else None for key in union]
+            for row in points.rows():
+                yield [*("" if at is None else row[at] for at in places), points.path.name]
+
+    return [*(name for name, _ in union), "points_file"], rows()
+
+
+def _renamed(given: Sequence[str], new: Sequence[str]) -> list[str]:
+    taken = {plain_name(name) for name in (*given, *new)}
+    names = []
+    for name in given:
+        if name.strip() in new:
+            while plain_name(name) in taken:
+                name = f"input_{name.strip()}"
+        names.append(name)
+    return names

@@ -1,0 +1,99 @@
+"""The table with one row for each item of a project."""
+
+from pathlib import Path
+from typing import Any
+
+from ...atlas.pose import pose_of
+from ...atlas.volume import NO_VOXEL_SIZE, Atlas
+from ...io.tables.csv_writing import write_csv
+from ...project.eye import Eye
+from ...project.item import Item
+from ...project.project import Project
+from ...project.section import Section
+from ...project.sources import reported_verdict
+from ...project.specimen import Specimen
+from ..privacy import without_names
+from ..sections.sampling import provenance
+
+_COLUMNS = ("item", "file", "status", "confidence", "message", "origin", "excluded", "scene")
+_SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll")
+_ATLAS_COLUMNS = ("units", "frame", "atlas", "atlas_version")
+_EYE_COLUMNS = ("fundus", "eye", "eye_evidence", "error_px", "error_um", "method", "projection")
+
+
+def write_summary(
+    project: Project, atlas: Atlas | None, out: Path, identified: bool = False
+) -> list[Path]:
+    """Write the summary. Without the atlas, the sections' positions are left empty.
+
+    Unless `identified`, an eye is known by its id alone: its files' and folder's cells are empty.
+    """
+    columns = [
+        *_COLUMNS,
+        *(_SECTION_COLUMNS + _ATLAS_COLUMNS if project.sections else ()),
+        *(_EYE_COLUMNS if project.eyes else ()),
+        "folder",
+        *(("specimen",) if project.sections else ()),
+        *(("subject", "visit", "date", "modality") if project.eyes else ()),
+        "group",
+    ]
+    rows = [
+        _section_row(section, atlas, project.specimen_of(section)) for section in project.sections
+    ]
+    rows += [
+        _eye_row(eye) | {"group": project.group_of(eye)} | ({} if identified else _unnamed(eye))
+        for eye in project.eyes
+    ]
+    write_csv(out, columns, ([row.get(column) for column in columns] for row in rows))
+    return [out]
+
+
+def _row(item: Item) -> dict[str, Any]:
+    verdict = reported_verdict(item)
+    return {
+        "item": item.id,
+        "file": item.source.path.name,
+        "status": verdict.status,
+        "confidence": round(verdict.confidence, 3),
+        "message": verdict.message,
+        "origin": item.origin,
+        "excluded": "yes" if item.excluded else "",
+        "scene": item.source.scene + 1,
+        "folder": item.source.path.parent,
+    }
+
+
+def _section_row(section: Section, atlas: Atlas | None, specimen: Specimen) -> dict[str, Any]:
+    row = _row(section) | {"specimen": specimen.name, "group": specimen.group}
+    is_free = not (section.is_held or section.excluded)
+    is_alone = section.input_hash and section.automatic and not section.automatic.series_hash
+    if specimen.series and is_free and is_alone:
+        row["message"] = f"Placed alone: the series has not been fitted. {row['message']}".strip()
+    row["number"] = section.number
+    if atlas is None:
+        return row
+    row |= provenance(atlas)
+    if not atlas.calibrated and NO_VOXEL_SIZE not in row["message"]:
+        row["message"] = f"{row['message']} {NO_VOXEL_SIZE}".strip()
+    if transform := section.transform():
+        pose = pose_of(transform.plane, atlas)
+        row["view"] = pose.view.name
+        row |= {key: round(getattr(pose, key), 2) for key in ("distance", "pitch", "yaw", "roll")}
+    return row
+
+
+def _unnamed(eye: Eye) -> dict[str, Any]:
+    message = without_names(reported_verdict(eye).message, eye)
+    return {"file": None, "fundus": None, "folder": None, "date": None, "message": message}
+
+
+def _eye_row(eye: Eye) -> dict[str, Any]:
+    row = _row(eye) | {"fundus": eye.fundus and eye.fundus.path.name, "method": eye.method}
+    if (result := eye.automatic) and result.transform:
+        row["projection"] = result.projection
+    row["error_px"] = eye.error_px and round(eye.error_px, 2)
+    row["error_um"] = eye.error_um and round(eye.error_um, 1)
+    row |= {"subject": eye.subject, "visit": eye.visit, "modality": eye.modality}
+    row["date"] = eye.date and eye.date.isoformat()
+    row["eye"], row["eye_evidence"] = eye.known_side
+    return row

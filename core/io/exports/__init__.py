@@ -1,1 +1,0 @@
-"""Results out: tables, masks, alignments, figures and reports."""

@@ -1,0 +1,1 @@
+"""Finding the item and the pixel of each of a user's points."""

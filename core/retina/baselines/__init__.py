@@ -1,0 +1,1 @@
+"""Other registration methods, to compare with."""

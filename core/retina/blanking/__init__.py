@@ -1,0 +1,1 @@
+"""Finding burnt-in text, and all else that is not retina."""

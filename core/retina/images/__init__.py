@@ -1,0 +1,1 @@
+"""The images of one eye that a registration works on."""

@@ -1,0 +1,121 @@
+"""The en face images of one scan, and their views at whatever aspect the scan turns out to have."""
+
+import numpy as np
+from scipy import ndimage
+
+from ...base.types import XY, Array, Mask, Size
+from ...data.registration import Projection
+from ...geometry.pixels import scaled_size
+from ...geometry.resampling import resized
+from ...io.oct import Scan
+from ..vessels.network import UNet
+from ..vessels.segmentation import clarity, dark_vessels, polarity, working_zoom
+from .field import field_mask
+from .projection import project, projections
+from .working_images import View
+
+_SIDE = 384
+_PIXEL_UM = 16
+_GLANCE = 0.6
+_OBLONG = 2.2  # an en face image wider than this has probably kept one row for each B-scan
+
+
+class EnFaces:
+    """Projects a scan and finds its vessels, once each.
+
+    Attributes
+    ----------
+    is_scanned
+        Whether the rows were taken one after another. False for a camera's round picture.
+    aspects
+        The likely ratios of the scan's height to its width, the likeliest first.
+    """
+
+    def __init__(self, scan: Scan, scan_mm: XY | None, network: UNet) -> None:
+        self._network = network
+        self._volume = scan.volume
+        self._positions = scan.row_positions
+        self._views: dict[tuple[Projection, Size], View] = {}
+        self._signs: dict[Projection, int] = {}
+        width, height = scan.size[0], float(self._positions.max()) + 1
+        self._side = float(_SIDE)
+        self.is_scanned = True
+        if scan.en_face is None:
+            assert scan.volume is not None
+            self._images = projections(scan.volume)
+            spread = ndimage.median_filter(self._images["std"], (1, 5))
+            self._field: Mask = spread > 0.3 * np.percentile(spread, 70)
+            self._field &= self._field.mean(axis=1, keepdims=True) > 0.3
+            self.aspects = [1.0, 0.75]
+        else:
+            self._images = {"auto": scan.en_face}
+            self._field = field_mask(scan.en_face)
+            self.is_scanned = bool(self._field[:: max(1, len(self._field) - 1)].mean() > 0.9)
+            self.is_scanned |= not 1 / _OBLONG < height / width < _OBLONG
+            self._side = float(np.sqrt(width * height))
+            if self.is_scanned:
+                self._field = self._field & (np.ptp(scan.en_face, axis=1, keepdims=True) > 0)
+                self._side = float(np.clip(self._side, _SIDE, 1.4 * _SIDE))
+            else:
+                self._side *= min(working_zoom(self._field, network), 720 / self._side)
+            self.aspects = [height / width, 1.0][:: -1 if width > _OBLONG * height else 1]
+        if scan_mm:
+            self.aspects = [scan_mm[1] / scan_mm[0]]
+            if self.is_scanned:
+                side = 1000 * np.sqrt(scan_mm[0] * scan_mm[1]) / _PIXEL_UM
+                self._side = float(np.clip(side, 0.75 * _SIDE, 1.5 * _SIDE))
+
+    def image(self, projection: Projection) -> Array:
+        """Return a (B-scan, A-scan) projection as it is, with its own polarity."""
+        if self._volume is None:
+            return self._images["auto"]
+        if projection not in self._images:
+            self._images[projection] = project(self._volume, projection)
+        return self._images[projection]
+
+    def choices(self, wanted: Projection) -> list[Projection]:
+        """Return the projections to try, that with the clearest vessels first."""
+        if self._volume is None:
+            return ["auto"]
+        if wanted != "auto":
+            return [wanted]
+        if not self._signs:
+            # Shadows are dark. Only the mean is also tried bright, for angiography volumes.
+            trials: list[tuple[Projection, int]] = [
+                ("rpe", 1),
+                ("shadow", 1),
+                ("std", 1),
+                ("mean", 1),
+                ("mean", -1),
+            ]
+            for kind, sign in sorted(trials, key=lambda trial: -self._clarity(*trial)):
+                self._signs.setdefault(kind, sign)
+        return list(self._signs)
+
+    def view(self, projection: Projection, aspect: float | None = None) -> View:
+        """Return a projection with its vessels, resampled to an aspect or to the likeliest."""
+        size = self._size(aspect or self.aspects[0])
+        if (projection, size) not in self._views:
+            image = self._levelled(projection)
+            small, field = resized(image, size), resized(self._field, size) > 0.9
+            sign = self._signs.get(projection) or polarity(small, field, self._network)
+            self._views[projection, size] = View.of_en_face(
+                sign * image, self._field, self._positions, size, self._network
+            )
+        return self._views[projection, size]
+
+    def _size(self, aspect: float) -> Size:
+        root = np.sqrt(np.clip(aspect, 0.1, 10))
+        return round(self._side / root), round(self._side * root)
+
+    def _levelled(self, projection: Projection) -> Array:
+        """Even out the B-scans' brightness, or the steps between them would pass for vessels."""
+        image = self.image(projection)
+        if not self.is_scanned:
+            return image
+        return np.asarray(image - np.median(image, axis=1, keepdims=True))
+
+    def _clarity(self, projection: Projection, sign: int) -> float:
+        size = scaled_size(self._size(self.aspects[0]), _GLANCE)
+        image, field = resized(self._levelled(projection), size), resized(self._field, size) > 0.9
+        return clarity(dark_vessels(sign * image, field, self._network))

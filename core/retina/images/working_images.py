@@ -1,0 +1,163 @@
+"""A scan and a photograph at working scale, with square pixels, dark vessels and a vessel map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from skimage.measure import points_in_poly
+
+from ...base.types import XY, Array, Mask, Points, Size
+from ...data.strokes import Stroke, painted
+from ...geometry.pixels import pixel_grid, resizing, scaled_size
+from ...geometry.resampling import resized, sampled
+from ...geometry.stages import Affine, RowShift
+from ...io.images import Picture
+from ..vessels.centrelines import Centrelines, VesselIndex
+from ..vessels.network import UNet
+from ..vessels.segmentation import clarity, dark_vessels, polarity, working_zoom
+from .field import field_mask, vessel_channel
+
+_READ_SIDE = 1280
+_HAZY = 0.03  # below this clarity, vessels show better at a smaller scale
+_LONGEST_GAP = 0.06  # of the scan's height: across a longer gap, vessels would be invented
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An image as the registration sees it.
+
+    Attributes
+    ----------
+    full_size
+        The size of the photograph, or the scan's A-scans and B-scans.
+    scaling
+        From full-size pixels, with the gaps between B-scans opened, to the view's.
+    positions
+        Where each B-scan lies, in steps. None for a photograph.
+    """
+
+    image: Array
+    field: Mask
+    probability: Array
+    full_size: Size
+    scaling: Affine
+    positions: Array | None = None
+
+    @classmethod
+    def of_picture(cls, picture: Picture, network: UNet) -> Self:
+        """Prepare a photograph, an infrared picture or an angiogram."""
+        pixels = picture.read(max_side=_READ_SIDE)
+        field = field_mask(pixels)
+        size = scaled_size(field.shape[::-1], working_zoom(field, network))
+        field = resized(field, size) > 0.9
+        image = resized(vessel_channel(pixels), size)
+        # In colour, vessels are nearly always dark, and a clear map is proof enough.
+        probability = dark_vessels(image, field, network) if picture.is_colour else 0 * image
+        if clarity(probability) < _HAZY * field.mean():
+            image *= polarity(image, field, network)
+            probability = dark_vessels(image, field, network)
+        if clarity(probability) < _HAZY * field.mean():
+            small = scaled_size(size, 0.7)
+            coarse = dark_vessels(resized(image, small), resized(field, small) > 0.9, network)
+            probability = np.maximum(probability, resized(coarse, size))
+        return cls(image, field, probability, picture.size, resizing(picture.size, size))
+
+    @classmethod
+    def of_en_face(
+        cls, en_face: Array, field: Mask, positions: Array, size: Size, network: UNet
+    ) -> Self:
+        """Prepare a (B-scan, A-scan) image with dark vessels, bridging its missing B-scans."""
+        scaling = resizing((en_face.shape[1], positions.max() + 1), size)
+        present = np.flatnonzero(field.any(axis=1)) if field.any() else np.arange(len(field))
+        present = present[np.argsort(positions[present])]
+        # Where B-scans are denser than the view's rows, averaging them quietens the speckle.
+        fine = size[1] * max(1, int(np.ceil(len(positions) / size[1])))
+        y = (np.arange(fine) + 0.5) * (positions.max() + 1) / fine - 0.5
+        row = np.interp(y, positions[present], np.arange(len(present)))
+        before, after = present[np.floor(row).astype(int)], present[np.ceil(row).astype(int)]
+        share = (row % 1)[:, None]
+        image = resized((1 - share) * en_face[before] + share * en_face[after], size)
+        to_nearest = np.minimum(abs(y - positions[before]), abs(y - positions[after]))
+        bridged = to_nearest <= max(1, _LONGEST_GAP / 2 * positions.max())
+        inside = resized(field[before] & field[after] & bridged[:, None], size) > 0.9
+        probability = dark_vessels(image, inside, network)
+        return cls(image, inside, probability, en_face.shape[::-1], scaling, positions)
+
+    @property
+    def size(self) -> Size:
+        """The view's own width and height."""
+        return self.image.shape[1], self.image.shape[0]
+
+    @property
+    def rows(self) -> Array:
+        """The view's y of each B-scan."""
+        assert self.positions is not None
+        return self.scaling.forward(np.column_stack([self.positions, self.positions]))[:, 1]
+
+    @cached_property
+    def gaps(self) -> RowShift:
+        """The stage that opens the gaps between B-scans."""
+        assert self.positions is not None
+        return RowShift.to_positions(self.positions)
+
+    @cached_property
+    def lines(self) -> Centrelines:
+        """The vessels' centrelines. Between B-scans they are guesses, and weigh less."""
+        lines = Centrelines.of(self.probability, self.field)
+        if self.positions is None or not len(lines):
+            return lines
+        rows, y = np.sort(self.rows), lines.points[:, 1]
+        nearest = rows[np.rint(np.interp(y, rows, np.arange(len(rows)))).astype(int)]
+        return replace(lines, weights=lines.weights / (1 + np.square((y - nearest) / 3)))
+
+    @cached_property
+    def index(self) -> VesselIndex:
+        """The look-up of the nearest vessel."""
+        return VesselIndex(self.lines, self.field)
+
+    def as_scan(self) -> Self:
+        """Return a picture's view in the role of the scan."""
+        return replace(self, positions=np.arange(self.full_size[1], dtype=float))
+
+    def from_full(self, points: Points) -> Points:
+        """Map (n, 2) full-size pixels to the view's."""
+        if self.positions is not None:
+            points = self.gaps.forward(points)
+        return self.scaling.forward(points)
+
+    def to_full(self, points: Points) -> Points:
+        """Map (n, 2) of the view's pixels to full-size ones."""
+        points = self.scaling.backward(points)
+        if self.positions is not None:
+            points = self.gaps.backward(points)
+        return points
+
+    def on_full(self, layer: Array) -> Array:
+        """Return a layer of the view stretched evenly over the full-size image, gaps closed."""
+        grid = pixel_grid(self.full_size, self.size)
+        return sampled(layer, self.from_full(grid.reshape(-1, 2)).reshape(grid.shape))
+
+    def with_strokes(self, strokes: Sequence[Stroke]) -> Self:
+        """Return the view with vessels painted in or erased."""
+        if not strokes:
+            return self
+        grid = pixel_grid(self.size)
+        even = resizing(self.full_size, self.size).forward(self.to_full(grid.reshape(-1, 2)))
+        added, kept = (
+            sampled(painted(blank, strokes, self.full_size), even.reshape(grid.shape))
+            for blank in (np.zeros_like(self.field), np.ones_like(self.field))
+        )
+        return replace(self, probability=np.clip(self.probability, added, kept))
+
+    def without(self, outlines: Sequence[Sequence[XY]]) -> Self:
+        """Return the view with the areas inside full-size outlines cut out of its field."""
+        if not outlines:
+            return self
+        field = self.field.copy()
+        grid = pixel_grid(self.size)
+        for outline in (self.from_full(np.array(o, float)) for o in outlines if len(o) > 2):
+            near = ((grid >= outline.min(axis=0)) & (grid <= outline.max(axis=0))).all(axis=2)
+            field[near] &= ~points_in_poly(grid[near], outline)
+        return replace(self, field=field, probability=self.probability * field)

@@ -1,0 +1,1 @@
+"""The nonrigid fit: an affine map, a fuzzy warp and eye motion."""

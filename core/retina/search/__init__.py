@@ -1,0 +1,1 @@
+"""Finding roughly where a scan lies on a photograph."""

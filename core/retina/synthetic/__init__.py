@@ -1,0 +1,1 @@
+"""Synthetic scans, for the example and for tests."""

@@ -1,0 +1,169 @@
+"""Whether a fit can be trusted, judged on stretches of vessel that it did not see."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from ...base.types import Array
+from ...data.verdict import Verdict
+from ...geometry.pixels import pixel_grid
+from ...geometry.resampling import sampled
+from ..nonrigid.solver import Fit
+from ..search.shadows import MOST_ROWS, shadow_evidence
+
+# Chosen on mismatched and true pairs: see docs/retina-method.md.
+_SURE_STRENGTH = 11.5
+LEAST_STRENGTH = 7.5
+_SURE_AGREEMENT = 0.2
+_MOST_DISSENT = 0.12
+_MOST_UNCERTAINTY = 4.0
+_MOST_DISTORTION = 0.035
+_MOST_STRAIN = 1.15  # the three above together, each as a share of its limit
+LEAST_OVERLAP = 0.2
+SHAPE_TOLERANCE = 0.18  # the log of the found shape over the stated one
+_REGIONS_ACROSS = 5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How a fit fares on held-out vessels.
+
+    Attributes
+    ----------
+    agreement
+        The share that land on a like-directed vessel, beyond chance: 0 for a wrong eye.
+    strength
+        The agreement times the root of the vessels' length: how unlikely it is to be luck.
+        Shadows too faint for the vessel map add to it, which is what vouches for a sparse scan.
+    dissent
+        The share of the scan's vessels in regions that do no better than chance.
+    uncertainty
+        The standard error, in working pixels, that nine tenths of the overlap stay below.
+    distortion
+        How far the mapping departs from an affine one, as a share of the scan's side.
+    overlap
+        The share of the scan that lies on the photograph.
+    error
+        The mean distance, in the photograph's view, from matched points to their vessels.
+    """
+
+    agreement: float
+    strength: float
+    dissent: float
+    uncertainty: float
+    distortion: float
+    overlap: float
+    error: float
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        """Cross-validate a fit."""
+        points, tangents = fit.on_photo(fit.held_out())
+        tolerance = 1.2 * fit.grain * fit.zoom
+        matches = fit.photo.index.match(points, tangents)
+        weights = fit.lines.weights * matches.inside
+        chance = fit.photo.index.chance(points, tangents, tolerance, 12)
+        gained, possible = weights * (matches.hits(tolerance) - chance), weights * (1 - chance)
+        agreement = float(gained.sum() / (possible.sum() + 1e-9))
+        length = weights.sum() * len(fit.scan.lines) / len(fit.lines) / fit.grain
+
+        dissent = dissent_of(fit.lines.points / fit.scan.size, gained, possible, weights * chance)
+
+        grid = pixel_grid(fit.scan.size, (16, 16)).reshape(-1, 2)
+        placed = grid @ fit.placement[:2, :2].T + fit.placement[:2, 2]
+        shared = (sampled(fit.photo.field, placed, 0) > 0.5) & (sampled(fit.scan.field, grid) > 0.5)
+        errors: Array = fit.uncertainty(grid[shared] if shared.any() else grid) / fit.grain
+        bends = fit.model.basis(grid[shared] if shared.sum() > 3 else grid)
+        moves = bends @ fit.solution
+        bends = moves - bends[:, :3] @ np.linalg.lstsq(bends[:, :3], moves)[0]
+        matched = weights * matches.likeness * (matches.distances < 3 * tolerance)
+        strength = agreement * float(np.sqrt(length))
+        if strength < 2 * _SURE_STRENGTH:
+            strength += max(_faint_shadows(fit) - 2, 0)
+        return cls(
+            agreement=agreement,
+            strength=strength,
+            dissent=dissent,
+            uncertainty=float(np.percentile(errors, 90)),
+            distortion=float(np.sqrt(bends.var(axis=0).sum() / np.prod(fit.scan.size))),
+            overlap=float(shared.sum() / max((sampled(fit.scan.field, grid) > 0.5).sum(), 1)),
+            error=float(matched @ matches.distances / (matched.sum() + 1e-9)),
+        )
+
+    @property
+    def strains(self) -> Array:
+        """The dissent, uncertainty and distortion, each as a share of its limit."""
+        return np.divide(
+            (self.dissent, self.uncertainty, self.distortion),
+            (_MOST_DISSENT, _MOST_UNCERTAINTY, _MOST_DISTORTION),
+        )
+
+    @property
+    def is_overwhelming(self) -> bool:
+        """Whether the match is so complete that no other placement could better it."""
+        complete = self.agreement > 0.55 or (self.agreement > 0.4 and self.strength > 30)
+        return (
+            complete
+            and self.strength > 20
+            and self.dissent < 0.05
+            and (self.distortion < 0.02 or self.agreement > 0.65)
+        )
+
+    def verdict(self) -> Verdict:
+        """Return the status, with every reason for doubt."""
+        confidence = float(np.clip(self.strength / (2 * _SURE_STRENGTH), 0, 1))
+        if self.strength < LEAST_STRENGTH:
+            message = (
+                "The scan's vessels match the photograph's no better than chance. Check that both "
+                "show the same eye, or place the window by hand."
+            )
+            return Verdict(status="failed", confidence=confidence / 2, message=message)
+        doubts = []
+        if self.strength < _SURE_STRENGTH or self.agreement < _SURE_AGREEMENT:
+            doubts.append("Too few vessels match to rule out another eye or another place.")
+        if self.dissent > _MOST_DISSENT:
+            doubts.append(f"About {self.dissent:.0%} of the scan does not match the photograph.")
+        if self.uncertainty > _MOST_UNCERTAINTY:
+            doubts.append("Part of the scan is far from any matched vessel: see the support map.")
+        if self.distortion > _MOST_DISTORTION:
+            doubts.append("The scan had to be bent more than an eye usually bends it.")
+        if self.strains.max() <= 1 < np.linalg.norm(self.strains) / _MOST_STRAIN:
+            doubts.append("The scan is bent, and parts of it match poorly: see the support map.")
+        if self.overlap < LEAST_OVERLAP:
+            doubts.append("Little of the scan lies on the photograph.")
+        if doubts:
+            return Verdict(status="check", confidence=confidence / 2, message=" ".join(doubts))
+        beyond = f"About {1 - self.overlap:.0%} of the scan lies beyond the photograph."
+        return Verdict(status="ok", confidence=confidence, message=beyond * (self.overlap < 0.85))
+
+
+def dissent_of(places: Array, gained: Array, possible: Array, by_chance: Array) -> float:
+    """Return the share of vessels in regions that do no better than chance.
+
+    `places` run from 0 to 1 over the scan. The rest are each point's weighted matches.
+    """
+    agreement = gained.sum() / (possible.sum() + 1e-9)
+    cells = (places * _REGIONS_ACROSS).astype(int)
+    region = np.clip(cells, 0, _REGIONS_ACROSS - 1) @ (1, _REGIONS_ACROSS)
+    gain, stake, crowding = (np.bincount(region, v) for v in (gained, possible, by_chance))
+    # A region counts against the fit only if the photograph shows vessels there too.
+    seen = crowding / (stake + 1e-9) > 0.5 * crowding.sum() / (stake.sum() + 1e-9)
+    return float(stake[seen & (gain < 0.3 * agreement * stake)].sum() / (stake.sum() + 1e-9))
+
+
+def _faint_shadows(fit: Fit) -> float:
+    """Return the evidence of the scan's pixels that lie away from every vessel that was fitted."""
+    scan = fit.scan
+    width, height = scan.full_size
+    grid = pixel_grid(scan.full_size, (min(width, scan.size[0]), height))[
+        :: 1 + height // MOST_ROWS
+    ]
+    at = scan.from_full(grid.reshape(-1, 2)).reshape(grid.shape)
+    traced = np.zeros_like(scan.field)
+    columns, rows = np.rint(scan.lines.points).astype(int).T
+    traced[rows.clip(0, len(traced) - 1), columns.clip(0, traced.shape[1] - 1)] = True
+    unused = scan.field & ~ndimage.maximum_filter(traced, 11)
+    points = fit.photo.scaling.forward(fit.transform()(grid))
+    return shadow_evidence(sampled(scan.image, at), points, fit.photo, sampled(unused, at) > 0.9)

@@ -1,0 +1,1 @@
+"""Vessel maps, and the network that makes them."""

@@ -1,0 +1,107 @@
+"""The vessel U-Net, the normalisation of its input, and its weight files."""
+
+import json
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...base.atomic import write_atomically
+from ...base.errors import InputError
+
+_MAX_WIDTH = 2048
+
+
+class UNet(nn.Module):
+    """A U-Net that gives the logit of a dark vessel at each pixel of a `flattened` image.
+
+    Attributes
+    ----------
+    widths
+        The channels at each level, from full resolution down.
+    field_px
+        The diameter to which a photograph's field is resized for this network.
+    """
+
+    def __init__(self, widths: Sequence[int], field_px: int) -> None:
+        super().__init__()
+        self.widths = tuple(widths)
+        self.field_px = field_px
+        self.down = nn.ModuleList(_block(a, b) for a, b in pairwise((1, *widths)))
+        rising = list(pairwise(reversed(widths)))
+        self.narrow = nn.ModuleList(nn.Conv2d(a, b, 1) for a, b in rising)
+        self.up = nn.ModuleList(_block(2 * b, b) for _, b in rising)
+        self.head = nn.Conv2d(widths[0], 1, 1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        height, width = images.shape[-2:]
+        multiple = 2 ** (len(self.widths) - 1)
+        x = functional.pad(images, (0, -width % multiple, 0, -height % multiple))
+        skips: list[Tensor] = []
+        for block in self.down:
+            x = block(_halved(x) if skips else x)
+            skips.append(x)
+        for narrow, block, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
+            x = block(torch.cat([functional.interpolate(narrow(x), scale_factor=2.0), skip], 1))
+        logits: Tensor = self.head(x)[..., :height, :width]
+        return logits
+
+
+def _halved(x: Tensor) -> Tensor:
+    """Pool by the maximum. `max_pool2d` is slower, since it also notes where each one was."""
+    x = torch.maximum(x[..., ::2, :], x[..., 1::2, :])
+    return torch.maximum(x[..., ::2], x[..., 1::2])
+
+
+def _block(inputs: int, outputs: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for channels in (inputs, outputs):
+        convolution = nn.Conv2d(channels, outputs, 3, padding=1, bias=False)
+        layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers)
+
+
+def flattened(images: Tensor, fields: Tensor) -> Tensor:
+    """Remove lighting and contrast from (N, 1, H, W) images, and zero them outside their fields."""
+
+    def local_mean(values: Tensor, cell: int) -> Tensor:
+        sums = functional.avg_pool2d(torch.cat([values * fields, fields], 1), cell, ceil_mode=True)
+        for _ in range(2):
+            sums = functional.avg_pool2d(functional.pad(sums, (1, 1, 1, 1)), 3, 1)
+        means = sums[:, :1] / (sums[:, 1:] + 1e-6)
+        return functional.interpolate(means, values.shape[-2:], mode="bilinear")
+
+    detail = (images - local_mean(images, 10)) * fields
+    area = fields.sum((2, 3), keepdim=True) + 1
+    overall = detail.abs().sum((2, 3), keepdim=True) / area
+    return torch.asinh(detail / (1.4 * local_mean(detail.abs(), 24) + 0.6 * overall + 1e-5))
+
+
+def save_network(network: UNet, path: Path) -> None:
+    """Write a network's weights and shape."""
+    shape = json.dumps({"widths": network.widths, "field_px": network.field_px})
+    tensors = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
+    write_atomically(path, safetensors.torch.save(tensors, metadata={"vessel_unet": shape}))
+
+
+def load_network(path: Path) -> UNet:
+    """Read a file written by `save_network`."""
+    try:
+        with safe_open(path, "pt") as file:
+            shape = json.loads(file.metadata()["vessel_unet"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        widths, field_px = shape["widths"], int(shape["field_px"])
+        if len(widths) > 8 or max(widths) > _MAX_WIDTH or not 32 <= field_px <= 4096:
+            raise ValueError(shape)
+        network = UNet(widths, field_px)
+        network.load_state_dict(tensors)
+    except FileNotFoundError as error:
+        raise InputError(path, "the vessel weights were not found.") from error
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(path, "this is not a vessel network trained by Registra.") from error
+    return network.eval()

@@ -1,0 +1,128 @@
+"""Vessel maps of photographs, angiograms and en face images, of either polarity."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from ...base.app_folders import RESOURCES
+from ...base.compute import best_device, has_bfloat16, one_thread
+from ...base.types import Array, Mask
+from ...geometry.pixels import scaled_size
+from ...geometry.resampling import resized
+from ..blanking.mask import retina_mask
+from ..images.field import field_diameter, field_mask, vessel_channel
+from .network import UNet, flattened, load_network
+
+SHIPPED_WEIGHTS = RESOURCES / "vessels.safetensors"
+THRESHOLD = 0.35
+_MARGIN = 16
+_POLARITY_SIDE = 224
+_MAX_PIXELS = 3_000_000
+
+
+def vessel_network(weights: Path | None = None) -> UNet:
+    """Return a user's network or the shipped one, ready to run."""
+    path = weights or SHIPPED_WEIGHTS
+    return _prepared(path, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+def model_name(weights: Path | None = None) -> str:
+    """Return what a project records of the network: a hash of its weights."""
+    return "vessels " + hashlib.sha256((weights or SHIPPED_WEIGHTS).read_bytes()).hexdigest()[:12]
+
+
+@lru_cache(maxsize=2)
+def _prepared(path: Path, modified: int) -> UNet:
+    network = load_network(path)
+    for block in (*network.down, *network.up):
+        assert isinstance(block, nn.Sequential)
+        for index in (0, 3):
+            block[index] = nn.utils.fuse_conv_bn_eval(block[index], block[index + 1])  # type: ignore[type-var,arg-type]
+            block[index + 1] = nn.Identity()
+    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+@torch.inference_mode()
+def dark_vessels(image: Array, field: Mask, network: UNet) -> Array:
+    """Return the probability of a dark vessel at each pixel of an (H, W) image, as it is scaled."""
+    device = network.head.weight.device
+    images, fields = (
+        torch.from_numpy(np.array(layer, np.float32))[None, None].to(device)
+        for layer in (image / (np.abs(image).max() + 1e-12), field)
+    )
+    rows, columns = box = _around(field, 2 ** (len(network.widths) - 1))
+    inputs = flattened(images, fields)[..., rows, columns]
+    inputs = inputs.contiguous(memory_format=torch.channels_last)
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+        logits = network(inputs)
+    probability = np.zeros(field.shape, np.float32)
+    probability[box] = logits.float().sigmoid()[0, 0].cpu().numpy() * field[box]
+    return probability
+
+
+def _around(field: Mask, cell: int) -> tuple[slice, ...]:
+    """Return the field's box with a margin, on the network's grid. A border has no vessels."""
+    spans = [np.flatnonzero(field.any(axis=axis) | ~field.any()) for axis in (1, 0)]
+    return tuple(slice(max(s[0] - _MARGIN, 0) // cell * cell, s[-1] + _MARGIN) for s in spans)
+
+
+def clarity(probability: Array) -> float:
+    """Return the share of a map that is confidently vessel, to choose between rival maps."""
+    return float(np.mean(np.maximum(2 * probability - 1, 0) ** 2))
+
+
+def polarity(image: Array, field: Mask, network: UNet) -> int:
+    """Return 1 if an image at working scale has dark vessels, and -1 if it has bright ones."""
+    size = scaled_size(image.shape[::-1], min(1, max(0.6, _POLARITY_SIDE / max(image.shape))))
+    small, inside = resized(image, size), resized(field, size) > 0.9
+    # The middle of the field is enough to tell, and is much quicker.
+    rows, columns = np.nonzero(inside) if inside.any() else ([0], [0])
+    top, left = (max(int(np.mean(at)) - _POLARITY_SIDE * 5 // 8, 0) for at in (rows, columns))
+    middle = np.s_[top : top + _POLARITY_SIDE * 5 // 4, left : left + _POLARITY_SIDE * 5 // 4]
+    dark, bright = (
+        clarity(dark_vessels(sign * small[middle], inside[middle], network)) for sign in (1, -1)
+    )
+    return 1 if dark >= bright else -1
+
+
+def working_zoom(field: Mask, network: UNet, most: float = 1.37) -> float:
+    """Return the zoom that brings a picture's vessels to the sizes that the network knows.
+
+    A large picture is kept up to `most` times as large as a small one is made.
+    """
+    # A picture with no border is a crop, or a scanning laser's narrower field.
+    least = (0.7 if field.mean() > 0.97 else 0.95) * network.field_px
+    diameter = field_diameter(field)
+    zoom = np.clip(diameter, least, most * least) / diameter
+    return float(min(zoom, np.sqrt(_MAX_PIXELS / field.size)))
+
+
+@one_thread()
+def vessel_probability(pixels: Array, weights: Path | None = None) -> Array:
+    """Return the probability of a vessel at each pixel of an (H, W) or (H, W, C) image.
+
+    It averages the network over three scales, each mirrored differently.
+    """
+    network = vessel_network(weights)
+    grey, field = vessel_channel(pixels), field_mask(pixels)
+    size = grey.shape[1], grey.shape[0]
+    working = scaled_size(size, working_zoom(field, network))
+    sign = polarity(resized(grey, working), resized(field, working) > 0.9, network)
+    total = np.zeros(grey.shape, np.float32)
+    least, most = (working_zoom(field, network, ratio) for ratio in (1, 1.65))
+    zooms = np.geomspace(least, max(most, 1.35 * least), 3)
+    for zoom, axes in zip(zooms, ((), (0,), (1,)), strict=True):
+        scaled = scaled_size(size, zoom)
+        image, inside = (np.flip(resized(layer, scaled), axes) for layer in (sign * grey, field))
+        total += resized(np.flip(dark_vessels(image, inside > 0.9, network), axes), size) / 3
+    return total
+
+
+def vessel_mask(pixels: Array, weights: Path | None = None) -> Mask:
+    """Return the vessels of an (H, W) or (H, W, C) image, at its own size, and no lettering."""
+    return (vessel_probability(pixels, weights) > THRESHOLD) & retina_mask(pixels)

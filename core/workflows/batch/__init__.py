@@ -1,0 +1,1 @@
+"""Commands that work on many items in an output folder, and resume there."""

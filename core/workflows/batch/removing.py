@@ -1,0 +1,42 @@
+"""Taking items, specimens or point sets out of a project, at a person's request."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...base.errors import RegistraError
+from ...project.project import Project
+from ...project.specimen import name_key
+from ...project.storage import PROJECT_NAME, ProjectFile
+from .commands import atlas_if_at_hand
+from .output_folder import OutputFolder
+
+
+def remove_from_project(
+    path: Path,
+    item_ids: Sequence[str],
+    specimens: Sequence[str],
+    point_sets: Sequence[str],
+    replace_files: bool,
+) -> Project:
+    """Save the project without them. An output folder's summary and overlays follow."""
+    from ..study.point_sets import without_point_set
+
+    if not (item_ids or specimens or point_sets):
+        raise RegistraError("Name the items, the specimen or the points to remove.")
+    file = ProjectFile(path)
+    project = file.load()
+    for name in point_sets:
+        project = without_point_set(project, name)
+    if unknown := [each for each in item_ids if project.find(each) is None]:
+        raise RegistraError(f'The project has no item "{unknown[0]}". summary.csv lists its items.')
+    known = {name_key(specimen.name): specimen for specimen in project.specimens}
+    if unknown := [name for name in specimens if name_key(name) not in known]:
+        raise RegistraError(f'The project has no specimen "{unknown[0]}".')
+    sections = [each for name in specimens for each in project.sections_of(known[name_key(name)])]
+    project = project.without([*item_ids, *(section.id for section in sections)])
+    if path.name == PROJECT_NAME and path.with_name("overlays").is_dir():
+        folder = OutputFolder(path.parent, replace_files=replace_files)
+        with folder.working_on(project, atlas_if_at_hand(project)):
+            return project
+    file.save(project)
+    return project

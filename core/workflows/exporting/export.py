@@ -1,0 +1,320 @@
+"""Every export, in the one list that the window and the command line both offer."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from ...atlas.volume import Atlas
+from ...base.destination import Consent, Destination, Input, SearchedFolder, is_same_place
+from ...base.errors import InputError, RegistraError
+from ...base.paths import absolute
+from ...base.progress import Progress, portion, silent
+from ...project.item import Item
+from ...project.project import Project
+from ...project.sources import is_missing, source_problem
+from ..inputs import atlas_inputs, is_picture, picture_folders, project_inputs
+from . import writers
+
+if TYPE_CHECKING:
+    from ...project.locating.locate import Located
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    """The choices that some formats take.
+
+    Attributes
+    ----------
+    items
+        The ids of the items to export. With none, all are.
+    points
+        Files of points, or folders of them. With none, the points saved in the project are used.
+    point_sets
+        The names of the saved points to use. With none, all are.
+    units, scale, pixel_um
+        The points' units; how many times larger the copy of the image was on which they were
+        found; and the pixel size, for points in µm.
+    threshold, dark_stain
+        What counts as stained: values above this, in the file's units, or below it.
+    identified
+        Whether to keep eyes' file names and what lies outside the retinal field.
+    replace_files
+        Whether files that Registra did not write may be replaced, or which ones.
+    """
+
+    items: Sequence[str] = ()
+    points: Sequence[Path] = ()
+    point_sets: Sequence[str] = ()
+    units: Literal["auto", "px", "um"] = "auto"
+    scale: float | None = None
+    pixel_um: float | None = None
+    threshold: float | None = None
+    dark_stain: bool = False
+    en_face_map: Path | None = None
+    identified: bool = False
+    replace_files: Consent = False
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of export.
+
+    Attributes
+    ----------
+    writer
+        Writes the files, and returns them.
+    suffix
+        That of the file which it writes, or "" if it writes a folder.
+    options, needs
+        The fields of `ExportOptions` that it takes, and the one that it cannot do without.
+    one_plane
+        Whether it holds only one plane for a section, and so none for its pieces.
+    """
+
+    name: str
+    title: str
+    tab: Literal["atlas", "retina", "both"]
+    writer: Callable[[writers.Request], list[Path]]
+    suffix: str = ""
+    options: tuple[str, ...] = ()
+    needs: str = ""
+    one_plane: bool = False
+
+
+_POINTS = ("points", "units", "scale", "pixel_um")
+_STAIN = ("threshold", "dark_stain")
+_NAMES = ("identified",)
+
+# fmt: off
+FORMATS = {each.name: each for each in (
+    Format("points", "Each point's position and structure", "both",
+           writers.points, ".csv", _POINTS, needs="points"),
+    Format("structures", "Areas, counts and intensities per structure", "atlas",
+           writers.structures, options=(*_POINTS, *_STAIN)),
+    Format("quicknii", "QuickNII JSON and XML", "atlas", writers.quicknii, ".json", one_plane=True),
+    Format("visualign", "VisuAlign JSON, with the warp", "atlas", writers.visualign, ".json",
+           one_plane=True),
+    Format("flat", "Label maps for Nutil (.flat)", "atlas", writers.flat),
+    Format("woolz", "Section parameters for EMAP's viewer", "atlas", writers.woolz),
+    Format("masks", "Label masks at full size", "atlas", writers.masks),
+    Format("geojson", "Outlines for QuPath", "atlas", writers.geojson),
+    Format("imagej-rois", "Outlines for ImageJ", "atlas", writers.imagej_rois),
+    Format("resampled", "Sections resampled into the atlas", "atlas", writers.resampled),
+    Format("ascans", "Every A-scan's position on the photograph", "retina", writers.ascans),
+    Format("retina-images", "The en face image on the photograph, and the reverse", "retina",
+           writers.retina_images, options=_NAMES),
+    Format("en-face-map", "Another en face map on the photograph", "retina",
+           writers.en_face_map, options=("en_face_map",), needs="en_face_map"),
+    Format("thickness", "Thickness maps and ETDRS sectors", "retina", writers.thickness),
+    Format("both-eyes", "Left and right eyes on one grid", "retina", writers.both_eyes),
+    Format("annotations", "Annotations as a table", "both", writers.annotations, ".csv"),
+    Format("annotations-geojson", "Annotations for QuPath", "both", writers.annotations_geojson),
+    Format("summary", "Each item's status, position and error", "both",
+           writers.summary, ".csv", _NAMES),
+    Format("png", "Figures as PNG", "both", partial(writers.figures, "png"), options=_NAMES),
+    Format("svg", "Figures as SVG", "both", partial(writers.figures, "svg"), options=_NAMES),
+    Format("report", "An HTML report, doubtful cases first", "both",
+           writers.report, ".html", _NAMES),
+)}
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The files that an export wrote, the items that had no result for it, and any doubts."""
+
+    files: list[Path]
+    failed: list[Item]
+    warnings: list[str]
+
+
+def export(
+    project: Project,
+    format: str,
+    out: str | Path,
+    options: ExportOptions | None = None,
+    atlas: Atlas | None = None,
+    progress: Progress = silent,
+    project_file: Path | None = None,
+) -> Exported:
+    """Write one of `FORMATS`, whole or not at all.
+
+    The project's atlas is opened if it is needed and not given. `project_file` is where the project
+    was read from, which no export may replace.
+    """
+    from ...analysis.measures import Stain
+    from ..batch.first_release import is_summary_of
+    from ..batch.output_folder import check_key_survives
+    from ..judging import judge_all
+    from .tissue_masks import with_masks
+
+    if format not in FORMATS:
+        raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
+    chosen, options = FORMATS[format], options or ExportOptions()
+    target = _target(chosen, absolute(out))
+    whole, project = project, _narrowed(project, chosen, options.items)
+    located = _points(whole, project, chosen, options)
+    if chosen.needs and not (located or getattr(options, chosen.needs)):
+        raise RegistraError(f"The format {format} needs --{chosen.needs.replace('_', '-')}.")
+    used = [item for item in project.items if not item.excluded]
+    needs_atlas = bool(project.sections)
+    if format == "points" and located:
+        used = [item for item, _ in located.by_item()]
+        needs_atlas &= not used or any(item.target_dimensions == 3 for item in used)
+    atlas = (atlas or _atlas_of(project, progress)) if needs_atlas else None
+    project = project.with_items(judge_all(used, atlas, progress))
+    if located:
+        by_id = {item.id: item for item in project.items}
+        located = replace(located, items=[by_id[item.id] for item in located.items])
+    project, located, doubts = with_masks(project, located, atlas, format, portion(progress, 0, 0))
+    destination = Destination(
+        target.parent if chosen.suffix else target,
+        partial(_inputs, whole, project_file, atlas, chosen, options),
+        options.replace_files,
+        lambda path: format == "summary" and is_summary_of(path, whole),
+    )
+    if chosen.suffix:
+        is_named = options.identified or not project.eyes
+        check_key_survives(target, project.items if format == "summary" and is_named else ())
+    stain = None if options.threshold is None else Stain(options.threshold, options.dark_stain)
+    request = writers.Request(
+        project=project,
+        atlas=atlas,
+        out=target,
+        home=destination.folder,
+        located=located,
+        stain=stain,
+        en_face_map=options.en_face_map,
+        identified=options.identified,
+        progress=progress,
+    )
+    is_among_pictures = any(is_same_place(destination.folder, f) for f in picture_folders(whole))
+    files = _write(chosen, request, destination, is_among_pictures)
+    failed = [item for item in used if item.transform() is None]
+    warnings = _warnings(located, atlas) + doubts
+    if FORMATS[format].one_plane:
+        warnings += [
+            f"{section.source.path.name}: its pieces lose their own planes in this format."
+            for section in project.sections
+            if section.pieces and not section.excluded
+        ]
+    if format != "points":  # mapping points reads no image
+        warnings += [source_problem(item) for item in used if not is_missing(item.source)]
+    return Exported(files, failed, [*filter(None, warnings)])
+
+
+def _write(
+    chosen: Format, request: writers.Request, destination: Destination, is_among_pictures: bool
+) -> list[Path]:
+    """Write into a staging folder, and publish it if every file may take its place."""
+    target = request.out
+    if _is_stream(target):
+        destination.check_inputs([target])
+        if chosen.one_plane or not chosen.suffix:
+            raise InputError(target, f"the format {chosen.name} writes several files.")
+        return chosen.writer(request)
+    if chosen.suffix:
+        destination.check([target])  # A long report should not be refused only at its end.
+    with destination.staging() as staging:
+        staged = chosen.writer(
+            replace(request, out=staging / target.relative_to(destination.folder))
+        )
+        destination.publish(staging, aside=lambda path: is_among_pictures and is_picture(path))
+    return [destination.folder / file.relative_to(staging) for file in staged]
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether a path is a pipe or a device, such as `/dev/stdout`, which is only written to."""
+    is_special = path.exists() and not (path.is_file() or path.is_dir())
+    return is_special or path == Path("/dev/stdout")
+
+
+def _target(chosen: Format, out: Path) -> Path:
+    """Return the file or folder to write."""
+    if chosen.suffix and out.is_dir():
+        return out / (chosen.name + chosen.suffix)
+    if not chosen.suffix and out.is_file():
+        raise InputError(out, f"it is a file, and the format {chosen.name} writes a folder.")
+    return out
+
+
+def _inputs(
+    project: Project,
+    project_file: Path | None,
+    atlas: Atlas | None,
+    chosen: Format,
+    options: ExportOptions,
+) -> Iterator[Input]:
+    """Yield all that an export is made from, the files of items that it leaves out included."""
+    from ...io.points import POINT_SUFFIXES, list_point_files
+
+    yield from project_inputs(project)
+    yield from map(absolute, filter(None, [project_file, options.en_face_map]))
+    if atlas and atlas.path:  # It may have been found elsewhere than the project says.
+        yield from atlas_inputs(atlas.path)
+    points = [*map(absolute, options.points)] if "points" in chosen.options else []
+    for file in list_point_files(points):
+        yield from (file, file.with_name("scalefactors_json.json"))
+    if chosen.name != "points":  # The reader passes over a table of mapped points.
+        for folder in points:
+            yield SearchedFolder(folder, "the points", lambda f: f.suffix.lower() in POINT_SUFFIXES)
+
+
+def _narrowed(project: Project, chosen: Format, ids: Sequence[str]) -> Project:
+    """Keep the chosen items of the format's own tab."""
+    if unknown := [each for each in ids if project.find(each) is None]:
+        raise RegistraError(f'The project has no item "{unknown[0]}". summary.csv lists its items.')
+    kept = {"atlas": project.sections, "retina": project.eyes, "both": project.items}[chosen.tab]
+    items = [item for item in kept if not ids or item.id in ids]
+    if not items:
+        noun = {"atlas": "section", "retina": "eye", "both": "item"}[chosen.tab]
+        raise RegistraError(f"There is no {noun} to export as {chosen.name}.")
+    return project.with_only(items)
+
+
+def locate_point_files(project: Project, ids: set[str], options: ExportOptions) -> "Located":
+    """Read the files of points, and keep those on the items with these ids, or on any."""
+    from ...io.points import read_point_files
+    from ...project.locating.locate import locate_points
+
+    point_sets = read_point_files(map(absolute, options.points))
+    return locate_points(
+        point_sets, project.items, options.units, options.scale, options.pixel_um, chosen=ids
+    )
+
+
+def _points(
+    whole: Project, narrowed: Project, chosen: Format, options: ExportOptions
+) -> "Located | None":
+    """Return the points of the files that were given, or else those that the project holds."""
+    if "points" not in chosen.options:
+        return None
+    from ..study.point_sets import locate_saved_points
+
+    if options.points and options.point_sets:
+        raise RegistraError("Give files of points or the name of saved ones, but not both.")
+    if options.points:
+        return locate_point_files(whole, {item.id for item in narrowed.items}, options)
+    if chosen.name == "points":
+        return locate_saved_points(narrowed.items, options.point_sets)
+    return locate_saved_points(narrowed.items, options.point_sets, "cells")
+
+
+def _atlas_of(project: Project, progress: Progress) -> Atlas:
+    from ...io.atlases import open_linked
+
+    if project.atlas is None:
+        raise RegistraError("The project has no atlas.")
+    return open_linked(project.atlas, progress)
+
+
+def _warnings(located: "Located | None", atlas: Atlas | None) -> list[str]:
+    from ...analysis.point_plausibility import point_warnings
+    from ...atlas.volume import NO_VOXEL_SIZE
+
+    warnings = [NO_VOXEL_SIZE] if atlas and not atlas.calibrated else []
+    if located:
+        warnings += [*located.warnings, *(each.message for each in point_warnings(located, atlas))]
+    return warnings

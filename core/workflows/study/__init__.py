@@ -1,0 +1,1 @@
+"""Specimens, subjects, series and point sets."""

@@ -1,0 +1,117 @@
+"""Saving named sets of points in a project, and taking them out again for an export."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...base.errors import RegistraError
+from ...io.points import PointSet
+from ...project.item import Item
+from ...project.locating.locate import Located
+from ...project.points import Kind, SavedPoints
+from ...project.project import Project
+from ...project.specimen import known_spelling, name_key
+
+_MOST_CLASSES = 2**16
+
+
+def point_set_names(items: Iterable[Item], kind: Kind | None = None) -> list[str]:
+    """List the names of the point sets on these items."""
+    saved = (each for item in items for each in item.point_sets)
+    return list(dict.fromkeys(each.name for each in saved if kind in (None, each.kind)))
+
+
+def with_point_set(project: Project, located: Located, name: str, kind: Kind) -> Project:
+    """Save points under a name. They replace that set's on the items that their files cover."""
+    if not name.strip():
+        raise RegistraError("The name of the points is empty.")
+    name = known_spelling(name, point_set_names(project.items))
+    if name in point_set_names(project.items) and name not in point_set_names(project.items, kind):
+        other = "a track" if kind == "cells" else "cells"
+        raise RegistraError(f'The project has {other} called "{name}". Choose another name.')
+    classes, codes = located.classes()
+    is_placed = np.asarray(np.isfinite(located.xy).all(axis=1))
+    members = {item.id: indices[is_placed[indices]] for item, indices in located.by_item()}
+    changed = []
+    for item in project.items:
+        if item.id in members or item.id in located.covered:
+            mine = members.get(item.id, np.empty(0, np.intp))
+            used, class_index = np.unique(codes[mine], return_inverse=True)
+            if len(used) > _MOST_CLASSES:
+                raise RegistraError(f"An image's points have over {_MOST_CLASSES:,} classes.")
+            saved = SavedPoints.of(
+                name,
+                located.xy[mine],
+                class_index,
+                located.off_tissue[mine],
+                kind=kind,
+                classes=[classes[code] for code in used],
+            )
+            by_name = {each.name: each for each in (*item.point_sets, saved)}
+            changed.append(item.replace(point_sets=list(by_name.values())))
+    if not changed:
+        raise RegistraError(" ".join(["No point is on the project's images.", *located.warnings]))
+    return project.with_items(changed)
+
+
+def without_point_set(project: Project, name: str) -> Project:
+    """Return the project without the point set of this name."""
+    name = _existing_name(project.items, name)
+    return project.with_items(
+        item.replace(point_sets=[each for each in item.point_sets if each.name != name])
+        for item in project.items
+        if item.point_sets
+    )
+
+
+def locate_saved_points(
+    items: Sequence[Item], names: Sequence[str] = (), kind: Kind | None = None
+) -> Located | None:
+    """Return the items' saved points as if read from files, or None if they have none.
+
+    `names` chooses among the sets, and else all those of this `kind` are taken. With several sets,
+    a point's class starts with its set's name, so that their counts stay apart.
+    """
+    names = [_existing_name(items, name) for name in names] or point_set_names(items, kind)
+    parts = [
+        (index, saved)
+        for index, item in enumerate(items)
+        for saved in item.point_sets
+        if saved.name in names
+    ]
+    if not parts:
+        return None
+    xy = np.concatenate([saved.xy for _, saved in parts])
+    classes: list[str] = []
+    for _, saved in parts:
+        prefix = saved.name if len(names) > 1 else ""
+        labels = np.array([f"{prefix} {each}".strip() for each in saved.classes], object)
+        classes += labels[saved.points.values["class_index"]].tolist()
+    points = PointSet(
+        Path("the saved points"),
+        xy,
+        ("point_set", "x", "y", "class"),
+        partial(_rows, [saved for _, saved in parts]),
+        classes=classes,
+        off_tissue=np.concatenate([s.points.values["off_tissue"] for _, s in parts]).astype(bool),
+    )
+    owners = np.repeat([index for index, _ in parts], [len(saved) for _, saved in parts])
+    return Located([points], items, xy, owners, frozenset(items[index].id for index, _ in parts))
+
+
+def _existing_name(items: Sequence[Item], name: str) -> str:
+    known = point_set_names(items)
+    if name_key(name) not in map(name_key, known):
+        listed = ", ".join(known) or "none"
+        raise RegistraError(f'There are no saved points called "{name}". There are: {listed}.')
+    return known_spelling(name, known)
+
+
+def _rows(sets: Sequence[SavedPoints]) -> Iterator[Sequence[Any]]:
+    for saved in sets:
+        indices = saved.points.values["class_index"].tolist()
+        for (x, y), index in zip(saved.xy.tolist(), indices, strict=True):
+            yield saved.name, x, y, saved.classes[index]
