@@ -38,7 +38,9 @@ def show_points(tab: "AtlasTab", paths: list[Path], reading: _Reading | None = N
         return
 
     def job(progress: Progress) -> tuple["Located", list["PointWarning"]] | None:
+        from ...core.analysis.point_plausibility import point_warnings
         from ...core.io import points
+        from ...core.project.locating.locate import locate_points
         from ...core.workflows.items import inspect
 
         sets = points.read_point_files(paths, progress)
@@ -46,8 +48,8 @@ def show_points(tab: "AtlasTab", paths: list[Path], reading: _Reading | None = N
         in_um = how.units == "um" or any(each.in_micrometres for each in sets)
         if in_um and not (how.pixel_um or any(section.pixel_um for section in known)):
             return None
-        located = points.locate_points(sets, known, how.units, how.scale, how.pixel_um, current)
-        return located, points.point_warnings(located, atlas)
+        located = locate_points(sets, known, how.units, how.scale, how.pixel_um, current)
+        return located, point_warnings(located, atlas)
 
     def done(result: tuple["Located", list["PointWarning"]] | None) -> None:
         if result is None:
