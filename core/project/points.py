@@ -10,6 +10,7 @@ from pydantic import Field, GetCoreSchemaHandler, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 from ..base.types import Array, Frozen
+from ..data.source import Source
 
 Kind = Literal["cells", "track"]
 POINT = np.dtype([("xy", "<f8", 2), ("class_index", "<u2"), ("off_tissue", "u1")])
@@ -65,11 +66,14 @@ class SavedPoints(Frozen):
         Cells are counted. The marks along an electrode's or fibre's track are not.
     classes
         The names that the points' `class_index` refers to, with "" for no class.
+    image
+        Identifies the pixels on which they were found, or is "" if the image had not been read.
     """
 
     name: str = Field(min_length=1)
     kind: Kind = "cells"
     classes: tuple[str, ...] = ("",)
+    image: str = ""
     points: PointArray
 
     @model_validator(mode="after")
@@ -96,7 +100,16 @@ class SavedPoints(Frozen):
         values["xy"], values["class_index"], values["off_tissue"] = pixels, class_index, off_tissue
         return cls(name=name, points=PointArray(values.tobytes()), **fields)
 
+    def is_of(self, source: Source) -> bool:
+        """Whether they were found on these pixels, and not on an image that was since replaced."""
+        return not (self.image and source.digest) or self.image == image_key(source)
+
     @property
     def xy(self) -> Array:
         """The (n, 2) pixels, read-only."""
         return self.points.values["xy"]
+
+
+def image_key(source: Source) -> str:
+    """Return what identifies a source's pixels wherever its files lie, or "" if that is unknown."""
+    return f"{source.digest} {source.scene} {source.crop}" if source.digest else ""

@@ -164,7 +164,8 @@ def test_manual_work_is_overwritten_only_when_told(lab, registra):
     assert "Kept the settings that a person gave s2.png" in done.errors
     registra(PLACE)
     first, second, third = load_project("out").sections
-    assert (first, second.ticks.present, third.ticks.present) == (corrected, (9,), ())
+    assert first.replace(judgement=None) == corrected
+    assert (second.ticks.present, third.ticks.present) == ((9,), ())
 
     before = Path("out/project.registra").read_bytes()
     assert registra(PLACE, "--voxel-um", "20").status == 2
@@ -210,7 +211,8 @@ def test_a_series_is_fitted_again_only_when_it_changes(lab, registra, rows, pict
     anchor = edit(0, landmarks=[LANDMARK])
     lab.clear()
     registra(PLACE, "--series")
-    assert (lab[-1], load_project("out").sections[0]) == ([1, 2, 4, 10], anchor)
+    assert lab[-1] == [1, 2, 4, 10]
+    assert load_project("out").sections[0].replace(judgement=None) == anchor
 
     registra(PLACE)
     assert {(row["message"], row["number"]) for row in rows()[1:]} == {("", "")}

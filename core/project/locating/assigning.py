@@ -18,6 +18,7 @@ from ...base.types import Array
 from ...io.file_names import name_parts, serial_number, stem_of
 from ...io.points.point_set import Planes, PointSet
 from ..item import Item
+from ..section import Section
 from .image_names import ItemFinder, Match, holds_name
 
 _ADVICE = "Add a `file` or `item` column, or name the file after its image."
@@ -49,12 +50,15 @@ class Assignment:
         The items that the set speaks for, including those where it found nothing.
     are_numbered
         Whether the images are planes of a whole brain, of which a project may hold none.
+    implied
+        Those of `covered` that the set does not name, and is only taken to have found nothing on.
     """
 
     images: list[Image]
     codes: Array
     covered: set[int]
     are_numbered: bool = False
+    implied: frozenset[int] = frozenset()
 
 
 def assign_images(
@@ -218,19 +222,23 @@ def _by_planes(points: PointSet, planes: Planes, finder: ItemFinder, own: Match)
 def _as_lone_file(
     points: PointSet, assignment: Assignment, items: Sequence[Item], default: Sequence[int]
 ) -> Assignment:
-    """A lone file speaks for all items if it names several images, or may take the default."""
+    """A lone file of several images speaks for their whole specimens. One may take the default."""
     images = assignment.images
     # Two names that each fit several items are two images, as are two that fit none.
     distinct = {image.items if len(image.items) == 1 else image.name for image in images}
     if len(distinct - {""}) > 1:
-        return (
-            assignment
-            if assignment.are_numbered
-            else replace(assignment, covered=set(range(len(items))))
-        )
+        return assignment if assignment.are_numbered else _with_whole_specimens(assignment, items)
     if not default or any(image.name and default[0] not in image.items for image in images):
         return assignment
     if points.in_whole_file and items[default[0]].source.crop:
         return assignment  # Each crop of a slide takes only the points within it.
     images = [replace(image, match=Match(tuple(default))) for image in images]
     return replace(assignment, images=images, covered=set(default))
+
+
+def _with_whole_specimens(assignment: Assignment, items: Sequence[Item]) -> Assignment:
+    """A table has no row for a section without cells, but says nothing of another animal."""
+    specimen = {at: item.specimen for at, item in enumerate(items) if isinstance(item, Section)}
+    named = {specimen[at] for at in assignment.covered if at in specimen}
+    implied = frozenset(at for at in specimen if specimen[at] in named) - assignment.covered
+    return replace(assignment, covered=assignment.covered | implied, implied=implied)

@@ -36,6 +36,8 @@ class Located:
         The ids of the items that the files speak for, including those where they found nothing.
     warnings
         Sentences about points that were given no item, and files that were left out.
+    implied
+        Those of `covered` that no file names, and that only share a specimen with ones that do.
     """
 
     point_sets: Sequence[PointSet]
@@ -44,6 +46,7 @@ class Located:
     item: Array
     covered: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    implied: frozenset[str] = frozenset()
 
     @cached_property
     def off_tissue(self) -> Mask:
@@ -138,7 +141,9 @@ def locate_points(
             others = ", ".join(items[index].id for index in sorted(covered)[:3])
             warnings.append(f"No point is on {items[kept[0]].id}. They are on {others}.")
     sets = [points for points, _, _ in used.values()]
-    return Located(sets, [items[i] for i in kept], all_xy, owners, ids, (*warnings, *faults))
+    implied = ids & {items[index].id for each in assignments for index in each.implied}
+    chosen = [items[index] for index in kept]
+    return Located(sets, chosen, all_xy, owners, ids, (*warnings, *faults), implied)
 
 
 def _place(

@@ -40,7 +40,7 @@ def add_point_files(
     after = with_point_set(before, located, name, kind)
     doubts = [each.message for each in point_warnings(located, atlas_if_at_hand(before))]
     file.save(after)
-    touched = {*located.covered, *(item.id for item, _ in located.by_item())}
+    touched = {*(located.covered - located.implied), *(item.id for item, _ in located.by_item())}
     added, replaced = (
         sum(
             len(saved)

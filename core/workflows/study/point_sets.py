@@ -11,7 +11,7 @@ from ...base.errors import RegistraError
 from ...io.points import PointSet
 from ...project.item import Item
 from ...project.locating.locate import Located
-from ...project.points import Kind, SavedPoints
+from ...project.points import Kind, SavedPoints, image_key
 from ...project.project import Project
 from ...project.specimen import known_spelling, name_key
 
@@ -25,7 +25,7 @@ def point_set_names(items: Iterable[Item], kind: Kind | None = None) -> list[str
 
 
 def with_point_set(project: Project, located: Located, name: str, kind: Kind) -> Project:
-    """Save points under a name. They replace that set's on the items that their files cover."""
+    """Save points under a name. They replace that set's on the items that their files name."""
     if not name.strip():
         raise RegistraError("The name of the points is empty.")
     name = known_spelling(name, point_set_names(project.items))
@@ -37,6 +37,9 @@ def with_point_set(project: Project, located: Located, name: str, kind: Kind) ->
     members = {item.id: indices[is_placed[indices]] for item, indices in located.by_item()}
     changed = []
     for item in project.items:
+        has_set = any(each.name == name for each in item.point_sets)
+        if has_set and item.id in located.implied and item.id not in members:
+            continue
         if item.id in members or item.id in located.covered:
             mine = members.get(item.id, np.empty(0, np.intp))
             used, class_index = np.unique(codes[mine], return_inverse=True)
@@ -48,6 +51,7 @@ def with_point_set(project: Project, located: Located, name: str, kind: Kind) ->
                 class_index,
                 located.off_tissue[mine],
                 kind=kind,
+                image=image_key(item.source),
                 classes=[classes[code] for code in used],
             )
             by_name = {each.name: each for each in (*item.point_sets, saved)}
@@ -84,6 +88,15 @@ def locate_saved_points(
     ]
     if not parts:
         return None
+    outdated = [
+        f'The points "{saved.name}" on {items[index].id} are left out, since its image was '
+        "replaced after they were saved. Add them again."
+        for index, saved in parts
+        if not saved.is_of(items[index].source)
+    ]
+    parts = [(index, saved) for index, saved in parts if saved.is_of(items[index].source)]
+    if not parts:
+        raise RegistraError(outdated[0])
     xy = np.concatenate([saved.xy for _, saved in parts])
     classes: list[str] = []
     for _, saved in parts:
@@ -99,7 +112,8 @@ def locate_saved_points(
         off_tissue=np.concatenate([s.points.values["off_tissue"] for _, s in parts]).astype(bool),
     )
     owners = np.repeat([index for index, _ in parts], [len(saved) for _, saved in parts])
-    return Located([points], items, xy, owners, frozenset(items[index].id for index, _ in parts))
+    covered = frozenset(items[index].id for index, _ in parts)
+    return Located([points], items, xy, owners, covered, tuple(outdated))
 
 
 def _existing_name(items: Sequence[Item], name: str) -> str:

@@ -52,7 +52,7 @@ def test_a_damaged_entry_is_rebuilt(cache, file, damage):
 def test_two_processes_share_one_build(tmp_path):
     script = f"""
 import time, numpy as np
-from registra.core.caches import cached_arrays
+from registra.core.base.caches import cached_arrays
 def build():
     print("built", file=open({str(tmp_path / "builds")!r}, "a"), flush=True)
     time.sleep(0.5)

@@ -23,7 +23,7 @@ from registra.core.retina.vessels.training import train_vessels
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 USING_THE_DEVICE = (
     *("atlas.matcher.field", "atlas.learned.model", "atlas.learned.cnn_training"),
-    *("retina.vessels", "retina.training"),
+    *("retina.vessels.segmentation", "retina.vessels.training"),
 )
 
 

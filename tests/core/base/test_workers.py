@@ -96,7 +96,7 @@ def test_dask_finishes_the_work_of_a_killed_worker(tmp_path):
 
 SLEEPERS = """
 import os, signal, time
-from registra.core.workers import Workers
+from registra.core.base.workers import Workers
 
 def job(seconds, progress):
     os.write(1, b"%d\\n" % os.getpid())

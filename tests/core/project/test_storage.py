@@ -100,7 +100,7 @@ def test_any_edits_survive_saving(tmp_path_factory, text, strokes, shifts, flat,
 def test_paths_are_relative_and_the_versions_are_recorded(tmp_path):
     save_project(study(tmp_path), tmp_path / "p.registra")
     document = json.loads((tmp_path / "p.registra").read_bytes())
-    assert (document["version"], document["program"]) == (1, storage.program_version())
+    assert (document["version"], document["program"]) == (2, storage.program_version())
     assert document["project"]["eyes"][0]["fundus"]["path"] == "data/f.png"
     assert tmp_path.name not in json.dumps(document["project"])
 
@@ -138,8 +138,8 @@ def test_a_name_in_an_old_encoding_survives(tmp_path):
     [
         (lambda text: "", "empty"),
         (lambda text: text[:-9], "cut off"),
-        (lambda text: text.replace('"version":1', '"version":2'), "newer Registra"),
-        (lambda text: text.replace('"version":1', '"version":"1"'), "format version"),
+        (lambda text: text.replace('"version":2', '"version":3'), "newer Registra"),
+        (lambda text: text.replace('"version":2', '"version":"2"'), "format version"),
         (lambda text: '{"slices": []}', "not a Registra project"),
         (lambda text: "x,y\n1,2", "not a Registra project"),
         (lambda text: "[" * 100_000, "nested"),
