@@ -142,8 +142,8 @@ def locate_points(
             warnings.append(f"No point is on {items[kept[0]].id}. They are on {others}.")
     sets = [points for points, _, _ in used.values()]
     implied = ids & {items[index].id for each in assignments for index in each.implied}
-    chosen = [items[index] for index in kept]
-    return Located(sets, chosen, all_xy, owners, ids, (*warnings, *faults), implied)
+    located = [items[index] for index in kept]
+    return Located(sets, located, all_xy, owners, ids, (*warnings, *faults), implied)
 
 
 def _place(

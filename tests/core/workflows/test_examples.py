@@ -8,7 +8,7 @@ from registra.core.workflows import examples
 
 def test_a_kept_result_does_not_outlive_its_engine(tmp_path, monkeypatch, toy_section, toy_atlas):
     monkeypatch.setenv("REGISTRA_DATA", str(tmp_path / "data"))
-    fresh = Project(atlas=link_to(toy_atlas), sections=[toy_section.replace(automatic=None)])
+    fresh = Project(atlas=link_to(toy_atlas), sections=[toy_section().replace(automatic=None)])
     monkeypatch.setattr(examples, "write_examples", lambda folder, progress: fresh)
     examples.example_project()
     (kept,) = tmp_path.rglob("*.registra")
