@@ -78,8 +78,8 @@ def register(oct: Path, fundus: Path | None, out: Path, **settings: Any) -> int:
 def batch(pairs: Path, out: Path, jobs: int | None, scheduler: str | None, **settings: Any) -> int:
     """Register a table of OCT and fundus pairs.
 
-    The columns are oct and fundus, and if you wish scan_mm, series and side. Paths count from the
-    table's folder. Run it again to resume.
+    The columns are oct and fundus, and if you wish scan_mm, series, side, subject, group, visit,
+    date and modality. Paths count from the table's folder. Run it again to resume.
     """
     with progress_bar() as progress:
         from ..core import api

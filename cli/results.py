@@ -127,7 +127,7 @@ def remove(project: Path, items: tuple[str, ...], **settings: Any) -> None:
 @click.option("--threshold", type=float, help="Stained pixels exceed this, in the file's units.")
 @click.option("--dark-stain", is_flag=True, help="Stained pixels lie below the threshold.")
 @click.option("--en-face-map", type=PATH, help="A map on the scan's grid, such as thickness.")
-@click.option("--identified", is_flag=True, help="Keep eyes' file names and photographs' borders.")
+@click.option("--identified", is_flag=True, help="Keep eyes' file names, dates and burnt-in text.")
 def export(project: Path, format: str, out: Path, **settings: Any) -> int:
     """Export tables, masks, figures or other programs' files."""
     with progress_bar() as progress:
