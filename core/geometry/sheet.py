@@ -1,0 +1,167 @@
+"""A section as a curved sheet: a dense warp within its plane, and a relief out of it.
+
+A section's transform is then `DenseWarp`, the person's landmarks, and `Sheet`. Both stages are
+tied to the section's pixels, so they ride along when the plane is moved.
+"""
+
+import base64
+import zlib
+from functools import lru_cache
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import scipy  # loads `ndimage` on first use, which keeps it out of the window's start-up
+from pydantic import Field, model_validator
+
+from ..types import XY, Array, Frozen, Points, Triple
+from .stages import Plane, Stage
+
+MAX_NODES = 512
+_Count = Annotated[int, Field(ge=1, le=MAX_NODES)]
+_Length = Annotated[float, Field(gt=0)]
+_LARGEST_LEVEL = 32767
+_MARGIN = 2
+
+
+class Spline(Frozen):
+    """A smooth function of x and y: a quadratic B-spline, which is held beyond its grid.
+
+    Attributes
+    ----------
+    origin, spacing
+        The first node, and the steps from one node to the next.
+    nodes
+        The number of columns and of rows.
+    quantum
+        Every coefficient is a whole multiple of this, so saving loses nothing.
+    packed
+        Those multiples as little-endian int16, differenced down the columns and along the rows,
+        with all the low bytes before the high ones, compressed with zlib and written in Base64.
+    """
+
+    origin: XY
+    spacing: tuple[_Length, _Length]
+    nodes: tuple[_Count, _Count]
+    quantum: _Length
+    packed: str = Field(repr=False)
+
+    @model_validator(mode="after")
+    def _unpacks(self) -> Self:
+        _unpack(self.packed, self.nodes)
+        return self
+
+    @classmethod
+    def of(cls, coefficients: Array, origin: XY, spacing: XY, quantum: float) -> Self:
+        """Make the spline from (rows, columns) coefficients, rounding them to `quantum`."""
+        quantum = max(quantum, float(np.abs(coefficients).max()) / _LARGEST_LEVEL)
+        levels = np.rint(coefficients / quantum).astype(np.int16)
+        for axis in (0, 1):
+            levels = np.diff(levels, axis=axis, prepend=np.int16(0))
+        planes = levels.astype("<i2").reshape(-1, 1).view(np.uint8).T
+        packed = base64.b64encode(zlib.compress(planes.tobytes(), 9)).decode()
+        rows, columns = coefficients.shape
+        return cls(
+            origin=origin, spacing=spacing, nodes=(columns, rows), quantum=quantum, packed=packed
+        )
+
+    def __call__(self, points: Points) -> Array:
+        """Return the value at each of (n, 2) points, and NaN at an undefined one."""
+        indices = ((points - self.origin) / self.spacing).clip(-1, self.nodes) + _MARGIN
+        undefined = np.isnan(indices[:, 0] + indices[:, 1])
+        indices[undefined] = 0
+        values: Array = scipy.ndimage.map_coordinates(
+            _padded(self.packed, self.nodes), indices.T[::-1], order=2, prefilter=False
+        )
+        values[undefined] = np.nan
+        return values * self.quantum
+
+    def lattice(self, per_cell: int) -> Points:
+        """Return (n, 2) points that cover all the area in which the spline varies."""
+        x, y = (np.linspace(-1, count, (count + 1) * per_cell + 1) for count in self.nodes)
+        indices = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+        return np.asarray(indices * self.spacing + self.origin)
+
+
+class DenseWarp(Stage):
+    """Moves each pixel by a smooth displacement, whose two components are in pixels."""
+
+    kind: Literal["dense"] = "dense"
+    x: Spline
+    y: Spline
+
+    def forward(self, points: Points) -> Points:
+        return points + np.column_stack([self.x(points), self.y(points)])
+
+    def area_scale(self, points: Points) -> Array:
+        """Return how much the area around each of (n, 2) points grows. A fold gives 0 or less."""
+        nudge = 1e-4 * min(self.x.spacing)
+        mapped = self.forward(points)
+        (a, c), (b, d) = ((self.forward(points + step) - mapped).T for step in np.eye(2) * nudge)
+        return np.asarray((a * d - b * c) / nudge**2)
+
+    def folded_points(self) -> Points:
+        """Return the points, of a lattice four times as fine as the grid, at which it folds."""
+        points = self.x.lattice(4)
+        return np.asarray(points[self.area_scale(points) <= 0])
+
+
+class Sheet(Plane):
+    """A plane with a relief: `origin + x * across + y * down + relief(x, y) * lift`.
+
+    `lift` is a unit normal when the sheet is made. It is stored because a mirror reverses
+    `across x down`, and would otherwise turn the relief inside out.
+    """
+
+    kind: Literal["sheet"] = "sheet"  # type: ignore[assignment]
+    lift: Triple
+    relief: Spline
+
+    @model_validator(mode="after")
+    def _leaves_the_plane(self) -> Self:
+        if not self.normal() @ self.lift:
+            raise ValueError("a sheet's relief must point out of its plane")
+        return self
+
+    @classmethod
+    def over(cls, plane: Plane, relief: Spline, lift: Array) -> Self:
+        """Make the sheet that lies `relief` micrometres along `lift` from a plane."""
+        directions = plane.model_dump(include={"origin", "across", "down"})
+        return cls(**directions, lift=lift.tolist(), relief=relief)
+
+    def flat(self) -> Plane:
+        """Return the plane without the relief."""
+        return Plane.of(self.array())
+
+    def moved_to(self, plane: Plane) -> "Sheet":
+        """Return the same relief on another plane, rising to the side nearer its present one."""
+        normal = plane.normal()
+        height = np.copysign(self.normal() @ self.lift, normal @ self.lift)
+        return Sheet.over(plane, self.relief, normal * height)
+
+    def mapped(self, matrix: Array) -> "Sheet":
+        """Return the sheet carried through a 3 x 4 affine map of the atlas."""
+        return Sheet.over(super().mapped(matrix), self.relief, matrix[:, :3] @ self.lift)
+
+    def forward(self, points: Points) -> Points:
+        return super().forward(points) + self.relief(points)[:, None] * self.lift
+
+    def backward(self, points: Points) -> Points:
+        """Return the pixel at which the sheet lies straight above or below each point."""
+        to_pixels = np.linalg.inv(np.transpose([self.across, self.down, self.lift]))[:2]
+        pixels: Points = (points - self.origin) @ to_pixels.T
+        return pixels
+
+
+def _unpack(packed: str, nodes: tuple[int, int]) -> Array:
+    columns, rows = nodes
+    try:
+        data = zlib.decompressobj().decompress(base64.b64decode(packed), 2 * rows * columns + 1)
+        levels = np.frombuffer(data, np.uint8).reshape(2, rows * columns).T.copy().view("<i2")
+    except (ValueError, zlib.error) as error:
+        raise ValueError("a warp's coefficients are damaged") from error
+    return levels.reshape(rows, columns).cumsum(0, dtype=np.int16).cumsum(1, dtype=np.int16)
+
+
+@lru_cache(maxsize=64)
+def _padded(packed: str, nodes: tuple[int, int]) -> Array:
+    return np.pad(_unpack(packed, nodes).astype(float), _MARGIN, "edge")
