@@ -13,6 +13,7 @@ import numpy as np
 from skimage.measure import points_in_poly
 
 from ..geometry.pixels import pixel_grid, samples_for
+from ..geometry.sheet import DenseWarp, Sheet, Spline
 from ..geometry.stages import Plane
 from ..geometry.transform import AnyStage, Transform
 from ..project.section import Piece
@@ -21,6 +22,7 @@ from .outlines import outline_segments
 from .volume import Atlas
 
 _LATTICE_NODES = 56
+_DENSE_LATTICE_NODES = 128
 _LONGEST_SIDE = 640
 _SHORTEST_LONG_SIDE = 320
 _SHARP_STEP = 0.75
@@ -139,20 +141,31 @@ def voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
 
 def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Array:
     matrix = (transform.plane.array() / np.reshape(atlas.voxel_um, (3, 1))).astype(np.float32)
-    x, y = _warped(transform.stages[:-1], size, samples)
+    sheet = last if isinstance(last := transform.stages[-1], Sheet) else None
+    x, y, *height = _warped(transform.stages[:-1], sheet and sheet.relief, size, samples)
     voxels = np.empty((3, *x.shape), np.float32)
     # Not a matrix product, for which BLAS would wake its threads.
     for along, (across, down, origin) in zip(voxels, matrix, strict=True):
         np.multiply(x, across, out=along)
         along += y * down
         along += origin
+    if sheet:
+        for along, lift in zip(voxels, np.divide(sheet.lift, atlas.voxel_um), strict=True):
+            along += height[0] * np.float32(lift)
     return voxels
 
 
 @lru_cache(maxsize=4)  # a drag of the plane leaves the warp as it is
-def _warped(stages: tuple[AnyStage, ...], size: Size, samples: Size) -> Array:
-    """Warp the cut's (2, rows, columns) pixels: exactly on a lattice, and linearly between."""
-    nodes = samples_for(size, _LATTICE_NODES) if stages else (2, 2)
+def _warped(
+    stages: tuple[AnyStage, ...], relief: Spline | None, size: Size, samples: Size
+) -> Array:
+    """Warp the cut's (2, rows, columns) pixels: exactly on a lattice, and linearly between.
+
+    A relief adds its heights as a third image.
+    """
+    is_dense = relief or any(isinstance(stage, DenseWarp) for stage in stages)
+    longest = _DENSE_LATTICE_NODES if is_dense else _LATTICE_NODES
+    nodes = samples_for(size, longest) if stages or relief else (2, 2)
     x, y = (
         np.linspace(0.5, count - 0.5, node_count) * (side / count) - 0.5
         for side, count, node_count in zip(size, samples, nodes, strict=True)
@@ -160,7 +173,9 @@ def _warped(stages: tuple[AnyStage, ...], size: Size, samples: Size) -> Array:
     lattice: Points = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
     for stage in stages:
         lattice = stage.forward(lattice)
-    pixels = lattice.T.reshape(2, *nodes[::-1]).astype(np.float32)
+    if relief:
+        lattice = np.column_stack([lattice, relief(lattice)])
+    pixels = lattice.T.reshape(-1, *nodes[::-1]).astype(np.float32)
     for axis, count in ((2, samples[0]), (1, samples[1])):
         position = np.linspace(0, pixels.shape[axis] - 1, count)
         before = np.minimum(position.astype(np.intp), pixels.shape[axis] - 2)

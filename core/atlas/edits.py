@@ -193,7 +193,7 @@ def _mapped_placement(placement: Placement, matrix: Array) -> Placement:
 
 
 def _mapped(transform: Transform, matrix: Array) -> Transform:
-    return transform.in_plane(transform.plane.mapped(matrix))
+    return transform.mapped(matrix)
 
 
 def _directions(plane: Plane) -> Array:

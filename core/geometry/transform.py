@@ -6,16 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from ..types import Frozen, Points, Size
+from ..types import Array, Frozen, Points, Size
 from .fuzzy import FuzzyWarp
 from .pixels import pixel_grid
+from .sheet import DenseWarp, Sheet
 from .stages import Affine, LandmarkWarp, PiecewiseAffine, Plane, RowShift, Stage
 from .tracks import Tracks
 
 Frame = Literal["section_px", "atlas_um", "scan_px", "localizer_px", "fundus_px"]
 """`scan_px` is (A-scan, B-scan). See docs/coordinates.md."""
 
-_BasicStage = Affine | Plane | RowShift | Tracks | PiecewiseAffine | LandmarkWarp | FuzzyWarp
+_Warp = PiecewiseAffine | LandmarkWarp | FuzzyWarp | DenseWarp
+_BasicStage = Affine | Plane | Sheet | RowShift | Tracks | _Warp
 _CHUNK = 16_384  # bounds the (points, rules) temporaries, and keeps them in the CPU's cache
 
 
@@ -38,7 +40,7 @@ AnyStage = Annotated[_BasicStage | Inverted, Field(discriminator="kind")]
 class Transform(Frozen):
     """Maps points from the `source` frame to the `target` frame, one stage after another.
 
-    A registration ends with its global placement, an `Affine` or a `Plane`.
+    A registration ends with its global placement, an `Affine`, a `Plane` or a `Sheet`.
     """
 
     source: Frame
@@ -70,15 +72,23 @@ class Transform(Frozen):
 
     @property
     def plane(self) -> Plane:
-        """The plane in which a section's transform ends."""
+        """The plane in which a section's transform ends, without any relief."""
         last = self.stages[-1]
         if not isinstance(last, Plane):
             raise ValueError(f"a map to {self.target} has no plane")
-        return last
+        return last.flat() if isinstance(last, Sheet) else last
 
     def in_plane(self, plane: Plane) -> "Transform":
         """Return a section's transform with the same warp, ending in another plane."""
-        return self.replace(stages=(*self.stages[:-1], plane))
+        *warps, last = self.stages
+        moved = last.moved_to(plane) if isinstance(last, Sheet) else plane
+        return self.replace(stages=(*warps, moved))
+
+    def mapped(self, matrix: Array) -> "Transform":
+        """Return a section's transform carried through a 3 x 4 affine map of the atlas."""
+        *warps, last = self.stages
+        surface = last if isinstance(last, Sheet) else self.plane
+        return self.replace(stages=(*warps, surface.mapped(matrix)))
 
     def warp(self, points: ArrayLike) -> Points:
         """Map section pixels to the pixels of the flat cut: every stage but the plane."""
@@ -104,7 +114,7 @@ class Transform(Frozen):
         for stage in self.stages:
             mapped = stage.forward(moved)
             # A mirror in an affine stage is no fold, nor is a saccade that revisits a row.
-            if isinstance(stage, FuzzyWarp | LandmarkWarp | PiecewiseAffine):
+            if isinstance(stage, _Warp):
                 along_x, along_y = (stage.forward(moved + d) - mapped for d in np.eye(2) * 1e-3)
                 folded |= along_x[:, 0] * along_y[:, 1] <= along_x[:, 1] * along_y[:, 0]
             moved = mapped
