@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..core.progress import Progress
+from ..core.base.progress import Progress
 
 if TYPE_CHECKING:
-    from ..core.workflows.run import Outcome
+    from ..core.workflows.batch.run import Outcome
 
 _SECONDS_BETWEEN_LINES = 2
 
@@ -68,9 +68,8 @@ def report(outcome: "Outcome", out: Path) -> int:
         counts[status] += 1
         name = item.source.path.name
         if reason := outcome.not_redone.get(item.id):
-            note(
-                f"not redone: {name}: {reason.removeprefix(f'{name}: ')} Its earlier result is kept."
-            )
+            reason = reason.removeprefix(f"{name}: ")
+            note(f"not redone: {name}: {reason} Its earlier result is kept.")
         elif status == "failed" or (status == "check" and not item.manual):
             note(f"{status}: {name}: {verdict.message.removeprefix(f'{name}: ')}")
     for text in outcome.notes:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 
-from ..core.project.item import Item, Verdict
+from ..core.data.verdict import Verdict
+from ..core.project.item import Item
 from .actions import action
 
 if TYPE_CHECKING:
@@ -113,7 +114,10 @@ class Review(QObject):
         project = self._tab.document.committed
         place = {item_id: index for index, item_id in enumerate(ids)}
         ordered = self._tab.reordered(sorted(self._tab.items(), key=lambda item: place[item.id]))
-        self._tab.document.commit("Reorder", project.without(place).with_items(ordered))
+        self._tab.document.commit(
+            "Reorder",
+            project.with_only([*(i for i in project.items if i.id not in place), *ordered]),
+        )
 
     def _mark(self, field: str, step: str, opposite: str) -> None:
         tab = self._tab

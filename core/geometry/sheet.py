@@ -13,7 +13,7 @@ import numpy as np
 import scipy  # loads `ndimage` on first use, which keeps it out of the window's start-up
 from pydantic import Field, model_validator
 
-from ..types import XY, Array, Frozen, Points, Triple
+from ..base.types import XY, Array, Frozen, Points, Triple
 from .stages import Plane, Stage
 
 MAX_NODES = 512

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from ..types import Array, Frozen, Points, Size
+from ..base.types import Array, Frozen, Points, Size
 from .fuzzy import FuzzyWarp
 from .pixels import pixel_grid
 from .sheet import DenseWarp, Sheet

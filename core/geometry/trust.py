@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from ..types import XY, Frozen, Mask
+from ..base.types import XY, Frozen, Mask
 from .sheet import Spline
 
 

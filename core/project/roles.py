@@ -32,14 +32,14 @@ _T = TypeVar("_T")
 
 Derived = Annotated[_T, Role(0)]
 Identity = Annotated[_T, Role.LASTING | Role.UNLOCKED]
-Picture = Annotated[_T, Role.INPUT | Role.FILE]
+File = Annotated[_T, Role.INPUT | Role.FILE]
 Setting = Annotated[_T, Role.INPUT | Role.OPTION | Role.WORK]
 Fact = Annotated[_T, Role.OPTION | Role.WORK]
 Label = Annotated[_T, Role.LABEL | Role.LASTING | Role.UNLOCKED]
 Edit = Annotated[_T, Role.INPUT | Role.WORK]
 Alignment = Annotated[_T, Role.INPUT | Role.IMPORTED | Role.WORK]
 Review = Annotated[_T, Role.WORK | Role.UNLOCKED]
-Display = Review
+Display = Annotated[_T, Role.WORK | Role.UNLOCKED]
 Marks = Annotated[_T, Role.WORK | Role.LASTING | Role.UNLOCKED]
 
 

@@ -5,13 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...core.progress import Progress
-from ...core.project.item import Source
+from ...core.base.progress import Progress
+from ...core.data.source import Source
 from ...core.project.section import Section
 from ...core.project.sources import is_missing
 from .. import dialogs
 from .dropped import Dropped, sort_out
-from .placing import numbered
 from .points import show_points
 
 if TYPE_CHECKING:
@@ -100,7 +99,7 @@ class Importing:
             self._commit("Add sections", self._with_ids(fresh))
             if not fresh:
                 tab.document.notify("The project has those sections already.")
-            elif len(fresh) > 1 and not project.series:
+            elif len(fresh) > 1 and not tab.specimen.series:
                 tab.document.notify("If these sections are from one block, tick One specimen.")
             then()
 
@@ -149,8 +148,8 @@ class Importing:
 
         def job(progress: Progress) -> list[Section]:
             from ...core.analysis.tissue import with_tissue
-            from ...core.io.alignments import read_alignment
             from ...core.io.atlases import open_linked
+            from ...core.project.imported_alignments import read_alignment
 
             atlas, found = open_linked(link, progress), []
             in_use = [section.source.path.parent for section in existing[:1]]
@@ -230,11 +229,12 @@ def _listed(
 ) -> list[Section]:
     """Return the sections that the project lacks, numbered and in order, but with no ids."""
     from ...core.workflows.listing import section_sources
+    from ...core.workflows.study.series import number_sections
 
     known = {_picture(section.source) for section in earlier}
     sources = section_sources(paths, group_channels=group_channels, progress=progress)
     fresh = [Section(id="", source=source) for source in sources if _picture(source) not in known]
-    return _in_order(numbered([*earlier, *fresh])[len(earlier) :])
+    return _in_order(number_sections([*earlier, *fresh])[len(earlier) :])
 
 
 def _parts(slide: Section, sources: Sequence[Source], ids: Iterator[str]) -> list[Section]:

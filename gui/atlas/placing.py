@@ -3,11 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from ...core.atlas import edits
+from ...core.atlas.placing.doubts import change_settings, scale_doubts
 from ...core.atlas.volume import Atlas
-from ...core.progress import Progress
+from ...core.base.progress import Progress
+from ...core.data.placement import Ticks
+from ...core.project import section_edits as edits
 from ...core.project.project import AtlasLink
-from ...core.project.section import Section, Ticks
+from ...core.project.section import Section
 from .. import dialogs
 from .loading import opened
 
@@ -32,32 +34,38 @@ class Placing:
         self._turn: object = None  # stands for the fit of the series that is still wanted
         tab.document.replaced.connect(self._forget)
 
-    def place(self, sections: Sequence[Section]) -> None:
+    def place(
+        self, sections: Sequence[Section], name: str = "Place", step: Hashable = None
+    ) -> None:
         """Place sections one by one, and then, in a series, together."""
         tab, project = self._tab, self._tab.document.committed
         if (link := project.atlas) is None:
             dialogs.warn(tab, "Open an atlas first. “Get an atlas” in the Atlas menu helps.")
             return
-        step = object()
+        step = step or object()
 
         def job(item_id: str, progress: Progress) -> Results:
-            from ...core.workflows import placed
+            from ...core.workflows.items import place
 
             section = tab.document.committed.find(item_id)
             if not isinstance(section, Section) or section.locked:
                 return []
             atlas = self._atlas(link, progress)
-            return [(section, placed(section, atlas, project.orientation, progress))]
+            orientation = project.specimen_of(section).orientation
+            return [(section, place(section, atlas, orientation, progress))]
 
         ids = [section.id for section in sections]
-        tab.worker.run_each("Place", ids, job, self._receiver("Place", link, step))
-        if project.series:
-            self.fit_series("Place", step)
+        tab.worker.run_each(name, ids, job, self._receiver(name, link, step))
+        if any(project.specimen_of(section).series for section in sections):
+            self.fit_series(name, step)
         if any(section.manual for section in sections):
             tab.document.notify("Your own placement stays in force. Reset takes the automatic one.")
 
     def refine(self) -> None:
-        """Snap the plane on show, or the chosen piece's, to the best fit nearby."""
+        """Snap the plane on show, or the chosen piece's, to the best fit nearby.
+
+        The fit honours the section's landmarks and ticks.
+        """
         tab, piece = self._tab, self._tab.piece
         section = tab.editable_item()
         start = section and (section.base or tab.starting_transform(section))
@@ -66,10 +74,10 @@ class Placing:
         plane = edits.plane_of(section.replace(manual=start), piece)
         within = None if piece is None else section.pieces[piece].outline
         # A series follows this section, and so must get no tilt that the person did not choose.
-        keep_tilt = tab.document.committed.series and piece is None and section.base is not None
+        keep_tilt = tab.specimen.series and piece is None and section.base is not None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.atlas.placement import refine_from
+            from ...core.atlas.placing.placement import refine_from
 
             found = refine_from(section, atlas, plane, progress, within, keep_tilt=keep_tilt)
             return [(section, edits.with_transform(section, found, piece))]
@@ -77,31 +85,76 @@ class Placing:
         self._run_first("Refine from here", job)
 
     def set_ticks(self, name: str, ticks: Ticks) -> None:
-        """Change the section's ticks, and re-rank its candidates within the same undo step."""
-        document, item = self._tab.document, self._tab.editable_item()
-        if item is None:
+        """Change the section's ticks, and place it by them within the same undo step."""
+        document, item, atlas = self._tab.document, self._tab.editable_item(), self._tab.atlas
+        if item is None or atlas is None:
             return
-        section, step = item.replace(ticks=ticks), object()
-        orientation = document.committed.orientation
-        document.commit(name, document.committed.with_items([section]), step)
+        step, orientation = object(), self._tab.specimen.orientation
+        ticked = change_settings(item, atlas, ticks=ticks)
+        document.commit(name, document.committed.with_items([ticked]), step)
+
+        def still_ticked() -> Section | None:
+            now = document.committed.find(item.id)
+            return now if isinstance(now, Section) and now.ticks == ticks else None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.atlas.placement import reranked
+            from ...core.atlas.placing.placement import reranked
 
-            if document.committed.find(section.id) != section:  # ticked again, or undone
+            section = still_ticked()
+            if section is None or section.automatic is None:
                 return []
             after = section.replace(automatic=reranked(section, atlas, progress, orientation))
-            now = document.committed.find(section.id)
-            return [(section, after)] if isinstance(now, Section) and now.ticks == ticks else []
+            return [(section, after)] if still_ticked() else []
 
-        if section.automatic and not section.accepted:
+        def rejoin_series() -> None:
+            now = still_ticked()
+            if now and document.committed.specimen_of(now).series and now.base != ticked.base:
+                self.fit_series(name, step)
+
+        if ticked.automatic and not ticked.accepted:
             self._run_first(name, job, step)
+            self._tab.worker.after_jobs(name, rejoin_series)
+
+    def set_channel(self, sections: Sequence[Section], channel: int | None) -> None:
+        """Choose the channel to place by, and redo the results that rest on another.
+
+        Left alone, they would be mixed with the new channel by the next fit of the series.
+        """
+        name, document = "Place by a channel", self._tab.document
+        changed = [section for section in sections if section.channel != channel]
+        document.edit_many(name, {section.id: {"channel": channel} for section in changed})
+        self._place_again(name, changed)
+
+    def set_pixel_size(self, sections: Sequence[Section], pixel_um: float | None) -> None:
+        """Set the pixel size, and redo the results whose status it changes."""
+        name, document, atlas = "Set the pixel size", self._tab.document, self._tab.atlas
+        fields: dict[str, dict[str, object]] = {}
+        outdated = []
+        for section in sections:
+            fields[section.id] = {"pixel_um": pixel_um}
+            if atlas and section.base:
+                changed = change_settings(section, atlas, pixel_um=pixel_um)
+                fields[section.id] = {k: v for k, v in changed if v != getattr(section, k)}
+                if scale_doubts(section, atlas, section.base.plane):
+                    outdated.append(section)
+        document.edit_many(name, fields, merge=True)
+        self._place_again(name, outdated)
+
+    def _place_again(self, name: str, sections: Sequence[Section]) -> None:
+        if free := [
+            each for each in sections if each.automatic and not (each.is_held or each.excluded)
+        ]:
+            self.place(free, name, self._tab.document.history.last_step)
 
     def set_series(self, series: bool) -> None:
         """Say whether the sections are one specimen. If so, those already placed are fitted."""
         document, step = self._tab.document, object()
         name = "Treat as a series" if series else "Treat as single sections"
-        document.commit(name, document.committed.replace(series=series), step)
+        document.commit(
+            name,
+            document.committed.with_specimens([self._tab.specimen.replace(series=series)]),
+            step,
+        )
         if series:
             self.fit_series(name, step)
 
@@ -114,7 +167,7 @@ class Placing:
     def follow_corrections(self, current: Section | None) -> None:
         """Refit a series once a person has finished with a section that they corrected."""
         document = self._tab.document
-        if not document.committed.series or document.previewing:
+        if not self._tab.specimen.series or document.previewing:
             return
         anchors = self._anchors()
         if self._followed is None or document.history.redo_name:  # a fit would end the redo
@@ -124,33 +177,29 @@ class Placing:
             self.fit_series()
 
     def _fit(self, name: str, step: Hashable, turn: object) -> None:
-        sections = self._tab.document.committed.sections
+        project = self._tab.document.committed
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.atlas.series import place_series
+            from ...core.workflows.study.series import fit_series
 
             def unless_overtaken(fraction: float, text: str) -> None:
                 if self._turn is not turn:
                     raise _Overtaken
                 progress(fraction, text)
 
-            members = [
-                (before, now)
-                for before, now in zip(sections, numbered(sections), strict=True)
-                if before.base and before.size and not before.excluded
-            ]
+            results: Results = []
             try:
-                placements = place_series([now for _, now in members], atlas, unless_overtaken)
+                for specimen in project.specimens:
+                    if specimen.series:
+                        before = project.sections_of(specimen)
+                        after = fit_series(before, atlas, unless_overtaken)
+                        results += zip(before, after, strict=True)
             except _Overtaken:
                 return []
             finally:
                 if self._turn is turn:
                     self._turn = None
-            return [
-                (before, now.replace(automatic=placement))
-                for (before, now), placement in zip(members, placements, strict=True)
-                if not before.is_held
-            ]
+            return results
 
         self._run(name, job, step)
 
@@ -186,18 +235,3 @@ class Placing:
                 self._tab.document.apply_results(name, results, step)
 
         return receive
-
-
-def numbered(sections: Sequence[Section]) -> list[Section]:
-    """Give each section that has no number the one in its name, or else its place in the list."""
-    if all(section.number is not None for section in sections):
-        return list(sections)
-    from ...core.workflows.listing import numbers_in_series
-
-    found = numbers_in_series([section.source for section in sections])
-    if all(number is None for number in found):
-        found = [float(place) for place in range(1, len(sections) + 1)]
-    return [
-        section if section.number is not None else section.replace(number=number)
-        for section, number in zip(sections, found, strict=True)
-    ]

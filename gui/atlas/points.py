@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QInputDialog
 
-from ...core.progress import Progress
+from ...core.base.progress import Progress
 from .. import dialogs
 
 if TYPE_CHECKING:
-    from ...core.io.points import Located, PointWarning, Units
+    from ...core.analysis.point_plausibility import PointWarning
+    from ...core.project.locating.locate import Located, Units
     from .tab import AtlasTab
 
 _MOST_DRAWN = 20_000  # on one section; more would only hide it
@@ -37,16 +38,18 @@ def show_points(tab: "AtlasTab", paths: list[Path], reading: _Reading | None = N
         return
 
     def job(progress: Progress) -> tuple["Located", list["PointWarning"]] | None:
+        from ...core.analysis.point_plausibility import point_warnings
         from ...core.io import points
-        from ...core.workflows.items import inspected
+        from ...core.project.locating.locate import locate_points
+        from ...core.workflows.items import inspect
 
         sets = points.read_point_files(paths, progress)
-        known = [section if section.size else inspected(section) for section in sections]
+        known = [section if section.size else inspect(section) for section in sections]
         in_um = how.units == "um" or any(each.in_micrometres for each in sets)
         if in_um and not (how.pixel_um or any(section.pixel_um for section in known)):
             return None
-        located = points.locate_points(sets, known, how.units, how.scale, how.pixel_um, current)
-        return located, points.point_warnings(located, atlas)
+        located = locate_points(sets, known, how.units, how.scale, how.pixel_um, current)
+        return located, point_warnings(located, atlas)
 
     def done(result: tuple["Located", list["PointWarning"]] | None) -> None:
         if result is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ...types import Array, Mask
+from ...base.types import Array, Mask
 from .paint import Sampler
 from .raster import blur
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from ...base.types import Array, Points
 from ...geometry.stages import Plane
 from ...geometry.transform import Transform
-from ...types import Array, Points
 from .edges import find_edge, surface_distances
 from .grid import Grid, outer_products
 from .paint import Palette, Sampler, fit_palette
@@ -38,9 +38,9 @@ _SERIES_ANCHORING = 3e-4
 """The pull, for each square unit of tissue, to the depth that a series gives."""
 _STAIN_WEIGHT = 0.15
 _EDGE_WEIGHT = 1.0
-_ERODE=1
-_POWER=2
-_DRIFT=30
+_ERODE = 1
+_POWER = 2
+_DRIFT = 30
 _LANDMARK_WEIGHT = 100.0
 _SHADING_BLURS = 5.0
 """What varies over more than this many blurs is lighting or staining, not anatomy."""
@@ -61,7 +61,9 @@ class View:
         self.tissue = ((cover > 0.5) & ~unknown).astype(np.float32)
         # Ventricles are holes, and their stain counts. That of the blurred outer edge does not.
         enclosed = ndimage.binary_fill_holes((cover > 0.5) | unknown) & ~unknown
-        self.inner = ndimage.binary_erosion(enclosed & ndimage.binary_fill_holes(cover > 0.5),iterations=-(-_ERODE//level.step))
+        self.inner = ndimage.binary_erosion(
+            enclosed & ndimage.binary_fill_holes(cover > 0.5), iterations=-(-_ERODE // level.step)
+        )
         self.domain = self.inner.astype(np.float32)
         self.edge = find_edge(cover, unknown)
         self.grid = Grid(cover.shape, level.step, level.spacing)

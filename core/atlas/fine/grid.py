@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from ...types import Array
+from ...base.types import Array
 
 _REACH = 2
 """Two nodes share pixels if they are at most this many steps apart."""

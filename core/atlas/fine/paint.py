@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from ...types import Array, Mask
-from ..cut import background_level
+from ...base.types import Array, Mask
+from ..display.cut import background_level
 from ..structures import StructureTree
 from ..volume import Atlas
 

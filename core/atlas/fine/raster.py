@@ -10,9 +10,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
+from ...base.types import Array, Mask, Points, Size
 from ...geometry.pixels import bounds
 from ...geometry.stages import Plane
-from ...types import Array, Mask, Points, Size
 from ..volume import Atlas
 
 _UNITS_ACROSS_ATLAS = 320

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
+from ...base.types import Array
 from ...geometry.sheet import DenseWarp, Sheet, Spline
 from ...geometry.stages import Plane
 from ...geometry.transform import Transform
-from ...types import Array
 from .fit import Fit
 
 _QUANTUM = 1 / 16

@@ -10,15 +10,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registra.core.errors import InputError
+from registra.core.base.errors import InputError
+from registra.core.data.placement import Ticks
+from registra.core.data.registration import Registration
+from registra.core.data.source import Source
+from registra.core.data.strokes import Stroke
+from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Affine, Plane, RowShift
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.project import storage
-from registra.core.project.eye import Eye, Registration
-from registra.core.project.item import Annotation, Source, Stroke, Verdict
+from registra.core.project.eye import Eye
+from registra.core.project.item import Annotation
 from registra.core.project.project import AtlasLink, Project
-from registra.core.project.section import Section, Ticks
+from registra.core.project.section import Section
 from registra.core.project.storage import ChangedOnDisk, ProjectFile, load_project, save_project
 
 PLANE = Plane(origin=(1 / 3, 2, 3), across=(0, 0.1, 7), down=(1e-9, 5, 0))
@@ -196,7 +201,7 @@ def test_the_size_limit_holds_both_ways(tmp_path, monkeypatch):
 
 
 def test_another_program_s_save_is_overwritten_only_when_told(tmp_path):
-    ours, theirs = ProjectFile(tmp_path / "p.registra"), Project(series=True)
+    ours, theirs = ProjectFile(tmp_path / "p.registra"), Project(specimens=[{"name": "a"}])
     ours.save(Project())
     os.utime(ours.path, (0, 0))
     ours.save(study(tmp_path))
@@ -237,7 +242,7 @@ from registra.core.project import storage
 
 path = Path(sys.argv[1])
 first = storage.load_project(path)
-versions = [first, first.replace(series=True)]
+versions = [first, first.replace(specimens=[{"name": "a"}])]
 write, delays = storage.write_atomically, random.Random(0)
 start = time.monotonic()
 write(path, path.read_bytes())

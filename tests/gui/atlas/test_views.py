@@ -7,11 +7,12 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from registra.core.atlas.phantom import STRUCTURES, example_plane, phantom_atlas
 from registra.core.atlas.pose import Pose, plane_at, standard_views
+from registra.core.atlas.synthetic.phantom import example_plane, phantom_atlas
+from registra.core.atlas.synthetic.phantom_anatomy import STRUCTURES
+from registra.core.data.placement import Ticks
+from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.project.item import Source
-from registra.core.project.section import Ticks
 
 TRUTH = example_plane()
 HEART = STRUCTURES.find("heart")
@@ -111,13 +112,13 @@ def test_channel_contrast_and_pixel_size_are_set_once_for_a_series(tab, show, se
     show(section_at(TRUTH), section_at(id="t"))
     page = tab.image_page
     tab.show_page(page)
-    QTest.keyClick(page.channel, Qt.Key.Key_Down)
+    QTest.keyClick(page.shown_channel, Qt.Key.Key_Down)
     QTest.keyClick(page.white, Qt.Key.Key_Left)
     page.pixel_size.selectAll()
     QTest.keyClicks(page.pixel_size, "5.4\r")
     settle()
     for section in tab.items():
-        assert (section.channel, section.pixel_um) == (0, 5.4)
+        assert (section.shown_channel, section.channel, section.pixel_um) == (0, None, 5.4)
         assert section.contrast == pytest.approx((0, 0.99), abs=0.001)
     red = np.asarray(Image.open(tab.item.source.path))[..., 0]
     assert np.corrcoef(tab.loader.pixels[..., 2].ravel(), red.ravel())[0, 1] > 0.999
