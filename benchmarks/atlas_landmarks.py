@@ -18,7 +18,7 @@ from registra.core.atlas.synthetic.phantom import write_example
 from registra.core.atlas.tissue.segmentation import section_tissue
 from registra.core.atlas.volume import Atlas
 from registra.core.data.source import Source
-from registra.core.geometry.landmarks import Landmark, refined
+from registra.core.geometry.landmarks import Landmark, bend_through
 from registra.core.io.atlases import open_atlas
 from registra.core.project.section import Section
 from registra.core.workflows.items import place
@@ -54,7 +54,7 @@ def with_one_landmark(
                 truth(source) + (axes @ ([np.cos(angles), np.sin(angles)] * np.array(errors))).T
             )
             bend, pair = (Landmark(source=source.tolist(), target=t) for t in targets.tolist())
-            bent = automatic.replace(transform=refined(truth, [bend], tissue.size))
+            bent = automatic.replace(transform=bend_through(truth, [bend], tissue.size))
             yield name, section.replace(automatic=bent, landmarks=[pair])
 
 

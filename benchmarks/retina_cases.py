@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from registra.core.base.types import XY, Array, Points
 from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.geometry.resampling import sampled
+from registra.core.geometry.resampling import interpolate_at
 from registra.core.project.eye import Eye
 from registra.core.retina.images.field import field_diameter, field_mask
 from registra.core.retina.synthetic.simulation import KnownWarp, simulated_volume
@@ -89,7 +89,9 @@ def macula(count: int = 4) -> Iterator[Case]:
         warp = KnownWarp.random((520, 520), (200, 200), tuple(1.55 * extent), turn, rng, jump=0)
         OUT.mkdir(parents=True, exist_ok=True)
         path = OUT / f"angiogram-{seed}.png"
-        Image.fromarray(sampled(angiogram, warp(pixel_grid((520, 520))), 0).astype("u1")).save(path)
+        Image.fromarray(
+            interpolate_at(angiogram, warp(pixel_grid((520, 520))), 0).astype("u1")
+        ).save(path)
         targets = pixel_grid((520, 520), (40, 40)).reshape(-1, 2)
         within = (np.abs(warp(targets) - 199.5) < 200).all(axis=1)
         unit = 15 * 1.55 * float(np.sqrt(abs(extent.prod()))) / 520
@@ -156,7 +158,7 @@ def simulated(photograph: Path, protocol: Protocol, seed: int) -> Case:
         image.save(photograph := scan.with_suffix(".jpg"), quality=90)
     sources: Array = pixel_grid((512, len(rows)), (32, len(rows))).reshape(-1, 2)
     targets = warp(np.column_stack([sources[:, 0], rows[sources[:, 1].astype(int)]]))
-    seen = sampled(field, targets, 0) > 0.5
+    seen = interpolate_at(field, targets, 0) > 0.5
     return Case(scan.stem, scan, photograph, sources[seen], targets[seen], unit, protocol.scan_mm)
 
 

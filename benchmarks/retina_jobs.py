@@ -13,7 +13,7 @@ import numpy as np
 
 from registra.core.base.types import Array, Points
 from registra.core.geometry.pixels import corners, pixel_grid, resizing, scaled_size
-from registra.core.geometry.resampling import sampled
+from registra.core.geometry.resampling import interpolate_at
 from registra.core.geometry.stages import Affine
 from registra.core.retina.images.maps import EyeMaps
 from registra.core.retina.images.working_images import View
@@ -50,7 +50,7 @@ def write_job(case: Case, maps: EyeMaps, points: Points, whole: bool = False) ->
     to_moving = resizing(scan.size, size).array()
     for axis in np.flatnonzero(np.diag(truth)[:2] < 0):
         to_moving[axis] = -to_moving[axis] + (0, 0, size[axis] - 1)
-    moving = sampled(_grey(scan), Affine.of(to_moving).backward(pixel_grid(size)))
+    moving = interpolate_at(_grey(scan), Affine.of(to_moving).backward(pixel_grid(size)))
     fixed, origin, to_fundus = _grey(photo), np.zeros(2), np.linalg.inv(photo.scaling.array())
     if maps.en_faces.is_scanned:
         middle = Affine.of(truth).forward(corners(scan.size)).mean(axis=0)

@@ -19,7 +19,7 @@ from skimage.transform import AffineTransform
 from registra.core.base.compute import one_thread
 from registra.core.base.types import Array, Points
 from registra.core.geometry.pixels import resizing
-from registra.core.geometry.resampling import resized
+from registra.core.geometry.resampling import resize_image
 from registra.core.io.oct import open_scan
 from registra.core.retina.baselines import paper
 from registra.core.retina.baselines.methods import paper_window, window_points
@@ -36,7 +36,7 @@ def plain_roi_search(en_face: Array, fundus: Array) -> paper.Window:
 
     def correlation(window: paper.Window) -> float:
         left, top, side = window
-        patch = resized(fundus[top : top + side, left : left + side], (256, 256)).ravel()
+        patch = resize_image(fundus[top : top + side, left : left + side], (256, 256)).ravel()
         patch -= patch.mean()
         return float(patch @ centred / np.linalg.norm(patch))
 
@@ -108,7 +108,7 @@ def _papers_stages(maps: EyeMaps) -> None:
         f"{len(pairs[0])} pairs: fuzzy stage {1000 * fuzzy:.0f} ms, RANSAC {1000 * trials:.0f} ms"
     )
 
-    vessels = [resized(view.probability, (256, 256)) for view in (scan, photo)]
+    vessels = [resize_image(view.probability, (256, 256)) for view in (scan, photo)]
     fast = _seconds(partial(paper.roi_search, *vessels), 5)
     start = time.perf_counter()
     same = plain_roi_search(*vessels) == paper.roi_search(*vessels)

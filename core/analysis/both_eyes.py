@@ -9,7 +9,7 @@ from ..base.progress import Progress, portion, silent
 from ..base.types import Array, Mask, Points
 from ..exports.retina.shown import ShownEye
 from ..geometry.pixels import corners, pixel_grid, resizing
-from ..geometry.resampling import sampled
+from ..geometry.resampling import interpolate_at
 from ..geometry.stages import Affine
 from ..project.eye import Eye
 from ..retina.images.maps import EyeMaps, eye_maps
@@ -107,8 +107,8 @@ def _resampled(
     shown = ShownEye(maps, _PHOTOGRAPH_SIDE)
     size = shown.photograph.shape[1], shown.photograph.shape[0]
     on_display = resizing(maps.picture.size, size).forward(on_photo)
-    channels = [sampled(shown.photograph[..., c], on_display, 0) for c in range(3)]
-    en_face = (sampled(shown.en_face, on_scan) * covered).astype(np.uint8)
+    channels = [interpolate_at(shown.photograph[..., c], on_display, 0) for c in range(3)]
+    en_face = (interpolate_at(shown.en_face, on_scan) * covered).astype(np.uint8)
     volume = _levelled_volume(shown, np.where(covered[..., None], on_scan, 0), first)
     if volume is not None:
         volume *= covered[:, None]

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 from pydantic import Field
 
 from ..base.types import XY, Frozen, Mask, Size
-from ..geometry.pixels import rescaled
+from ..geometry.pixels import rescale_points
 
 
 class Stroke(Frozen):
@@ -26,7 +26,7 @@ def painted(mask: Mask, strokes: Sequence[Stroke], size: Size) -> Mask:
     pen = ImageDraw.Draw(image)
     scale = np.divide(image.size, size)
     for stroke in strokes:
-        points = rescaled(stroke.points, size, image.size)
+        points = rescale_points(stroke.points, size, image.size)
         radius = stroke.radius * float(np.sqrt(scale.prod()))
         value = int(not stroke.erase)
         pen.line(points.round().ravel().tolist(), fill=value, width=max(round(2 * radius), 1))

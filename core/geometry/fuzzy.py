@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from ..base.errors import FitError
 from ..base.types import XY, Array, Frozen, Points
-from .stages import Stage
+from .stages import Warp
 
 
 def cmeans_memberships(points: Points, centres: Points) -> Array:
@@ -97,7 +97,7 @@ class Rules(Frozen):
         return basis.reshape(len(points), 3 * len(self.centres))
 
 
-class FuzzyWarp(Stage):
+class FuzzyWarp(Warp):
     """A first-order TSK model of the displacement that the global placement leaves.
 
     Modelling the displacement, not the position, makes both the Tikhonov penalty and the fading

@@ -1,16 +1,23 @@
 """A person's landmark pairs, and the two ways in which they change a transform."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
+import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
+from pydantic import PositiveFloat
 
 from ..base.errors import FitError
 from ..base.types import XY, Array, Frozen, Points, Size, Triple
 from .pixels import pixel_grid
+from .sheet import Sheet
 from .stages import Affine, LandmarkWarp, Plane
 from .transform import Transform
 
-_REACH_OF_DIAGONAL = 0.25
+_WIDE_SHARE = 0.25
+_LOCAL_SHARE = 0.06
+"""The least radius of a landmark on a section, as a share of the diagonal."""
 _REACH_OF_DISPLACEMENT = 5  # a lone Wendland bump folds below about 2.1
 
 
@@ -18,19 +25,38 @@ class Landmark(Frozen):
     """A point of the section or scan, and where it belongs in the atlas or on the photograph.
 
     A pinned pair cannot be dragged. A pair that is not `active` is kept but has no effect.
+
+    Nothing beyond `radius` of it moves. That is in the target's units: the atlas's micrometres,
+    or the photograph's pixels. `wide` is a quarter of the image's diagonal. `auto` is local on a
+    section, and wide on an eye. Both grow with a long drag, which would otherwise fold the warp.
     """
 
     source: XY
     target: XY | Triple
     active: bool = True
     pinned: bool = False
+    radius: PositiveFloat | Literal["auto", "wide"] = "auto"
 
 
-def refined(base: Transform, landmarks: Sequence[Landmark], size: Size) -> Transform:
+def bend_through(base: Transform, landmarks: Sequence[Landmark], size: Size) -> Transform:
     """Bend `base` locally so that it passes through the active landmarks."""
+    active = tuple(pair for pair in landmarks if pair.active)
+    return _bend(base, active, tuple(size)) if active else base
+
+
+def radii_in_force(transform: Transform) -> Array:
+    """Return the radius of each active landmark that bent a transform, in the target's units."""
+    last = transform.stages[-1]
+    is_section = isinstance(last, Plane) and len(transform.stages) > 1
+    warp = transform.stages[-2] if is_section else last
+    if not isinstance(warp, LandmarkWarp):
+        return np.empty(0)
+    return np.full(len(warp.centres), np.multiply(warp.reach, _target_unit(transform)))
+
+
+@lru_cache(maxsize=32)  # every table, overlay and status asks for the same transform
+def _bend(base: Transform, landmarks: tuple[Landmark, ...], size: Size) -> Transform:
     sources, targets = _pairs(landmarks)
-    if not len(sources):
-        return base
     # The warp goes where pixels are square: just before a plane, or on the photograph.
     last = base.stages[-1]
     in_plane = isinstance(last, Plane)
@@ -40,16 +66,39 @@ def refined(base: Transform, landmarks: Sequence[Landmark], size: Size) -> Trans
     if not np.isfinite(starts).all():
         raise FitError("A landmark lies outside the aligned area. Move or delete it.")
     extent = np.ptp(to_square(pixel_grid(size, (8, 8))).reshape(-1, 2), axis=0)
-    reach = max(
-        _REACH_OF_DIAGONAL * float(np.hypot(*extent)),
-        _REACH_OF_DISPLACEMENT * float(np.linalg.norm(ends - starts, axis=1).max()),
-    )
+    needed = _REACH_OF_DISPLACEMENT * np.linalg.norm(ends - starts, axis=1)
+    reach = np.full(len(starts), max(_WIDE_SHARE * float(np.hypot(*extent)), needed.max()))
+    local = np.array([in_plane and pair.radius == "auto" for pair in landmarks])
+    if local.any():
+        # A sheet covers just the tissue, which may be a small part of the image.
+        diagonal = np.hypot(*(last.relief.extent if isinstance(last, Sheet) else extent))
+        reach[local] = _share_radii(starts[local], needed[local].clip(_LOCAL_SHARE * diagonal))
+    unit = _target_unit(base)
+    for index, pair in enumerate(landmarks):
+        if not isinstance(pair.radius, str):
+            reach[index] = pair.radius / unit
     warp = LandmarkWarp.through(starts, ends, reach)
     stages = (*base.stages[:-1], warp, last) if in_plane else (*base.stages, warp)
     return base.replace(stages=stages)
 
 
-def fitted(start: Transform, landmarks: Sequence[Landmark], size: Size) -> Transform:
+def _share_radii(centres: Points, radii: Array) -> Array:
+    """Widen each landmark within a wider one's radius to match, so as not to dent its bump."""
+    tree = scipy.spatial.KDTree(centres)
+    shared = radii.copy()
+    for index in np.flatnonzero(radii > radii.min()):
+        near = tree.query_ball_point(centres[index], radii[index])
+        shared[near] = np.maximum(shared[near], radii[index])
+    return shared
+
+
+def _target_unit(transform: Transform) -> float:
+    """Return the side, in the target's units, of the pixels that landmarks bend."""
+    last = transform.stages[-1]
+    return last.pixel_um() if isinstance(last, Plane) else 1.0
+
+
+def fit_to_landmarks(start: Transform, landmarks: Sequence[Landmark], size: Size) -> Transform:
     """Make a transform from landmarks alone.
 
     One pair shifts `start`, two give a similarity, three an affine map, and more bend that map
@@ -64,12 +113,13 @@ def fitted(start: Transform, landmarks: Sequence[Landmark], size: Size) -> Trans
         placed = start.replace(stages=(last.after(_global_map(sources, last.backward(targets))),))
     else:
         rigid_part = start.replace(
-            stages=[s for s in start.stages if s.kind in ("affine", "row_shift", "tracks")]
-            or start.stages
+            stages=[stage for stage in start.stages if not stage.is_warp] or start.stages
         )
         move = _global_map(rigid_part(sources), targets)
         placed = start.replace(stages=(*rigid_part.stages, move))
-    return refined(placed, landmarks, size) if len(sources) > 3 else placed
+    # With no other warp beneath them, these have to reach the tissue between them.
+    wide = [pair.replace(radius="wide") if pair.radius == "auto" else pair for pair in landmarks]
+    return bend_through(placed, wide, size) if len(sources) > 3 else placed
 
 
 def _pairs(landmarks: Sequence[Landmark]) -> tuple[Points, Points]:

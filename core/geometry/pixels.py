@@ -25,7 +25,7 @@ def resizing(size: XY, to_size: Size) -> Affine:
     return Affine.of(np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]]))
 
 
-def rescaled(points: ArrayLike, size: ArrayLike, to_size: ArrayLike) -> Points:
+def rescale_points(points: ArrayLike, size: ArrayLike, to_size: ArrayLike) -> Points:
     """Map (..., 2) pixels of an image to those of a resized copy."""
     return np.asarray(np.add(points, 0.5) * np.divide(to_size, size) - 0.5)
 

@@ -7,7 +7,7 @@ from PIL import Image
 from ..base.types import Array, Points, Size
 
 
-def resized(
+def resize_image(
     image: Array, size: Size, box: tuple[float, float, float, float] | None = None
 ) -> Array:
     """Resample a 2D image, or a box of it, to `size`, without aliasing. Outer edges stay put."""
@@ -15,7 +15,7 @@ def resized(
     return np.array(picture.resize(size, Image.Resampling.BILINEAR, box))
 
 
-def sampled(image: Array, points: Points, outside: float | None = None) -> Array:
+def interpolate_at(image: Array, points: Points, outside: float | None = None) -> Array:
     """Interpolate a 2D image at (..., 2) points. Beyond it, the edge holds or `outside` does."""
     defined = np.isfinite(points).all(axis=-1, keepdims=True)
     at = np.moveaxis(np.where(defined, points, -1)[..., ::-1], -1, 0)

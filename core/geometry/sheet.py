@@ -14,7 +14,7 @@ import scipy  # loads `ndimage` on first use, which keeps it out of the window's
 from pydantic import Field, model_validator
 
 from ..base.types import XY, Array, Frozen, Points, Triple
-from .stages import Plane, Stage
+from .stages import Plane, Warp
 
 MAX_NODES = 512
 _Count = Annotated[int, Field(ge=1, le=MAX_NODES)]
@@ -75,6 +75,11 @@ class Spline(Frozen):
         values[undefined] = np.nan
         return values * self.quantum
 
+    @property
+    def extent(self) -> Array:
+        """The width and height of the grid."""
+        return np.multiply(self.nodes, self.spacing)
+
     def lattice(self, per_cell: int) -> Points:
         """Return (n, 2) points that cover all the area in which the spline varies."""
         x, y = (np.linspace(-1, count, (count + 1) * per_cell + 1) for count in self.nodes)
@@ -82,7 +87,7 @@ class Spline(Frozen):
         return np.asarray(indices * self.spacing + self.origin)
 
 
-class DenseWarp(Stage):
+class DenseWarp(Warp):
     """Moves each pixel by a smooth displacement, whose two components are in pixels."""
 
     kind: Literal["dense"] = "dense"
@@ -90,19 +95,7 @@ class DenseWarp(Stage):
     y: Spline
 
     def forward(self, points: Points) -> Points:
-        return points + np.column_stack([self.x(points), self.y(points)])
-
-    def area_scale(self, points: Points) -> Array:
-        """Return how much the area around each of (n, 2) points grows. A fold gives 0 or less."""
-        nudge = 1e-4 * min(self.x.spacing)
-        mapped = self.forward(points)
-        (a, c), (b, d) = ((self.forward(points + step) - mapped).T for step in np.eye(2) * nudge)
-        return np.asarray((a * d - b * c) / nudge**2)
-
-    def folded_points(self) -> Points:
-        """Return the points, of a lattice four times as fine as the grid, at which it folds."""
-        points = self.x.lattice(4)
-        return np.asarray(points[self.area_scale(points) <= 0])
+        return np.asarray(points + np.column_stack([self.x(points), self.y(points)]))
 
 
 class Sheet(Plane):
@@ -128,11 +121,11 @@ class Sheet(Plane):
         directions = plane.model_dump(include={"origin", "across", "down"})
         return cls(**directions, lift=lift.tolist(), relief=relief)
 
-    def flat(self) -> Plane:
+    def flatten(self) -> Plane:
         """Return the plane without the relief."""
         return Plane.of(self.array())
 
-    def moved_to(self, plane: Plane) -> "Sheet":
+    def move_to(self, plane: Plane) -> "Sheet":
         """Return the same relief on another plane, rising to the side nearer its present one."""
         normal = plane.normal()
         height = np.copysign(self.normal() @ self.lift, normal @ self.lift)
@@ -143,7 +136,7 @@ class Sheet(Plane):
         return Sheet.over(super().mapped(matrix), self.relief, matrix[:, :3] @ self.lift)
 
     def forward(self, points: Points) -> Points:
-        return super().forward(points) + self.relief(points)[:, None] * self.lift
+        return np.asarray(super().forward(points) + self.relief(points)[:, None] * self.lift)
 
     def backward(self, points: Points) -> Points:
         """Return the pixel at which the sheet lies straight above or below each point."""

@@ -1,21 +1,31 @@
 """The stages that a transform chains. Each maps points forward and, where it can, back."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from typing import Literal, Self
 
 import numpy as np
 import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
-from pydantic import Field, model_validator
+from numpy.typing import ArrayLike
+from pydantic import Field, PositiveFloat, model_validator
 
 from ..base.errors import FitError
-from ..base.types import XY, Array, Frozen, Points, Triple
+from ..base.types import XY, Array, Frozen, Mask, Points, Triple
 
 _NEWTON_STEPS = 30
 _INVERSE_TOLERANCE = 1e-6
+_NUDGE = 1e-4
+_FEW_LANDMARKS = 32
+"""Up to this many, measuring the distance to each is faster than searching a tree."""
 
 
 class Stage(Frozen):
     """One step of a transform."""
+
+    @property
+    def is_warp(self) -> bool:
+        """Whether it bends the image to fit, unlike a placement or a scanner's own geometry."""
+        return False
 
     @abstractmethod
     def forward(self, points: Points) -> Points:
@@ -32,17 +42,41 @@ class Stage(Frozen):
             pending, mapped, miss = pending[unsolved], mapped[unsolved], miss[unsolved]
             if not pending.size:
                 break
-            nudge = 1e-4
-            (a, c), (b, d) = (
-                ((self.forward(guess[pending] + step) - mapped) / nudge).T
-                for step in np.eye(2) * nudge
-            )
+            (a, c), (b, d) = self._derivatives(guess[pending], mapped)
             # Near a fold the Jacobian is singular; the floor keeps the step finite.
             determinant = np.maximum(a * d - b * c, 0.05)
             guess[pending, 0] += (d * miss[:, 0] - b * miss[:, 1]) / determinant
             guess[pending, 1] += (a * miss[:, 1] - c * miss[:, 0]) / determinant
         guess[pending] = np.nan
         return guess
+
+    def folds_at(self, points: Points) -> Mask:
+        """Return whether it folds over at each point. A mirror is no fold, nor is a saccade."""
+        return np.zeros(len(points), bool)
+
+    def fold_probes(self) -> Points:
+        """Return the (n, 2) inputs at which a fold could hide between the points of a grid."""
+        return np.empty((0, 2))
+
+    def _derivatives(self, points: Points, mapped: Points) -> list[Array]:
+        """Return the (2, n) derivatives along x and along y, at points that map to `mapped`."""
+        return [((self.forward(points + step) - mapped) / _NUDGE).T for step in np.eye(2) * _NUDGE]
+
+
+class Warp(Stage):
+    """A stage that bends the image within its plane, and so may fold it."""
+
+    @property
+    def is_warp(self) -> bool:
+        return True
+
+    def area_scale(self, points: Points) -> Array:
+        """Return the Jacobian's determinant at (n, 2) points: how much the area there grows."""
+        (a, c), (b, d) = self._derivatives(points, self.forward(points))
+        return np.asarray(a * d - b * c)
+
+    def folds_at(self, points: Points) -> Mask:
+        return self.area_scale(points) <= 0
 
 
 class Affine(Stage):
@@ -115,6 +149,14 @@ class Plane(Stage):
         """Return the plane carried through a 3 x 4 affine map of the atlas."""
         return Plane.of(matrix @ np.vstack([self.array(), (0, 0, 1)]))
 
+    def flatten(self) -> "Plane":
+        """Return the plane without any relief."""
+        return self
+
+    def move_to(self, plane: "Plane") -> "Plane":
+        """Return another plane, with any relief that this one has."""
+        return plane
+
     def after(self, affine: Affine) -> "Plane":
         """Return the plane that first applies `affine` to the pixels."""
         return Plane.of(self.array() @ affine.array())
@@ -160,7 +202,7 @@ class RowShift(Stage):
         return np.column_stack([points[:, 0] - np.interp(y, rows, shifts[:, 0]), y])
 
 
-class PiecewiseAffine(Stage):
+class PiecewiseAffine(Warp):
     """Affine within each Delaunay triangle of `sources`, and undefined outside them all."""
 
     kind: Literal["piecewise_affine"] = "piecewise_affine"
@@ -202,29 +244,62 @@ class PiecewiseAffine(Stage):
         return mapped
 
 
-class LandmarkWarp(Stage):
-    """A smooth warp that passes through landmarks and is the identity beyond `reach` of them."""
+class LandmarkWarp(Warp):
+    """A smooth warp that passes through landmarks and is the identity beyond `reach` of them.
+
+    `reach` is one distance for all the centres, or one for each.
+    """
 
     kind: Literal["landmarks"] = "landmarks"
     centres: tuple[XY, ...] = Field(min_length=1)
     weights: tuple[XY, ...]
-    reach: float = Field(gt=0)
+    reach: PositiveFloat | tuple[PositiveFloat, ...]
+
+    @model_validator(mode="after")
+    def _one_of_each(self) -> Self:
+        count = len(self.centres)
+        if len(self.weights) != count or np.size(self.reach) not in (1, count):
+            raise ValueError("each centre needs a weight and a reach")
+        return self
 
     @classmethod
-    def through(cls, sources: Points, targets: Points, reach: float) -> Self:
+    def through(cls, sources: Points, targets: Points, reach: ArrayLike) -> Self:
         """Make the warp that takes each source exactly to its target."""
-        kernel = _wendland(scipy.spatial.distance.cdist(sources, sources) / reach)
-        weights = np.linalg.lstsq(kernel, targets - sources, rcond=1e-12)[0]
-        if np.abs(kernel @ weights - (targets - sources)).max() > 0.25:
-            raise FitError("Two landmarks start at one point but end apart. Move or delete one.")
-        return cls(centres=sources.tolist(), weights=weights.tolist(), reach=reach)
+        reaches, moves = np.asarray(reach, float), targets - sources
+        kernel = scipy.sparse.csc_array(_kernel(sources, sources, reaches))
+        # The ridge lets two landmarks that agree share a point.
+        ridge = 1e-12 * scipy.sparse.eye_array(len(sources), format="csc")
+        with suppress(RuntimeError):  # SuperLU's word for a singular matrix
+            weights = scipy.sparse.linalg.splu(kernel + ridge).solve(moves)
+            if np.abs(kernel @ weights - moves).max() <= 0.25:
+                return cls(
+                    centres=sources.tolist(), weights=weights.tolist(), reach=reaches.tolist()
+                )
+        raise FitError("Two landmarks start at one point but end apart. Move or delete one.")
 
     def forward(self, points: Points) -> Points:
-        kernel = _wendland(
-            scipy.spatial.distance.cdist(points, np.array(self.centres)) / self.reach
-        )
+        kernel = _kernel(points, np.array(self.centres), np.array(self.reach))
         mapped: Points = points + kernel @ np.array(self.weights)
         return mapped
+
+    def fold_probes(self) -> Points:
+        """Return the centres, and the point halfway from each to its nearest neighbour."""
+        centres = np.array(self.centres)
+        nearest = scipy.spatial.KDTree(centres).query(centres, [min(2, len(centres))])[1][:, 0]
+        return np.vstack([centres, (centres + centres[nearest]) / 2])
+
+
+def _kernel(points: Points, centres: Points, reach: Array) -> "Array | scipy.sparse.coo_array":
+    """Return each centre's pull on each point. With many, only the pairs within reach cost time."""
+    defined = np.flatnonzero(np.isfinite(points).all(axis=1))
+    if len(centres) <= _FEW_LANDMARKS or reach.max() > 0.2 * np.ptp(centres, axis=0).max():
+        return _wendland(scipy.spatial.distance.cdist(points, centres) / reach)
+    pairs = scipy.spatial.KDTree(points[defined]).sparse_distance_matrix(
+        scipy.spatial.KDTree(centres), reach.max(), output_type="ndarray"
+    )
+    pulls = _wendland(pairs["v"] / np.broadcast_to(reach, len(centres))[pairs["j"]])
+    shape = len(points), len(centres)
+    return scipy.sparse.coo_array((pulls, (defined[pairs["i"]], pairs["j"])), shape)
 
 
 def _wendland(distance: Array) -> Array:

@@ -16,8 +16,8 @@ from .tracks import Tracks
 Frame = Literal["section_px", "atlas_um", "scan_px", "localizer_px", "fundus_px"]
 """`scan_px` is (A-scan, B-scan). See docs/coordinates.md."""
 
-_Warp = PiecewiseAffine | LandmarkWarp | FuzzyWarp | DenseWarp
-_BasicStage = Affine | Plane | Sheet | RowShift | Tracks | _Warp
+_Warps = PiecewiseAffine | LandmarkWarp | FuzzyWarp | DenseWarp
+_BasicStage = Affine | Plane | Sheet | RowShift | Tracks | _Warps
 _CHUNK = 16_384  # bounds the (points, rules) temporaries, and keeps them in the CPU's cache
 
 
@@ -26,6 +26,10 @@ class Inverted(Stage):
 
     kind: Literal["inverted"] = "inverted"
     stage: Annotated[_BasicStage, Field(discriminator="kind")]
+
+    @property
+    def is_warp(self) -> bool:
+        return self.stage.is_warp
 
     def forward(self, points: Points) -> Points:
         return self.stage.backward(points)
@@ -71,24 +75,25 @@ class Transform(Frozen):
         return Transform(source=self.target, target=self.source, stages=tuple(reversed(stages)))
 
     @property
-    def plane(self) -> Plane:
-        """The plane in which a section's transform ends, without any relief."""
+    def surface(self) -> Plane:
+        """The plane or the curved sheet in which a section's transform ends."""
         last = self.stages[-1]
         if not isinstance(last, Plane):
             raise ValueError(f"a map to {self.target} has no plane")
-        return last.flat() if isinstance(last, Sheet) else last
+        return last
+
+    @property
+    def plane(self) -> Plane:
+        """The plane in which a section's transform ends, without any relief."""
+        return self.surface.flatten()
 
     def in_plane(self, plane: Plane) -> "Transform":
-        """Return a section's transform with the same warp, ending in another plane."""
-        *warps, last = self.stages
-        moved = last.moved_to(plane) if isinstance(last, Sheet) else plane
-        return self.replace(stages=(*warps, moved))
+        """Return a section's transform with the same warp and relief, on another plane."""
+        return self.replace(stages=(*self.stages[:-1], self.surface.move_to(plane)))
 
     def mapped(self, matrix: Array) -> "Transform":
         """Return a section's transform carried through a 3 x 4 affine map of the atlas."""
-        *warps, last = self.stages
-        surface = last if isinstance(last, Sheet) else self.plane
-        return self.replace(stages=(*warps, surface.mapped(matrix)))
+        return self.replace(stages=(*self.stages[:-1], self.surface.mapped(matrix)))
 
     def warp(self, points: ArrayLike) -> Points:
         """Map section pixels to the pixels of the flat cut: every stage but the plane."""
@@ -99,25 +104,16 @@ class Transform(Frozen):
     def folded_points(self, size: Size, samples: int = 64) -> Points:
         """Return the points of a grid over a source image at which a warp folds over."""
         points = pixel_grid(size, (samples, samples)).reshape(-1, 2)
-        # Landmarks close together can fold between the grid's points, so look at them too.
         for index, stage in enumerate(self.stages):
-            if isinstance(stage, LandmarkWarp):
-                centres = np.array(stage.centres)
-                gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
-                np.fill_diagonal(gaps, np.inf)
-                probes = np.vstack([centres, (centres + centres[gaps.argmin(axis=1)]) / 2])
+            if len(probes := stage.fold_probes()):
                 for earlier in reversed(self.stages[:index]):
                     probes = earlier.backward(probes)
                 points = np.vstack([points, probes])
         folded = np.zeros(len(points), bool)
         moved = points
         for stage in self.stages:
-            mapped = stage.forward(moved)
-            # A mirror in an affine stage is no fold, nor is a saccade that revisits a row.
-            if isinstance(stage, _Warp):
-                along_x, along_y = (stage.forward(moved + d) - mapped for d in np.eye(2) * 1e-3)
-                folded |= along_x[:, 0] * along_y[:, 1] <= along_x[:, 1] * along_y[:, 0]
-            moved = mapped
+            folded |= stage.folds_at(moved)
+            moved = stage.forward(moved)
         return points[folded]
 
 

@@ -115,7 +115,12 @@ class Item(Frozen):
         fields |= {"ticks", "pixel_um", "channel", "tissue_strokes", "damage_strokes"}
         base = self.base.model_dump_json() if self.base else ""
         verdict = self.automatic.verdict.model_dump_json() if self.automatic else ""
-        text = base + verdict + self.model_dump_json(include=fields)
+        no_radii = {"landmarks": {"__all__": {"radius"}}}
+        text = base + verdict + self.model_dump_json(include=fields, exclude=no_radii)
+        # The radius that format version 1 implied adds nothing, so its judgements stay current.
+        implied = "wide" if self.kind == "section" else "auto"
+        radii = [pair.radius for pair in self.landmarks]
+        text += str(radii) if set(radii) - {implied} else ""
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @property
@@ -171,5 +176,5 @@ class Item(Frozen):
         base = self.base
         if base is None or self.size is None:
             return base
-        fit = landmarks.fitted if self.landmarks_alone else landmarks.refined
+        fit = landmarks.fit_to_landmarks if self.landmarks_alone else landmarks.bend_through
         return fit(base, self.landmarks, self.size)

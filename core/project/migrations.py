@@ -28,9 +28,15 @@ def _from_version_1(project: Document) -> Document:
     name = folders.pop() if len(folders) == 1 else ""
     name = DEFAULT_SPECIMEN if name in ("", "..") else name
     project["specimens"] = [{"name": name, **settings}] if sections else []
-    project["sections"] = [_split_recipe(section) | {"specimen": name} for section in sections]
+    project["sections"] = [_upgrade_section(section, name) for section in sections]
     project["eyes"] = [_upgrade_eye(_split_recipe(eye)) for eye in project.get("eyes", [])]
     return project
+
+
+def _upgrade_section(section: Document, specimen: str) -> Document:
+    """Version 1's landmarks all reached a quarter of the way across the image."""
+    landmarks = [pair | {"radius": "wide"} for pair in section.get("landmarks", [])]
+    return _split_recipe(section) | {"specimen": specimen, "landmarks": landmarks}
 
 
 def _upgrade_eye(eye: Document) -> Document:

@@ -54,9 +54,11 @@ def with_plane(section: Section, plane: Plane, piece: int | None = None) -> Sect
         return with_transform(section, transform_of(section, piece).in_plane(plane), piece)
     if section.base is None:
         return section.replace(manual=flat_section(plane))
-    before = plane_of(section)
+    alone = section.landmarks_alone
+    before = (transform_of(section) if alone else section.base).surface
+    after = before.move_to(plane)
     landmarks = [
-        pair.replace(target=plane.forward(before.backward(np.array([pair.target])))[0].tolist())
+        pair.replace(target=after.forward(before.backward(np.array([pair.target])))[0].tolist())
         for pair in section.landmarks
     ]
     return section.replace(manual=section.base.in_plane(plane), landmarks=landmarks)

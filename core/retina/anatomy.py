@@ -19,7 +19,7 @@ from scipy import fft, ndimage
 
 from ..base.types import XY, Array
 from ..geometry.pixels import pixel_grid, scaled_size
-from ..geometry.resampling import resized
+from ..geometry.resampling import resize_image
 from .images.field import field_diameter
 from .images.working_images import View
 
@@ -76,7 +76,7 @@ def find_anatomy(photo: View) -> Anatomy:
 
     def on_grid(layer: Array) -> Array:
         cropped = layer[corner[1] :, corner[0] :]
-        small = resized(cropped, scaled_size(cropped.shape[::-1], 1 / cell))
+        small = resize_image(cropped, scaled_size(cropped.shape[::-1], 1 / cell))
         return np.pad(small, (_MARGIN, _GRID))[:_GRID, :_GRID]
 
     directions = (lines.tangents @ (1, 1j)) ** 2

@@ -11,7 +11,7 @@ from ..base.types import XY, Array, Points
 from ..data.registration import Projection, Registration
 from ..data.verdict import Result, Verdict
 from ..geometry.pixels import corners, pixel_grid
-from ..geometry.resampling import sampled
+from ..geometry.resampling import interpolate_at
 from ..geometry.transform import Transform
 from ..project.eye import Eye
 from .anatomy import Anatomy, find_anatomy, is_among_trunks
@@ -242,7 +242,7 @@ def _apart(first: Transform, second: Transform, maps: EyeMaps) -> tuple[float, f
     """Return two results' mean distance on the photograph, in pixels and as a share of the scan."""
     grid = pixel_grid(maps.scan.size, (12, 12)).reshape(-1, 2)
     here, there = first(grid), second(grid)
-    seen = sampled(maps.photo.field, maps.photo.from_full(there), 0) > 0.5
+    seen = interpolate_at(maps.photo.field, maps.photo.from_full(there), 0) > 0.5
     pixels = float(np.linalg.norm(here - there, axis=1)[seen if seen.any() else ...].mean())
     return pixels, pixels / float(np.sqrt(12 * there.var(axis=0).mean()))
 

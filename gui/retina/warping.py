@@ -8,7 +8,7 @@ from PIL import Image
 
 from ...core.base.types import Array, Mask, Size
 from ...core.geometry.pixels import border, pixel_grid
-from ...core.geometry.resampling import resized
+from ...core.geometry.resampling import resize_image
 from ...core.geometry.transform import Transform
 
 _UNDEFINED = -1e6
@@ -41,7 +41,7 @@ class Lookup:
         low, span = outline.min(axis=0) - margin, np.ptp(outline, axis=0) + 2 * margin
         targets = low + (pixel_grid((1, 1), (nodes, nodes)) + 0.5) * span
         fractions = np.nan_to_num((transform.inverse()(targets) + 0.5) / size, nan=_UNDEFINED)
-        x, y = (resized(part, (side, side)) for part in np.moveaxis(fractions, -1, 0))
+        x, y = (resize_image(part, (side, side)) for part in np.moveaxis(fractions, -1, 0))
         inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
         left, top = low + 0.5
         return cls((left, top, *span), np.where(inside, x, 0), np.where(inside, y, 0), inside)

@@ -18,7 +18,7 @@ from ...base.progress import Progress, silent
 from ...base.types import Array, Mask, Size
 from ...data.placement import Piece
 from ...geometry.pixels import bounds, samples_for
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ...geometry.transform import Transform
 from ..pose import View, distance_range, pose_of
 from ..volume import Atlas
@@ -50,12 +50,12 @@ class Comparison:
         side = _SIDE * min(max(size) / np.ptp(bounds(mask, size), axis=0).max(), 2.5)
         width, height = samples_for(size, side)
         self.samples = max(width, _WINDOW), max(height, _WINDOW)
-        cover = resized(mask, self.samples)
+        cover = resize_image(mask, self.samples)
         self._mask = cover > 0.5
-        self._grey = resized(grey * mask, self.samples) / np.maximum(cover, 1e-6)
+        self._grey = resize_image(grey * mask, self.samples) / np.maximum(cover, 1e-6)
         self._scored = np.ones_like(self._mask)
         if ignored is not None:  # with every window that reaches into it
-            self._scored = ~maximum_filter(resized(ignored, self.samples) >= 0.5, _WINDOW)
+            self._scored = ~maximum_filter(resize_image(ignored, self.samples) >= 0.5, _WINDOW)
 
     def to(self, cut: Cut) -> Similarity:
         """Compare the section with a cut made at `samples`."""

@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from ...base.types import Array, Mask, Size
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 
 # These lengths are shares of the tissue's width, which is the root of its area.
 _THINNEST_PIECE = 0.03
@@ -120,7 +120,9 @@ def _zones(rough: Mask, size: Size) -> _Zones | None:
     enclosed = ndimage.distance_transform_edt(np.pad(near, 1))[1:-1, 1:-1] > reach + 2
     core = ndimage.binary_erosion(body, iterations=2)
     glass = near & (distance > 2) & ~rough
-    zones = _Zones(*(resized(zone, size) > 0.5 for zone in (body, core, enclosed, near, glass)))
+    zones = _Zones(
+        *(resize_image(zone, size) > 0.5 for zone in (body, core, enclosed, near, glass))
+    )
     return zones if zones.core.any() and zones.glass.any() else None
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ...base.types import Array, Size
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from .limits import MAX_CHANNELS, Unreadable
 
 Box = tuple[int, int, int, int]
@@ -121,7 +121,7 @@ def resampled(
         band = cleaned(level.read((x0, y0, x1, y1)))
         if not as_stored:
             within = (left - x0, upper - y0, min(right, x1) - x0, lower - y0)
-            planes = [resized(p, (size[0], count), within) for p in band.transpose(2, 0, 1)]
+            planes = [resize_image(p, (size[0], count), within) for p in band.transpose(2, 0, 1)]
             band = np.stack(planes, axis=-1)
         bands.append(band)
     return np.concatenate(bands, dtype=np.float32)

@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw
 
 from ...base.types import Array
 from ...geometry.pixels import resizing, scaled_size
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ...project.eye import Eye
 from ...retina.images.maps import eye_maps
 from ..retina.shown import ShownEye
@@ -21,7 +21,7 @@ def overlay(eye: Eye) -> Array:
     size = scaled_size(maps.picture.size, _SIDE / max(maps.picture.size))
     reduced = Image.fromarray(shown.photograph).resize(size, Image.Resampling.BILINEAR)
     picture = np.array(reduced, np.float32)
-    picture += (_GREEN - picture) * 0.55 * resized(shown.fundus_vessels, size)[..., None]
+    picture += (_GREEN - picture) * 0.55 * resize_image(shown.fundus_vessels, size)[..., None]
     image = Image.fromarray(picture.astype(np.uint8))
     if transform := eye.transform():
         pen, fit = ImageDraw.Draw(image), resizing(maps.picture.size, size)

@@ -9,7 +9,7 @@ from skimage.measure import label, regionprops
 
 from ...atlas.structures import Structure, StructureTree
 from ...base.types import Array, Size
-from ...geometry.pixels import rescaled
+from ...geometry.pixels import rescale_points
 from .panel import FONT_POINTS, Panel, printable, text_size
 
 _LONGEST_NAME = 28
@@ -84,7 +84,7 @@ def _patches(labels: Array, tree: StructureTree, size: Size) -> Iterator[Patch]:
         room = ndimage.uniform_filter1d(depth, 9, axis=1, mode="constant") * (depth > 0)
         row, column = np.add(np.unravel_index(room.argmax(), room.shape), region.bbox[:2]) - 1
         if structure := tree.at(index := int(labels[row, column])):
-            anchor = rescaled((column, row), labels.shape[::-1], size)
+            anchor = rescale_points((column, row), labels.shape[::-1], size)
             yield Patch(index, structure, int(region.area), anchor)
 
 

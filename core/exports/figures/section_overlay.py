@@ -7,7 +7,7 @@ from ...atlas.display.cut import cut_through
 from ...atlas.pose import direction, nearest_view
 from ...atlas.volume import NO_VOXEL_SIZE, Atlas
 from ...base.types import Array, Points, Size
-from ...geometry.pixels import rescaled, samples_for
+from ...geometry.pixels import rescale_points, samples_for
 from ...geometry.stages import Plane
 from ...project.section import Section
 
@@ -29,7 +29,7 @@ def overlay(section: Section, atlas: Atlas) -> Array:
         return np.asarray(image)
 
     def scaled(points: Points) -> Points:
-        return rescaled(points, size, image.size)
+        return rescale_points(points, size, image.size)
 
     segments = cut_through(atlas, transform, size, pieces=section.pieces).outlines
     image.paste(

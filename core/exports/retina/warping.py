@@ -10,8 +10,8 @@ from ...analysis.etdrs import was_scanned
 from ...base.errors import RegistraError
 from ...base.progress import Progress, silent
 from ...base.types import Array, Size
-from ...geometry.pixels import pixel_grid, rescaled
-from ...geometry.resampling import sampled
+from ...geometry.pixels import pixel_grid, rescale_points
+from ...geometry.resampling import interpolate_at
 from ...geometry.transform import Transform
 from ...io.oct import Scan
 from ...project.eye import Eye
@@ -59,14 +59,16 @@ class Footprint:
         for start in range(top, bottom, rows):
             progress((start - top) / (bottom - top), "Laying the scan on the photograph")
             band = slice(start, min(start + rows, bottom)), slice(left, right)
-            positions = inverse(rescaled(np.moveaxis(np.mgrid[band][::-1], 0, -1), samples, size))
+            positions = inverse(
+                rescale_points(np.moveaxis(np.mgrid[band][::-1], 0, -1), samples, size)
+            )
             covered[band] = was_scanned(scan, positions)
             found.append(positions[covered[band]])
         return cls(covered, np.concatenate(found), scan.size)
 
     def carried(self, en_face_map: Array, smooth: bool = True) -> Array:
         """Return a 2D map of the whole scan, of any resolution, as float32 with NaN beyond it."""
-        at = rescaled(self.positions, self.scan_size, en_face_map.shape[::-1])
+        at = rescale_points(self.positions, self.scan_size, en_face_map.shape[::-1])
         values = np.full(self.covered.shape, np.nan, np.float32)
         values[self.covered] = ndimage.map_coordinates(
             en_face_map.astype(np.float32), at.T[::-1], order=int(smooth), mode="nearest"
@@ -78,6 +80,6 @@ def photograph_on_scan(eye: Eye, scan_size: Size, photograph: Array, size: Size)
     """Return the colour at each A-scan, from uint8 RGB that covers a photograph of `size`."""
 
     mapped = transform_of(eye)(pixel_grid(scan_size))
-    at = rescaled(mapped, size, photograph.shape[1::-1])
-    channels = [sampled(photograph[..., channel], at, outside=0) for channel in range(3)]
+    at = rescale_points(mapped, size, photograph.shape[1::-1])
+    channels = [interpolate_at(photograph[..., channel], at, outside=0) for channel in range(3)]
     return np.asarray(np.dstack(channels) + 0.5, np.uint8)

@@ -11,8 +11,8 @@ from ...base.atomic import write_atomically
 from ...base.caches import scratch_array
 from ...base.progress import Progress, portion, silent
 from ...base.types import Array
-from ...geometry.pixels import rescaled
-from ...geometry.resampling import sampled
+from ...geometry.pixels import rescale_points
+from ...geometry.resampling import interpolate_at
 from ...geometry.stages import Plane
 from ...io.images import Picture, open_image
 from ...io.tables.csv_writing import write_csv
@@ -76,10 +76,10 @@ def _drawn(
         shown[shown] = points_in_poly(pixels[shown], other.outline) == (index == piece)
     side = max(round(max(size) * min(1.5 * fineness / pixels_a_voxel(section, atlas), 1)), 2)
     image = picture.values(side) if own_units else picture.read(side)
-    at = rescaled(pixels[shown], size, image.shape[1::-1])
+    at = rescale_points(pixels[shown], size, image.shape[1::-1])
     values = np.full((len(pixels), image.shape[2]), np.nan, np.float32)
     for channel in range(image.shape[2]):
-        values[shown, channel] = sampled(image[..., channel], at)
+        values[shown, channel] = interpolate_at(image[..., channel], at)
     return grid, points_um, values.reshape(*shape, -1)
 
 

@@ -13,7 +13,7 @@ from ...base.errors import FitError
 from ...base.types import Array, Points
 from ...data.registration import Method
 from ...geometry.pixels import pixel_grid, resizing
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ...geometry.stages import Affine, PiecewiseAffine
 from ...geometry.transform import AnyStage, Transform
 from ..images.working_images import View
@@ -36,7 +36,9 @@ def paper_window(scan: View, photo: View) -> Array:
     side = int(max(np.ptp(rows), np.ptp(columns))) + 1
     top, left = (int(ends[0] + ends[-1] + 1 - side) // 2 for ends in (rows, columns))
     square = np.pad(photo.probability, side)[top + side :, left + side :][:side, :side]
-    x, y, width = roi_search(resized(scan.probability, (SIDE, SIDE)), resized(square, (SIDE, SIDE)))
+    x, y, width = roi_search(
+        resize_image(scan.probability, (SIDE, SIDE)), resize_image(square, (SIDE, SIDE))
+    )
     to_window, to_square = resizing(scan.size, (width, width)), resizing((SIDE, SIDE), (side, side))
     return np.asarray(_shift(left, top) @ to_square.array() @ _shift(x, y) @ to_window.array())
 

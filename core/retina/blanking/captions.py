@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from ...base.types import Array
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ..images.field import field_mask
 
 SIDE = 160
@@ -85,7 +85,7 @@ class Captioner:
         rng = self._rng
 
         def blobs(cells: float) -> Array:
-            return resized(rng.standard_normal((int(cells), int(cells))), (SIDE, SIDE))
+            return resize_image(rng.standard_normal((int(cells), int(cells))), (SIDE, SIDE))
 
         fineness = self._between(14, 90)
         level = blobs(fineness) + 0.6 * blobs(fineness / 2.3) + blobs(self._between(4, 14))

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ...base.types import Array, Mask, Points, Size
 from ...geometry.pixels import scaled_size
-from ...geometry.resampling import resized, values_at
+from ...geometry.resampling import resize_image, values_at
 from ..images.field import field_diameter, field_mask, within_bars
 from .network import CELL, retina_and_text
 
@@ -51,7 +51,7 @@ def blanked(pixels: Array, kept: Mask) -> Array:
     """Return a picture that is zero outside a mask, which may have another resolution."""
     if kept.shape != pixels.shape[:2]:
         # A pixel that holds any part of a letter goes too.
-        kept = resized(kept, pixels.shape[1::-1]) > 0.99
+        kept = resize_image(kept, pixels.shape[1::-1]) > 0.99
     return np.asarray(pixels * (kept if pixels.ndim == 2 else kept[..., None]))
 
 
@@ -77,10 +77,10 @@ def _field(image: Image.Image) -> Mask:
         right, bottom = min(right + margin, image.width), min(bottom + margin, image.height)
         field[top:bottom, left:right] = _retina(image.crop((left, top, right, bottom)))
     if (round_field := _round_field(image)) is not None:
-        found = resized(field, round_field.shape[::-1])[round_field].mean()
+        found = resize_image(field, round_field.shape[::-1])[round_field].mean()
         # Through a cataract, or overexposed, a retina has no grain. The camera's circle remains.
         if found < _MOST_OF_A_CIRCLE:
-            field |= resized(round_field, image.size) > 0.5
+            field |= resize_image(round_field, image.size) > 0.5
     return field
 
 
@@ -109,7 +109,7 @@ def _retina(image: Image.Image) -> Mask:
     plain = (holes > 0) & ~np.isin(holes, holes[text > _PROBABLE])
     retina[ndimage.binary_dilation(plain)] = 1
     box = 0, 0, small.width / CELL, small.height / CELL
-    return resized(retina, image.size, box) > 0.5
+    return resize_image(retina, image.size, box) > 0.5
 
 
 def _without_text(image: Image.Image, field: Mask) -> Mask:

@@ -6,7 +6,7 @@ from scipy import ndimage
 from ...base.types import XY, Array, Mask, Size
 from ...data.registration import Projection
 from ...geometry.pixels import scaled_size
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ...io.oct import Scan
 from ..vessels.network import UNet
 from ..vessels.segmentation import clarity, dark_vessels, polarity, working_zoom
@@ -97,7 +97,7 @@ class EnFaces:
         size = self._size(aspect or self.aspects[0])
         if (projection, size) not in self._views:
             image = self._levelled(projection)
-            small, field = resized(image, size), resized(self._field, size) > 0.9
+            small, field = resize_image(image, size), resize_image(self._field, size) > 0.9
             sign = self._signs.get(projection) or polarity(small, field, self._network)
             self._views[projection, size] = View.of_en_face(
                 sign * image, self._field, self._positions, size, self._network
@@ -117,5 +117,8 @@ class EnFaces:
 
     def _clarity(self, projection: Projection, sign: int) -> float:
         size = scaled_size(self._size(self.aspects[0]), _GLANCE)
-        image, field = resized(self._levelled(projection), size), resized(self._field, size) > 0.9
+        image, field = (
+            resize_image(self._levelled(projection), size),
+            resize_image(self._field, size) > 0.9,
+        )
         return clarity(dark_vessels(sign * image, field, self._network))

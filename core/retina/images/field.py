@@ -6,7 +6,7 @@ from skimage.morphology import convex_hull_image
 
 from ...base.types import Array, Mask, Size
 from ...geometry.pixels import scaled_size
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 
 _SIDE = 256
 _BAR_SAMPLES = 160
@@ -36,7 +36,7 @@ def field_mask(pixels: Array, size: Size | None = None) -> Mask:
         return _field_within_border(pixels, size)
     field = np.zeros(pixels.shape[:2], bool)
     field[inner] = _field_within_border(pixels[inner])
-    return resized(field, size or own_size) > 0.75
+    return resize_image(field, size or own_size) > 0.75
 
 
 def within_bars(pixels: Array) -> tuple[slice, slice]:
@@ -84,9 +84,9 @@ def _field_within_border(pixels: Array, size: Size | None = None) -> Mask:
     small_size = scaled_size(own_size, min(1, _SIDE / max(own_size)))
     step = max(1, max(own_size) // (2 * _SIDE))
     channels = np.atleast_3d(pixels[::step, ::step])[..., :3]
-    small = np.stack([resized(c, small_size) for c in np.moveaxis(channels, 2, 0)], axis=2)
+    small = np.stack([resize_image(c, small_size) for c in np.moveaxis(channels, 2, 0)], axis=2)
     field = _small_field(small)
-    return resized(field, size or own_size) > 0.75
+    return resize_image(field, size or own_size) > 0.75
 
 
 def _small_field(small: Array) -> Mask:

@@ -11,7 +11,7 @@ from skimage.measure import points_in_poly
 from ...base.types import XY, Array, Mask, Points, Size
 from ...data.strokes import Stroke, painted
 from ...geometry.pixels import pixel_grid, resizing, scaled_size
-from ...geometry.resampling import resized, sampled
+from ...geometry.resampling import interpolate_at, resize_image
 from ...geometry.stages import Affine, RowShift
 from ...io.images import Picture
 from ..vessels.centrelines import Centrelines, VesselIndex
@@ -51,8 +51,8 @@ class View:
         pixels = picture.read(max_side=_READ_SIDE)
         field = field_mask(pixels)
         size = scaled_size(field.shape[::-1], working_zoom(field, network))
-        field = resized(field, size) > 0.9
-        image = resized(vessel_channel(pixels), size)
+        field = resize_image(field, size) > 0.9
+        image = resize_image(vessel_channel(pixels), size)
         # In colour, vessels are nearly always dark, and a clear map is proof enough.
         probability = dark_vessels(image, field, network) if picture.is_colour else 0 * image
         if clarity(probability) < _HAZY * field.mean():
@@ -60,8 +60,10 @@ class View:
             probability = dark_vessels(image, field, network)
         if clarity(probability) < _HAZY * field.mean():
             small = scaled_size(size, 0.7)
-            coarse = dark_vessels(resized(image, small), resized(field, small) > 0.9, network)
-            probability = np.maximum(probability, resized(coarse, size))
+            coarse = dark_vessels(
+                resize_image(image, small), resize_image(field, small) > 0.9, network
+            )
+            probability = np.maximum(probability, resize_image(coarse, size))
         return cls(image, field, probability, picture.size, resizing(picture.size, size))
 
     @classmethod
@@ -78,10 +80,10 @@ class View:
         row = np.interp(y, positions[present], np.arange(len(present)))
         before, after = present[np.floor(row).astype(int)], present[np.ceil(row).astype(int)]
         share = (row % 1)[:, None]
-        image = resized((1 - share) * en_face[before] + share * en_face[after], size)
+        image = resize_image((1 - share) * en_face[before] + share * en_face[after], size)
         to_nearest = np.minimum(abs(y - positions[before]), abs(y - positions[after]))
         bridged = to_nearest <= max(1, _LONGEST_GAP / 2 * positions.max())
-        inside = resized(field[before] & field[after] & bridged[:, None], size) > 0.9
+        inside = resize_image(field[before] & field[after] & bridged[:, None], size) > 0.9
         probability = dark_vessels(image, inside, network)
         return cls(image, inside, probability, en_face.shape[::-1], scaling, positions)
 
@@ -137,7 +139,7 @@ class View:
     def on_full(self, layer: Array) -> Array:
         """Return a layer of the view stretched evenly over the full-size image, gaps closed."""
         grid = pixel_grid(self.full_size, self.size)
-        return sampled(layer, self.from_full(grid.reshape(-1, 2)).reshape(grid.shape))
+        return interpolate_at(layer, self.from_full(grid.reshape(-1, 2)).reshape(grid.shape))
 
     def with_strokes(self, strokes: Sequence[Stroke]) -> Self:
         """Return the view with vessels painted in or erased."""
@@ -146,7 +148,7 @@ class View:
         grid = pixel_grid(self.size)
         even = resizing(self.full_size, self.size).forward(self.to_full(grid.reshape(-1, 2)))
         added, kept = (
-            sampled(painted(blank, strokes, self.full_size), even.reshape(grid.shape))
+            interpolate_at(painted(blank, strokes, self.full_size), even.reshape(grid.shape))
             for blank in (np.zeros_like(self.field), np.ones_like(self.field))
         )
         return replace(self, probability=np.clip(self.probability, added, kept))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...base.types import Array, Points
-from ...geometry.resampling import sampled
+from ...geometry.resampling import interpolate_at
 from ..images.working_images import View
 
 MOST_ROWS = 32
@@ -34,7 +34,7 @@ def shadow_evidence(rows: Array, points: Points, photo: View, used: Array | None
         return 0
     shadows = shadows[used] - shadows[used].mean()
     vessels = ndimage.gaussian_filter(photo.probability, 1.5)
-    crossed = sampled(vessels, points[used] + np.vstack([(0, 0), _RIVALS])[:, None], 0)
+    crossed = interpolate_at(vessels, points[used] + np.vstack([(0, 0), _RIVALS])[:, None], 0)
     crossed -= crossed.mean(axis=1, keepdims=True)
     here, *nearby = crossed @ shadows / (np.linalg.norm(crossed, axis=1) + 1e-3)
     return float((here - np.mean(nearby)) / (np.std(nearby) + 1e-9)) if here > max(nearby) else 0

@@ -16,7 +16,7 @@ from ...base.types import Array, Points
 from ...data.verdict import Result, Verdict
 from ...geometry.fuzzy import FuzzyWarp, Rules
 from ...geometry.pixels import pixel_grid, rotation, scaled_size
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ...geometry.stages import Affine
 from ...geometry.transform import Transform
 from ..images.field import field_diameter
@@ -42,7 +42,7 @@ def fit_sparse(
     It is judged on alternate B-scans, each set placed by a warp fitted to the other.
     """
     rows = sum(image / (shadows_of(image).std() + 1e-9) for image in en_faces)
-    rows = resized(np.asarray(rows), (_SAMPLES, scan.full_size[1]))
+    rows = resize_image(np.asarray(rows), (_SAMPLES, scan.full_size[1]))
     shadows = shadows_of(rows)
     shadows = np.tanh(shadows / (4 * shadows.std() + 1e-9))
     if not shadows.any():
@@ -109,7 +109,7 @@ def _searched(
                 template[:] = np.bincount(y * side + x, shadows, side**2).reshape(side, side)
             spectra = fft.rfft2(templates).conj()
         margin = (side - max(size)) // 2
-        scene = np.pad(resized(photo.probability, size), (margin, side))[:side, :side]
+        scene = np.pad(resize_image(photo.probability, size), (margin, side))[:side, :side]
         scene = ndimage.gaussian_filter(scene, 0.7) - ndimage.gaussian_filter(scene, 3)
         energy = ndimage.uniform_filter(scene**2, _CELLS)
         match = fft.irfft2(spectra * fft.rfft2(scene)) / np.sqrt(energy + 0.2 * energy.max() + 1e-9)

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ...base.types import XY, Array, Points, Size
 from ...geometry.pixels import pixel_grid
-from ...geometry.resampling import sampled
+from ...geometry.resampling import interpolate_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def simulated_volume(
     """
     width, rows = warp.size
     grid = pixel_grid(warp.size)
-    shadows = sampled(ndimage.gaussian_filter(vessels, 1), warp(grid), 0)
+    shadows = interpolate_at(ndimage.gaussian_filter(vessels, 1), warp(grid), 0)
     x, y = np.moveaxis((grid + 0.5) / warp.size - 0.5, 2, 0).astype(np.float32)
     rpe = 0.62 - 0.25 * (x**2 + y**2) + rng.uniform(-0.08, 0.08) * x
     rpe += np.cumsum(rng.normal(0, 0.002, (rows, 1)), axis=0, dtype=np.float32)

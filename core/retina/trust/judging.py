@@ -15,7 +15,7 @@ from ...base.progress import Progress, silent
 from ...base.types import Array, Mask, Points
 from ...data.verdict import Judgement, Verdict
 from ...geometry.pixels import corners, pixel_grid
-from ...geometry.resampling import sampled
+from ...geometry.resampling import interpolate_at
 from ...geometry.transform import Transform
 from ...project.eye import Eye
 from ..images.maps import EyeMaps, eye_maps
@@ -229,8 +229,8 @@ def _is_sure(maps: EyeMaps, now: _Overlay, transform: Transform) -> bool:
     if dissent_of(places / scan.size, now.gained, now.possible, now.by_chance) > _MOST_DISSENT:
         return False
     grid = pixel_grid(scan.size, (16, 16)).reshape(-1, 2)
-    seen = sampled(photo.field, photo.from_full(transform(scan.to_full(grid))), 0) > 0.5
-    scanned = sampled(scan.field, grid) > 0.5
+    seen = interpolate_at(photo.field, photo.from_full(transform(scan.to_full(grid))), 0) > 0.5
+    scanned = interpolate_at(scan.field, grid) > 0.5
     seen &= scanned
     if seen.sum() <= LEAST_OVERLAP * scanned.sum():
         return False

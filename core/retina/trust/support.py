@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...base.types import Array, Points
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ...geometry.transform import Transform
 from ...project.eye import Eye
 
@@ -42,7 +42,7 @@ def support_map(eye: Eye, maps: "EyeMaps") -> Array:
     edges = [np.linspace(-0.5, side - 0.5, side // _SUPPORT_CELL + 1) for side in scan.size]
     density = np.histogramdd(lines.points, edges, weights=lines.weights * gained)[0].T
     density = np.maximum(ndimage.gaussian_filter(density, _SUPPORT_REACH), 0)
-    return scan.on_full(resized(-np.expm1(-density / 0.12), scan.size))
+    return scan.on_full(resize_image(-np.expm1(-density / 0.12), scan.size))
 
 
 def clusters(eye: Eye, maps: "EyeMaps") -> Array:

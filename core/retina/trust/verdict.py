@@ -9,7 +9,7 @@ from scipy import ndimage
 from ...base.types import Array
 from ...data.verdict import Verdict
 from ...geometry.pixels import pixel_grid
-from ...geometry.resampling import sampled
+from ...geometry.resampling import interpolate_at
 from ..nonrigid.solver import Fit
 from ..search.shadows import MOST_ROWS, shadow_evidence
 
@@ -73,7 +73,9 @@ class Evidence:
 
         grid = pixel_grid(fit.scan.size, (16, 16)).reshape(-1, 2)
         placed = grid @ fit.placement[:2, :2].T + fit.placement[:2, 2]
-        shared = (sampled(fit.photo.field, placed, 0) > 0.5) & (sampled(fit.scan.field, grid) > 0.5)
+        shared = (interpolate_at(fit.photo.field, placed, 0) > 0.5) & (
+            interpolate_at(fit.scan.field, grid) > 0.5
+        )
         errors: Array = fit.uncertainty(grid[shared] if shared.any() else grid) / fit.grain
         bends = fit.model.basis(grid[shared] if shared.sum() > 3 else grid)
         moves = bends @ fit.solution
@@ -88,7 +90,9 @@ class Evidence:
             dissent=dissent,
             uncertainty=float(np.percentile(errors, 90)),
             distortion=float(np.sqrt(bends.var(axis=0).sum() / np.prod(fit.scan.size))),
-            overlap=float(shared.sum() / max((sampled(fit.scan.field, grid) > 0.5).sum(), 1)),
+            overlap=float(
+                shared.sum() / max((interpolate_at(fit.scan.field, grid) > 0.5).sum(), 1)
+            ),
             error=float(matched @ matches.distances / (matched.sum() + 1e-9)),
         )
 
@@ -166,4 +170,6 @@ def _faint_shadows(fit: Fit) -> float:
     traced[rows.clip(0, len(traced) - 1), columns.clip(0, traced.shape[1] - 1)] = True
     unused = scan.field & ~ndimage.maximum_filter(traced, 11)
     points = fit.photo.scaling.forward(fit.transform()(grid))
-    return shadow_evidence(sampled(scan.image, at), points, fit.photo, sampled(unused, at) > 0.9)
+    return shadow_evidence(
+        interpolate_at(scan.image, at), points, fit.photo, interpolate_at(unused, at) > 0.9
+    )

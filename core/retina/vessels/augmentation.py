@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ...base.types import Array, Mask
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ..images.field import field_diameter, field_mask, vessel_channel
 from ..synthetic.simulation import clouds
 
@@ -138,4 +138,4 @@ def _as_scanned(image: Array, speckle: float, rng: Generator) -> Array:
     rows = image[((np.arange(count) + 0.5) * height / count).astype(int)]
     rows = rows * (1 + _log_uniform(0.02, 0.5, rng) * speckle * rng.standard_normal((count, 1)))
     rows = rows * (1 + _log_uniform(0.1, 1, rng) * speckle * rng.standard_normal(rows.shape))
-    return resized(rows, (width, height))
+    return resize_image(rows, (width, height))

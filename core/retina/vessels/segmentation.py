@@ -12,7 +12,7 @@ from ...base.app_folders import RESOURCES
 from ...base.compute import best_device, has_bfloat16, one_thread
 from ...base.types import Array, Mask
 from ...geometry.pixels import scaled_size
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from ..blanking.mask import retina_mask
 from ..images.field import field_diameter, field_mask, vessel_channel
 from .network import UNet, flattened, load_network
@@ -79,7 +79,7 @@ def clarity(probability: Array) -> float:
 def polarity(image: Array, field: Mask, network: UNet) -> int:
     """Return 1 if an image at working scale has dark vessels, and -1 if it has bright ones."""
     size = scaled_size(image.shape[::-1], min(1, max(0.6, _POLARITY_SIDE / max(image.shape))))
-    small, inside = resized(image, size), resized(field, size) > 0.9
+    small, inside = resize_image(image, size), resize_image(field, size) > 0.9
     # The middle of the field is enough to tell, and is much quicker.
     rows, columns = np.nonzero(inside) if inside.any() else ([0], [0])
     top, left = (max(int(np.mean(at)) - _POLARITY_SIDE * 5 // 8, 0) for at in (rows, columns))
@@ -112,14 +112,16 @@ def vessel_probability(pixels: Array, weights: Path | None = None) -> Array:
     grey, field = vessel_channel(pixels), field_mask(pixels)
     size = grey.shape[1], grey.shape[0]
     working = scaled_size(size, working_zoom(field, network))
-    sign = polarity(resized(grey, working), resized(field, working) > 0.9, network)
+    sign = polarity(resize_image(grey, working), resize_image(field, working) > 0.9, network)
     total = np.zeros(grey.shape, np.float32)
     least, most = (working_zoom(field, network, ratio) for ratio in (1, 1.65))
     zooms = np.geomspace(least, max(most, 1.35 * least), 3)
     for zoom, axes in zip(zooms, ((), (0,), (1,)), strict=True):
         scaled = scaled_size(size, zoom)
-        image, inside = (np.flip(resized(layer, scaled), axes) for layer in (sign * grey, field))
-        total += resized(np.flip(dark_vessels(image, inside > 0.9, network), axes), size) / 3
+        image, inside = (
+            np.flip(resize_image(layer, scaled), axes) for layer in (sign * grey, field)
+        )
+        total += resize_image(np.flip(dark_vessels(image, inside > 0.9, network), axes), size) / 3
     return total
 
 

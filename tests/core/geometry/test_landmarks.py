@@ -4,8 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registra.core.base.errors import FitError
-from registra.core.geometry.landmarks import Landmark, fitted, refined
-from registra.core.geometry.stages import Affine, Plane
+from registra.core.geometry.landmarks import (
+    Landmark,
+    bend_through,
+    fit_to_landmarks,
+    radii_in_force,
+)
+from registra.core.geometry.stages import Affine, LandmarkWarp, Plane
 from registra.core.geometry.transform import Transform, flat_section
 
 SIZE = (512, 128)
@@ -27,14 +32,14 @@ def test_the_result_passes_through_its_landmarks(base, seed, count):
     sources = rng.uniform((0, 0), SIZE, (count, 2))
     targets = base(sources + rng.normal(0, 2, sources.shape))
     np.testing.assert_allclose(
-        refined(base, pairs(sources, targets), SIZE)(sources), targets, atol=0.1
+        bend_through(base, pairs(sources, targets), SIZE)(sources), targets, atol=0.1
     )
 
 
 def test_a_landmark_acts_locally_and_not_at_all_when_off():
     (landmark,) = pairs(PLACES[:1], SCAN(PLACES[:1]) + 6)
-    np.testing.assert_array_equal(refined(SCAN, [landmark], SIZE)(PLACES[1]), SCAN(PLACES[1]))
-    assert refined(SCAN, [landmark.replace(active=False)], SIZE) == SCAN
+    np.testing.assert_array_equal(bend_through(SCAN, [landmark], SIZE)(PLACES[1]), SCAN(PLACES[1]))
+    assert bend_through(SCAN, [landmark.replace(active=False)], SIZE) == SCAN
 
 
 @pytest.mark.parametrize(
@@ -46,7 +51,7 @@ def test_landmarks_alone_give_a_shift_a_similarity_or_an_affine_map(count, linea
         return points @ np.transpose(linear) + (12, -7)
 
     for base, truth in ((SCAN, move(SCAN(PLACES))), (SECTION, SECTION(move(PLACES)))):
-        result = fitted(base, pairs(PLACES[:count], truth[:count]), SIZE)
+        result = fit_to_landmarks(base, pairs(PLACES[:count], truth[:count]), SIZE)
         np.testing.assert_allclose(result(PLACES), truth, atol=1e-6)
 
 
@@ -56,4 +61,44 @@ def test_landmarks_alone_give_a_shift_a_similarity_or_an_affine_map(count, linea
 )
 def test_degenerate_landmarks_get_a_message(sources, message):
     with pytest.raises(FitError, match=message):
-        fitted(SCAN, pairs(sources, PLACES[: len(sources)]), SIZE)
+        fit_to_landmarks(SCAN, pairs(sources, PLACES[: len(sources)]), SIZE)
+
+
+def moved_um(landmarks, pixels):
+    return np.linalg.norm(bend_through(SECTION, landmarks, SIZE)(pixels) - SECTION(pixels), axis=-1)
+
+
+def test_a_short_drag_on_a_section_leaves_tissue_a_millimetre_away_alone():
+    (drag,) = pairs([(200, 60)], SECTION([(200 + 170 / 9.06, 60)]))
+    millimetre_away = (200 - 1000 / 9.06, 60)
+    assert moved_um([drag], drag.source) == pytest.approx(170, abs=1)
+    assert moved_um([drag], millimetre_away) == 0
+    assert moved_um([drag.replace(radius=3000)], millimetre_away) > 50
+
+
+def test_each_landmark_keeps_the_radius_that_it_was_given():
+    sources = np.array([(100.0, 60), (400, 60)])
+    left, right = pairs(sources, SECTION(sources + 3))
+    landmarks = [left.replace(radius=300), right.replace(radius=900)]
+    np.testing.assert_allclose(radii_in_force(bend_through(SECTION, landmarks, SIZE)), [300, 900])
+    aside = moved_um(landmarks, np.add(sources, (0, 320 / SECTION.plane.pixel_um())))
+    assert aside[0] == 0 < aside[1]
+
+
+def test_many_landmarks_map_as_the_sum_of_their_bumps():
+    rng = np.random.default_rng(0)
+    sources, points = rng.uniform((0, 0), SIZE, (2, 300, 2))
+    points[0] = np.nan
+    warp = LandmarkWarp.through(sources, sources + np.sin(sources / 40), rng.uniform(20, 30, 300))
+    bumps = [
+        LandmarkWarp(centres=[centre], weights=[weight], reach=reach).forward(points) - points
+        for centre, weight, reach in zip(warp.centres, warp.weights, warp.reach, strict=True)
+    ]
+    np.testing.assert_allclose(warp.forward(points), points + sum(bumps))
+
+
+def test_two_landmarks_may_share_a_point_only_if_they_agree():
+    one, other = pairs(PLACES[[0, 0]], SECTION(PLACES[0] + [(2, 0), (0, 2)]))
+    np.testing.assert_allclose(bend_through(SECTION, [one, one], SIZE)(one.source), one.target)
+    with pytest.raises(FitError, match="end apart"):
+        bend_through(SECTION, [one, other], SIZE)

@@ -5,7 +5,7 @@ from skimage import data
 
 from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.geometry.resampling import sampled
+from registra.core.geometry.resampling import interpolate_at
 from registra.core.project.eye import Eye
 from registra.core.retina.registration import register_eye
 from registra.core.retina.synthetic.example import write_example
@@ -30,7 +30,7 @@ def en_face_eye(retina_example, retina_green, tmp_path):
 
     def make(warp, change=lambda pixels: pixels):
         noise = np.random.default_rng(0).normal(0, 2, warp.size[::-1])
-        pixels = change(sampled(retina_green, warp(pixel_grid(warp.size))) + noise)
+        pixels = change(interpolate_at(retina_green, warp(pixel_grid(warp.size))) + noise)
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path := tmp_path / "scan.png")
         return retina_example.replace(source=Source(path=path), size=warp.size, automatic=None)
 

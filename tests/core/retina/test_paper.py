@@ -4,7 +4,7 @@ from scipy import ndimage
 from skimage.transform import resize
 
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.geometry.resampling import resized
+from registra.core.geometry.resampling import resize_image
 from registra.core.retina.baselines import paper
 from registra.core.retina.baselines.methods import fit_baseline, paper_window, tps_rpm
 from registra.core.retina.images.maps import eye_maps
@@ -29,7 +29,7 @@ def test_the_roi_search_agrees_with_the_plain_loop_where_nothing_matches(monkeyp
 
     def correlation(window):
         left, top, side = window
-        patch = resized(fundus[top : top + side, left : left + side], (256, 256))
+        patch = resize_image(fundus[top : top + side, left : left + side], (256, 256))
         return np.corrcoef(patch.ravel(), en_face.ravel())[0, 1]
 
     centres, sides = paper.CENTRES, paper.WINDOW_SIDES

@@ -10,7 +10,7 @@ from registra.core.data.source import Source
 from registra.core.data.strokes import Stroke
 from registra.core.exports.figures.eye_overlay import overlay
 from registra.core.geometry.pixels import corners, pixel_grid
-from registra.core.geometry.resampling import sampled
+from registra.core.geometry.resampling import interpolate_at
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan, open_scan
 from registra.core.project.eye import Eye
@@ -157,7 +157,7 @@ def test_strokes_paint_and_erase_vessels_in_both_maps(retina_example):
 
 def test_a_sparse_scan_is_placed_by_its_shadows(retina_example, retina_green):
     warp = known((512, 19), (640, 700), (700, -700), 4, jump=0)
-    rows = sampled(retina_green, warp(pixel_grid(warp.size)))
+    rows = interpolate_at(retina_green, warp(pixel_grid(warp.size)))
     maps = eye_maps(retina_example)
     scan = View.of_en_face(rows, rows > 0, np.arange(19.0), (384, 384), maps.network)
     found = fit_sparse([rows], scan, maps.photo, [1], silent)
@@ -183,12 +183,14 @@ def test_a_radial_scan_is_placed_through_its_localizer(
     retina_example, retina_green, monkeypatch, misplaced, status
 ):
     to_photo = known((480, 480), (640, 700), (900, 900), -6, bend=0.002, jump=0)
-    localizer = sampled(retina_green, to_photo(pixel_grid((480, 480))))
+    localizer = interpolate_at(retina_green, to_photo(pixel_grid((480, 480))))
     rays = np.linspace(-200, 200, 400) * np.exp(1j * np.pi * np.arange(6) / 6)[:, None]
     tracks = np.stack([rays.real + 250, rays.imag + 230], axis=-1)
     profile = np.interp(np.arange(60), (15, 17, 38, 41, 44), (0, 0.6, 0.6, 1.6, 0))
     scan = Scan(
-        volume=(sampled(localizer, tracks)[:, None] * profile[:, None]).clip(0, 255).astype("u1"),
+        volume=(interpolate_at(localizer, tracks)[:, None] * profile[:, None])
+        .clip(0, 255)
+        .astype("u1"),
         pattern="radial",
         localizer=Picture.of_array(localizer, pixel_um=17),
         on_localizer=tracks + misplaced,
@@ -236,7 +238,7 @@ def test_the_displays_follow_the_result(retina_example):
     picture = overlay(retina_example)
     yellow = np.argwhere((picture == (255, 230, 0)).all(axis=2))[:, ::-1] * 1411 / len(picture)
     on_map = yellow * len(maps.fundus_vessels) / 1411
-    assert (sampled(maps.fundus_vessels, on_map) > 0.2).mean() > 0.75
+    assert (interpolate_at(maps.fundus_vessels, on_map) > 0.2).mean() > 0.75
 
 
 def test_cancelling_stops_the_search(retina_example):

@@ -4,7 +4,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from registra.core.base.errors import InputError
-from registra.core.geometry.resampling import resized
+from registra.core.geometry.resampling import resize_image
 from registra.core.io.images import open_image
 from registra.core.retina.images.field import field_mask
 from registra.core.retina.images.projection import epithelium_depth, project
@@ -19,7 +19,7 @@ def dice(first, second):
 
 
 def test_either_polarity_gives_the_same_mask_at_the_inputs_size(retina_green):
-    image = resized(retina_green[200:800, 150:950], (400, 300)) / 255
+    image = resize_image(retina_green[200:800, 150:950], (400, 300)) / 255
     mask = vessel_mask(image[..., None])
     assert mask.shape == (300, 400)
     assert 0.04 < mask.mean() < 0.2
