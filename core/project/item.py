@@ -115,12 +115,7 @@ class Item(Frozen):
         fields |= {"ticks", "pixel_um", "channel", "tissue_strokes", "damage_strokes"}
         base = self.base.model_dump_json() if self.base else ""
         verdict = self.automatic.verdict.model_dump_json() if self.automatic else ""
-        no_radii = {"landmarks": {"__all__": {"radius"}}}
-        text = base + verdict + self.model_dump_json(include=fields, exclude=no_radii)
-        # The radius that format version 1 implied adds nothing, so its judgements stay current.
-        implied = "wide" if self.kind == "section" else "auto"
-        radii = [pair.radius for pair in self.landmarks]
-        text += str(radii) if set(radii) - {implied} else ""
+        text = base + verdict + self.model_dump_json(include=fields)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @property
