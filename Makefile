@@ -15,6 +15,7 @@ test: environment
 lint: environment
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 
 # The checkout is the package, so mypy needs to see it under the package's name.
 types: environment

@@ -3,6 +3,22 @@
 Each function mirrors the command of its name. What is wrong with a call raises `RegistraError`;
 what is wrong with one file of many gives that item the status `failed`. No function replaces one
 of its inputs, nor, without `replace_files`, a file that Registra did not write.
+
+These keywords mean the same wherever they occur.
+
+overwrite : bool
+    Start the named items afresh, discarding manual work. Annotations and saved points stay.
+replace_files : bool
+    Also replace files that Registra did not write, or that were edited since.
+workers : Workers
+    How many items to work on at once, or a Dask scheduler to run them on.
+progress : callable
+    Takes the fraction done and the current step. Raising `Cancelled` from it stops the call, and
+    what was finished is kept.
+
+The examples use the synthetic files that `demo("demo")` writes:
+
+>>> files = Path("demo/synthetic-examples")
 """
 
 import datetime
@@ -107,7 +123,50 @@ def place(
     workers: Workers = _THIS_MACHINE,
     progress: Progress = silent,
 ) -> Outcome:
-    """Place images, and folders of them, in an atlas. Channels and scenes count from 1."""
+    """Place 2D sections in a 3D atlas, and save them in the project of an output folder.
+
+    Parameters
+    ----------
+    images
+        Image files, or folders of them.
+    atlas
+        An installed atlas's name, a BrainGlobe folder, a volume file, or what `open_atlas` returns.
+    out
+        The output folder. Calling again resumes, or adds to its project.
+    specimen, group
+        The animal or block that the images are from, and its experimental group.
+    plane
+        The planes to search. None is coronal in a brain atlas with known axes, and else any.
+    series
+        Whether to fit the specimen's sections together, in the order of their names' numbers.
+    structures, absent
+        Ids, acronyms or names of structures that the sections do, and do not, show.
+    pixel_um
+        The images' pixel size in µm, in place of their own.
+    channel, scenes
+        The one channel to place by, and the scenes to take from each file. Both count from 1.
+    split_slides
+        Whether to look for several sections on each image.
+    group_channels
+        Whether to join files whose names differ only in a channel.
+
+    Returns
+    -------
+    Outcome
+        Each item's `map` takes (n, 2) pixels, as x and y, to (n, 3) µm along the atlas's axes.
+
+    References
+    ----------
+    .. [1] B. Almogadwy, N. K. Taylor and A. Burger, "Multimodal machine learning for 2D to 3D
+       mapping in biomedical atlases", Journal of Image and Graphics 10(2):64-69, 2022.
+
+    Examples
+    --------
+    >>> outcome = place(files / "synthetic_section.png", files / "synthetic_embryo", "demo")
+    >>> (section,) = outcome.items
+    >>> section.verdict().status, section.map([[450, 380]]).shape
+    ('ok', (1, 3))
+    """
     folder = OutputFolder(out, replace_files=replace_files)
     sources = section_sources(_listed(images), scenes, split_slides, group_channels, progress)
     atlas = _opened(atlas, progress)
@@ -143,7 +202,48 @@ def register(
     replace_files: bool = False,
     progress: Progress = silent,
 ) -> Outcome:
-    """Register an OCT scan to a photograph, or with None to the one in the scan's own file."""
+    """Register an OCT scan to a fundus photograph, and save it in an output folder's project.
+
+    Parameters
+    ----------
+    oct
+        A vendor's file, a folder of B-scans, a (B-scan, depth, A-scan) TIFF or an en face image.
+    fundus
+        The photograph, or None for the picture in the scan's own file.
+    out
+        The output folder. Calling again resumes, or adds to its project.
+    scan_mm, depth_um
+        The scan's length along a B-scan and across them, in mm, and a voxel's height in µm.
+    oct_series
+        Which scan to take from a file of several, counted from 1. None takes each.
+    crop
+        The left, top, width and height of the B-scan in exported frames, in pixels.
+    side
+        "right" or "left".
+    subject, group, visit, date, modality
+        The study's labels. All but the date are exported as typed.
+    method, projection
+        The warp to fit, and how the en face image is made.
+    weights
+        A vessel network from `train_vessels`, in place of the shipped one.
+
+    Returns
+    -------
+    Outcome
+        Each item's `map` takes (n, 2) pairs of A-scan and B-scan to the photograph's x and y.
+
+    References
+    ----------
+    .. [1] M. S. Hosseini and H. Rabbani, "Nonrigid multimodal registration based on fuzzy inference
+       system for retinal image registration", Journal of Medical Signals and Sensors 15:13, 2025.
+
+    Examples
+    --------
+    >>> scan, photograph = files / "synthetic-oct.tif", files / "example-fundus.png"
+    >>> (eye,) = register(scan, photograph, "demo", scan_mm=(6, 6), subject="S01").items
+    >>> eye.subject, eye.verdict().status, eye.map([[100, 60]]).shape
+    ('S01', 'ok', (1, 2))
+    """
     if group and not subject:
         raise RegistraError("A group needs a subject to put in it.")
     folder = OutputFolder(out, replace_files=replace_files)
@@ -170,7 +270,26 @@ def batch(
     workers: Workers = _THIS_MACHINE,
     progress: Progress = silent,
 ) -> Outcome:
-    """Register the pairs that a table lists. `scan_mm` is for the rows that give none."""
+    """Register every pair that a table lists.
+
+    Parameters
+    ----------
+    pairs
+        A CSV file or workbook with the columns `oct` and `fundus`, and optionally `scan_mm`,
+        `series`, `side`, `subject`, `group`, `visit`, `date` and `modality`. Paths count from its
+        folder.
+    scan_mm
+        The size in mm for the rows that give none.
+    out, depth_um, crop, method, projection, weights
+        As for `register`.
+
+    Examples
+    --------
+    >>> table = "oct,fundus,visit\\nsynthetic-oct.tif,example-fundus.png,baseline"
+    >>> _ = (files / "pairs.csv").write_text(table)
+    >>> [eye.visit for eye in batch(files / "pairs.csv", "demo", scan_mm=(6, 6)).items]
+    ['baseline']
+    """
     folder = OutputFolder(out, [absolute(pairs)], replace_files)
     table = read_pairs(Path(pairs))
     listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in table.pairs]
@@ -193,7 +312,24 @@ def import_alignment(
     replace_files: bool = False,
     progress: Progress = silent,
 ) -> Outcome:
-    """Make a project of a QuickNII, VisuAlign or DeepSlice file. Its images need not be there."""
+    """Make a project of another program's alignment. Its sections are `check` until accepted.
+
+    Parameters
+    ----------
+    alignment
+        A QuickNII, VisuAlign or DeepSlice file.
+    images
+        The images' folder, if it is not the alignment's. They need not be at hand.
+    atlas, out, specimen, group
+        As for `place`.
+
+    Examples
+    --------
+    >>> _ = export("demo", "quicknii", "quicknii/embryo.json")
+    >>> outcome = import_alignment("quicknii/embryo.json", files / "synthetic_embryo", "imported")
+    >>> [section.verdict().status for section in outcome.items]
+    ['check']
+    """
     from .project.imported_alignments import read_alignment
 
     folder = OutputFolder(out, [absolute(alignment)], replace_files)
@@ -214,7 +350,27 @@ def vessels(
     workers: Workers = _THIS_MACHINE,
     progress: Progress = silent,
 ) -> dict[Path, Path | RegistraError]:
-    """Write vessel masks. Return, by image, its mask's path or why there is none."""
+    """Find the vessels in retinal images, and write a mask of 0 and 255 at each image's size.
+
+    Parameters
+    ----------
+    images
+        Image files, or folders of them.
+    out
+        The folder for the masks, each named `STEM.png`.
+    weights
+        A network from `train_vessels`, in place of the shipped one.
+
+    Returns
+    -------
+    dict
+        For each image, its mask's path, or the error that says why it has none.
+
+    Examples
+    --------
+    >>> [mask.name for mask in vessels(files / "example-fundus.png", "masks").values()]
+    ['example-fundus.png']
+    """
     network = checked_weights(weights)
     return write_vessel_masks(
         image_paths(_listed(images)), absolute(out), network, workers, progress, replace_files
@@ -224,7 +380,22 @@ def vessels(
 def train_atlas(
     atlas: Atlas | File, *, minutes: float = 20, resume: bool = True, progress: Progress = silent
 ) -> str:
-    """Train an atlas's models, and return a sentence on whether `place` now uses them."""
+    """Train an atlas's image and text models, on synthetic sections cut from it.
+
+    Parameters
+    ----------
+    atlas
+        As for `place`.
+    minutes
+        How long to train for.
+    resume
+        Whether to go on from an earlier run's checkpoint.
+
+    Returns
+    -------
+    str
+        A sentence on whether `place` now uses the models.
+    """
     from .atlas.learned.training import advice_after, train_stack
 
     return advice_after(train_stack(_opened(atlas, progress), minutes, progress, resume))
@@ -247,7 +418,13 @@ def train_vessels(
 def demo(
     out: File, *, overwrite: bool = False, replace_files: bool = False, progress: Progress = silent
 ) -> Outcome:
-    """Write both synthetic examples into `out`, and register them there."""
+    """Write both synthetic examples into the folder `out`, and register them there.
+
+    Examples
+    --------
+    >>> [(item.id, item.verdict().status) for item in demo("demo").items]
+    [('section-001', 'ok'), ('eye-001', 'ok')]
+    """
     folder = OutputFolder(out, replace_files=replace_files)
     examples = publish_examples(folder, replace_files, portion(progress, 0, 0.2))
     assert examples.atlas is not None
@@ -281,9 +458,30 @@ def export(
     progress: Progress = silent,
     **options: Any,
 ) -> Exported:
-    """Export a project's file or folder. `options` are the fields of `ExportOptions`.
+    """Export a project as tables, masks, figures or other programs' files.
 
-    `atlas` is where the project's atlas has moved to, which the project then remembers.
+    Parameters
+    ----------
+    project
+        A project's file, or the output folder that holds it.
+    format
+        One of `FORMATS`.
+    out
+        A file or a folder, as the format writes.
+    atlas
+        Where the project's atlas has moved to. The project remembers it.
+    **options
+        The fields of `ExportOptions`, such as `items`, `specimens`, `points` and `identified`.
+
+    Returns
+    -------
+    Exported
+        The `files` written, the items that `failed` for want of a result, and `warnings`.
+
+    Examples
+    --------
+    >>> [file.suffix for file in export("demo", "geojson", "outlines").files]
+    ['.geojson']
     """
     file = ProjectFile(project_path(project))
     loaded = file.load()
@@ -295,7 +493,25 @@ def export(
 
 
 def map_points(project: File, points: File | Iterable[File], out: File, **options: Any) -> Exported:
-    """Write a table of points with their places in the atlas or on the photograph."""
+    """Write a table of points with their places in the atlas, in µm, or on the photograph.
+
+    Parameters
+    ----------
+    points
+        Tables with `x` and `y` in an image's pixels and, for several images, `file` or `item`.
+        Other programs' files of points, and folders of them, work too.
+    out
+        The CSV file to write. Its rows keep their order and their columns.
+    project, **options
+        As for `export`. `units`, `scale` and `pixel_um` say how to read the points.
+
+    Examples
+    --------
+    >>> _ = Path("cells.csv").write_text("file,x,y\\nsynthetic_section.png,450,380")
+    >>> (table,) = map_points("demo", "cells.csv", "mapped.csv").files
+    >>> "atlas_0_um" in table.read_text()
+    True
+    """
     return export(project, "points", out, points=[*map(Path, _listed(points))], **options)
 
 
@@ -308,7 +524,24 @@ def add_points(
     progress: Progress = silent,
     **options: Any,
 ) -> AddedPoints:
-    """Save points in a project, for exports to use. `options` are those of `map_points`."""
+    """Save points in a project, for exports to use.
+
+    Parameters
+    ----------
+    name
+        The set's name. Under one that exists, the points replace that set's on their own images.
+    track
+        Whether they mark an electrode or fibre, and so are not counted.
+    project, points, **options
+        As for `map_points`.
+
+    Examples
+    --------
+    >>> _ = Path("fos.csv").write_text("file,x,y\\nsynthetic_section.png,450,380")
+    >>> saved = add_points("demo", "fos.csv", name="c-Fos").project.sections[0].point_sets[0]
+    >>> saved.name, saved.xy.tolist()
+    ('c-Fos', [[450.0, 380.0]])
+    """
     reading = ExportOptions(points=[*map(Path, _listed(points))], **options)
     kind: Kind = "track" if track else "cells"
     return add_point_files(
@@ -324,13 +557,39 @@ def remove(
     point_sets: Iterable[str] = (),
     replace_files: bool = False,
 ) -> Project:
-    """Take items, whole specimens or saved points out of a project. No image is deleted."""
+    """Take things out of a project, and return it as saved. No image is deleted.
+
+    Parameters
+    ----------
+    project
+        A project's file, or the output folder that holds it.
+    items, specimens, point_sets
+        The ids of items, the names of whole specimens, and the names of saved points.
+
+    Examples
+    --------
+    >>> remove("imported", ["section-001"]).sections
+    ()
+    """
     path = absolute(project_path(project))
     return remove_from_project(path, [*items], [*specimens], [*point_sets], replace_files)
 
 
 def relink(project: File, folder: File, *, progress: Progress = silent) -> Project:
-    """Find a project's missing files in a folder and its subfolders, by content, and save it."""
+    """Find a project's moved or renamed images by their content, and return it as saved.
+
+    Parameters
+    ----------
+    project
+        A project's file, or the output folder that holds it.
+    folder
+        Where to search. Subfolders are searched too.
+
+    Examples
+    --------
+    >>> all(item.source.path.exists() for item in relink("demo", files).items)
+    True
+    """
     if not Path(folder).is_dir():
         raise InputError(folder, "there is no such folder.")
     file = ProjectFile(project_path(project))

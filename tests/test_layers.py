@@ -1,43 +1,19 @@
-import ast
+"""What import-linter's contracts, in pyproject.toml, cannot see."""
+
 import subprocess
 import sys
-from importlib.util import resolve_name
-from pathlib import Path
+from graphlib import TopologicalSorter
 
-import pytest
+import grimp
 
-ROOT = Path(__file__).resolve().parents[1]
-QT = ("PySide6", "pyqtgraph", "superqt", "qtpy", "shiboken6")
+QT = ("PySide6", "pyqtgraph", "shiboken6")
 
 
-def imports_of(path):
-    """Return every name that a module imports, within functions too."""
-    package = ".".join(("registra", *path.relative_to(ROOT).parent.parts))
-    names = set()
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            names |= {f"{module}.{alias.name}" for alias in node.names}
-    return names
-
-
-@pytest.mark.parametrize(
-    ("folder", "forbidden"),
-    [
-        ("core", ("registra.gui", "registra.cli", "registra.app", "registra.benchmarks", *QT)),
-        ("core/atlas", ("registra.core.retina",)),
-        ("core/retina", ("registra.core.atlas",)),
-        ("cli", ("registra.gui", "registra.app", "registra.benchmarks", *QT)),
-        ("gui", ("registra.cli", "registra.app", "registra.benchmarks")),
-    ],
-)
-def test_imports_go_one_way(folder, forbidden):
-    imports = [(path, name) for path in (ROOT / folder).rglob("*.py") for name in imports_of(path)]
-    assert any(name.startswith("registra.core.") for _, name in imports)
-    prefixes = tuple(f"{name}." for name in forbidden)
-    assert [(path, name) for path, name in imports if f"{name}.".startswith(prefixes)] == []
+def test_no_files_import_each_other_in_a_circle():
+    graph = grimp.build_graph("registra.core", "registra.cli", "registra.gui", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(TopologicalSorter(imports).static_order())  # It raises on a circle.
+    assert order.index("registra.core.project.item") < order.index("registra.core.api")
 
 
 def loaded_by(code):
