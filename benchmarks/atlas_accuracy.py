@@ -18,15 +18,15 @@ import skimage.data
 from scipy import ndimage
 from scipy.stats import theilslopes
 
+from registra.core.analysis.section_tissue import section_tissue
 from registra.core.atlas.learned.model import model_for
-from registra.core.atlas.placing.placement import place_section, place_tissue, prepare_atlas
-from registra.core.atlas.placing.ticks import visible_structures
-from registra.core.atlas.series.joint_fit import place_series
+from registra.core.atlas.placing.placement import place_tissue, prepare_atlas
 from registra.core.atlas.synthetic.sections import synthetic_section
-from registra.core.atlas.tissue.segmentation import WORKING_SIDE, find_tissue, section_tissue
+from registra.core.atlas.ticks import visible_structures
+from registra.core.atlas.tissue.segmentation import WORKING_SIDE, find_tissue
 from registra.core.atlas.volume import Atlas
 from registra.core.base.types import Array
-from registra.core.data.placement import Placement, Ticks
+from registra.core.data.placement import Hints, Placement, Ticks
 from registra.core.data.source import Source
 from registra.core.data.verdict import Verdict
 from registra.core.geometry.pixels import pixel_grid
@@ -36,11 +36,12 @@ from registra.core.io.atlases import open_atlas
 from registra.core.io.images import open_image
 from registra.core.io.section_numbers import section_numbers
 from registra.core.project.section import Section
+from registra.core.workflows.sections import place_section
+from registra.core.workflows.study.series import place_series
 
 from .atlas_cases import EMBRYO_KINDS, REAL_SETS, embryo_cut, real_sections, tear
 
 _ROOT = Path(__file__).resolve().parents[1]
-_UNNAMED = Section(id="case", source=Source(path=Path("case")))
 Row = dict[str, Any]
 
 
@@ -105,7 +106,7 @@ def ablation(bench: Bench) -> Iterator[Row]:
         by_matcher, by_cnn = [], []
         for section in sections:
             tissue = section_tissue(section)
-            by_matcher.append(place_tissue(tissue, section, bench.allen, trained=False))
+            by_matcher.append(place_tissue(tissue, bench.allen, section.hints, trained=False))
             plane = model.belief(tissue.grey, tissue.mask, tissue.size).planes[0]
             by_cnn.append(Placement(transform=flat_section(plane), verdict=Verdict(status="check")))
         yield from bench.judge(name, "matcher alone", by_matcher)
@@ -127,7 +128,7 @@ def torn(bench: Bench) -> Iterator[Row]:
         }
         for group, lost in losses.items():
             damaged = np.where(lost[..., None], np.median(pixels[~tissue], axis=0), pixels)
-            result = place_tissue(find_tissue(damaged), _UNNAMED, bench.allen)
+            result = place_tissue(find_tissue(damaged), bench.allen)
             left = tissue & ~lost
             error = np.inf
             if result.transform and left.any():
@@ -144,7 +145,7 @@ def embryo(bench: Bench) -> Iterator[Row]:
         for index in range(bench.cases):
             cut = embryo_cut(bench.embryo, kind, rng)
             start = time.process_time()
-            result = place_tissue(find_tissue(cut.pixels), _UNNAMED, bench.embryo, trained=False)
+            result = place_tissue(find_tissue(cut.pixels), bench.embryo, trained=False)
             seconds = time.process_time() - start
             assert result.transform is not None
             misses = result.transform(np.argwhere(cut.tissue)[:, ::-1]) - cut.positions[cut.tissue]
@@ -164,8 +165,7 @@ def ticks(bench: Bench) -> Iterator[Row]:
         for image, pixels in (("sharp", section.pixels), ("blurred", blurred)):
             tissue = find_tissue(pixels)
             for name, present in _tick_sets(bench.allen, section.plane, rng).items():
-                ticked = _UNNAMED.replace(ticks=Ticks(present=present))
-                result = place_tissue(tissue, ticked, bench.allen)
+                result = place_tissue(tissue, bench.allen, Hints(Ticks(present=present)))
                 error = np.inf
                 if result.transform:
                     depths = result.transform(np.argwhere(section.mask)[::20, ::-1])[:, 0]
@@ -191,7 +191,7 @@ def foreign(bench: Bench) -> Iterator[Row]:
         for name, pixels in (pictures | others).items():
             step = -(-max(pixels.shape) // WORKING_SIDE)
             tissue = find_tissue(pixels[::step, ::step] / pixels.max())
-            yield _row(atlas.name, name, np.inf, place_tissue(tissue, _UNNAMED, atlas))
+            yield _row(atlas.name, name, np.inf, place_tissue(tissue, atlas))
 
 
 PARTS: dict[str, tuple[Callable[[Bench], Iterator[Row]], float, float]] = {

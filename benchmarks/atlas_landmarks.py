@@ -13,15 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
-from registra.core.atlas.placing.judging import judge_section
-from registra.core.atlas.synthetic.phantom import write_example
-from registra.core.atlas.tissue.segmentation import section_tissue
+from registra.core.analysis.section_tissue import section_tissue
 from registra.core.atlas.volume import Atlas
 from registra.core.data.source import Source
 from registra.core.geometry.landmarks import Landmark, refined
 from registra.core.io.atlases import open_atlas
 from registra.core.project.section import Section
-from registra.core.workflows.items import place
+from registra.core.workflows.example_atlas import write_example
+from registra.core.workflows.sections import judge_section, place
 
 from .atlas_cases import REAL_SETS, real_sections
 

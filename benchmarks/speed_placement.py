@@ -23,13 +23,13 @@ from skimage.transform import rescale
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from registra.core.atlas.placing.placement import place_section
-from registra.core.atlas.tissue.segmentation import section_tissue
+from registra.core.analysis.section_tissue import section_tissue
 from registra.core.atlas.volume import Atlas
 from registra.core.base.types import Array
 from registra.core.data.source import Source
 from registra.core.io.atlases import open_atlas
 from registra.core.project.section import Section
+from registra.core.workflows.sections import place_section
 
 from .atlas_cases import real_sections
 

@@ -225,7 +225,7 @@ def train_atlas(
     atlas: Atlas | File, *, minutes: float = 20, resume: bool = True, progress: Progress = silent
 ) -> str:
     """Train an atlas's models, and return a sentence on whether `place` now uses them."""
-    from .atlas.learned.training import advice_after, train_stack
+    from .workflows.atlas_training import advice_after, train_stack
 
     return advice_after(train_stack(_opened(atlas, progress), minutes, progress, resume))
 

@@ -20,8 +20,8 @@ _DAMAGE_SIDE = 2048
 def detect_tissue(section: Section) -> TissueMask:
     """Read a section and find its tissue. A picture that shows no glass is tissue throughout."""
     from ..atlas.tissue.edges import outline_tissue
-    from ..atlas.tissue.segmentation import section_tissue
     from ..io.images import open_image
+    from .section_tissue import section_tissue
 
     rough = section_tissue(section.replace(tissue_strokes=(), damage_strokes=()))
     share = np.ptp(bounds(rough.mask, rough.size), axis=0).max() / max(rough.size)

@@ -55,7 +55,7 @@ def cross(first: Array, second: Array) -> Array:
     return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
 
 
-def laid_in(plane: Plane, normal: Array, depth: float) -> Plane:
+def project_into(plane: Plane, normal: Array, depth: float) -> Plane:
     """Project a plane into the one where `normal . point = depth`."""
     matrix = plane.array()
     flattened = matrix - np.outer(normal, normal @ matrix - (0, 0, depth))

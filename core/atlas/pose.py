@@ -23,7 +23,7 @@ _OPPOSITE = dict(zip("apsilr", "paisrl", strict=True))
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class StandardView:
     """A standard way to cut an atlas: across one array axis, shown upright.
 
     `right` and `down` are the image's directions, as unit vectors along the atlas's axes.
@@ -53,7 +53,7 @@ class Pose:
         Whether the image shows the plane from the side opposite to the view's.
     """
 
-    view: View
+    view: StandardView
     distance: float
     pitch: float = 0
     yaw: float = 0
@@ -64,9 +64,9 @@ class Pose:
         """Return the unit vectors of the image's x and y, and of growing distance, as columns."""
         pitch, yaw, roll = np.radians([self.pitch, self.yaw, self.roll])
         deeper = np.eye(3)[self.view.axis]
-        right, deeper = _turned(self.view.right, deeper, yaw)
-        down, deeper = _turned(self.view.down, deeper, pitch)
-        across, down = _turned(-right if self.mirrored else right, down, -roll)
+        right, deeper = _turn(self.view.right, deeper, yaw)
+        down, deeper = _turn(self.view.down, deeper, pitch)
+        across, down = _turn(-right if self.mirrored else right, down, -roll)
         return np.column_stack([across, down, deeper])
 
 
@@ -78,7 +78,7 @@ def direction(atlas: Atlas, towards: str) -> Array | None:
     return np.asarray(np.eye(3)[axis] * (-1 if atlas.axes[axis] == towards else 1))
 
 
-def standard_views(atlas: Atlas) -> list[View]:
+def standard_views(atlas: Atlas) -> list[StandardView]:
     """Return the coronal, sagittal and horizontal views, or else the three of the array."""
     views = []
     for name, (letters, *towards) in _ANATOMICAL_VIEWS.items():
@@ -87,8 +87,10 @@ def standard_views(atlas: Atlas) -> list[View]:
         if axis is None or right is None or down is None:
             unit = np.eye(3)
             spans = ((2, 1), (2, 0), (1, 0))
-            return [View(f"axis {i}", i, unit[x], unit[y]) for i, (x, y) in enumerate(spans)]
-        views.append(View(name, axis, right, down))
+            return [
+                StandardView(f"axis {i}", i, unit[x], unit[y]) for i, (x, y) in enumerate(spans)
+            ]
+        views.append(StandardView(name, axis, right, down))
     return views
 
 
@@ -97,14 +99,14 @@ def usual_orientation(atlas: Atlas) -> Orientation:
     return "coronal" if atlas.is_brain and atlas.axes else "any"
 
 
-def nearest_view(plane: Plane, atlas: Atlas) -> View:
+def nearest_view(plane: Plane, atlas: Atlas) -> StandardView:
     """Return the standard view that the plane is most nearly parallel to."""
     normal = np.abs(plane.normal())
     return max(standard_views(atlas), key=lambda view: normal[view.axis])
 
 
 def pose_of(
-    plane: Plane, atlas: Atlas, view: View | None = None, middle: Array | None = None
+    plane: Plane, atlas: Atlas, view: StandardView | None = None, middle: Array | None = None
 ) -> Pose:
     """Measure a plane from `view`, by default the nearest.
 
@@ -160,7 +162,7 @@ def _pivot(pose: Pose, atlas: Atlas, middle: Array | None) -> Array:
     return pivot
 
 
-def _turned(first: Array, second: Array, angle: float) -> tuple[Array, Array]:
+def _turn(first: Array, second: Array, angle: float) -> tuple[Array, Array]:
     """Turn two perpendicular unit vectors in their plane, the first towards the second."""
     cos, sin = np.cos(angle), np.sin(angle)
     return cos * first + sin * second, cos * second - sin * first

@@ -12,7 +12,7 @@ HEMISPHERES = ("", "left", "right")
 """Indexed by the codes of `hemispheres_at`, which are BrainGlobe's."""
 
 
-def sided(plane: Plane, atlas: Atlas, size: Size, flipped: bool) -> Plane:
+def choose_side(plane: Plane, atlas: Atlas, size: Size, flipped: bool) -> Plane:
     """Return the plane or its mirror image, so that image left is the animal's left.
 
     That is meant of the section turned upright, so the side does not depend on its roll. A
@@ -26,10 +26,10 @@ def sided(plane: Plane, atlas: Atlas, size: Size, flipped: bool) -> Plane:
         conventional = (middle - atlas.centre_um) @ left > 0
     else:
         conventional = plane.normal() @ np.cross(-left, behind + below) > 0
-    return mirrored(plane, atlas) if bool(conventional) == flipped else plane
+    return mirror_plane(plane, atlas) if bool(conventional) == flipped else plane
 
 
-def mirrored(plane: Plane, atlas: Atlas) -> Plane:
+def mirror_plane(plane: Plane, atlas: Atlas) -> Plane:
     """Reflect a plane through a symmetric atlas's midline."""
     return plane.mapped(midline_mirror(atlas))
 

@@ -1,10 +1,16 @@
 """What the atlas engine is told about a section, and what it finds."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
+from skimage.measure import points_in_poly
 
-from ..base.types import XY, Frozen
+from ..base.types import XY, Frozen, Points
+from ..geometry.landmarks import Landmark
 from ..geometry.stages import Plane
 from ..geometry.transform import Transform
 from .verdict import Result
@@ -47,3 +53,27 @@ class Piece(Frozen):
     name: str
     outline: tuple[XY, ...] = Field(min_length=3)
     transform: Transform
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a person has said about a section. The fields mean what a project section's do."""
+
+    ticks: Ticks = Ticks()  # noqa: RUF009 (it is immutable)
+    pixel_um: float | None = None
+    flipped: bool = False
+    pieces: tuple[Piece, ...] = ()
+    landmarks: tuple[Landmark, ...] = ()
+
+
+NO_HINTS = Hints()
+
+
+def map_pixels(transform: Transform | None, pieces: Sequence[Piece], points: ArrayLike) -> Points:
+    """Map (..., 2) pixels to atlas micrometres, each piece through its own transform."""
+    pixels = np.asarray(points, float)
+    mapped = transform(pixels) if transform else np.full((*pixels.shape[:-1], 3), np.nan)
+    for piece in pieces:
+        inside = points_in_poly(pixels.reshape(-1, 2), piece.outline).reshape(pixels.shape[:-1])
+        mapped[inside] = piece.transform(pixels[inside])
+    return mapped

@@ -1,12 +1,10 @@
 """A section in a project: its settings, its automatic placement and its edits."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, ValidationInfo, field_validator
-from skimage.measure import points_in_poly
 
 from ..base.types import XY, Points
-from ..data.placement import Piece, Placement, Ticks
+from ..data.placement import Hints, Piece, Placement, Ticks, map_pixels
 from ..data.strokes import Stroke
 from .item import Item
 from .roles import Derived, Display, Edit, Fact, Identity, Setting
@@ -76,11 +74,11 @@ class Section(Item):
     def is_corrected(self) -> bool:
         return super().is_corrected or bool(self.pieces)
 
+    @property
+    def hints(self) -> Hints:
+        """What the atlas engine is told about the section."""
+        return Hints(self.ticks, self.pixel_um, self.flipped, self.pieces, self.landmarks)
+
     def map(self, points: ArrayLike) -> Points:
         """Map section pixels to atlas micrometres, each piece through its own transform."""
-        pixels = np.asarray(points, float)
-        mapped = super().map(pixels)
-        for piece in self.pieces:
-            inside = points_in_poly(pixels.reshape(-1, 2), piece.outline).reshape(pixels.shape[:-1])
-            mapped[inside] = piece.transform(pixels[inside])
-        return mapped
+        return map_pixels(self.transform(), self.pieces, points)

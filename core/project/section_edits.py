@@ -8,11 +8,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from ..atlas.placing.doubts import DOUBTFUL, hint_doubts
 from ..atlas.sides import midline_mirror
 from ..atlas.volume import Atlas
 from ..base.errors import FitError
 from ..base.types import XY, Array
 from ..data.placement import Piece, Placement
+from ..data.verdict import Verdict
 from ..geometry.pixels import rotation
 from ..geometry.stages import Affine, Plane
 from ..geometry.transform import Transform, flat_section
@@ -62,27 +64,27 @@ def with_plane(section: Section, plane: Plane, piece: int | None = None) -> Sect
     return section.replace(manual=section.base.in_plane(plane), landmarks=landmarks)
 
 
-def moved(section: Section, shift: XY, piece: int | None = None) -> Section:
+def move(section: Section, shift: XY, piece: int | None = None) -> Section:
     """Drag the cut over the section by `shift` pixels."""
-    return _carried(section, np.eye(2), (0, 0), shift, piece)
+    return _carry(section, np.eye(2), (0, 0), shift, piece)
 
 
-def turned(section: Section, degrees: float, about: XY, piece: int | None = None) -> Section:
+def turn(section: Section, degrees: float, about: XY, piece: int | None = None) -> Section:
     """Turn the cut clockwise about a pixel."""
-    return _carried(section, rotation(np.radians(degrees)), about, (0, 0), piece)
+    return _carry(section, rotation(np.radians(degrees)), about, (0, 0), piece)
 
 
-def scaled(section: Section, factors: XY, about: XY, piece: int | None = None) -> Section:
+def scale(section: Section, factors: XY, about: XY, piece: int | None = None) -> Section:
     """Enlarge the cut about a pixel, by one factor along x and one along y."""
-    return _carried(section, np.diag(factors), about, (0, 0), piece)
+    return _carry(section, np.diag(factors), about, (0, 0), piece)
 
 
-def flipped(section: Section, about: XY, piece: int | None = None) -> Section:
+def flip(section: Section, about: XY, piece: int | None = None) -> Section:
     """Mirror the cut in the vertical line through a pixel, as for a section mounted face down."""
-    return scaled(unwarped(section, piece), (-1, 1), about, piece)
+    return scale(remove_warp(section, piece), (-1, 1), about, piece)
 
 
-def unwarped(section: Section, piece: int | None = None) -> Section:
+def remove_warp(section: Section, piece: int | None = None) -> Section:
     """Keep the plane alone. Landmarks are switched off, not deleted."""
     flat = flat_section(plane_of(section, piece))
     return with_transform(section if piece is not None else _landmarks_off(section), flat, piece)
@@ -122,24 +124,24 @@ def split_off(section: Section, outline: Sequence[XY]) -> Section:
     return section.replace(pieces=(*section.pieces, piece))
 
 
-def rejoined(section: Section, piece: int) -> Section:
+def rejoin(section: Section, piece: int) -> Section:
     """Return a piece to the section's own plane."""
     return section.replace(pieces=section.pieces[:piece] + section.pieces[piece + 1 :])
 
 
-def uncorrected(section: Section) -> Section:
+def reset_corrections(section: Section) -> Section:
     """Return to the automatic result. Landmarks are switched off, not deleted."""
     return _landmarks_off(section).replace(manual=None, landmarks_alone=False, pieces=())
 
 
-def unplaced(section: Section) -> Section:
+def clear_placement(section: Section) -> Section:
     """Drop all that holds in one atlas only. Settings, masks and annotations stay."""
     lost = {"automatic", "manual", "landmarks", "landmarks_alone", "pieces", "ticks", "flipped"}
     lost |= {"accepted", "locked"}
     return Section(**{name: value for name, value in section if name not in lost})
 
 
-def sides_swapped(section: Section, atlas: Atlas) -> Section:
+def swap_sides(section: Section, atlas: Atlas) -> Section:
     """Reflect everything through a symmetric atlas's midline.
 
     The fit is as good as before, so the status stays. `flipped` records the choice, and later
@@ -151,16 +153,35 @@ def sides_swapped(section: Section, atlas: Atlas) -> Section:
 def in_new_frame(section: Section, matrix: Array) -> Section:
     """Carry all of a section's atlas positions through a 3 x 4 affine matrix."""
     return section.replace(
-        automatic=section.automatic and _mapped_placement(section.automatic, matrix),
-        manual=section.manual and _mapped(section.manual, matrix),
+        automatic=section.automatic and _map_placement(section.automatic, matrix),
+        manual=section.manual and _map_transform(section.manual, matrix),
         landmarks=[
             pair.replace(target=(matrix @ (*pair.target, 1)).tolist()) for pair in section.landmarks
         ],
-        pieces=[p.replace(transform=_mapped(p.transform, matrix)) for p in section.pieces],
+        pieces=[p.replace(transform=_map_transform(p.transform, matrix)) for p in section.pieces],
     )
 
 
-def renumbered(sections: Sequence[Section], moved_ids: Collection[str]) -> list[Section]:
+def setting_doubts(section: Section, atlas: Atlas) -> list[str]:
+    """Return what the pixel size and the ticks say against the transform in force."""
+    transform, size = section.transform(), section.size
+    return hint_doubts(section.hints, atlas, transform, size) if transform and size else []
+
+
+def change_settings(section: Section, atlas: Atlas, **settings: object) -> Section:
+    """Set ticks or a pixel size. If they contradict the placement, it stops being `ok`."""
+    changed = section.replace(**settings)
+    doubts = setting_doubts(changed, atlas)
+    if set(doubts) <= set(setting_doubts(section, atlas)):
+        return changed
+    automatic = changed.automatic
+    if automatic and automatic.verdict.status == "ok":
+        verdict = Verdict(status="check", confidence=DOUBTFUL, message=" ".join(doubts))
+        automatic = automatic.replace(verdict=verdict)
+    return changed.replace(automatic=automatic, accepted=False, judgement=None)
+
+
+def renumber(sections: Sequence[Section], moved_ids: Collection[str]) -> list[Section]:
     """Give the sections that were moved in a series numbers between their new neighbours'."""
     fixed = {
         place: section.number
@@ -183,9 +204,9 @@ def renumbered(sections: Sequence[Section], moved_ids: Collection[str]) -> list[
     return result
 
 
-def _mapped_placement(placement: Placement, matrix: Array) -> Placement:
+def _map_placement(placement: Placement, matrix: Array) -> Placement:
     return placement.replace(
-        transform=placement.transform and _mapped(placement.transform, matrix),
+        transform=placement.transform and _map_transform(placement.transform, matrix),
         candidates=[
             candidate.replace(plane=candidate.plane.mapped(matrix))
             for candidate in placement.candidates
@@ -193,7 +214,7 @@ def _mapped_placement(placement: Placement, matrix: Array) -> Placement:
     )
 
 
-def _mapped(transform: Transform, matrix: Array) -> Transform:
+def _map_transform(transform: Transform, matrix: Array) -> Transform:
     return transform.in_plane(transform.plane.mapped(matrix))
 
 
@@ -206,7 +227,7 @@ def _landmarks_off(section: Section) -> Section:
     return section.replace(landmarks=[pair.replace(active=False) for pair in section.landmarks])
 
 
-def _carried(section: Section, linear: Array, about: XY, shift: XY, piece: int | None) -> Section:
+def _carry(section: Section, linear: Array, about: XY, shift: XY, piece: int | None) -> Section:
     """Move what the cut shows at each pixel `p` to `linear @ (p - about) + about + shift`."""
     back = np.linalg.inv(linear)
     undo = Affine.of(np.column_stack([back, about - back @ np.add(about, shift)]))

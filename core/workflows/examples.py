@@ -13,7 +13,8 @@ from ..project.project import Project
 from ..project.sources import is_missing, sources_of
 from ..project.storage import load_project, save_project
 from .batch import jobs
-from .items import new_eye, new_sections
+from .items import new_eye
+from .sections import new_sections
 
 _KEPT_PREFIX = "engine-"
 
@@ -46,14 +47,14 @@ def solve_example(project: Project, item: Item, progress: Progress = silent) -> 
 
 def write_examples(folder: Path, progress: Progress = silent) -> Project:
     """Write both examples' files into a folder, and return their project."""
-    from ..atlas.synthetic import phantom
     from ..io.atlases import link_to, open_atlas
     from ..retina.synthetic import example
+    from . import example_atlas
 
     folder = absolute(folder)
     folder.mkdir(parents=True, exist_ok=True)
     progress(0, "Making the synthetic embryo")
-    atlas, section = phantom.write_example(folder)
+    atlas, section = example_atlas.write_example(folder)
     progress(0.6, "Making the synthetic eye")
     scan, photograph = example.write_example(folder)
     project = Project(atlas=link_to(open_atlas(atlas)))

@@ -26,7 +26,7 @@ def judge(item: _Item, atlas: Atlas | None) -> _Item:
 
             judgement = judge_eye(item)
         elif isinstance(item, Section) and atlas:
-            from ..atlas.placing.judging import judge_section
+            from .sections import judge_section
 
             judgement = judge_section(item, atlas)
     if judgement is None:

@@ -125,7 +125,8 @@ class Atlases:
             return
 
         def look(progress: Progress) -> tuple[bool, bool, float]:
-            from ...core.atlas.learned import model, training
+            from ...core.atlas.learned import model
+            from ...core.workflows import atlas_training as training
 
             known = model.model_for(atlas) is not None
             return known, training.can_resume(atlas), training.DEFAULT_MINUTES
@@ -142,7 +143,7 @@ class Atlases:
                 tab.worker.run("Training", partial(run, answer == "Resume"), tab.document.notify)
 
         def run(resume: bool, progress: Progress) -> str:
-            from ...core.atlas.learned.training import advice_after, train_stack
+            from ...core.workflows.atlas_training import advice_after, train_stack
 
             return advice_after(train_stack(atlas, progress=progress, resume=resume))
 
@@ -152,7 +153,7 @@ class Atlases:
         """Return the sections as they will be in another atlas, or None if the user draws back."""
         project, old = self._tab.document.committed, self._tab.atlas
         sections = list(project.sections)
-        cleared = [edits.unplaced(section) for section in sections]
+        cleared = [edits.clear_placement(section) for section in sections]
         if project.atlas is None or project.atlas.identity == link.identity or cleared == sections:
             return sections
         if old and old.path == atlas.path:  # the same volume, with other labels or voxel size

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.atlas.pose import Pose, View, pose_of, standard_views, with_pose
+from ...core.atlas.pose import Pose, StandardView, pose_of, standard_views, with_pose
 from ...core.base.types import XY, Array
 from ...core.geometry.pixels import bounds
 from ...core.project import section_edits as edits
@@ -28,7 +28,7 @@ class Corrections:
 
     def __init__(self, tab: "AtlasTab") -> None:
         self._tab = tab
-        self._view: tuple[object, View] | None = None
+        self._view: tuple[object, StandardView] | None = None
 
     @property
     def possible(self) -> bool:
@@ -90,7 +90,7 @@ class Corrections:
     def nudge(self, right: int, down: int) -> None:
         """Move the cut by screen pixels."""
         unit = self._tab.views.section_canvas.per_screen_pixel()
-        change = partial(edits.moved, shift=(right * unit, down * unit), piece=self._tab.piece)
+        change = partial(edits.move, shift=(right * unit, down * unit), piece=self._tab.piece)
         self.apply("Move the cut", change, merge=True)
 
     def start_from(self, view_index: int) -> None:
@@ -103,19 +103,17 @@ class Corrections:
             self.apply(
                 f"Start from {view.name}",
                 lambda section: edits.with_plane(
-                    edits.unwarped(section, tab.piece), plane, tab.piece
+                    edits.remove_warp(section, tab.piece), plane, tab.piece
                 ),
             )
 
     def flip(self) -> None:
         """Mirror the cut over the section."""
-        self.apply("Flip the cut", lambda s: edits.flipped(s, self.centre(), self._tab.piece))
+        self.apply("Flip the cut", lambda s: edits.flip(s, self.centre(), self._tab.piece))
 
     def turn(self, degrees: float) -> None:
         """Turn the cut about its middle."""
-        self.apply(
-            "Turn the cut", lambda s: edits.turned(s, degrees, self.centre(), self._tab.piece)
-        )
+        self.apply("Turn the cut", lambda s: edits.turn(s, degrees, self.centre(), self._tab.piece))
 
     def swap_sides(self, everywhere: bool = False) -> None:
         """Swap left and right in the selected sections, or in all."""
@@ -125,7 +123,7 @@ class Corrections:
         chosen = project.sections if everywhere else tab.selected
         free = [section for section in chosen if tab.document.is_unlocked(section)]
         # Not `edit`: the fit is the same, so an acceptance stands.
-        swapped = [edits.sides_swapped(section, tab.atlas) for section in free]
+        swapped = [edits.swap_sides(section, tab.atlas) for section in free]
         tab.document.commit("Swap left and right", project.with_items(swapped))
 
     def choose_candidate(self, index: int) -> None:
@@ -136,11 +134,11 @@ class Corrections:
 
     def remove_warp(self) -> None:
         """Keep the plane alone."""
-        self.apply("Remove the warp", partial(edits.unwarped, piece=self._tab.piece))
+        self.apply("Remove the warp", partial(edits.remove_warp, piece=self._tab.piece))
 
     def reset(self) -> None:
         """Return to the automatic result."""
-        self.apply("Reset to automatic", edits.uncorrected)
+        self.apply("Reset to automatic", edits.reset_corrections)
 
     def split_off(self, outline: tuple[XY, ...]) -> None:
         """Make a piece, and choose it."""
@@ -152,7 +150,7 @@ class Corrections:
         """Return the chosen piece to its section."""
         if (piece := self._tab.piece) is not None:
             self._tab.choose_piece(None)
-            self.apply("Rejoin the piece", partial(edits.rejoined, piece=piece))
+            self.apply("Rejoin the piece", partial(edits.rejoin, piece=piece))
 
     def box(self) -> Array | None:
         """Return the top left and bottom right of the cut's tissue, or of the chosen piece."""

@@ -154,8 +154,8 @@ class SectionLoader(QObject):
         known_tissue = self._tissue if same_stain else None
 
         def job(progress: Progress) -> _Read:
+            from ...core.analysis.section_tissue import section_tissue
             from ...core.atlas.display import similarity  # noqa: F401 (slow to import on the GUI thread)
-            from ...core.atlas.tissue.segmentation import section_tissue
             from ...core.io.images import open_image
 
             picture = known or open_image(section.source)

@@ -99,16 +99,16 @@ class MoveTool(Tool):
             arm = _points(self._box, grip) - fixed
             factor = max(1 + (pointer.xy - self._start) @ arm / (arm @ arm), _SMALLEST_FACTOR)
             factors = as_xy(np.where(grip, factor, 1))
-            change = partial(edits.scaled, factors=factors, about=as_xy(fixed), piece=piece)
+            change = partial(edits.scale, factors=factors, about=as_xy(fixed), piece=piece)
             return "Scale the cut", change
         if grip == "move":
             shift = as_xy(pointer.xy - self._start)
-            return "Move the cut", partial(edits.moved, shift=shift, piece=piece)
+            return "Move the cut", partial(edits.move, shift=shift, piece=piece)
         centre = self._box.mean(axis=0)
         turn = complex(*(pointer.xy - centre)) * complex(*(self._start - centre)).conjugate()
         degrees = float(np.angle(turn, deg=True))
         return "Turn the cut", partial(
-            edits.turned, degrees=degrees, about=as_xy(centre), piece=piece
+            edits.turn, degrees=degrees, about=as_xy(centre), piece=piece
         )
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
-from ...core.atlas.placing.doubts import change_settings, scale_doubts
+from ...core.atlas.placing.doubts import scale_doubts
 from ...core.atlas.volume import Atlas
 from ...core.base.progress import Progress
 from ...core.data.placement import Ticks
 from ...core.project import section_edits as edits
 from ...core.project.project import AtlasLink
 from ...core.project.section import Section
+from ...core.project.section_edits import change_settings
 from .. import dialogs
 from .loading import opened
 
@@ -45,7 +46,7 @@ class Placing:
         step = step or object()
 
         def job(item_id: str, progress: Progress) -> Results:
-            from ...core.workflows.items import place
+            from ...core.workflows.sections import place
 
             section = tab.document.committed.find(item_id)
             if not isinstance(section, Section) or section.locked:
@@ -77,7 +78,7 @@ class Placing:
         keep_tilt = tab.specimen.series and piece is None and section.base is not None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.atlas.placing.placement import refine_from
+            from ...core.workflows.sections import refine_from
 
             found = refine_from(section, atlas, plane, progress, within, keep_tilt=keep_tilt)
             return [(section, edits.with_transform(section, found, piece))]
@@ -98,12 +99,12 @@ class Placing:
             return now if isinstance(now, Section) and now.ticks == ticks else None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ...core.atlas.placing.placement import reranked
+            from ...core.workflows.sections import rerank
 
             section = still_ticked()
             if section is None or section.automatic is None:
                 return []
-            after = section.replace(automatic=reranked(section, atlas, progress, orientation))
+            after = section.replace(automatic=rerank(section, atlas, progress, orientation))
             return [(section, after)] if still_ticked() else []
 
         def rejoin_series() -> None:
@@ -135,7 +136,7 @@ class Placing:
             if atlas and section.base:
                 changed = change_settings(section, atlas, pixel_um=pixel_um)
                 fields[section.id] = {k: v for k, v in changed if v != getattr(section, k)}
-                if scale_doubts(section, atlas, section.base.plane):
+                if scale_doubts(section.hints, atlas, section.base.plane):
                     outdated.append(section)
         document.edit_many(name, fields, merge=True)
         self._place_again(name, outdated)

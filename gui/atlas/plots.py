@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPalette
 from PySide6.QtWidgets import QSizePolicy
 
-from ...core.atlas.pose import View, nearest_view, pose_of
+from ...core.atlas.pose import StandardView, nearest_view, pose_of
 from ...core.atlas.volume import Atlas
 from ...core.base.types import Array
 from ...core.project.section import Section
@@ -114,7 +114,7 @@ class SimilarityPlot(_Plot):
     def showEvent(self, event: object) -> None:
         self._timer.start()
 
-    def _view(self) -> View | None:
+    def _view(self) -> StandardView | None:
         """Return the view of the pose's controls, unless they are a piece's."""
         pose = self._tab.corrections.pose() if self._tab.piece is None else None
         return pose.view if pose else None

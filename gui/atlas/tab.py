@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QSizePolicy, QSlider, QSplitter, QToolButton, QWid
 from skimage.measure import points_in_poly
 
 from ...core.analysis import annotations
-from ...core.atlas.pose import Pose, View, plane_at, standard_views
+from ...core.atlas.pose import Pose, StandardView, plane_at, standard_views
 from ...core.atlas.volume import Atlas
 from ...core.base.types import XY, Array, Points
 from ...core.geometry.stages import Affine, Plane
@@ -155,7 +155,7 @@ class AtlasTab(Tab[Section]):
         return source.path.stem + (f" #{source.scene + 1}" if source.scene else "") + part
 
     def reordered(self, items: list[Section]) -> list[Section]:
-        return edits.renumbered(items, self.list.selected_ids)
+        return edits.renumber(items, self.list.selected_ids)
 
     def starting_transform(self, item: Section) -> Transform | None:
         if self.atlas is None or item.size is None:
@@ -164,7 +164,7 @@ class AtlasTab(Tab[Section]):
         view = next((v for v in views if v.name == self.specimen.orientation), views[0])
         return flat_section(self.standard_plane(view, item))
 
-    def standard_plane(self, view: View, section: Section) -> Plane:
+    def standard_plane(self, view: StandardView, section: Section) -> Plane:
         """Return the middle plane of a view, laid over the tissue of the section on show."""
         assert self.atlas and section.size
         tissue = self.loader.tissue_bounds

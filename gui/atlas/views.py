@@ -239,13 +239,13 @@ class Views(QSplitter):
         if atlas is None or transform is None or size is None:
             return None
         samples = voxel_samples(atlas, transform.plane, size)
-        hurried = self._tab.document.previewing
-        if hurried:  # a drag needs speed, not more than the screen can show
+        preview = self._tab.document.previewing
+        if preview:  # a drag needs speed, not more than the screen can show
             on_screen = _DRAG_DETAIL * max(size) / self.section_canvas.per_screen_pixel()
             samples = min(samples, samples_for(size, max(on_screen, _COARSEST)))
-        if last and not changed and (hurried or not last.hurried):
+        if last and not changed and (preview or not last.preview):
             return last
-        return cut_through(atlas, transform, size, samples, section.pieces, hurried)
+        return cut_through(atlas, transform, size, samples, section.pieces, preview)
 
     def _draw_cut(self, canvas: SectionCanvas, cut: Cut | None, section: Section, ink: str) -> None:
         shown = self._tab.layers.shown

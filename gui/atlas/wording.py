@@ -1,6 +1,6 @@
 """How the tab words an atlas, a distance and a position."""
 
-from ...core.atlas.pose import View
+from ...core.atlas.pose import StandardView
 from ...core.atlas.sides import HEMISPHERES, hemispheres_at
 from ...core.atlas.volume import AXIS_STARTS, Atlas
 from ...core.base.types import Points
@@ -26,7 +26,7 @@ def distance_text(atlas: Atlas, distance: float) -> str:
     return f"{distance / 1000:.2f} mm" if atlas.calibrated else f"{distance:.0f}"
 
 
-def distance_origin(atlas: Atlas, view: View) -> str:
+def distance_origin(atlas: Atlas, view: StandardView) -> str:
     """Return where a view's distances count from."""
     return (
         f"0 is at the {AXIS_STARTS[atlas.axes[view.axis]]}" if atlas.axes else f"along {view.name}"

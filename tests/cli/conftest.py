@@ -11,7 +11,6 @@ from PIL import Image
 
 from registra.cli.main import run
 from registra.core.atlas.placing import placement
-from registra.core.atlas.series import joint_fit as series
 from registra.core.data.placement import Placement
 from registra.core.data.registration import Registration
 from registra.core.data.verdict import Verdict
@@ -20,6 +19,8 @@ from registra.core.geometry.stages import Affine, Plane
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.io.images import open_image
 from registra.core.retina import registration
+from registra.core.workflows import sections as section_jobs
+from registra.core.workflows.study import series
 
 OK = Verdict(status="ok", confidence=0.9)
 
@@ -93,7 +94,7 @@ def lab(tmp_path, monkeypatch, picture):
         mapping = Transform(source="scan_px", target="fundus_px", stages=[stage])
         return Registration(transform=mapping, verdict=OK)
 
-    monkeypatch.setattr(placement, "place_section", place_section)
+    monkeypatch.setattr(section_jobs, "place_section", place_section)
     monkeypatch.setattr(placement, "prepare_atlas", lambda *arguments: None)
     monkeypatch.setattr(series, "place_series", place_series)
     monkeypatch.setattr(registration, "register_eye", register_eye)

@@ -13,12 +13,12 @@ import tifffile
 from PIL import Image
 
 from registra.core import api
-from registra.core.atlas.synthetic import phantom
 from registra.core.base.written_record import RECORD_NAME
 from registra.core.project.storage import load_project, save_project
 from registra.core.retina.synthetic import example
 from registra.core.retina.vessels import segmentation as vessels
 from registra.core.retina.vessels import training
+from registra.core.workflows import example_atlas
 
 PLACE = "place sections --atlas atlas/reference.tif --voxel-um 10 --out out"
 IMPORT = "import sections/a.json --atlas atlas/reference.tif --voxel-um 10 --out"
@@ -263,7 +263,7 @@ def test_the_demo_renews_only_its_own_examples(
             picture(folder / name, version)
         return folder / "oct.png", folder / "fundus.png"
 
-    monkeypatch.setattr(phantom, "write_example", write_section)
+    monkeypatch.setattr(example_atlas, "write_example", write_section)
     monkeypatch.setattr(example, "write_example", write_eye)
     for version in (1, 2):  # noqa: B007
         assert registra("demo --out demo").status == 0

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from registra.core.atlas.placing import placement
 from registra.core.base.errors import FitError
 from registra.core.project.storage import load_project, save_project
+from registra.core.workflows import sections as section_jobs
 
 ATLAS = "--atlas atlas/reference.tif --voxel-um 10"
 PLACE = f"place sections {ATLAS} --out out"
@@ -41,7 +41,7 @@ def test_another_atlas_must_replace_every_result(lab, registra, named, overwrite
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, FitError("No fit.")])
 def test_a_change_of_atlas_is_whole_or_not_at_all(lab, registra, rows, monkeypatch, fault):
     registra(PLACE)
-    before, place_section = load_project("out"), placement.place_section
+    before, place_section = load_project("out"), section_jobs.place_section
 
     def last_fails(*arguments, **keywords):
         if len(lab) == 5:
@@ -49,7 +49,7 @@ def test_a_change_of_atlas_is_whole_or_not_at_all(lab, registra, rows, monkeypat
         return place_section(*arguments, **keywords)
 
     with monkeypatch.context() as patch:
-        patch.setattr(placement, "place_section", last_fails)
+        patch.setattr(section_jobs, "place_section", last_fails)
         assert registra(PLACE, "--voxel-um", "20").status in (2, 130)
     assert load_project("out") == before
     assert registra(PLACE, "--voxel-um", "20").status == 0
@@ -95,14 +95,14 @@ def test_a_disk_that_fills_up_costs_no_result(lab, registra, monkeypatch, writes
 
 def test_a_stopped_rerun_leaves_each_result_with_its_own_settings(lab, registra, monkeypatch):
     registra(PLACE)
-    place_section = placement.place_section
+    place_section = section_jobs.place_section
 
     def stopped(*arguments, **keywords):
         if len(lab) == 4:
             raise KeyboardInterrupt
         return place_section(*arguments, **keywords)
 
-    monkeypatch.setattr(placement, "place_section", stopped)
+    monkeypatch.setattr(section_jobs, "place_section", stopped)
     assert registra(PLACE, "--pixel-um", "3").status == 130
     sections = load_project("out").sections
     assert [(s.pixel_um, s.verdict().status) for s in sections] == [(3, "ok"), *[(None, "ok")] * 2]

@@ -7,11 +7,11 @@ import pytest
 import tifffile
 from PIL import Image
 
-from registra.core.atlas.placing import placement
 from registra.core.data.placement import Ticks
 from registra.core.geometry.landmarks import Landmark
 from registra.core.project.item import Annotation
 from registra.core.project.storage import load_project, save_project
+from registra.core.workflows import sections as section_jobs
 
 PLACE = "place sections --atlas atlas/reference.tif --voxel-um 10 --out out"
 ALL = ["s1.png", "s2.png", "s10.png"]
@@ -82,7 +82,7 @@ def test_an_unreadable_project_is_not_overwritten(lab, registra):
 
 
 def test_ctrl_c_keeps_what_was_finished_and_a_rerun_does_the_rest(lab, registra, rows, monkeypatch):
-    place_section = placement.place_section
+    place_section = section_jobs.place_section
 
     def interrupted(section, *arguments):
         if section.source.path.name == "s10.png":
@@ -90,7 +90,7 @@ def test_ctrl_c_keeps_what_was_finished_and_a_rerun_does_the_rest(lab, registra,
         return place_section(section, *arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(placement, "place_section", interrupted)
+        patch.setattr(section_jobs, "place_section", interrupted)
         assert registra(PLACE).status == 130
     assert [row["status"] for row in rows()] == ["ok", "ok", "failed"]
     assert "2 of 3 were done already" in registra(PLACE).errors
@@ -105,7 +105,7 @@ def test_a_series_that_was_stopped_before_its_fit_says_so(lab, registra, rows, m
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("registra.core.atlas.series.joint_fit.place_series", interrupted)
+        patch.setattr("registra.core.workflows.study.series.place_series", interrupted)
         assert registra(PLACE, "--series").status == 130
     assert {row["message"] for row in rows()} == {"Placed alone: the series has not been fitted."}
     registra(PLACE, "--series")
@@ -185,13 +185,13 @@ def test_manual_work_on_a_changed_picture_is_no_longer_ok(lab, registra, rows, p
 
 
 def test_a_save_from_the_window_during_a_run_is_not_overwritten(lab, registra, monkeypatch):
-    place_section = placement.place_section
+    place_section = section_jobs.place_section
 
     def meanwhile(*arguments):
         edit(0, locked=True)
         return place_section(*arguments)
 
-    monkeypatch.setattr(placement, "place_section", meanwhile)
+    monkeypatch.setattr(section_jobs, "place_section", meanwhile)
     done = registra(PLACE)
     assert (done.status, "changed it since" in done.errors) == (2, True)
     assert load_project("out").sections[0].locked

@@ -37,20 +37,20 @@ class Cut:
         The section's full size.
     voxels
         (3, rows, columns) fractional array indices, NaN where the transform is undefined.
-    hurried
+    preview
         Whether to skip interpolation where samples are about a voxel apart, as a drag may.
     """
 
     atlas: Atlas
     size: Size
     voxels: Array
-    hurried: bool = False
+    preview: bool = False
 
     @cached_property
     def grey(self) -> Array:
         """The grey values as uint8, interpolated, with the atlas's background beyond its edges."""
         inside, offsets = self._nearest
-        if self.hurried and self._step > _SHARP_STEP:
+        if self.preview and self._step > _SHARP_STEP:
             values = self.atlas.grey.take(offsets)
         else:
             values = _trilinear(self.atlas.grey, self.voxels.reshape(3, -1).compress(inside, 1))
@@ -111,7 +111,7 @@ def cut_through(
     size: Size,
     samples: Size | None = None,
     pieces: Sequence[Piece] = (),
-    hurried: bool = False,
+    preview: bool = False,
 ) -> Cut:
     """Cut the atlas for a section of `size`, at `samples` (by default about one a voxel)."""
     samples = samples or voxel_samples(atlas, transform.plane, size)
@@ -122,7 +122,7 @@ def cut_through(
         inside = ((grid >= corners.min(axis=0)) & (grid <= corners.max(axis=0))).all(axis=2)
         inside[inside] = points_in_poly(grid[inside], corners)
         np.copyto(voxels, _voxels(atlas, piece.transform, size, samples), where=inside)
-    return Cut(atlas, size, voxels, hurried)
+    return Cut(atlas, size, voxels, preview)
 
 
 def background_level(atlas: Atlas) -> int:

@@ -20,7 +20,7 @@ from ...data.placement import Piece
 from ...geometry.pixels import bounds, samples_for
 from ...geometry.resampling import resized
 from ...geometry.transform import Transform
-from ..pose import View, distance_range, pose_of
+from ..pose import StandardView, distance_range, pose_of
 from ..volume import Atlas
 from .cut import Cut, background_level, cut_through
 
@@ -80,7 +80,7 @@ class Comparison:
         self,
         atlas: Atlas,
         transform: Transform,
-        view: View | None = None,
+        view: StandardView | None = None,
         steps: int = 50,
         progress: Progress = silent,
         pieces: Sequence[Piece] = (),

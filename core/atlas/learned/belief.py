@@ -85,7 +85,7 @@ def belief_about(
     network: PositionNetwork, space: Space, to_atlas: Array, grey: Array, mask: Mask, size: Size
 ) -> Belief:
     """Look at a section at every roll and from both faces, then again where it seemed upright."""
-    framed = _framed(grey, mask, size)
+    framed = _frame(grey, mask, size)
     if framed is None:
         return Belief((), np.empty(0), np.empty(0))
     canvas, from_pixels = framed
@@ -97,11 +97,11 @@ def belief_about(
     answers = _answers(network, space, canvas, turns)
     closer_looks = [
         upright_turn(matrix) @ rotation(roll) * zoom
-        for rank, best in enumerate(_merged(answers, space, probes)[:2])
-        for matrix in (best.matrix, space.mirrored(best.matrix))
+        for rank, best in enumerate(_merge(answers, space, probes)[:2])
+        for matrix in (best.matrix, space.mirror(best.matrix))
         for roll, zoom in ((0, 1), (0.12, 0.95), (-0.12, 1.05))[: 1 if rank else 3]
     ]
-    answers = _merged(answers + _answers(network, space, canvas, closer_looks), space, probes)
+    answers = _merge(answers + _answers(network, space, canvas, closer_looks), space, probes)
     if not answers:
         return Belief((), np.empty(0), np.empty(0))
 
@@ -125,7 +125,7 @@ def belief_about(
     )
 
 
-def _framed(grey: Array, mask: Mask, size: Size) -> tuple[Canvas, Array] | None:
+def _frame(grey: Array, mask: Mask, size: Size) -> tuple[Canvas, Array] | None:
     """Return the section on a canvas, and the 3 x 3 map to it from the pixels of `size`."""
     if mask.sum() < _LEAST_PIXELS:
         return None
@@ -164,7 +164,7 @@ def _answers(
         if len(chances) < 4 or logit < upright.max() - 9:
             continue
         places = np.column_stack([cell_grid()[used] @ frame.T, np.ones(len(chances))])
-        fit, log_chance, spread = _fitted(places, chances)
+        fit, log_chance, spread = _fit_plane(places, chances)
         matrix = fit * space.bin_um[:, None] + np.outer(space.low_um, (0, 0, 1))
         if np.cross(matrix[:, 0], matrix[:, 1]).any():
             spread_um = float(np.linalg.norm(normal_of(matrix) * spread * space.bin_um))
@@ -172,7 +172,7 @@ def _answers(
     return answers
 
 
-def _fitted(places: Array, chances: Array) -> tuple[Array, float, Array]:
+def _fit_plane(places: Array, chances: Array) -> tuple[Array, float, Array]:
     """Fit bins as a linear function of place, each cell pulling towards its nearest peak.
 
     Return the 3 x 3 fit, a cell's mean log-probability at it, and the spread along each axis.
@@ -194,7 +194,7 @@ def _fitted(places: Array, chances: Array) -> tuple[Array, float, Array]:
     return fit, float(np.log(near + 1e-4).sum(axis=1).mean()), spread
 
 
-def _merged(answers: list[_Answer], space: Space, probes: Array) -> list[_Answer]:
+def _merge(answers: list[_Answer], space: Space, probes: Array) -> list[_Answer]:
     """Average the answers that agree. Return those that matter, the likeliest first."""
     pending = sorted(answers, key=lambda answer: -answer.log_weight)
     merged = []
@@ -202,7 +202,7 @@ def _merged(answers: list[_Answer], space: Space, probes: Array) -> list[_Answer
         target = pending[0].matrix
         group, others = [], []
         for answer in pending:
-            sides = (answer.matrix, space.mirrored(answer.matrix))
+            sides = (answer.matrix, space.mirror(answer.matrix))
             gaps = [np.linalg.norm((side - target) @ probes) / 2 for side in sides]
             if min(gaps) < _AGREEMENT * space.length_um:
                 group.append(_Answer(sides[np.argmin(gaps)], answer.log_weight, answer.spread_um))

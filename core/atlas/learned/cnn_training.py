@@ -1,9 +1,9 @@
 """Training the CNN against the clock, with a checkpoint to resume from."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import safetensors.torch
@@ -12,14 +12,13 @@ from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 
-from ...base.atomic import write_atomically
 from ...base.compute import best_device, has_bfloat16
 from ...base.progress import Progress
 from ..synthetic.block import Block
 from .network import PositionNetwork
 from .optimiser import Muon
 from .space import BINS, Space
-from .training_batches import Batch, Lessons
+from .training_batches import Batch, TrainingBatches
 
 _NEW_SECTIONS_A_STEP = 13
 _MUON_RATE = 0.03
@@ -46,7 +45,8 @@ def train_network(
     block: Block,
     space: Space,
     seconds: float,
-    checkpoint: Path,
+    checkpoint: bytes,
+    save: Callable[[bytes], object],
     progress: Progress,
     seed: int = 0,
 ) -> tuple[PositionNetwork, Effort]:
@@ -68,14 +68,14 @@ def train_network(
     others = [weight for name, weight in network.named_parameters() if name not in matrices]
     adam = torch.optim.AdamW(others, betas=(0.9, 0.98), fused=True)
 
-    lessons = Lessons(block, space, np.random.default_rng([seed, effort.steps]))
+    batches = TrainingBatches(block, space, np.random.default_rng([seed, effort.steps]))
     started, first_step = time.monotonic() - effort.seconds, effort.steps
     saved = effort.seconds
     try:
         while effort.seconds < seconds:
             progress(effort.seconds / seconds, "Training the image model")
-            lessons.add(_NEW_SECTIONS_A_STEP)
-            batch = lessons.batch(256 if on_gpu else 64, device)
+            batches.add(_NEW_SECTIONS_A_STEP)
+            batch = batches.batch(256 if on_gpu else 64, device)
             with torch.autocast(device.type, torch.bfloat16, enabled=fast_half):
                 positions, upright = network(batch.views, batch.cells)
             network.zero_grad()
@@ -89,10 +89,10 @@ def train_network(
             effort.steps += 1
             effort.views += len(batch.views)
             if effort.seconds - saved > _SECONDS_BETWEEN_CHECKPOINTS:
-                _save(network, effort, checkpoint)
+                save(_checkpoint(network, effort))
                 saved = effort.seconds
     finally:
-        _save(network, effort, checkpoint)
+        save(_checkpoint(network, effort))
     return network.eval(), effort
 
 
@@ -104,18 +104,18 @@ def _loss(positions: Tensor, upright: Tensor, batch: Batch) -> Tensor:
     return position_loss + 0.5 * functional.binary_cross_entropy_with_logits(upright, batch.upright)
 
 
-def _save(network: PositionNetwork, effort: Effort, checkpoint: Path) -> None:
+def _checkpoint(network: PositionNetwork, effort: Effort) -> bytes:
     tensors = {name: value.contiguous() for name, value in network.state_dict().items()}
     tensors["effort"] = torch.tensor(
         [effort.seconds, effort.steps, effort.views], dtype=torch.double
     )
-    write_atomically(checkpoint, safetensors.torch.save(tensors))
+    return safetensors.torch.save(tensors)
 
 
-def _restore(network: PositionNetwork, checkpoint: Path) -> Effort:
+def _restore(network: PositionNetwork, checkpoint: bytes) -> Effort:
     """Load a checkpoint. Without a usable one, training starts afresh."""
-    with suppress(OSError, SafetensorError, KeyError, RuntimeError):
-        tensors = safetensors.torch.load(checkpoint.read_bytes())
+    with suppress(SafetensorError, KeyError, RuntimeError):
+        tensors = safetensors.torch.load(checkpoint)
         seconds, steps, views = tensors.pop("effort").tolist()
         network.load_state_dict(tensors)
         return Effort(seconds, int(steps), int(views))

@@ -15,11 +15,11 @@ from ...base.compute import best_device
 from ...base.errors import InputError
 from ...base.types import Array, Frozen, Mask, Size
 from ...data.placement import Ticks
-from ..placing.ticks import distinct_planes, structure_points
+from ..ticks import distinct_planes, structure_points
 from ..volume import Atlas
 from .fingerprint import Fingerprint, fingerprint_of
 from .space import Space
-from .text import proposed_planes, whereabouts
+from .text import proposed_planes, structure_extent
 
 if TYPE_CHECKING:
     from .belief import Belief
@@ -84,7 +84,7 @@ class AtlasModel:
         """Return up to `count` (normals, offsets in µm) from the structures ticked as present."""
         from_atlas, shift = np.linalg.inv(self.to_atlas[:, :3]), self.to_atlas[:, 3]
         ticked = [
-            whereabouts((points - shift) @ from_atlas.T, self.card.space)
+            structure_extent((points - shift) @ from_atlas.T, self.card.space)
             for structure_id in ticks.present
             if (points := structure_points(self.atlas, structure_id)) is not None
         ]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...base.types import Array, Mask
-from ..synthetic.fields import blurred, unit_axis
+from ..synthetic.fields import blur_image, unit_axis
 from .network import CELLS, VIEW_SIDE
 
 CANVAS_SIDE = 128
@@ -37,9 +37,9 @@ class Canvas:
         # The logarithm shows pale tissue beside a dense layer or an expression domain.
         level = np.log(grey / float(grey.sum() / inside.sum() + 1e-9) + 0.25) * inside
         reach = max(3, round(0.085 * radius * len(mask)))
-        share = blurred(inside, reach) + 1e-3
-        detail = (level - blurred(level, reach) / share) * inside
-        detail /= np.sqrt(blurred(detail * detail, reach) / share + 0.002)
+        share = blur_image(inside, reach) + 1e-3
+        detail = (level - blur_image(level, reach) / share) * inside
+        detail /= np.sqrt(blur_image(detail * detail, reach) / share + 0.002)
         return cls(np.array([level + 2 * inside, detail.clip(-3, 3)]), centre, radius)
 
     def frame(self, turn: Array) -> Array:
@@ -61,7 +61,7 @@ def cell_grid(side: int = CELLS) -> Array:
     return np.column_stack([x.ravel(), y.ravel(), np.ones(x.size, np.float32)])
 
 
-def sampled(images: Tensor, frames: Tensor, side: int) -> Tensor:
+def sample_squares(images: Tensor, frames: Tensor, side: int) -> Tensor:
     """Resample (n, channels, h, w) images through (n, 2, 3) frames onto squares of `side`."""
     grid = frames @ torch.from_numpy(cell_grid(side).T).to(frames.device)
     grid = grid.transpose(1, 2).reshape(len(frames), side, side, 2)
@@ -70,6 +70,6 @@ def sampled(images: Tensor, frames: Tensor, side: int) -> Tensor:
 
 def views_of(canvases: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
     """Return the network's inputs: the views, and which of their cells hold tissue."""
-    views = sampled(canvases, frames, VIEW_SIDE)
+    views = sample_squares(canvases, frames, VIEW_SIDE)
     inside = (views[:, 0, 1::4, 1::4] > 0.3).float()
     return views, functional.avg_pool2d(inside, VIEW_SIDE // CELLS // 4) > 0.35

@@ -24,14 +24,14 @@ class Muon:
             assert weight.grad is not None
             velocity.lerp_(weight.grad, 1 - _MOMENTUM)
             update = weight.grad.lerp(velocity, _MOMENTUM).flatten(1).to(self._precision)
-            update = _orthogonalised(update).reshape(weight.shape)
+            update = _orthogonalise(update).reshape(weight.shape)
             weight.mul_(1 - rate * _DECAY).add_(update, alpha=-rate)
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
+def _orthogonalise(matrix: Tensor) -> Tensor:
     """Push the singular values towards 1 by a Newton-Schulz iteration."""
     if len(matrix) > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
+        return _orthogonalise(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(4):
         gram = matrix @ matrix.T

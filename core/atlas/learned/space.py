@@ -27,7 +27,7 @@ class Space(Frozen):
         """The longest side of the box."""
         return float(np.subtract(self.high_um, self.low_um).max())
 
-    def mirrored(self, matrix: Array) -> Array:
+    def mirror(self, matrix: Array) -> Array:
         """Return a plane's 3 x 3 array reflected to the other side, or as it is if asymmetric."""
         reflected = matrix.copy()
         if self.mirror_axis is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from ...base.progress import Progress
 from ...base.types import Array, Points
 from ..normals import random_normals
-from ..placing.ticks import structure_points, structures_cut
+from ..ticks import structure_points, structures_cut
 from ..volume import Atlas
 from .space import Space
 
@@ -25,7 +25,7 @@ _TICK_SETS_A_PLANE = 4
 _WRONG_SHARE = 0.08
 
 
-def whereabouts(points_um: Points, space: Space) -> Array:
+def structure_extent(points_um: Points, space: Space) -> Array:
     """Return a structure's (low, middle, high) along each axis, as shares of the box."""
     points = np.array(points_um, float)
     if (axis := space.mirror_axis) is not None:
@@ -34,7 +34,7 @@ def whereabouts(points_um: Points, space: Space) -> Array:
 
 
 def proposed_planes(forest: Forest, ticked: Sequence[Array], space: Space) -> tuple[Array, Array]:
-    """Return each tree's (normal, offset in µm) for the `whereabouts`, the most agreed first."""
+    """Return each tree's (normal, offset in µm) for these extents, the most agreed first."""
     features = _features(np.array(ticked))
     nodes = forest["roots"].astype(np.intp)
     while (inner := forest["feature"][nodes] >= 0).any():
@@ -42,7 +42,7 @@ def proposed_planes(forest: Forest, ticked: Sequence[Array], space: Space) -> tu
         goes_right = features[forest["feature"][at]] > forest["threshold"][at]
         nodes[inner] = forest["children"][at, goes_right.astype(np.intp)]
     planes = forest["plane"][nodes].astype(float)
-    places = _embedded(planes)
+    places = _embed(planes)
     support = np.exp(-np.linalg.norm(places[:, None] - places, axis=2) / 0.05).sum(axis=1)
     planes = planes[np.argsort(-support, kind="stable")]
     normals = planes[:, :3] / np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
@@ -57,7 +57,7 @@ def train_forest(
 
     tree = atlas.structures
     known = {
-        structure.id: whereabouts(points, space)
+        structure.id: structure_extent(points, space)
         for structure in tree
         if (points := structure_points(atlas, structure.id)) is not None
     }
@@ -81,7 +81,7 @@ def train_forest(
     if len(features) < _TREES:
         return None
     inputs, planes = np.array(features), np.array(targets)
-    places = _embedded(planes)
+    places = _embed(planes)
     model = RandomForestRegressor(
         _TREES, max_features=0.3, max_leaf_nodes=_LEAVES, min_samples_leaf=4, random_state=0
     ).fit(inputs, places)
@@ -110,7 +110,7 @@ def train_forest(
 
 
 def _features(ticked: Array) -> Array:
-    """Summarise (ticks, 3, 3) whereabouts: where they all reach, and the plane through them."""
+    """Summarise (ticks, 3, 3) extents: where they all reach, and the plane through them."""
     lows, middles, highs = ticked.transpose(1, 0, 2)
     weights = 1 / (np.linalg.norm(highs - lows, axis=1) + 0.02) ** 2
     centre = weights @ middles / weights.sum()
@@ -120,7 +120,7 @@ def _features(ticked: Array) -> Array:
     return np.concatenate([[len(ticked)], *reach, np.ptp(middles, axis=0), through]).astype("f4")
 
 
-def _embedded(planes: Array) -> Array:
+def _embed(planes: Array) -> Array:
     """Give (normal, offset) rows coordinates that don't depend on the normal's sign."""
     normals = planes[:, :3]
     return np.hstack(

@@ -11,7 +11,7 @@ from ...geometry.pixels import rotation
 from ..synthetic.block import Block
 from ..synthetic.sections import stained_cut
 from .network import CELLS
-from .network_input import CANVAS_RADII, CANVAS_SIDE, Canvas, sampled, views_of
+from .network_input import CANVAS_RADII, CANVAS_SIDE, Canvas, sample_squares, views_of
 from .space import Space, normal_of, upright_turn
 
 _KEPT_SECTIONS = 768
@@ -50,7 +50,7 @@ class _Face:
     normal: Array
 
 
-class Lessons:
+class TrainingBatches:
     """Keeps the latest synthetic sections, so that each can be seen in several views.
 
     Making a section costs more than learning from it.
@@ -93,7 +93,7 @@ class Lessons:
         views, cells = views_of(tensor(channels), tensor(frames))
         cells &= tensor(upright).bool()[:, None, None]
         # The last channel is 1 on the canvas, and undoes the fading at its edge.
-        bins = sampled(tensor([face.bins for face in faces]), tensor(frames), CELLS)
+        bins = sample_squares(tensor([face.bins for face in faces]), tensor(frames), CELLS)
         bins = bins.permute(0, 2, 3, 1)[cells]
         weights = 0.5 + 1.5 * tensor([face.normal for face in faces]).square()
         weights = weights[cells.nonzero()[:, 0]]
@@ -112,7 +112,7 @@ class Lessons:
         if (axis := space.mirror_axis) is not None:
             reflected = np.array(points)
             reflected[axis] = 2 * space.mirror_um - reflected[axis]
-            sides.append((space.mirrored(cut.matrix), reflected))
+            sides.append((space.mirror(cut.matrix), reflected))
             if np.abs(normal_of(cut.matrix)).argmax() == axis:
                 # Nothing shows which half a sagittal section is from: always answer the first.
                 sides = [min(sides, key=lambda side: side[1][axis].mean())]

@@ -17,7 +17,7 @@ from ...base.caches import cached_arrays
 from ...base.progress import Progress, silent
 from ...base.types import Array
 from .field import Field
-from .samples import Specimen
+from .samples import SampledSection
 
 _RINGS, _ROLLS = 10, 32
 _RADII = (np.arange(_RINGS) + 0.5) * 2.1 / _RINGS
@@ -31,7 +31,7 @@ _TEXTURE_WEIGHT = 0.9
 
 @dataclass(frozen=True)
 class Guesses:
-    """Guesses of a whole section's centre and (2, 2) shape, in a specimen's frame.
+    """Guesses of a whole section's centre and (2, 2) shape, in a section's frame.
 
     Each ignores what lies further than `limits` along its unit vector in `directions`.
     """
@@ -42,17 +42,17 @@ class Guesses:
     limits: Array
 
 
-def whole_guesses(specimen: Specimen) -> Guesses:
+def whole_guesses(section: SampledSection) -> Guesses:
     """Guess that the section is whole, and its mask only a little off."""
-    shape = _shapes(np.cov(specimen.points.T))
+    shape = _shapes(np.cov(section.points.T))
     shifts = [(0, 0), (0.1, 0), (-0.1, 0), (0, 0.1), (0, -0.1)]
     rows = [(shift, shape * size, (0, 0), 1) for shift in shifts for size in (0.93, 1, 1.07)]
     return Guesses(*map(np.array, zip(*rows, strict=True)))
 
 
-def torn_guesses(specimen: Specimen) -> Guesses:
+def torn_guesses(section: SampledSection) -> Guesses:
     """Guess that the section went on, by various lengths, in each of several directions."""
-    covariance = np.cov(specimen.points.T)
+    covariance = np.cov(section.points.T)
     rows = []
     for stretch, count in ((1.2, 8), (1.45, 14), (1.75, 18), (2.1, 20), (2.6, 20)):
         for angle in (np.arange(count) + stretch) * 2 * np.pi / count:
@@ -63,7 +63,7 @@ def torn_guesses(specimen: Specimen) -> Guesses:
             # Lengthening a uniform bar moves its centroid by root 3 deviations for each length.
             centre = 1.7 * (stretch - 1) * spread
             shape = _shapes(covariance + (stretch**2 - 1) * np.outer(spread, spread))
-            rows.append((centre, shape, direction, np.percentile(specimen.points @ direction, 85)))
+            rows.append((centre, shape, direction, np.percentile(section.points @ direction, 85)))
     return Guesses(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -93,15 +93,15 @@ class Bank:
         self._faces = (1,) if field.mirror_axis is not None else (1, -1)
 
     def search(
-        self, specimen: Specimen, guesses: Guesses, count: int, among: Tensor | None = None
+        self, section: SampledSection, guesses: Guesses, count: int, among: Tensor | None = None
     ) -> Tensor:
-        """Return the (count, 3, 3) best maps from the specimen's frame to cells.
+        """Return the (count, 3, 3) best maps from the section's frame to cells.
 
         `among` limits the search to the planes with these indices.
         """
         frames = self.frames if among is None else self.frames[among]
         codes = self._codes if among is None else self._codes[:, among]
-        queries, constants = (frames.new_tensor(a) for a in _queries(specimen, guesses))
+        queries, constants = (frames.new_tensor(a) for a in _queries(section, guesses))
         # A turned and perhaps mirrored query: at bank angle a, it shows its own angle face*a+roll.
         steps = torch.arange(_ROLLS, device=frames.device)
         turned = torch.cat([(face * steps + steps[:, None]) % _ROLLS for face in self._faces])
@@ -153,17 +153,17 @@ def bank_of(field: Field, axis: int | None, progress: Progress = silent) -> Bank
 _banks: WeakKeyDictionary[Field, dict[int | None, Bank]] = WeakKeyDictionary()
 
 
-def _queries(specimen: Specimen, guesses: Guesses) -> tuple[Array, Array]:
+def _queries(section: SampledSection, guesses: Guesses) -> tuple[Array, Array]:
     """Return (2, guesses, rings, rolls) weights of a plane's cover and texture, and constants."""
     points = guesses.centres[:, None, None] + np.einsum("gij,raj->grai", guesses.shapes, _POLAR)
-    at = np.moveaxis(specimen.to_raster(points)[..., ::-1], -1, 0)
+    at = np.moveaxis(section.to_raster(points)[..., ::-1], -1, 0)
     cover, grey, unknown = (
-        ndimage.map_coordinates(specimen.blurred(raster, _BLUR), at, order=1)
+        ndimage.map_coordinates(section.blur(raster, _BLUR), at, order=1)
         for raster in (
-            specimen.cover,
-            specimen.grey * specimen.cover,
+            section.cover,
+            section.grey * section.cover,
             # Slides are cropped close to the tissue, so only a cut through it hides any.
-            (specimen.unknown & ndimage.maximum_filter(specimen.solid, 9)).astype("f4"),
+            (section.unknown & ndimage.maximum_filter(section.solid, 9)).astype("f4"),
         )
     )
     beyond = np.einsum("grai,gi->gra", points, guesses.directions) > guesses.limits[:, None, None]

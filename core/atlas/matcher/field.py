@@ -136,7 +136,7 @@ def _build(atlas: Atlas, progress: Progress) -> dict[str, Array]:
     origin_um = low_um - _MARGIN * cell_um
     shape = np.ceil(extent_um / cell_um).astype(int) + 2 * _MARGIN + 1
     axes = [(origin_um[a] + np.arange(shape[a]) * cell_um) / voxel_um[a] for a in range(3)]
-    grey = np.maximum(polarity * (_resampled(atlas.grey, axes, background) - background), 0)
+    grey = np.maximum(polarity * (_resample(atlas.grey, axes, background) - background), 0)
 
     tissue = ndimage.gaussian_filter(grey, 0.8) > threshold
     if atlas.labels is not None:
@@ -168,7 +168,7 @@ def _build(atlas: Atlas, progress: Progress) -> dict[str, Array]:
     return {"table": table, "shapes": shapes, "tissue": tissue, "frame": frame}
 
 
-def _resampled(volume: Array, axes: list[Array], outside: float) -> Array:
+def _resample(volume: Array, axes: list[Array], outside: float) -> Array:
     """Resample along each axis in turn, a page at a time so that a huge atlas stays on disk."""
     by_page, by_row, by_column = (
         _averaging_weights(at, count) for at, count in zip(axes, volume.shape, strict=True)

@@ -25,8 +25,8 @@ class Samples:
         (patches, points) grey values less their trend, with a length of at most 1 in each patch.
     trends
         (patches, points, 3) orthonormal vectors that span a linear trend over each patch.
-    grain
-        (2, patches * points) direction of the grey value's gradient, as its doubled angle.
+    orientations
+        (2, patches * points) orientation of the grey value's gradient, as a doubled angle.
     outward
         The outline's unit normal at each of the `outline` positions.
     """
@@ -34,12 +34,12 @@ class Samples:
     inner: Array
     texture: Array
     trends: Array
-    grain: Array
+    orientations: Array
     outline: Points
     outward: Points
 
 
-class Specimen:
+class SampledSection:
     """A section's tissue, centred on its centroid and measured in root-mean-square radii.
 
     That frame makes every setting of the matcher independent of the picture's size.
@@ -62,22 +62,22 @@ class Specimen:
         pixels = tissue.from_full.forward(self.from_raster(grid) * radius + centre)
         shrink = radius * tissue.grey.shape[1] / tissue.size[0] / _RADIUS_PX
 
-        def resampled(image: Array, outside: float = 0) -> Array:
+        def resample(image: Array, outside: float = 0) -> Array:
             smooth = ndimage.gaussian_filter(image.astype("f4"), 0.5 * max(shrink - 1, 0))
             at = [pixels[..., 1], pixels[..., 0]]
             return np.asarray(ndimage.map_coordinates(smooth, at, order=1, cval=outside))
 
-        self.cover = resampled(tissue.mask)
+        self.cover = resample(tissue.mask)
         """How much of each raster pixel is tissue."""
         damaged = np.zeros_like(tissue.mask) if tissue.damaged is None else tissue.damaged
-        self.unknown: Mask = resampled(damaged, outside=1) > 0.5
+        self.unknown: Mask = resample(damaged, outside=1) > 0.5
         """Where the picture says nothing: painted out, or beyond its edge."""
         mask = self.cover > 0.5
         # Pale fibre tracts and ventricles fall out of the mask, but they are texture to match.
         closed = ndimage.distance_transform_edt(~mask) <= 0.04 * _RADIUS_PX
         closed = ndimage.distance_transform_edt(ndimage.binary_fill_holes(closed))
         self.solid: Mask = ((closed > 0.04 * _RADIUS_PX + 0.5) | mask) & ~self.unknown
-        self.grey = resampled(tissue.grey)
+        self.grey = resample(tissue.grey)
         self.grey *= ndimage.maximum_filter(self.solid, 5)
         self.grey /= np.median(self.grey[mask]) + 1e-6 if mask.any() else 1
         self._clusters: dict[int, Points] = {}
@@ -91,7 +91,7 @@ class Specimen:
         """Return the points at these x, y of the rasters."""
         return np.asarray(pixels / _RADIUS_PX + self._corner)
 
-    def blurred(self, raster: Array, blur: float) -> Array:
+    def blur(self, raster: Array, blur: float) -> Array:
         """Blur a raster by `blur` radii."""
         return np.asarray(ndimage.gaussian_filter(raster, blur * _RADIUS_PX, mode="constant"))
 
@@ -109,8 +109,8 @@ class Specimen:
             # Stay clear of the edge: it would swamp the texture, and may be a tear.
             clearance = min(1.2 * blur * _RADIUS_PX, np.percentile(self._depth[self.solid], 40))
             pixels = np.array(np.nonzero(self._depth >= clearance)[::-1])
-            inner = np.array([_spread(part, per_patch) for part in _bisected(pixels, patches)])
-            grey = self.blurred(self.grey, blur)
+            inner = np.array([_spread(part, per_patch) for part in _bisect(pixels, patches)])
+            grey = self.blur(self.grey, blur)
             at = inner[..., 1], inner[..., 0]
             # Any two smooth patches correlate through their trends, so leave those out.
             centred = inner - inner.mean(axis=1, keepdims=True)
@@ -118,15 +118,15 @@ class Specimen:
             values = grey[at] - (trends @ (trends.mT @ grey[at][..., None]))[..., 0]
             down, across = (slope[at].ravel() for slope in np.gradient(grey))
             steepness = across**2 + down**2
-            grain = np.array([across**2 - down**2, 2 * across * down])
-            grain /= steepness + np.median(steepness) + 1e-12
+            orientations = np.array([across**2 - down**2, 2 * across * down])
+            orientations /= steepness + np.median(steepness) + 1e-12
             energy = np.square(values).sum(axis=1, keepdims=True)
             # A nearly flat patch holds mostly noise, so it must not count in full.
             texture = values / np.sqrt(energy + 0.05 * np.median(energy) + 1e-9)
             count = int(6 * np.sqrt(patches * per_patch))
             outline, outward = (_spread(values, count) for values in self._outline)
             self._samples[key] = Samples(
-                self.from_raster(inner), texture, trends, grain, outline, outward
+                self.from_raster(inner), texture, trends, orientations, outline, outward
             )
         return self._samples[key]
 
@@ -134,7 +134,7 @@ class Specimen:
     def sharpness(self) -> float:
         """Fine contrast over coarse: 0.3 to 0.7 in focus, and 0.14 for a smooth blob."""
         fine, coarse = (
-            (self.blurred(self.grey, blur) - self.blurred(self.grey, 2 * blur))[self._depth > 4]
+            (self.blur(self.grey, blur) - self.blur(self.grey, 2 * blur))[self._depth > 4]
             for blur in (0.02, 0.06)
         )
         return float(fine.std() / (coarse.std() + 1e-9)) if fine.size > 1 else 0
@@ -161,7 +161,7 @@ class Specimen:
         return self.from_raster(np.column_stack([columns, rows]) + 0.5 * outward), outward
 
 
-def _bisected(pixels: Array, parts: int) -> list[Array]:
+def _bisect(pixels: Array, parts: int) -> list[Array]:
     """Split (2, n) pixels into compact, equal parts, by halving across the longest direction."""
     count = pixels.shape[1]
     if parts == 1 or count < 2:
@@ -171,7 +171,7 @@ def _bisected(pixels: Array, parts: int) -> list[Array]:
     ordered = pixels.take(np.argsort(along, kind="stable"), axis=1)
     first = parts // 2
     cut = max(1, count * first // parts)
-    return _bisected(ordered[:, :cut], first) + _bisected(ordered[:, cut:], parts - first)
+    return _bisect(ordered[:, :cut], first) + _bisect(ordered[:, cut:], parts - first)
 
 
 def _spread(values: Array, count: int) -> Array:

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ...base.types import Array
+from ...data.placement import Hints
 from ...data.verdict import Status, Verdict
-from ...project.section import Section
 from ..matcher.search import RIVAL_RADII, distinct
 from ..volume import Atlas
-from .doubts import DOUBTFUL, scale_doubts, tick_doubts
+from .doubts import DOUBTFUL, hint_doubts
 from .warp import Fitted
 
 TRUSTED = 0.8
@@ -27,15 +27,14 @@ def chance_of_first(odds: Array, separations: Array) -> float:
     return float(np.exp(odds[0] - logsumexp([0, *odds[rivals]])))
 
 
-def doubts_about(fitted: Fitted, section: Section, atlas: Atlas) -> list[str]:
+def doubts_about(fitted: Fitted, hints: Hints, atlas: Atlas) -> list[str]:
     """Return the reasons, apart from the match itself, to look at a placement."""
     doubts = []
     if fitted.misfit_share > _MOST_MISFIT:
         doubts.append(f"{fitted.misfit_share:.0%} of the tissue does not fit this plane.")
     elif fitted.outline_share < _LEAST_OUTLINE:
         doubts.append("Little of its outline follows the atlas's. Is it torn, or another organ?")
-    doubts += scale_doubts(section, atlas, fitted.transform.plane)
-    return doubts + tick_doubts(section, atlas, fitted.transform, fitted.size)
+    return doubts + hint_doubts(hints, atlas, fitted.transform, fitted.size)
 
 
 def verdict(confidence: float, doubts: Sequence[str], notes: Sequence[str] = ()) -> Verdict:

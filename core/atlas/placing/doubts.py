@@ -6,14 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from ...base.types import Array, Size
-from ...data.placement import Piece, Ticks
-from ...data.verdict import Verdict
+from ...data.placement import Hints, Piece, Ticks
 from ...geometry.stages import Plane
 from ...geometry.transform import Transform
-from ...project.section import Section
 from ..display.cut import cut_through
+from ..ticks import drawn_structures, tick_tolerance_um
 from ..volume import Atlas
-from .ticks import drawn_structures, tick_tolerance_um
 
 DOUBTFUL = 0.5
 """The most confidence that a placement keeps once anything speaks against it."""
@@ -56,16 +54,16 @@ def broken_ticks(
 
 
 def count_broken(
-    section: Section, atlas: Atlas, transform: Transform, size: Size, exact: bool = False
+    hints: Hints, atlas: Atlas, transform: Transform, size: Size, exact: bool = False
 ) -> int:
     """Return how many of a section's ticks it would contradict under a transform."""
-    broken = broken_ticks(atlas, section.ticks, transform, size, section.pieces, exact)
+    broken = broken_ticks(atlas, hints.ticks, transform, size, hints.pieces, exact)
     return len(broken.present) + len(broken.absent)
 
 
-def tick_doubts(section: Section, atlas: Atlas, transform: Transform, size: Size) -> list[str]:
+def tick_doubts(hints: Hints, atlas: Atlas, transform: Transform, size: Size) -> list[str]:
     """Name the ticked structures that a transform of the section contradicts."""
-    broken = broken_ticks(atlas, section.ticks, transform, size, section.pieces)
+    broken = broken_ticks(atlas, hints.ticks, transform, size, hints.pieces)
     doubts = []
     for ids, verb, ticked in (
         (broken.present, "lacks", "present"),
@@ -78,41 +76,22 @@ def tick_doubts(section: Section, atlas: Atlas, transform: Transform, size: Size
     return doubts
 
 
-def scale_doubts(section: Section, atlas: Atlas, plane: Plane) -> list[str]:
+def scale_doubts(hints: Hints, atlas: Atlas, plane: Plane) -> list[str]:
     """Say so if the section's pixel size makes it much larger or smaller than the atlas."""
-    if not (section.pixel_um and atlas.calibrated):
+    if not (hints.pixel_um and atlas.calibrated):
         return []
-    scale = section.pixel_um / plane.pixel_um()
+    scale = hints.pixel_um / plane.pixel_um()
     if _PLAUSIBLE_SCALES[0] < scale < _PLAUSIBLE_SCALES[1]:
         return []
     return [
-        f"At {section.pixel_um:g} µm a pixel, the section would be {scale:.2g} times the "
+        f"At {hints.pixel_um:g} µm a pixel, the section would be {scale:.2g} times the "
         "atlas's size. Check the pixel size and the plane."
     ]
 
 
-def setting_doubts(section: Section, atlas: Atlas) -> list[str]:
-    """Return what the ticks and the pixel size say against the transform in force."""
-    transform = section.transform()
-    if transform is None or section.size is None:
-        return []
-    return [
-        *scale_doubts(section, atlas, transform.plane),
-        *tick_doubts(section, atlas, transform, section.size),
-    ]
-
-
-def change_settings(section: Section, atlas: Atlas, **settings: object) -> Section:
-    """Set ticks or a pixel size. An `ok` or an acceptance that they contradict ends at once."""
-    changed = section.replace(**settings)
-    doubts = setting_doubts(changed, atlas)
-    if set(doubts) <= set(setting_doubts(section, atlas)):
-        return changed
-    automatic = changed.automatic
-    if automatic and automatic.verdict.status == "ok":
-        verdict = Verdict(status="check", confidence=DOUBTFUL, message=" ".join(doubts))
-        automatic = automatic.replace(verdict=verdict)
-    return changed.replace(automatic=automatic, accepted=False, judgement=None)
+def hint_doubts(hints: Hints, atlas: Atlas, transform: Transform, size: Size) -> list[str]:
+    """Return what the pixel size and the ticks say against a transform."""
+    return scale_doubts(hints, atlas, transform.plane) + tick_doubts(hints, atlas, transform, size)
 
 
 def shift_plane(transform: Transform, depth_um: float) -> Transform:

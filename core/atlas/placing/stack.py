@@ -1,4 +1,4 @@
-"""The stack: base models propose and score planes, and a meta-learner weighs what they say."""
+"""Stacked models: base models propose and score planes, and a meta-learner ranks them."""
 
 from dataclasses import dataclass
 
@@ -12,10 +12,10 @@ from ...geometry.transform import flat_section
 from ..learned.model import AtlasModel
 from ..matcher.search import RIVAL_RADII, Matcher, Matches
 from ..pose import standard_views, usual_orientation
+from ..ticks import drawn_structures, planes_holding
 from ..tissue.segmentation import Tissue
 from ..volume import Atlas
 from .doubts import broken_ticks
-from .ticks import drawn_structures, planes_holding
 
 # Each feature, with the direction in which it must move the odds, and its weight in the linear
 # model that the meta-learner's trees correct. With no trained model, the linear one stands alone.
@@ -23,24 +23,24 @@ from .ticks import drawn_structures, planes_holding
 FEATURES = {
     "lead": (1, 0.6),
     "behind": (-1, -0.02),
-    "grain": (1, 12.0),
-    "rival_grain": (-1, -10.0),
+    "gradient_match": (1, 12.0),
+    "rival_gradient_match": (-1, -10.0),
     "texture": (1, 3.5),
     "outline": (1, 0.6),
     "spill": (-1, -10.0),
     "missing": (-1, -2.3),
-    "strain": (-1, -0.05),
+    "penalty": (-1, -0.05),
     "cnn": (1, 0.0),
     "cnn_lead": (1, 0.25),
     "cnn_spread": (-1, 0.0),
-    # Set by hand: a picture with no detail fits the atlas's smooth tips only too well.
+    # This weight is set by hand. A blurred picture fits the atlas's smooth tips too well.
     "blur": (-1, -10.0),
 }
 _INTERCEPT = -2.3
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CandidateFeatures:
     """A section's fitted candidates, with a row of `FEATURES` for each."""
 
     matches: Matches
@@ -60,7 +60,7 @@ def search_axis(atlas: Atlas, orientation: Orientation | None) -> int | None:
     return next((view.axis for view in standard_views(atlas) if view.name == wanted), None)
 
 
-def gather(
+def gather_candidates(
     matcher: Matcher,
     atlas: Atlas,
     model: AtlasModel | None,
@@ -68,7 +68,7 @@ def gather(
     ticks: Ticks,
     orientation: Orientation | None = None,
     progress: Progress = silent,
-) -> Evidence:
+) -> CandidateFeatures:
     """Let every base model propose planes, fit them all, and collect each model's opinion."""
     belief = model.belief(tissue.grey, tissue.mask, tissue.size) if model else None
     suggested = [
@@ -92,8 +92,8 @@ def gather(
         and broken_ticks(atlas, ticks, best, tissue.size) != Ticks()
     ):
         holding = planes_holding(atlas, ticks, orientation, 6)
-        held = matcher.fit_within(matches.fitter.specimen, holding, best.plane)
-        matches = matcher.merged([matches, held])
+        held = matcher.fit_within(matches.fitter.section, holding, best.plane)
+        matches = matcher.merge([matches, held])
 
     scores = {name: values.cpu().numpy() for name, values in vars(matches.scores).items()}
     cnn = belief.score(matches.planes()) if belief else np.zeros_like(scores["total"])
@@ -104,35 +104,37 @@ def gather(
         return np.asarray(values - np.where(rivals, values, values.min()).max(axis=1))
 
     scores |= {
-        # Squashed, since a lead of 100 says little more than one of 50.
+        # The lead is compressed, since one of 100 says little more than one of 50.
         "lead": np.arcsinh(lead(scores["total"]) / 5),
         "behind": scores["total"].max() - scores["total"],
-        # What wrong planes achieve: a smooth picture matches anything fairly well.
-        "rival_grain": np.array([scores["grain"][row | ~row.any()].mean() for row in rivals]),
+        # A smooth picture matches any plane fairly well, which the rivals' scores reveal.
+        "rival_gradient_match": np.array(
+            [scores["gradient_match"][row | ~row.any()].mean() for row in rivals]
+        ),
         "cnn": cnn,
         "cnn_lead": lead(cnn),
         "cnn_spread": np.full(len(cnn), spread),
         "blur": np.full(
-            len(cnn), np.interp(matches.fitter.specimen.sharpness, (0.15, 0.25), (1, 0))
+            len(cnn), np.interp(matches.fitter.section.sharpness, (0.15, 0.25), (1, 0))
         ),
     }
     features = np.column_stack([scores[name] for name in FEATURES])
-    return Evidence(matches, features, next(iter(suggested), None), free_planes)
+    return CandidateFeatures(matches, features, next(iter(suggested), None), free_planes)
 
 
-def averaged(plane: Plane, cnn_plane: Plane, matcher: Matcher, match: Matches) -> Plane:
+def blend_depth(plane: Plane, cnn_plane: Plane, matcher: Matcher, match: Matches) -> Plane:
     """Move a fitted plane up to halfway to the CNN's depth, if the two roughly agree.
 
     On a stain unlike the atlas they err about equally, and independently. The closer the picture
     matches the atlas, the less the CNN has to add.
     """
-    own, theirs = matcher.starts(match.fitter.specimen, [plane, cnn_plane]).split(1)
+    own, theirs = matcher.starts(match.fitter.section, [plane, cnn_plane]).split(1)
     if matcher.separations(own, theirs) > RIVAL_RADII:
         return plane
     centre, other = (each[0, :, 2].cpu().numpy() - matcher.field.middle for each in (own, theirs))
     if (axis := matcher.field.mirror_axis) is not None:
         other[axis] = np.copysign(other[axis], centre[axis])
-    share = (1 - _closeness(match.scores.grain.cpu().numpy())[0]) / 2
+    share = (1 - _closeness(match.scores.gradient_match.cpu().numpy())[0]) / 2
     shift = share * matcher.field.cell_um * (other - centre) @ plane.normal()
     return plane.replace(origin=(plane.origin + shift * plane.normal()).tolist())
 
@@ -146,19 +148,25 @@ def log_odds(features: Array, model: AtlasModel | None) -> Array:
     """Return the log-odds that each candidate is right, from the image alone."""
     odds = linear_log_odds(features)
     if model and (trees := model.meta_learner):
-        odds += boosted(trees, features)
-    # Trees are too coarse to order near twins, which a close match itself tells apart.
+        odds += predict_trees(trees, features)
+    # The trees are too coarse to rank similar planes, so a close match's own score does it.
     named = dict(zip(FEATURES, features.T, strict=True))
-    return np.asarray(odds - 0.5 * _closeness(named["grain"]) * np.minimum(named["behind"], 10))
+    return np.asarray(
+        odds - 0.5 * _closeness(named["gradient_match"]) * np.minimum(named["behind"], 10)
+    )
 
 
-def _closeness(grain: Array) -> Array:
+def _closeness(gradient_match: Array) -> Array:
     """Return 0 for a stain unlike the atlas, rising to 1 for a picture that looks just like it."""
-    return np.asarray(np.interp(grain, (0.5, 0.65), (0, 1)))
+    return np.asarray(np.interp(gradient_match, (0.5, 0.65), (0, 1)))
 
 
-def boosted(trees: dict[str, Array], features: Array) -> Array:
-    """Sum boosted trees. Reading them as arrays spares each placement the import of XGBoost."""
+def predict_trees(trees: dict[str, Array], features: Array) -> Array:
+    """Return the sum of the boosted trees for each row of features.
+
+    They are evaluated here because importing XGBoost takes 1.4 CPU-seconds in every worker, which
+    is longer than placing a section. A test compares the result with XGBoost's own.
+    """
     nodes = np.tile(trees["roots"], (len(features), 1))
     rows = np.arange(len(features))[:, None]
     while (inner := trees["children"][nodes, 0] >= 0).any():

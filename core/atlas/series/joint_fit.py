@@ -9,35 +9,58 @@ from scipy.special import expit, logit
 from scipy.stats import siegelslopes
 
 from ...base.compute import one_thread
-from ...base.errors import InputError
 from ...base.progress import Progress, silent
 from ...base.types import Array, Mask
-from ...data.placement import Placement
+from ...data.placement import NO_HINTS, Hints, Placement
 from ...geometry.stages import Plane
-from ...project.section import Section
-from ..matcher.samples import Specimen
+from ..matcher.samples import SampledSection
 from ..matcher.search import Matcher, Matches
-from ..normals import laid_in
+from ..normals import project_into
 from ..placing.confidence import TRUSTED
-from ..placing.placement import chance_of_best, judged, tissue_to_fit
-from ..placing.warp import finished
-from ..sides import mirrored, sided
-from ..tissue.segmentation import LEAST_PIXELS
+from ..placing.placement import chance_of_best, judge_fit
+from ..placing.warp import finish_fit
+from ..sides import choose_side, mirror_plane
+from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import Atlas
 from .trend import Observation, Trend, fit_trend, shared_normal
 
 _AGREEMENT = np.cos(np.radians(25))
 _SERIES_ODDS = 3.0
 """The log-odds that a placement gains by falling in line with the others."""
-_LEAST_KEPT_GRAIN = 0.6
+_LEAST_KEPT_MATCH = 0.6
 _CLEAR_YAW = np.sin(np.radians(2))
+
+
+@dataclass(frozen=True)
+class SeriesSection:
+    """One section of a series.
+
+    Attributes
+    ----------
+    single
+        Its placement alone, with candidates.
+    number
+        Its place in the cutting order, which may have gaps.
+    anchor
+        The plane that a person has edited, accepted or locked. The other sections follow it.
+    edited
+        Whether the person changed that plane, so that it also pulls the cutting angle.
+    """
+
+    tissue: Tissue
+    single: Placement
+    number: float | None = None
+    hints: Hints = NO_HINTS
+    anchor: Plane | None = None
+    edited: bool = False
 
 
 @dataclass(frozen=True)
 class _Member:
     """What is known of a section before the series is fitted: its own plane, or a person's."""
 
-    section: Section
+    index: int
+    section: SeriesSection
     plane: Plane
     centre_um: Array
     radius_um: float
@@ -46,23 +69,50 @@ class _Member:
 
 
 @one_thread()
-def place_series(
-    sections: Sequence[Section], atlas: Atlas, progress: Progress = silent
+def fit_jointly(
+    sections: Sequence[SeriesSection], atlas: Atlas, progress: Progress = silent
 ) -> list[Placement]:
-    """Return a placement for each section, given each one's single placement.
+    """Fit one specimen's sections at one cutting angle, with depths that follow their numbers.
 
-    Sections that a person has edited, accepted or locked are anchors: they stay, and the others
-    follow. Each placement keeps its single candidates, so the series can be fitted again.
+    Parameters
+    ----------
+    sections : sequence of SeriesSection
+        Each one's tissue, placement alone and number, in any order.
+    atlas : Atlas
+        The volume that they were placed in.
+    progress : callable, optional
+        Called with the share done and a text. It may raise `Cancelled`.
+
+    Returns
+    -------
+    list of Placement
+        One for each section, from pixels to µm. An anchor's is unchanged. Each keeps the
+        candidates that it had alone, so that the series can be fitted again.
+
+    References
+    ----------
+    .. [1] docs/atlas-method.md, "A series".
+
+    Examples
+    --------
+    >>> from registra.core.atlas.placing.placement import place_tissue
+    >>> from registra.core.atlas.synthetic import phantom
+    >>> from registra.core.atlas.tissue.segmentation import find_tissue
+    >>> atlas = phantom.phantom_atlas()
+    >>> cuts = {n: find_tissue(atlas.grey[:, :, n]) for n in (44, 50)}
+    >>> series = [SeriesSection(cut, place_tissue(cut, atlas), n) for n, cut in cuts.items()]
+    >>> [round(each.transform([64, 82])[2] / 25) for each in fit_jointly(series, atlas)]
+    [44, 50]
     """
     matcher = Matcher(atlas, None)
     members = []
     for index, section in enumerate(sections):
-        progress(0.15 * index / len(sections), "Reading the series")
-        if member := _member(section, atlas, matcher):
+        progress(0.1 * index / len(sections), "Fitting the series")
+        if member := _member(index, section, atlas, matcher):
             members.append(member)
-    results = {each.id: each.automatic or Placement(verdict=each.verdict()) for each in sections}
+    results = [section.single for section in sections]
     if len(members) < 2:
-        return list(results.values())
+        return results
 
     members = _across_midline(members, atlas)
     normals = np.array([member.plane.normal() for member in members])
@@ -71,37 +121,29 @@ def place_series(
     normal = shared_normal(normals, chances, radii, np.array([m.section.edited for m in members]))
     face = float(chances @ np.sign(normals @ normal))
     length_um = float(np.abs(normal) @ atlas.extent_um)
-    trend = fit_trend([_observed(member, normal) for member in members], length_um)
+    trend = fit_trend([_observe(member, normal) for member in members], length_um)
     for index, member in enumerate(members):
-        progress(0.15 + 0.85 * index / len(members), "Fitting the series")
+        progress(0.1 + 0.9 * index / len(members), "Fitting the series")
         if not member.anchor:
-            singles = results[member.section.id].candidates
             placement = _in_series(member, trend, normal, face, atlas)
-            results[member.section.id] = placement.replace(candidates=singles)
-    return list(results.values())
+            results[member.index] = placement.replace(candidates=member.section.single.candidates)
+    return results
 
 
-def _member(section: Section, atlas: Atlas, matcher: Matcher) -> _Member | None:
-    transform, candidates = section.transform(), section.automatic and section.automatic.candidates
-    if section.excluded or transform is None:
+def _member(index: int, section: SeriesSection, atlas: Atlas, matcher: Matcher) -> _Member | None:
+    candidates = section.single.candidates
+    if section.tissue.mask.sum() < LEAST_PIXELS or not (section.anchor or candidates):
         return None
-    anchor = section.is_held
-    try:
-        tissue = tissue_to_fit(section)
-    except InputError:
-        return None
-    if tissue.mask.sum() < LEAST_PIXELS or not (anchor or candidates):
-        return None
-    specimen = Specimen(tissue)
-    plane, chance = transform.plane, 1.0
-    if candidates and not anchor:
-        plane = candidates[0].plane
-        chance = chance_of_best(section, atlas, matcher, specimen, candidates)
-    across, _, centre = (plane.array() @ np.linalg.inv(specimen.from_full)).T
-    return _Member(section, plane, centre, float(np.linalg.norm(across)), chance, anchor)
+    sampled = SampledSection(section.tissue)
+    plane, chance = section.anchor or candidates[0].plane, 1.0
+    if not section.anchor:
+        chance = chance_of_best(section.hints, atlas, matcher, sampled, candidates)
+    across, _, centre = (plane.array() @ np.linalg.inv(sampled.from_full)).T
+    radius = float(np.linalg.norm(across))
+    return _Member(index, section, plane, centre, radius, chance, section.anchor is not None)
 
 
-def _observed(member: _Member, normal: Array) -> Observation:
+def _observe(member: _Member, normal: Array) -> Observation:
     parallel = abs(member.plane.normal() @ normal) > _AGREEMENT
     weight = member.chance if parallel or member.anchor else 0
     return Observation(
@@ -124,7 +166,7 @@ def _across_midline(members: list[_Member], atlas: Atlas) -> list[_Member]:
     def beyond(crossing: float) -> Mask:
         return np.asarray(free & (numbers > crossing))
 
-    def crookedness(crossing: float) -> float:
+    def line_error(crossing: float) -> float:
         depths = np.where(beyond(crossing), -lateral, lateral)
         slope, intercept = siegelslopes(depths, numbers)
         return float(np.sqrt(np.abs(depths - slope * numbers - intercept)).mean())
@@ -132,38 +174,37 @@ def _across_midline(members: list[_Member], atlas: Atlas) -> list[_Member]:
     if np.ptp(numbers) == 0:
         return members
     # Descending, so that not crossing at all wins a tie.
-    crossed = beyond(min(np.unique(numbers)[::-1], key=crookedness))
+    crossed = beyond(min(np.unique(numbers)[::-1], key=line_error))
     moved = {}
     for member in compress(numbered, crossed):
         centre = member.centre_um.copy()
         centre[sideways] = 2 * atlas.centre_um[sideways] - centre[sideways]
-        moved[member.section.id] = replace(
-            member, plane=mirrored(member.plane, atlas), centre_um=centre
+        moved[member.index] = replace(
+            member, plane=mirror_plane(member.plane, atlas), centre_um=centre
         )
-    return [moved.get(member.section.id, member) for member in members]
+    return [moved.get(member.index, member) for member in members]
 
 
 def _in_series(
     member: _Member, trend: Trend, normal: Array, face: float, atlas: Atlas
 ) -> Placement:
     """Fit a section in the plane that the series gives it, or keep its own and say why."""
-    section, previous = member.section, member.section.automatic
-    assert previous is not None
-    specimen = Specimen(tissue_to_fit(section))
-    seen = _observed(member, normal)
+    hints, previous = member.section.hints, member.section.single
+    sampled = SampledSection(member.section.tissue)
+    seen = _observe(member, normal)
     depth, in_line = trend.depth_of(seen), trend.agrees_with(seen)
     axis = int(np.abs(normal).argmax())
     matcher = Matcher(atlas, axis if abs(normal[axis]) > 0.95 else None)
-    own = matcher.refine(specimen, matcher.starts(specimen, [member.plane]), matcher.rounds[2:])
+    own = matcher.refine(sampled, matcher.starts(sampled, [member.plane]), matcher.rounds[2:])
     if depth is None or (not in_line and member.chance >= TRUSTED):
         doubts = ["Its picture does not fit its place in the series. Is it numbered right?"]
-        return judged(
-            finished(matcher, own), section, atlas, member.chance, previous.models, doubts
+        return judge_fit(
+            finish_fit(matcher, own), hints, atlas, member.chance, previous.models, doubts
         )
 
     def in_plane(planes: Sequence[Plane], first_round: int = 2) -> Matches:
-        starts = matcher.starts(specimen, [laid_in(plane, normal, depth) for plane in planes])
-        return matcher.refine(specimen, starts, matcher.rounds[first_round:], in_plane=True)
+        starts = matcher.starts(sampled, [project_into(plane, normal, depth) for plane in planes])
+        return matcher.refine(sampled, starts, matcher.rounds[first_round:], in_plane=True)
 
     # Across a symmetric atlas's midline, a section that is face down fits just as well mirrored.
     sideways = atlas.axis_of("lr") if atlas.symmetric else None
@@ -174,11 +215,11 @@ def _in_series(
         if trend.is_evidence:
             chance = float(expit(logit(chance) + _SERIES_ODDS))
     else:
-        near = matcher.starts_near(specimen, (normal[None], np.array([depth])))
-        planes = [each.plane for each in previous.candidates] + matcher.planes(specimen, near)
+        near = matcher.starts_near(sampled, (normal[None], np.array([depth])))
+        planes = [each.plane for each in previous.candidates] + matcher.planes(sampled, near)
         if two_faced:
             planes = [
-                sided(plane, atlas, specimen.tissue.size, section.flipped) for plane in planes
+                choose_side(plane, atlas, sampled.tissue.size, hints.flipped) for plane in planes
             ]
         match = in_plane(planes, first_round=0)
         doubts.append("Its picture alone was not clear, so its place comes from its number.")
@@ -186,15 +227,18 @@ def _in_series(
     if not two_faced:
         if match.planes()[0].normal() @ normal * face < 0:
             doubts.append("It seems to be mounted face down, unlike the others.")
-    elif in_line and not section.flipped:
-        # Only its yaw, opposite to the series', gives such a section away.
+    elif in_line and not hints.flipped:
+        # Such a section shows only by its yaw, which is opposite to the series'.
         own_yaw = member.plane.normal()[sideways] * np.sign(member.plane.normal() @ normal)
         if own_yaw * normal[sideways] < 0 and min(abs(own_yaw), abs(normal[sideways])) > _CLEAR_YAW:
-            turned_over = in_plane([mirrored(member.plane, atlas)])
+            turned_over = in_plane([mirror_plane(member.plane, atlas)])
             if turned_over.scores.total[0] > match.scores.total[0]:
                 match = turned_over
                 doubts.append("It seems to be mounted face down, so left and right were swapped.")
-    if not doubts and match.scores.grain[0] < _LEAST_KEPT_GRAIN * own.scores.grain[0]:
+    if (
+        not doubts
+        and match.scores.gradient_match[0] < _LEAST_KEPT_MATCH * own.scores.gradient_match[0]
+    ):
         doubts.append("It fits its own plane much better than the one that the series gives it.")
-    fitted = finished(matcher, match, in_plane=True)
-    return judged(fitted, section, atlas, chance, previous.models, doubts)
+    fitted = finish_fit(matcher, match, in_plane=True)
+    return judge_fit(fitted, hints, atlas, chance, previous.models, doubts)

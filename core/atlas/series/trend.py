@@ -23,7 +23,7 @@ _MOST_PAIRS_FROM = 60
 
 @dataclass(frozen=True)
 class Observation:
-    """Where one section seems to lie along the shared normal. A person vouches for an anchor."""
+    """Where one section seems to lie along the shared normal. A person has set an anchor."""
 
     number: float | None
     depth_um: float
@@ -84,7 +84,7 @@ def fit_trend(observations: Sequence[Observation], length_um: float) -> Trend:
 
     line = _robust_line(numbers, depths, weights, tolerance)
     agree = (np.abs(depths - line) < tolerance) & (weights > 0)
-    # A Gaussian process on what the line leaves, so that the series stays true to its pictures.
+    # A Gaussian process on what the line leaves, so that the depths follow the pictures.
     gaps = (line[:, None] - line[agree]) / (_SHAPE_LENGTH * length_um)
     kernel = _SHAPE_DIFFERENCE**2 * np.exp(-np.square(gaps) / 2)
     noise = np.diag(_PLACEMENT_ERROR**2 / np.maximum(weights[agree], 0.1))
@@ -98,7 +98,7 @@ def fit_trend(observations: Sequence[Observation], length_um: float) -> Trend:
     if pins.any():
         order = np.argsort(numbers[pins])
         shifts = np.interp(numbers, numbers[pins][order], (depths - curve)[pins][order])
-    # A person's shift must not put a section at odds with its own picture's vote.
+    # The tolerance grows with the anchors' shifts, so that they cause no disagreement.
     places = dict(zip(numbers.tolist(), (curve + shifts).tolist(), strict=True))
     return Trend(places, tolerance + float(np.abs(shifts).max()), is_evidence)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...base.types import Array, Mask
 from .block import Block
-from .fields import blurred, distance_from, ramp, smooth_noise, unit_axis
+from .fields import blur_image, distance_from, ramp, smooth_noise, unit_axis
 
 
 def with_ventricles(stain: Array, block: Block, cut: Array, rng: np.random.Generator) -> Array:
@@ -51,7 +51,7 @@ def come_apart(stain: Array, parts: Array, left: Mask, rng: np.random.Generator)
     return np.asarray(mounted)
 
 
-def torn(stain: Array, rng: np.random.Generator) -> Array:
+def tear(stain: Array, rng: np.random.Generator) -> Array:
     """Tear away a tenth to a half of the tissue, along a straight or ragged line."""
     side = len(stain)
     line = ramp(rng, side)
@@ -66,7 +66,7 @@ def torn(stain: Array, rng: np.random.Generator) -> Array:
     return np.asarray(stain * (line <= values[int(rng.uniform(0.5, 0.9) * values.size)]))
 
 
-def worn(stain: Array, rng: np.random.Generator, wear: float) -> Array:
+def add_wear(stain: Array, rng: np.random.Generator, wear: float) -> Array:
     """Add some cracks, holes, a frayed or darker edge, and a fold."""
     side = len(stain)
     if rng.random() < 0.3 * wear:
@@ -76,7 +76,7 @@ def worn(stain: Array, rng: np.random.Generator, wear: float) -> Array:
         holes = smooth_noise(rng, side, int(rng.choice([8, 14, 24, 48])))
         stain = stain * (holes < rng.uniform(1.7, 2.8))
     if rng.random() < 0.5:
-        depth = blurred((stain > 0).astype(np.float32), side / 40)
+        depth = blur_image((stain > 0).astype(np.float32), side / 40)
         stain = stain * (1 + rng.uniform(-0.9, 1.2) * (1 - depth))
         if rng.random() < 0.5 * wear:
             stain *= depth > rng.uniform(0.4, 0.65) + 0.12 * smooth_noise(rng, side, 14)
@@ -97,7 +97,7 @@ def clutter(stain: Array, rng: np.random.Generator, wear: float) -> Array:
         rim = distance_from(rng.uniform(-0.8, 0.8, 2), side) - rng.uniform(0.04, 0.25)
         dirt += rng.uniform(0.4, 2) * np.clip(1 - np.abs(rim) / 0.025, 0, 1)
     if rng.random() < 0.25 * wear:
-        near = blurred((stain > 0).astype(np.float32), side / int(rng.uniform(14, 40))) * (
+        near = blur_image((stain > 0).astype(np.float32), side / int(rng.uniform(14, 40))) * (
             stain == 0
         )
         shreds = near * (smooth_noise(rng, side, 8) + 0.5 * smooth_noise(rng, side, 48))

@@ -35,7 +35,7 @@ def distance_from(point: Array, side: int) -> Array:
     return np.asarray(np.sqrt(x + y[:, None]))
 
 
-def blurred(image: Array, sigma: float) -> Array:
+def blur_image(image: Array, sigma: float) -> Array:
     """Blur by a Gaussian, as matrix products: on small images they beat a filter severalfold."""
     sigma = max(round(sigma, 1), 0.1)
     rows, columns = (_blur_factors(side, sigma) for side in image.shape)

@@ -5,13 +5,9 @@ no anatomical reference. Its structures are the twenty that the atlas paper list
 """
 
 import hashlib
-import json
 from functools import cache
-from pathlib import Path
 
 import numpy as np
-import tifffile
-from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -19,7 +15,7 @@ from ...base.types import Array
 from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Plane
 from ..volume import Atlas
-from .phantom_anatomy import SHAPE, STRUCTURES, draw_embryo
+from .phantom_anatomy import STRUCTURES, draw_embryo
 
 NAME = "synthetic_embryo"
 SECTION_SIZE = (900, 760)
@@ -76,42 +72,3 @@ def example_section() -> Array:
     absorbed = blue[..., None] * _HAEMATOXYLIN + (tissue * cytoplasm)[..., None] * _EOSIN
     light = np.array([247, 245, 243]) * np.exp(-absorbed) + rng.normal(0, 1.2, (*shape, 1))
     return np.asarray(light.clip(0, 255), np.uint8)
-
-
-def write_example(folder: Path) -> tuple[Path, Path]:
-    """Write the embryo in BrainGlobe's layout, and its section. Return the two paths."""
-    atlas = phantom_atlas()
-    assert atlas.labels is not None
-    atlas_folder = folder / NAME
-    atlas_folder.mkdir(parents=True, exist_ok=True)
-    ids = STRUCTURES.ids.astype(np.uint32)[atlas.labels]
-    tifffile.imwrite(atlas_folder / "reference.tiff", atlas.grey, compression="zlib")
-    tifffile.imwrite(atlas_folder / "annotation.tiff", ids, compression="zlib")
-    structures = [
-        {
-            "id": structure.id,
-            "name": structure.name,
-            "acronym": structure.acronym,
-            "structure_id_path": [above.id for above in STRUCTURES.lineage(structure.id)],
-            "rgb_triplet": structure.colour,
-        }
-        for structure in STRUCTURES
-    ]
-    metadata = {
-        "name": NAME,
-        "citation": "Synthetic: drawn by Registra. It is no anatomical reference.",
-        "atlas_link": "",
-        "species": "Mus musculus (synthetic embryo)",
-        "symmetric": False,
-        "resolution": atlas.voxel_um,
-        "orientation": atlas.axes,
-        "version": atlas.version,
-        "stage": atlas.stage,
-        "shape": SHAPE,
-        "additional_references": [],
-    }
-    for name, content in (("structures", structures), ("metadata", metadata)):
-        (atlas_folder / f"{name}.json").write_text(json.dumps(content, indent=1), "utf-8")
-    section = folder / "synthetic_section.png"
-    Image.fromarray(example_section()).save(section, compress_level=1)
-    return atlas_folder, section

@@ -120,7 +120,7 @@ class _Canvas:
         rng = np.random.default_rng(0)
         self.grey = np.zeros(SHAPE, np.float32)
         self.labels = np.zeros(SHAPE, np.uint16)
-        self.grain, self.mottle = (
+        self.speckle, self.mottle = (
             (field := ndimage.gaussian_filter(rng.random(SHAPE, np.float32) - 0.5, sigma))
             / field.std()
             for sigma in (0.7, 1.8)
@@ -159,7 +159,7 @@ def draw_embryo() -> tuple[Array, Array]:
     ]
     brain = [*_both(_TELENCEPHALON), _DIENCEPHALON, _MIDBRAIN, _HINDBRAIN]
     arches = [*_both(_MAXILLA), *_both(_MANDIBLE), *_both(_HYOID)]
-    covered = [_grown(chain, 3) for chain in (*brain, _CORD)]
+    covered = [_grow(chain, 3) for chain in (*brain, _CORD)]
     body = [_HEAD, _THROAT, _CHEST, _TRUNK, _TAIL]
     box, skin = _distance([*body, *covered, *arches, *forelimbs, *hindlimbs])
     skin = ndimage.gaussian_filter(skin, 1.0) - 0.6
@@ -185,16 +185,16 @@ def draw_embryo() -> tuple[Array, Array]:
     canvas.hollow("ear", _both([(44, 86, 17, 4.5), (50, 86, 17, 5.5)]), 0.9, 2.2)
     canvas.hollow("olfactory pit", _both([(65, 28, 10, 4.5), (69, 30, 11, 4)]), 0.88, 2.4)
 
-    canvas.grey *= 1 + 0.06 * canvas.grain
+    canvas.grey *= 1 + 0.06 * canvas.speckle
     return (canvas.grey.clip(0, 1) * 255).astype(np.uint8), canvas.labels
 
 
 def _draw_viscera(canvas: _Canvas) -> None:
-    canvas.paint(*_distance([_grown(_CHEST, -2.2)]), _LUMEN)
+    canvas.paint(*_distance([_grow(_CHEST, -2.2)]), _LUMEN)
     canvas.solid("liver", [_LIVER], 0.66, mottle=0.12)
     box, distance = _distance([_HEART, _ATRIA])
     canvas.paint(box, distance, 0.74, "heart")
-    trabeculae = np.clip(canvas.mottle[box] + canvas.grain[box] / 2 + distance / 2 + 1.6, 0, 1)
+    trabeculae = np.clip(canvas.mottle[box] + canvas.speckle[box] / 2 + distance / 2 + 1.6, 0, 1)
     canvas.paint(box, distance + 1.8, 0.14 + 0.5 * trabeculae)
     canvas.hollow("", [_GUT], 0.8, 1.9)
     canvas.paint(*_distance(_both(_AORTA)), 0.12)
@@ -213,7 +213,7 @@ def _draw_nervous_system(canvas: _Canvas, brain: list[Chain]) -> None:
 
     # One wall round one lumen, densest where it lines the ventricle.
     box, outside = _distance([*brain, _CORD])
-    lumen = [_grown(chain, -4.4) for chain in brain] + [[(*b[:3], 0.3 * b[3]) for b in _CORD]]
+    lumen = [_grow(chain, -4.4) for chain in brain] + [[(*b[:3], 0.3 * b[3]) for b in _CORD]]
     _, inside = _distance(lumen, box)
     canvas.paint(box, outside - 1, 0.24)
     canvas.paint(box, outside, 0.62 + 0.33 * np.exp(-np.square(inside / 2.6)))
@@ -234,7 +234,7 @@ def _both(chain: Chain) -> list[Chain]:
     return [chain, [(down + 1, back - 1, -side, radius) for down, back, side, radius in chain]]
 
 
-def _grown(chain: Chain, margin: float) -> Chain:
+def _grow(chain: Chain, margin: float) -> Chain:
     return [(down, back, side, radius + margin) for down, back, side, radius in chain]
 
 

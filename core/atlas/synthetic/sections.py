@@ -13,8 +13,8 @@ from ..normals import random_normals, upright_axes
 from ..volume import Atlas
 from . import damage
 from .block import Block, block_of
-from .fields import blurred, lattice, smooth_noise, white_noise
-from .stains import restained
+from .fields import blur_image, lattice, smooth_noise, white_noise
+from .stains import restain
 
 _TORN_SHARE = 0.27
 _ATTEMPTS = 500
@@ -105,8 +105,8 @@ def stained_cut(
         steps = block.voxel_um.tolist()
         dither = (white_noise(rng, side) * (0.2 * step) for step in steps)
         cut = block.at([along + noise for along, noise in zip(points, dither, strict=True)])
-        stain = restained(block, cut, rng) * (cut["grey"] > 0)
-        stain = damage.worn(_dissected(stain, block, cut, points, rng, torn), rng, wear)
+        stain = restain(block, cut, rng) * (cut["grey"] > 0)
+        stain = damage.add_wear(_dissect(stain, block, cut, points, rng, torn), rng, wear)
         tissue = stain > 0
         if tissue[::4, ::4].mean() > 0.06:
             break
@@ -120,7 +120,7 @@ def stained_cut(
     blur = np.hypot(
         0.5 * scan_um / np.linalg.norm(matrix[:, 0]), (0.5 + rng.random() ** 5) * side / 128
     )
-    grey, mask = _scanned(stain / float(stain.sum() / tissue.sum()), rng, wear, float(blur))
+    grey, mask = _scan(stain / float(stain.sum() / tissue.sum()), rng, wear, float(blur))
     return StainedCut(grey, mask, points, matrix)
 
 
@@ -172,7 +172,7 @@ def _waves(points: Array, rng: np.random.Generator) -> Array:
     return np.asarray(np.sin(phases.astype(np.float32)) @ amplitudes)
 
 
-def _dissected(
+def _dissect(
     stain: Array,
     block: Block,
     cut: Array,
@@ -192,18 +192,16 @@ def _dissected(
             half = stain * (lateral * (1 if rng.random() < 0.5 else -1) > midline)
             if 0.3 < np.count_nonzero(half) / (np.count_nonzero(stain) + 1) < 0.7:
                 stain, torn = half, False
-    return damage.torn(stain, rng) if torn else stain
+    return damage.tear(stain, rng) if torn else stain
 
 
-def _scanned(
-    stain: Array, rng: np.random.Generator, wear: float, blur: float
-) -> tuple[Array, Mask]:
-    """Add grain, clutter, blur and a scanner's response. Return the image and a mask of it."""
+def _scan(stain: Array, rng: np.random.Generator, wear: float, blur: float) -> tuple[Array, Mask]:
+    """Add speckle, clutter, blur and a scanner's response. Return the image and a mask of it."""
     side = len(stain)
-    grain = 0.2 * rng.random() ** 2 * white_noise(rng, side)
-    grain += 0.08 * rng.random() ** 2 * smooth_noise(rng, side, 48)
+    speckle = 0.2 * rng.random() ** 2 * white_noise(rng, side)
+    speckle += 0.08 * rng.random() ** 2 * smooth_noise(rng, side, 48)
     dirt = damage.clutter(stain, rng, wear)
-    grey = blurred(stain * np.exp(grain) + dirt, blur)
+    grey = blur_image(stain * np.exp(speckle) + dirt, blur)
     if rng.random() < 0.18:
         grey = damage.with_seams(grey, rng)
     if rng.random() < 0.4:  # a dense stain saturates
@@ -212,6 +210,6 @@ def _scanned(
     if rng.random() < 0.25:  # a threshold loses the palest tissue
         kept *= grey > rng.uniform(0.1, 0.45) * float(grey.sum() / np.count_nonzero(stain))
     reach = blur * (0.8, 1, 1.2, 1.5, 2, 4)[int(rng.random() * 6)]
-    mask = blurred(kept, reach) > rng.uniform(0.15, 0.5)
+    mask = blur_image(kept, reach) > rng.uniform(0.15, 0.5)
     mask = mask if mask.mean() > 0.03 else stain > 0
     return grey + 0.05 * rng.random() ** 3 * np.abs(white_noise(rng, side)), mask

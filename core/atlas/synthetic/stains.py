@@ -12,7 +12,7 @@ Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _StainFamily:
     """A family of stains, as the ranges from which one is drawn.
 
     Attributes
@@ -38,14 +38,14 @@ class _Recipe:
     domain: float
 
 
-_RECIPES = {
-    "autofluorescence": _Recipe(
+_FAMILIES = {
+    "autofluorescence": _StainFamily(
         0.2, (0, 1), (0, 1), (0, 0.2), (-0.4, 0.5), (-0.3, 0.6), (-0.1, 0.1), (-0.3, 0.2), 0.3
     ),
-    "neuropil antibody": _Recipe(
+    "neuropil antibody": _StainFamily(
         0.17, (0, 1), (0, 1.2), (0.05, 0.4), (-1.4, 0), (-0.8, 0.1), (-0.1, 0.3), (-0.4, 0.4), 0.15
     ),
-    "Nissl or DAPI": _Recipe(
+    "Nissl or DAPI": _StainFamily(
         0.32,
         (-0.1, 0.5),
         (-0.4, 0.4),
@@ -56,34 +56,34 @@ _RECIPES = {
         (0, 0.7),
         0.1,
     ),
-    "myelin": _Recipe(
+    "myelin": _StainFamily(
         0.08, (-0.8, 0), (-1, 0), (0.05, 0.3), (0.2, 1.2), (-0.3, 0.4), (-0.3, 0.1), (-0.6, 0), 0.05
     ),
-    "in situ": _Recipe(
+    "in situ": _StainFamily(
         0.08, (-0.1, 0.5), (-0.3, 0.5), (0, 0.3), (-0.6, 0.1), (0, 1), (-0.4, 0), (-0.2, 0.3), 1
     ),
-    "anything": _Recipe(
+    "anything": _StainFamily(
         0.15, (-0.8, 1), (-1, 1), (0.15, 0.7), (-1, 1), (-0.8, 1.2), (-0.5, 0.5), (-0.5, 0.5), 0.2
     ),
 }
-_SHARES = np.cumsum([recipe.share for recipe in _RECIPES.values()])
+_SHARES = np.cumsum([family.share for family in _FAMILIES.values()])
 
 
-def restained(block: Block, cut: Array, rng: np.random.Generator) -> Array:
+def restain(block: Block, cut: Array, rng: np.random.Generator) -> Array:
     """Return a positive float32 intensity for each of a square cut's voxel records."""
-    recipe = list(_RECIPES.values())[int(np.searchsorted(_SHARES, rng.random() * _SHARES[-1]))]
+    family = list(_FAMILIES.values())[int(np.searchsorted(_SHARES, rng.random() * _SHARES[-1]))]
     side, kinds = len(cut), block.kinds
     labels = cut["label"].astype(np.intp)
-    template, detail = rng.uniform(*recipe.template), rng.uniform(*recipe.detail)
+    template, detail = rng.uniform(*family.template), rng.uniform(*family.detail)
     if not block.atlas.is_brain:
         # With no kinds of tissue to go by, the template is all the anatomy there is.
         template = detail = rng.uniform(0.5, 1.6) * (1 if rng.random() < 0.8 else -0.7)
 
-    level = template * block.typical + rng.uniform(*recipe.variety) * _inherited(block, rng)
-    packed = rng.uniform(*recipe.packed)
-    level += packed * kinds["packed"] + rng.uniform(*recipe.fibres) * kinds["fibres"]
-    level += rng.uniform(*recipe.sparse) * (kinds["sparse"] | kinds["horn"] | kinds["folia"])
-    level += rng.uniform(*recipe.cerebrum) * kinds["cerebrum"]
+    level = template * block.typical + rng.uniform(*family.variety) * _inherited(block, rng)
+    packed = rng.uniform(*family.packed)
+    level += packed * kinds["packed"] + rng.uniform(*family.fibres) * kinds["fibres"]
+    level += rng.uniform(*family.sparse) * (kinds["sparse"] | kinds["horn"] | kinds["folia"])
+    level += rng.uniform(*family.cerebrum) * kinds["cerebrum"]
     level[kinds["ventricles"]] = rng.uniform(-0.7, 0.2)
     gain = detail + rng.uniform(0, 0.5) * _inherited(block, rng)
 
@@ -95,8 +95,8 @@ def restained(block: Block, cut: Array, rng: np.random.Generator) -> Array:
         # Stains rank tissues differently from the scan, so bend the grey scale too.
         curve = np.interp(np.arange(256), np.linspace(0, 255, 6), rng.normal(size=6))
         stain += (curve * rng.uniform(0, 0.3)).astype(np.float32).take(cut["grey"])
-    if rng.random() < recipe.domain:
-        stain += rng.uniform(0.4, 1.2 + recipe.domain) * _domain(block, labels, rng)
+    if rng.random() < family.domain:
+        stain += rng.uniform(0.4, 1.2 + family.domain) * _domain(block, labels, rng)
     stain += rng.uniform(0, 0.17) * smooth_noise(rng, side, 4)
     stain += 0.08 * rng.random() ** 2 * smooth_noise(rng, side, 14)
     return np.asarray(np.exp(np.tanh(stain / 2) * rng.uniform(1.4, 2.6)))

@@ -69,14 +69,14 @@ def outline_tissue(pixels: Array, rough: Mask) -> Mask | None:
         return None
     # Where single cells show against a blank ground, it takes more blur to join them into tissue.
     for blur in _BLURS:
-        mask = _stained(stain, zones, is_dark_field, blur)
+        mask = _threshold_stain(stain, zones, is_dark_field, blur)
         outline = np.sum(mask & ~ndimage.binary_erosion(mask, border_value=1))
         if outline < _LONGEST_OUTLINE * np.sqrt(mask.sum()):
             return mask
     return None
 
 
-def _stained(stain: Array, zones: _Zones, is_dark_field: bool, blur: float) -> Mask:
+def _threshold_stain(stain: Array, zones: _Zones, is_dark_field: bool, blur: float) -> Mask:
     """Return what stands out from the glass, once the stain is blurred by this many pixels."""
     smooth = ndimage.gaussian_filter(stain, blur)
     pale, typical = np.percentile(smooth[zones.core], [25, 50])

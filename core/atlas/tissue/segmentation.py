@@ -1,19 +1,21 @@
 """Finding the tissue in a picture of a section, whatever its stain and background."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 from skimage.filters import threshold_otsu
+from skimage.measure import points_in_poly
 
 from ...base.errors import InputError
-from ...base.types import Array, Mask, Size
-from ...data.strokes import painted
-from ...geometry.pixels import resizing
+from ...base.types import XY, Array, Mask, Size
+from ...data.pictures.picture import Picture
+from ...data.strokes import Stroke, painted
+from ...geometry.pixels import pixel_grid, resizing
 from ...geometry.stages import Affine
-from ...io.images import open_image
-from ...project.section import Section
 
 WORKING_SIDE = 400
 """Sections are read at this many pixels a side: an atlas has no finer detail."""
@@ -51,21 +53,34 @@ class Tissue:
         """The map from full-resolution pixels to the pixels of `grey`."""
         return resizing(self.size, self.grey.shape[::-1])
 
+    def paint(self, tissue_strokes: Sequence[Stroke], damage_strokes: Sequence[Stroke]) -> Self:
+        """Apply a person's brush strokes."""
+        damaged = painted(np.zeros_like(self.mask), damage_strokes, self.size)
+        mask = painted(self.mask, tissue_strokes, self.size) & ~damaged
+        return replace(self, mask=mask, damaged=damaged if damaged.any() else None)
 
-def section_tissue(section: Section) -> Tissue:
-    """Read a section, and find its tissue with the person's channel and brush strokes."""
-    picture = open_image(section.source)
-    if (section.channel or 0) >= len(picture.channel_names):
-        raise InputError(section.source.path, f"it has no channel {(section.channel or 0) + 1}.")
-    channels = slice(None) if section.channel is None else [section.channel]
+    def select(self, outlines: Sequence[Sequence[XY]], inside: bool) -> Self:
+        """Keep the tissue inside the outlines, or outside them. The rest counts as damaged."""
+        if not outlines:
+            return self
+        pixels = pixel_grid(self.size, (self.mask.shape[1], self.mask.shape[0])).reshape(-1, 2)
+        within = np.any([points_in_poly(pixels, outline) for outline in outlines], axis=0)
+        left_out = self.mask & (within.reshape(self.mask.shape) != inside)
+        damaged = left_out if self.damaged is None else left_out | self.damaged
+        return replace(self, mask=self.mask & ~left_out, damaged=damaged)
+
+
+def picture_tissue(picture: Picture, channel: int | None = None) -> Tissue:
+    """Find the tissue in a picture of any size, by one channel or by all of them."""
+    if (channel or 0) >= len(picture.channel_names):
+        raise InputError(picture.path, f"it has no channel {(channel or 0) + 1}.")
+    channels = slice(None) if channel is None else [channel]
     tissue = find_tissue(picture.read(max_side=WORKING_SIDE)[..., channels])
     # A small section on a large slide needs a closer look.
     enlargement = min(np.sqrt(_ENOUGH_PIXELS / max(tissue.mask.sum(), 1)), 3)
     if enlargement > 1.3 and max(picture.size) > WORKING_SIDE:
         tissue = find_tissue(picture.read(max_side=int(WORKING_SIDE * enlargement))[..., channels])
-    damaged = painted(np.zeros_like(tissue.mask), section.damage_strokes, picture.size)
-    mask = painted(tissue.mask, section.tissue_strokes, picture.size) & ~damaged
-    return replace(tissue, mask=mask, size=picture.size, damaged=damaged if damaged.any() else None)
+    return replace(tissue, size=picture.size)
 
 
 def find_tissue(pixels: Array) -> Tissue:

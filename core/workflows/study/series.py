@@ -1,9 +1,12 @@
 """Numbering and fitting one specimen's sections, for the window and the commands alike."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ...atlas.volume import Atlas
-from ...base.progress import Progress, silent
+from ...base.errors import InputError
+from ...base.progress import Progress, portion, silent
+from ...data.placement import Placement
 from ...io.section_numbers import section_numbers
 from ...project import provenance
 from ...project.section import Section
@@ -38,8 +41,6 @@ def fit_series(
     Sections that a person has edited, accepted or locked stay, and the others follow them. One
     whose image is missing or has changed takes no part, and keeps its result.
     """
-    from ...atlas.series.joint_fit import place_series
-
     sections = number_sections(sections)
     members = [section for section in _members(sections) if not source_problem(section)]
     if all(map(provenance.is_settled, members)):
@@ -53,6 +54,32 @@ def fit_series(
         if not provenance.is_settled(section)
     }
     return [fitted.get(section.id, section) for section in sections]
+
+
+def place_series(
+    sections: Sequence[Section], atlas: Atlas, progress: Progress = silent
+) -> list[Placement]:
+    """Read the sections and fit them jointly. One that cannot be read keeps its placement."""
+    from ...analysis.section_tissue import tissue_to_fit
+    from ...atlas.series.joint_fit import SeriesSection, fit_jointly
+
+    results = {each.id: each.automatic or Placement(verdict=each.verdict()) for each in sections}
+    inputs = {}
+    for index, each in enumerate(sections):
+        progress(0.1 * index / len(sections), "Reading the series")
+        if (transform := each.transform()) and not each.excluded:
+            anchor = transform.plane if each.is_held else None
+            with suppress(InputError):
+                inputs[each.id] = SeriesSection(
+                    tissue_to_fit(each),
+                    results[each.id],
+                    each.number,
+                    each.hints,
+                    anchor,
+                    each.edited,
+                )
+    fitted = fit_jointly(list(inputs.values()), atlas, portion(progress, 0.1, 1))
+    return list((results | dict(zip(inputs, fitted, strict=True))).values())
 
 
 def _with_number(section: Section, number: float | None) -> Section:

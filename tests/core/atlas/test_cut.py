@@ -36,12 +36,12 @@ def test_an_oblique_cut_agrees_with_scipy_and_with_the_label_lookup(order):
     assert (cut.labels == atlas.labels_at(points)).mean() > 0.999
 
 
-def test_a_hurried_cut_takes_the_nearest_voxels_unless_they_would_show():
+def test_a_preview_cut_takes_the_nearest_voxels_unless_they_would_show():
     atlas, flat = textured(), flat_section(PLANE)
     nearest = atlas.nearest(atlas.grey, flat(pixel_grid(SIZE, (36, 24))))
-    coarse = cut_through(atlas, flat, SIZE, (36, 24), hurried=True)
+    coarse = cut_through(atlas, flat, SIZE, (36, 24), preview=True)
     assert (coarse.grey == nearest)[nearest > 0].mean() > 0.999
-    fine, careful = (cut_through(atlas, flat, SIZE, SIZE, hurried=h) for h in (True, False))
+    fine, careful = (cut_through(atlas, flat, SIZE, SIZE, preview=h) for h in (True, False))
     assert np.array_equal(fine.grey, careful.grey)
 
 

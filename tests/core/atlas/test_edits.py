@@ -40,10 +40,10 @@ def with_landmark(section):
 @pytest.mark.parametrize(
     ("edit", "lands_at"),
     [
-        (lambda s: edits.moved(s, (7, -4)), POINTS + np.array([7, -4])),
-        (lambda s: edits.turned(s, 90, (150, 100)), [[220, -30], [150, 100], [80, 210]]),
-        (lambda s: edits.scaled(s, (2, 0.5), (150, 100)), [[-110, 65], [150, 100], [370, 135]]),
-        (lambda s: edits.flipped(s, (150, 100)), [[280, 30], [150, 100], [40, 170]]),
+        (lambda s: edits.move(s, (7, -4)), POINTS + np.array([7, -4])),
+        (lambda s: edits.turn(s, 90, (150, 100)), [[220, -30], [150, 100], [80, 210]]),
+        (lambda s: edits.scale(s, (2, 0.5), (150, 100)), [[-110, 65], [150, 100], [370, 135]]),
+        (lambda s: edits.flip(s, (150, 100)), [[280, 30], [150, 100], [40, 170]]),
     ],
 )
 def test_the_cut_goes_where_it_is_dragged(edit, lands_at):
@@ -71,28 +71,28 @@ def test_choosing_the_best_candidate_again_brings_back_its_warp():
 
 def test_a_piece_moves_alone_and_can_rejoin():
     split = edits.split_off(placed(), [(0, 0), (80, 0), (0, 120)])
-    moved = edits.moved(split, (5, 0), piece=0)
+    moved = edits.move(split, (5, 0), piece=0)
     np.testing.assert_allclose(moved.map(POINTS[:1] + np.array([5, 0])), split.map(POINTS[:1]))
     np.testing.assert_allclose(moved.map(POINTS[1:]), split.map(POINTS[1:]))
-    assert edits.rejoined(moved, 0) == placed()
+    assert edits.rejoin(moved, 0) == placed()
     assert edits.split_off(split, [(0, 0), (8, 0), (0, 9)]).pieces[1].name == "Piece 2"
 
 
 def test_swapping_sides_reflects_every_point_and_keeps_the_status():
     section = edits.split_off(with_landmark(placed()), [(0, 0), (80, 0), (0, 120)])
-    swapped = edits.sides_swapped(section, BRAIN)
+    swapped = edits.swap_sides(section, BRAIN)
     expected = section.map(POINTS) * np.array([1, 1, -1]) + np.array([0, 0, 600])
     np.testing.assert_allclose(swapped.map(POINTS), expected)
     assert swapped.flipped
     assert swapped.automatic.candidates[1].plane.origin == (90, 10, 20)
-    plain = edits.sides_swapped(placed(), BRAIN)
+    plain = edits.swap_sides(placed(), BRAIN)
     assert (plain.verdict().status, plain.manual) == ("ok", None)
-    assert edits.sides_swapped(plain, BRAIN) == placed()
+    assert edits.swap_sides(plain, BRAIN) == placed()
 
 
 def test_sides_are_not_swapped_in_an_asymmetric_atlas():
     with pytest.raises(FitError, match="symmetric"):
-        edits.sides_swapped(placed(), Atlas("e", BRAIN.grey, "e", axes="asr"))
+        edits.swap_sides(placed(), Atlas("e", BRAIN.grey, "e", axes="asr"))
 
 
 @pytest.mark.parametrize(
@@ -106,4 +106,4 @@ def test_sides_are_not_swapped_in_an_asymmetric_atlas():
 )
 def test_a_moved_section_gets_a_number_between_its_neighbours(order, moved, expected):
     sections = [placed().replace(id=str(number), number=number) for number in order]
-    assert [s.number for s in edits.renumbered(sections, {str(moved)})] == expected
+    assert [s.number for s in edits.renumber(sections, {str(moved)})] == expected

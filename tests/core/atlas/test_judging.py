@@ -7,13 +7,9 @@ import numpy as np
 import pytest
 
 from registra.benchmarks.atlas_landmarks import with_one_landmark
-from registra.core.atlas.placing.doubts import change_settings
-from registra.core.atlas.placing.judging import judge_section
-from registra.core.atlas.placing.placement import place_section, refine_from, reranked
-from registra.core.atlas.placing.ticks import visible_structures
 from registra.core.atlas.pose import pose_of
-from registra.core.atlas.series.joint_fit import place_series
 from registra.core.atlas.synthetic import phantom
+from registra.core.atlas.ticks import visible_structures
 from registra.core.data.placement import Ticks
 from registra.core.data.source import Source
 from registra.core.data.verdict import Verdict
@@ -23,7 +19,16 @@ from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import open_atlas
 from registra.core.project import section_edits as edits
 from registra.core.project.section import Section
-from registra.core.workflows.items import place
+from registra.core.project.section_edits import change_settings
+from registra.core.workflows import example_atlas
+from registra.core.workflows.sections import (
+    judge_section,
+    place,
+    place_section,
+    refine_from,
+    rerank,
+)
+from registra.core.workflows.study.series import place_series
 
 TRUTH = phantom.example_plane()
 SPOTS = np.array([[450.0, 380], [330, 250], [560, 520]])
@@ -37,7 +42,7 @@ def atlas():
 
 @pytest.fixture(scope="module")
 def section(atlas, tmp_path_factory):
-    path = phantom.write_example(tmp_path_factory.mktemp("example"))[1]
+    path = example_atlas.write_example(tmp_path_factory.mktemp("example"))[1]
     return place(Section(id="s", source=Source(path=path)), atlas, None)
 
 
@@ -101,7 +106,7 @@ def test_a_harmless_landmark_lifts_no_doubt(section, atlas):
 def test_a_piece_is_judged_by_its_own_transform(section, atlas):
     split = edits.split_off(section, LIMB)
     assert judge_section(split, atlas).verdict.status == "ok"
-    for wrong in (edits.moved(split, (90, 0), 0), edits.with_plane(split, deeper(400), 0)):
+    for wrong in (edits.move(split, (90, 0), 0), edits.with_plane(split, deeper(400), 0)):
         assert judge_section(wrong, atlas).verdict.message.startswith("Piece 1 moves the atlas")
 
 
@@ -113,7 +118,7 @@ def test_a_correction_to_a_lost_picture_is_not_ok(section, atlas, tmp_path):
 
 
 def test_judging_does_not_load_torch():
-    code = "import sys, registra.core.atlas.judging; sys.exit('torch' in sys.modules)"
+    code = "import sys, registra.core.atlas.placing.judging; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -121,7 +126,7 @@ def test_a_misfit_is_outlined_only_while_it_stays_where_it_was(section):
     marked = section.replace(automatic=section.automatic.replace(misfits=[LIMB]))
     assert len(misfits(marked.replace(landmarks=[landmark((350, 250))]))) == 1
     assert not misfits(marked.replace(landmarks=[landmark((350, 250), 500)]))
-    assert not misfits(edits.moved(edits.split_off(marked, np.multiply(LIMB, 1.1)), (90, 0), 0))
+    assert not misfits(edits.move(edits.split_off(marked, np.multiply(LIMB, 1.1)), (90, 0), 0))
 
 
 def test_the_shown_channel_changes_the_picture_and_not_the_result(section, atlas):
@@ -133,15 +138,15 @@ def test_the_shown_channel_changes_the_picture_and_not_the_result(section, atlas
 def test_one_contradicted_tick_ends_ok_until_it_is_cleared(section, atlas):
     seen = tuple(visible_structures(atlas, TRUTH)[:3])
     (eye,) = ids(atlas, "eye")
-    assert reranked(section.replace(ticks=Ticks(present=seen)), atlas).verdict.status == "ok"
+    assert rerank(section.replace(ticks=Ticks(present=seen)), atlas).verdict.status == "ok"
     for ticks in (Ticks(present=(*seen, eye)), Ticks(absent=seen[:1])):
         ticked = change_settings(section.replace(accepted=True), atlas, ticks=ticks)
         assert ticked.verdict().status == "check"
-        result = reranked(section.replace(ticks=ticks), atlas)
+        result = rerank(section.replace(ticks=ticks), atlas)
         assert result.verdict.status == "check"
         assert "what is ticked" in result.verdict.message
         assert np.abs(result.transform(SPOTS) - TRUTH.forward(SPOTS)).max() < 40
-    assert reranked(section.replace(automatic=result), atlas) == section.automatic
+    assert rerank(section.replace(automatic=result), atlas) == section.automatic
 
 
 def test_a_series_fit_that_contradicts_a_tick_is_not_ok(section, atlas):
@@ -153,10 +158,10 @@ def test_a_series_fit_that_contradicts_a_tick_is_not_ok(section, atlas):
 def test_ticks_that_the_plane_lacks_start_a_new_search(section, atlas):
     eye, ear = ids(atlas, "eye", "ear")
     assert not {eye, ear} & set(visible_structures(atlas, TRUTH))
-    one = reranked(section.replace(ticks=Ticks(present=(eye,))), atlas)
+    one = rerank(section.replace(ticks=Ticks(present=(eye,))), atlas)
     assert one.candidates[0].opinions["ticks"] == 0
     assert eye in visible_structures(atlas, one.candidates[1].plane)
-    two = reranked(section.replace(ticks=Ticks(present=(eye, ear))), atlas)
+    two = rerank(section.replace(ticks=Ticks(present=(eye, ear))), atlas)
     assert {eye, ear} & set(visible_structures(atlas, two.transform.plane))
     assert two.verdict.status == "check"
 
@@ -176,7 +181,7 @@ def test_refining_goes_through_the_landmarks(section, atlas, count, keep_tilt):
 
 
 def test_landmarks_lead_refining_from_a_start_that_is_far_off(section, atlas):
-    far = edits.turned(edits.moved(section, (200, 120)), 70, (450, 380))
+    far = edits.turn(edits.move(section, (200, 120)), 70, (450, 380))
     given = far.replace(landmarks=[landmark(spot) for spot in SPOTS])
     found = refine_from(given, atlas, edits.plane_of(given))
     probes = np.array([[300.0, 450], [600, 250]])

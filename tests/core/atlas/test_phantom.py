@@ -4,14 +4,10 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from registra.core.atlas.synthetic.phantom import (
-    SECTION_SIZE,
-    example_plane,
-    phantom_atlas,
-    write_example,
-)
+from registra.core.atlas.synthetic.phantom import SECTION_SIZE, example_plane, phantom_atlas
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.transform import flat_section
+from registra.core.workflows.example_atlas import write_example
 
 
 def test_the_twenty_structures_are_drawn():

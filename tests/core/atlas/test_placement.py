@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 import skimage.data
+import xgboost
 from PIL import Image
 from scipy import ndimage
 
 from registra.benchmarks.atlas_cases import embryo_cut
-from registra.core.atlas.learned.stack_training import fit_trees
 from registra.core.atlas.placing import stack
-from registra.core.atlas.placing.placement import place_section, place_tissue, refine_from, reranked
-from registra.core.atlas.placing.ticks import visible_structures
+from registra.core.atlas.placing.placement import place_tissue
+from registra.core.atlas.placing.stack_training import fit_trees
 from registra.core.atlas.pose import Pose, plane_at, pose_of, standard_views
-from registra.core.atlas.series.joint_fit import place_series
 from registra.core.atlas.synthetic.phantom import phantom_atlas
+from registra.core.atlas.ticks import visible_structures
 from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.base.errors import Cancelled
 from registra.core.data.placement import Ticks
@@ -20,6 +20,8 @@ from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
 from registra.core.io.atlases import open_atlas
 from registra.core.project.section import Section
+from registra.core.workflows.sections import place_section, refine_from, rerank
+from registra.core.workflows.study.series import place_series
 
 SIZE = (250, 210)
 GRID = pixel_grid(SIZE)
@@ -62,7 +64,7 @@ def test_a_known_plane_is_found_from_either_face(atlas, tmp_path, mirrored, trai
     truth = plane_of(atlas, 1, 150, pitch=12, yaw=-20, roll=130, mirrored=mirrored).forward(GRID)
     grey = cut(atlas, truth)
     pixels = 1 - 0.8 * grey**0.7 if mirrored else grey
-    result = place_tissue(find_tissue(pixels), saved(tmp_path, pixels), atlas, trained=trained)
+    result = place_tissue(find_tissue(pixels), atlas, trained=trained)
     assert error_um(result.transform, truth, grey) < 12
     assert result.verdict.status == "ok"
     assert ("no trained model" in result.verdict.message) != trained
@@ -105,7 +107,7 @@ def test_a_wrong_tick_does_not_ruin_a_good_match(atlas, tmp_path):
     seen = visible_structures(atlas, plane)
     eye = atlas.structures.find("eye").id
     assert eye not in seen
-    result = reranked(section.replace(ticks=Ticks(present=(*seen[:2], eye))), atlas)
+    result = rerank(section.replace(ticks=Ticks(present=(*seen[:2], eye))), atlas)
     assert result.transform == section.automatic.transform
     assert "ticks" in result.candidates[0].opinions
 
@@ -151,12 +153,16 @@ def test_placing_can_be_cancelled(atlas, tmp_path):
         )
 
 
-def test_boosted_trees_read_as_arrays_learn_what_the_linear_model_lacks():
+def test_boosted_trees_read_as_arrays_learn_what_the_linear_model_lacks(monkeypatch):
+    boosters, train = [], xgboost.train
+    monkeypatch.setattr(xgboost, "train", lambda *a: boosters.append(train(*a)) or boosters[0])
     features = np.random.default_rng(0).random((3000, len(stack.FEATURES)))
     whole = features[:, list(stack.FEATURES).index("missing")] < 0.5
     trees = fit_trees(features, whole, sections=400)
-    gain = stack.boosted(trees, features)
+    gain = stack.predict_trees(trees, features)
     assert gain[whole].mean() > gain[~whole].mean() + 3
+    plain = xgboost.DMatrix(features, base_margin=np.zeros(len(features)))
+    np.testing.assert_allclose(gain, boosters[0].predict(plain, output_margin=True), atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["astronaut", "coins", "immunohistochemistry", "retina"])
@@ -233,6 +239,6 @@ def test_a_torn_embryo_is_not_taken_for_its_other_side(shared_data, tmp_path):
     embryo = open_atlas(shared_data / "atlases" / "embryo-grey" / "embryo.tif")
     rng = np.random.default_rng(2)
     torn = [embryo_cut(embryo, "torn", rng) for _ in range(5)][-1]
-    found = place_tissue(find_tissue(torn.pixels), saved(tmp_path, torn.pixels), embryo).transform
+    found = place_tissue(find_tissue(torn.pixels), embryo).transform
     misses = found(np.argwhere(torn.tissue)[:, ::-1]) - torn.positions[torn.tissue]
     assert np.linalg.norm(misses, axis=1).mean() < 1

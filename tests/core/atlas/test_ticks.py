@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from registra.core.atlas.placing.ticks import (
+from registra.core.atlas.structures import Structure, StructureTree
+from registra.core.atlas.synthetic.phantom import phantom_atlas
+from registra.core.atlas.ticks import (
     planes_holding,
     structures_cut,
     tick_evidence,
     visible_structures,
 )
-from registra.core.atlas.structures import Structure, StructureTree
-from registra.core.atlas.synthetic.phantom import phantom_atlas
 from registra.core.atlas.volume import Atlas
 from registra.core.data.placement import Ticks
 from registra.core.geometry.stages import Plane

@@ -9,9 +9,6 @@ from threadpoolctl import threadpool_info
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from registra.core.atlas.learned.training import train_stack
-from registra.core.atlas.placing.placement import place_section, refine_from
-from registra.core.atlas.series.joint_fit import place_series
 from registra.core.atlas.synthetic import phantom
 from registra.core.base.compute import helpers, one_thread
 from registra.core.data.placement import Ticks
@@ -19,6 +16,9 @@ from registra.core.data.source import Source
 from registra.core.project.section import Section
 from registra.core.retina.vessels.segmentation import vessel_mask
 from registra.core.retina.vessels.training import train_vessels
+from registra.core.workflows.atlas_training import train_stack
+from registra.core.workflows.sections import place_section, refine_from
+from registra.core.workflows.study.series import place_series
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 USING_THE_DEVICE = (

@@ -10,12 +10,13 @@ from registra.core.io.atlases import link_to, open_atlas
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.core.project.specimen import DEFAULT_SPECIMEN, Specimen
+from registra.core.workflows import example_atlas
 
 
 @pytest.fixture(scope="session")
 def example(tmp_path_factory):
     """The synthetic embryo's folder, and its section's file."""
-    return phantom.write_example(tmp_path_factory.mktemp("example"))
+    return example_atlas.write_example(tmp_path_factory.mktemp("example"))
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def type_into(field, text):
 def test_a_wrong_result_is_put_right_undone_redone_and_reopened(
     window, tab, show, section_at, mouse, keys, settle, error_um, tmp_path
 ):
-    nearly = edits.moved(section_at(off_by(distance=-75, pitch=6, yaw=-1)), (-60, 35)).base.plane
+    nearly = edits.move(section_at(off_by(distance=-75, pitch=6, yaw=-1)), (-60, 35)).base.plane
     show(section_at(off_by(distance=700, roll=120), nearly))
     canvas, start, wrong_score = tab.views.section_canvas, window.document.project, tab.views.score
     assert error_um() > 1000

@@ -7,14 +7,13 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from registra.core.atlas.placing.judging import judge_section
-from registra.core.atlas.placing.ticks import visible_structures
 from registra.core.atlas.synthetic import phantom
+from registra.core.atlas.ticks import visible_structures
 from registra.core.data.placement import Ticks
 from registra.core.data.source import Source
 from registra.core.io.atlases import open_atlas
 from registra.core.project.section import Section
-from registra.core.workflows.items import place
+from registra.core.workflows.sections import judge_section, place
 from registra.gui.atlas.ticks_page import PRESENT
 
 LEFT = Qt.MouseButton.LeftButton

@@ -10,9 +10,9 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QInputDialog
 
-from registra.core.atlas.learned import training
 from registra.core.atlas.synthetic.phantom import example_plane
 from registra.core.io import atlases
+from registra.core.workflows import atlas_training as training
 from registra.gui.atlas.get_atlas import GetAtlasDialog
 
 TRUTH = example_plane()

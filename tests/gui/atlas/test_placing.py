@@ -5,11 +5,11 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
-from registra.core.atlas.series import joint_fit as series
 from registra.core.atlas.synthetic.phantom import example_plane
 from registra.core.atlas.synthetic.phantom_anatomy import STRUCTURES
 from registra.core.data.placement import Ticks
 from registra.core.project import section_edits as edits
+from registra.core.workflows.study import series
 
 TRUTH = example_plane()
 

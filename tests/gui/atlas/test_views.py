@@ -44,9 +44,9 @@ def test_a_drag_is_cut_in_a_hurry_and_its_end_with_care(tab, show, section_at):
     slider = tab.plane_page.controls["pitch"].slider
     slider.setSliderDown(True)
     slider.setValue(slider.value() + 40)
-    assert tab.views.cut.hurried
+    assert tab.views.cut.preview
     slider.setSliderDown(False)
-    assert not tab.views.cut.hurried
+    assert not tab.views.cut.preview
     drawn = tab.views.section_canvas.drawn("Outlines").segments
     assert len(drawn) > 100 and np.array_equal(drawn, tab.views.cut.outlines)
 

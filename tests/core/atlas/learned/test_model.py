@@ -8,13 +8,13 @@ from PIL import Image
 
 from registra.core.atlas.learned.model import model_for
 from registra.core.atlas.normals import random_normals
-from registra.core.atlas.placing.ticks import structures_cut
 from registra.core.atlas.synthetic.phantom import (
     SECTION_SIZE,
     example_plane,
     example_section,
     phantom_atlas,
 )
+from registra.core.atlas.ticks import structures_cut
 from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.data.placement import Ticks
 from registra.core.geometry.pixels import pixel_grid
@@ -107,7 +107,7 @@ def test_odd_masks_give_finite_scores(shape):
 
 
 def test_finding_a_model_does_not_import_torch():
-    code = "import sys, registra.core.atlas.learned.training; sys.exit('torch' in sys.modules)"
+    code = "import sys, registra.core.workflows.atlas_training; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

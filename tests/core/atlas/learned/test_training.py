@@ -19,12 +19,12 @@ from registra.core.atlas.learned.model import (
     trained_models_folder,
 )
 from registra.core.atlas.learned.space import Space
-from registra.core.atlas.learned.training import advice_after, can_resume, train_stack
-from registra.core.atlas.learned.training_batches import Lessons
+from registra.core.atlas.learned.training_batches import TrainingBatches
 from registra.core.atlas.synthetic.block import block_of
 from registra.core.atlas.synthetic.phantom import phantom_atlas
 from registra.core.atlas.synthetic.sections import stained_cut
 from registra.core.base.errors import Cancelled, InputError, RegistraError
+from registra.core.workflows.atlas_training import advice_after, can_resume, train_stack
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,7 @@ def test_a_senseless_time_is_refused(head, minutes):
 
 
 @pytest.mark.parametrize("mirror_axis", [None, 2])
-def test_lessons_show_upright_views_with_their_true_positions(head, mirror_axis, monkeypatch):
+def test_batches_show_upright_views_with_their_true_positions(head, mirror_axis, monkeypatch):
     def exactly_masked(*arguments, **settings):
         cut = stained_cut(*arguments, **settings)
         mask = head.labels_at(np.moveaxis(cut.points_um, 0, -1)) > 0
@@ -102,9 +102,9 @@ def test_lessons_show_upright_views_with_their_true_positions(head, mirror_axis,
     space = Space(
         low_um=(0, 0, 0), high_um=(2100, 3200, 2400), mirror_axis=mirror_axis, mirror_um=1125
     )
-    lessons = Lessons(block_of(head), space, np.random.default_rng(0))
-    lessons.add(30)
-    batch = lessons.batch(40, torch.device("cpu"))
+    batches = TrainingBatches(block_of(head), space, np.random.default_rng(0))
+    batches.add(30)
+    batch = batches.batch(40, torch.device("cpu"))
     points = batch.bins.numpy() * space.bin_um
     # The phantom is only roughly symmetric, so its mirrored positions hit tissue less often.
     shown = batch.views[:, 0, 4::8, 4::8][batch.cells].numpy() > 1

@@ -4,23 +4,19 @@ import hashlib
 import re
 import shutil
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 from filelock import FileLock, Timeout
 
-from ...base.atomic import write_atomically
-from ...base.errors import InputError, RegistraError
-from ...base.progress import Progress, portion, silent
-from ...base.types import Array
-from ..synthetic.block import block_of
-from ..volume import Atlas
-from .fingerprint import fingerprint_of
-from .model import (
+from ..atlas.learned.fingerprint import fingerprint_of
+from ..atlas.learned.model import (
     CARD,
     CNN,
     FINGERPRINT,
+    META_LEARNER,
     TEXT,
     AtlasModel,
     Card,
@@ -28,8 +24,14 @@ from .model import (
     model_for,
     trained_models_folder,
 )
-from .space import Space
-from .text import train_forest
+from ..atlas.learned.space import Space
+from ..atlas.learned.text import train_forest
+from ..atlas.synthetic.block import block_of
+from ..atlas.volume import Atlas
+from ..base.atomic import write_atomically
+from ..base.errors import InputError, RegistraError
+from ..base.progress import Progress, portion, silent
+from ..base.types import Array
 
 DEFAULT_MINUTES = 20.0
 _BASE_SHARE = 0.8
@@ -49,7 +51,7 @@ def train_stack(
     Training that was cancelled or killed carries on from its checkpoint, and the minutes already
     spent count. Any earlier model stays in use until the new one is complete.
     """
-    from .stack_training import train_meta_learner
+    from ..atlas.placing.stack_training import train_meta_learner
 
     if not 0 < minutes < np.inf:
         raise RegistraError("The training time must be more than 0 minutes.")
@@ -62,7 +64,10 @@ def train_stack(
                 shutil.rmtree(draft, ignore_errors=True)
             base = _BASE_SHARE
             model = train_base_models(atlas, draft, base * minutes, portion(progress, 0, base))
-            train_meta_learner(atlas, model, 60 * (1 - base) * minutes, portion(progress, base, 1))
+            trees = train_meta_learner(
+                atlas, model, 60 * (1 - base) * minutes, portion(progress, base, 1)
+            )
+            _write(draft / META_LEARNER, trees)
             (draft / _CHECKPOINT).unlink()
             shutil.rmtree(folder, ignore_errors=True)
             draft.rename(folder)
@@ -93,7 +98,7 @@ def train_base_models(
     atlas: Atlas, folder: Path, minutes: float, progress: Progress = silent
 ) -> AtlasModel:
     """Train the CNN for `minutes`, then the text model, and write them into a folder."""
-    from .cnn_training import train_network
+    from ..atlas.learned.cnn_training import train_network
 
     progress(0, "Preparing the atlas")
     block, fingerprint = block_of(atlas), fingerprint_of(atlas)
@@ -105,8 +110,11 @@ def train_base_models(
         mirror_um=0 if axis is None else fingerprint.centre_um[axis],
     )
     folder.mkdir(parents=True, exist_ok=True)
+    checkpoint = folder / _CHECKPOINT
+    resumed = checkpoint.read_bytes() if checkpoint.is_file() else b""
+    save = partial(write_atomically, checkpoint)
     network, effort = train_network(
-        block, space, 60 * minutes, folder / _CHECKPOINT, portion(progress, 0, 0.98)
+        block, space, 60 * minutes, resumed, save, portion(progress, 0, 0.98)
     )
     planes = int(np.clip(minutes * _TEXT_PLANES_A_MINUTE, 100, _MOST_TEXT_PLANES))
     if forest := train_forest(atlas, space, block.cloud, planes, portion(progress, 0.98, 1)):

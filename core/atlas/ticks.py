@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...base.caches import cached_arrays
-from ...base.types import Array, Points
-from ...data.placement import Orientation, Ticks
-from ...geometry.stages import Plane
-from ..normals import random_normals, upright_axes
-from ..volume import Atlas
+from ..base.caches import cached_arrays
+from ..base.types import Array, Points
+from ..data.placement import Orientation, Ticks
+from ..geometry.stages import Plane
+from .normals import random_normals, upright_axes
+from .volume import Atlas
 
 _POINTS = 256
 _MOST_VOXELS = 12_000_000

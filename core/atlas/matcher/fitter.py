@@ -1,13 +1,13 @@
 """Gauss-Newton fitting of many candidate planes at once, flat or bent.
 
-A candidate is a (3, terms) matrix that takes a specimen point's terms (x, y, 1, bends...) to a
+A candidate is a (3, terms) matrix that takes a section point's terms (x, y, 1, bends...) to a
 position in the field. Its score adds three things:
 
 - texture: correlation within small patches, of either sign, so that any stain will do and a
   fold or a bubble spoils only its own patch. The patches steer the fit, but the agreement of
-  edge directions (the grain) ranks better, since it gives a smooth atlas region no head start;
-- outline: how much of the section's edge lies on the atlas's surface. A torn edge merely earns
-  nothing, and missing tissue costs little;
+  gradient orientations ranks better, since it gives a smooth atlas region no head start;
+- outline: how much of the section's edge lies on the atlas's surface. A torn edge adds
+  nothing to the score, and missing tissue costs little;
 - priors against stretch, shear, tilt and bending, and against missing a person's landmarks.
 """
 
@@ -23,7 +23,7 @@ from ...base.types import Array, Points
 from ...geometry.fuzzy import Rules
 from ...geometry.stages import Affine
 from .field import Field
-from .samples import Specimen
+from .samples import SampledSection
 
 _SHARED_SIGN = 0.3
 """How far a patch's correlation is drawn towards the section's, since most stains keep one sign."""
@@ -31,14 +31,14 @@ _BEST_FIT = 0.98
 _FLAT_ATLAS = 0.01
 _STRETCH_SD, _TILT_SD = 0.10, 0.12
 _PIN_SD = 0.01  # radii
-_GRAIN_SHARE = 0.7
+_MATCH_SHARE = 0.7
 _MISSING_COST = 0.5
 _BLOCK_POINTS = 40_000
 
 
 @dataclass(frozen=True)
 class Detail:
-    """How closely one round of fitting looks. Lengths are in specimen radii."""
+    """How closely one round of fitting looks. Lengths are in section radii."""
 
     blur: float
     patches: int
@@ -66,15 +66,15 @@ class Scores:
     """(candidates, patches)."""
     texture: Tensor
     """The patches' mean log-likelihood ratio."""
-    grain: Tensor
-    """The correlation of the two images' edge directions, which is 0 by chance."""
+    gradient_match: Tensor
+    """The correlation of the two images' gradient orientations, which is 0 by chance."""
     missing: Tensor
     """The share of the section's surroundings where the atlas has tissue."""
     outline: Tensor
     """The share of the section's edge that lies on the atlas's surface."""
     spill: Tensor
     """The share of the section that lies outside the atlas's tissue."""
-    strain: Tensor
+    penalty: Tensor
     """The priors' penalty."""
 
     def of(self, rows: Sequence[int]) -> "Scores":
@@ -83,7 +83,7 @@ class Scores:
 
 
 class Fitter:
-    """Fits and scores candidates for one specimen at one level of detail.
+    """Fits and scores candidates for one section at one level of detail.
 
     `axis` is the direction that the plane's normal should be near, if there is one. With
     `in_plane`, candidates never leave the planes in which they start.
@@ -92,17 +92,17 @@ class Fitter:
     def __init__(
         self,
         field: Field,
-        specimen: Specimen,
+        section: SampledSection,
         detail: Detail,
         axis: Array | None = None,
         in_plane: bool = False,
         pins: Pins | None = None,
     ) -> None:
-        self.field, self.specimen, self.detail = field, specimen, detail
-        self.samples = specimen.samples(detail.blur, detail.patches, detail.per_patch)
+        self.field, self.section, self.detail = field, section, detail
+        self.samples = section.samples(detail.blur, detail.patches, detail.per_patch)
         self.rules = None
         if detail.bends:
-            centres = specimen.clusters(detail.bends)
+            centres = section.clusters(detail.bends)
             self.rules = Rules(centres=centres.tolist(), spacing=2.4 / np.sqrt(detail.bends))
         points = np.vstack([self.samples.inner.reshape(-1, 2), self.samples.outline])
         self._points = points
@@ -116,14 +116,16 @@ class Fitter:
         self._gram = self._tensor(own.T @ own / len(own))
         self._texture = self._tensor(self.samples.texture)
         self._trends = self._tensor(self.samples.trends)
-        self._grain = self._tensor(self.samples.grain / np.linalg.norm(self.samples.grain))
-        self._around = self._tensor(self.terms_at(specimen.surroundings))
+        self._orientations = self._tensor(
+            self.samples.orientations / np.linalg.norm(self.samples.orientations)
+        )
+        self._around = self._tensor(self.terms_at(section.surroundings))
         self._outward = self._tensor(self.samples.outward.T)
         self._in_plane = in_plane
         self._axis = None if axis is None else self._tensor(axis)
         self._pins = None
         if pins is not None:
-            pinned = self.terms_at(Affine.of(specimen.from_full).forward(pins.pixels))
+            pinned = self.terms_at(Affine.of(section.from_full).forward(pins.pixels))
             cells = (pins.targets_um - field.origin_um) / field.cell_um
             self._pins = self._tensor(pinned), self._tensor(cells.T)
         # Neighbouring samples are far from independent. These are their effective numbers.
@@ -191,10 +193,10 @@ class Fitter:
         spill = (depth / 0.1 - 0.3).clamp(0, 1).mean(dim=1)
         residuals, _ = self._shape_prior(candidates)
         bends = candidates[..., 3:]
-        strain = 0.5 * residuals.square().sum(dim=1)
-        strain += 0.5 * (bends * (self._bend_precision(candidates) @ bends)).sum(dim=(1, 2))
+        penalty = 0.5 * residuals.square().sum(dim=1)
+        penalty += 0.5 * (bends * (self._bend_precision(candidates) @ bends)).sum(dim=(1, 2))
         for _, precision, misses in self._pin_springs(candidates):
-            strain += 0.5 * (misses * (precision @ misses)).sum(dim=(1, 2))
+            penalty += 0.5 * (misses * (precision @ misses)).sum(dim=(1, 2))
         across, down = (
             torch.einsum("ikn,kij->jkn", gradient, candidates[..., :2]) * self.detail.blur
         )
@@ -202,19 +204,23 @@ class Fitter:
         softness = steepness.mean(dim=1, keepdim=True) * 0.3 + 1e-6
         doubled = torch.stack([across.square() - down.square(), 2 * across * down], dim=1)
         doubled /= (steepness + softness)[:, None]
-        grain = (doubled * self._grain).sum(dim=(1, 2)) / (doubled.norm(dim=(1, 2)) + 1e-9)
+        gradient_match = (doubled * self._orientations).sum(dim=(1, 2)) / (
+            doubled.norm(dim=(1, 2)) + 1e-9
+        )
         around = self.field.sample(candidates.transpose(0, 1) @ self._around.T, levels)
         missing = (around[1, 0] < 0).float().mean(dim=1)
-        total = self._texture_weight * ((1 - _GRAIN_SHARE) * texture + _GRAIN_SHARE * grain)
-        total += self._outline_weight * (outline - spill - _MISSING_COST * missing) - strain
-        return total, correlations, texture, grain, missing, outline, spill, strain
+        total = self._texture_weight * (
+            (1 - _MATCH_SHARE) * texture + _MATCH_SHARE * gradient_match
+        )
+        total += self._outline_weight * (outline - spill - _MISSING_COST * missing) - penalty
+        return total, correlations, texture, gradient_match, missing, outline, spill, penalty
 
     def _step(self, candidates: Tensor, levels: Tensor) -> Tensor:
         grey, correlations, edge, facing, _, _ = self._compare(candidates, levels)
         count, _, terms = candidates.shape
         slopes = torch.lerp(correlations, correlations.mean(dim=1, keepdim=True), _SHARED_SIGN)
-        trust = self._texture_weight / self.detail.patches / (1 - _BEST_FIT * slopes.square())
-        root = trust.sqrt()[..., None]
+        weights = self._texture_weight / self.detail.patches / (1 - _BEST_FIT * slopes.square())
+        root = weights.sqrt()[..., None]
         edge_root = (2 * self._outline_weight / facing.shape[1] * facing).sqrt() / (
             1 + edge[0].square()
         )
@@ -228,18 +234,18 @@ class Fitter:
         pairs = self._weighted_grams(torch.cat([gradients[a] * gradients[a:] for a in range(3)]))
         normal = pairs[[0, 1, 2, 1, 3, 4, 2, 4, 5]].view(3, 3, count, terms, terms)
         normal = normal.permute(2, 0, 3, 1, 4).contiguous()
-        pull = ((gradients * misses) @ self.terms).transpose(0, 1).contiguous()
+        right_side = ((gradients * misses) @ self.terms).transpose(0, 1).contiguous()
 
         residuals, jacobian = self._shape_prior(candidates)
         normal[:, :, :2, :, :2] += torch.einsum("kria,krjb->kiajb", jacobian, jacobian)
-        pull[..., :2] -= torch.einsum("kria,kr->kia", jacobian, residuals)
+        right_side[..., :2] -= torch.einsum("kria,kr->kia", jacobian, residuals)
         if terms > 3:
             precision = self._bend_precision(candidates)
             normal.diagonal(dim1=2, dim2=4)[..., 3:] += precision[..., None]
-            pull[..., 3:] -= precision @ candidates[..., 3:]
+            right_side[..., 3:] -= precision @ candidates[..., 3:]
         for pinned, precision, gaps in self._pin_springs(candidates):
             normal += torch.einsum("kij,ab->kiajb", precision, pinned.T @ pinned)
-            pull += precision @ gaps @ pinned
+            right_side += precision @ gaps @ pinned
         if self._in_plane:
             unit = normal_of(candidates)
             across_plane = unit[:, :, None] * unit[:, None]
@@ -247,7 +253,9 @@ class Fitter:
         reach = self.detail.blur * radius_of(candidates)
         damping = (1.0 / reach.square())[:, None, None, None] * self._gram[..., None]
         normal.diagonal(dim1=1, dim2=3).add_(damping)
-        step = torch.linalg.solve_ex(normal.view(count, 3 * terms, -1), pull.view(count, -1))[0]
+        step = torch.linalg.solve_ex(normal.view(count, 3 * terms, -1), right_side.view(count, -1))[
+            0
+        ]
         step = step.nan_to_num(0, 0, 0).view_as(candidates)
         if self._in_plane:
             step = step - across_plane @ step
@@ -316,7 +324,7 @@ class Fitter:
 
 
 def radius_of(candidates: Tensor) -> Tensor:
-    """Return the specimen's radius under each candidate, in cells."""
+    """Return the section's radius under each candidate, in cells."""
     return (candidates[..., :2].square().sum(dim=(1, 2)) / 2).sqrt().clamp(min=1)
 
 

@@ -4,36 +4,33 @@ import json
 import time
 
 import numpy as np
-import safetensors.numpy
 from scipy import ndimage
 
-from ...base.atomic import write_atomically
 from ...base.compute import one_thread
 from ...base.progress import Progress, portion, silent
 from ...base.types import Array
 from ...data.placement import Ticks
+from ..learned.model import AtlasModel
 from ..matcher.search import RIVAL_RADII, Matcher
-from ..placing import stack
 from ..pose import usual_orientation
 from ..synthetic.fields import smooth_noise
 from ..synthetic.sections import synthetic_section
 from ..tissue.segmentation import LEAST_PIXELS, find_tissue
 from ..volume import Atlas
-from .model import META_LEARNER, AtlasModel
+from . import stack
 
 _SEED = 20_221_001  # any that the CNN's training does not use
 _MOST_TREES = 80
-_HANDICAPPED_SHARE = 0.5
+_WEAKENED_SHARE = 0.5
 _FOREIGN_SHARE = 0.2
 
 
 def train_meta_learner(
     atlas: Atlas, model: AtlasModel, seconds: float, progress: Progress = silent
-) -> None:
-    """Place synthetic sections for `seconds`, and learn which candidates turn out right."""
+) -> dict[str, Array]:
+    """Place synthetic sections for `seconds`, and return trees that tell the right candidates."""
     features, truths = meta_examples(atlas, model, seconds, portion(progress, 0, 0.97))
-    trees = fit_trees(np.vstack(features), np.concatenate(truths), len(features))
-    write_atomically(model.folder / META_LEARNER, safetensors.numpy.save(trees))
+    return fit_trees(np.vstack(features), np.concatenate(truths), len(features))
 
 
 @one_thread()
@@ -54,12 +51,12 @@ def meta_examples(
         tissue = find_tissue(_foreign(section.pixels, rng) if foreign else section.pixels)
         if tissue.mask.sum() < LEAST_PIXELS:
             continue
-        evidence = stack.gather(matcher, atlas, model, tissue, Ticks(), orientation)
-        truth = matcher.starts(evidence.matches.fitter.specimen, [section.plane])
+        evidence = stack.gather_candidates(matcher, atlas, model, tissue, Ticks(), orientation)
+        truth = matcher.starts(evidence.matches.fitter.section, [section.plane])
         misses = matcher.separations(truth, evidence.matches.candidates)[0].cpu().numpy()
         # The CNN knows its own synthetic stains better than it will know real ones. Weakening its
         # opinion at times keeps the meta-learner from counting on so much.
-        if rng.random() < _HANDICAPPED_SHARE:
+        if rng.random() < _WEAKENED_SHARE:
             evidence.column("cnn")[:] -= rng.exponential(0.7)
             evidence.column("cnn_lead")[:] *= rng.random()
             evidence.column("cnn_spread")[:] *= rng.uniform(1, 1.5)

@@ -1,0 +1,20 @@
+"""Reading a project's section as the rough tissue that the atlas engine fits."""
+
+from collections.abc import Sequence
+
+from ..atlas.tissue.segmentation import Tissue, picture_tissue
+from ..base.types import XY
+from ..io.images import open_image
+from ..project.section import Section
+
+
+def section_tissue(section: Section) -> Tissue:
+    """Read a section, and find its tissue with the person's channel and brush strokes."""
+    tissue = picture_tissue(open_image(section.source), section.channel)
+    return tissue.paint(section.tissue_strokes, section.damage_strokes)
+
+
+def tissue_to_fit(section: Section, within: Sequence[XY] | None = None) -> Tissue:
+    """Return the tissue `within` an outline or, with none, all that is not split off."""
+    outlines = [within] if within else [piece.outline for piece in section.pieces]
+    return section_tissue(section).select(outlines, inside=bool(within))
