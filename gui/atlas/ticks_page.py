@@ -98,7 +98,7 @@ class TicksPage(QWidget):
         else:
             lines = [f"{len(ticks.present)} present, {len(ticks.absent)} absent."]
             if tab.item and tab.item.size and tab.atlas and tab.transform:
-                lines += tick_doubts(tab.item, tab.atlas, tab.transform, tab.item.size)
+                lines += tick_doubts(tab.item.hints, tab.atlas, tab.transform, tab.item.size)
             self.summary.setText(" ".join(lines))
 
     def reveal(self, structure: Structure) -> None:
