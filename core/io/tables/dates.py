@@ -36,7 +36,7 @@ def parse_date(text: str, day_first: bool | None = None) -> datetime.date:
         # A date that lacks a part takes it from the default, so two defaults reveal the gap.
         readings = [
             {
-                parser.parse(plain, default, ignoretz=True, dayfirst=order).date()
+                parser.parse(plain, default=default, ignoretz=True, dayfirst=order).date()
                 for default in (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 2))
             }
             for order in orders
