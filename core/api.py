@@ -20,6 +20,7 @@ from .base.paths import absolute
 from .base.progress import Progress, portion, silent
 from .base.types import XY, Region
 from .base.workers import Workers
+from .data.atlas_link import AtlasLink
 from .data.placement import Orientation, Ticks
 from .data.registration import Method, Projection, Side
 from .data.source import Source
@@ -32,7 +33,7 @@ from .io.atlases import (
     open_linked,
 )
 from .project.points import Kind
-from .project.project import AtlasLink, Project
+from .project.project import Project
 from .project.section import Section
 from .project.sources import relinked_from
 from .project.storage import ProjectFile, load_project, project_path, save_project

@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtCore import QObject
 
 from ..core.base.progress import Progress
+from ..core.data.atlas_link import AtlasLink
 from ..core.project.item import Item
-from ..core.project.project import AtlasLink
 from ..core.project.sources import sources_of
 from .document import Document
 from .worker import Worker

@@ -7,7 +7,6 @@ import numpy as np
 from ..base.errors import RegistraError
 from ..base.progress import Progress, portion, silent
 from ..base.types import Array, Mask, Points
-from ..exports.retina.shown import ShownEye
 from ..geometry.pixels import corners, pixel_grid, resizing
 from ..geometry.resampling import sampled
 from ..geometry.stages import Affine
@@ -15,6 +14,7 @@ from ..project.eye import Eye
 from ..retina.images.maps import EyeMaps, eye_maps
 from ..retina.images.projection import epithelium_depth
 from .etdrs import was_scanned
+from .shown_eye import ShownEye
 
 _SIDE = 384
 _PHOTOGRAPH_SIDE = 2048

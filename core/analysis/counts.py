@@ -57,14 +57,50 @@ def _tallies(section: Section, pixels: Points, in_structure: Array, off_tissue: 
     )
 
 
+@dataclass(frozen=True)
+class Subset:
+    """Points with a count of their own: a saved set, a class, or a class within a set.
+
+    Attributes
+    ----------
+    named_set
+        The set's name, or "" if the points are not from several sets.
+    class_code
+        The class, as `Located.classes` numbers it. None takes every class.
+    """
+
+    named_set: str
+    class_code: int | None
+
+
 class Counts:
-    """The points of a project, to count section by section."""
+    """The points of a project, to count section by section.
+
+    Attributes
+    ----------
+    subsets
+        What is counted apart, by the name of its column.
+    """
 
     def __init__(self, located: Located, atlas: Atlas, progress: Progress) -> None:
         self._located, self._atlas = located, atlas
-        self._names, self._classes = located.classes()
-        if len(self._names) > MAX_CLASSES:
+        self._sets = {each.name: each for each in located.named_sets}
+        names, self._classes = located.classes()
+        if len(names) > MAX_CLASSES:
             raise RegistraError(f"The points have more classes than the limit of {MAX_CLASSES}.")
+        self.subsets = {name: Subset(name, None) for name in self._sets}
+        for set_name in self._sets or [""]:
+            own = self._classes[self._sets[set_name].members] if set_name else self._classes
+            codes = np.flatnonzero(np.bincount(own)).tolist()
+            for code in codes if any(names[code] for code in codes) else ():
+                column = (
+                    f"{set_name} {names[code] or '(no class)'}"
+                    if set_name
+                    else names[code] or "(no class)"
+                )
+                while column in self.subsets:  # A set may be named like another set's class.
+                    column += " (class)"
+                self.subsets[column] = Subset(set_name, code)
         mapped = map_points(located, atlas, progress)
         self._tallies, self._zones = mapped.tallies, zones_at(atlas, mapped.positions)
         self._members = {item_id: np.empty(0, np.intp) for item_id in located.covered}
@@ -78,30 +114,48 @@ class Counts:
         """Return where an item's counted points are."""
         return np.asarray(self._located.xy[self._counted(item_id)])
 
-    def sums(self, item_id: str) -> Sums:
-        """Return an item's `count`, and a `count NAME` for each class."""
+    def sums(self, item_id: str, areas: Sums) -> Sums:
+        """Return an item's `count`, a `count NAME` for each subset, and the areas searched.
+
+        Those are the item's `areas` again, as `counted atlas_area` and `counted specimen_area`, and
+        with the name of each set after them. Points that do not cover the item add no key.
+        """
+        if not self.covers(item_id):
+            return {}
         counted = self._counted(item_id)
         zones, classes = self._zones[counted], self._classes[counted]
+        in_set = {"": np.ones(len(counted), bool)}
+        in_set |= {n: s.members[counted] for n, s in self._sets.items() if item_id in s.covered}
         sums = {"count": summed(self._atlas, zones)}
-        for code, name in enumerate(self._names if any(self._names) else ()):
-            sums[f"count {name or '(no class)'}"] = summed(self._atlas, zones[classes == code])
+        for name, subset in self.subsets.items():
+            if (chosen := in_set.get(subset.named_set)) is not None:
+                if subset.class_code is not None:
+                    chosen = chosen & (classes == subset.class_code)
+                sums[f"count {name}"] = summed(self._atlas, zones[chosen])
+        for kind in areas.keys() & {"atlas_area", "specimen_area"}:
+            sums |= {searched_area_key(kind, name): areas[kind] for name in in_set}
         return sums
 
-    def totals(self) -> list[list[Any]]:
+    def totals(self) -> list[dict[str, Any]]:
         """Return each item's id and file, and its input, counted, unassigned and excluded."""
         rows = [
-            [item.id, item.source.path.name, *self._accounted(self._members[item.id])]
+            self._tally(item.id, self._members[item.id]) | {"file": item.source.path.name}
             for item in self._located.items
             if self.covers(item.id)
         ]
         if (strays := np.flatnonzero(self._located.item < 0)).size:
-            rows.append(["(no section)", "", *self._accounted(strays)])
-        return [*rows, ["(all)", "", *self._accounted(np.arange(len(self._zones)))]]
+            rows.append(self._tally("(no section)", strays))
+        return [*rows, self._tally("(all)", np.arange(len(self._zones)))]
 
     def _counted(self, item_id: str) -> Array:
         members = self._members.get(item_id, np.empty(0, np.intp))
         return np.asarray(members[self._tallies[members] == _COUNTED])
 
-    def _accounted(self, members: Array) -> list[int]:
-        each = np.bincount(self._tallies[members], minlength=len(TALLIES)).tolist()
-        return [len(members), each[_COUNTED], each[_UNASSIGNED], each[_EXCLUDED]]
+    def _tally(self, item_id: str, members: Array) -> dict[str, Any]:
+        numbers = np.bincount(self._tallies[members], minlength=len(TALLIES)).tolist()
+        return {"item": item_id, "input": len(members), **dict(zip(TALLIES, numbers, strict=True))}
+
+
+def searched_area_key(kind: str, named_set: str = "") -> str:
+    """Return the key in `Sums` of the area that a set of points covers, or that any does."""
+    return f"counted {kind} {named_set}" if named_set else f"counted {kind}"

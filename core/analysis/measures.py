@@ -45,7 +45,7 @@ def summed(atlas: Atlas, zones: Array, weights: Array | None = None) -> Array:
     return sums.reshape(-1, 3).astype(float)
 
 
-def measured(
+def measure_section(
     section: Section,
     atlas: Atlas,
     stain: Stain | None,

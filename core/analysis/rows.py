@@ -1,6 +1,6 @@
 """From sums by label to a table's rows: totals up the hierarchy, means and densities."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,9 @@ from scipy.sparse import csr_array
 from ..atlas.sides import has_hemispheres
 from ..atlas.volume import Atlas
 from ..base.types import Array
+from .counts import Counts, searched_area_key
 from .measures import Stain, Sums
+from .specimens import SpecimenSums
 
 _STRUCTURE_COLUMNS = ("structure_id", "structure", "acronym", "parent_id", "depth", "hemisphere")
 _SIDES = {"both": [0, 1, 2], "left": [1], "right": [2]}
@@ -18,14 +20,13 @@ _SIDES = {"both": [0, 1, 2], "left": [1], "right": [2]}
 class StructureRows:
     """The layout of a table with a row for each structure and side.
 
-    A structure's figures include the structures within it, but for those named `own_`.
+    A structure's figures include the structures within it, except for those named `own_`.
 
     Parameters
     ----------
-    keys
-        Every key of the `Sums` that the table will show.
-    by_specimen
-        Whether densities are per area of the specimen, not of the atlas.
+    specimens
+        All that the table will show. Densities are per area on the slide if every one of them is
+        calibrated, and else per area in the atlas, so that any two rows can be compared.
     about
         The columns that end every row, with their values.
     """
@@ -33,13 +34,17 @@ class StructureRows:
     def __init__(
         self,
         atlas: Atlas,
-        keys: Sequence[str],
+        specimens: Collection[SpecimenSums],
+        counts: Counts | None,
         stain: Stain | None,
-        by_specimen: bool,
         about: Mapping[str, str],
     ) -> None:
         tree = atlas.structures
-        self._atlas, self._keys, self._stain, self._by_specimen = atlas, keys, stain, by_specimen
+        keys = dict.fromkeys(key for specimen in specimens for key in specimen.total)
+        self._atlas, self._stain = atlas, stain
+        self._counts = counts if "count" in keys else None
+        self._channels = [key.removeprefix("pixels ") for key in keys if key.startswith("pixels ")]
+        self._density_area = "specimen" if all(s.is_calibrated for s in specimens) else "atlas"
         lineages = [[tree.index(above.id) for above in tree.lineage(s.id)] for s in tree]
         pairs = [(above, index) for index, line in enumerate(lineages, 1) for above in line]
         shape = (len(tree) + 1,) * 2
@@ -47,8 +52,8 @@ class StructureRows:
         self._depths = [0, *(len(line) - 1 for line in lineages)]
         self._in_tree_order = [line[-1] for line in sorted(lineages)]
         self._about = dict(about)
-        if "count" in keys:
-            self._about = {"density_area": "specimen" if by_specimen else "atlas"} | self._about
+        if self._counts:
+            self._about = {"density_area": self._density_area} | self._about
         self.columns = [*_STRUCTURE_COLUMNS, *self._figures({}, [0]), *self._about]
 
     def rows(self, sums: Sums, unsampled: bool = False) -> Iterator[list[Any]]:
@@ -81,16 +86,28 @@ class StructureRows:
             f"own_atlas_area_{unit}": own("atlas_area") * scale,
             "specimen_area_mm2": total("specimen_area") * 1e-6,
         }
-        if "count" in self._keys:
-            counts = {"count": total("count"), "own_count": own("count")}
-            counts |= {f"count_{name}": total(f"count {name}") for name in self._named("count")}
-            unit, scale = ("mm2", 1e-6) if self._by_specimen else (unit, scale)
-            area = scale * total(f"counted {'specimen' if self._by_specimen else 'atlas'}_area")
-            # A section for which no points were given adds area, but says nothing about counts.
-            was_counted = (area > 0) | (counts["count"] > 0)
-            figures |= {key: np.where(was_counted, n, np.nan) for key, n in counts.items()}
-            figures[f"density_per_{unit}"] = ratio(counts["count"], area)
-        for name in self._named("pixels"):
+        if self._counts:
+            subsets = self._counts.subsets
+            unit, scale = ("mm2", 1e-6) if self._density_area == "specimen" else (unit, scale)
+            areas = {
+                name: scale * total(searched_area_key(f"{self._density_area}_area", name))
+                for name in dict.fromkeys(["", *(each.named_set for each in subsets.values())])
+            }
+            # A section that the points do not cover says nothing about counts, not even zero.
+            count = total("count")
+            was_counted = (areas[""] > 0) | (count > 0)
+            figures["count"] = np.where(was_counted, count, np.nan)
+            figures["own_count"] = np.where(was_counted, own("count"), np.nan)
+            for name, subset in subsets.items():
+                is_known = areas[subset.named_set] > 0 if subset.named_set else was_counted
+                figures[f"count_{name}"] = np.where(is_known, total(f"count {name}"), np.nan)
+            # Sets that cover different areas have no one area to divide their sum by.
+            is_uneven = [(area > 0) & (area < areas[""] * (1 - 1e-9)) for area in areas.values()]
+            density = ratio(count, areas[""])
+            figures[f"density_per_{unit}"] = np.where(np.any(is_uneven, axis=0), np.nan, density)
+            for name in filter(None, areas):
+                figures[f"density_per_{unit}_{name}"] = ratio(total(f"count {name}"), areas[name])
+        for name in self._channels:
             pixels = total(f"pixels {name}")
             figures[f"mean_intensity_{name}"] = ratio(total(f"intensity {name}"), pixels)
             if self._stain:
@@ -99,6 +116,3 @@ class StructureRows:
                 figures[f"share_{way}_{self._stain.threshold:g}_{name}"] = share
         sampled = (total("atlas_area") > 0) | (total("count") > 0)
         return {key: np.where(sampled, values, np.nan) for key, values in figures.items()}
-
-    def _named(self, kind: str) -> list[str]:
-        return [key.removeprefix(f"{kind} ") for key in self._keys if key.startswith(f"{kind} ")]

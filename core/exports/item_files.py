@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 from ..base.atomic import write_atomically
 from ..base.errors import RegistraError
 from ..base.progress import Progress, portion
-from ..io.tables.csv_writing import write_csv
+from ..io.tables.csv_writing import write_csv, write_records
 from ..project.eye import Eye
 from ..project.item import Item
+from ..project.project import Project
 from ..project.sources import reported_verdict
 from .privacy import without_names
+from .study_columns import study_cells, study_columns
 
 _Item = TypeVar("_Item", bound=Item)
 
@@ -21,6 +23,7 @@ Content = bytes | tuple[Sequence[str], Iterable[Iterable[Any]]]
 
 
 def write_for_each(
+    project: Project,
     items: Sequence[_Item],
     index: Path,
     files_of: Callable[[_Item, Progress], Mapping[str, Content]],
@@ -50,12 +53,20 @@ def write_for_each(
                 write_csv(path, *content)
         written += paths
         verdict = reported_verdict(item)
-        side = item.known_side if isinstance(item, Eye) else ("", "")
-        message = without_names(verdict.message, item, identified)
-        names = " ".join(path.name for path in paths)
-        rows.append([item.id, verdict.status, message, item.origin, *side, names, why_not])
+        rows.append(
+            study_cells(project, item, identified)
+            | {
+                "item": item.id,
+                "status": verdict.status,
+                "message": without_names(verdict.message, item, identified),
+                "origin": item.origin,
+                "eye_evidence": item.known_side[1] if isinstance(item, Eye) else "",
+                "files": " ".join(path.name for path in paths),
+                "left_out": why_not,
+            }
+        )
     if not written:
         raise RegistraError(problem)
-    columns = ["item", "status", "message", "origin", "eye", "eye_evidence", "files", "left_out"]
-    write_csv(index, columns, rows)
+    columns = ["item", "status", "message", "origin", *study_columns(items, identified)]
+    write_records(index, [*columns, "eye_evidence", "files", "left_out"], rows)
     return [*written, index]

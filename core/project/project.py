@@ -1,30 +1,17 @@
 """The project: everything that a save keeps, as one immutable value."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from ..base.types import Frozen, Triple
+from ..base.types import Frozen
+from ..data.atlas_link import AtlasLink
 from .eye import Eye
 from .item import Item
 from .section import Section
 from .specimen import Specimen
 from .subject import StudyEye, Subject, group_into_study_eyes
-
-
-class AtlasLink(Frozen):
-    """Which atlas the sections lie in: found by path, and failing that by identity."""
-
-    name: str
-    path: Path
-    identity: str
-    version: str = ""
-    labels_path: Path | None = None
-    """A label volume that the user chose, where the atlas's own path does not lead to it."""
-    voxel_um: Triple | None = None
-    """A voxel size that the user gave. It overrides the file's."""
 
 
 class Project(Frozen):

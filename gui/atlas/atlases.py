@@ -13,8 +13,8 @@ from ...core.atlas.volume import Atlas
 from ...core.base.errors import RegistraError
 from ...core.base.progress import Progress
 from ...core.base.types import Triple
+from ...core.data.atlas_link import AtlasLink
 from ...core.project import section_edits as edits
-from ...core.project.project import AtlasLink
 from ...core.project.section import Section
 from .. import dialogs
 

@@ -10,11 +10,11 @@ from ...core.analysis.tissue import tissue_pixels, with_tissue
 from ...core.atlas.volume import Atlas
 from ...core.base.progress import Progress
 from ...core.base.types import XY, Array, Mask, Points
+from ...core.data.atlas_link import AtlasLink
 from ...core.data.strokes import painted
 from ...core.exports.figures.section_overlay import shown_channel
 from ...core.geometry.pixels import bounds
 from ...core.project.history import pixels_of
-from ...core.project.project import AtlasLink
 from ...core.project.section import Section
 from ..document import Document
 from ..worker import Worker

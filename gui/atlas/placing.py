@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from ...core.atlas.placing.doubts import change_settings, scale_doubts
 from ...core.atlas.volume import Atlas
 from ...core.base.progress import Progress
+from ...core.data.atlas_link import AtlasLink
 from ...core.data.placement import Ticks
 from ...core.project import section_edits as edits
-from ...core.project.project import AtlasLink
 from ...core.project.section import Section
 from .. import dialogs
 from .loading import opened

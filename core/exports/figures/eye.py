@@ -5,11 +5,11 @@ from matplotlib.figure import Figure
 
 from ...analysis import annotations
 from ...analysis.etdrs import grid_lines
+from ...analysis.shown_eye import ShownEye
 from ...project.eye import Eye
 from ...project.sources import reported_verdict
 from ...retina.images.maps import eye_maps
 from ..privacy import title_of, without_names
-from ..retina.shown import ShownEye
 from ..retina.warping import Footprint, transform_of
 from .captions import eye_text
 from .panel import Panel, page

@@ -3,12 +3,12 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ...analysis.shown_eye import ShownEye
 from ...base.types import Array
 from ...geometry.pixels import resizing, scaled_size
 from ...geometry.resampling import resized
 from ...project.eye import Eye
 from ...retina.images.maps import eye_maps
-from ..retina.shown import ShownEye
 
 _SIDE = 1100
 _GREEN, _YELLOW, _WHITE = (0, 220, 70), (255, 230, 0), (255, 255, 255)

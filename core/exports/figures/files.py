@@ -36,7 +36,9 @@ def write_figures(
         figure = figure_of(item, atlas, _MAX_SIDE, identified)
         return {f"{names.get(item.id, '')}.{kind}": encoded(figure, kind, _DPI)}
 
-    return write_for_each(project.items, out / "figures_index.csv", files_of, progress, identified)
+    return write_for_each(
+        project, project.items, out / "figures_index.csv", files_of, progress, identified
+    )
 
 
 def figure_of(item: Item, atlas: Atlas | None, max_side: int, identified: bool) -> Figure:

@@ -40,7 +40,9 @@ def write_both_eyes(project: Project, out: Path, progress: Progress = silent) ->
             files["_aligned_volume.tif"] = tiff_bytes(volume)
         return files
 
-    written = write_for_each(eyes, out / "aligned_index.csv", files_of, portion(progress, 0.7, 1))
+    written = write_for_each(
+        project, eyes, out / "aligned_index.csv", files_of, portion(progress, 0.7, 1)
+    )
     en_faces = np.hstack(aligned.en_faces)[..., None].repeat(3, axis=2)
     side_by_side = np.vstack([np.hstack(aligned.photographs), en_faces])
     write_atomically(out / "side_by_side.png", png_bytes(side_by_side))

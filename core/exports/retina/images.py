@@ -17,6 +17,7 @@ from ...project.project import Project
 from ...project.sources import reported_verdict
 from ..encoding import png_bytes, tiff_bytes
 from ..item_files import Content, write_for_each
+from ..study_columns import EYE_COLUMNS, study_cells
 from .warping import Footprint, photograph_on_scan, transform_of
 
 _MOST_CLASSES = 16
@@ -32,20 +33,20 @@ def write_ascan_positions(project: Project, out: Path, progress: Progress = sile
         if size[0] * size[1] > MAX_ROWS:
             raise RegistraError(f"It has more A-scans than a table's limit of {MAX_ROWS:,} rows.")
         ascans = pixel_grid(size).reshape(-1, 2)
-        about = (eye.id, reported_verdict(eye).status, eye.known_side[0])
+        about = (eye.id, reported_verdict(eye).status, *study_cells(project, eye).values())
         cells = np.hstack([ascans, transform(ascans).round(3)]).tolist()
-        columns = ["x", "y", "fundus_x", "fundus_y", "item", "status", "eye"]
+        columns = ["x", "y", "fundus_x", "fundus_y", "item", "status", *EYE_COLUMNS]
         return {"_ascans.csv": (columns, ([*row, *about] for row in cells))}
 
-    return write_for_each(project.eyes, out / "ascans_index.csv", files_of, progress)
+    return write_for_each(project, project.eyes, out / "ascans_index.csv", files_of, progress)
 
 
 def write_retina_images(
     project: Project, out: Path, identified: bool = False, progress: Progress = silent
 ) -> list[Path]:
     """Write each en face image on its photograph's grid, and the photograph on the scan's."""
+    from ...analysis.shown_eye import ShownEye
     from ...retina.images.maps import eye_maps
-    from .shown import ShownEye
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
         transform_of(eye)
@@ -64,7 +65,9 @@ def write_retina_images(
         }
         return {f"_{name}.png": png_bytes(pixels) for name, pixels in images.items()}
 
-    return write_for_each(project.eyes, out / "images_index.csv", files_of, progress, identified)
+    return write_for_each(
+        project, project.eyes, out / "images_index.csv", files_of, progress, identified
+    )
 
 
 def write_en_face_map(
@@ -91,7 +94,7 @@ def write_en_face_map(
             return {"_map_on_photograph.png": png_bytes(colours.astype(np.uint8))}
         return {"_map_on_photograph.tif": tiff_bytes(np.squeeze(carried), eye.fundus_um)}
 
-    return write_for_each([eye], out / "map_index.csv", files_of, progress)
+    return write_for_each(project, [eye], out / "map_index.csv", files_of, progress)
 
 
 def only_eyes(project: Project, count: int) -> list[Eye]:

@@ -19,10 +19,11 @@ from ...project.project import Project
 from ...project.sources import reported_verdict
 from ..encoding import tiff_bytes
 from ..item_files import Content, write_for_each
+from ..study_columns import EYE_COLUMNS, study_cells
 from .warping import Footprint
 
 _COLUMNS = (
-    *("item", "status", "eye", "layer", "sector", "mean_thickness_um", "coverage"),
+    *("item", "status", *EYE_COLUMNS, "layer", "sector", "mean_thickness_um", "coverage"),
     *("centre_set_by", "centre_fundus_x", "centre_fundus_y", "centre_scan_x", "centre_scan_y"),
     "note",
 )
@@ -35,7 +36,7 @@ def write_thickness(project: Project, out: Path, progress: Progress = silent) ->
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
         scan = open_scan(eye.source)
         sectors = sector_thickness(eye, scan)
-        about = (eye.id, reported_verdict(eye).status, eye.known_side[0])
+        about = (eye.id, reported_verdict(eye).status, *study_cells(project, eye).values())
         size, (inner, outer) = open_photograph(eye).size, sectors[0].layer.split(" to ")
         centre = _centre_cells(eye)
         for each in sectors:
@@ -53,7 +54,7 @@ def write_thickness(project: Project, out: Path, progress: Progress = silent) ->
             "_thickness_um_on_photograph.tif": tiff_bytes(carried, eye.fundus_um),
         }
 
-    written = write_for_each(project.eyes, out / "thickness_index.csv", files_of, progress)
+    written = write_for_each(project, project.eyes, out / "thickness_index.csv", files_of, progress)
     write_csv(out / "etdrs.csv", _COLUMNS, rows)
     return [out / "etdrs.csv", *written]
 

@@ -20,6 +20,7 @@ from ...project.project import Project
 from ...project.section import Section
 from ...project.sources import reported_verdict
 from ..encoding import tiff_bytes
+from ..study_columns import SECTION_COLUMNS, study_cells
 from .sampling import each_exported, geometry_of, pixels_a_voxel, provenance
 
 _MAX_SIDE = 1536
@@ -46,11 +47,14 @@ def write_resampled(
             channels = np.moveaxis(np.nan_to_num(values), 2, 0)
             write_atomically(written[-1], tiff_bytes(channels, axes="CYX"))
             names = (section.id, written[-1].name, reported_verdict(section).status)
-            rows.append([*names, *grid.origin, *grid.across, *grid.down, *about.values()])
+            study = study_cells(project, section).values()
+            rows.append([*names, *study, *grid.origin, *grid.across, *grid.down, *about.values()])
             _paint(volume, *_drawn(section, piece, picture, atlas, 1, False)[1:], section, atlas)
     progress(0.9, "Writing the volume")
     write_atomically(out / "volume.tif", tiff_bytes(volume))
-    write_csv(out / "planes.csv", ["item", "file", "status", *_VECTORS, *about], rows)
+    write_csv(
+        out / "planes.csv", ["item", "file", "status", *SECTION_COLUMNS, *_VECTORS, *about], rows
+    )
     return [*written, out / "volume.tif", out / "planes.csv"]
 
 

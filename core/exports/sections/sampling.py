@@ -6,7 +6,9 @@ All of it goes through `Section.map`, so masks, outlines, areas and counts canno
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, count
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -53,6 +55,17 @@ def export_stems(project: Project) -> dict[str, str]:
     return {
         key: stem if uses[stem.casefold()] == 1 else f"{key}-{stem}" for key, stem in stems.items()
     }
+
+
+def specimen_stems(project: Project) -> dict[str, str]:
+    """Return, by name, a stem for each specimen that is safe and distinct on any file system."""
+    stems: dict[str, str] = {}
+    for name in dict.fromkeys(section.specimen for section in project.sections):
+        stem = re.sub(r"[^\w-]", "_", normalize("NFKC", name))[:50]
+        taken = {each.casefold() for each in stems.values()}
+        candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        stems[name] = next(each for each in candidates if each.casefold() not in taken)
+    return stems
 
 
 def labels_of(atlas: Atlas) -> Array:

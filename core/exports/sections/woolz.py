@@ -15,10 +15,11 @@ from ...io.atlases import OpenedAtlas
 from ...io.tables.csv_writing import write_csv
 from ...project.project import Project
 from ...project.sources import reported_verdict
+from ..study_columns import SECTION_COLUMNS, study_cells
 from .sampling import each_exported, geometry_of, provenance
 
 _COLUMNS = (
-    *("item", "file", "status", "pitch", "yaw", "roll", "distance"),
+    *("item", "file", "status", *SECTION_COLUMNS, "pitch", "yaw", "roll", "distance"),
     *("fixed_x", "fixed_y", "fixed_z", "mode", "server_query"),
 )
 
@@ -46,7 +47,8 @@ def write_woolz_views(
         distance = round(float(plane.normal() @ (centre_um - middle * voxel_um)), 4)
         point = ",".join(map(str, fixed))
         query = f"MOD=ZETA&FXP={point}&PIT={pitch}&YAW={yaw}&ROL={roll}&DST={distance}&SCL=1"
-        names = (section.id, section.source.path.name, reported_verdict(section).status)
+        names = [section.id, section.source.path.name, reported_verdict(section).status]
+        names += study_cells(project, section).values()
         rows.append(
             [*names, pitch, yaw, roll, distance, *fixed, "absolute", query, *about.values()]
         )

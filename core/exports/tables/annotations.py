@@ -14,7 +14,7 @@ from ...base.errors import InputError, RegistraError
 from ...base.progress import Progress, silent
 from ...base.types import Points
 from ...io.oct import open_scan
-from ...io.tables.csv_writing import write_csv
+from ...io.tables.csv_writing import write_records
 from ...project.eye import Eye
 from ...project.item import Annotation, Item
 from ...project.project import Project
@@ -22,17 +22,18 @@ from ...project.section import Section
 from ...project.sources import reported_verdict
 from ..item_files import write_for_each
 from ..sections.sampling import provenance
+from ..study_columns import study_cells, study_columns
 
 _NONE = "The project has no annotations."
 _ABOUT = (
-    *("item", "status", "annotation", "name", "shape", "image", "bscan", "colour", "note"),
+    *("annotation", "name", "shape", "image", "bscan", "colour", "note"),
     *("length", "area", "unit", "scale_from"),
 )
 _IN_ATLAS = ("atlas_0_um", "atlas_1_um", "atlas_2_um", "structure_id", "structure", "structures")
-_ON_RETINA = ("scan_x", "scan_y", "fundus_x", "fundus_y", "eye")
+_ON_RETINA = ("scan_x", "scan_y", "fundus_x", "fundus_y")
 
 
-def described(item: Item, atlas: Atlas | None) -> list[dict[str, Any]]:
+def describe_annotations(item: Item, atlas: Atlas | None) -> list[dict[str, Any]]:
     """Return what is known of each of an item's annotations as a whole."""
     scan = None
     if isinstance(item, Eye) and any(each.image != "fundus" for each in item.annotations):
@@ -47,9 +48,7 @@ def described(item: Item, atlas: Atlas | None) -> list[dict[str, Any]]:
             unit = size.unit.replace("µ", "u")
             record |= {"length": size.length, "area": size.area, "unit": unit}
             record["scale_from"] = size.scale_from
-        if isinstance(item, Eye):
-            record["eye"] = item.known_side[0]
-        elif isinstance(item, Section) and atlas:
+        if isinstance(item, Section) and atlas:
             found = annotations.structures(item, annotation, atlas)
             record |= {"structures": annotations.structures_text(found)} | provenance(atlas)
         records.append(record)
@@ -63,21 +62,23 @@ def write_annotations_csv(
     items = [item for item in project.items if item.annotations and not item.excluded]
     if not items:
         raise RegistraError(_NONE)
-    columns = [*_ABOUT, "corner", "x", "y"]
-    if any(isinstance(item, Section) for item in items):
+    columns = ["item", "status", *study_columns(items), *_ABOUT, "corner", "x", "y"]
+    if any(item.kind == "section" for item in items):
         columns += ["file", *_IN_ATLAS, *(provenance(atlas) if atlas else ())]
-    if any(isinstance(item, Eye) for item in items):
+    if any(item.kind == "eye" for item in items):
         columns += _ON_RETINA
     rows = []
     for index, item in enumerate(items):
         progress(index / len(items), f"Exporting {item.id}")
-        for annotation, about in zip(item.annotations, described(item, atlas), strict=True):
+        study = study_cells(project, item)
+        for annotation, about in zip(
+            item.annotations, describe_annotations(item, atlas), strict=True
+        ):
             for corner, point in enumerate(annotation.points, 1):
                 alone = annotation.replace(shape="point", points=[point])
-                row = about | {"corner": corner, "x": point[0], "y": point[1]}
-                row |= _position(item, alone, atlas)
-                rows.append([row.get(column) for column in columns])
-    write_csv(out, columns, rows)
+                row = about | study | {"corner": corner, "x": point[0], "y": point[1]}
+                rows.append(row | _position(item, alone, atlas))
+    write_records(out, columns, rows)
     return [out]
 
 
@@ -88,10 +89,13 @@ def write_annotations_geojson(
 
     def files_of(item: Item, share: Progress) -> Mapping[str, bytes]:
         images: dict[str, list[dict[str, Any]]] = {}
-        for annotation, about in zip(item.annotations, described(item, atlas), strict=True):
+        study = {key: cell for key, cell in study_cells(project, item).items() if cell}
+        for annotation, about in zip(
+            item.annotations, describe_annotations(item, atlas), strict=True
+        ):
             for ending, (shape, points) in _appearances(item, annotation).items():
                 if points is not None and np.isfinite(points).all():
-                    images.setdefault(ending, []).append(_feature(shape, points, about))
+                    images.setdefault(ending, []).append(_feature(shape, points, about | study))
         return {
             f"{ending}.geojson": json.dumps({"type": "FeatureCollection", "features": f}).encode()
             for ending, f in images.items()
@@ -100,14 +104,14 @@ def write_annotations_geojson(
     items = [item for item in project.items if item.annotations]
     if not items:
         raise RegistraError(_NONE)
-    return write_for_each(items, out / "annotations_index.csv", files_of, progress)
+    return write_for_each(project, items, out / "annotations_index.csv", files_of, progress)
 
 
 def _position(item: Item, point: Annotation, atlas: Atlas | None) -> dict[str, Any]:
     source, target = annotations.in_source(item, point), annotations.in_target(item, point)
     if isinstance(item, Eye):
         pairs = [np.full(2, np.nan) if each is None else each[0] for each in (source, target)]
-        return dict(zip(_ON_RETINA, np.concatenate(pairs).round(3), strict=False))
+        return dict(zip(_ON_RETINA, np.concatenate(pairs).round(3), strict=True))
     cells: dict[str, Any] = {"file": item.source.path.name}
     if target is not None:
         cells |= dict(zip(_IN_ATLAS, target[0].round(3), strict=False))

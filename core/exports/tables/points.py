@@ -11,14 +11,15 @@ from ...analysis.counts import TALLIES, map_points
 from ...atlas.sides import HEMISPHERES, hemispheres_at
 from ...atlas.volume import Atlas
 from ...base.progress import Progress, portion, silent
-from ...base.types import Array
+from ...base.types import Array, Mask
 from ...io.points import PointSet
 from ...io.tables.csv_writing import csv_line, write_csv_lines
 from ...io.tables.reading import plain_name
-from ...project.eye import Eye
 from ...project.locating.locate import Located
+from ...project.project import Project
 from ...project.sources import reported_verdict
 from ..sections.sampling import provenance
+from ..study_columns import study_cells, study_columns
 
 _BLOCK = 20_000
 _ATLAS_COLUMNS = (
@@ -29,29 +30,41 @@ _TALLIES = np.array(TALLIES, object)
 
 
 def write_point_table(
-    located: Located, atlas: Atlas | None, out: Path, progress: Progress = silent
+    project: Project,
+    located: Located,
+    atlas: Atlas | None,
+    out: Path,
+    identified: bool = False,
+    progress: Progress = silent,
 ) -> list[Path]:
     """Write the points' rows, in order, with new cells that are empty where there is no result.
 
     `atlas` is needed if any item is a section. An input column with the name of a new one is kept,
-    with `input_` before its name; but an `item` column simply stays.
+    with `input_` before its name; but an `item` column simply stays. Unless `identified`, no row
+    that may be an eye's names its file of points, which may be named after a patient.
     """
-    given, rows = _input_rows(located.point_sets)
+    # The last entry of each array by item is for points with no item, whose index is -1.
+    is_eye = np.array([*(item.kind == "eye" for item in located.items), False])
+    has_eyes = bool(is_eye.any())
+    is_private = np.append(is_eye[:-1], bool(project.eyes)) & (not identified)
+    given, rows = _input_rows(located.point_sets, is_private[located.item])
     adds_item = "item" not in map(plain_name, given)
-    new = ["item"] * adds_item + ["status"]
+    about = ["item"] * adds_item + ["status", *study_columns(located.items, identified)]
     points = map_points(located, atlas, portion(progress, 0, 0.3))
     mapped = points.positions
-    has_eyes = any(isinstance(item, Eye) for item in located.items)
     constants = provenance(atlas) if atlas else {}
-    new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
+    new = (
+        about + [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
+    )
     used = set(np.unique(located.item).tolist())
-    about_items = [
-        (item.id, reported_verdict(item).status if index in used else "")
+    records = [
+        {"item": item.id, "status": reported_verdict(item).status}
+        | study_cells(project, item, identified)
+        if index in used
+        else {}
         for index, item in enumerate(located.items)
     ]
-    # The last entry of each is for points with no item, whose index is -1.
-    item_cells = _lines(cells[not adds_item :] for cells in [*about_items, ("", "")])
-    is_eye = np.array([*(isinstance(item, Eye) for item in located.items), False])
+    item_cells = _lines([record.get(key, "") for key in about] for record in [*records, {}])
     structures = [(s.id, s.name, s.acronym) for s in atlas.structures] if atlas else []
     structure_cells = _lines([(0, "", ""), *structures, ("", "", "")])
 
@@ -87,8 +100,13 @@ def _decimals(points: Array) -> list[str]:
     return (layout % tuple(points.ravel().tolist())).replace("nan", "").splitlines()
 
 
-def _input_rows(point_sets: Sequence[PointSet]) -> tuple[list[str], Iterator[Sequence[Any]]]:
-    """Return the columns of all the files, and their rows. Several files' rows name their file."""
+def _input_rows(
+    point_sets: Sequence[PointSet], is_private: Mask
+) -> tuple[list[str], Iterator[Sequence[Any]]]:
+    """Return the columns of all the files, and their rows.
+
+    The rows of several files also name their file, except where `is_private`.
+    """
     if len(point_sets) == 1:
         return list(point_sets[0].columns), iter(point_sets[0].rows())
     # A file may use one name twice, so a column is known by its name and its repetition.
@@ -99,10 +117,13 @@ def _input_rows(point_sets: Sequence[PointSet]) -> tuple[list[str], Iterator[Seq
     union = list(dict.fromkeys(chain.from_iterable(keys)))
 
     def rows() -> Iterator[Sequence[Any]]:
+        hidden = iter(is_private.tolist())
         for points, own in zip(point_sets, keys, strict=True):
+            file = points.path.name
             places = [own.index(key) if key in own else None for key in union]
             for row in points.rows():
-                yield [*("" if at is None else row[at] for at in places), points.path.name]
+                cells = ("" if at is None else row[at] for at in places)
+                yield [*cells, "" if next(hidden) else file]
 
     return [*(name for name, _ in union), "points_file"], rows()
 

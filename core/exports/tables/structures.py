@@ -1,19 +1,21 @@
-"""Tables of area, points and stain for each structure: per section, and for the specimen."""
+"""Tables of area, points and stain for each structure: per section, and per specimen."""
 
+from collections.abc import Iterator
 from pathlib import Path
-
-from scipy.sparse import csc_array
+from typing import Any
 
 from ...analysis.counts import Counts
-from ...analysis.measures import Stain, Sums, measured
+from ...analysis.measures import Stain
 from ...analysis.rows import StructureRows
+from ...analysis.specimens import measure_specimens
 from ...atlas.volume import Atlas
 from ...base.progress import Progress, portion, silent
-from ...io.tables.csv_writing import write_csv
+from ...io.tables.csv_writing import write_csv, write_records
 from ...project.locating.locate import Located
 from ...project.project import Project
 from ...project.sources import reported_verdict
 from ..sections.sampling import each_exported, labels_of, provenance
+from ..study_columns import SECTION_COLUMNS, study_cells
 
 
 def write_structure_tables(
@@ -26,40 +28,41 @@ def write_structure_tables(
 ) -> list[Path]:
     """Write `sections.csv`, `specimen.csv` and, given points, `point_totals.csv`.
 
-    The specimen is all of the project's sections that are placed and not excluded.
+    A specimen's rows add up those of its sections that are placed and not excluded.
     """
     labels_of(atlas)
     counts = Counts(located, atlas, portion(progress, 0, 0.1)) if located else None
-    sections = []
-    specimen: Sums = {}
-    for section, _, share in each_exported(project, portion(progress, 0.1, 0.9)):
-        sums = measured(section, atlas, stain, share, counts.pixels(section.id) if counts else None)
-        if counts and counts.covers(section.id):
-            areas = {f"counted {key}": sums[key] for key in sums if key.endswith("_area")}
-            sums |= counts.sums(section.id) | areas
-        # A section shows few of the structures, and a study may have a thousand sections.
-        sections.append((section, {key: csc_array(part) for key, part in sums.items()}))
-        specimen |= {key: specimen.get(key, 0) + part for key, part in sums.items()}
+    exported = each_exported(project, portion(progress, 0.1, 0.9))
+    specimens = measure_specimens(((s, share) for s, _, share in exported), atlas, counts, stain)
     progress(0.9, "Writing the tables")
-    all_calibrated = all(section.pixel_um for section, _ in sections)
     about = provenance(atlas)
-    table = StructureRows(atlas, list(specimen), stain, all_calibrated, about)
-    statuses = [reported_verdict(section).status for section, _ in sections]
+    table = StructureRows(atlas, specimens.values(), counts, stain, about)
+    study = {section.id: study_cells(project, section) for section in project.sections}
+    statuses = {
+        s.id: reported_verdict(s).status for each in specimens.values() for s in each.sections
+    }
+
+    def section_rows() -> Iterator[list[Any]]:
+        for specimen in specimens.values():
+            for section, sums in specimen.by_section():
+                names = (section.id, section.source.path.name, statuses[section.id])
+                yield from ([*names, *study[section.id].values(), *row] for row in table.rows(sums))
+
+    def specimen_rows() -> Iterator[list[Any]]:
+        for specimen in specimens.values():
+            names = study[specimen.sections[0].id].values()
+            doubtful = sum(statuses[section.id] != "ok" for section in specimen.sections)
+            for row in table.rows(specimen.total, unsampled=True):
+                yield [*names, *row, len(specimen.sections), doubtful]
+
     out.mkdir(parents=True, exist_ok=True)
     written = [out / "sections.csv", out / "specimen.csv"]
-    rows = (
-        [section.id, section.source.path.name, status, *row]
-        for (section, sparse), status in zip(sections, statuses, strict=True)
-        for row in table.rows({key: part.toarray() for key, part in sparse.items()})
-    )
-    write_csv(written[0], ["item", "file", "status", *table.columns], rows)
-    if not all_calibrated:
-        specimen.pop("specimen_area", None)
-    doubtful = len(statuses) - statuses.count("ok")
-    rows = ([*row, len(sections), doubtful] for row in table.rows(specimen, unsampled=True))
-    write_csv(written[1], [*table.columns, "sections", "sections_to_check"], rows)
+    columns = [*SECTION_COLUMNS, *table.columns]
+    write_csv(written[0], ["item", "file", "status", *columns], section_rows())
+    write_csv(written[1], [*columns, "sections", "sections_to_check"], specimen_rows())
     if counts:
-        columns = ["item", "file", "input", "counted", "unassigned", "excluded", *about]
+        columns = ["item", "file", *SECTION_COLUMNS, "input", "counted", "unassigned", "excluded"]
         written.append(out / "point_totals.csv")
-        write_csv(written[2], columns, ([*row, *about.values()] for row in counts.totals()))
+        totals = (row | study.get(row["item"], {}) | about for row in counts.totals())
+        write_records(written[2], [*columns, *about], totals)
     return written

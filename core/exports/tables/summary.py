@@ -5,7 +5,7 @@ from typing import Any
 
 from ...atlas.pose import pose_of
 from ...atlas.volume import NO_VOXEL_SIZE, Atlas
-from ...io.tables.csv_writing import write_csv
+from ...io.tables.csv_writing import write_records
 from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
@@ -14,6 +14,7 @@ from ...project.sources import reported_verdict
 from ...project.specimen import Specimen
 from ..privacy import without_names
 from ..sections.sampling import provenance
+from ..study_columns import study_cells
 
 _COLUMNS = ("item", "file", "status", "confidence", "message", "origin", "excluded", "scene")
 _SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll")
@@ -37,14 +38,10 @@ def write_summary(
         *(("subject", "visit", "date", "modality") if project.eyes else ()),
         "group",
     ]
-    rows = [
-        _section_row(section, atlas, project.specimen_of(section)) for section in project.sections
-    ]
-    rows += [
-        _eye_row(eye) | {"group": project.group_of(eye)} | ({} if identified else _unnamed(eye))
-        for eye in project.eyes
-    ]
-    write_csv(out, columns, ([row.get(column) for column in columns] for row in rows))
+    rows = [_section_row(each, atlas, project.specimen_of(each)) for each in project.sections]
+    rows += [_eye_row(eye) | ({} if identified else _without_files(eye)) for eye in project.eyes]
+    study = (study_cells(project, item, identified) for item in project.items)
+    write_records(out, columns, (row | cells for row, cells in zip(rows, study, strict=True)))
     return [out]
 
 
@@ -64,7 +61,7 @@ def _row(item: Item) -> dict[str, Any]:
 
 
 def _section_row(section: Section, atlas: Atlas | None, specimen: Specimen) -> dict[str, Any]:
-    row = _row(section) | {"specimen": specimen.name, "group": specimen.group}
+    row = _row(section)
     is_free = not (section.is_held or section.excluded)
     is_alone = section.input_hash and section.automatic and not section.automatic.series_hash
     if specimen.series and is_free and is_alone:
@@ -82,9 +79,9 @@ def _section_row(section: Section, atlas: Atlas | None, specimen: Specimen) -> d
     return row
 
 
-def _unnamed(eye: Eye) -> dict[str, Any]:
+def _without_files(eye: Eye) -> dict[str, Any]:
     message = without_names(reported_verdict(eye).message, eye)
-    return {"file": None, "fundus": None, "folder": None, "date": None, "message": message}
+    return {"file": None, "fundus": None, "folder": None, "message": message}
 
 
 def _eye_row(eye: Eye) -> dict[str, Any]:
@@ -93,7 +90,5 @@ def _eye_row(eye: Eye) -> dict[str, Any]:
         row["projection"] = result.projection
     row["error_px"] = eye.error_px and round(eye.error_px, 2)
     row["error_um"] = eye.error_um and round(eye.error_um, 1)
-    row |= {"subject": eye.subject, "visit": eye.visit, "modality": eye.modality}
-    row["date"] = eye.date and eye.date.isoformat()
-    row["eye"], row["eye_evidence"] = eye.known_side
+    row["eye_evidence"] = eye.known_side[1]
     return row

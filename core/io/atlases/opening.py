@@ -14,7 +14,7 @@ from ...base.errors import InputError, RegistraError
 from ...base.paths import absolute
 from ...base.progress import Progress, silent
 from ...base.types import Triple
-from ...project.project import AtlasLink
+from ...data.atlas_link import AtlasLink
 from ..text import reading
 from .conversion import Facts, converted
 from .files import AtlasFiles

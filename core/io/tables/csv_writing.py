@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,11 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]])
     apostrophe; numbers, even when given as text, stay numbers.
     """
     write_csv_lines(path, columns, map(csv_line, rows))
+
+
+def write_records(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write rows whose cells are given by column. A cell that a row lacks is empty."""
+    write_csv(path, columns, (map(row.get, columns) for row in rows))
 
 
 def write_csv_lines(path: Path, columns: Sequence[str], lines: Iterable[str]) -> None:

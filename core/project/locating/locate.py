@@ -23,6 +23,15 @@ _NO_ITEM = -1
 
 
 @dataclass(frozen=True, eq=False)
+class NamedSet:
+    """One of several saved sets of points: the ids of the items it covers, and its points."""
+
+    name: str
+    covered: frozenset[str]
+    members: Mask
+
+
+@dataclass(frozen=True, eq=False)
 class Located:
     """The points of some files, one file after another, placed on items.
 
@@ -36,6 +45,8 @@ class Located:
         The ids of the items that the files speak for, including those where they found nothing.
     warnings
         Sentences about points that were given no item, and files that were left out.
+    named_sets
+        The saved sets that the points came from, if there are several to count apart.
     """
 
     point_sets: Sequence[PointSet]
@@ -44,6 +55,7 @@ class Located:
     item: Array
     covered: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    named_sets: Sequence[NamedSet] = ()
 
     @cached_property
     def off_tissue(self) -> Mask:

@@ -8,11 +8,12 @@ from ...atlas.volume import NO_VOXEL_SIZE, Atlas
 from ...base.errors import RegistraError
 from ...base.progress import Progress, portion, silent
 from ...base.workers import Workers
+from ...data.atlas_link import AtlasLink
 from ...io.atlases import link_to, open_linked
 from ...project import provenance
 from ...project.eye import Eye
 from ...project.item import Item
-from ...project.project import AtlasLink, Project
+from ...project.project import Project
 from ...project.section import Section
 from ...project.sources import with_digests
 from ...project.subject import Subject

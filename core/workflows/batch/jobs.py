@@ -7,12 +7,12 @@ from ...atlas.volume import Atlas
 from ...base.errors import RegistraError
 from ...base.progress import Progress, portion
 from ...base.types import Array
+from ...data.atlas_link import AtlasLink
 from ...data.placement import Orientation
 from ...exports.encoding import png_bytes
 from ...project import provenance
 from ...project.eye import Eye
 from ...project.item import Item
-from ...project.project import AtlasLink
 from ...project.section import Section
 from ..items import place, placing_context, register
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ...base.errors import InputError, RegistraError
+from ...data.atlas_link import AtlasLink
 from ...project import provenance
 from ...project.item import Item
-from ...project.project import AtlasLink, Project
+from ...project.project import Project
 from ...project.roles import Role, fields_with
 from ...project.sources import is_missing, sources_of
 from .matching import follow_files

@@ -71,6 +71,8 @@ class Format:
         The fields of `ExportOptions` that it takes, and the one that it cannot do without.
     one_plane
         Whether it holds only one plane for a section, and so none for its pieces.
+    one_specimen
+        Whether its files describe one series, so that each specimen needs a folder of its own.
     """
 
     name: str
@@ -81,6 +83,7 @@ class Format:
     options: tuple[str, ...] = ()
     needs: str = ""
     one_plane: bool = False
+    one_specimen: bool = False
 
 
 _POINTS = ("points", "units", "scale", "pixel_um")
@@ -90,18 +93,20 @@ _NAMES = ("identified",)
 # fmt: off
 FORMATS = {each.name: each for each in (
     Format("points", "Each point's position and structure", "both",
-           writers.points, ".csv", _POINTS, needs="points"),
+           writers.points, ".csv", (*_POINTS, *_NAMES), needs="points"),
     Format("structures", "Areas, counts and intensities per structure", "atlas",
            writers.structures, options=(*_POINTS, *_STAIN)),
-    Format("quicknii", "QuickNII JSON and XML", "atlas", writers.quicknii, ".json", one_plane=True),
+    Format("quicknii", "QuickNII JSON and XML", "atlas", writers.quicknii, ".json",
+           one_plane=True, one_specimen=True),
     Format("visualign", "VisuAlign JSON, with the warp", "atlas", writers.visualign, ".json",
-           one_plane=True),
-    Format("flat", "Label maps for Nutil (.flat)", "atlas", writers.flat),
+           one_plane=True, one_specimen=True),
+    Format("flat", "Label maps for Nutil (.flat)", "atlas", writers.flat, one_specimen=True),
     Format("woolz", "Section parameters for EMAP's viewer", "atlas", writers.woolz),
     Format("masks", "Label masks at full size", "atlas", writers.masks),
     Format("geojson", "Outlines for QuPath", "atlas", writers.geojson),
     Format("imagej-rois", "Outlines for ImageJ", "atlas", writers.imagej_rois),
-    Format("resampled", "Sections resampled into the atlas", "atlas", writers.resampled),
+    Format("resampled", "Sections resampled into the atlas", "atlas", writers.resampled,
+           one_specimen=True),
     Format("ascans", "Every A-scan's position on the photograph", "retina", writers.ascans),
     Format("retina-images", "The en face image on the photograph, and the reverse", "retina",
            writers.retina_images, options=_NAMES),
@@ -215,14 +220,42 @@ def _write(
         if chosen.one_plane or not chosen.suffix:
             raise InputError(target, f"the format {chosen.name} writes several files.")
         return chosen.writer(request)
-    if chosen.suffix:
-        destination.check([target])  # A long report should not be refused only at its end.
+    parts = _split_by_specimen(chosen, request)
+    if chosen.suffix:  # A long report should not be refused only at its end.
+        destination.check(part.out for part in parts)
     with destination.staging() as staging:
-        staged = chosen.writer(
-            replace(request, out=staging / target.relative_to(destination.folder))
-        )
+        staged = []
+        for part in parts:
+            staged += chosen.writer(
+                replace(part, out=staging / part.out.relative_to(destination.folder))
+            )
         destination.publish(staging, aside=lambda path: is_among_pictures and is_picture(path))
     return [destination.folder / file.relative_to(staging) for file in staged]
+
+
+def _split_by_specimen(chosen: Format, request: writers.Request) -> list[writers.Request]:
+    """Return the request, or one for each specimen if the format cannot hold several."""
+    from ...exports.sections.sampling import is_exported, specimen_stems
+
+    project = request.project
+    if not chosen.one_specimen or len(stems := specimen_stems(project)) < 2:
+        return [request]
+    placed = [
+        each for each in project.specimens if any(map(is_exported, project.sections_of(each)))
+    ]
+    parts = []
+    for number, specimen in enumerate(placed):
+        # The specimen's name alone is often that of the folder of its images.
+        home = request.home / f"{chosen.name}-{stems[specimen.name]}"
+        part = replace(
+            request,
+            project=project.with_only(project.sections_of(specimen)),
+            out=home / request.out.relative_to(request.home),
+            home=home,
+            progress=portion(request.progress, number / len(placed), (number + 1) / len(placed)),
+        )
+        parts.append(part)
+    return parts or [request]
 
 
 def _is_stream(path: Path) -> bool:

@@ -47,7 +47,9 @@ def points(job: Request) -> list[Path]:
     from ...exports.tables.points import write_point_table
 
     assert job.located is not None
-    return write_point_table(job.located, job.atlas, job.out, progress=job.progress)
+    return write_point_table(
+        job.project, job.located, job.atlas, job.out, job.identified, progress=job.progress
+    )
 
 
 def structures(job: Request) -> list[Path]:

@@ -10,7 +10,7 @@ import numpy as np
 from ...base.errors import RegistraError
 from ...io.points import PointSet
 from ...project.item import Item
-from ...project.locating.locate import Located
+from ...project.locating.locate import Located, NamedSet
 from ...project.points import Kind, SavedPoints
 from ...project.project import Project
 from ...project.specimen import known_spelling, name_key
@@ -72,8 +72,7 @@ def locate_saved_points(
 ) -> Located | None:
     """Return the items' saved points as if read from files, or None if they have none.
 
-    `names` chooses among the sets, and else all those of this `kind` are taken. With several sets,
-    a point's class starts with its set's name, so that their counts stay apart.
+    `names` chooses among the sets, and else all those of this `kind` are taken.
     """
     names = [_existing_name(items, name) for name in names] or point_set_names(items, kind)
     parts = [
@@ -87,8 +86,7 @@ def locate_saved_points(
     xy = np.concatenate([saved.xy for _, saved in parts])
     classes: list[str] = []
     for _, saved in parts:
-        prefix = saved.name if len(names) > 1 else ""
-        labels = np.array([f"{prefix} {each}".strip() for each in saved.classes], object)
+        labels = np.array(saved.classes, object)
         classes += labels[saved.points.values["class_index"]].tolist()
     points = PointSet(
         Path("the saved points"),
@@ -98,8 +96,19 @@ def locate_saved_points(
         classes=classes,
         off_tissue=np.concatenate([s.points.values["off_tissue"] for _, s in parts]).astype(bool),
     )
-    owners = np.repeat([index for index, _ in parts], [len(saved) for _, saved in parts])
-    return Located([points], items, xy, owners, frozenset(items[index].id for index, _ in parts))
+    sizes = [len(saved) for _, saved in parts]
+    owners = np.repeat([index for index, _ in parts], sizes)
+    covered = frozenset(items[index].id for index, _ in parts)
+    named_sets = [
+        NamedSet(
+            name,
+            frozenset(items[index].id for index, saved in parts if saved.name == name),
+            np.repeat([saved.name == name for _, saved in parts], sizes),
+        )
+        for name in dict.fromkeys(names)
+    ]
+    several = named_sets if len(named_sets) > 1 else ()
+    return Located([points], items, xy, owners, covered, named_sets=several)
 
 
 def _existing_name(items: Sequence[Item], name: str) -> str:

@@ -42,6 +42,10 @@ def located(tmp_path, items, *texts):
     return locate_points([read_points(tmp_path / name) for name, _ in texts], items)
 
 
+def point_table(points, atlas, out):
+    return write_point_table(Project().with_items(points.items), points, atlas, out)
+
+
 def tables(tmp_path, atlas, sections, *texts, stain=None):
     points = located(tmp_path, sections, *texts) if texts else None
     files = write_structure_tables(Project(sections=sections), atlas, tmp_path / "t", points, stain)
@@ -53,7 +57,7 @@ def test_points_keep_their_rows_and_gain_their_places(tmp_path, toy_atlas, toy_s
     """ABBA 93: x and y in, structure out. allenCCF 79: coordinates need a stated frame."""
     text = "Note;X;Y;status\n=1+1;140,5;95;dead\n-3;;;\né;1;1;\n"
     points = located(tmp_path, [toy_section()], ("p.csv", text))
-    first, empty, outside = rows_of(*write_point_table(points, toy_atlas, tmp_path / "out.csv"))
+    first, empty, outside = rows_of(*point_table(points, toy_atlas, tmp_path / "out.csv"))
     assert list(first.values())[:6] == [
         "'=1+1",
         "140.5",
@@ -73,7 +77,7 @@ def test_points_keep_their_rows_and_gain_their_places(tmp_path, toy_atlas, toy_s
 
 def test_a_users_item_column_stays(tmp_path, toy_atlas, toy_section):
     points = located(tmp_path, [toy_section(id="a")], ("p.csv", "item,x,y\na,1,1\nlost,1,1"))
-    rows = rows_of(*write_point_table(points, toy_atlas, tmp_path / "out.csv"))
+    rows = rows_of(*point_table(points, toy_atlas, tmp_path / "out.csv"))
     assert [(row["item"], row["status"]) for row in rows] == [("a", "check"), ("lost", "")]
 
 
@@ -86,7 +90,7 @@ def test_eyes_failed_items_and_several_files(tmp_path, toy_atlas, toy_section):
         Eye(id="e", source=Source(path="/od.vol"), manual=shift),
     ]
     points = located(tmp_path, items, ("a.csv", "x,y\n1,2"), ("od.csv", "y,x,z\n3,4,k"))
-    failed, eye = rows_of(*write_point_table(points, toy_atlas, tmp_path / "out.csv"))
+    failed, eye = rows_of(*point_table(points, toy_atlas, tmp_path / "out.csv"))
     assert (failed["status"], failed["atlas_0_um"], failed["fundus_x"], failed["z"]) == (
         "failed",
         "",
@@ -107,7 +111,7 @@ def test_eyes_failed_items_and_several_files(tmp_path, toy_atlas, toy_section):
 )
 def test_sides_follow_the_atlas(tmp_path, toy_atlas, toy_section, changes, side):
     points = located(tmp_path, [toy_section()], ("p.csv", "x,y\n140,95"))
-    (row,) = rows_of(*write_point_table(points, replace(toy_atlas, **changes), tmp_path / "o.csv"))
+    (row,) = rows_of(*point_table(points, replace(toy_atlas, **changes), tmp_path / "o.csv"))
     assert row["hemisphere"] == side
 
 

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registra.core.base.errors import InputError
+from registra.core.data.atlas_link import AtlasLink
 from registra.core.data.placement import Ticks
 from registra.core.data.registration import Registration
 from registra.core.data.source import Source
@@ -22,7 +23,7 @@ from registra.core.geometry.transform import Transform, flat_section
 from registra.core.project import storage
 from registra.core.project.eye import Eye
 from registra.core.project.item import Annotation
-from registra.core.project.project import AtlasLink, Project
+from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.core.project.storage import ChangedOnDisk, ProjectFile, load_project, save_project
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...base.types import Array, Mask, Points
-from ...geometry.resampling import values_at
-from ...retina.blanking.mask import blanked, bscan_text_mask, retina_mask
-from ...retina.images.maps import EyeMaps
+from ..base.types import Array, Mask, Points
+from ..geometry.resampling import values_at
+from ..retina.blanking.mask import blanked, bscan_text_mask, retina_mask
+from ..retina.images.maps import EyeMaps
 
 _LEAST_SEARCHED_SIDE = 1600  # in a smaller copy, small print is too blurred to find
 
