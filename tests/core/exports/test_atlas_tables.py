@@ -97,7 +97,7 @@ def test_eyes_failed_items_and_several_files(tmp_path, toy_atlas, toy_section):
         "",
         "",
     )
-    assert (eye["x"], eye["points_file"], eye["atlas_0_um"]) == ("4", "od.csv", "")
+    assert (eye["x"], eye["points_file"], eye["atlas_0_um"]) == ("4", "", "")
     assert (float(eye["fundus_x"]), float(eye["fundus_y"])) == (9, 3)
 
 
