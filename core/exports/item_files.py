@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..base.atomic import write_atomically
 from ..base.errors import RegistraError
 from ..base.progress import Progress, portion
-from ..io.tables.csv_writing import write_csv, write_records
+from ..io.tables.csv_writing import write_csv_lines, write_records
 from ..project.eye import Eye
 from ..project.item import Item
 from ..project.project import Project
@@ -18,8 +18,8 @@ from .study_columns import study_cells, study_columns
 
 _Item = TypeVar("_Item", bound=Item)
 
-Content = bytes | tuple[Sequence[str], Iterable[Iterable[Any]]]
-"""A file's bytes, or a table's columns and rows."""
+Content = bytes | tuple[Sequence[str], Iterable[str]]
+"""A file's bytes, or a table's columns and its rows as `csv_line` gives them."""
 
 
 def write_for_each(
@@ -50,7 +50,7 @@ def write_for_each(
             if isinstance(content, bytes):
                 write_atomically(path, content)
             else:
-                write_csv(path, *content)
+                write_csv_lines(path, *content)
         written += paths
         verdict = reported_verdict(item)
         rows.append(

@@ -11,6 +11,7 @@ from ...base.types import Array, Mask
 from ...geometry.pixels import pixel_grid
 from ...io.oct import open_photograph, open_scan
 from ...io.oct.en_face_maps import read_en_face_map
+from ...io.tables.csv_writing import csv_line
 from ...io.tables.reading import MAX_ROWS
 from ...project.eye import Eye
 from ...project.project import Project
@@ -33,10 +34,12 @@ def write_ascan_positions(project: Project, out: Path, progress: Progress = sile
         if size[0] * size[1] > MAX_ROWS:
             raise RegistraError(f"It has more A-scans than a table's limit of {MAX_ROWS:,} rows.")
         ascans = pixel_grid(size).reshape(-1, 2)
-        about = (eye.id, reported_verdict(eye).status, *study_cells(project, eye).values())
+        about = csv_line(
+            [eye.id, reported_verdict(eye).status, *study_cells(project, eye).values()]
+        )
         cells = np.hstack([ascans, transform(ascans).round(3)]).tolist()
         columns = ["x", "y", "fundus_x", "fundus_y", "item", "status", *EYE_COLUMNS]
-        return {"_ascans.csv": (columns, ([*row, *about] for row in cells))}
+        return {"_ascans.csv": (columns, (f"{csv_line(row)},{about}" for row in cells))}
 
     return write_for_each(project, project.eyes, out / "ascans_index.csv", files_of, progress)
 

@@ -47,6 +47,8 @@ class Located:
         Sentences about points that were given no item, and files that were left out.
     named_sets
         The saved sets that the points came from, if there are several to count apart.
+    implied
+        Those of `covered` that no file names, and that only share a specimen with ones that do.
     """
 
     point_sets: Sequence[PointSet]
@@ -55,6 +57,7 @@ class Located:
     item: Array
     covered: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    implied: frozenset[str] = frozenset()
     named_sets: Sequence[NamedSet] = ()
 
     @cached_property
@@ -150,7 +153,9 @@ def locate_points(
             others = ", ".join(items[index].id for index in sorted(covered)[:3])
             warnings.append(f"No point is on {items[kept[0]].id}. They are on {others}.")
     sets = [points for points, _, _ in used.values()]
-    return Located(sets, [items[i] for i in kept], all_xy, owners, ids, (*warnings, *faults))
+    implied = ids & {items[index].id for each in assignments for index in each.implied}
+    located = [items[index] for index in kept]
+    return Located(sets, located, all_xy, owners, ids, (*warnings, *faults), implied)
 
 
 def _place(
