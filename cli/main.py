@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from ..core.base.error_messages import explained, silence_libraries
+from ..core.base.errors import describe_error, silence_libraries
 from . import atlases, eyes, housekeeping, results, sections
 
 UNUSABLE = 2
@@ -68,7 +68,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         )
         return INTERRUPTED
     except Exception as error:
-        click.echo(f"Error: {explained(error)}", err=True)
+        click.echo(f"Error: {describe_error(error)}", err=True)
         return UNUSABLE
 
 

@@ -35,7 +35,7 @@ from .io.atlases import (
 from .project.points import Kind
 from .project.project import Project
 from .project.section import Section
-from .project.sources import relinked_from
+from .project.sources import relink_from_folder
 from .project.storage import ProjectFile, load_project, project_path, save_project
 from .workflows.batch import commands as batches
 from .workflows.batch.demo_files import publish_examples
@@ -335,7 +335,7 @@ def relink(project: File, folder: File, *, progress: Progress = silent) -> Proje
     if not Path(folder).is_dir():
         raise InputError(folder, "there is no such folder.")
     file = ProjectFile(project_path(project))
-    found = relinked_from(file.load(), folder, progress)
+    found = relink_from_folder(file.load(), folder, progress)
     file.save(found)
     return found
 

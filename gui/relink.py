@@ -10,8 +10,8 @@ from ..core.project.item import Item
 from ..core.project.project import Project
 from ..core.project.sources import (
     is_missing,
-    relinked,
-    relinked_from,
+    relink_from_folder,
+    relink_source,
     source_problem,
     sources_of,
     with_digests,
@@ -90,7 +90,7 @@ class SourceWatch(QObject):
 
     def _link(self, item: Item, field: str, path: Path) -> None:
         document = self._tab.document
-        moved = getattr(relinked(item, field, path), field)
+        moved = getattr(relink_source(item, field, path), field)
         document.edit_many("Relink", {item.id: {field: moved}}, merge=True, despite_locks=True)
         # Files move together, so the other missing ones are likely to be beside this one.
         relink_from(self._tab, path.parent)
@@ -117,4 +117,4 @@ def relink_from(tab: "Tab[Any]", folder: Path) -> None:
         lost = sum(bool(source_problem(item, read=False)) for item in document.committed.items)
         document.notify(f"Files found: {len(edits)}. Still missing: {lost}.")
 
-    tab.worker.run("Relinking", lambda progress: relinked_from(before, folder, progress), done)
+    tab.worker.run("Relinking", lambda progress: relink_from_folder(before, folder, progress), done)

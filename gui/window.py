@@ -8,8 +8,7 @@ from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QTabWidget, QToolBar
 
-from ..core.base.error_messages import explained
-from ..core.base.errors import RegistraError
+from ..core.base.errors import RegistraError, describe_error
 from ..core.project.storage import project_path
 from . import dialogs
 from .appearance import Appearance
@@ -107,7 +106,7 @@ class MainWindow(QMainWindow):
     def report(self, error: BaseException) -> None:
         """Show an error: as a sentence if it is the input's fault, or else with its details."""
         if isinstance(error, RegistraError | MemoryError | OSError):
-            dialogs.warn(self, explained(error))
+            dialogs.warn(self, describe_error(error))
         elif self._fault is None or not self._fault.isVisible():  # a faulty repaint repeats
             self.autosave.write()
             self._fault = FaultDialog(self, error)

@@ -49,7 +49,7 @@ class Measurement:
 
 
 def outline(annotation: Annotation) -> Points:
-    """Return points close enough together to follow a warp. A polygon's end where they began."""
+    """Return points close enough together to follow a warp. A polygon's are a closed ring."""
     corners = np.array(annotation.points, float)
     if annotation.shape == "point" or len(corners) == 1:
         return corners
@@ -109,7 +109,7 @@ def measure(
     elif isinstance(item, Section) and item.pixel_um:
         points, scale_from = outline(annotation) * item.pixel_um, "specimen"
     elif atlas and atlas.calibrated and (transform := item.transform()):
-        # Not piece by piece: a shape across two planes would gain the jump between them.
+        # Pieces are ignored, or a shape across two planes would include the jump between them.
         points, scale_from = transform(outline(annotation)), "atlas"
     if points is None or not np.isfinite(points).all():
         points, scale_from = outline(annotation), ""
@@ -123,7 +123,7 @@ def structures(
 ) -> list[tuple[Structure, float]]:
     """Return the structures under a shape, each with its share of it, largest first.
 
-    Glass and damage are no structure's share. A point keeps its structure, wherever it lies.
+    Glass and damage count for no structure. A point has its structure even off the tissue.
     """
     points = outline(annotation)
     if annotation.shape == "polygon" and len(inside := _interior(np.array(annotation.points))):

@@ -1,4 +1,4 @@
-"""Left and right eyes on one grid: fovea on fovea and disc on disc, with the left one mirrored."""
+"""Two eyes on one grid, with their foveas and discs aligned and a left eye mirrored."""
 
 from dataclasses import dataclass
 
@@ -67,7 +67,7 @@ def align_eyes(first: Eye, second: Eye, progress: Progress = silent) -> AlignedE
     centring = np.array([[step, 0, step / 2 - reach], [0, step, step / 2 - reach], [0, 0, 1]])
     placements = [Affine.of(frame.array() @ centring) for frame in frames]
     progress(0.8, "Resampling both eyes")
-    a, b = (_resampled(m, place, maps[0]) for m, place in zip(maps, placements, strict=True))
+    a, b = (_resample_eye(m, place, maps[0]) for m, place in zip(maps, placements, strict=True))
     grid_px = float(np.linalg.norm(placements[0].array()[:2, 0]))
     return AlignedEyes(
         volumes=(a[0], b[0]),
@@ -96,7 +96,7 @@ def _anatomical_frame(eye: Eye) -> Affine:
     return Affine.of(np.column_stack([(x, y), np.sign(x) * np.array([-y, x]), eye.fovea_px]))
 
 
-def _resampled(
+def _resample_eye(
     maps: EyeMaps, placement: Affine, first: EyeMaps
 ) -> tuple[Array | None, Array, Array, Mask]:
     transform = maps.eye.transform()
@@ -109,13 +109,13 @@ def _resampled(
     on_display = resizing(maps.picture.size, size).forward(on_photo)
     channels = [interpolate_at(shown.photograph[..., c], on_display, 0) for c in range(3)]
     en_face = (interpolate_at(shown.en_face, on_scan) * covered).astype(np.uint8)
-    volume = _levelled_volume(shown, np.where(covered[..., None], on_scan, 0), first)
+    volume = _flatten_volume(shown, np.where(covered[..., None], on_scan, 0), first)
     if volume is not None:
         volume *= covered[:, None]
     return volume, en_face, np.stack(channels, axis=2).astype(np.uint8), covered
 
 
-def _levelled_volume(shown: ShownEye, on_scan: Points, first: EyeMaps) -> Array | None:
+def _flatten_volume(shown: ShownEye, on_scan: Points, first: EyeMaps) -> Array | None:
     """Gather the nearest A-scans, levelled so that those of different B-scans line up."""
     maps, scan, volume = shown.maps, shown.maps.scan, shown.volume
     if volume is None:
@@ -124,7 +124,7 @@ def _levelled_volume(shown: ShownEye, on_scan: Points, first: EyeMaps) -> Array 
     step = volume.shape[1] / depth
     if (grid_um := _depth_um(first)) and (own_um := _depth_um(maps)):
         step = grid_um / own_um
-    # A parabola for each B-scan takes out the eye's curve and motion, and leaves drusen standing.
+    # A parabola for each B-scan removes the eye's curvature and motion, but not drusen.
     terms = np.vander(np.linspace(-1, 1, scan.size[0]), 3)
     level = (terms @ np.linalg.lstsq(terms, epithelium_depth(volume).T)[0]).T
     below = (np.arange(depth) - _RPE_DEPTH * depth)[:, None] * step

@@ -11,12 +11,12 @@ from ..base.progress import Progress
 from ..base.types import Array, Points
 from ..project.locating.locate import Located
 from ..project.section import Section
-from .measures import Sums, summed, zones_at
+from .measures import Sums, sum_by_zone, zones_at
 from .tissue import damaged_at, measurable_at
 
 MAX_CLASSES = 200
 TALLIES = ("counted", "unassigned", "excluded", "")
-"""What became of a point. The last is for an eye's, which lie in no atlas."""
+"""The values of the `tally` column. The empty one is for an eye's points, which are in no atlas."""
 _COUNTED, _UNASSIGNED, _EXCLUDED, _NOT_IN_ATLAS = range(len(TALLIES))
 _BLOCK = 200_000
 
@@ -107,12 +107,12 @@ class Counts:
         self._members |= {item.id: members for item, members in located.by_item()}
 
     def covers(self, item_id: str) -> bool:
-        """Whether the files of points speak for an item, if only to say that it has none."""
+        """Whether an item was searched for points, even if none was found."""
         return item_id in self._members
 
     def pixels(self, item_id: str) -> Points:
-        """Return where an item's counted points are."""
-        return np.asarray(self._located.xy[self._counted(item_id)])
+        """Return the pixels of an item's counted points."""
+        return np.asarray(self._located.xy[self._counted_indices(item_id)])
 
     def sums(self, item_id: str, areas: Sums) -> Sums:
         """Return an item's `count`, a `count NAME` for each subset, and the areas searched.
@@ -122,16 +122,16 @@ class Counts:
         """
         if not self.covers(item_id):
             return {}
-        counted = self._counted(item_id)
+        counted = self._counted_indices(item_id)
         zones, classes = self._zones[counted], self._classes[counted]
         in_set = {"": np.ones(len(counted), bool)}
         in_set |= {n: s.members[counted] for n, s in self._sets.items() if item_id in s.covered}
-        sums = {"count": summed(self._atlas, zones)}
+        sums = {"count": sum_by_zone(self._atlas, zones)}
         for name, subset in self.subsets.items():
             if (chosen := in_set.get(subset.named_set)) is not None:
                 if subset.class_code is not None:
                     chosen = chosen & (classes == subset.class_code)
-                sums[f"count {name}"] = summed(self._atlas, zones[chosen])
+                sums[f"count {name}"] = sum_by_zone(self._atlas, zones[chosen])
         for kind in areas.keys() & {"atlas_area", "specimen_area"}:
             sums |= {searched_area_key(kind, name): areas[kind] for name in in_set}
         return sums
@@ -147,7 +147,7 @@ class Counts:
             rows.append(self._tally("(no section)", strays))
         return [*rows, self._tally("(all)", np.arange(len(self._zones)))]
 
-    def _counted(self, item_id: str) -> Array:
+    def _counted_indices(self, item_id: str) -> Array:
         members = self._members.get(item_id, np.empty(0, np.intp))
         return np.asarray(members[self._tallies[members] == _COUNTED])
 

@@ -38,7 +38,7 @@ def zones_at(atlas: Atlas, points_um: Array) -> Array:
     )
 
 
-def summed(atlas: Atlas, zones: Array, weights: Array | None = None) -> Array:
+def sum_by_zone(atlas: Atlas, zones: Array, weights: Array | None = None) -> Array:
     """Add up the weights, or count the entries, of each zone."""
     flat = None if weights is None else weights.ravel()
     sums = np.bincount(zones.ravel(), flat, 3 * (len(atlas.structures) + 1))
@@ -66,7 +66,7 @@ def measure_section(
     zones = np.zeros(on_tissue.shape, np.intp)
     zones[on_tissue], sums = _areas(section, atlas, grid[on_tissue], cell)
     if counted is not None:
-        slivers = _in_unsampled_zones(section, atlas, counted, cell, sums["atlas_area"])
+        slivers = _pixels_in_unsampled_zones(section, atlas, counted, cell, sums["atlas_area"])
         for key, part in _areas(section, atlas, slivers, cell)[1].items():
             sums[key] += part
     if source_problem(section):
@@ -91,19 +91,19 @@ def _areas(section: Section, atlas: Atlas, pixels: Points, cell: Array) -> tuple
     """Return the zones of (n, 2) samples, and the areas of their cells summed by zone."""
     points_um = section.map(pixels)
     zones = zones_at(atlas, points_um)
-    # Small steps, not the neighbouring samples, which may lie in another piece.
+    # The derivatives take small steps, because a neighbouring sample may lie in another piece.
     across, down = (
         (section.map(pixels + 1e-3 * step) - points_um) / 1e-3 for step in np.diag(cell)
     )
     areas = np.nan_to_num(np.linalg.norm(np.cross(across, down), axis=-1))
     largest = 50 * np.median(areas) if len(areas) else 0
-    sums = {"atlas_area": summed(atlas, zones, np.minimum(areas, largest))}
+    sums = {"atlas_area": sum_by_zone(atlas, zones, np.minimum(areas, largest))}
     if section.pixel_um:
-        sums["specimen_area"] = summed(atlas, zones) * cell.prod() * section.pixel_um**2
+        sums["specimen_area"] = sum_by_zone(atlas, zones) * cell.prod() * section.pixel_um**2
     return zones, sums
 
 
-def _in_unsampled_zones(
+def _pixels_in_unsampled_zones(
     section: Section, atlas: Atlas, pixels: Points, cell: Array, areas: Array
 ) -> Points:
     """Of the pixels whose zones have no area, return one for each zone and cell of the grid."""
@@ -127,11 +127,14 @@ def _intensities(
         values = picture.values(region=(0, top, width, band))
         rows = ((top + np.arange(len(values)) + 0.5) * (zones.shape[0] / height)).astype(np.intp)
         under = zones[rows][:, columns]
-        counts = summed(atlas, under)
+        counts = sum_by_zone(atlas, under)
         for name, channel in zip(picture.channel_names, np.moveaxis(values, 2, 0), strict=True):
-            parts = {f"pixels {name}": counts, f"intensity {name}": summed(atlas, under, channel)}
+            parts = {
+                f"pixels {name}": counts,
+                f"intensity {name}": sum_by_zone(atlas, under, channel),
+            }
             if stain:
                 stained = channel < stain.threshold if stain.is_dark else channel > stain.threshold
-                parts[f"stained {name}"] = summed(atlas, under[stained])
+                parts[f"stained {name}"] = sum_by_zone(atlas, under[stained])
             sums |= {key: sums.get(key, 0) + part for key, part in parts.items()}
     return sums

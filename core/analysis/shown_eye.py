@@ -1,4 +1,4 @@
-"""An eye's pictures as they may be passed on. Every export takes its pixels from here."""
+"""An eye's pictures with burnt-in text blanked. Every export takes its pixels from here."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +10,14 @@ from ..geometry.resampling import values_at
 from ..retina.blanking.mask import blanked, bscan_text_mask, retina_mask
 from ..retina.images.maps import EyeMaps
 
-_LEAST_SEARCHED_SIDE = 1600  # in a smaller copy, small print is too blurred to find
+_LEAST_SEARCHED_SIDE = 1600  # In a smaller copy, small print is too blurred to find.
 
 
 @dataclass(frozen=True, eq=False)
 class ShownEye:
     """The pictures and vessels of `EyeMaps`, with only the retina left unless `identified`.
 
-    The vessels need it as much as the pictures, since the vessel network traces letters too.
+    The vessel masks are blanked as well, because the vessel network traces letters too.
 
     Attributes
     ----------

@@ -1,4 +1,4 @@
-"""The one mask of a section's tissue that counts, areas and intensities all go by."""
+"""The one mask of a section's tissue on which counts, areas and intensities are all measured."""
 
 from contextlib import suppress
 
@@ -45,7 +45,9 @@ def with_tissue(section: Section) -> Section:
 def tissue_pixels(section: Section) -> Mask:
     """Return the stored mask as a person corrected it. With none stored, all counts as tissue."""
     assert section.size is not None
-    mask = section.tissue.pixels() if section.tissue else _filled(section, True, MAX_MASK_SIDE)
+    mask = (
+        section.tissue.pixels() if section.tissue else _uniform_mask(section, True, MAX_MASK_SIDE)
+    )
     return painted(mask, section.tissue_strokes, section.size)
 
 
@@ -53,7 +55,9 @@ def damaged_at(section: Section, pixels: Points) -> Mask:
     """Return whether each of (..., 2) pixels is painted out as damage."""
     if not section.damage_strokes or section.size is None:
         return np.zeros(pixels.shape[:-1], bool)
-    mask = painted(_filled(section, False, _DAMAGE_SIDE), section.damage_strokes, section.size)
+    mask = painted(
+        _uniform_mask(section, False, _DAMAGE_SIDE), section.damage_strokes, section.size
+    )
     return np.asarray(values_at(mask, section.size, pixels))
 
 
@@ -65,6 +69,6 @@ def measurable_at(section: Section, pixels: Points) -> Mask:
     return np.asarray(on_tissue & ~damaged_at(section, pixels))
 
 
-def _filled(section: Section, value: bool, longest_side: int) -> Mask:
+def _uniform_mask(section: Section, value: bool, longest_side: int) -> Mask:
     assert section.size is not None
     return np.full(scaled_size(section.size, min(longest_side / max(section.size), 1))[::-1], value)

@@ -17,11 +17,11 @@ _ABANDONED_AFTER_S = 600
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file. A crash, a full disk or a read-only folder leaves the old one as it was."""
-    target = path.resolve()  # write through a link, not over it
+    target = path.resolve()  # Write through a link, not over it.
     draft = target.with_name(_DRAFTS + uuid.uuid4().hex)
     try:
         if path.exists() and not path.is_file():
-            path.write_bytes(content)  # a pipe or device is written to, never replaced
+            path.write_bytes(content)  # A pipe or device is written to, never replaced.
             return
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, "the file is read-only")
@@ -29,7 +29,7 @@ def write_atomically(path: Path, content: bytes) -> None:
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
-        with contextlib.suppress(OSError):  # a first save, or a file system without modes
+        with contextlib.suppress(OSError):  # The file is new, or the file system has no modes.
             shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
@@ -42,9 +42,9 @@ def write_atomically(path: Path, content: bytes) -> None:
     _remove_abandoned_drafts(target.parent)
 
 
-@lru_cache  # once for a folder, which may hold thousands of files
+@lru_cache  # Each folder is searched once, since it may hold thousands of files.
 def _remove_abandoned_drafts(folder: Path) -> None:
-    """Remove what killed processes left. A young draft may be another process's save."""
+    """Remove what killed processes left. A recent draft may be another process's save."""
     with contextlib.suppress(OSError):
         for draft in folder.glob(f"{_DRAFTS}*"):
             if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_S:

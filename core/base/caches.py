@@ -40,7 +40,7 @@ def cached_arrays(
     entry = _entries_folder() / f"{re.sub(r'[^a-z0-9]+', '-', key.lower())[:24]}-{digest}"
     if (arrays := _load(entry)) is not None:
         return arrays
-    with _turn_to_build(entry, progress):
+    with _build_lock(entry, progress):
         if (arrays := _load(entry)) is not None:
             return arrays
         built = build()
@@ -79,7 +79,7 @@ def _lock(entry: Path) -> FileLock:
 
 
 @contextmanager
-def _turn_to_build(entry: Path, progress: Progress) -> Iterator[None]:
+def _build_lock(entry: Path, progress: Progress) -> Iterator[None]:
     lock = _lock(entry)
     while True:
         try:
@@ -88,7 +88,7 @@ def _turn_to_build(entry: Path, progress: Progress) -> Iterator[None]:
             progress(0, "Waiting for another process to build a cache")
             continue
         except OSError:
-            pass  # A folder that takes no lock takes no entry either.
+            pass  # If the lock cannot be written, neither can the entry.
         break
     try:
         yield
@@ -146,7 +146,7 @@ def _entries() -> list[tuple[float, int, Path]]:
     """Return each entry's last use, size and folder, least recently used first."""
     found = []
     for entry in _entries_folder().glob("*"):
-        with suppress(OSError):  # A lock file, or an entry that another process just deleted.
+        with suppress(OSError):  # It is a lock file, or another process has just deleted it.
             size = sum(file.stat().st_size for file in entry.iterdir())
             found.append((entry.stat().st_mtime, size, entry))
     return sorted(found)

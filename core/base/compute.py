@@ -42,8 +42,8 @@ class _Limit:
 def one_thread() -> Iterator[None]:
     """Keep torch and BLAS to the calling thread. It nests, and several threads may be in it.
 
-    Sums depend on how they are split, and results must not. It is also twice as fast on these
-    small matrices, for which the two libraries' thread pools only fight over the cores.
+    A floating-point sum depends on how it is split between threads, and results must be repeatable.
+    One thread is also twice as fast on these small matrices, where the two pools only compete.
     """
     import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
     import torch
@@ -53,7 +53,7 @@ def one_thread() -> Iterator[None]:
         if not _Limit.jobs:
             _Limit.usual_threads = _Limit.usual_threads or torch.get_num_threads()
             _Limit.blas = threadpool_limits(1, "blas")
-            OpenBLASController.clear_controlling_thread()  # another thread may be the last
+            OpenBLASController.clear_controlling_thread()  # Another thread may finish last.
         _Limit.jobs += 1
         _keep_torch_to_this_thread()
     _Limit.nesting.depth = depth + 1
@@ -72,7 +72,7 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def helpers(count: int) -> Iterator[ThreadPoolExecutor]:
-    """Lend threads for independent parts of a job. Parts that have not begun end with the job."""
+    """Provide threads for independent parts of a job. Unstarted parts are cancelled on exit."""
     with one_thread():
         pool = ThreadPoolExecutor(count, initializer=_keep_torch_to_this_thread)
         try:
@@ -84,5 +84,5 @@ def helpers(count: int) -> Iterator[ThreadPoolExecutor]:
 def _keep_torch_to_this_thread() -> None:
     import torch
 
-    torch.get_num_threads()  # a thread's first call resets it to the last number set anywhere
+    torch.get_num_threads()  # A thread's first call resets it to the last number set anywhere.
     torch.set_num_threads(1)

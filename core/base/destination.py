@@ -157,7 +157,7 @@ class Destination:
     def publish(self, staging: Path, aside: Callable[[Path], bool] = lambda path: False) -> None:
         """Move all the staged files into the folder, or none of them.
 
-        `aside` says which of them a later listing of the folder's images must pass over.
+        `aside` says which of them must be skipped when the folder's images are listed later.
         """
         files = (file for file in sorted(staging.rglob("*")) if file.is_file())
         staged = {self.folder / file.relative_to(staging): file for file in files}
@@ -166,7 +166,7 @@ class Destination:
         changed = {
             target: file
             for target, file in staged.items()
-            if not _holds(target, file.stat().st_size, digests[target])
+            if not _has_content(target, file.stat().st_size, digests[target])
         }
         self.check(changed)
         with ExitStack() as undo:
@@ -202,14 +202,14 @@ def is_same_place(first: Path, second: Path) -> bool:
 
 
 def _identity(path: Path) -> Hashable:
-    """Return what all of a file's names share: its links, and its spellings in another case."""
+    """Return a key that is the same for every link to a file, and every spelling of its name."""
     with suppress(OSError):
-        if (status := path.stat()).st_ino:  # Some network drives number no file.
+        if (status := path.stat()).st_ino:  # Some network drives have no inode numbers.
             return status.st_dev, status.st_ino
     return os.path.normcase(os.path.realpath(path))
 
 
-def _holds(path: Path, size: int, digest: str) -> bool:
+def _has_content(path: Path, size: int, digest: str) -> bool:
     try:
         return path.is_file() and path.stat().st_size == size and digest_of(path) == digest
     except OSError:
@@ -217,7 +217,7 @@ def _holds(path: Path, size: int, digest: str) -> bool:
 
 
 def _move_beside_targets(staged: Mapping[Path, Path], undo: ExitStack) -> dict[Path, Path]:
-    """Do all that needs space, so that only renames are left. Return each draft's real target."""
+    """Move files beside their targets, so only renames remain. Return each draft's target."""
     drafts = {}
     for target, file in staged.items():
         real = Path(os.path.realpath(target))  # Write through a link, not over it.
@@ -225,8 +225,8 @@ def _move_beside_targets(staged: Mapping[Path, Path], undo: ExitStack) -> dict[P
         with _saving(target):
             for folder in reversed([each for each in real.parents if not each.exists()]):
                 folder.mkdir(exist_ok=True)
-                undo.callback(_quietly, folder.rmdir)
-            undo.callback(_quietly, draft.unlink)
+                undo.callback(_call_ignoring_errors, folder.rmdir)
+            undo.callback(_call_ignoring_errors, draft.unlink)
             shutil.move(file, draft)
         with suppress(OSError):  # It is a new file, or the file system has no modes.
             shutil.copymode(real, draft)
@@ -234,7 +234,7 @@ def _move_beside_targets(staged: Mapping[Path, Path], undo: ExitStack) -> dict[P
     return drafts
 
 
-def _quietly(action: Callable[[], None]) -> None:
+def _call_ignoring_errors(action: Callable[[], None]) -> None:
     with suppress(OSError):
         action()
 
@@ -249,7 +249,7 @@ def _saving(path: Path) -> Iterator[None]:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """Remove what killed processes left. A young folder may be another process's export."""
+    """Remove what killed processes left. A recent folder may be another process's export."""
     with suppress(OSError):
         for left in folder.glob(f"{_STAGING}*"):
             if time.time() - left.stat().st_mtime > _ABANDONED_AFTER_S:

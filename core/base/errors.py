@@ -1,5 +1,9 @@
 """The errors that users see. Each message is a sentence that says what failed, and on what."""
 
+import logging
+import os
+import traceback
+import warnings
 from pathlib import Path
 
 
@@ -26,3 +30,26 @@ class FitError(RegistraError):
 
 class Cancelled(Exception):
     """The user stopped a job. It is not a `RegistraError`, so no per-file handler swallows it."""
+
+
+def describe_error(error: Exception) -> str:
+    """Return a sentence for an error that reached the top of a job.
+
+    With `REGISTRA_DEBUG` set, also print its traceback.
+    """
+    if os.environ.get("REGISTRA_DEBUG"):
+        traceback.print_exception(error)
+    if isinstance(error, RegistraError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"Unexpected {type(error).__name__}, which is a fault in Registra: {error}"
+
+
+def silence_libraries() -> None:
+    """Drop libraries' warnings and logs, which can quote a patient's details from a header."""
+    if not os.environ.get("REGISTRA_DEBUG"):
+        warnings.simplefilter("ignore")
+        logging.disable()

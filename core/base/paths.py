@@ -10,7 +10,7 @@ def absolute(path: str | Path) -> Path:
 
 
 def relative(target: Path, folder: Path) -> Path:
-    """Return the way from a folder to a file. On another of Windows's drives, there is none."""
+    """Return a file's path relative to a folder, or unchanged if it is on another drive."""
     try:
         return Path(os.path.relpath(target, folder))
     except ValueError:

@@ -1,4 +1,10 @@
-"""Running one job over many inputs: in this process, on this machine's cores, or on Dask."""
+"""Running one job over many inputs: in this process, on this machine's cores, or on Dask.
+
+Each way has a reason. Staying in this process gives progress within a job. Threads share one copy
+of the atlas and models, where each process needs its own. Processes use more than two cores, and
+survive a reader's crash. Dask uses other machines. joblib and Dask do the scheduling; the code here
+adds cancelling, and turns a crash into the failure of one task.
+"""
 
 import contextlib
 import os
@@ -16,8 +22,7 @@ from typing import Any, TypeVar
 import joblib
 import psutil
 
-from .error_messages import explained, silence_libraries
-from .errors import Cancelled, RegistraError
+from .errors import Cancelled, RegistraError, describe_error, silence_libraries
 from .progress import Progress, portion, silent
 
 _Task = TypeVar("_Task")
@@ -26,8 +31,8 @@ _Job = Callable[[Any, Progress], Any]
 _Finished = Generator[tuple[int, Any], None, None]
 
 _BYTES_PER_WORKER = 2**30
-_TASKS_PER_WORKER = 3  # with fewer, starting a process takes longer than it saves
-_MOST_THREADS = 2  # more would mostly wait for Python's lock
+_TASKS_PER_WORKER = 3  # With fewer, starting a process takes longer than it saves.
+_MOST_THREADS = 2  # More would mostly wait for the GIL.
 _CONNECT_TIMEOUT_S = 10
 _DIED = "The process that worked on it died, perhaps for lack of memory."
 
@@ -72,13 +77,13 @@ class Workers:
         cores = min(self.jobs or max(joblib.cpu_count() // cores_a_job, 1), len(tasks))
         processes = cores if self.jobs else min(cores, _processes_worth_starting(len(tasks)))
         if self.scheduler:
-            finished = _on_dask(job, tasks, self.scheduler)
+            finished = _run_on_dask(job, tasks, self.scheduler)
         elif in_threads and processes <= _MOST_THREADS <= cores:
-            finished = _in_threads(job, tasks)
+            finished = _run_in_threads(job, tasks)
         elif processes > 1:
-            finished = _on_cores(job, tasks, processes)
+            finished = _run_in_processes(job, tasks, processes)
         else:
-            finished = _here(job, tasks, step, progress)
+            finished = _run_here(job, tasks, step, progress)
         progress(0, f"{step}: 0 of {len(tasks)}")
         with contextlib.closing(finished):
             for done, (index, output) in enumerate(finished, 1):
@@ -92,28 +97,28 @@ def _processes_worth_starting(tasks: int) -> int:
 
 
 def attempt(job: _Job, index: int, task: Any, progress: Progress = silent) -> tuple[int, Any]:
-    """Run one job. Whatever goes wrong becomes its output, so that the others go on."""
+    """Run one job. An error becomes its output, so that the other jobs continue."""
     try:
         return index, job(task, progress)
     except Cancelled:
         raise
     except Exception as error:
-        return index, RegistraError(explained(error))
+        return index, RegistraError(describe_error(error))
 
 
-def _here(job: _Job, tasks: Sequence[Any], step: str, progress: Progress) -> _Finished:
+def _run_here(job: _Job, tasks: Sequence[Any], step: str, progress: Progress) -> _Finished:
     for index, task in enumerate(tasks):
-        yield attempt(job, index, task, _share(progress, step, index, len(tasks)))
+        yield attempt(job, index, task, _task_progress(progress, step, index, len(tasks)))
 
 
-def _share(progress: Progress, step: str, index: int, count: int) -> Progress:
+def _task_progress(progress: Progress, step: str, index: int, count: int) -> Progress:
     part = portion(progress, index / count, (index + 1) / count)
     if count == 1:
         return part
     return lambda fraction, _: part(fraction, f"{step}: {index} of {count}")
 
 
-def _in_threads(job: _Job, tasks: Sequence[Any]) -> _Finished:
+def _run_in_threads(job: _Job, tasks: Sequence[Any]) -> _Finished:
     stop, idle = threading.Event(), threading.Semaphore(_MOST_THREADS)
 
     def check(fraction: float = 0, step: str = "") -> None:
@@ -143,26 +148,28 @@ def _closing(results: _Finished) -> Iterator[_Finished]:
     try:
         yield results
     finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks it cancels
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks it cancels.
             results.close()
 
 
-def _on_cores(job: _Job, tasks: Sequence[Any], processes: int) -> _Finished:
+def _run_in_processes(job: _Job, tasks: Sequence[Any], processes: int) -> _Finished:
     pending = dict(enumerate(tasks))
     while pending:
         try:
-            yield from _in_pool(job, pending, list(pending), processes)
+            yield from _run_in_pool(job, pending, list(pending), processes)
         except BrokenProcessPool:
             # A crash takes the pool with it. Run alone each task that may have been under way.
             for suspect in list(pending)[:processes]:
                 try:
-                    yield from _in_pool(job, pending, [suspect], processes)
+                    yield from _run_in_pool(job, pending, [suspect], processes)
                 except BrokenProcessPool:
                     del pending[suspect]
                     yield suspect, RegistraError(_DIED)
 
 
-def _in_pool(job: _Job, pending: dict[int, Any], indices: list[int], processes: int) -> _Finished:
+def _run_in_pool(
+    job: _Job, pending: dict[int, Any], indices: list[int], processes: int
+) -> _Finished:
     """Run some pending tasks, and take each out of `pending` as it finishes."""
     pool = joblib.Parallel(
         processes,
@@ -173,7 +180,7 @@ def _in_pool(job: _Job, pending: dict[int, Any], indices: list[int], processes: 
         initargs=(os.getpid(),),
     )
     calls = [joblib.delayed(attempt)(job, index, pending[index]) for index in indices]
-    with _deaf_to_ctrl_c():
+    with _ignoring_ctrl_c():
         results = pool(calls)
     with _closing(results):
         for index, output in results:
@@ -182,7 +189,7 @@ def _in_pool(job: _Job, pending: dict[int, Any], indices: list[int], processes: 
 
 
 @contextlib.contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
+def _ignoring_ctrl_c() -> Iterator[None]:
     """Make the processes started here ignore Ctrl-C, even while they import. We stop them."""
     if threading.current_thread() is not threading.main_thread():
         yield
@@ -197,10 +204,10 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     silence_libraries()
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
 
 
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """End this worker when its parent is killed, instead of holding its memory for minutes."""
     with contextlib.suppress(psutil.NoSuchProcess):
         process = psutil.Process(parent)
@@ -223,7 +230,7 @@ def _client(address: str) -> Any:
         raise RegistraError(f"No Dask scheduler answers at {address}.") from error
 
 
-def _on_dask(job: _Job, tasks: Sequence[Any], address: str) -> _Finished:
+def _run_on_dask(job: _Job, tasks: Sequence[Any], address: str) -> _Finished:
     dask = _dask()
     with _client(address) as client:
         # Dask hands a dead worker's tasks to the others, and gives up on one that keeps killing.

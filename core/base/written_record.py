@@ -26,7 +26,7 @@ def digest_of(content: Path | bytes) -> str:
 
 
 class Record:
-    """What Registra wrote in a folder and its subfolders, as far as the record had it when read."""
+    """The files that Registra wrote in a folder and its subfolders. It is read once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -78,7 +78,7 @@ class Record:
 
 
 def without_outputs(folder: Path, files: Sequence[Path]) -> list[Path]:
-    """Return a folder's files, less the outputs that Registra put among them."""
+    """Return a folder's files, without the outputs that Registra put among them."""
     record = Record(folder)
     return [file for file in files if not record.is_aside(file)]
 

@@ -100,18 +100,18 @@ class Scan:
         return step * self.localizer.pixel_um if is_one_spacing else None
 
 
-def side_named(name: str) -> Side | None:
+def parse_side(name: str) -> Side | None:
     """Return the eye that a header calls R, L, OD or OS. Anything else is unknown, not left."""
     sides: dict[str, Side] = {"R": "right", "OD": "right", "L": "left", "OS": "left"}
     return sides.get(name.strip().upper())
 
 
-def described(side: Side | None, bscans: int) -> str:
-    """Describe a series to choose by, with no text from its header."""
+def describe_series(side: Side | None, bscans: int) -> str:
+    """Describe a series for a list of choices, with no text from its header."""
     return f"{side or 'unknown'} eye, {bscans} B-scan{'s' * (bscans != 1)}"
 
 
-def whose(visits: Sequence[tuple[Hashable, Hashable]]) -> list[str]:
+def describe_owners(visits: Sequence[tuple[Hashable, Hashable]]) -> list[str]:
     """Return how each series' description begins: its patient and study, by number, if several."""
     patients: dict[Hashable, dict[Hashable, int]] = {}
     for patient, study in visits:

@@ -30,7 +30,7 @@ class Result(Frozen):
 
 
 class Judgement(Frozen):
-    """How well the transform in force fits the images, after a person has changed it."""
+    """How well the current transform fits the images, after a person has changed it."""
 
     verdict: Verdict
     error_px: float | None = None

@@ -18,7 +18,7 @@ _FOLDER_OF_MISSING_FILE = re.compile(r"(?<=there is no such file) in .*", re.DOT
 
 
 def title_of(item: Item, identified: bool = False) -> str:
-    """Return an item's study id, with its file's name unless it is an eye."""
+    """Return an item's id, with its file's name unless it is an eye."""
     return item.id if _is_private(item, identified) else f"{item.id}: {item.source.path.name}"
 
 

@@ -1,52 +1,26 @@
 """Reading users' text files: plain, JSON and XML."""
 
-import errno
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import chardet
 
-from ..base.errors import Cancelled, InputError, RegistraError
+from ..base.errors import InputError
+from ..data.pictures.refusals import reading
 
 MAX_TEXT_BYTES = 2**30
 
 # Left to choose among all that it knows, chardet reads a Western table's lone "µm" as Chinese.
+# None of its other options (eras, supersets, more encodings) read more short tables correctly.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "koi8-r", "cp866", "cp932"),
 )
-_SHORTAGES = {errno.ENOMEM: "memory", errno.ENOSPC: "disk space"}
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")
-
-
-@contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a parser raises on a missing or damaged file into an error that names it."""
-    try:
-        if not path.stat().st_size and path.is_file():
-            raise InputError(path, "the file is empty.")
-        yield
-    except (RegistraError, Cancelled):
-        raise
-    except FileNotFoundError as error:
-        raise InputError(error.filename or path, "no such file or folder.") from error
-    except IsADirectoryError as error:
-        raise InputError(path, f"this is a folder, not {kind}.") from error
-    except PermissionError as error:
-        raise InputError(path, "permission to read it was denied.") from error
-    except RecursionError as error:
-        raise InputError(path, f"it is nested far more deeply than {kind} should be.") from error
-    except Exception as error:
-        code = errno.ENOMEM if isinstance(error, MemoryError) else getattr(error, "errno", None)
-        if code in _SHORTAGES:
-            raise InputError(path, f"there is not enough {_SHORTAGES[code]} to read it.") from error
-        detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
-        raise InputError(path, f"it is damaged, cut off, or not {kind} ({detail}).") from error
 
 
 def read_text(path: Path) -> str:

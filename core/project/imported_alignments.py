@@ -18,7 +18,7 @@ from ..data.verdict import Verdict
 from ..geometry.pixels import resizing
 from ..geometry.transform import AnyStage, Transform
 from ..io.alignments.files import Series, Slice, read_series
-from ..io.alignments.quicknii import TARGET_SHAPES, Target, marker_warp, squared, usual_target
+from ..io.alignments.quicknii import TARGET_SHAPES, Target, marker_warp, remove_shear, usual_target
 from ..io.file_names import name_parts, stem_of
 from ..io.images import SUFFIXES, open_image
 from .section import Section
@@ -100,7 +100,7 @@ def _aligned(section: Section, entry: Slice, estimate: Array | None, target: Tar
         return failed("The anchoring in the file spans no plane.")
     stages: list[AnyStage] = []
     if entry.markers:
-        anchoring = squared(anchoring)
+        anchoring = remove_shear(anchoring)
         stages = _warp(np.array(entry.markers), listed, size)
     stages.append(target.plane(anchoring, size))
     transform = Transform(source="section_px", target="atlas_um", stages=tuple(stages))
@@ -151,7 +151,7 @@ def _estimates(slices: Sequence[Slice]) -> dict[int, Array]:
         if _spans_a_plane(values[:9].reshape(3, 3)):
             top = across / np.linalg.norm(across) * values[9] * entry.width
             left = down / np.linalg.norm(down) * values[10] * entry.height
-            estimates[index] = squared(np.array([centre - (top + left) / 2, top, left]))
+            estimates[index] = remove_shear(np.array([centre - (top + left) / 2, top, left]))
     return estimates
 
 

@@ -21,7 +21,7 @@ from .section import Section
 
 _Item = TypeVar("_Item", bound=Item)
 
-_HASHED_BYTES = 32 * 2**20  # of one file or folder; more than this is sampled
+_HASHED_BYTES = 32 * 2**20  # A file or folder larger than this is sampled.
 _SAMPLE_BYTES = 2**14
 _AT_REST_S = 3
 
@@ -80,16 +80,18 @@ def reported_verdict(item: Item) -> Verdict:
     return Verdict(status="check", message=change) if change else verdict
 
 
-def relinked(item: _Item, field: str, path: str | Path) -> _Item:
+def relink_source(item: _Item, field: str, path: str | Path) -> _Item:
     """Point one of an item's sources at a file that the user chose.
 
     The digest stays, so that `source_problem` still tells if it is another picture.
     `with_digests` accepts it as it is.
     """
-    return item.replace(**{field: _moved(sources_of(item)[field], absolute(path))})
+    return item.replace(**{field: _move_source(sources_of(item)[field], absolute(path))})
 
 
-def relinked_from(project: Project, folder: str | Path, progress: Progress = silent) -> Project:
+def relink_from_folder(
+    project: Project, folder: str | Path, progress: Progress = silent
+) -> Project:
     """Find the project's missing and changed files in a folder and its subfolders.
 
     A file is taken only if its content is the same, under its old name or a new one. One that
@@ -108,7 +110,7 @@ def relinked_from(project: Project, folder: str | Path, progress: Progress = sil
             return named[0] if len(named) == 1 else None
         for path in (*named, *alike):
             progress(done, f"Looking for {source.path.name}")
-            candidate = _moved(source, path)
+            candidate = _move_source(source, path)
             key = Source(path=path, channel_files=candidate.channel_files)
             if key not in digests:
                 digests[key] = _digest_if_readable(key)
@@ -122,7 +124,7 @@ def relinked_from(project: Project, folder: str | Path, progress: Progress = sil
         for field, source in sources_of(item).items():
             lost = is_missing(source) or source.digest not in ("", _digest_if_readable(source))
             if lost and (found := search(source, index / len(project.items))):
-                item = relinked(item, field, found)
+                item = relink_source(item, field, found)
         items.append(item)
     return project.with_items(items)
 
@@ -140,7 +142,7 @@ def _change_in_files(item: Item) -> str:
 
 def _size_problem(item: Item) -> str:
     """Check an image that turned up after its alignment was imported, so has no digest."""
-    from ..io.images import open_image
+    from ..io.images import open_image  # The window starts faster without the readers.
 
     with contextlib.suppress(InputError):
         if isinstance(item, Section) and open_image(item.source).size != item.size:
@@ -148,7 +150,7 @@ def _size_problem(item: Item) -> str:
     return ""
 
 
-def _moved(source: Source, path: Path) -> Source:
+def _move_source(source: Source, path: Path) -> Source:
     """Move a source to `path`. Its channel files keep their places relative to it."""
     channels: Iterable[Path] = (
         absolute(path.parent / os.path.relpath(file, source.path.parent))
@@ -178,12 +180,12 @@ def _file_digest(path: Path, budget: int) -> bytes:
         raise InputError(path, "it is not an ordinary file.")
     # A file's times are coarse, so one that was just written could change again unnoticed.
     is_at_rest = time.time() - max(stat.st_mtime, stat.st_ctime) > _AT_REST_S
-    read = _remembered_digest if is_at_rest else _remembered_digest.__wrapped__
+    read = _cached_digest if is_at_rest else _cached_digest.__wrapped__
     return read(path, budget, stat.st_size, (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
 @lru_cache(maxsize=2**16)
-def _remembered_digest(path: Path, budget: int, size: int, revision: tuple[int, ...]) -> bytes:
+def _cached_digest(path: Path, budget: int, size: int, revision: tuple[int, ...]) -> bytes:
     with path.open("rb") as stream:
         if size <= max(budget, 2 * _SAMPLE_BYTES):
             return hashlib.file_digest(stream, "sha256").digest()

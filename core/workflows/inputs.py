@@ -38,13 +38,13 @@ def project_inputs(project: Project) -> Iterator[Input]:
 def atlas_inputs(path: Path, labels: Path | None = None) -> Iterator[Input]:
     """Yield every file of the atlas at a path, and the folder in which they are looked for."""
     from ..io.atlases.finding import find_atlas_files, may_join_atlas
-    from ..io.atlases.layouts import described_folder
+    from ..io.atlases.layouts import read_folder_layout
     from ..io.atlases.volumes import detached_data
 
     folder = path if path.is_dir() else path.parent
     files = [file for file in (path, labels) if file and not file.is_dir()]
     with suppress(InputError, OSError):  # An atlas that is out of reach is in no danger.
-        if described_folder(folder):
+        if read_folder_layout(folder):
             files += [f for f in folder.iterdir() if re.fullmatch(_ABOUT_AN_ATLAS, f.name.lower())]
         else:
             files.append(folder / "model_info.txt")

@@ -1,9 +1,9 @@
 """Finds a picture's own range, leaving out the pixels that lie far beyond it.
 
-There are two kinds. *Marks* are flat, and a gap parts them from everything else: a burnt-in scale
-bar, a fill value, saturated specks. They may cover any share of the picture. *Strays* have any
-values, but are very few. Neither is left out if the rest is blank or mere noise, since it is then
-what the picture shows.
+There are two kinds. *Marks* are flat, and a gap separates them from everything else: a burnt-in
+scale bar, a fill value, saturated specks. They may cover any share of the picture. *Outliers* have
+any values, but are very few. Neither is left out if the rest is blank or only noise, since it is
+then what the picture shows.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from ...base.types import Array, Mask
 
 _SAMPLE_SIDE = 512
 _BULK_PERCENT = 99.8
-# These two are multiples of the height of the bulk's top above the picture's darkest values.
-_MARK_HEIGHT, _STRAY_HEIGHT = 3, 4
+# These two are multiples of the range from the picture's 5th percentile to `_BULK_PERCENT`.
+_MARK_HEIGHT, _OUTLIER_HEIGHT = 3, 4
 _FLAT_SHARE = 0.15
 """Of a mark's pixels, this many have one value. The others are its soft edges."""
 _FEWEST_LEVELS = 100
@@ -87,7 +87,7 @@ def _upper_limits(plane: Array, known: Mask) -> tuple[float, float]:
     sample = np.where(own, plane[::step, ::step], 0).astype(float)
     base, top = np.percentile(sample[own], [5, _BULK_PERCENT])
     has_marks = False
-    # A stray may outshine the marks, so they are also sought at the top of the bulk.
+    # An outlier may be brighter than the marks, so they are also sought at the 99.8th percentile.
     for peak in (highest, top):
         bright = own & (sample > (base + peak) / 2)
         if not _is_flat(sample[bright]) or peak - base < _FEWEST_LEVELS * _level(sample[own]):
@@ -99,7 +99,7 @@ def _upper_limits(plane: Array, known: Mask) -> tuple[float, float]:
             if peak - base > _MARK_HEIGHT * (rest_top - base) and _has_detail(sample, rest):
                 own, top, has_marks = rest, rest_top, True
                 break
-    reach = base + _STRAY_HEIGHT * (top - base)
+    reach = base + _OUTLIER_HEIGHT * (top - base)
     if has_marks:
         highest = ceiling = float(sample[own & (sample <= reach)].max())
     elif highest > reach and _has_detail(sample, own & (sample <= reach)):
@@ -126,6 +126,6 @@ def _has_detail(sample: Array, where: Mask) -> bool:
     left, right = sample[:, :-1][pairs], sample[:, 1:][pairs]
     if len(np.unique(left)) < 8:
         return False
-    # Ranks, so that a few outliers cannot decide. For noise, this ratio is 2.
+    # Ranks are used so that a few outliers cannot decide. For noise, this ratio is 2.
     left, right = np.searchsorted(np.sort(left), [left, right])
     return bool(np.var(left - right) < 1.5 * np.var(left))

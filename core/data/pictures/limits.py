@@ -20,7 +20,7 @@ class Unreadable(Exception):
 
 
 def check_size(shape: Sequence[int], limit: int, unit: str = "values") -> None:
-    """Refuse a shape that is empty or past a limit, before any memory is set aside for it."""
+    """Refuse a shape that is empty or past a limit, before any memory is allocated for it."""
     sides = [int(side) for side in shape]
     spelled = " × ".join(f"{side:,}" for side in sides)
     if min(sides, default=0) < 1:

@@ -11,8 +11,8 @@ import numpy as np
 from ...base.errors import InputError
 from ...base.types import XY, Array, Region, Size
 from .limits import MAX_DECODED_SAMPLES, Unreadable, check_size
-from .raster import Level, Raster, array_level, resampled
-from .refusals import reading_privately
+from .raster import Level, Raster, array_level, resample_level
+from .refusals import reading
 from .tones import Tones
 
 _OVERVIEW_SIDE = 1024
@@ -85,15 +85,15 @@ class Picture:
 
     def values(self, max_side: int | None = None, region: Region | None = None) -> Array:
         """Return the file's own values, shaped as `read`'s and unclipped, to measure intensity."""
-        return self._resampled(max_side, region, Tones.cleaned)
+        return self._resample(max_side, region, Tones.clean)
 
     def _shades(self, max_side: int | None, region: Region | None, keep_marks: bool) -> Array:
-        pixels = self._resampled(max_side, region, partial(Tones.limited, keep_marks=keep_marks))
+        pixels = self._resample(max_side, region, partial(Tones.clip, keep_marks=keep_marks))
         pixels -= self._tones.low
         pixels /= self._tones.high - self._tones.low
         return np.clip(pixels, 0, 1, out=pixels)
 
-    def _resampled(
+    def _resample(
         self, max_side: int | None, region: Region | None, clean: Callable[[Tones, Array], Array]
     ) -> Array:
         left, top, width, height = region or (0, 0, *self.size)
@@ -108,14 +108,14 @@ class Picture:
         shrink = np.tile(np.divide(level.size, self._raster.levels[0].size), 2)
         box = (np.array([left, top, right, bottom]) + np.tile(self._corner, 2)) * shrink
         channels = len(self.channel_names)
-        with reading_privately(self.path):
+        with reading(self.path):
             check_size((*size, channels), MAX_DECODED_SAMPLES)
-            return resampled(level, box.tolist(), size, channels, partial(clean, self._tones))
+            return resample_level(level, box.tolist(), size, channels, partial(clean, self._tones))
 
     def stored(self) -> Array:
         """Return every pixel in the file's own number type, which is quick for many small files."""
         left, top = self._corner
-        with reading_privately(self.path):
+        with reading(self.path):
             check_size((*self.size, len(self._raster.channel_names)), MAX_DECODED_SAMPLES)
             pixels = self._raster.levels[0].read(
                 (left, top, left + self.size[0], top + self.size[1])
@@ -134,13 +134,13 @@ class Picture:
         Colour keeps its balance. Other channels are each stretched, and tinted if several.
         """
         low, high, gain = (*contrast, 1.0) if contrast else self._automatic_contrast
-        pixels = _stretched(self._shades(max_side, region, keep_marks=True), low, high)
+        pixels = _stretch(self._shades(max_side, region, keep_marks=True), low, high)
         if channel is not None and channel < pixels.shape[2]:
             pixels = pixels[..., channel : channel + 1]
         if pixels.shape[2] == 1:
             pixels = pixels.repeat(3, axis=2)
         elif not self.is_colour:
-            pixels = np.minimum(_tinted(pixels) * gain, 1)
+            pixels = np.minimum(_tint(pixels) * gain, 1)
         pixels *= 255
         pixels += 0.5
         return pixels.astype(np.uint8)
@@ -158,13 +158,13 @@ class Picture:
         if pixels.shape[2] == 1:
             # A lone channel keeps its zero, unless that would leave over half of the greys unused.
             return np.maximum(2 * darkest - high, 0), high, 1.0
-        summed = _tinted(_stretched(pixels, darkest, high))
+        summed = _tint(_stretch(pixels, darkest, high))
         return darkest, high, 1 / max(float(np.percentile(summed, 99)), 1)
 
     @cached_property
     def _tones(self) -> Tones:
         raster = self._raster
-        with reading_privately(self.path):
+        with reading(self.path):
             level = self._level(_OVERVIEW_SIDE / max(raster.levels[0].size))
             width, height = level.size
             if width * height * len(raster.channel_names) <= _WHOLE_OVERVIEW_SAMPLES:
@@ -184,13 +184,13 @@ class Picture:
         return min(enough, key=lambda level: level.size[0], default=finest) if scale < 1 else finest
 
 
-def _stretched(pixels: Array, low: Array | float, high: Array | float) -> Array:
+def _stretch(pixels: Array, low: Array | float, high: Array | float) -> Array:
     """Map `low` to 0 and `high` to 1, in place."""
     pixels -= np.asarray(low, np.float32)
     pixels /= np.maximum(np.subtract(high, low), 1e-6).astype(np.float32)
     return np.clip(pixels, 0, 1, out=pixels)
 
 
-def _tinted(pixels: Array) -> Array:
+def _tint(pixels: Array) -> Array:
     """Add up channels as RGB, each in a colour of its own."""
     return pixels @ np.resize(_CHANNEL_TINTS, (pixels.shape[2], 3)).astype(np.float32)

@@ -78,7 +78,7 @@ def mean_of(planes: Iterator[Array]) -> Array:
     return total if count == 1 else total / count
 
 
-def upright(level: Level, orientation: int) -> Level:
+def orient_level(level: Level, orientation: int) -> Level:
     """Return a level as viewers show it, given its EXIF or TIFF orientation from 1 to 8."""
     if orientation not in range(2, 9):
         return level
@@ -98,7 +98,7 @@ def upright(level: Level, orientation: int) -> Level:
     return Level((width, height), read)
 
 
-def resampled(
+def resample_level(
     level: Level,
     box: Sequence[float],
     size: Size,

@@ -1,5 +1,6 @@
 """Turns whatever goes wrong in a reader into one sentence that names the file."""
 
+import errno
 import io
 import logging
 import warnings
@@ -21,31 +22,49 @@ for _library in ("eyepy", "liffile", "nd2", "PIL", "pydicom", "tifffile"):
 
 
 @contextmanager
-def reading_privately(path: Path) -> Iterator[None]:
-    """Raise any failure as an `InputError`, without the library's message or its traceback.
+def reading(path: Path, kind: str = "") -> Iterator[None]:
+    """Raise whatever goes wrong in a reader as an `InputError` that names the file.
 
-    Both may hold text from the header, which must reach no project, report or log.
+    The library's own message and traceback are dropped, because they may quote a patient's details
+    from a header. A reader of files that hold no such details gives their `kind`, such as "JSON",
+    and its errors then include the library's message.
     """
     try:
+        if kind and not path.stat().st_size and path.is_file():
+            raise Unreadable("the file is empty.")
         yield
-        return
     except (RegistraError, Cancelled):
         raise
-    except Unreadable as refusal:
-        reason = str(refusal)
-    except FileNotFoundError:
-        reason = "a file that it refers to is missing." if path.exists() else "it does not exist."
-    except PermissionError:
-        reason = "you do not have permission to read it."
-    except MemoryError:
-        reason = "there is not enough memory to read it."
-    except Exception:
-        reason = "it is cut off or damaged."
-    raise InputError(path, reason) from None
+    except Exception as error:
+        if kind and isinstance(error, FileNotFoundError):
+            path = Path(error.filename or path)
+        raise InputError(path, _reason(error, path, kind)) from (error if kind else None)
+
+
+def _reason(error: Exception, path: Path, kind: str) -> str:
+    match error:
+        case Unreadable():
+            return str(error)
+        case FileNotFoundError():
+            return "a file that it refers to is missing." if path.exists() else "it does not exist."
+        case PermissionError():
+            return "you do not have permission to read it."
+        case MemoryError() | OSError(errno=errno.ENOMEM):
+            return "there is not enough memory to read it."
+        case OSError(errno=errno.ENOSPC):
+            return "there is not enough disk space to read it."
+        case _ if not kind:
+            return "it is cut off or damaged."
+        case IsADirectoryError():
+            return f"this is a folder, not {kind}."
+        case RecursionError():
+            return f"it is nested far more deeply than {kind} should be."
+    detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
+    return f"it is damaged, cut off, or not {kind} ({detail})."
 
 
 class BoundedFile(io.BufferedReader):
-    """For parsers that trust a stored length: no read sets aside more than the file holds."""
+    """A file for parsers that trust a stored length. No read allocates more than the file holds."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(io.FileIO(path))
@@ -66,7 +85,7 @@ def first_bytes(path: Path) -> bytes:
     return start
 
 
-def chosen(index: int, count: int, kind: str) -> int:
+def check_index(index: int, count: int, kind: str) -> int:
     """Return the index of a scene or series, if the file has that many."""
     if index >= count:
         raise Unreadable(f"it has no {kind} {index + 1}, only {count}.")

@@ -1,4 +1,4 @@
-"""Gives one picture the same values however it was saved: its range, and what fills its holes."""
+"""Normalises a picture's range and fills its holes, so that how it was saved does not matter."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -48,24 +48,24 @@ class Tones:
             background = low + (high - low) * _background(shades, known)
         return cls(low, high, extremes, background.astype(np.float32), has_alpha, is_grey)
 
-    def cleaned(self, pixels: Array) -> Array:
+    def clean(self, pixels: Array) -> Array:
         """Return stored pixels with their holes filled, and a grey picture's copies dropped."""
-        colours = self._filled(pixels)
+        colours = self._fill_holes(pixels)
         return colours[..., :1] if self.is_grey else colours
 
-    def limited(self, pixels: Array, keep_marks: bool) -> Array:
-        """Return what `cleaned` does, within the range. Marks become background unless kept.
+    def clip(self, pixels: Array, keep_marks: bool) -> Array:
+        """Return what `clean` does, within the range. Marks become background unless kept.
 
         This comes before any resampling, which would spread an extreme value over its neighbours.
         """
-        colours, extremes = self._filled(pixels), self.extremes
+        colours, extremes = self._fill_holes(pixels), self.extremes
         if extremes.has_marks and not keep_marks:
             colours = np.where(extremes.marks(colours), self.background, colours)
         if extremes.has_marks or colours.max() > extremes.highest.min() or colours.min() < self.low:
             colours = np.clip(colours, extremes.lowest, extremes.highest, dtype=np.float32)
         return colours[..., :1] if self.is_grey else colours
 
-    def _filled(self, pixels: Array) -> Array:
+    def _fill_holes(self, pixels: Array) -> Array:
         colours = pixels[..., :-1] if self.has_alpha else pixels
         if colours.dtype.kind == "f" and not (finite := np.isfinite(colours)).all():
             colours = np.where(finite, colours, self.background)
@@ -75,7 +75,7 @@ class Tones:
 
 
 def _background(colours: Array, known: Mask) -> Array:
-    """Continue the glass around the holes or, for tissue that was cut out, take black or white."""
+    """Return the colour of the glass around the holes, or black or white for cut-out tissue."""
     beside_hole = np.zeros_like(known)
     for axis in (0, 1):
         for shift in (-1, 1):

@@ -20,7 +20,7 @@ def pose_text(plane: Plane, atlas: Atlas) -> str:
 
 
 def eye_text(eye: Eye) -> str:
-    """Say which eye it is, where its fovea is from, and the error of the transform in force."""
+    """Say which eye it is, where its fovea is from, and the error of its current transform."""
     side, evidence = eye.known_side
     text = f"{(side or 'unknown').capitalize()} eye ({evidence})."
     if source := eye.known_fovea[1]:

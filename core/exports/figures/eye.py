@@ -12,7 +12,7 @@ from ...retina.images.maps import eye_maps
 from ..privacy import title_of, without_names
 from ..retina.warping import Footprint, transform_of
 from .captions import eye_text
-from .panel import Panel, page
+from .panel import Panel, lay_out_page
 
 _POINTS = 330
 _MAPPED, _GRID = "#ffe600", "#35d0ff"
@@ -28,7 +28,7 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
     photograph, en_face = shown.photograph, shown.en_face
     title = f"{title_of(eye, identified)} ({verdict.status})"
     caption = [eye_text(eye), without_names(verdict.message, eye, identified)]
-    figure, panels = page(size, 2 if transform else 1, _POINTS, 0, title, caption)
+    figure, panels = lay_out_page(size, 2 if transform else 1, _POINTS, 0, title, caption)
     for panel in panels:
         panel.show(photograph)
         panel.scale_bar(eye.fundus_um or maps.picture.pixel_um)
@@ -36,7 +36,7 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
         panels[0].lines(transform(maps.scan.outline()), "white", 0.7)
         panels[0].dots(transform(shown.vessel_points), _MAPPED, 0.7)
         footprint = Footprint.of(eye, maps.scan, size, photograph.shape[1::-1])
-        grey = np.nan_to_num(footprint.carried(en_face))
+        grey = np.nan_to_num(footprint.warp_map(en_face))
         panels[1].show(np.dstack([grey, grey, grey, footprint.covered * 255]).astype(np.uint8))
         panels[1].lines(grid_lines(eye), _GRID, 0.6)
     for each in eye.annotations:

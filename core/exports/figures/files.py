@@ -14,7 +14,7 @@ from ...project.project import Project
 from ...project.section import Section
 from ..item_files import write_for_each
 from ..sections.sampling import export_stems
-from .panel import encoded
+from .panel import encode_figure
 
 _DPI = 300
 _MAX_SIDE = 1900
@@ -34,7 +34,7 @@ def write_figures(
 
     def files_of(item: Item, share: Progress) -> Mapping[str, bytes]:
         figure = figure_of(item, atlas, _MAX_SIDE, identified)
-        return {f"{names.get(item.id, '')}.{kind}": encoded(figure, kind, _DPI)}
+        return {f"{names.get(item.id, '')}.{kind}": encode_figure(figure, kind, _DPI)}
 
     return write_for_each(
         project, project.items, out / "figures_index.csv", files_of, progress, identified

@@ -35,8 +35,8 @@ class Patch:
         return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
-def patches(labels: Array, tree: StructureTree, size: Size) -> list[Patch]:
-    """Return a label image's patches, largest first. A split structure's centroid is in neither."""
+def find_patches(labels: Array, tree: StructureTree, size: Size) -> list[Patch]:
+    """Return a label image's patches, largest first. Each part of a structure is its own."""
     return sorted(_patches(labels, tree, size), key=lambda patch: -patch.area)
 
 
@@ -105,7 +105,7 @@ def _name_in_margin(panel: Panel, side: list[Patch], direction: int) -> None:
     order = linear_sum_assignment(np.linalg.norm(anchors[:, None] - ends, axis=2))[1]
     for patch, end in zip(side, ends[order], strict=True):
         line = np.array([patch.anchor, end]).T
-        # Dark on a pale edging, to show on any stain.
+        # A dark line with a pale edge shows on any stain.
         for colour, width in (("#ffffff80", 0.9), ("0.15", 0.3)):
             panel.axes.plot(*line, color=colour, linewidth=width, clip_on=False)
         align = {"ha": "left" if direction > 0 else "right", "va": "center"}

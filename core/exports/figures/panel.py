@@ -76,7 +76,7 @@ class Panel:
         return inside and not any(((box[0] < b[1]) & (b[0] < box[1])).all() for b in self._taken)
 
     def label(self, text: str, centre: Array, colour: Any = "white") -> None:
-        """Write text on a dark plate, which keeps it text in an SVG, as an outline would not."""
+        """Write text on a dark box. An outline instead would turn it into paths in an SVG."""
         plate = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 0.8}
         style = {"ha": "center", "va": "center", "size": FONT_POINTS, "parse_math": False}
         self.axes.text(*centre, text, color=colour, bbox=plate, **style)
@@ -125,7 +125,7 @@ class Panel:
         self._taken.append(bar + step * np.array([(-2, -5), (2, 5)]))
 
 
-def page(
+def lay_out_page(
     size: Size, panels: int, longest: float, margin: float, title: str, caption: Sequence[str]
 ) -> tuple[Figure, list[Panel]]:
     """Lay out equal panels side by side. Lengths are in points; `margin` is left at both sides."""
@@ -148,7 +148,7 @@ def page(
     return figure, [Panel(figure.add_axes(tuple(place)), size, width) for place in places]
 
 
-def encoded(figure: Figure, kind: str, dpi: float) -> bytes:
+def encode_figure(figure: Figure, kind: str, dpi: float) -> bytes:
     """Return a figure as `png`, `svg` or `jpeg`, the same bytes every time."""
     metadata = {"svg": {"Date": None, "Creator": None}, "png": {"Software": None}}.get(kind)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "registra"}):

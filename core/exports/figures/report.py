@@ -24,7 +24,7 @@ from ..study_columns import study_cells, study_columns
 from ..tables.annotations import describe_annotations
 from .captions import atlas_title
 from .files import figure_of
-from .panel import encoded, printable
+from .panel import encode_figure, printable
 
 _DPI, _MAX_SIDE = 110, 720
 _ORDER = ("failed", "check", "ok")
@@ -109,7 +109,7 @@ def _details(item: Item, atlas: Atlas | None, identified: bool) -> dict[str, Any
     rows = [[each.get(key, "") for key in columns] for each in describe_annotations(item, atlas)]
     details: dict[str, Any] = {"annotation_columns": columns, "annotations": rows}
     try:
-        jpeg = encoded(figure_of(item, atlas, _MAX_SIDE, identified), "jpeg", _DPI)
+        jpeg = encode_figure(figure_of(item, atlas, _MAX_SIDE, identified), "jpeg", _DPI)
         details["jpeg"] = base64.b64encode(jpeg).decode()
         if isinstance(item, Eye):
             from ..retina.thickness import thickness_grid

@@ -11,8 +11,8 @@ from ...project.section import Section
 from ...project.sources import reported_verdict
 from ..privacy import title_of
 from .captions import atlas_title, pose_text
-from .labels import margin_for, name_structures, patches
-from .panel import Panel, page
+from .labels import find_patches, margin_for, name_structures
+from .panel import Panel, lay_out_page
 from .section_overlay import MISFIT_COLOUR, misfits, outline_colour, shown_channel, side_marks
 
 _POINTS = 460
@@ -26,15 +26,15 @@ def section_figure(section: Section, atlas: Atlas | None, max_side: int) -> Figu
     title = f"{title_of(section)} ({verdict.status})"
     pixel_um = section.pixel_um or picture.pixel_um
     if transform is None or atlas is None:
-        figure, (panel,) = page(size, 1, _POINTS, 0, title, [verdict.message])
+        figure, (panel,) = lay_out_page(size, 1, _POINTS, 0, title, [verdict.message])
         panel.show(pixels)
         panel.scale_bar(pixel_um)
         _draw_annotations(panel, section, None)
         return figure
     cut = cut_through(atlas, transform, size, pieces=section.pieces)
-    found = patches(cut.labels, atlas.structures, size)
+    found = find_patches(cut.labels, atlas.structures, size)
     caption = [f"{atlas_title(atlas)}. {pose_text(transform.plane, atlas)}.", verdict.message]
-    figure, (panel,) = page(size, 1, _POINTS, margin_for(found), title, caption)
+    figure, (panel,) = lay_out_page(size, 1, _POINTS, margin_for(found), title, caption)
     panel.show(pixels)
     ticked = atlas.structures.covered_by(section.ticks.present)
     if ticked[cut.labels].any():

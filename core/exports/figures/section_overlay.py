@@ -18,7 +18,7 @@ MISFIT_COLOUR = "#ff2d2d"
 
 def overlay(section: Section, atlas: Atlas) -> Array:
     """Return RGB uint8 with outlines, misfits and sides. With no placement it is the section."""
-    from ...io.images import open_image  # the window starts faster without the readers
+    from ...io.images import open_image  # The window starts faster without the readers.
 
     picture = open_image(section.source)
     size = picture.size

@@ -58,7 +58,7 @@ def write_retina_images(
         shown = ShownEye(maps, identified=identified)
         photograph, en_face = shown.photograph, shown.en_face
         footprint = Footprint.of(eye, maps.scan, size, size, portion(share, 0.4, 1))
-        warped = np.asarray(np.nan_to_num(footprint.carried(en_face)) + 0.5, np.uint8)
+        warped = np.asarray(np.nan_to_num(footprint.warp_map(en_face)) + 0.5, np.uint8)
         laid_over = np.where(footprint.covered[..., None], warped[..., None], photograph)
         images = {
             "en_face": en_face,
@@ -89,7 +89,7 @@ def write_en_face_map(
             raise InputError(en_face_map, f"{reason} Transpose it.")
         footprint = Footprint.of(eye, scan, size, size, share)
         carried = [
-            footprint.carried(np.where(text, np.nan, each), not _is_mask(each))
+            footprint.warp_map(np.where(text, np.nan, each), not _is_mask(each))
             for each in layers.transpose(2, 0, 1)
         ]
         if layers.shape[2] == 3 and layers.dtype == np.uint8:

@@ -48,7 +48,7 @@ def write_thickness(project: Project, out: Path, progress: Progress = silent) ->
         depth_um = eye.depth_um or scan.depth_um
         assert depth_um is not None
         thickness = (abs(scan.layers[outer] - scan.layers[inner]) * depth_um).astype("float32")
-        carried = Footprint.of(eye, scan, size, size, share).carried(thickness)
+        carried = Footprint.of(eye, scan, size, size, share).warp_map(thickness)
         return {
             "_thickness_um.tif": tiff_bytes(thickness),
             "_thickness_um_on_photograph.tif": tiff_bytes(carried, eye.fundus_um),

@@ -1,4 +1,4 @@
-"""Carries images between a scan and its photograph, through the eye's one transform."""
+"""Warps images between a scan and its photograph, through the eye's one transform."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,7 +20,7 @@ _BAND_PIXELS = 200_000
 
 
 def transform_of(eye: Eye) -> Transform:
-    """Return the transform of an eye that an export cannot do without."""
+    """Return an eye's transform, or raise if it has none."""
     if (transform := eye.transform()) is None:
         raise RegistraError("It has no registration.")
     return transform
@@ -66,7 +66,7 @@ class Footprint:
             found.append(positions[covered[band]])
         return cls(covered, np.concatenate(found), scan.size)
 
-    def carried(self, en_face_map: Array, smooth: bool = True) -> Array:
+    def warp_map(self, en_face_map: Array, smooth: bool = True) -> Array:
         """Return a 2D map of the whole scan, of any resolution, as float32 with NaN beyond it."""
         at = rescale_points(self.positions, self.scan_size, en_face_map.shape[::-1])
         values = np.full(self.covered.shape, np.nan, np.float32)

@@ -1,4 +1,4 @@
-"""Approximating any of our warps by VisuAlign's markers, as few as will do."""
+"""Approximating a warp by as few of VisuAlign's markers as possible."""
 
 import numpy as np
 from scipy.spatial import Delaunay
@@ -11,11 +11,11 @@ from ...geometry.transform import Transform
 from ...io.alignments.quicknii import marker_warp
 
 MAX_MARKERS = 400
-"""VisuAlign tests every triangle for every pixel, and a person has to drag them."""
+"""More would slow VisuAlign, which tests each triangle at each pixel, and be hard to edit."""
 
 _TOLERANCE_IN_VOXELS = 0.02
 _BACKGROUND_WEIGHT = 0.1
-# Just outside the image, and unevenly: four points on a circle can be triangulated in two ways.
+# These lie just outside the image. They are uneven, since a rectangle has two triangulations.
 _FRAME = np.array([(-0.01, -0.02), (1.02, -0.01), (-0.03, 1.01), (1.01, 1.04)])
 
 
@@ -52,7 +52,7 @@ def markers_for(transform: Transform, size: Size, plane: Plane, atlas: Atlas) ->
         if not bad.size:
             break
         bad = bad[np.argsort(-error[bad])]
-        # The worst probe of each of the worst triangles.
+        # Add the worst probe of each of the worst triangles.
         firsts = np.unique(Delaunay(warp.sources).find_simplex(pixels[bad]), return_index=True)[1]
         room = min(len(markers) // 6 + 1, MAX_MARKERS - len(markers))
         markers = np.vstack([markers, probes[bad[np.sort(firsts)[:room]]]])

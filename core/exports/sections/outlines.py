@@ -28,7 +28,7 @@ _MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4  # the steps of a Java path
 
 
 @dataclass(frozen=True, eq=False)
-class Territory:
+class StructureOutline:
     """A structure on one side of a section.
 
     Each polygon is its closed outer ring, then its holes. As in QuPath and ImageJ, coordinates
@@ -45,7 +45,7 @@ class Territory:
         return f"{self.hemisphere} {self.structure.acronym or self.structure.name}".strip()
 
 
-def regions_of(section: Section, atlas: Atlas) -> Iterator[Territory]:
+def trace_outlines(section: Section, atlas: Atlas) -> Iterator[StructureOutline]:
     """Trace the structures that a section shows."""
     size, samples = geometry_of(section)[1], sample_size(section, atlas)
     points_um = section.map(pixel_grid(size, samples))
@@ -62,7 +62,7 @@ def regions_of(section: Section, atlas: Atlas) -> Iterator[Territory]:
                 [(_corners(ring) + start) * scale + corner for ring in np.split(points, ends[1:-1])]
                 for points, ends in zip(*traced, strict=True)
             ]
-            yield Territory(structure, HEMISPHERES[code % 3], polygons)
+            yield StructureOutline(structure, HEMISPHERES[code % 3], polygons)
 
 
 def write_geojson_outlines(
@@ -73,7 +73,7 @@ def write_geojson_outlines(
     about = {key: provenance(atlas)[key] for key in ("atlas", "atlas_version")}
     written = []
     for section, stem, _ in each_exported(project, progress):
-        features = [_feature(region, about) for region in regions_of(section, atlas)]
+        features = [_feature(region, about) for region in trace_outlines(section, atlas)]
         written.append(out / f"{stem}.geojson")
         collection = {"type": "FeatureCollection", "features": features}
         write_atomically(written[-1], json.dumps(collection, separators=(",", ":")).encode())
@@ -89,7 +89,7 @@ def write_imagej_rois(
     for section, stem, _ in each_exported(project, progress):
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-            for region in regions_of(section, atlas):
+            for region in trace_outlines(section, atlas):
                 name = f"{region.structure.id}-{region.hemisphere}".rstrip("-")
                 archive.writestr(f"{name}.roi", _roi(region).tobytes())
         written.append(out / f"{stem}_rois.zip")
@@ -104,7 +104,7 @@ def _corners(ring: Array) -> Array:
     return np.asarray(ring[np.r_[True, turns, True]])
 
 
-def _feature(region: Territory, about: dict[str, str]) -> dict[str, Any]:
+def _feature(region: StructureOutline, about: dict[str, str]) -> dict[str, Any]:
     structure = region.structure
     rings = [[ring.round(3).tolist() for ring in polygon] for polygon in region.polygons]
     return {
@@ -122,7 +122,7 @@ def _feature(region: Territory, about: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _roi(region: Territory) -> ImagejRoi:
+def _roi(region: StructureOutline) -> ImagejRoi:
     rings = [ring[:-1] for polygon in region.polygons for ring in polygon]
     roi = ImagejRoi.frompoints(np.concatenate(rings), name=region.title)
     roi.stroke_color = bytes([255, *region.structure.colour])

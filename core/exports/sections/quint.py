@@ -19,7 +19,7 @@ from ...base.errors import InputError
 from ...base.paths import relative
 from ...base.progress import Progress, portion, silent
 from ...io.alignments.files import ANCHORING_KEYS
-from ...io.alignments.quicknii import TARGET_SHAPES, Target, squared, usual_target
+from ...io.alignments.quicknii import TARGET_SHAPES, Target, remove_shear, usual_target
 from ...io.file_names import serial_number
 from ...io.images import open_image
 from ...project.project import Project
@@ -55,7 +55,9 @@ def write_quicknii(
     slices, pictures = _slices(project, target, out.parent, home, progress)
     _write_json(json_path, target, slices)
     header = {"name": out.stem, "target": target.name, "aligner": _ALIGNER}
-    root = ElementTree.Element("series", header | {"target-resolution": _spaced(target.shape)})
+    root = ElementTree.Element(
+        "series", header | {"target-resolution": _join_numbers(target.shape)}
+    )
     for section, entry in slices:
         transform, size = geometry_of(section)
         numbers = target.anchoring(transform.plane, size).ravel()
@@ -121,7 +123,7 @@ def _slices(
     for section, stem, _ in each_exported(project, progress):
         transform, size = geometry_of(section)
         # Both programs drop an anchoring's shear, so that goes into the markers with the warp.
-        anchoring = squared(target.anchoring(transform.plane, size))
+        anchoring = remove_shear(target.anchoring(transform.plane, size))
         markers = markers_for(transform, size, target.plane(anchoring, size), target.atlas)
         picture = _picture(section, folder, home, stem)
         pictures += [picture] if picture and picture != section.source.path else []
@@ -185,7 +187,10 @@ def _relative_source(section: Section, folder: Path) -> dict[str, Any]:
 
 def _write_json(path: Path, target: Target, slices: list[tuple[Section, dict[str, Any]]]) -> None:
     about: dict[str, Any] = provenance(target.atlas)
-    about |= {"frame": _CONVENTION.format(_spaced(target.axes)), "units": "voxels of the target"}
+    about |= {
+        "frame": _CONVENTION.format(_join_numbers(target.axes)),
+        "units": "voxels of the target",
+    }
     if with_pieces := [entry["filename"] for section, entry in slices if section.pieces]:
         about["pieces_with_their_own_planes_are_lost_in"] = with_pieces
     content = {
@@ -200,7 +205,7 @@ def _write_json(path: Path, target: Target, slices: list[tuple[Section, dict[str
     write_atomically(path, json.dumps(content, ensure_ascii=False).encode(errors="replace"))
 
 
-def _spaced(numbers: Any) -> str:
+def _join_numbers(numbers: Any) -> str:
     return " ".join(f"{number:g}" for number in numbers)
 
 

@@ -42,14 +42,21 @@ def write_resampled(
         picture = open_image(section.source)
         for piece in (None, *range(len(section.pieces))):
             finest = min(pixels_a_voxel(section, atlas), _MAX_SIDE / max(atlas.grey.shape))
-            grid, _, values = _drawn(section, piece, picture, atlas, max(int(finest), 1), True)
+            grid, _, values = _resample_section(
+                section, piece, picture, atlas, max(int(finest), 1), True
+            )
             written.append(out / f"{stem}{'' if piece is None else f'_piece{piece + 1}'}_atlas.tif")
             channels = np.moveaxis(np.nan_to_num(values), 2, 0)
             write_atomically(written[-1], tiff_bytes(channels, axes="CYX"))
             names = (section.id, written[-1].name, reported_verdict(section).status)
             study = study_cells(project, section).values()
             rows.append([*names, *study, *grid.origin, *grid.across, *grid.down, *about.values()])
-            _paint(volume, *_drawn(section, piece, picture, atlas, 1, False)[1:], section, atlas)
+            _paint(
+                volume,
+                *_resample_section(section, piece, picture, atlas, 1, False)[1:],
+                section,
+                atlas,
+            )
     progress(0.9, "Writing the volume")
     write_atomically(out / "volume.tif", tiff_bytes(volume))
     write_csv(
@@ -58,7 +65,7 @@ def write_resampled(
     return [*written, out / "volume.tif", out / "planes.csv"]
 
 
-def _drawn(
+def _resample_section(
     section: Section,
     piece: int | None,
     picture: Picture,

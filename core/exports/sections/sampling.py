@@ -51,7 +51,7 @@ def export_stems(project: Project) -> dict[str, str]:
     """Return, by id, each image's name, with the id added if another section has that name."""
     stems = {section.id: _safe_stem(section.source.path) for section in project.sections}
     uses = Counter(stem.casefold() for stem in stems.values())
-    # Not `_section-001`: Nutil fails on a second `_s` in a name.
+    # The id goes in front, because Nutil fails on a second `_s`, as in `_section-001`.
     return {
         key: stem if uses[stem.casefold()] == 1 else f"{key}-{stem}" for key, stem in stems.items()
     }
@@ -69,7 +69,7 @@ def specimen_stems(project: Project) -> dict[str, str]:
 
 
 def labels_of(atlas: Atlas) -> Array:
-    """Return the atlas's labels, for an export that cannot do without them."""
+    """Return the atlas's labels, or raise if it has none."""
     if atlas.labels is None:
         raise RegistraError(f"The atlas {atlas.name} has no labels, which this export needs.")
     return atlas.labels

@@ -86,7 +86,9 @@ def write_point_table(
         return map(",".join, zip(*columns, strict=True))
 
     blocks = (slice(start, start + _BLOCK) for start in range(0, len(mapped), _BLOCK))
-    write_csv_lines(out, [*_renamed(given, new), *new], chain.from_iterable(map(lines, blocks)))
+    write_csv_lines(
+        out, [*_rename_clashes(given, new), *new], chain.from_iterable(map(lines, blocks))
+    )
     return [out]
 
 
@@ -128,7 +130,7 @@ def _input_rows(
     return [*(name for name, _ in union), "points_file"], rows()
 
 
-def _renamed(given: Sequence[str], new: Sequence[str]) -> list[str]:
+def _rename_clashes(given: Sequence[str], new: Sequence[str]) -> list[str]:
     taken = {plain_name(name) for name in (*given, *new)}
     names = []
     for name in given:

@@ -10,9 +10,10 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from ...base.errors import InputError
 from ...base.types import MAX_SIDE
+from ...data.pictures.refusals import reading
 from ...data.source import Source
 from ..tables.reading import read_table
-from ..text import read_json, read_xml, reading
+from ..text import read_json, read_xml
 
 ALIGNMENT_SUFFIXES = (".json", ".waln", ".wwrp", ".xml", ".csv", ".tsv", ".txt")
 ANCHORING_KEYS = ("ox", "oy", "oz", "ux", "uy", "uz", "vx", "vy", "vz")
@@ -71,9 +72,9 @@ def read_series(path: Path) -> Series:
     readers = {".xml": _xml, **dict.fromkeys((".csv", ".tsv", ".txt"), _csv)}
     with reading(path, "a QuickNII, DeepSlice or VisuAlign file"):
         content = readers.get(path.suffix.lower(), _json)(path)
-        content["slices"] = [_present(record) for record in content["slices"]]
+        content["slices"] = [_without_empty(record) for record in content["slices"]]
         try:
-            return Series.model_validate(_present(content))
+            return Series.model_validate(_without_empty(content))
         except ValidationError as error:
             problem = error.errors()[0]
             parts = (str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
@@ -83,7 +84,7 @@ def read_series(path: Path) -> Series:
             raise InputError(path, f"{' '.join(parts)}: {reason}.") from error
 
 
-def _present(record: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(record: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in record.items() if value not in (None, "")}
 
 

@@ -90,7 +90,7 @@ def usual_target(atlas: Atlas) -> Target:
     return Target(atlas, "WHS_Rat_v4_39um.cutlas" if is_waxholm else own.name, own.own_shape)
 
 
-def squared(anchoring: Array) -> Array:
+def remove_shear(anchoring: Array) -> Array:
     """Make `v` perpendicular to `u` about the image's centre, as VisuAlign does on loading."""
     corner, top, left = anchoring
     upright = left - top * (left @ top) / (top @ top)
@@ -99,7 +99,7 @@ def squared(anchoring: Array) -> Array:
 
 
 def marker_warp(markers: Array, size: Size) -> PiecewiseAffine:
-    """Return the warp of VisuAlign's markers, each x and y on the atlas, then on the tissue."""
+    """Return the warp of VisuAlign's markers. Each is x, y on the atlas, then on the tissue."""
     corners = _FIXED_CORNERS * size
     inside = ((markers[:, 2:] > corners[0]) & (markers[:, 2:] < corners[-1])).all(axis=1)
     pairs = np.vstack([np.tile(corners, 2), markers[inside]]) - 0.5

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.types import Array, Triple
-from .volumes import thinned
+from .volumes import subsample
 
 CCF_EXTENT_UM = (13_200.0, 8_000.0, 11_400.0)
 """Front to back, top to bottom, and side to side."""
@@ -36,7 +36,7 @@ def ccf_grid(brain: Array, stated_axes: str | None) -> CcfGrid | None:
     voxel_um = np.sort(CCF_EXTENT_UM) / np.array(brain.shape)[order]
     if min(brain.shape) < 24 or np.ptp(voxel_um) > 0.02 * voxel_um.mean():
         return None
-    tissue = thinned(brain) > (25 if brain.dtype == np.uint8 else 0)
+    tissue = subsample(brain) > (25 if brain.dtype == np.uint8 else 0)
     for axis, expected in zip((along, up, side), _PROFILES, strict=True):
         profile = _profile(tissue, axis)
         if min(np.abs(way - expected).max() for way in (profile, profile[::-1])) > 0.12:

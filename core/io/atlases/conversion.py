@@ -16,14 +16,14 @@ from .domains import domain_volume, on_grid_of
 from .emapa import with_emapa_tree
 from .files import AtlasFiles
 from .formats import open_volume
-from .grey import scaled_grey, synthetic_grey
-from .labels import ids_in, indexed, looks_like_labels, tree_for
+from .grey import scale_grey, synthetic_grey
+from .labels import ids_in, ids_to_indices, looks_like_labels, tree_for
 from .names import read_structures
 from .volumes import Volume, slabs
 
 
 class Facts(Frozen):
-    """What reading the voxels revealed."""
+    """What is known of an atlas only once its voxels have been read."""
 
     digest: str
     structures: tuple[Structure, ...]
@@ -34,7 +34,7 @@ class Facts(Frozen):
     woolz_origin: tuple[int, ...] | None
 
 
-def converted(files: AtlasFiles, progress: Progress) -> dict[str, Array]:
+def convert_atlas(files: AtlasFiles, progress: Progress) -> dict[str, Array]:
     """Return `grey`, `facts` as JSON bytes, and `labels` and `hemispheres` if the atlas has any."""
     grey = open_volume(files.grey) if files.grey else None
     labels = open_volume(files.labels) if files.labels else None
@@ -43,12 +43,12 @@ def converted(files: AtlasFiles, progress: Progress) -> dict[str, Array]:
         labels, named = domain_volume(files.domains, portion(progress, 0, 0.1))
     arrays = {}
     if not files.domains and not (grey and labels) and (lone := grey or labels):
-        lone = _in_hand(lone, portion(progress, 0, 0.1))
+        lone = _load_voxels(lone, portion(progress, 0, 0.1))
         is_labels = looks_like_labels(lone.voxels(), expected=bool(labels or files.table))
         grey, labels = (None, lone) if is_labels else (lone, None)
     if grey:
         voxels = grey.voxels(portion(progress, 0.1, 0.3))
-        arrays["grey"] = scaled_grey(voxels, grey.path, portion(progress, 0.3, 0.45))
+        arrays["grey"] = scale_grey(voxels, grey.path, portion(progress, 0.3, 0.45))
         del voxels
     tree = StructureTree()
     if labels:
@@ -75,7 +75,7 @@ def converted(files: AtlasFiles, progress: Progress) -> dict[str, Array]:
     return arrays | {"facts": np.frombuffer(facts.model_dump_json().encode(), np.uint8)}
 
 
-def _in_hand(volume: Volume, progress: Progress) -> Volume:
+def _load_voxels(volume: Volume, progress: Progress) -> Volume:
     """Return the volume with its voxels read, so that they are not read twice."""
     voxels = volume.voxels(progress)
     return replace(volume, load=lambda progress: voxels)
@@ -88,7 +88,7 @@ def _labels(
     named: list[Structure],
     progress: Progress,
 ) -> tuple[Array, StructureTree]:
-    # A table's numbers say nothing about domains that came one to a file.
+    # A table's ids do not apply to domains that each came in a file of their own.
     if files.table and len(files.domains) <= 1:
         named = read_structures(files.table)
     if files.ontology and named:
@@ -101,7 +101,7 @@ def _labels(
     if not ids and grey is None:
         raise InputError(labels.path, "the volume is blank: it has no labels.")
     tree = tree_for(ids, named, labels.path)
-    return indexed(voxels, tree, portion(progress, 0.7, 1)), tree
+    return ids_to_indices(voxels, tree, portion(progress, 0.7, 1)), tree
 
 
 def _hemispheres(sides: Volume, main: Volume, progress: Progress) -> Array:

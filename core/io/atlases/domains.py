@@ -15,8 +15,8 @@ from ...base.progress import Progress, portion
 from ...base.types import Array
 from .formats import volume_stem
 from .labels import MAX_STRUCTURES
-from .names import made_up_colour
-from .volumes import Volume, checked_shape, spacing_um
+from .names import default_colour
+from .volumes import Volume, check_shape, spacing_um
 from .woolz import WoolzObject, read_woolz
 
 
@@ -40,7 +40,7 @@ def domain_volume(paths: Sequence[Path], progress: Progress) -> tuple[Volume, li
         raise InputError(paths[0], f"it must hold 1 to {MAX_STRUCTURES:,} domains with voxels.")
     low = np.min([domain.origin for domain in domains.values()], axis=0)
     high = np.max([np.add(domain.origin, domain.shape) for domain in domains.values()], axis=0)
-    origin, shape = tuple(low.tolist()), checked_shape(paths[0], tuple((high - low).tolist()))
+    origin, shape = tuple(low.tolist()), check_shape(paths[0], tuple((high - low).tolist()))
 
     def load(progress: Progress) -> Array:
         canvas = scratch_array(shape[::-1], np.uint16)
@@ -81,4 +81,4 @@ def _structure(label: int, name: str) -> Structure:
     accession = re.search(r"EMAPA[:_ -]?(\d+)", name)
     words = (name.replace(accession[0], "") if accession else name).replace("_", " ").strip()
     acronym = f"EMAPA:{accession[1]}" if accession else ""
-    return Structure(label, words or acronym, acronym, colour=made_up_colour(label))
+    return Structure(label, words or acronym, acronym, colour=default_colour(label))

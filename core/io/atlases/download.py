@@ -28,7 +28,7 @@ _TYPICAL_BYTES = 1e8
 
 def downloadable_atlases() -> list[str]:
     """Return the names that BrainGlobe's library knows. This needs no network."""
-    # Read, not imported: importing the library takes seconds.
+    # The list is read from its file, because importing the library takes seconds.
     library = importlib.util.find_spec("brainglobe_atlasapi")
     assert library is not None and library.origin is not None
     module = ast.parse(Path(library.origin).with_name("atlas_name.py").read_bytes())

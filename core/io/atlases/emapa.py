@@ -12,8 +12,9 @@ from pathlib import Path
 
 from ...atlas.structures import Structure
 from ...base.errors import InputError
-from ..text import read_text, reading
-from .names import made_up_colour
+from ...data.pictures.refusals import reading
+from ..text import read_text
+from .names import default_colour
 
 _EMBRYO, _MOUSE, _ORGAN_SYSTEMS = "EMAPA:16039", "EMAPA:25765", "EMAPA:16103"
 
@@ -58,9 +59,9 @@ def with_emapa_tree(leaves: list[Structure], ontology: Path, stage: int | None) 
         shared = leaf.acronym in terms and uses[leaf.acronym] > 1
         parent = id_of(leaf.acronym if shared else parents.get(leaf.acronym)) or leaf.parent
         tree.append(replace(leaf, parent=parent, acronym="" if shared else leaf.acronym))
-    for ancestor in ancestors:  # grows as it goes
+    for ancestor in ancestors:  # The loop appends to this list.
         parent = id_of(parents.get(ancestor.acronym))
-        tree.append(replace(ancestor, parent=parent, colour=made_up_colour(ancestor.id)))
+        tree.append(replace(ancestor, parent=parent, colour=default_colour(ancestor.id)))
     return tree
 
 
@@ -90,7 +91,7 @@ def _parents(terms: dict[str, _Term], stage: int | None) -> dict[str, str]:
 
     def score(accession: str) -> tuple[int, int] | None:
         if accession not in scores:
-            scores[accession] = None  # ends a cycle
+            scores[accession] = None  # This stops a cycle.
             term, paths = terms[accession], []
             for upper in filter(terms.__contains__, (*term.wholes, *term.kinds)):
                 absent = stage is not None and stage not in terms[upper].stages

@@ -23,7 +23,7 @@ def fetch(name: str, work: Path, folder: Path) -> None:
     core.load_structures_from_csv = read_terminology
     volumes = {"reference": "template", "annotation": "annotation", "hemispheres": "hemispheres"}
     for file, attribute in volumes.items():
-        # Opened anew for each volume, since the library keeps every one that it has read.
+        # The atlas is reopened for each volume, since the library keeps every one that it has read.
         atlas = BrainGlobeAtlas(name, brainglobe_dir=work, check_latest=False)
         if file != "hemispheres" or not atlas.metadata["symmetric"]:
             voxels = getattr(atlas, attribute)

@@ -8,10 +8,11 @@ from pathlib import Path
 from natsort import natsorted
 
 from ...base.errors import InputError
-from ..text import read_text, reading
+from ...data.pictures.refusals import reading
+from ..text import read_text
 from .files import AtlasFiles, stage_in
 from .formats import open_volume, volume_stem, volume_suffix
-from .layouts import described_folder
+from .layouts import read_folder_layout
 from .names import TABLE_SUFFIXES, read_structures
 from .woolz import WoolzContent, woolz_content
 
@@ -24,7 +25,7 @@ def find_atlas_files(path: Path, labels: Path | None = None) -> AtlasFiles:
     """Return the atlas that a folder holds, or that a volume is part of."""
     with reading(path, "an atlas"):
         folder = path if path.is_dir() else path.parent
-        files = described_folder(folder)
+        files = read_folder_layout(folder)
         if files is None or not (path.is_dir() or path in files.paths or path.suffix == ".json"):
             files = _loose_files(folder, path if path.is_file() else None, labels)
         elif labels and labels != files.labels:
@@ -35,7 +36,7 @@ def find_atlas_files(path: Path, labels: Path | None = None) -> AtlasFiles:
 
 def may_join_atlas(path: Path) -> bool:
     """Whether a new file beside an atlas's loose volume could be taken for a part of the atlas."""
-    is_named = bool(_having(_words(path), f"{_LABEL_WORDS}|{_TABLE_WORDS}"))
+    is_named = bool(_with_words(_words(path), f"{_LABEL_WORDS}|{_TABLE_WORDS}"))
     return bool(volume_suffix(path)) or (is_named and path.suffix.lower() in TABLE_SUFFIXES)
 
 
@@ -109,28 +110,28 @@ def _words(path: Path) -> set[str]:
     return set(re.findall(r"[^\W\d_]+|\d+", volume_stem(path).lower()))
 
 
-def _having(words: Iterable[str], pattern: str) -> set[str]:
+def _with_words(words: Iterable[str], pattern: str) -> set[str]:
     return {word for word in words if re.fullmatch(pattern, word)}
 
 
 def _subject(path: Path) -> set[str]:
     """Return the words of a name that say which atlas it is, not which of the atlas's files."""
     words = _words(path)
-    return words - _having(words, f"{_LABEL_WORDS}|{_GREY_WORDS}|{_TABLE_WORDS}|um|atlas")
+    return words - _with_words(words, f"{_LABEL_WORDS}|{_GREY_WORDS}|{_TABLE_WORDS}|um|atlas")
 
 
 def _named_as_labels(path: Path) -> bool:
     words = _words(path)
     # Waxholm's labels are called "atlas", and are known by the label file of the same name.
     has_table = path.with_name(f"{volume_stem(path)}.label").exists()
-    return bool(has_table or _having(words, _LABEL_WORDS)) and not _having(
+    return bool(has_table or _with_words(words, _LABEL_WORDS)) and not _with_words(
         words, "template|reference|gr[ae]y"
     )
 
 
 def _only_volume(folder: Path, paths: list[Path]) -> Path | None:
     if len(paths) > 1:
-        paths = [path for path in paths if _having(_words(path), _GREY_WORDS)] or paths
+        paths = [path for path in paths if _with_words(_words(path), _GREY_WORDS)] or paths
     if len(paths) > 1:
         names = ", ".join(path.name for path in paths[:4])
         raise InputError(folder, f"it holds several volumes ({names}). Give the one to use.")
@@ -164,7 +165,9 @@ def _table_for(labels: Path, listing: list[Path]) -> Path | None:
     for table in tables:
         if table.stem.lower() == volume_stem(labels).lower() and table.suffix.lower() != ".json":
             return table
-        named = _having(_words(table), f"{_LABEL_WORDS}|{_TABLE_WORDS}") or "label" in table.suffix
+        named = (
+            _with_words(_words(table), f"{_LABEL_WORDS}|{_TABLE_WORDS}") or "label" in table.suffix
+        )
         if named or table.stem == volume_stem(labels):
             with suppress(InputError):
                 read_structures(table)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...base.errors import InputError
-from ..text import reading
+from ...data.pictures.refusals import reading
 from .pyramids import zarr_volume
 from .volumes import Volume, nifti_volume, nrrd_volume, tiff_volume
 from .woolz import woolz_volume

@@ -10,10 +10,10 @@ from ...base.caches import scratch_array
 from ...base.errors import InputError
 from ...base.progress import Progress
 from ...base.types import Array
-from .volumes import slabs, thinned
+from .volumes import slabs, subsample
 
 
-def scaled_grey(voxels: Array, path: Path, progress: Progress) -> Array:
+def scale_grey(voxels: Array, path: Path, progress: Progress) -> Array:
     """Stretch the range from the background to the far end of the tissue over 0-255."""
     low, high = _range(voxels, path)
     grey = scratch_array(voxels.shape, np.uint8)
@@ -25,7 +25,7 @@ def scaled_grey(voxels: Array, path: Path, progress: Progress) -> Array:
 
 
 def _range(voxels: Array, path: Path) -> tuple[float, float]:
-    sample = thinned(voxels).astype(float)
+    sample = subsample(voxels).astype(float)
     sample = sample[np.isfinite(sample)]
     if not sample.size or sample.min() == sample.max():
         raise InputError(path, "the volume is blank: its voxels have one value.")
@@ -41,7 +41,7 @@ def _range(voxels: Array, path: Path) -> tuple[float, float]:
 
 
 def synthetic_grey(labels: Array, tree: StructureTree, progress: Progress) -> Array:
-    """Give each structure its own brightness and grain, on black.
+    """Give each structure its own brightness and texture, on black.
 
     The values depend only on the ids and positions, so an atlas always gets the same ones.
     """
@@ -55,8 +55,8 @@ def synthetic_grey(labels: Array, tree: StructureTree, progress: Progress) -> Ar
     for slab in slabs(labels.shape, progress, "Making grey values for the labels"):
         start, stop = max(slab.start - 1, 0), min(slab.stop + 1, len(labels))
         indices = labels[start:stop]
-        grain = graininess[indices] * _tiled(fine, start, indices.shape)
-        values = brightness[indices] * (1 + grain + 0.05 * _tiled(coarse, start, indices.shape))
+        grain = graininess[indices] * _tile(fine, start, indices.shape)
+        values = brightness[indices] * (1 + grain + 0.05 * _tile(coarse, start, indices.shape))
         blurred = ndimage.gaussian_filter(values, 0.5, radius=1)
         grey[slab] = blurred[slab.start - start : slab.stop - start].clip(0, 255)
     return grey
@@ -68,7 +68,7 @@ def _periodic_noise(period: int, blur: float) -> Array:
     return np.asarray(smooth / smooth.std())
 
 
-def _tiled(block: Array, start: int, shape: tuple[int, ...]) -> Array:
+def _tile(block: Array, start: int, shape: tuple[int, ...]) -> Array:
     for axis, length in enumerate(shape):
         block = block.take(np.arange(length) + start * (axis == 0), axis, mode="wrap")
     return block

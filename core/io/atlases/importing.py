@@ -16,11 +16,11 @@ from ...base.paths import absolute
 from ...base.progress import Progress, portion, silent
 from ...base.types import Triple
 from ...base.written_record import Record, digest_of
-from ..text import reading
+from ...data.pictures.refusals import reading
 from .files import AtlasFiles
 from .finding import find_atlas_files
 from .installed import atlases_folder
-from .layouts import MANIFEST, described_folder
+from .layouts import MANIFEST, read_folder_layout
 from .opening import OpenedAtlas, open_atlas, voxel_triple
 from .volumes import detached_data
 
@@ -52,7 +52,7 @@ def import_atlas(
         stage=stage or files.stage,
     )
     with installing(files.name, overwrite, portion(progress, 0.2, 1), replace_files) as folder:
-        copied = _copied(files, folder, portion(progress, 0, 0.2))
+        copied = _copy_files(files, folder, portion(progress, 0, 0.2))
         (folder / MANIFEST).write_text(copied.model_dump_json(indent=1), "utf-8")
     return open_atlas(atlases_folder() / files.name)
 
@@ -90,11 +90,11 @@ def installing(
 
 
 def _check_replaceable(installed: Path, replace_files: bool) -> None:
-    """Refuse to take a user's own files away with the atlas whose folder they are in."""
+    """Refuse to replace an atlas whose folder also holds a user's own files."""
     listed = {installed / MANIFEST, installed / "metadata.json"}
     with suppress(InputError):
-        described = described_folder(installed)
-        # The first release kept no record, so there the atlas's own list of files stands for one.
+        described = read_folder_layout(installed)
+        # The first release kept no record, so the atlas's own list of files is used instead.
         for file in described.paths if described else ():
             listed |= {file, *detached_data(file)}
     destination = Destination(installed, tuple, replace_files, listed.__contains__)
@@ -107,13 +107,13 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """Remove what killed processes left. A young folder may be another process's download."""
+    """Remove what killed processes left. A recent folder may be another process's download."""
     for staging in folder.glob(f"{_STAGING}*"):
         if time.time() - staging.stat().st_mtime > _ABANDONED_AFTER_S:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def _copied(files: AtlasFiles, folder: Path, progress: Progress) -> AtlasFiles:
+def _copy_files(files: AtlasFiles, folder: Path, progress: Progress) -> AtlasFiles:
     """Copy the files, and return them with paths relative to `folder`."""
     copies: dict[Path, Path] = {}
     for number, file in enumerate(files.paths):

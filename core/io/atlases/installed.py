@@ -10,7 +10,7 @@ from natsort import natsorted
 
 from ...base.app_folders import data_folder
 from ...base.errors import InputError
-from .layouts import described_folder
+from .layouts import read_folder_layout
 from .pyramids import is_fetched
 
 
@@ -48,7 +48,7 @@ def installed_atlases() -> list[InstalledAtlas]:
     for root, pattern in places:
         for folder in natsorted(root.glob(pattern)):
             with suppress(InputError):
-                if (files := described_folder(folder)) and all(map(is_fetched, files.paths)):
+                if (files := read_folder_layout(folder)) and all(map(is_fetched, files.paths)):
                     name = folder.name if root == ours else files.name
                     found[name] = InstalledAtlas(name, folder, files.version, files.stage)
     return [found[name] for name in natsorted(found)]

@@ -10,7 +10,7 @@ from ...base.caches import scratch_array
 from ...base.errors import InputError
 from ...base.progress import Progress
 from ...base.types import Array
-from .names import made_up_colour
+from .names import default_colour
 from .volumes import slabs
 
 MAX_STRUCTURES = 2**16 - 1
@@ -20,7 +20,7 @@ def looks_like_labels(voxels: Array, expected: bool) -> bool:
     """Whether a volume is whole numbers in flat patches, as no scan of tissue is.
 
     A smooth or enlarged scan has flat patches too, but its neighbouring patches have near values.
-    That is held against a volume unless its name or a table made labels `expected`.
+    Such a volume is rejected unless its name or a table made labels `expected`.
     """
     lines = np.array(voxels[:: -(-len(voxels) // 48), :: -(-voxels.shape[1] // 48)])
     values, ranks, counts = np.unique(lines, return_inverse=True, return_counts=True)
@@ -53,11 +53,11 @@ def tree_for(ids: Sequence[int], named: Sequence[Structure], path: Path) -> Stru
     unnamed = sorted(set(ids) - {structure.id for structure in named})
     if len(named) + len(unnamed) > MAX_STRUCTURES:
         raise InputError(path, f"it has more structures than the limit of {MAX_STRUCTURES:,}.")
-    extra = [Structure(id_, f"Label {id_}", colour=made_up_colour(id_)) for id_ in unnamed]
+    extra = [Structure(id_, f"Label {id_}", colour=default_colour(id_)) for id_ in unnamed]
     return StructureTree([*named, *extra])
 
 
-def indexed(voxels: Array, tree: StructureTree, progress: Progress) -> Array:
+def ids_to_indices(voxels: Array, tree: StructureTree, progress: Progress) -> Array:
     """Return a volume of ids as indices into `tree`."""
     order = np.argsort(tree.ids).astype(np.uint16)
     labels = scratch_array(voxels.shape, np.uint16)

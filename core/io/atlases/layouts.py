@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..text import read_json, reading
+from ...data.pictures.refusals import reading
+from ..text import read_json
 from .files import AtlasFiles, stage_in
 from .pyramids import level_at
 
@@ -12,7 +13,7 @@ MANIFEST = "registra-atlas.json"
 """Lists the files of an imported atlas, and what the user said about it."""
 
 
-def described_folder(folder: Path) -> AtlasFiles | None:
+def read_folder_layout(folder: Path) -> AtlasFiles | None:
     """Return the atlas in a folder that has one of the layouts, or else None."""
     if (folder / MANIFEST).is_file():
         with reading(folder / MANIFEST, "a list of an atlas's files"):
@@ -67,7 +68,7 @@ def _from_metadata(metadata: dict[str, Any]) -> AtlasFiles:
         voxel_um=resolution,
         axes=metadata.get("orientation", "asr"),
         symmetric=metadata.get("symmetric", False),
-        # BrainGlobe's are brains, but for spinal cords and others' atlases in its layout.
+        # An atlas in this layout is a brain, unless it is a spinal cord or is not BrainGlobe's.
         is_brain=not re.search("cord|embryo|phantom|body|ema[0-9]", name, re.IGNORECASE),
         version=str(metadata.get("version", "")),
         stage=str(metadata.get("stage") or stage_in(name)),

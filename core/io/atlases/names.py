@@ -12,8 +12,9 @@ from unicodedata import normalize
 
 from ...atlas.structures import Structure
 from ...base.errors import InputError
+from ...data.pictures.refusals import reading
 from ..tables.reading import read_table
-from ..text import read_json, read_text, reading
+from ..text import read_json, read_text
 
 TABLE_SUFFIXES = (".json", ".csv", ".tsv", ".txt", ".label", ".labels")
 
@@ -32,7 +33,7 @@ def read_structures(path: Path) -> list[Structure]:
             rows = _csv_rows(path)
         else:
             rows = _itk_snap_rows(path)
-        # Accents as a keyboard types them, so that a search finds the name.
+        # Accents are composed as a keyboard types them, so that a search finds the name.
         structures = [replace(s, name=normalize("NFC", s.name)) for s in rows if s.id != 0]
     if not structures:
         raise InputError(path, "it names no structures.")
@@ -49,7 +50,7 @@ def read_structures(path: Path) -> list[Structure]:
     return structures
 
 
-def made_up_colour(structure_id: int) -> tuple[int, int, int]:
+def default_colour(structure_id: int) -> tuple[int, int, int]:
     """Return a colour that differs clearly between neighbouring ids."""
     hue = structure_id % 10_007 * 0.618034 % 1
     return _colour(255 * part for part in colorsys.hsv_to_rgb(hue, 0.6, 0.9))
@@ -100,7 +101,7 @@ def _csv_rows(path: Path) -> Iterator[Structure]:
 
 
 def _structure(record: dict[str, Any], parent: Any) -> Structure:
-    structure_id = _whole(record["id"])
+    structure_id = _parse_id(record["id"])
     lineage = _integers(record.get("structure_id_path"))
     parent = record.get("parent_structure_id") or (lineage[-2] if len(lineage) > 1 else parent)
     hexadecimal = str(record.get("color_hex_triplet") or "").lstrip("#")
@@ -109,15 +110,15 @@ def _structure(record: dict[str, Any], parent: Any) -> Structure:
     elif re.fullmatch("[0-9a-fA-F]{1,6}", hexadecimal):
         colour = _colour(bytes.fromhex(hexadecimal.zfill(6)))
     else:
-        colour = made_up_colour(structure_id)
-    parent = _whole(parent) if parent else None
+        colour = default_colour(structure_id)
+    parent = _parse_id(parent) if parent else None
     name, acronym = str(record["name"]), str(record.get("acronym") or "")
     return Structure(
         structure_id, name, acronym, None if parent == structure_id else parent, colour
     )
 
 
-def _whole(value: Any) -> int:
+def _parse_id(value: Any) -> int:
     """Read an id, which a column with empty cells may have turned into `997.0`."""
     return int(re.sub(r"[.,]0+$", "", str(value)))
 

@@ -15,8 +15,8 @@ from ...base.paths import absolute
 from ...base.progress import Progress, silent
 from ...base.types import Triple
 from ...data.atlas_link import AtlasLink
-from ..text import reading
-from .conversion import Facts, converted
+from ...data.pictures.refusals import reading
+from .conversion import Facts, convert_atlas
 from .files import AtlasFiles
 from .finding import find_atlas_files
 from .installed import installed_atlases
@@ -58,7 +58,7 @@ def open_atlas(
     files = find_atlas_files(path, labels_path)
     with reading(path, "an atlas"):
         key = f"atlas {_CACHE_VERSION} {_inputs(files)}"
-    arrays = cached_arrays(key, lambda: converted(files, progress), progress)
+    arrays = cached_arrays(key, lambda: convert_atlas(files, progress), progress)
     facts = Facts.model_validate_json(arrays["facts"].tobytes())
     size, axes = given or files.voxel_um or facts.voxel_um, files.axes or facts.axes
     has_body = any(structure.name.lower() in _ORGANS for structure in facts.structures)

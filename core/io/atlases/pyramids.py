@@ -9,7 +9,7 @@ from ...base.errors import InputError
 from ...base.progress import Progress
 from ...base.types import Array, Triple
 from ..text import read_json
-from .volumes import Volume, checked_shape
+from .volumes import Volume, check_shape
 
 _INCOMPLETE = "its download was interrupted. Fetch it again with `registra atlas download`."
 _FLAT_END_SHARE = 0.05
@@ -34,7 +34,7 @@ def zarr_volume(path: Path) -> Volume:
     import zarr
 
     stored = zarr.open_array(path, mode="r")
-    shape, chunk = checked_shape(path, stored.shape), stored.chunks
+    shape, chunk = check_shape(path, stored.shape), stored.chunks
 
     def load(progress: Progress) -> Array:
         voxels = scratch_array(shape, stored.dtype)
@@ -49,7 +49,7 @@ def zarr_volume(path: Path) -> Volume:
 
 
 def _lacks_a_chunk(path: Path, voxels: Array, chunk: tuple[int, ...]) -> bool:
-    """Zarr reads a missing chunk as empty. It was not, if the tissue ends flat against it."""
+    """Whether the tissue ends flat against a missing chunk, which Zarr would read as empty."""
     for index in np.ndindex(*-(-np.array(voxels.shape) // chunk)):
         if not path.joinpath("c", *map(str, index)).exists():
             box = [slice(i * side, (i + 1) * side) for i, side in zip(index, chunk, strict=True)]

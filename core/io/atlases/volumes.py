@@ -17,7 +17,7 @@ from ...base.caches import scratch_array
 from ...base.errors import InputError
 from ...base.progress import Progress, silent
 from ...base.types import Array, Triple
-from ..text import reading
+from ...data.pictures.refusals import reading
 from ..units import micrometres_in
 
 MAX_VOXELS = 2**32
@@ -64,12 +64,12 @@ def slabs(shape: tuple[int, ...], progress: Progress = silent, step: str = "") -
         yield slice(start, min(start + thickness, shape[0]))
 
 
-def thinned(voxels: Array, side: int = 96) -> Array:
+def subsample(voxels: Array, side: int = 96) -> Array:
     """Return every n-th voxel, for statistics."""
     return np.array(voxels[tuple(slice(None, None, -(-n // side)) for n in voxels.shape)])
 
 
-def checked_shape(path: Path, shape: tuple[int, ...]) -> tuple[int, ...]:
+def check_shape(path: Path, shape: tuple[int, ...]) -> tuple[int, ...]:
     """Return a header's shape without its axes of length 1, if it is a volume within the limit."""
     sides = tuple(int(side) for side in shape if side != 1)
     described = " × ".join(map(str, shape))
@@ -106,7 +106,7 @@ def tiff_volume(path: Path) -> Volume:
         stored = (len(tiff.pages), *series.shape) if pagewise else series.shape
         if series.axes[-1] == "S" and len(stored) == 3:
             raise InputError(path, "an atlas is a 3D volume; this is one colour picture.")
-        shape = checked_shape(path, stored)
+        shape = check_shape(path, stored)
         if (tiff.imagej_metadata or {}).get("images", 0) > shape[0]:
             raise ValueError("pages are missing")
         dtype, voxel_um = series.dtype, _tiff_spacing(tiff, shape)
@@ -147,7 +147,7 @@ def _tiff_spacing(tiff: tifffile.TiffFile, shape: tuple[int, ...]) -> Triple | N
 def nifti_volume(path: Path) -> Volume:
     """Open a NIfTI file, with its axes as stored."""
     image: Any = nibabel.load(path)
-    header, shape = image.header, checked_shape(path, image.shape)
+    header, shape = image.header, check_shape(path, image.shape)
     compressed = path.suffix.lower() == ".gz"
     _check_size(path, shape, header.get_data_dtype().itemsize, compressed)
     unit = header.get_xyzt_units()[0]
@@ -175,7 +175,7 @@ def nifti_volume(path: Path) -> Volume:
 def nrrd_volume(path: Path) -> Volume:
     """Open a NRRD file, with its axes as stored. Its `space` is too often wrong to be believed."""
     header = nrrd.read_header(str(path))
-    shape = checked_shape(path, tuple(header["sizes"]))
+    shape = check_shape(path, tuple(header["sizes"]))
     if "space directions" in header:
         spacing = np.linalg.norm(np.asarray(header["space directions"], float), axis=1)
     else:

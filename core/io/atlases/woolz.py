@@ -18,8 +18,8 @@ from ...base.caches import scratch_array
 from ...base.errors import InputError
 from ...base.progress import Progress, silent
 from ...base.types import Array, Mask
-from ..text import reading
-from .volumes import MAX_VOXELS, Volume, checked_shape, spacing_um
+from ...data.pictures.refusals import reading
+from .volumes import MAX_VOXELS, Volume, check_shape, spacing_um
 
 WoolzContent = Literal["image", "domain", "other"]
 
@@ -128,7 +128,7 @@ def woolz_content(path: Path) -> WoolzContent:
             if kind == _IMAGE_3D:
                 return "image" if parser.stack().has_values else "domain"
     except InputError:
-        return "image"  # Left out, a damaged file would go unnoticed; opening it names the fault.
+        return "image"  # A damaged file is kept in the list, so that opening it reports the fault.
     return "domain" if kind in _COMPOUNDS else "other"
 
 
@@ -137,13 +137,13 @@ def woolz_volume(path: Path) -> Volume:
     objects = read_woolz(path)
     if len(objects) != 1 or (image := objects[0]) is None or not image.has_values:
         raise InputError(path, "it holds anatomy domains but no grey values.")
-    shape = checked_shape(path, image.shape)
+    shape = check_shape(path, image.shape)
     voxel_um = spacing_um(image.voxel_size, "", shape)
     return Volume(path, shape, lambda progress: image.array(), voxel_um, woolz_origin=image.origin)
 
 
 def _check_box(corner: tuple[int, int], size: tuple[int, int], planes: list[Plane]) -> None:
-    """The box sets how much memory is taken, so it must be about the size of what it holds."""
+    """Refuse a bounding box far larger than its content, since it sets the memory needed."""
     low = np.min([plane.corner for plane in planes] or [corner], axis=0)
     high = np.max([np.add(plane.corner, plane.size) for plane in planes] or [corner], axis=0)
     if (low < corner).any() or (high > np.add(corner, size)).any():

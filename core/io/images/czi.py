@@ -11,7 +11,7 @@ from pylibCZIrw.czi import open_czi
 from ...base.types import MAX_SIDE, Array
 from ...data.pictures.limits import MAX_CHANNELS, check_size
 from ...data.pictures.raster import Box, Level, Raster, pixel_size
-from ...data.pictures.refusals import chosen
+from ...data.pictures.refusals import check_index
 
 _COARSEST_SIDE = 512
 _MOST_PLANES = 10_000
@@ -27,7 +27,7 @@ def open_raster(path: Path, scene: int) -> Raster:
     """Read the header of one scene."""
     with open_czi(str(path)) as file:
         scenes = _scenes(file)
-        number, rectangle = scenes[chosen(scene, len(scenes), "scene")]
+        number, rectangle = scenes[check_index(scene, len(scenes), "scene")]
         channels, depths = (range(*file.total_bounding_box.get(axis, (0, 1))) for axis in "CZ")
         check_size((len(channels),), MAX_CHANNELS, "channels")
         check_size((len(depths),), _MOST_PLANES, "planes")
@@ -54,7 +54,7 @@ def open_raster(path: Path, scene: int) -> Raster:
                 layers.append(total / len(depths))
         pixels = np.concatenate(layers, axis=2)
         if samples == [3]:
-            # A brightfield mosaic is black where nothing was scanned, which is no tissue.
+            # A brightfield mosaic is black where nothing was scanned. That is not tissue.
             pixels[~pixels.any(axis=2)] = np.nan
         return pixels
 

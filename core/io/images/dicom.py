@@ -17,7 +17,7 @@ from pydicom.pixels.utils import pixel_array
 from ...base.types import Array
 from ...data.pictures.limits import MAX_DECODED_SAMPLES, MAX_VOXELS, Unreadable, check_size
 from ...data.pictures.raster import Raster, array_level, pixel_size
-from ...data.pictures.refusals import BoundedFile, chosen
+from ...data.pictures.refusals import BoundedFile, check_index
 
 # pydicom's complaints about a field quote its value.
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
@@ -64,7 +64,7 @@ def scene_names(path: Path) -> list[str]:
 
 def open_raster(path: Path, scene: int) -> Raster:
     """Read the header of a single picture."""
-    chosen(scene, 1, "scene")
+    check_index(scene, 1, "scene")
     header = header_of(path)
     if content_of(header) not in (*PICTURES, "scan", "stack", "report", "other"):
         raise refusal_of(header)
@@ -74,7 +74,7 @@ def open_raster(path: Path, scene: int) -> Raster:
     size, channels = (int(header.Columns), int(header.Rows)), 3 if is_rgb else 1
     check_size((*size, channels), MAX_DECODED_SAMPLES)
     height_mm, width_mm = map(float, header.get("PixelSpacing") or (0, 0))
-    level = array_level(size, cache(lambda: decoded(path, header)[0]))
+    level = array_level(size, cache(lambda: decode_frames(path, header)[0]))
     pixel_um = pixel_size(width_mm * 1e3, height_mm * 1e3)
     return Raster([level], [""] * channels, is_rgb, pixel_um=pixel_um, side=side_of(header))
 
@@ -157,12 +157,12 @@ def frame_count(header: Any) -> int:
     return int(header.get("NumberOfFrames") or 1)
 
 
-def decoded(path: Path, header: Any) -> Array:
+def decode_frames(path: Path, header: Any) -> Array:
     """Return (frames, rows, columns, samples), as RGB or as grey with black at zero."""
     shape = (frame_count(header), int(header.Rows), int(header.Columns))
     check_size((*shape, header.SamplesPerPixel), MAX_VOXELS)
     try:
-        pixels = _stored(path, header)
+        pixels = _stored_frames(path, header)
     except Exception:
         if _is_zeiss(header) and header.file_meta.TransferSyntaxUID.is_compressed:
             raise Unreadable(_ZEISS) from None
@@ -174,7 +174,7 @@ def decoded(path: Path, header: Any) -> Array:
     return pixels.reshape(*shape, -1)
 
 
-def _stored(path: Path, header: Any) -> Array:
+def _stored_frames(path: Path, header: Any) -> Array:
     syntax = header.file_meta.TransferSyntaxUID
     if syntax not in _CODECS:
         _check_decodable(syntax)

@@ -9,14 +9,14 @@ from natsort import natsorted, ns
 
 from ...base.errors import InputError
 from ...base.written_record import without_outputs
-from ...data.pictures.refusals import reading_privately
+from ...data.pictures.refusals import reading
 from ...data.source import Source
 
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".jp2", ".pgm", ".ppm",
     ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".ndpi", ".scn", ".qptiff", ".bif", ".lsm",
     ".czi", ".nd2", ".lif", ".vsi", ".dcm", ".zarr",
-    # Not read, but listed so that each is refused by name instead of being passed over.
+    # These are not read. They are listed so that each gets an error instead of being skipped.
     ".mrxs", ".heic", ".avif", ".psd", ".oir", ".oib", ".zvi", ".ims",
 )  # fmt: skip
 
@@ -82,7 +82,7 @@ def zarr_files(folder: Path) -> list[Path]:
 
 
 def _visible_entries(folder: Path) -> list[Path]:
-    with reading_privately(folder):
+    with reading(folder):
         entries = [entry for entry in folder.iterdir() if _is_visible(entry.name)]
     return natsorted(sorted(entries), key=lambda entry: entry.stem, alg=ns.IGNORECASE)
 

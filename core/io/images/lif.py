@@ -15,7 +15,7 @@ from ...data.pictures.limits import (
     check_size,
 )
 from ...data.pictures.raster import Raster, array_level, mean_of, pixel_size
-from ...data.pictures.refusals import chosen
+from ...data.pictures.refusals import check_index
 
 
 def scene_names(path: Path) -> list[str]:
@@ -31,7 +31,7 @@ def open_raster(path: Path, scene: int) -> Raster:
     """Read the header of one scene."""
     with LifFile(path) as file:
         scenes = _scenes(file)
-        index, tile = scenes[chosen(scene, len(scenes), "scene")]
+        index, tile = scenes[check_index(scene, len(scenes), "scene")]
         image = file.images[index]
         sizes = dict(image.sizes)
         groups, depths, height, width, samples = (sizes.get(axis, 1) for axis in "CZYXS")

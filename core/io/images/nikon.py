@@ -9,7 +9,7 @@ from nd2 import ND2File
 from ...base.types import Array
 from ...data.pictures.limits import MAX_DECODED_SAMPLES, check_size
 from ...data.pictures.raster import Raster, array_level, mean_of, pixel_size
-from ...data.pictures.refusals import chosen
+from ...data.pictures.refusals import check_index
 
 
 def scene_names(path: Path) -> list[str]:
@@ -21,7 +21,7 @@ def scene_names(path: Path) -> list[str]:
 def open_raster(path: Path, scene: int) -> Raster:
     """Read the header of one scene."""
     with ND2File(path) as file:
-        chosen(scene, file.sizes.get("P", 1), "scene")
+        check_index(scene, file.sizes.get("P", 1), "scene")
         groups, height, width, samples = (file.sizes.get(axis, 1) for axis in "CYXS")
         check_size((width, height, groups * samples), MAX_DECODED_SAMPLES)
         frames = [

@@ -17,7 +17,7 @@ from ...data.pictures.limits import (
     check_size,
 )
 from ...data.pictures.raster import NOT_SCENES, Box, Level, Raster, mean_of, pixel_size
-from ...data.pictures.refusals import chosen
+from ...data.pictures.refusals import check_index
 from ..units import micrometres_in
 
 _RGB = (("FF0000", "red"), ("00FF00", "green"), ("0000FF", "blue"))
@@ -31,7 +31,7 @@ def scene_names(path: Path) -> list[str]:
 def open_raster(path: Path, scene: int) -> Raster:
     """Read the header of one scene."""
     scenes = _scenes(path)
-    group = scenes[chosen(scene, len(scenes), "scene")]
+    group = scenes[check_index(scene, len(scenes), "scene")]
     multiscale = _metadata(group)["multiscales"][0]
     # Before NGFF 0.4, axes were bare names, or were not listed at all.
     axes = [a if isinstance(a, dict) else {"name": a} for a in multiscale.get("axes", "tczyx")]

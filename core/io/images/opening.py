@@ -13,7 +13,7 @@ from ...base.types import Array
 from ...data.pictures.limits import Unreadable
 from ...data.pictures.picture import Picture
 from ...data.pictures.raster import Box, Level, Raster
-from ...data.pictures.refusals import BFCONVERT, first_bytes, reading_privately
+from ...data.pictures.refusals import BFCONVERT, first_bytes, reading
 from ...data.source import Source
 from .folders import is_zarr
 from .tiff import SIGNATURES
@@ -37,16 +37,16 @@ def open_image(source: Source | Path) -> Picture:
     paths = (source.path, *source.channel_files)
     rasters = []
     for path in paths:
-        with reading_privately(path):
+        with reading(path):
             rasters.append(_reader(path).open_raster(path, source.scene))
-    with reading_privately(source.path):
+    with reading(source.path):
         raster = _as_channels(paths, rasters) if source.channel_files else rasters[0]
     return Picture(source.path, raster, source.crop)
 
 
 def scenes(path: Path) -> list[str]:
-    """Return a name for each scene, to choose by. Its index is a source's `scene`."""
-    with reading_privately(path):
+    """Return a name for each scene, for a list of choices. Its index is a source's `scene`."""
+    with reading(path):
         names = _reader(path).scene_names(path)
     return [name or f"Scene {number}" for number, name in enumerate(names, 1)]
 
@@ -102,7 +102,7 @@ def _as_channels(paths: tuple[Path, ...], rasters: list[Raster]) -> Raster:
         def read(box: Box) -> Array:
             layers = []
             for path, raster in zip(paths, rasters, strict=True):
-                with reading_privately(path):
+                with reading(path):
                     pixels = next(each for each in raster.levels if each.size == size).read(box)
                 pixels = pixels[..., : len(raster.channel_names)]
                 layers.append(pixels.max(axis=2, keepdims=True) if raster.is_rgb else pixels)

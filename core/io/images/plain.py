@@ -9,8 +9,8 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ...base.types import Array, Size
 from ...data.pictures.limits import MAX_DECODED_SAMPLES, Unreadable, check_size
-from ...data.pictures.raster import Box, Level, Raster, upright
-from ...data.pictures.refusals import chosen
+from ...data.pictures.raster import Box, Level, Raster, orient_level
+from ...data.pictures.refusals import check_index
 
 # Pillow's own limit is below the size of real sections; ours is checked before decoding.
 Image.MAX_IMAGE_PIXELS = None
@@ -28,7 +28,7 @@ def scene_names(path: Path) -> list[str]:
 
 def open_raster(path: Path, scene: int) -> Raster:
     """Read the header. A large JPEG gets coarser levels, which its decoder makes cheaply."""
-    chosen(scene, 1, "scene")
+    check_index(scene, 1, "scene")
     with path.open("rb") as file:
         start = file.read(32)
     try:
@@ -51,9 +51,9 @@ def open_raster(path: Path, scene: int) -> Raster:
         levels = []
         for factor in (1, 2, 4, 8) if large else (1,):
             size = (-(-image.width // factor), -(-image.height // factor))
-            decode = partial(_deep_png, path) if deep_png else partial(_decoded, path, mode, factor)
+            decode = partial(_deep_png, path) if deep_png else partial(_decode, path, mode, factor)
             level = _level(size, cache(decode), channels, has_alpha)
-            levels.append(upright(level, exif.get(ExifTags.Base.Orientation, 1)))
+            levels.append(orient_level(level, exif.get(ExifTags.Base.Orientation, 1)))
     return Raster(levels, [""] * channels, is_rgb, has_alpha)
 
 
@@ -73,7 +73,7 @@ def _level(size: Size, decoded: Callable[[], Array], channels: int, has_alpha: b
     return Level(size, read)
 
 
-def _decoded(path: Path, mode: str, factor: int) -> Array:
+def _decode(path: Path, mode: str, factor: int) -> Array:
     with Image.open(path, formats=_FORMATS) as image:
         if factor > 1:
             image.draft(None, (max(image.width // factor, 1), max(image.height // factor, 1)))

@@ -16,8 +16,8 @@ from ...data.pictures.limits import (
     Unreadable,
     check_size,
 )
-from ...data.pictures.raster import NOT_SCENES, Box, Level, Raster, mean_of, upright
-from ...data.pictures.refusals import chosen
+from ...data.pictures.raster import NOT_SCENES, Box, Level, Raster, mean_of, orient_level
+from ...data.pictures.refusals import check_index
 from . import tiff_metadata
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -36,7 +36,7 @@ def open_raster(path: Path, scene: int) -> Raster:
     """Read the header of one scene."""
     with tifffile.TiffFile(path) as file:
         scenes = _scenes(file)
-        index = scenes[chosen(scene, len(scenes), "scene")]
+        index = scenes[check_index(scene, len(scenes), "scene")]
         series = file.series[index]
         check_whole(file, series)
         check_size(series.shape, MAX_SIDE**3)
@@ -50,7 +50,7 @@ def open_raster(path: Path, scene: int) -> Raster:
         orientation = series.keyframe.tags.valueof("Orientation", 1)
         names = tiff_metadata.channel_names(file, index)
         return Raster(
-            [upright(Level(reader.size, reader.read), orientation) for reader in readers],
+            [orient_level(Level(reader.size, reader.read), orientation) for reader in readers],
             names if len(names) == finest.channels else [""] * finest.channels,
             is_rgb=finest.is_rgb,
             has_alpha=finest.has_alpha,
@@ -139,7 +139,7 @@ class _LevelReader:
             for channel in range(self._channel_of_page.max() + 1):
                 numbers = np.flatnonzero(self._channel_of_page == channel).tolist()
                 planes = (
-                    self._interpreted(plane, series.keyframe)
+                    self._interpret_samples(plane, series.keyframe)
                     for number in numbers
                     for plane in self._planes(series, number, box)
                 )
@@ -197,7 +197,7 @@ class _LevelReader:
                             self._unfinished[number, index] = decoded
                         yield decoded
 
-    def _interpreted(self, stored: Array, page: Any) -> Array:
+    def _interpret_samples(self, stored: Array, page: Any) -> Array:
         """Turn stored samples into intensities or RGB, followed by any opacity."""
         stored = stored.view(np.uint8) if stored.dtype == bool else stored
         full = 1.0 if stored.dtype.kind == "f" else 2**page.bitspersample - 1

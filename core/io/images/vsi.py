@@ -16,7 +16,7 @@ import slideio
 from ...base.types import MAX_SIDE, Array
 from ...data.pictures.limits import MAX_CHANNELS, MAX_STREAMED_SAMPLES, Unreadable, check_size
 from ...data.pictures.raster import NOT_SCENES, Box, Level, Raster, pixel_size
-from ...data.pictures.refusals import BFCONVERT, chosen
+from ...data.pictures.refusals import BFCONVERT, check_index
 
 # The library's log quotes the file's header.
 slideio.set_log_level("FATAL")
@@ -35,15 +35,15 @@ _STACK_HEADER = struct.Struct("<12xI16xQI")
 
 def scene_names(path: Path) -> list[str]:
     """Return the name of each scene."""
-    with _opened(path) as slide:
+    with _open_slide(path) as slide:
         return [scene.name for scene in _scenes(path, slide).values()]
 
 
 def open_raster(path: Path, scene: int) -> Raster:
     """Read the header of one scene."""
-    with _opened(path) as slide:
+    with _open_slide(path) as slide:
         scenes = list(_scenes(path, slide).items())
-        index, image = scenes[chosen(scene, len(scenes), "scene")]
+        index, image = scenes[check_index(scene, len(scenes), "scene")]
         channels, depths = image.num_channels, image.num_z_slices
         check_size((channels,), MAX_CHANNELS, "channels")
         check_size(image.size, MAX_SIDE**2, "pixels")
@@ -76,7 +76,7 @@ def open_raster(path: Path, scene: int) -> Raster:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _open_slide(path: Path) -> Iterator[Any]:
     try:
         with slideio.open_slide(str(path), "VSI") as slide:
             yield slide

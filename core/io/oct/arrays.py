@@ -11,11 +11,11 @@ import numpy as np
 from ...base.progress import Progress
 from ...base.types import Array
 from ...data.pictures.limits import MAX_VOXELS, Unreadable, check_size
-from ...data.pictures.refusals import BoundedFile, chosen, first_bytes
+from ...data.pictures.refusals import BoundedFile, check_index, first_bytes
 from ...data.scan import Scan
 from ...data.source import Source
 from ..images import Picture
-from .intensity import as_bytes, check_en_face, check_volume, en_face_of, layering
+from .intensity import as_bytes, axis_variation, check_en_face, check_volume, en_face_of
 from .matlab import Variable, matlab_variables
 
 _SHORTEST_SIDE = 5
@@ -31,7 +31,7 @@ def series_names(path: Path) -> list[str]:
 def read(source: Source, progress: Progress) -> Scan:
     """Read one array. The depth axis is the one along which the retina's layers lie."""
     variables = _variables(source.path)
-    shape, load = variables[chosen(source.scene, len(variables), "series")]
+    shape, load = variables[check_index(source.scene, len(variables), "series")]
     check_size(shape, MAX_VOXELS, "voxels")
     if shape[2:] in ((), (3,)):
         check_en_face(shape)
@@ -48,7 +48,7 @@ def read(source: Source, progress: Progress) -> Scan:
 
 def _axis_order(array: Array, usual: tuple[int, int, int]) -> tuple[int, int, int]:
     """Return the axes of the B-scans, the depth and the A-scans."""
-    strengths = [layering(array, axis) for axis in range(3)]
+    strengths = [axis_variation(array, axis) for axis in range(3)]
     depth = int(np.argmax(strengths))
     if strengths[depth] <= _CLEARLY * strengths[usual[1]]:
         depth = usual[1]

@@ -21,7 +21,7 @@ def bscan_region(frames: Array) -> Region | None:
     sample = frames[np.linspace(0, count - 1, min(count, _PAIRS + 1)).astype(int)].astype(np.int16)
     changes = (np.abs(np.diff(sample, axis=0)) > _CHANGE).mean(axis=0) > 0.5
     still = np.median(sample, axis=0)
-    # Edges along a row are what a localizer and text have, and flat layers and margins lack.
+    # A localizer and text have edges along a row. Flat layers and margins do not.
     edges = np.abs(np.diff(still, axis=1, prepend=still[:, :1]))
     if not changes.any():
         return None

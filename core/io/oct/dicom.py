@@ -12,11 +12,11 @@ from ...base.progress import Progress
 from ...base.types import Array
 from ...data.pictures.limits import Unreadable
 from ...data.pictures.raster import pixel_size
-from ...data.pictures.refusals import chosen
-from ...data.scan import Scan, described, whose
+from ...data.pictures.refusals import check_index
+from ...data.scan import Scan, describe_owners, describe_series
 from ...data.source import Source
 from ..images import open_image
-from ..images.dicom import PICTURES, content_of, decoded, frame_count, header_of, refusal_of
+from ..images.dicom import PICTURES, content_of, decode_frames, frame_count, header_of, refusal_of
 from .dicom_disc import (
     Instance,
     instance_of,
@@ -28,7 +28,7 @@ from .dicom_disc import (
     scans_among,
 )
 from .dicom_geometry import geometry_of, referenced_uids
-from .intensity import as_bytes, check_volume, en_face_of, shadow_likeness
+from .intensity import as_bytes, check_volume, en_face_of, shadow_agreement
 from .tracks import plausible_mm
 
 _SAME_DEPTH = 0.002
@@ -38,9 +38,9 @@ _REPEATS_LIKENESS = 0.4
 def series_names(path: Path) -> list[str]:
     """Describe each scan. Patients and their studies are numbered, never named."""
     scans = _scans(path)[0]
-    owners = whose([(files[0].patient, files[0].study) for files in scans])
+    owners = describe_owners([(files[0].patient, files[0].study) for files in scans])
     return [
-        owner + described(files[0].side, sum(each.frames for each in files))
+        owner + describe_series(files[0].side, sum(each.frames for each in files))
         if files[0].content not in PICTURES
         else ""
         for owner, files in zip(owners, scans, strict=True)
@@ -50,7 +50,7 @@ def series_names(path: Path) -> list[str]:
 def read(source: Source, progress: Progress) -> Scan:
     """Read one scan, with the picture of its eye if that is among the files."""
     scans, damaged = _scans(source.path)
-    files = scans[chosen(source.scene, len(scans), "series")]
+    files = scans[check_index(source.scene, len(scans), "series")]
     first = files[0]
     if first.content in PICTURES:
         return _en_face(first)
@@ -60,12 +60,12 @@ def read(source: Source, progress: Progress) -> Scan:
     parts = []
     for index, (each, header) in enumerate(zip(files, headers, strict=True)):
         progress(index / len(files), "Reading B-scans")
-        parts.append(decoded(each.path, header).min(axis=-1))
+        parts.append(decode_frames(each.path, header).min(axis=-1))
     frames = [(header, index) for header in headers for index in range(frame_count(header))]
     uids = referenced_uids(frames[0])
     found = _picture_file(source.path, first, uids)
     volume = as_bytes(np.concatenate(parts))
-    look_alike = shadow_likeness(volume) > _REPEATS_LIKENESS
+    look_alike = shadow_agreement(volume) > _REPEATS_LIKENESS
     geometry = geometry_of(frames, found.uid if found else None, look_alike)
     if (np.diff(geometry.order) < 0).any():
         volume = volume[geometry.order]
@@ -73,7 +73,7 @@ def read(source: Source, progress: Progress) -> Scan:
     if geometry.depths_mm is not None:
         depth_mm = float(np.median(geometry.depths_mm))
         if np.abs((stretches := geometry.depths_mm / depth_mm) - 1).max() > _SAME_DEPTH:
-            volume = _stretched(volume, stretches)
+            volume = _equalise_depth_scale(volume, stretches)
             notes.append(
                 f"Its frames' pixels differ in height, and were made {1000 * depth_mm:.3g} µm."
             )
@@ -135,7 +135,9 @@ def _en_face(instance: Instance) -> Scan:
 def _picture_file(given: Path, scan: Instance, uids: list[str]) -> Instance | None:
     """Return the picture that a scan refers to, or else the only photograph of its eye."""
     photograph = None
-    with suppress(Unreadable, InputError, OSError):  # Its surroundings are not the scan's fault.
+    with suppress(
+        Unreadable, InputError, OSError
+    ):  # A fault in another file must not fail the scan.
         for instances in neighbours_of(given):
             for uid in uids:
                 if found := referenced_picture(scan, uid, instances):
@@ -144,7 +146,7 @@ def _picture_file(given: Path, scan: Instance, uids: list[str]) -> Instance | No
     return photograph
 
 
-def _stretched(volume: Array, stretches: Array) -> Array:
+def _equalise_depth_scale(volume: Array, stretches: Array) -> Array:
     """Stretch each B-scan downwards from its top edge, so that one depth scale serves them all."""
     count, depth, ascans = volume.shape
     rows = round(depth * stretches.max())

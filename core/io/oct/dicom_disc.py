@@ -78,7 +78,7 @@ def scans_among(instances: Sequence[Instance]) -> list[list[Instance]]:
     for each in bscans or [each for each in instances if each.content == "stack"]:
         part_of = each.concatenation or (each.series if each.frames == 1 else each.path)
         groups[each.patient, each.study, each.side, each.size, part_of].append(each)
-    scans = [scan for group in groups.values() for scan in _apart(group)]
+    scans = [scan for group in groups.values() for scan in _split_by_folder(group)]
     return [sorted(scan, key=lambda each: each.number) for scan in scans]
 
 
@@ -158,7 +158,7 @@ def _instance(path: Path, size: int, changed: int) -> Instance | None:
         return Instance(path, "damaged")
 
 
-def _apart(group: list[Instance]) -> list[list[Instance]]:
+def _split_by_folder(group: list[Instance]) -> list[list[Instance]]:
     """Split a series by folder if its numbers repeat, since it was copied or its UID was reused."""
     if len({each.number for each in group}) == len(group):
         return [group]

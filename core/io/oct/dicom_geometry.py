@@ -10,7 +10,7 @@ from pydicom.uid import generate_uid
 from ...base.types import XY, Array
 from ...data.scan import SAME_SPACING
 from ..images.dicom import functional_group
-from .tracks import Layout, layout_of, spaced
+from .tracks import Layout, layout_of, raster_layout
 
 Frame = tuple[Any, int]
 """A file's header, and the index of a frame in it."""
@@ -65,7 +65,7 @@ def geometry_of(frames: Sequence[Frame], picture_uid: str | None, look_alike: bo
     depths_mm, ascans_mm = np.nan_to_num(spacings, posinf=0).T
     ascan_mm = float(np.median(ascans_mm))
     tracks = _tracks(frames, picture_uid, first.Columns)
-    places = _places(frames)
+    places = _frame_corners(frames)
     notes = []
     claimed = places if tracks is None else tracks
     are_repeats = _is_one_position(claimed) and look_alike
@@ -81,7 +81,7 @@ def geometry_of(frames: Sequence[Frame], picture_uid: str | None, look_alike: bo
         layout = Layout("line")
     elif places is not None and not _is_one_position(places):
         direction = places[np.linalg.norm(places - places[0], axis=1).argmax()] - places[0]
-        layout, order = _sorted(places @ direction / np.linalg.norm(direction))
+        layout, order = _parallel_layout(places @ direction / np.linalg.norm(direction))
     else:
         layout, mm_per_unit = _by_thickness(frames, measures)
     if are_repeats:
@@ -134,7 +134,7 @@ def _tracks(frames: Sequence[Frame], picture_uid: str | None, ascans: int) -> Ar
     return np.array(tracks) if np.isfinite(tracks).all() else None
 
 
-def _places(frames: Sequence[Frame]) -> Array | None:
+def _frame_corners(frames: Sequence[Frame]) -> Array | None:
     """Return each frame's corner in the patient's coordinates, in mm."""
     places = [_item(f, "PlanePositionSequence").get("ImagePositionPatient") for f in frames]
     return np.array(places, float) if all(places) else None
@@ -163,13 +163,13 @@ def _along_tracks(tracks: Array) -> tuple[Layout, Array]:
     if not _are_alike(lengths):
         return Layout("line"), stored
     along = (ends[0] - starts[0]) / spans[0]
-    return _sorted((starts + ends) / 2 @ np.array([-along[1], along[0]]))
+    return _parallel_layout((starts + ends) / 2 @ np.array([-along[1], along[0]]))
 
 
-def _sorted(offsets: Array) -> tuple[Layout, Array]:
+def _parallel_layout(offsets: Array) -> tuple[Layout, Array]:
     """Return the layout of parallel B-scans, which DICOM may store in any order."""
     for order in (np.arange(len(offsets)), np.argsort(offsets)):
-        if (layout := spaced(offsets[order])).pattern == "raster":
+        if (layout := raster_layout(offsets[order])).pattern == "raster":
             return layout, order
     return layout, np.arange(len(offsets))
 
@@ -193,8 +193,8 @@ def _by_thickness(frames: Sequence[Frame], measures: Sequence[Any]) -> tuple[Lay
     stated = [m.get("SpacingBetweenSlices") or m.get("SliceThickness") or 0 for m in measures]
     steps_mm = np.array(stated, float)
     if not (steps_mm > 0).all():
-        return spaced(np.r_[0, np.cumsum(gaps)]), 0
-    return spaced(np.r_[0, np.cumsum(gaps * (steps_mm[1:] + steps_mm[:-1]) / 2)]), 1
+        return raster_layout(np.r_[0, np.cumsum(gaps)]), 0
+    return raster_layout(np.r_[0, np.cumsum(gaps * (steps_mm[1:] + steps_mm[:-1]) / 2)]), 1
 
 
 def _was_converted(header: Any) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...base.types import Array
 from ...data.pictures.limits import Unreadable, check_size
-from ...data.pictures.refusals import first_bytes, reading_privately
+from ...data.pictures.refusals import first_bytes, reading
 from ..images import open_image
 from ..tables.reading import MISSING
 from ..text import read_text
@@ -16,7 +16,7 @@ _MOST_VALUES = 100_000_000
 
 def read_en_face_map(path: Path) -> Array:
     """Return (rows, columns, layers) from a picture, a .npy file or a grid of numbers as text."""
-    with reading_privately(path):
+    with reading(path):
         if first_bytes(path).startswith(b"\x93NUMPY"):
             values = np.load(path, mmap_mode="r")
         elif path.suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):

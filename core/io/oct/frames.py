@@ -17,8 +17,8 @@ from ...data.scan import Scan
 from ...data.source import Source
 from ..images import list_images, open_image, tiff
 from .cropping import bscan_region
-from .intensity import as_bytes, check_volume, en_face_of, uncoloured
-from .tracks import spaced
+from .intensity import as_bytes, check_volume, en_face_of, to_grey
+from .tracks import raster_layout
 
 MOST_STRAYS = 5
 _MOST_CHANNELS = 4
@@ -31,7 +31,7 @@ def series_names(path: Path) -> list[str]:
 
 def read(source: Source, progress: Progress) -> Scan:
     """Read the frames, cropped as the source says or else as they seem to need."""
-    scan = uncropped(source.path, progress)
+    scan = read_whole_frames(source.path, progress)
     if scan is None:
         return Scan(en_face=en_face_of(open_image(source)))
     assert scan.volume is not None
@@ -45,7 +45,7 @@ def read(source: Source, progress: Progress) -> Scan:
     return replace(scan, volume=volume, notes=scan.notes + (() if source.crop else (note,)))
 
 
-def uncropped(path: Path, progress: Progress) -> Scan | None:
+def read_whole_frames(path: Path, progress: Progress) -> Scan | None:
     """Return the whole frames, or None for a single picture."""
     if path.is_dir():
         return _folder(path, progress)
@@ -71,8 +71,8 @@ def _stack(path: Path) -> Array | None:
             count, height, width, -1
         )
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej:
-            pages = uncoloured(np.asarray(page.colormap).T)[pages]
-        volume = as_bytes(uncoloured(pages))
+            pages = to_grey(np.asarray(page.colormap).T)[pages]
+        volume = as_bytes(to_grey(pages))
         return 255 - volume if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else volume
 
 
@@ -101,7 +101,7 @@ def _folder(folder: Path, progress: Progress) -> Scan:
     frames = []
     for index, file in enumerate(bscans):
         progress(0.2 + 0.8 * index / len(bscans), "Reading B-scans")
-        frames.append(uncoloured(pictures.pop(file).stored()))
+        frames.append(to_grey(pictures.pop(file).stored()))
     note = f"Pictures of another size than the B-scans were passed over: {len(strays)}."
     if len({frame.dtype for frame in frames}) > 1:
         frames = [as_bytes(frame[None])[0] for frame in frames]
@@ -121,4 +121,4 @@ def _positions(files: list[Path]) -> Array | None:
     gaps = np.diff(numbers)
     if gaps.min() <= 0 or (gaps % gaps.min()).any() or np.mean(gaps == gaps.min()) < 0.25:
         return None
-    return spaced(numbers).positions if gaps.sum() / gaps.min() < MAX_BSCANS else None
+    return raster_layout(numbers).positions if gaps.sum() / gaps.min() < MAX_BSCANS else None

@@ -31,7 +31,7 @@ class BScan:
     is_circle: bool
 
 
-def assembled(
+def assemble_scan(
     path: Path,
     bscans: Sequence[BScan],
     *,

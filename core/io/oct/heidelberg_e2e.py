@@ -12,11 +12,11 @@ from eyepy.io.he.e2e_reader import HeE2eReader
 from ...base.progress import Progress
 from ...base.types import Array
 from ...data.pictures.limits import Unreadable
-from ...data.pictures.refusals import chosen
+from ...data.pictures.refusals import check_index
 from ...data.registration import Side
-from ...data.scan import Scan, described, side_named, whose
+from ...data.scan import Scan, describe_owners, describe_series, parse_side
 from ...data.source import Source
-from .heidelberg import CIRCLE_PATTERN, LAYER_NAMES, BScan, assembled
+from .heidelberg import CIRCLE_PATTERN, LAYER_NAMES, BScan, assemble_scan
 from .heidelberg_alignment import Alignment
 from .intensity import check_volume
 
@@ -36,9 +36,9 @@ def series_names(path: Path) -> list[str]:
     with HeE2eReader(path) as reader:
         every = _series(reader)
         records = [_slices(series)[0].folders[TypesEnum.bscanmeta][0] for series in every]
-        owners = whose([(record.patient_id, record.study_id) for record in records])
+        owners = describe_owners([(record.patient_id, record.study_id) for record in records])
         return [
-            owner + described(_side(series), len(_slices(series)))
+            owner + describe_series(_side(series), len(_slices(series)))
             for owner, series in zip(owners, every, strict=True)
         ]
 
@@ -47,7 +47,7 @@ def read(source: Source, progress: Progress) -> Scan:
     """Read one series, aligned as HEYEX shows it, each B-scan with its own position and layers."""
     with HeE2eReader(source.path) as reader:
         every = _series(reader)
-        series = every[chosen(source.scene, len(every), "series")]
+        series = every[check_index(source.scene, len(every), "series")]
         slices = _slices(series)
         first = slices[0].get_meta()
         check_volume(len(slices), first["size_y"], first["size_x"])
@@ -87,7 +87,7 @@ def read(source: Source, progress: Progress) -> Scan:
         )
     if localizer is not None and field is None:
         notes.append(f"The localizer's field is unknown, and taken as {_USUAL_FIELD_DEGREES}°.")
-    return assembled(
+    return assemble_scan(
         source.path,
         bscans,
         side=side,
@@ -151,7 +151,7 @@ def _side(series: Any) -> Side | None:
     for part in (series, _slices(series)[0]):
         for kind, offset in _SIDE_OFFSETS.items():
             for folder in part.folders.get(kind, ()):
-                if side := side_named(folder.get_bytes()[offset : offset + 1].decode("latin-1")):
+                if side := parse_side(folder.get_bytes()[offset : offset + 1].decode("latin-1")):
                     return side
     return None
 

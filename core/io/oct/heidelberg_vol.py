@@ -9,12 +9,12 @@ from eyepy.io.he.vol_reader import bscan_format
 
 from ...base.progress import Progress
 from ...data.pictures.limits import MAX_DECODED_SAMPLES, Unreadable, check_size
-from ...data.scan import Scan, side_named
+from ...data.scan import Scan, parse_side
 from ...data.source import Source
-from .heidelberg import CIRCLE_PATTERN, LAYER_NAMES, BScan, assembled
+from .heidelberg import CIRCLE_PATTERN, LAYER_NAMES, BScan, assemble_scan
 from .intensity import check_volume
 
-# The geometry, the eye and the pattern. The dates and the patient's ids are never unpacked.
+# These are the geometry, eye and pattern. The dates and the patient's ids are never unpacked.
 _HEADER = struct.Struct("<12x3Id8xd2I2d12x4s8xi")
 _HEADER_SIZE = 2048
 _UNKNOWN = 1e38
@@ -56,10 +56,10 @@ def read(source: Source, progress: Progress) -> Scan:
                     pattern == CIRCLE_PATTERN,
                 )
             )
-    return assembled(
+    return assemble_scan(
         source.path,
         bscans,
-        side=side_named(eye[:2].decode("latin-1")),
+        side=parse_side(eye[:2].decode("latin-1")),
         localizer=localizer,
         localizer_scale=(localizer_mm[0], localizer_mm[1]),
         ascan_mm=ascan_mm,

@@ -11,13 +11,13 @@ import numpy as np
 from ...base.progress import Progress
 from ...base.types import XY, Array
 from ...data.pictures.limits import Unreadable
-from ...data.pictures.refusals import chosen
-from ...data.scan import Scan, described, side_named
+from ...data.pictures.refusals import check_index
+from ...data.scan import Scan, describe_series, parse_side
 from ...data.source import Source
 from ..images import open_image
 from ..images.folders import visible_files
-from .heidelberg import LAYER_NAMES, BScan, assembled
-from .intensity import as_bytes, check_volume, uncoloured
+from .heidelberg import LAYER_NAMES, BScan, assemble_scan
+from .intensity import as_bytes, check_volume, to_grey
 
 _LARGEST_DOCUMENT = 300_000_000
 _CONTEXT = "OphthalmicAcquisitionContext/"
@@ -26,7 +26,7 @@ _CONTEXT = "OphthalmicAcquisitionContext/"
 def series_names(path: Path) -> list[str]:
     """Describe each series of a document, or of all the documents in a folder."""
     return [
-        described(side_named(series.findtext("Laterality", "")), len(_images(series, "OCT")))
+        describe_series(parse_side(series.findtext("Laterality", "")), len(_images(series, "OCT")))
         for series in _series(path)
     ]
 
@@ -34,7 +34,7 @@ def series_names(path: Path) -> list[str]:
 def read(source: Source, progress: Progress) -> Scan:
     """Read one series. A B-scan whose file is gone leaves a gap."""
     every = _series(source.path)
-    series = every[chosen(source.scene, len(every), "series")]
+    series = every[check_index(source.scene, len(every), "series")]
     folder = source.path if source.path.is_dir() else source.path.parent
     files = {file.name.lower(): file for file in visible_files(folder)}
     listed = _images(series, "OCT")
@@ -58,10 +58,10 @@ def read(source: Source, progress: Progress) -> Scan:
     aimed_on = next((i for i in _images(series, "LOCALIZER") if _file_name(i) in files), None)
     ascan_mm, depth_mm = _pair(present[0], "Scale")
     lost = len(listed) - len(present)
-    return assembled(
+    return assemble_scan(
         source.path,
         bscans,
-        side=side_named(series.findtext("Laterality", "")),
+        side=parse_side(series.findtext("Laterality", "")),
         localizer=None if aimed_on is None else _pixels(files[_file_name(aimed_on)]),
         localizer_scale=(1, 1) if aimed_on is None else _pair(aimed_on, "Scale"),
         ascan_mm=ascan_mm,
@@ -101,4 +101,4 @@ def _pair(image: Element, prefix: str) -> XY:
 
 
 def _pixels(file: Path) -> Array:
-    return np.asarray(as_bytes(uncoloured(open_image(file).stored())[None])[0])
+    return np.asarray(as_bytes(to_grey(open_image(file).stored())[None])[0])

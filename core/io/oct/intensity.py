@@ -43,7 +43,7 @@ def as_bytes(volume: Array) -> Array:
     sample = sample[np.abs(sample) < 1e30]
     if not sample.size:
         raise Unreadable("it holds no numbers.")
-    # The extremes keep a rescaled 8-bit volume as it was; the bounds keep out a few wild voxels.
+    # Minimum and maximum restore a rescaled 8-bit volume. The bounds leave out a few outliers.
     least, most = np.percentile(sample, [0.1, 99.9])
     low, high = max(sample.min(), 2 * least - most), min(sample.max(), 2 * most - least)
     span = (high - low) or 1.0
@@ -57,14 +57,14 @@ def as_bytes(volume: Array) -> Array:
     return scaled
 
 
-def uncoloured(pixels: Array) -> Array:
+def to_grey(pixels: Array) -> Array:
     """Drop the last axis. The least of red, green and blue leaves out lines drawn in colour."""
     if pixels.shape[-1] < 3:
         return pixels[..., 0]
     return np.asarray(np.minimum(np.minimum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]))
 
 
-def layering(volume: Array, axis: int) -> float:
+def axis_variation(volume: Array, axis: int) -> float:
     """Return how much the mean varies along an axis, which is far the most through depth."""
     strides = [1 if i == axis else max(side // 24, 1) for i, side in enumerate(volume.shape)]
     sample = np.asarray(volume[tuple(slice(None, None, stride) for stride in strides)], float)
@@ -72,7 +72,7 @@ def layering(volume: Array, axis: int) -> float:
     return float(sample.mean(axis=tuple({0, 1, 2} - {axis})).var())
 
 
-def shadow_likeness(volume: Array) -> float:
+def shadow_agreement(volume: Array) -> float:
     """Return how well the shadows of B-scans half a scan apart agree: near 1 for repeats."""
     half = len(volume) // 2
     firsts = np.unique(np.linspace(0, max(half - 1, 0), 8).astype(int))

@@ -1,4 +1,8 @@
-"""The numeric arrays of a MATLAB file. SciPy's reader crashes the process on a damaged one."""
+"""The numeric arrays of a MATLAB file.
+
+SciPy's `loadmat` is not used, because one damaged byte in an array's header can make it crash the
+process (1 of 64 such files with SciPy 1.17). It also cannot read version 7.3, which is HDF5.
+"""
 
 import math
 import struct

@@ -12,7 +12,7 @@ from ...base.errors import InputError
 from ...base.progress import Progress, silent
 from ...base.types import Array, Region
 from ...data.pictures.limits import Unreadable
-from ...data.pictures.refusals import chosen, first_bytes, reading_privately
+from ...data.pictures.refusals import check_index, first_bytes, reading
 from ...data.scan import Scan
 from ...data.source import Source
 from ...project.eye import Eye
@@ -47,7 +47,7 @@ def open_scan(source: Source | Path, progress: Progress = silent) -> Scan:
     """Read one series of a scan. The last one read is kept and shared, so leave it unchanged."""
     if not isinstance(source, Source):
         source = Source(path=source)
-    with reading_privately(source.path), np.errstate(all="ignore"):
+    with reading(source.path), np.errstate(all="ignore"):
         files = scan_files(source.path)
         files += visible_files(source.path) if source.path.is_dir() else []
         states = tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
@@ -56,14 +56,14 @@ def open_scan(source: Source | Path, progress: Progress = silent) -> Scan:
             _last.clear()
             reader = _reader(source.path)
             if source.scene:
-                chosen(source.scene, len(reader.series_names(source.path)), "series")
+                check_index(source.scene, len(reader.series_names(source.path)), "series")
             scan = _last[key] = reader.read(source, progress)
     return scan
 
 
 def list_series(path: Path) -> list[str]:
     """Describe each series, to choose by. Its index is a source's `scene`."""
-    with reading_privately(path):
+    with reading(path):
         names = _reader(path).series_names(path)
     return [f"Series {number}" + (name and f": {name}") for number, name in enumerate(names, 1)]
 
@@ -73,7 +73,7 @@ def scan_files(path: Path) -> list[Path]:
 
     Notes, a disc's viewer and a file manager's own files are no part of a scan.
     """
-    with reading_privately(path):
+    with reading(path):
         if not (path.is_dir() or dicom_disc.is_dicomdir(path)):
             return [path]
         if _format(path) != "dicom":
@@ -93,17 +93,17 @@ def is_volume(path: Path, progress: Progress = silent) -> bool:
     """Whether a user who drops this means it as the scan, rather than as a photograph."""
     if path.is_dir():
         return True
-    with suppress(InputError), reading_privately(path):
+    with suppress(InputError), reading(path):
         if instance := dicom_disc.instance_of(path):
             return instance.frames > 1 or instance.content not in ("photograph", "picture")
-        return _format(path) != "frames" or frames.uncropped(path, progress) is not None
+        return _format(path) != "frames" or frames.read_whole_frames(path, progress) is not None
     return path.suffix.lower() in OCT_SUFFIXES
 
 
 def open_photograph(eye: Eye) -> Picture:
     """Return the picture that an eye is registered to: the one given, or else the scan's own."""
     source = eye.fundus or eye.source
-    with reading_privately(source.path):
+    with reading(source.path):
         if eye.fundus and _format(source.path) in ("frames", "dicom"):
             return open_image(source)
     scan = open_scan(source)
@@ -115,8 +115,12 @@ def open_photograph(eye: Eye) -> Picture:
 
 def crop_preview(source: Source, progress: Progress = silent) -> tuple[Array, Region] | None:
     """Return a whole uint8 frame and the crop in force, if the scan is a set of frames."""
-    with reading_privately(source.path):
-        scan = frames.uncropped(source.path, progress) if _format(source.path) == "frames" else None
+    with reading(source.path):
+        scan = (
+            frames.read_whole_frames(source.path, progress)
+            if _format(source.path) == "frames"
+            else None
+        )
     if scan is None or scan.volume is None:
         return None
     count, height, width = scan.volume.shape
@@ -156,7 +160,7 @@ def _folder_format(folder: Path) -> str:
     listed = visible_files(folder)
     # Without its document an export's pictures have no order, so an empty one is not passed over.
     for document in (file for file in listed if file.suffix.lower() == ".xml"):
-        with reading_privately(document):
+        with reading(document):
             if b"<HEDX" in first_bytes(document):
                 return "heidelberg_xml"
     files = [file for file in listed if file.stat().st_size]

@@ -111,7 +111,7 @@ def _volume(chunks: _Chunks, progress: Progress) -> tuple[int, Array]:
         bscans, offset = [], 25
         for index in range(count):
             progress(index / count, "Reading B-scans")
-            bscan, offset = _decoded(data, offset)
+            bscan, offset = _decode_picture(data, offset)
             if bscan.shape[:2] != (depth, ascans):
                 raise Unreadable("its B-scans are not of the size that its header gives.")
             bscans.append(np.atleast_3d(bscan)[..., 0])
@@ -129,7 +129,7 @@ def _volume(chunks: _Chunks, progress: Progress) -> tuple[int, Array]:
     raise Unreadable("it holds no OCT scan that Registra can read. It may be only a photograph.")
 
 
-def _decoded(data: bytes, offset: int) -> tuple[Array, int]:
+def _decode_picture(data: bytes, offset: int) -> tuple[Array, int]:
     """Decode the picture that follows its own length, and return where it ends."""
     end = offset + 4 + struct.unpack_from("<I", data, offset)[0]
     with Image.open(io.BytesIO(data[offset + 4 : end]), formats=("JPEG2000", "JPEG")) as image:
@@ -140,7 +140,7 @@ def _decoded(data: bytes, offset: int) -> tuple[Array, int]:
 def _colour_photograph(chunks: _Chunks) -> Array | None:
     """Return the photograph as RGB. It is stored as BGR."""
     if data := chunks.first("@IMG_FUNDUS"):
-        pixels = np.atleast_3d(_decoded(data, 20)[0])
+        pixels = np.atleast_3d(_decode_picture(data, 20)[0])
     elif data := chunks.first("@IMG_OBS"):
         width, height, bits = struct.unpack_from("<3I", data)
         pixels = np.frombuffer(data, np.uint8, width * height * (bits // 8), 21)
@@ -155,7 +155,7 @@ def _grey_photograph(chunks: _Chunks) -> Array | None:
         return None
     width, height, bits = struct.unpack_from("<3I", data)
     if data[21:23] in (b"\xff\x4f", b"\xff\xd8") or data[25:27] == b"jP":
-        return np.atleast_3d(_decoded(data, 17)[0])[..., 0]
+        return np.atleast_3d(_decode_picture(data, 17)[0])[..., 0]
     pixels = np.frombuffer(data, np.uint8, width * height * (bits // 8), 21)
     return pixels.reshape(height, width, -1)[..., 0]
 

@@ -41,10 +41,10 @@ def layout_of(starts: Array, ends: Array) -> Layout:
     directions = (ends - starts) / lengths
     if (directions @ directions[0]).min() < _PARALLEL:
         return Layout("radial")
-    return spaced((starts + ends) / 2 @ np.array([-directions[0, 1], directions[0, 0]]))
+    return raster_layout((starts + ends) / 2 @ np.array([-directions[0, 1], directions[0, 0]]))
 
 
-def spaced(offsets: Array) -> Layout:
+def raster_layout(offsets: Array) -> Layout:
     """Return the layout of parallel B-scans at these offsets. Gaps between them are kept."""
     offsets = (offsets - offsets[0]) * np.sign(offsets[-1] - offsets[0])
     gaps = np.diff(offsets)

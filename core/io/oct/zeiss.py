@@ -7,9 +7,9 @@ import numpy as np
 
 from ...base.progress import Progress
 from ...data.pictures.limits import Unreadable
-from ...data.scan import Pattern, Scan, side_named
+from ...data.scan import Pattern, Scan, parse_side
 from ...data.source import Source
-from .intensity import check_volume, layering
+from .intensity import axis_variation, check_volume
 
 _Shape = tuple[int, int, int]
 
@@ -45,7 +45,7 @@ def read(source: Source, progress: Progress) -> Scan:
     # The device writes rows, deepest first. Converters write whole A-scans, from the top.
     by_rows = voxels.reshape(shape)[:, ::-1]
     by_ascans = voxels.reshape(count, ascans, depth).swapaxes(1, 2)
-    volume = max((by_rows, by_ascans), key=lambda candidate: layering(candidate, 1))
+    volume = max((by_rows, by_ascans), key=lambda candidate: axis_variation(candidate, 1))
     eyes = set(re.findall(r"(?<![A-Za-z])O[DS](?![A-Za-z])", stem))
     is_cube = not re.search(r"radial|cross|\bline\b", stem, re.IGNORECASE)
     pattern, kind = _LINE_SCANS.get(shape, ("raster" if is_cube else "line", ""))
@@ -53,7 +53,7 @@ def read(source: Source, progress: Progress) -> Scan:
     return Scan(
         volume=np.ascontiguousarray(volume),
         pattern=pattern,
-        side=side_named(eyes.pop()) if len(eyes) == 1 else None,
+        side=parse_side(eyes.pop()) if len(eyes) == 1 else None,
         notes=(note,) if kind else (),
     )
 

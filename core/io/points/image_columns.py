@@ -45,14 +45,14 @@ def with_images(points: PointSet, table: Table, axes: tuple[int, int]) -> PointS
 
     names = [_present(texts[at]) for at in files] or _from_image_table(table, texts)
     if folders:
-        names = [_joined(texts[folders[0]], "/", column) for column in names]
+        names = [_join_columns(texts[folders[0]], "/", column) for column in names]
     if scene is not None and names:
         if "0" in texts[scene]:
             where = table.name_row(texts[scene].index("0"))
             raise InputError(table.path, f"on {where}, the scene is 0. Scenes count from 1.")
-        names = [_joined(column, " - Scene #", texts[scene]) for column in names]
-    elif series is not None and len(set(texts[series])) > 1:  # CellProfiler's count from 0.
-        names = [_joined(column, " - ScanRegion", texts[series]) for column in names]
+        names = [_join_columns(column, " - Scene #", texts[scene]) for column in names]
+    elif series is not None and len(set(texts[series])) > 1:  # CellProfiler counts from 0.
+        names = [_join_columns(column, " - ScanRegion", texts[series]) for column in names]
     points = replace(
         points,
         item_ids=None if item is None else _present(texts[item]),
@@ -84,7 +84,7 @@ def _present(cells: list[str]) -> list[str]:
     return [("" if cell in absent else cell) for cell in cells] if absent - {""} else cells
 
 
-def _joined(starts: list[str], between: str, ends: list[str]) -> list[str]:
+def _join_columns(starts: list[str], between: str, ends: list[str]) -> list[str]:
     pairs = list(zip(starts, ends, strict=True))
     joined = {pair: between.join(filter(None, pair)) for pair in set(pairs)}
     return [joined[pair] for pair in pairs]

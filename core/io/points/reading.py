@@ -9,8 +9,8 @@ from natsort import natsorted
 
 from ...base.errors import InputError
 from ...base.progress import Progress, silent
+from ...data.pictures.refusals import reading
 from ..tables.reading import TABLE_SUFFIXES
-from ..text import reading
 from .image_columns import is_cellprofiler_companion
 from .point_set import PointSet
 from .shapes import cell_counter_points, geojson_points, roi_points

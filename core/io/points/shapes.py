@@ -23,7 +23,7 @@ _AREA_ROIS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
 
 def geojson_points(path: Path) -> PointSet:
-    """Read points, and the centroids of cells. The outlines of annotations are no cells."""
+    """Read points, and the centroids of cells. The outlines of annotations are not cells."""
     rows: list[_Row] = []
 
     def take(entry: dict[str, Any]) -> dict[str, Any] | None:

@@ -11,9 +11,10 @@ import numpy as np
 
 from ...base.errors import InputError
 from ...base.types import Array, Mask
+from ...data.pictures.refusals import reading
 from ..tables.reading import MISSING, Table, is_row_of_units, plain_name, read_tables, summary_label
 from ..tables.workbooks import is_workbook
-from ..text import read_json, read_text, reading
+from ..text import read_json, read_text
 from ..units import micrometres_in
 from .image_columns import NAMING_COLUMNS, with_images
 from .point_set import PointSet

@@ -126,7 +126,7 @@ class Table:
             return []
         last = deque(self.numbered_rows(), 8)
         found = list(takewhile(lambda row: summary_label(row[1]), reversed(last)))
-        # Where every row has such a word, it is a name.
+        # If every row has such a word, it is a name and not a summary.
         return found[::-1] if len(found) < len(last) else []
 
     def summary_rows(self) -> int:
@@ -145,7 +145,9 @@ class Table:
         """Return the `texts` of several columns, from one pass over the file."""
         known: dict[str, str] = {}  # Names repeat, and a million copies of one would be wasted.
         cells = (row[column] for row in self.rows() for column in columns) if columns else ()
-        texts = [known.get(cell) or known.setdefault(cell, _unguarded(cell)) for cell in cells]
+        texts = [
+            known.get(cell) or known.setdefault(cell, _strip_formula_guard(cell)) for cell in cells
+        ]
         return {column: texts[place :: len(columns)] for place, column in enumerate(columns)}
 
     def records(self, fields: Mapping[str, int | None]) -> Iterator[tuple[int, dict[str, str]]]:
@@ -153,7 +155,10 @@ class Table:
         for line, row in self.numbered_rows():
             yield (
                 line,
-                {key: "" if at is None else _unguarded(row[at]) for key, at in fields.items()},
+                {
+                    key: "" if at is None else _strip_formula_guard(row[at])
+                    for key, at in fields.items()
+                },
             )
 
     def numbers(self, *columns: int) -> Array:
@@ -264,7 +269,7 @@ def _table(path: Path, sheet: str, content: bytes, required: Sequence[str]) -> T
     return Table(path, tuple(cells), content, delimiter, line, sheet=sheet)
 
 
-def _unguarded(cell: str) -> str:
+def _strip_formula_guard(cell: str) -> str:
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 

@@ -6,7 +6,8 @@ import zipfile
 from pathlib import Path
 
 from ...base.errors import InputError
-from ..text import MAX_TEXT_BYTES, reading
+from ...data.pictures.refusals import reading
+from ..text import MAX_TEXT_BYTES
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

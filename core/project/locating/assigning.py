@@ -1,8 +1,8 @@
-"""Deciding which image each row of points belongs to, whichever items are wanted afterwards.
+"""Deciding which image each row of points belongs to, before any items are filtered out.
 
-The first of these that a row has decides: an id, a file's name or a section's number in its cells;
-its sheet's or its file's own name; its plane in a stack. Only a lone file with none of them is
-taken to be for the default item.
+A row's own cells decide first: an id, a file's name or a section's number. Next comes the name of
+its sheet or file, and then its plane in a stack. A single file with none of these is assigned to
+the default item.
 """
 
 from collections import defaultdict
@@ -47,7 +47,7 @@ class Assignment:
     codes
         Each point's index into `images`.
     covered
-        The items that the set speaks for, including those where it found nothing.
+        The items that the set covers, including those where it found nothing.
     are_numbered
         Whether the images are planes of a whole brain, of which a project may hold none.
     implied
@@ -66,7 +66,7 @@ def assign_images(
 ) -> list[Assignment]:
     """Return each set's images. `default` holds the index of the default item, if there is one."""
     finder, is_alone = ItemFinder(items), len(point_sets) == 1
-    own_names = _without_outdone([_by_own_name(points, finder) for points in point_sets])
+    own_names = _keep_closest_matches([_by_own_name(points, finder) for points in point_sets])
     assignments = []
     for points, own in zip(point_sets, own_names, strict=True):
         assignment = _by_cells(points, finder, own)
@@ -116,7 +116,7 @@ def _by_cells(points: PointSet, finder: ItemFinder, own: Match) -> Assignment | 
     ]
     if not any(image.name for image in images):
         return None
-    matches = _without_outdone([image.match for image in images])
+    matches = _keep_closest_matches([image.match for image in images])
     images = [replace(image, match=match) for image, match in zip(images, matches, strict=True)]
     _check_one_name_each(points, images)
     if own.items:
@@ -159,8 +159,8 @@ def _image(points: PointSet, finder: ItemFinder, row: int, key: tuple[Any, ...])
     return replace(image, match=replace(image.match, items=numbered)) if numbered else image
 
 
-def _without_outdone(matches: list[Match]) -> list[Match]:
-    """Where `P1/OD.png` is the item, `P2/OD.png` beside it is another image."""
+def _keep_closest_matches(matches: list[Match]) -> list[Match]:
+    """Drop a loose match, such as `P2/OD.png`, if another name fits the item better."""
     best: dict[int, int] = defaultdict(lambda: -1)
     for match in matches:
         for index in match.items:

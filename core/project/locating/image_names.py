@@ -83,17 +83,17 @@ class ItemFinder:
     def by_file(self, file: str) -> Match:
         """Return the items of an image, named with or without its folders and extension."""
         *folders, title = name_parts(file)
-        if found := self._named(title, exactly=True):
-            return self._narrowed(found, folders, "")
+        if found := self._look_up(title, exactly=True):
+            return self._narrow(found, folders, "")
         # ImageJ's labels are the title, the selection's name and the slice's label.
         first, *others = title.split(":")
         for part in (*(part for part in others[:-3:-1] if not part.isdecimal()), first):
             split = _AFTER_THE_FILE.fullmatch(part)
             name, rest = split.groups() if split else (part, "")
-            if found := self._named(part, exactly=True):
-                return self._narrowed(found, folders, "")
-            if found := self._named(name) or self._named(_DERIVED.sub("", name)):
-                return self._narrowed(found, folders, rest, is_scene=rest.startswith(" - "))
+            if found := self._look_up(part, exactly=True):
+                return self._narrow(found, folders, "")
+            if found := self._look_up(name) or self._look_up(_DERIVED.sub("", name)):
+                return self._narrow(found, folders, rest, is_scene=rest.startswith(" - "))
         return Match()
 
     def by_companion(self, file: Path) -> Match:
@@ -102,7 +102,7 @@ class ItemFinder:
         if within := [stem for stem in (*self._by_stem, *self._by_id) if holds_name(name, stem)]:
             longest = max(within, key=len)
             named = self._by_stem.get(longest) or self.by_id(longest)
-            return self._narrowed(named, folders, stem_of(name).partition(longest)[2])
+            return self._narrow(named, folders, stem_of(name).partition(longest)[2])
         if (number := serial_number(name)) is not None:
             numbered = [
                 i for i in self.by_number(number) if not _differ_in_digits(name, self._paths[i][-1])
@@ -112,14 +112,14 @@ class ItemFinder:
         if name.startswith("tissue_positions"):
             beside = (i for i, path in enumerate(self._paths) if list(path[-3:-1]) == folders[-2:])
             return Match(tuple(i for i in beside if self._paths[i][-1].startswith("tissue_")))
-        found = self._named(folders[-1], exactly=True) if folders else ()
-        return self._narrowed(found, folders[:-1], "")
+        found = self._look_up(folders[-1], exactly=True) if folders else ()
+        return self._narrow(found, folders[:-1], "")
 
-    def _named(self, name: str, exactly: bool = False) -> Sequence[int]:
+    def _look_up(self, name: str, exactly: bool = False) -> Sequence[int]:
         found = self._by_name.get(name) or self._by_stem.get(name) or self.by_id(name)
         return found if found or exactly else self._by_stem.get(stem_of(name), ())
 
-    def _narrowed(
+    def _narrow(
         self, found: Sequence[int], folders: list[str], rest: str, is_scene: bool = False
     ) -> Match:
         """Keep the items in the named folders, of the scene that the `rest` of the name gives."""

@@ -42,7 +42,7 @@ class Located:
     item
         Each point's index into `items`, or -1 if it has none.
     covered
-        The ids of the items that the files speak for, including those where they found nothing.
+        The ids of the items that the files cover, including those where they found nothing.
     warnings
         Sentences about points that were given no item, and files that were left out.
     named_sets
@@ -103,7 +103,7 @@ def locate_points(
     Parameters
     ----------
     items
-        All the project's items, so that another's points are known for what they are.
+        All the project's items, so that points on one that is not chosen are recognised.
     units
         `auto` takes a unit of length only where the file gives one.
     scale
@@ -140,7 +140,7 @@ def locate_points(
         used[key or len(used)] = points, xy, owners
         covered |= assignment.covered
         if is_stray.any():
-            faults.append(_strays(points, assignment, is_stray))
+            faults.append(_describe_strays(points, assignment, is_stray))
     all_xy = np.concatenate([np.empty((0, 2)), *(xy for _, xy, _ in used.values())])
     owners = np.concatenate([np.empty(0, np.intp), *(part for _, _, part in used.values())])
     ids = frozenset(items[index].id for index in covered if index in places)
@@ -165,9 +165,9 @@ def _place(
     places: dict[int, int],
     reading: tuple[Units, float | None, float | None],
 ) -> tuple[Array, Array, Mask]:
-    """Return each point's pixel, its item's place among those kept, and whether it is on none.
+    """Return each point's pixel, its item's index among those kept, and whether it is unmatched.
 
-    A point of an item that is not kept has no pixel and no place, but is not on none.
+    A point on an item that is not kept has no pixel and no index, but does not count as unmatched.
     """
     xy, owners = np.full_like(points.xy, np.nan), np.full(len(points.xy), _NO_ITEM)
     is_stray = np.asarray(np.isfinite(points.xy).all(axis=1))
@@ -193,7 +193,7 @@ def _groups(codes: Array) -> Iterator[tuple[int, Array]]:
     return zip(values.tolist(), np.split(order, starts[1:]), strict=False)
 
 
-def _strays(points: PointSet, assignment: Assignment, is_stray: Mask) -> str:
+def _describe_strays(points: PointSet, assignment: Assignment, is_stray: Mask) -> str:
     names = (assignment.images[code].name for code in np.unique(assignment.codes[is_stray])[:3])
     listed = ", ".join(f'"{name}"' for name in names)
     advice = (
@@ -203,7 +203,7 @@ def _strays(points: PointSet, assignment: Assignment, is_stray: Mask) -> str:
 
 
 def _fingerprint(points: PointSet, xy: Array, owners: Array) -> bytes | None:
-    """Return what is the same for two files with the same points and classes on the same items."""
+    """Hash a file's points, classes and items, to notice that two files repeat each other."""
     placed = np.flatnonzero((owners != _NO_ITEM) & np.isfinite(xy).all(axis=1))
     if not len(placed):
         return None

@@ -68,7 +68,7 @@ class Format:
     suffix
         That of the file which it writes, or "" if it writes a folder.
     options, needs
-        The fields of `ExportOptions` that it takes, and the one that it cannot do without.
+        The fields of `ExportOptions` that it takes, and the one that it requires.
     one_plane
         Whether it holds only one plane for a section, and so none for its pieces.
     one_specimen
@@ -159,7 +159,7 @@ def export(
         raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
     chosen, options = FORMATS[format], options or ExportOptions()
     target = _target(chosen, absolute(out))
-    whole, project = project, _narrowed(project, chosen, options.items)
+    whole, project = project, _select_items(project, chosen, options.items)
     located = _points(whole, project, chosen, options)
     if chosen.needs and not (located or getattr(options, chosen.needs)):
         raise RegistraError(f"The format {format} needs --{chosen.needs.replace('_', '-')}.")
@@ -205,7 +205,7 @@ def export(
             for section in project.sections
             if section.pieces and not section.excluded
         ]
-    if format != "points":  # mapping points reads no image
+    if format != "points":  # Mapping points reads no image.
         warnings += [source_problem(item) for item in used if not is_missing(item.source)]
     return Exported(files, failed, [*filter(None, warnings)])
 
@@ -295,7 +295,7 @@ def _inputs(
             yield SearchedFolder(folder, "the points", lambda f: f.suffix.lower() in POINT_SUFFIXES)
 
 
-def _narrowed(project: Project, chosen: Format, ids: Sequence[str]) -> Project:
+def _select_items(project: Project, chosen: Format, ids: Sequence[str]) -> Project:
     """Keep the chosen items of the format's own tab."""
     if unknown := [each for each in ids if project.find(each) is None]:
         raise RegistraError(f'The project has no item "{unknown[0]}". summary.csv lists its items.')

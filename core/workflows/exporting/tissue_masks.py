@@ -40,12 +40,12 @@ def with_masks(
     warnings = []
     if unmasked := [section for section in found if section.tissue is None]:
         warnings.append(
-            f"The project has no tissue mask for {_named(unmasked)}, and the image cannot be read "
-            "to find one. So bare glass within the atlas's outline is counted and measured too."
+            f"The project has no tissue mask for {_list_names(unmasked)}, and the image cannot be "
+            "read to find one. So bare glass within the atlas's outline is counted and measured too."
         )
     if located and atlas and (missed := _missed_by_points(located, atlas)):
         warnings.append(
-            f"Most points of {_named(missed)} lie off the tissue mask, so are not counted. "
+            f"Most points of {_list_names(missed)} lie off the tissue mask, so are not counted. "
             "If the mask is wrong, correct it in the window."
         )
     return project.with_items(found), located, warnings
@@ -73,6 +73,6 @@ def _missed_by_points(located: Located, atlas: Atlas) -> list[Section]:
     return missed
 
 
-def _named(sections: list[Section]) -> str:
+def _list_names(sections: list[Section]) -> str:
     names = ", ".join(section.source.path.name for section in sections[:3])
     return names + (f" and {len(sections) - 3} more" if len(sections) > 3 else "")

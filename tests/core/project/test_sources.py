@@ -8,8 +8,8 @@ from registra.core.project.eye import Eye
 from registra.core.project.project import Project
 from registra.core.project.sources import (
     content_digest,
-    relinked,
-    relinked_from,
+    relink_from_folder,
+    relink_source,
     source_problem,
     with_digests,
 )
@@ -56,7 +56,7 @@ def test_files_are_found_by_content_and_never_by_name_alone(tmp_path):
     (tmp_path / "old").rename(new)
     (new / "P2" / "fundus.jpg").rename(new / "renamed.JPG")
     shutil.rmtree(new / "P3")
-    first, second, third = relinked_from(project, new).eyes
+    first, second, third = relink_from_folder(project, new).eyes
     assert (first.source.path, first.fundus.path) == (new / "P1/OD", new / "P1/fundus.jpg")
     assert (second.source.path, second.fundus.path) == (new / "P2/OD", new / "renamed.JPG")
     assert third == project.eyes[2]
@@ -64,4 +64,4 @@ def test_files_are_found_by_content_and_never_by_name_alone(tmp_path):
 
 def test_relinking_by_hand_to_another_picture_is_flagged(tmp_path):
     eye, other = eye_in(tmp_path / "a", 1), eye_in(tmp_path / "b", 2)
-    assert "has changed" in source_problem(relinked(eye, "fundus", other.fundus.path))
+    assert "has changed" in source_problem(relink_source(eye, "fundus", other.fundus.path))

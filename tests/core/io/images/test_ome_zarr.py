@@ -9,7 +9,7 @@ from registra.core.data.source import Source
 from registra.core.io.images import list_images, open_image, scenes
 from registra.core.project.project import Project
 from registra.core.project.section import Section
-from registra.core.project.sources import content_digest, relinked_from, with_digests
+from registra.core.project.sources import content_digest, relink_from_folder, with_digests
 from registra.gui.atlas.dropped import sort_out
 
 FORMATS = {"0.4": 2, "0.5": 3}
@@ -107,7 +107,7 @@ def test_a_folder_is_one_image_wherever_it_is_met(greys, tmp_path):
     (moved / ".DS_Store").touch()
     write_image(create(moved / "labels" / "cells"), greys)
     assert content_digest(Source(path=moved)) == sections[0].source.digest
-    assert relinked_from(Project(sections=sections), tmp_path).sections[0].source.path == moved
+    assert relink_from_folder(Project(sections=sections), tmp_path).sections[0].source.path == moved
 
 
 def test_refusals_name_the_cause(greys, tmp_path):
