@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from registra.core.retina.registration import register_eye
+from registra.core.workflows.eyes import register_eye
 
 from . import retina_cases as cases
 from .retina_cases import Case

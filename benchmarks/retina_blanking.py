@@ -12,11 +12,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import torch
 from matplotlib.font_manager import FontProperties, findfont
 from PIL import Image, ImageDraw, ImageFont, ImageOps
+from safetensors.torch import load_file, save_file
 
 from registra.core.base.types import Array, Mask
-from registra.core.retina.blanking.mask import blanked, retina_mask
+from registra.core.retina.blanking.mask import blank, retina_mask
+from registra.core.retina.blanking.network import BlankingNetwork
 from registra.core.retina.blanking.training import train_blanking
 from registra.core.retina.images.field import field_mask
 
@@ -149,7 +152,7 @@ def _measure(which: str, sheets: Path | None) -> None:
                 kind = KINDS[sum(len(cases) for cases in by_kind.values()) % len(KINDS)]
                 pixels, ink, retina = captioned(picture, kind, rng)
                 kept = retina_mask(pixels)
-                by_kind[kind].append((blanked(ink, kept).sum() / ink.sum(), kept[retina].mean()))
+                by_kind[kind].append((blank(ink, kept).sum() / ink.sum(), kept[retina].mean()))
                 leaked += [(by_kind[kind][-1][0], _tile(pixels, kept))] if sheets else []
         print(f"| {name} | {len(paths)} | {np.mean(shares):.1%} | {min(shares):.1%} |")
     print("\n| Synthetic caption | Count | Ink left | Names with over 5% left | Field kept |")
@@ -170,8 +173,12 @@ def main() -> None:
         return
     out, seconds, rate, seed, *start = rest
     pictures = [_read(path, 1000) for path in _training_files()]
-    start_from = Path(start[0]) if start else None
-    losses = train_blanking(pictures, Path(out), float(seconds), float(rate), start_from, int(seed))
+    torch.manual_seed(int(seed))
+    network = BlankingNetwork()
+    if start:
+        network.load_state_dict(load_file(start[0]))
+    losses = train_blanking(network, pictures, float(seconds), float(rate), int(seed))
+    save_file({name: value.contiguous() for name, value in network.state_dict().items()}, out)
     print(
         f"{len(losses)} steps. The last tenth's loss: {np.mean(losses[-len(losses) // 10 :]):.3f}"
     )

@@ -15,7 +15,7 @@ from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.resampling import sampled
 from registra.core.project.eye import Eye
 from registra.core.retina.images.field import field_diameter, field_mask
-from registra.core.retina.synthetic.simulation import KnownWarp, simulated_volume
+from registra.core.retina.synthetic.simulation import KnownWarp, simulate_volume
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 OUT = Path(__file__).resolve().parent / "out" / "retina"
@@ -138,7 +138,7 @@ def simulated(photograph: Path, protocol: Protocol, seed: int) -> Case:
     warp = KnownWarp.random(
         size, tuple(centre), tuple(extent), turn, rng, protocol.bend, protocol.jump
     )
-    volume = simulated_volume(label.astype(np.float32), warp, protocol.depth, rng, protocol.speckle)
+    volume = simulate_volume(label.astype(np.float32), warp, protocol.depth, rng, protocol.speckle)
     rows = np.arange(protocol.rows)
     volume[rng.choice(rows, protocol.blank_rows, replace=False)] = 0
     rows = np.delete(
@@ -207,7 +207,7 @@ def mismatched() -> Iterator[tuple[str, Case]]:
         case = simulated(photographs[2 * seed], replace(protocol, name="other"), 2000 + seed)
         yield "synthetic, another person", replace(case, fundus=photographs[2 * seed - 3])
     warp = KnownWarp.random((512, 128), (0, 0), (1, 1), 0, np.random.default_rng(0))
-    blank = simulated_volume(np.zeros((8, 8)), warp, 96, np.random.default_rng(0))
+    blank = simulate_volume(np.zeros((8, 8)), warp, 96, np.random.default_rng(0))
     for name, volume_ in (("no vessels", blank), ("black", 0 * blank)):
         tifffile.imwrite(path := OUT / f"{name}.tif", volume_, photometric="minisblack")
         yield "blank scan", replace(pairs[0], name=name, scan=path)

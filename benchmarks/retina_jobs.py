@@ -16,7 +16,7 @@ from registra.core.geometry.pixels import corners, pixel_grid, resizing, scaled_
 from registra.core.geometry.resampling import sampled
 from registra.core.geometry.stages import Affine
 from registra.core.retina.images.maps import EyeMaps
-from registra.core.retina.images.working_images import View
+from registra.core.retina.images.working_images import WorkingImage
 from registra.core.retina.search.pairing import placement_through
 
 from .retina_cases import OUT, Case
@@ -43,7 +43,7 @@ class Job:
 
 def write_job(case: Case, maps: EyeMaps, points: Points, whole: bool = False) -> Job:
     """Prepare a case. With `whole`, the photograph is given as it is, at full size."""
-    scan, photo = maps.view, maps.photo
+    scan, photo = maps.scan_image, maps.photo
     truth = placement_through(scan, photo, case.sources, case.targets)
     zooms = np.linalg.norm(truth[:2, :2], axis=0)
     size = scaled_size(tuple(zooms * scan.size), 1) if maps.en_faces.is_scanned else scan.size
@@ -77,6 +77,8 @@ def run_peer(python: Path, peer: str, jobs: Sequence[Job]) -> None:
     subprocess.run(command, check=True)
 
 
-def _grey(view: View) -> Array:
-    low, high = np.percentile(view.image[view.field], (0.2, 99.8))
-    return np.asarray(view.field * (30 + 220 * np.clip((view.image - low) / (high - low), 0, 1)))
+def _grey(working: WorkingImage) -> Array:
+    low, high = np.percentile(working.image[working.field], (0.2, 99.8))
+    return np.asarray(
+        working.field * (30 + 220 * np.clip((working.image - low) / (high - low), 0, 1))
+    )

@@ -21,10 +21,11 @@ from registra.core.base.types import Array, Points
 from registra.core.geometry.pixels import resizing
 from registra.core.geometry.resampling import resized
 from registra.core.io.oct import open_scan
+from registra.core.project.eye_images import eye_maps
 from registra.core.retina.baselines import paper
 from registra.core.retina.baselines.methods import paper_window, window_points
-from registra.core.retina.images.maps import EyeMaps, eye_maps
-from registra.core.retina.registration import register_eye
+from registra.core.retina.images.maps import EyeMaps
+from registra.core.workflows.eyes import register_eye
 
 from .retina_cases import Case, Protocol, held_out_photographs, simulated
 from .retina_jobs import run_peer, write_job
@@ -100,7 +101,7 @@ def main() -> None:
 
 @one_thread()
 def _papers_stages(maps: EyeMaps) -> None:
-    scan, photo = maps.view, maps.photo
+    scan, photo = maps.scan_image, maps.photo
     pairs = paper.nearest_pairs(*window_points(scan, photo, paper_window(scan, photo)))
     fuzzy = _seconds(partial(paper.fuzzy_fit, *pairs), 9)
     trials = _seconds(partial(ransac, pairs, AffineTransform, 3, 3, max_trials=100), 9)

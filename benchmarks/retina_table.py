@@ -15,9 +15,9 @@ from scipy.spatial import KDTree
 from registra.core.base.errors import FitError
 from registra.core.base.types import Array, Points
 from registra.core.data.registration import Method
+from registra.core.project.eye_images import eye_maps
 from registra.core.retina.baselines.methods import fit_baseline, paper_window
-from registra.core.retina.images.maps import eye_maps
-from registra.core.retina.registration import register_eye
+from registra.core.workflows.eyes import register_eye
 
 from .retina_cases import (
     Case,
@@ -66,10 +66,10 @@ def measured(cases: Iterable[Case], python: Path | None, baselines: bool) -> tup
         vessels = maps.photo.to_full(maps.photo.lines.points)
         record("Registra", case, vessels, eye.map(points))
         if baselines:
-            window = paper_window(maps.view, maps.photo)
+            window = paper_window(maps.scan_image, maps.photo)
             for method, name in _BASELINES.items():
                 try:
-                    mapped = fit_baseline(method, maps.view, maps.photo, window)(points)
+                    mapped = fit_baseline(method, maps.scan_image, maps.photo, window)(points)
                 except FitError:
                     mapped = points * np.nan
                 record(name, case, vessels, mapped)

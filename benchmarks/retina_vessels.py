@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from registra.core.io.images import open_image
-from registra.core.retina.vessels.segmentation import vessel_mask
-from registra.core.retina.vessels.training import read_label
+from registra.core.io.vessel_weights import open_vessel_network
+from registra.core.retina.vessels.segmentation import segment_vessels
+from registra.core.workflows.vessel_training import read_label
 
 from .retina_cases import DATA, held_out_photographs
 
 
 def main() -> None:
-    weights = Path(sys.argv[1]) if len(sys.argv) > 1 else None
+    network = open_vessel_network(Path(sys.argv[1]) if len(sys.argv) > 1 else None)
     sets = {
         name: [
             (path, path.parents[1] / "labels" / f"{path.stem}.png")
@@ -31,7 +32,7 @@ def main() -> None:
     for name, pairs in sets.items():
         scores = []
         for image, label in pairs:
-            found, truth = vessel_mask(open_image(image).read(), weights), read_label(label)
+            found, truth = segment_vessels(open_image(image).read(), network), read_label(label)
             scores.append(2 * (found & truth).sum() / (found.sum() + truth.sum()))
         figures = " | ".join(f"{f(scores):.3f}" for f in (np.mean, np.median, np.min))
         print(f"| {name} | {len(scores)} | {figures} |")

@@ -238,7 +238,7 @@ def train_vessels(
     replace_files: bool = False,
     **settings: Any,
 ) -> None:
-    """Train a vessel network. `settings` are those of `retina.training.train_vessels`."""
+    """Train a vessel network. `settings` are those of `vessel_training.train_vessels`."""
     start = absolute(start_from) if start_from else None
     labelled = [*map(absolute, _listed(folders))]
     write_trained_network(labelled, absolute(out), replace_files, start, **settings)

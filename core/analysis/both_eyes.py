@@ -12,7 +12,8 @@ from ..geometry.pixels import corners, pixel_grid, resizing
 from ..geometry.resampling import sampled
 from ..geometry.stages import Affine
 from ..project.eye import Eye
-from ..retina.images.maps import EyeMaps, eye_maps
+from ..project.eye_images import eye_maps
+from ..retina.images.maps import EyeMaps
 from ..retina.images.projection import epithelium_depth
 from .etdrs import was_scanned
 
@@ -60,14 +61,17 @@ def align_eyes(first: Eye, second: Eye, progress: Progress = silent) -> AlignedE
     if any(m.scan.pattern != "raster" for m in maps):
         raise RegistraError("Only raster scans can be resampled onto a grid.")
     reach = max(
-        np.abs(frame.backward(m.eye.map(corners(m.scan.size)))).max()
-        for frame, m in zip(frames, maps, strict=True)
+        np.abs(frame.backward(eye.map(corners(m.scan.size)))).max()
+        for frame, eye, m in zip(frames, (first, second), maps, strict=True)
     )
     step = 2 * reach / _SIDE
     centring = np.array([[step, 0, step / 2 - reach], [0, step, step / 2 - reach], [0, 0, 1]])
     placements = [Affine.of(frame.array() @ centring) for frame in frames]
     progress(0.8, "Resampling both eyes")
-    a, b = (_resampled(m, place, maps[0]) for m, place in zip(maps, placements, strict=True))
+    a, b = (
+        _resampled(*each, maps[0], _depth_um(first, maps[0]))
+        for each in zip((first, second), maps, placements, strict=True)
+    )
     grid_px = float(np.linalg.norm(placements[0].array()[:2, 0]))
     return AlignedEyes(
         volumes=(a[0], b[0]),
@@ -75,14 +79,14 @@ def align_eyes(first: Eye, second: Eye, progress: Progress = silent) -> AlignedE
         photographs=(a[2], b[2]),
         covered=(a[3], b[3]),
         pixel_um=first.fundus_um and first.fundus_um * grid_px,
-        depth_um=_depth_um(maps[0]),
+        depth_um=_depth_um(first, maps[0]),
         first_from_grid=placements[0],
         second_from_grid=placements[1],
     )
 
 
-def _depth_um(maps: EyeMaps) -> float | None:
-    return maps.eye.depth_um or maps.scan.depth_um
+def _depth_um(eye: Eye, maps: EyeMaps) -> float | None:
+    return eye.depth_um or maps.scan.depth_um
 
 
 def _anatomical_frame(eye: Eye) -> Affine:
@@ -97,9 +101,9 @@ def _anatomical_frame(eye: Eye) -> Affine:
 
 
 def _resampled(
-    maps: EyeMaps, placement: Affine, first: EyeMaps
+    eye: Eye, maps: EyeMaps, placement: Affine, first: EyeMaps, grid_um: float | None
 ) -> tuple[Array | None, Array, Array, Mask]:
-    transform = maps.eye.transform()
+    transform = eye.transform()
     assert transform is not None
     on_photo = placement.forward(pixel_grid((_SIDE, _SIDE)))
     on_scan = transform.inverse()(on_photo)
@@ -109,21 +113,23 @@ def _resampled(
     on_display = resizing(maps.picture.size, size).forward(on_photo)
     channels = [sampled(shown.photograph[..., c], on_display, 0) for c in range(3)]
     en_face = (sampled(shown.en_face, on_scan) * covered).astype(np.uint8)
-    volume = _levelled_volume(shown, np.where(covered[..., None], on_scan, 0), first)
+    own_um = _depth_um(eye, maps)
+    step = grid_um / own_um if grid_um and own_um else None
+    volume = _levelled_volume(shown, np.where(covered[..., None], on_scan, 0), first, step)
     if volume is not None:
         volume *= covered[:, None]
     return volume, en_face, np.stack(channels, axis=2).astype(np.uint8), covered
 
 
-def _levelled_volume(shown: ShownEye, on_scan: Points, first: EyeMaps) -> Array | None:
+def _levelled_volume(
+    shown: ShownEye, on_scan: Points, first: EyeMaps, step: float | None
+) -> Array | None:
     """Gather the nearest A-scans, levelled so that those of different B-scans line up."""
-    maps, scan, volume = shown.maps, shown.maps.scan, shown.volume
+    scan, volume = shown.maps.scan, shown.volume
     if volume is None:
         return None
     depth = (volume if first.scan.volume is None else first.scan.volume).shape[1]
-    step = volume.shape[1] / depth
-    if (grid_um := _depth_um(first)) and (own_um := _depth_um(maps)):
-        step = grid_um / own_um
+    step = step or volume.shape[1] / depth
     # A parabola for each B-scan takes out the eye's curve and motion, and leaves drusen standing.
     terms = np.vander(np.linspace(-1, 1, scan.size[0]), 3)
     level = (terms @ np.linalg.lstsq(terms, epithelium_depth(volume).T)[0]).T

@@ -2,17 +2,23 @@
 
 import datetime
 import math
+from dataclasses import fields
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from ..base.types import XY, StoredSize
-from ..data.registration import Method, Projection, Registration, Side
+from ..data.registration import (
+    Method,
+    Projection,
+    Registration,
+    RetinaSettings,
+    Side,
+    fundus_pixel_um,
+)
 from ..data.source import Source
 from ..data.strokes import Stroke
 from ..data.verdict import Verdict
-from ..geometry.pixels import corners
 from .item import Item, Origin
 from .roles import Derived, Edit, Fact, File, Label, Setting
 
@@ -40,11 +46,8 @@ class Eye(Item):
         A person's height of a voxel, in place of the file's.
     vessel_weights
         A user's own vessel network, in place of the shipped one.
-    window
-        A person's ROI window: where the scan's four corners lie on the photograph, clockwise in
-        the scan from its origin. The fit starts there instead of searching.
-    rejected
-        Outlines, in fundus pixels, within which mapped points are left out of the fit.
+    window, en_face_strokes, fundus_strokes, rejected
+        A person's edits, as `RetinaSettings` describes them.
     side, fovea, disc
         A person's corrections to the automatic ones.
     revised
@@ -79,13 +82,18 @@ class Eye(Item):
         return 2
 
     @property
+    def settings(self) -> RetinaSettings:
+        """The fields that the engine needs."""
+        return RetinaSettings(*(getattr(self, field.name) for field in fields(RetinaSettings)))
+
+    @property
     def edited(self) -> bool:
         guided = self.window or self.en_face_strokes or self.fundus_strokes or self.rejected
         return super().edited or bool(guided)
 
     @property
     def origin(self) -> Origin:
-        # These edits are no part of `edited`, because a rerun keeps them and so need not stop.
+        # `edited` leaves these out, because registering again keeps them.
         is_revised = self.fovea or self.disc or self.revised
         origin = super().origin
         return "edited" if origin == "automatic" and is_revised else origin
@@ -139,20 +147,18 @@ class Eye(Item):
         transform, scan_mm = self.transform(), self.known_scan_mm
         if scan_mm is None or transform is None or self.size is None:
             return self.automatic.fundus_um if self.automatic else None
-        a, b, c, d = transform(corners(self.size))
-        area = abs(np.linalg.det([c - a, d - b])) / 2
-        return float(1000 * np.sqrt(scan_mm[0] * scan_mm[1] / area)) if area > 0 else None
+        return fundus_pixel_um(transform, self.size, scan_mm)
 
     @property
     def known_side(self) -> tuple[Side | None, str]:
         """Which eye it is, and how that is known."""
-        witnesses = self._sides()
-        if not witnesses:
+        sides = self._sides()
+        if not sides:
             return None, "neither the file nor the disc tells"
-        side = next(iter(witnesses.values()))
-        if dispute := _dispute(witnesses):
+        side = next(iter(sides.values()))
+        if dispute := _dispute(sides):
             return side, dispute
-        return side, "set by a person" if self.side else " and ".join(witnesses)
+        return side, "set by a person" if self.side else " and ".join(sides)
 
     @property
     def doubts(self) -> list[str]:

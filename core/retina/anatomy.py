@@ -21,7 +21,7 @@ from ..base.types import XY, Array
 from ..geometry.pixels import pixel_grid, scaled_size
 from ..geometry.resampling import resized
 from .images.field import field_diameter
-from .images.working_images import View
+from .images.working_images import WorkingImage
 
 _FIELD_CELLS = 80
 _GRID = 144
@@ -59,7 +59,7 @@ class Anatomy:
     fovea: XY | None = None
 
 
-def find_anatomy(photo: View) -> Anatomy:
+def find_anatomy(photo: WorkingImage) -> Anatomy:
     """Find the disc, and from it the macula and the fovea."""
     lines = photo.lines
     if len(lines) < 300:
@@ -123,7 +123,7 @@ def find_anatomy(photo: View) -> Anatomy:
     return Anatomy(disc_px, macula, macula if is_plain and lead > _LEAST_LEAD else None)
 
 
-def is_among_trunks(photo: View, point: Array) -> bool:
+def is_among_trunks(photo: WorkingImage, point: Array) -> bool:
     """Say whether vessels crowd a full-size point as they do the disc, and never the fovea."""
     near = np.linalg.norm(pixel_grid(photo.size) - photo.from_full(point[None]), axis=2)
     near = (near < _DISC_RADIUS * field_diameter(photo.field)) & photo.field

@@ -4,15 +4,12 @@ A pit is a narrow hollow from which the retina thickens in every direction. Leng
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
 from ..base.types import XY, Array
-
-if TYPE_CHECKING:
-    from ..io.oct import Scan
+from ..data.scan import Scan
 
 _CELL = 50
 _BLUR = 70
@@ -37,7 +34,7 @@ class _Hollow:
     depth: float
 
 
-def find_pit(scan: "Scan", scan_mm: XY | None = None) -> XY | None:
+def find_pit(scan: Scan, scan_mm: XY | None = None) -> XY | None:
     """Return the pit's A-scan and B-scan, or None unless the layers show one clear pit.
 
     `scan_mm` is used only if the file gives no size.
@@ -63,7 +60,7 @@ def find_pit(scan: "Scan", scan_mm: XY | None = None) -> XY | None:
     return max(pits)[1:] if pits and not is_raster else None
 
 
-def _retinal_thickness(scan: "Scan") -> Array | None:
+def _retinal_thickness(scan: Scan) -> Array | None:
     """Return the thickness in voxels from the ILM to Bruch's membrane, or else to the last line."""
     measured = [name for name, depths in scan.layers.items() if np.isfinite(depths).any()]
     if len(measured) < 2:

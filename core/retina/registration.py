@@ -8,22 +8,20 @@ from ..base.compute import helpers, one_thread
 from ..base.errors import FitError
 from ..base.progress import Progress, portion, silent
 from ..base.types import XY, Array, Points
-from ..data.registration import Projection, Registration
+from ..data.registration import Projection, Registration, fundus_pixel_um
 from ..data.verdict import Result, Verdict
 from ..geometry.pixels import corners, pixel_grid
 from ..geometry.resampling import sampled
 from ..geometry.transform import Transform
-from ..project.eye import Eye
 from .anatomy import Anatomy, find_anatomy, is_among_trunks
 from .baselines.methods import fit_baseline, paper_window
-from .images.maps import EyeMaps, eye_maps
-from .images.working_images import View
+from .images.maps import EyeMaps
+from .images.working_images import WorkingImage
 from .pit import find_pit
-from .search.localizer import through_localizer
+from .search.localizer import place_through_localizer
 from .search.pairing import Pairing, better, pair, placement_through
 from .search.sparse import MOST_BSCANS, RULES, fit_sparse
 from .trust.verdict import SHAPE_TOLERANCE
-from .vessels.segmentation import model_name
 
 _FEWEST_BSCANS = 8
 _BASELINE_TOLERANCE = 0.004
@@ -31,22 +29,54 @@ _LOCALIZER_TOLERANCE = 0.025
 
 
 @one_thread()
-def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
-    """Register an eye's scan to its photograph, guided by any strokes, rejections and window.
+def register_scan(maps: EyeMaps, progress: Progress = silent) -> Registration:
+    """Register an OCT scan, or a second picture, to a photograph by their vessels.
 
-    If nothing matches, the result is `failed`, says why, and has no transform.
+    A global search gives the position, scale, rotation, flip and aspect. An affine map, a fuzzy
+    warp [1]_ and the eye's motion are then fitted together, and judged on held-out vessels.
+
+    Parameters
+    ----------
+    maps : EyeMaps
+        From `prepare_maps`: a scan of shape (B-scans, depth, A-scans) or (rows, columns), a
+        photograph, and the user's settings.
+    progress : callable, optional
+        Takes a fraction and a description. It may raise `Cancelled`.
+
+    Returns
+    -------
+    result : Registration
+        Its transform maps (..., 2) scan pixels, as A-scan and B-scan, to the photograph's x and
+        y. Errors are in the photograph's pixels, and in µm if the scan's size is known. If
+        nothing matches, the status is `failed`, with the reason and no transform.
+
+    References
+    ----------
+    .. [1] Sheikh Hosseini and Rabbani, "Nonrigid multimodal registration based on fuzzy inference
+       system for retinal image registration", J Med Signals Sens 2025;15:13.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> from registra.core.data.pictures.picture import Picture
+    >>> from registra.core.data.scan import Scan
+    >>> from registra.core.retina.images.maps import prepare_maps
+    >>> pixels = data.retina()[::2, ::2]
+    >>> scan = Scan(en_face=pixels[150:500, 100:450, 1] / np.float32(255))
+    >>> result = register_scan(prepare_maps(scan, Picture.of_array(pixels)))
+    >>> result.verdict.status, result.transform([50, 100]).round().tolist()
+    ('ok', [150.0, 250.0])
     """
-    maps = eye_maps(eye.replace(automatic=None), portion(progress, 0, 0.4))
-    photo = maps.photo.without(eye.rejected)
+    photo = maps.photo.without(maps.settings.rejected)
     with helpers(1) as beside:
-        beside.submit(lambda: photo.index)  # the search needs it only after its first part
+        beside.submit(lambda: photo.index)  # The search needs it only later.
         finding = beside.submit(find_anatomy, maps.photo)
         result = _best_result(maps, photo, progress)
         anatomy = finding.result()
     message = " ".join((result.verdict.message, *maps.scan.notes)).strip()
     result = result.replace(
         verdict=result.verdict.replace(message=message),
-        models=(model_name(eye.vessel_weights.path if eye.vessel_weights else None),),
+        models=(maps.network.name,),
         scan_mm=maps.scan.scan_mm,
         file_side=maps.scan.side,
         photograph_side=maps.picture.side,
@@ -55,17 +85,17 @@ def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
         fovea=anatomy.fovea,
         pit=_macular_pit(maps, result.transform, anatomy),
     )
-    scale = Eye(
-        id="", source=eye.source, size=maps.scan.size, scan_mm=eye.scan_mm, automatic=result
-    )
-    if result.error_px is not None and scale.fundus_um:
-        result = result.replace(error_um=result.error_px * scale.fundus_um)
+    pixel_um = result.fundus_um
+    if result.transform and maps.scan_mm:
+        pixel_um = fundus_pixel_um(result.transform, maps.scan.size, maps.scan_mm)
+    if result.error_px is not None and pixel_um:
+        result = result.replace(error_um=result.error_px * pixel_um)
     return result
 
 
 def _macular_pit(maps: EyeMaps, transform: Transform | None, anatomy: Anatomy) -> XY | None:
     """Return the pit in the scan's layers, unless the photograph puts it outside the macula."""
-    pit = find_pit(maps.scan, maps.eye.scan_mm)
+    pit = find_pit(maps.scan, maps.settings.scan_mm)
     if pit is None or transform is None:
         return pit
     there = transform(np.array([pit]))
@@ -75,72 +105,74 @@ def _macular_pit(maps: EyeMaps, transform: Transform | None, anatomy: Anatomy) -
     return None if is_among_trunks(maps.photo, there[0]) else pit
 
 
-def _best_result(maps: EyeMaps, photo: View, progress: Progress) -> Registration:
+def _best_result(maps: EyeMaps, photo: WorkingImage, progress: Progress) -> Registration:
     """Try the scan's vessels, then its shadows, and weigh them against the device's record."""
     recorded = None
-    if not maps.eye.window:
-        recorded = through_localizer(maps, photo, portion(progress, 0.4, 0.5))
+    if not maps.settings.window:
+        recorded = place_through_localizer(maps, photo, portion(progress, 0, 0.15))
     try:
-        result = _direct(maps, photo, recorded, portion(progress, 0.5, 0.9))
+        result = _register_by_vessels(maps, photo, recorded, portion(progress, 0.15, 0.85))
     except FitError as error:
         result = Registration(verdict=Verdict(status="failed", message=str(error)))
     if result.verdict.status != "ok":
-        result = _by_shadows(maps, photo, result, portion(progress, 0.9, 1))
-    return _reconciled(result, recorded, maps) if recorded else result
+        result = _register_by_shadows(maps, photo, result, portion(progress, 0.85, 1))
+    return _reconcile(result, recorded, maps) if recorded else result
 
 
-def _direct(
-    maps: EyeMaps, photo: View, recorded: Result | None, progress: Progress
+def _register_by_vessels(
+    maps: EyeMaps, photo: WorkingImage, recorded: Result | None, progress: Progress
 ) -> Registration:
     """Register the scan's own vessels."""
-    eye, scan = maps.eye, maps.scan
+    settings, scan = maps.settings, maps.scan
     if scan.pattern != "raster" or scan.size[1] < _FEWEST_BSCANS:
         kind = f"{scan.pattern} scan" if scan.pattern != "raster" else "scan with so few B-scans"
         raise FitError(
             f"A {kind} has no en face image. It can be placed only through a localizer that "
             "matches the photograph, with the B-scans' positions on it."
         )
-    guess = (corners(scan.size), np.array(eye.window)) if eye.window else None
+    guess = (corners(scan.size), np.array(settings.window)) if settings.window else None
     if recorded and recorded.transform:
         points = pixel_grid(scan.size, (4, 4)).reshape(-1, 2)
         guess = points, recorded.transform(points)
     projection, found = best_pairing(maps, photo, guess, progress)
-    fit, evidence = found.fit, found.evidence
+    fit, quality = found.fit, found.quality
     result = Registration(
         transform=fit.transform(),
-        verdict=evidence.verdict(),
+        verdict=quality.verdict(),
         projection=projection,
         rules=len(fit.model.rules.centres),
-        error_px=evidence.error / photo.scaling.matrix[0][0],
+        error_px=quality.error / photo.scaling.matrix[0][0],
     )
-    if eye.method != "fuzzy":
-        return _by_baseline(maps, found, result, guess if eye.window else None)
+    if settings.method != "fuzzy":
+        return _register_by_baseline(maps, found, result, guess if settings.window else None)
     if result.verdict.status == "failed":
-        if not eye.window:
+        if not settings.window:
             return Registration(verdict=result.verdict, projection=projection)
         message = "The vessels in this window match the scan's no better than chance."
         return result.replace(verdict=result.verdict.replace(status="check", message=message))
-    if scan_mm := eye.scan_mm or scan.scan_mm:
+    if scan_mm := maps.scan_mm:
         width, height = np.linalg.norm(fit.placement[:2, :2], axis=0) * fit.scan.size
         if abs(np.log(height / width * scan_mm[0] / scan_mm[1])) > SHAPE_TOLERANCE:
             found_mm = f"{scan_mm[0]:.3g} x {scan_mm[0] * height / width:.2g} mm"
-            return _doubted(result, f"The scan's shape is nearer {found_mm} than its stated size.")
+            return _add_doubt(
+                result, f"The scan's shape is nearer {found_mm} than its stated size."
+            )
     return result
 
 
-def _by_shadows(
-    maps: EyeMaps, photo: View, traced: Registration, progress: Progress
+def _register_by_shadows(
+    maps: EyeMaps, photo: WorkingImage, traced: Registration, progress: Progress
 ) -> Registration:
     """Try a sparse raster's shadows, where its traced vessels gave no sure result."""
-    eye, scan = maps.eye, maps.scan
+    settings, scan = maps.settings, maps.scan
     is_sparse = scan.pattern == "raster" and _FEWEST_BSCANS <= scan.size[1] <= MOST_BSCANS
-    if not is_sparse or eye.window or eye.method != "fuzzy":
+    if not is_sparse or settings.window or settings.method != "fuzzy":
         return traced
-    kinds: tuple[Projection, ...] = (eye.projection,)
-    if eye.projection == "auto":
+    kinds: tuple[Projection, ...] = (settings.projection,)
+    if settings.projection == "auto":
         kinds = ("rpe", "shadow", "mean")
     images = [maps.en_faces.image(kind) for kind in kinds]
-    found = fit_sparse(images, maps.view, photo, maps.en_faces.aspects, progress)
+    found = fit_sparse(images, maps.scan_image, photo, maps.en_faces.aspects, progress)
     if found is None or (traced.transform and found.verdict.status != "ok"):
         return traced
     return Registration(
@@ -149,18 +181,20 @@ def _by_shadows(
 
 
 def best_pairing(
-    maps: EyeMaps, photo: View, guess: tuple[Points, Points] | None, progress: Progress
+    maps: EyeMaps, photo: WorkingImage, guess: tuple[Points, Points] | None, progress: Progress
 ) -> tuple[Projection, Pairing]:
     """Pair the clearest projection, and the next if that one leaves doubt."""
     en_faces = maps.en_faces
     best: Pairing | None = None
     used = maps.projection
-    for number, projection in enumerate(en_faces.choices(maps.eye.projection)[:2]):
-        views = partial(maps.scan_view, projection)
+    for number, projection in enumerate(en_faces.choices(maps.settings.projection)[:2]):
+        scan_at = partial(maps.prepare_scan, projection)
         step = portion(progress, 0.7 * number, 0.7 + 0.3 * number)
-        searches = 0 if maps.eye.window else 3 if number else None
+        searches = 0 if maps.settings.window else 3 if number else None
         try:
-            found = pair(views, photo, en_faces.aspects, en_faces.is_scanned, step, guess, searches)
+            found = pair(
+                scan_at, photo, en_faces.aspects, en_faces.is_scanned, step, guess, searches
+            )
         except FitError:
             if best is None:
                 raise
@@ -173,32 +207,32 @@ def best_pairing(
     return used, best
 
 
-def _by_baseline(
+def _register_by_baseline(
     maps: EyeMaps, found: Pairing, validated: Registration, window: tuple[Points, Points] | None
 ) -> Registration:
     """Register by a method that has no test of its own, and judge it by the validated fit."""
     scan, photo = found.fit.scan, found.fit.photo
     if window:
         start = placement_through(scan, photo, *window)
-    elif maps.eye.method == "paper":
+    elif maps.settings.method == "paper":
         start = paper_window(scan, photo)
     else:
-        start = _without_shear(found.fit.placement, scan)
-    transform = fit_baseline(maps.eye.method, scan, photo, start)
+        start = _remove_shear(found.fit.placement, scan)
+    transform = fit_baseline(maps.settings.method, scan, photo, start)
     rules = sum(len(stage.rules.centres) for stage in transform.stages if stage.kind == "tsk")
     result = validated.replace(transform=transform, rules=rules, error_px=None)
     assert validated.transform is not None
     if validated.verdict.status == "failed":
         return result.replace(verdict=validated.verdict.replace(status="check"))
     if len(transform.folded_points(scan.full_size)):
-        result = _doubted(result, "The warp folds.")
-    pixels, share = _apart(transform, validated.transform, maps)
+        result = _add_doubt(result, "The warp folds.")
+    pixels, share = _distance_between(transform, validated.transform, maps)
     if share > _BASELINE_TOLERANCE:
-        return _doubted(result, f"It lies {pixels:.1f} px from the default method's result.")
+        return _add_doubt(result, f"It lies {pixels:.1f} px from the default method's result.")
     return result
 
 
-def _without_shear(placement: Array, scan: View) -> Array:
+def _remove_shear(placement: Array, scan: WorkingImage) -> Array:
     """Return the rectangular window nearest to an affine placement."""
     left, _, right = np.linalg.svd(placement[:2, :2])
     window = placement.copy()
@@ -207,12 +241,12 @@ def _without_shear(placement: Array, scan: View) -> Array:
     return window
 
 
-def _reconciled(direct: Registration, recorded: Result, maps: EyeMaps) -> Registration:
+def _reconcile(direct: Registration, recorded: Result, maps: EyeMaps) -> Registration:
     """Choose between the scan's own fit and its place through the localizer, and cross-check."""
     assert recorded.transform is not None
     is_sure = recorded.verdict.status == "ok"
     if direct.transform is None or (
-        is_sure and direct.verdict.status != "ok" and maps.eye.method == "fuzzy"
+        is_sure and direct.verdict.status != "ok" and maps.settings.method == "fuzzy"
     ):
         return Registration(
             transform=recorded.transform,
@@ -220,9 +254,9 @@ def _reconciled(direct: Registration, recorded: Result, maps: EyeMaps) -> Regist
             projection=direct.projection,
             fundus_um=_localizer_scale(recorded.transform, maps),
         )
-    pixels, share = _apart(direct.transform, recorded.transform, maps)
+    pixels, share = _distance_between(direct.transform, recorded.transform, maps)
     if is_sure and maps.scan.on_localizer is not None and share > _LOCALIZER_TOLERANCE:
-        return _doubted(direct, f"The localizer puts the scan {pixels:.0f} px away.")
+        return _add_doubt(direct, f"The localizer puts the scan {pixels:.0f} px away.")
     return direct
 
 
@@ -238,7 +272,7 @@ def _localizer_scale(transform: Transform, maps: EyeMaps) -> float | None:
     return float(scan.localizer.pixel_um * there / here) if here > 0 else None
 
 
-def _apart(first: Transform, second: Transform, maps: EyeMaps) -> tuple[float, float]:
+def _distance_between(first: Transform, second: Transform, maps: EyeMaps) -> tuple[float, float]:
     """Return two results' mean distance on the photograph, in pixels and as a share of the scan."""
     grid = pixel_grid(maps.scan.size, (12, 12)).reshape(-1, 2)
     here, there = first(grid), second(grid)
@@ -247,7 +281,7 @@ def _apart(first: Transform, second: Transform, maps: EyeMaps) -> tuple[float, f
     return pixels, pixels / float(np.sqrt(12 * there.var(axis=0).mean()))
 
 
-def _doubted(result: Registration, reason: str) -> Registration:
+def _add_doubt(result: Registration, reason: str) -> Registration:
     verdict = result.verdict
     message = f"{reason} {verdict.message}".strip()
     confidence = min(verdict.confidence, 0.5)

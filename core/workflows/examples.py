@@ -13,7 +13,8 @@ from ..project.project import Project
 from ..project.sources import is_missing, sources_of
 from ..project.storage import load_project, save_project
 from .batch import jobs
-from .items import new_eye, new_sections
+from .eyes import new_eye
+from .items import new_sections
 
 _KEPT_PREFIX = "engine-"
 

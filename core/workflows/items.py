@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..atlas.volume import Atlas
 from ..base.errors import InputError, RegistraError
@@ -12,7 +12,6 @@ from ..base.progress import Progress, silent
 from ..data.placement import Orientation
 from ..data.source import Source
 from ..project import provenance
-from ..project.eye import Eye
 from ..project.item import Item
 from ..project.project import Project
 from ..project.section import Section
@@ -34,16 +33,6 @@ def new_sections(project: Project, paths: Iterable[Input]) -> list[Section]:
     sources += [as_source(source) for source in given if isinstance(source, Source)]
     ids = project.new_ids("section", len(sources))
     return [Section(id=new, source=source) for new, source in zip(ids, sources, strict=True)]
-
-
-def new_eye(project: Project, oct: Input, fundus: Input | None = None, **settings: Any) -> Eye:
-    """Make an eye with an unused id. `settings` are fields of `Eye`, such as `scan_mm`."""
-    return Eye(
-        id=project.new_ids("eye", 1)[0],
-        source=as_source(oct),
-        fundus=None if fundus is None else as_source(fundus),
-        **settings,
-    )
 
 
 def as_source(given: Input) -> Source:
@@ -89,22 +78,6 @@ def place(
     except RegistraError as error:
         return section.with_failure(str(error))
     return provenance.stamp(section, placing_context(atlas, orientation))
-
-
-def register(eye: Eye, progress: Progress = silent) -> Eye:
-    """Return the eye with a new automatic result. An unusable file gives a `failed` one."""
-    from ..io.oct import open_photograph, open_scan
-
-    eye = inspect(eye)
-    try:
-        eye = eye.replace(size=open_scan(eye.source).size)
-        eye = eye.replace(fundus_size=open_photograph(eye).size)
-        from ..retina.registration import register_eye
-
-        eye = eye.replace(automatic=register_eye(eye, progress))
-    except RegistraError as error:
-        return eye.with_failure(str(error))
-    return provenance.stamp(eye, None)
 
 
 def placing_context(atlas: Atlas, orientation: Orientation | None) -> object:

@@ -11,6 +11,7 @@ from ..project.eye import Eye
 from ..project.item import Item
 from ..project.section import Section
 from ..project.sources import source_problem
+from .eyes import judge_eye
 
 _Item = TypeVar("_Item", bound=Item)
 
@@ -22,8 +23,6 @@ def judge(item: _Item, atlas: Atlas | None) -> _Item:
     judgement = None
     with suppress(RegistraError):
         if isinstance(item, Eye):
-            from ..retina.trust.judging import judge_eye
-
             judgement = judge_eye(item)
         elif isinstance(item, Section) and atlas:
             from ..atlas.placing.judging import judge_section

@@ -66,9 +66,7 @@ def write_trained_network(
         ]
     destination = Destination(out.parent, lambda: inputs, replace_files)
     destination.check([out])
-    from ..retina.vessels.training import (
-        train_vessels,  # Only now: a refusal need not wait for torch.
-    )
+    from .vessel_training import train_vessels  # A refusal need not wait for torch to load.
 
     with destination.staging() as staging:
         checkpoint = staging / out.name
@@ -87,9 +85,9 @@ def checked_weights(weights: str | Path | None) -> Path | None:
     """Load a user's vessel network once, so that a bad file fails the call, not every image."""
     if weights is None:
         return None
-    from ..retina.vessels.network import load_network
+    from ..io.vessel_weights import open_vessel_network
 
-    load_network(absolute(weights))
+    open_vessel_network(absolute(weights))
     return absolute(weights)
 
 
@@ -118,9 +116,9 @@ def _find_mask(task: _Task, progress: Progress) -> bytes:
     image, weights = task
     progress(0, f"Finding vessels in {image.name}")
     pixels = open_image(image).read()
-    from ..retina.vessels.segmentation import (
-        vessel_mask,  # only now: a refusal need not wait for torch
-    )
+    # These load torch, for which a refusal need not wait.
+    from ..io.vessel_weights import open_vessel_network
+    from ..retina.vessels.segmentation import segment_vessels
 
-    mask = vessel_mask(pixels, weights)
+    mask = segment_vessels(pixels, open_vessel_network(weights))
     return png_bytes(mask.astype(np.uint8) * 255)

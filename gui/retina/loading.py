@@ -102,12 +102,12 @@ def _pictures(eye: Eye, progress: Progress) -> Pictures:
     from ...core.io.oct import open_photograph, open_scan
 
     scan = open_scan(eye.source, progress)
-    photograph = open_photograph(eye)
+    photograph = open_photograph(eye.source, eye.fundus)
     return Pictures(scan, photograph, photograph.rgb(_OVERVIEW_SIDE), corners(scan.size))
 
 
 def _vessels(eye: Eye, progress: Progress) -> Vessels:
-    from ...core.retina.images.maps import eye_maps
+    from ...core.project.eye_images import eye_maps
 
     maps = eye_maps(eye, progress)
     return Vessels(

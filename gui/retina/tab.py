@@ -135,7 +135,7 @@ class RetinaTab(Tab[Eye]):
     def thumbnail(self, item: Eye) -> Array:
         from ...core.io.oct import open_photograph
 
-        return open_photograph(item).rgb(128)
+        return open_photograph(item.source, item.fundus).rgb(128)
 
     def starting_transform(self, item: Eye) -> Transform | None:
         pictures = self.loader.pictures
@@ -261,7 +261,7 @@ class _VesselBrush(BrushTool):
 
 def _registered(eye: Eye, progress: Progress) -> Eye:
     """Register an eye. A window that a person placed gives way to the fit that starts from it."""
-    from ...core.workflows.items import register
+    from ...core.workflows.eyes import register
 
     eye = register(eye, progress)
     fitted = eye.automatic and eye.automatic.transform

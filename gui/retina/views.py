@@ -198,7 +198,7 @@ class Views(QSplitter):
             kept &= ~points_in_poly(mapped, area)
         self.photograph.set_dots(layers.POINTS, mapped[kept], colour)
         if shown(layers.CLUSTERS):
-            rules = clusters(eye, vessels.maps)
+            rules = clusters(eye.transform(), vessels.maps)
             for index, shade in enumerate(_CLUSTER_COLOURS):
                 members = kept & (rules >= 0) & (rules % len(_CLUSTER_COLOURS) == index)
                 self.photograph.set_dots(f"{layers.CLUSTERS}/{index}", mapped[members], shade, 5)
@@ -215,7 +215,9 @@ class Views(QSplitter):
             return
         from ...core.retina.trust.support import support_map
 
-        doubt = np.square(1 - np.clip(support_map(eye, vessels.maps), 0, 1))
+        doubt = np.square(
+            1 - np.clip(support_map(eye.transform(), vessels.maps, eye.rejected), 0, 1)
+        )
         self.en_face.set_image(layers.SUPPORT, (255 * doubt).astype(np.uint8), lut=_tint(colour))
 
     def _look_up(self, transform: Transform | None, pictures: Pictures) -> None:

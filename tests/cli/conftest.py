@@ -19,7 +19,7 @@ from registra.core.exports.figures import eye_overlay as overlay
 from registra.core.geometry.stages import Affine, Plane
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.io.images import open_image
-from registra.core.retina import registration
+from registra.core.workflows import eyes
 
 OK = Verdict(status="ok", confidence=0.9)
 
@@ -96,7 +96,7 @@ def lab(tmp_path, monkeypatch, picture):
     monkeypatch.setattr(placement, "place_section", place_section)
     monkeypatch.setattr(placement, "prepare_atlas", lambda *arguments: None)
     monkeypatch.setattr(series, "place_series", place_series)
-    monkeypatch.setattr(registration, "register_eye", register_eye)
+    monkeypatch.setattr(eyes, "register_eye", register_eye)
     monkeypatch.setattr(overlay, "overlay", lambda eye: np.zeros((2, 2, 3), np.uint8))
     monkeypatch.setattr(
         "registra.core.exports.figures.section_overlay.overlay",

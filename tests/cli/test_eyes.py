@@ -61,7 +61,7 @@ def test_no_series_of_a_file_is_dropped_silently(cohort, registra, rows, monkeyp
 
 
 def test_vessel_masks_never_replace_each_other_or_an_image(cohort, registra, monkeypatch):
-    monkeypatch.setattr(vessels, "vessel_mask", lambda pixels, weights: pixels[..., 0] < 0.5)
+    monkeypatch.setattr(vessels, "segment_vessels", lambda pixels, network: pixels[..., 0] < 0.5)
     done = registra("vessels study/Smith study/Müller/OD.png missing.png --out masks")
     assert (done.status, "failed: missing.png" in done.errors) == (1, True)
     assert {path.name for path in Path("masks").glob("[!.]*")} == {

@@ -18,7 +18,7 @@ from registra.core.base.written_record import RECORD_NAME
 from registra.core.project.storage import load_project, save_project
 from registra.core.retina.synthetic import example
 from registra.core.retina.vessels import segmentation as vessels
-from registra.core.retina.vessels import training
+from registra.core.workflows import vessel_training as training
 
 PLACE = "place sections --atlas atlas/reference.tif --voxel-um 10 --out out"
 IMPORT = "import sections/a.json --atlas atlas/reference.tif --voxel-um 10 --out"
@@ -57,7 +57,7 @@ def refused(registra):
 @pytest.fixture
 def study(lab, registra, picture, monkeypatch):
     """Placed sections with points and an alignment, and two eyes of which one has failed."""
-    monkeypatch.setattr(vessels, "vessel_mask", lambda pixels, weights: pixels[..., 0] < 0.5)
+    monkeypatch.setattr(vessels, "segment_vessels", lambda pixels, network: pixels[..., 0] < 0.5)
     assert registra(PLACE).status == 0
     Path("points").mkdir()
     Path("points/a.csv").write_text("x,y,file\n14,3,s2.png\n")

@@ -103,7 +103,7 @@ def example_eye(tmp_path_factory):
 @pytest.fixture(scope="session")
 def example_photograph(example_eye):
     """Decoded once, instead of in each test."""
-    picture = oct.open_photograph(example_eye)
+    picture = oct.open_photograph(example_eye.source, example_eye.fundus)
     picture.rgb = cache(picture.rgb)
     return picture
 
@@ -112,8 +112,8 @@ def example_photograph(example_eye):
 def show_eyes(window, settle, example_eye, example_photograph, monkeypatch):
     """Open some eyes as a project of their own, and return the Retina tab."""
 
-    def opened(eye, read=oct.open_photograph):
-        return example_photograph if eye.fundus == example_eye.fundus else read(eye)
+    def opened(source, fundus=None, read=oct.open_photograph):
+        return example_photograph if fundus == example_eye.fundus else read(source, fundus)
 
     monkeypatch.setattr(oct, "open_photograph", opened)
 

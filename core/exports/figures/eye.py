@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from ...analysis import annotations
 from ...analysis.etdrs import grid_lines
 from ...project.eye import Eye
+from ...project.eye_images import eye_maps
 from ...project.sources import reported_verdict
-from ...retina.images.maps import eye_maps
 from ..privacy import title_of, without_names
 from ..retina.shown import ShownEye
 from ..retina.warping import Footprint, transform_of

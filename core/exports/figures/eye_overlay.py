@@ -7,7 +7,7 @@ from ...base.types import Array
 from ...geometry.pixels import resizing, scaled_size
 from ...geometry.resampling import resized
 from ...project.eye import Eye
-from ...retina.images.maps import eye_maps
+from ...project.eye_images import eye_maps
 from ..retina.shown import ShownEye
 
 _SIDE = 1100

@@ -44,7 +44,7 @@ def write_retina_images(
     project: Project, out: Path, identified: bool = False, progress: Progress = silent
 ) -> list[Path]:
     """Write each en face image on its photograph's grid, and the photograph on the scan's."""
-    from ...retina.images.maps import eye_maps
+    from ...project.eye_images import eye_maps
     from .shown import ShownEye
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
@@ -76,7 +76,7 @@ def write_en_face_map(
     text = _text_on(layers)
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
-        scan, size = open_scan(eye.source), open_photograph(eye).size
+        scan, size = open_scan(eye.source), open_photograph(eye.source, eye.fundus).size
         if layers.shape[:2] == scan.size != scan.size[::-1]:
             width, height = scan.size
             reason = f"it has {width} rows, but a row must be one of the scan's {height} B-scans."

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...base.types import Array, Mask, Points
 from ...geometry.resampling import values_at
-from ...retina.blanking.mask import blanked, bscan_text_mask, retina_mask
+from ...retina.blanking.mask import blank, bscan_text_mask, retina_mask
 from ...retina.images.maps import EyeMaps
 
 _LEAST_SEARCHED_SIDE = 1600  # in a smaller copy, small print is too blurred to find
@@ -32,17 +32,17 @@ class ShownEye:
     @cached_property
     def photograph(self) -> Array:
         """The photograph as uint8 RGB."""
-        return blanked(self._rgb, self._kept_of_photograph)
+        return blank(self._rgb, self._kept_of_photograph)
 
     @property
     def fundus_vessels(self) -> Mask:
         """The photograph's vessels."""
-        return blanked(self.maps.fundus_vessels, self._kept_of_photograph)
+        return blank(self.maps.fundus_vessels, self._kept_of_photograph)
 
     @property
     def en_face(self) -> Array:
         """The (B-scan, A-scan) projection as uint8."""
-        return blanked(self.maps.en_face, self._kept_of_en_face)
+        return blank(self.maps.en_face, self._kept_of_en_face)
 
     @property
     def vessel_points(self) -> Points:

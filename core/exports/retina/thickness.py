@@ -36,7 +36,10 @@ def write_thickness(project: Project, out: Path, progress: Progress = silent) ->
         scan = open_scan(eye.source)
         sectors = sector_thickness(eye, scan)
         about = (eye.id, reported_verdict(eye).status, eye.known_side[0])
-        size, (inner, outer) = open_photograph(eye).size, sectors[0].layer.split(" to ")
+        size, (inner, outer) = (
+            open_photograph(eye.source, eye.fundus).size,
+            sectors[0].layer.split(" to "),
+        )
         centre = _centre_cells(eye)
         for each in sectors:
             mean = each.mean_um and round(each.mean_um, 1)

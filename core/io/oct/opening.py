@@ -15,7 +15,6 @@ from ...data.pictures.limits import Unreadable
 from ...data.pictures.refusals import chosen, first_bytes, reading_privately
 from ...data.scan import Scan
 from ...data.source import Source
-from ...project.eye import Eye
 from ..images import SUFFIXES, Picture, open_image
 from ..images.folders import visible_files
 from . import dicom_disc, frames
@@ -100,11 +99,11 @@ def is_volume(path: Path, progress: Progress = silent) -> bool:
     return path.suffix.lower() in OCT_SUFFIXES
 
 
-def open_photograph(eye: Eye) -> Picture:
+def open_photograph(oct: Source, fundus: Source | None = None) -> Picture:
     """Return the picture that an eye is registered to: the one given, or else the scan's own."""
-    source = eye.fundus or eye.source
+    source = fundus or oct
     with reading_privately(source.path):
-        if eye.fundus and _format(source.path) in ("frames", "dicom"):
+        if fundus and _format(source.path) in ("frames", "dicom"):
             return open_image(source)
     scan = open_scan(source)
     if picture := scan.fundus or scan.localizer:

@@ -16,7 +16,7 @@ from ...geometry.pixels import pixel_grid, resizing
 from ...geometry.resampling import resized
 from ...geometry.stages import Affine, PiecewiseAffine
 from ...geometry.transform import AnyStage, Transform
-from ..images.working_images import View
+from ..images.working_images import WorkingImage
 from .paper import SIDE, fuzzy_fit, nearest_pairs, roi_search
 
 _MODELS = {
@@ -27,8 +27,8 @@ _MODELS = {
 _RPM_POINTS = 350
 
 
-def paper_window(scan: View, photo: View) -> Array:
-    """Return the paper's ROI as a matrix from the scan's view to the photograph's.
+def paper_window(scan: WorkingImage, photo: WorkingImage) -> Array:
+    """Return the paper's ROI as a matrix from the scan's working image to the photograph's.
 
     The photograph is first cropped to the square around its field.
     """
@@ -41,15 +41,19 @@ def paper_window(scan: View, photo: View) -> Array:
     return np.asarray(_shift(left, top) @ to_square.array() @ _shift(x, y) @ to_window.array())
 
 
-def window_points(scan: View, photo: View, window: Array) -> tuple[Points, Points]:
+def window_points(scan: WorkingImage, photo: WorkingImage, window: Array) -> tuple[Points, Points]:
     """Return the vessel points of the scan and of the photograph, in the enlarged window."""
     enlarge = resizing(scan.size, (SIDE, SIDE))
-    sources, targets = (view.lines.points[view.lines.weights > 0.2] for view in (scan, photo))
+    sources, targets = (
+        working.lines.points[working.lines.weights > 0.2] for working in (scan, photo)
+    )
     targets = enlarge.forward(Affine.of(window).backward(targets))
     return enlarge.forward(sources), targets[(np.abs(targets - SIDE / 2) < 0.53 * SIDE).all(axis=1)]
 
 
-def fit_baseline(method: Method, scan: View, photo: View, window: Array) -> Transform:
+def fit_baseline(
+    method: Method, scan: WorkingImage, photo: WorkingImage, window: Array
+) -> Transform:
     """Register by one of the methods, from a window given as `paper_window` gives it."""
     sources, targets = window_points(scan, photo, window)
     pairs = nearest_pairs(sources, targets)
@@ -73,7 +77,7 @@ def fit_baseline(method: Method, scan: View, photo: View, window: Array) -> Tran
 def tps_rpm(sources: Points, targets: Points) -> PiecewiseAffine:
     """Chui and Rangarajan's robust point matching, with the spline sampled on a fine mesh.
 
-    Soft correspondences and a thin-plate spline are found in turn, as both are annealed.
+    Soft correspondences and a thin-plate spline are found in turn, as both are anneal.
     """
     sources = sources[:: 1 + len(sources) // _RPM_POINTS]
     targets = targets[:: 1 + len(targets) // (3 * _RPM_POINTS)]

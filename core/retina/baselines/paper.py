@@ -23,16 +23,16 @@ Window = tuple[int, int, int]
 
 
 @cache
-def _enlarging(side: int) -> sparse.csr_array:
+def _resize_matrix(side: int) -> sparse.csr_array:
     """Return the (256, side) matrix of bilinear resizing."""
     at = np.clip((np.arange(SIDE) + 0.5) * side / SIDE - 0.5, 0, side - 1)
     return sparse.csr_array(np.maximum(1 - np.abs(at[:, None] - np.arange(side)), 0))
 
 
 @cache
-def _summing(side: int) -> tuple[Array, Array, Array]:
+def _window_weights(side: int) -> tuple[Array, Array, Array]:
     """Return, for each centre, the weights that sum an enlarged window's values and products."""
-    matrix = _enlarging(side)
+    matrix = _resize_matrix(side)
     gram = (matrix.T @ matrix).toarray()
     placed = np.zeros((3, len(CENTRES), side + len(CENTRES) - 1))
     for offset in range(len(CENTRES)):
@@ -58,7 +58,7 @@ def roi_search(en_face: Array, fundus: Array) -> Window:
     spectrum = np.fft.rfft2(f[first:last, first:last])
     best, best_window = -np.inf, (0, 0, 0)
     for side in WINDOW_SIDES:
-        matrix, (plain, own, beside) = _enlarging(side).T, _summing(side)
+        matrix, (plain, own, beside) = _resize_matrix(side).T, _window_weights(side)
         start = CENTRES[0] - side // 2
         whole, short = slice(start, start + plain.shape[1]), slice(start, start + beside.shape[1])
         reduced = np.fft.rfft2((matrix @ (matrix @ centred).T).T, grid)

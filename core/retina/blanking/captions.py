@@ -54,7 +54,7 @@ class Captioner:
             self._draw_scan_lines(picture)
         for _ in range(rng.choice([0, 0, 1, 1, 2])):
             self._write(picture, text, rng.integers(-20, SIDE - 20, 2))
-        layers = self._degraded(picture), np.asarray(retina), np.asarray(text)
+        layers = self._degrade(picture), np.asarray(retina), np.asarray(text)
         return *layers, diameter < _LARGEST_WHOLE_FIELD
 
     def _between(self, low: float, high: float) -> float:
@@ -72,15 +72,15 @@ class Captioner:
         )
         pixels, inside = np.asarray(picture, np.float32), np.asarray(retina) / 255
         if rng.random() < 0.3:
-            pixels = self._with_lesions(pixels, inside)
-        pixels = self._as_other_modality(pixels, inside)
+            pixels = self._add_lesions(pixels, inside)
+        pixels = self._imitate_modality(pixels, inside)
         picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
         if rng.random() < 0.5:
             turn = Image.Transpose(int(rng.integers(7)))
             picture, retina = picture.transpose(turn), retina.transpose(turn)
         return picture, retina, diameter
 
-    def _with_lesions(self, pixels: Array, retina: Array) -> Array:
+    def _add_lesions(self, pixels: Array, retina: Array) -> Array:
         """Add clusters of bright or dark spots. Exudates must never be taken for letters."""
         rng = self._rng
 
@@ -93,14 +93,14 @@ class Captioner:
         tint = np.array([1, rng.uniform(0.7, 1.3), rng.uniform(0.1, 1)]) * rng.uniform(30, 150)
         return np.asarray(pixels + spots[..., None] * tint * rng.choice([1, 1, -0.6]), np.float32)
 
-    def _as_other_modality(self, pixels: Array, retina: Array) -> Array:
+    def _imitate_modality(self, pixels: Array, retina: Array) -> Array:
         """Imitate infrared, angiograms, scanning lasers' colours, en face OCT and B-scans."""
         rng, inside = self._rng, retina[..., None].astype(np.float32)
         kind = rng.random()
         if kind < 0.45:
             gains = rng.uniform(0.7, 1.3, 3) if kind < 0.3 else rng.uniform(0, (1, 2, 1))
             pixels = pixels * (gains * self._between(0.6, 1.5)).astype(np.float32)
-            return pixels + self._grain() * self._between(0.2, 4) * inside
+            return pixels + self._draw_noise() * self._between(0.2, 4) * inside
         grey = pixels @ rng.dirichlet((1, 3, 0.3)).astype(np.float32)[:, None]
         mean = (grey * inside).sum() / (inside.sum() + 1)
         spread = np.sqrt((np.square(grey - mean) * inside).sum() / (inside.sum() + 1)) + 3
@@ -109,17 +109,19 @@ class Captioner:
         if kind > 0.94:
             depth = np.arange(SIDE)[:, None] + 8 * np.sin(np.arange(SIDE) / rng.uniform(15, 90))
             layers = np.interp(depth, np.sort(rng.uniform(0, SIDE, 14)), rng.random(14) ** 2)
-            grey = (10 + 220 * layers[..., None]) * (1 + self._grain() * rng.uniform(0.05, 0.4))
+            grey = (10 + 220 * layers[..., None]) * (
+                1 + self._draw_noise() * rng.uniform(0.05, 0.4)
+            )
         elif kind > 0.85:
-            grey = grey + self._grain()[:, :1] * self._between(2, 15)
-        return np.repeat((grey + self._grain() * self._between(0.5, 22)) * inside, 3, axis=2)
+            grey = grey + self._draw_noise()[:, :1] * self._between(2, 15)
+        return np.repeat((grey + self._draw_noise() * self._between(0.5, 22)) * inside, 3, axis=2)
 
-    def _grain(self) -> Array:
+    def _draw_noise(self) -> Array:
         top, left = self._rng.integers(3 * SIDE, size=2)
-        grain = self._noise[top : top + SIDE, left : left + SIDE]
+        noise = self._noise[top : top + SIDE, left : left + SIDE]
         if self._rng.random() < 0.4:
-            return np.asarray(grain[: SIDE // 2, : SIDE // 2].repeat(2, 0).repeat(2, 1))
-        return grain
+            return np.asarray(noise[: SIDE // 2, : SIDE // 2].repeat(2, 0).repeat(2, 1))
+        return noise
 
     def _colour(self, picture: Image.Image) -> _Colour:
         rng = self._rng
@@ -209,7 +211,7 @@ class Captioner:
                 pen.line((*strokes, (left + c, a, left + b, 47))[stroke % 5 // 2], 255, width)
         return ImageOps.scale(ink, size / 48)
 
-    def _degraded(self, picture: Image.Image) -> Array:
+    def _degrade(self, picture: Image.Image) -> Array:
         rng = self._rng
         if rng.random() < 0.25:
             picture = picture.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.9)))
@@ -219,6 +221,6 @@ class Captioner:
             picture.save(content := io.BytesIO(), "JPEG", quality=int(rng.integers(35, 98)))
             picture = Image.open(content)
         if rng.random() < 0.15:
-            noisy = np.asarray(picture) + self._grain() * self._between(0.5, 4)
+            noisy = np.asarray(picture) + self._draw_noise() * self._between(0.5, 4)
             return np.asarray(noisy.clip(0, 255), np.uint8)
         return np.asarray(picture)

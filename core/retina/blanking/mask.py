@@ -32,13 +32,13 @@ def retina_mask(pixels: Array) -> Mask:
     pixels, kept = _as_rgb(pixels), np.zeros(pixels.shape[:2], bool)
     inner = within_bars(pixels)
     image = Image.fromarray(pixels[inner])
-    kept[inner] = _without_text(image, _field(image))
+    kept[inner] = _remove_text(image, _field(image))
     return kept
 
 
 def text_mask(pixels: Array) -> Mask:
     """Return the lines of text in a picture that need not be of a retina, such as a B-scan."""
-    return ~_without_text(Image.fromarray(_as_rgb(pixels)), np.ones(pixels.shape[:2], bool))
+    return ~_remove_text(Image.fromarray(_as_rgb(pixels)), np.ones(pixels.shape[:2], bool))
 
 
 def bscan_text_mask(volume: Array) -> Mask:
@@ -47,7 +47,7 @@ def bscan_text_mask(volume: Array) -> Mask:
     return np.asarray(np.mean([text_mask(volume[row]) for row in rows], axis=0) > 0.3)
 
 
-def blanked(pixels: Array, kept: Mask) -> Array:
+def blank(pixels: Array, kept: Mask) -> Array:
     """Return a picture that is zero outside a mask, which may have another resolution."""
     if kept.shape != pixels.shape[:2]:
         # A pixel that holds any part of a letter goes too.
@@ -63,7 +63,7 @@ def _as_rgb(pixels: Array) -> Array:
     return pixels if pixels.ndim == 3 else np.dstack([pixels] * 3)
 
 
-def _reduced(image: Image.Image, side: float) -> Image.Image:
+def _reduce(image: Image.Image, side: float) -> Image.Image:
     size = scaled_size(image.size, side / max(image.size))
     return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
 
@@ -78,7 +78,7 @@ def _field(image: Image.Image) -> Mask:
         field[top:bottom, left:right] = _retina(image.crop((left, top, right, bottom)))
     if (round_field := _round_field(image)) is not None:
         found = resized(field, round_field.shape[::-1])[round_field].mean()
-        # Through a cataract, or overexposed, a retina has no grain. The camera's circle remains.
+        # Through a cataract, or overexposed, a retina has no noise. The camera's circle remains.
         if found < _MOST_OF_A_CIRCLE:
             field |= resized(round_field, image.size) > 0.5
     return field
@@ -86,7 +86,7 @@ def _field(image: Image.Image) -> Mask:
 
 def _round_field(image: Image.Image) -> Mask | None:
     """Return a camera's round field at a small size, or None if the picture has none."""
-    field = field_mask(np.asarray(_reduced(image, _FIELD_SIDE)))
+    field = field_mask(np.asarray(_reduce(image, _FIELD_SIDE)))
     rows, columns = np.indices(field.shape)
     row, column = ndimage.center_of_mass(field)
     circle = np.hypot(rows - row, columns - column) <= field_diameter(field) / 2
@@ -95,7 +95,7 @@ def _round_field(image: Image.Image) -> Mask | None:
 
 
 def _retina(image: Image.Image) -> Mask:
-    small = _reduced(image, _FIELD_SIDE)
+    small = _reduce(image, _FIELD_SIDE)
     retina, text = retina_and_text(np.asarray(small))
     # Specks are a viewer's icons, or pieces of its letters.
     parts, count = ndimage.label(ndimage.grey_opening(retina, 5) > 0.5)
@@ -112,10 +112,10 @@ def _retina(image: Image.Image) -> Mask:
     return resized(retina, image.size, box) > 0.5
 
 
-def _without_text(image: Image.Image, field: Mask) -> Mask:
+def _remove_text(image: Image.Image, field: Mask) -> Mask:
     """Cut text out of a field: at full size, then in ever smaller copies for larger letters."""
     kept, has_border = field.copy(), field.mean() < _BORDERLESS
-    level = _reduced(image, min(max(image.size), _MAX_SIDE))
+    level = _reduce(image, min(max(image.size), _MAX_SIDE))
     while True:
         text = retina_and_text(np.asarray(level))[1]
         is_first = max(level.size) == min(max(image.size), _MAX_SIDE)
@@ -123,16 +123,16 @@ def _without_text(image: Image.Image, field: Mask) -> Mask:
             at = (sure_cells + 0.5) * CELL * np.divide(image.size, level.size)
             # A smaller copy's box is coarse, so it counts only if it has found more.
             if is_first or values_at(kept, image.size, at).mean() > _MORE_TEXT:
-                kept[_covering(*box, level.size, image.size)] = False
+                kept[_box_pixels(*box, level.size, image.size)] = False
         if (side := max(level.size) / _LEVEL_STEP) < _LEAST_SIDE:
             return kept
-        level = _reduced(level, side)
+        level = _reduce(level, side)
 
 
 def _lines(text: Array, has_border: bool) -> Iterator[tuple[tuple[slice, slice], Points]]:
     """Yield the box of each stretch of likely text that has sure cells, and those cells' x, y."""
     # A mistake may hide the disc or a lesion, so it takes much to blank the retina. But with no
-    # border to print on, devices print along the frame, where coarse grain can obscure text.
+    # border to print on, devices print along the frame, where coarse noise can obscure text.
     is_sure = text > (_SURE if has_border else _PROBABLE)
     rim = 1 + int(_RIM * min(text.shape))
     is_sure[rim:-rim, rim:-rim] = text[rim:-rim, rim:-rim] > _SURE
@@ -147,7 +147,7 @@ def _lines(text: Array, has_border: bool) -> Iterator[tuple[tuple[slice, slice],
             yield (rows, columns), cells[:, ::-1] + (columns.start, rows.start)
 
 
-def _covering(rows: slice, columns: slice, level: Size, size: Size) -> tuple[slice, slice]:
+def _box_pixels(rows: slice, columns: slice, level: Size, size: Size) -> tuple[slice, slice]:
     """Return the full-size pixels of a box of cells, with room for a first or last letter."""
     spans = np.array([(columns.start, rows.start), (columns.stop, rows.stop)])
     extent = spans[1] - spans[0]

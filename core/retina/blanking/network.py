@@ -1,7 +1,6 @@
 """The network that tells retina from what a camera or a viewer drew, and finds lines of text."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import safetensors.torch
@@ -34,15 +33,15 @@ class BlankingNetwork(nn.Module):
         self.fine_up = nn.Sequential(_layer(32, 16), nn.Conv2d(16, 2, 1))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        # Faint grain is what tells a retina from a bar of the same colour, so it is amplified.
+        # Faint noise is what tells a retina from a bar of the same colour, so it is amplified.
         grey = functional.pad(pictures.mean(1, keepdim=True), (1, 1, 1, 1), "replicate")
         around = grey[..., :-2, 1:-1] + grey[..., 2:, 1:-1] + grey[..., 1:-1, :-2]
-        grain = 4 * grey[..., 1:-1, 1:-1] - around - grey[..., 1:-1, 2:]
-        inputs = torch.cat([4 * pictures - 2, 2 * functional.softsign(25 * grain)], 1)
+        noise = 4 * grey[..., 1:-1, 1:-1] - around - grey[..., 1:-1, 2:]
+        inputs = torch.cat([4 * pictures - 2, 2 * functional.softsign(25 * noise)], 1)
         fine = self.fine(inputs.contiguous(memory_format=torch.channels_last))
         middle = self.middle(fine)
-        middle = self.middle_up(middle + _doubled(self.coarse(middle)))
-        logits: Tensor = self.fine_up(fine + _doubled(middle))
+        middle = self.middle_up(middle + _upsample(self.coarse(middle)))
+        logits: Tensor = self.fine_up(fine + _upsample(middle))
         return logits
 
 
@@ -53,20 +52,14 @@ def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-def _doubled(features: Tensor) -> Tensor:
+def _upsample(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0)
 
 
-def load_blanking_network(path: Path) -> BlankingNetwork:
-    """Read the weights that training wrote."""
-    network = BlankingNetwork()
-    network.load_state_dict(safetensors.torch.load_file(path))
-    return network
-
-
 @cache
-def _shipped() -> BlankingNetwork:
-    network = load_blanking_network(SHIPPED_WEIGHTS).eval()
+def _shipped_network() -> BlankingNetwork:
+    network = BlankingNetwork().eval()
+    network.load_state_dict(safetensors.torch.load_file(SHIPPED_WEIGHTS))
     for layer in list(network.modules()):
         if isinstance(layer, nn.Sequential) and isinstance(layer[-1], nn.ReLU):
             layer[0] = nn.utils.fuse_conv_bn_eval(layer[0], layer[1])  # type: ignore[type-var,arg-type]
@@ -85,6 +78,6 @@ def retina_and_text(picture: Array) -> tuple[Array, Array]:
         torch.from_numpy(np.pad(picture, padding, "symmetric")).permute(2, 0, 1)[None].contiguous()
     )
     with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(padded.device)):
-        cells = _shipped()(padded / 255)[0].float().sigmoid().numpy()
+        cells = _shipped_network()(padded / 255)[0].float().sigmoid().numpy()
     retina, text = cells[:, : -(-height // CELL), : -(-width // CELL)]
     return retina, text

@@ -1,38 +1,32 @@
-"""Training the network that finds retina and text. `resources/blanking.md` has the recipe."""
+"""Training the network that finds retina and text. `resources/blanking.md` has the commands."""
 
 import time
 from collections import deque
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch.nn import functional
 
-from ...base.atomic import write_atomically
 from ...base.compute import has_bfloat16, one_thread
 from ...base.types import Array
 from .captions import Captioner
-from .network import CELL, BlankingNetwork, load_blanking_network
+from .network import CELL, BlankingNetwork
 
 _BATCH, _NEW_SCENES, _KEPT_SCENES = 12, 4, 1500
 
 
 @one_thread()
 def train_blanking(
+    network: BlankingNetwork,
     pictures: Sequence[Array],
-    out: Path,
     seconds: float,
     rate: float = 6e-3,
-    start_from: Path | None = None,
     seed: int = 0,
 ) -> list[float]:
-    """Train on uint8 RGB retinas that bear no text, and return the loss at each step."""
+    """Train in place on uint8 RGB retinas that bear no text, and return the loss at each step."""
     rng = np.random.default_rng(seed)
-    torch.manual_seed(seed)
     captioner = Captioner(pictures, rng)
-    network = load_blanking_network(start_from) if start_from else BlankingNetwork()
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), rate, (0.9, 0.98), fused=True)
     # A scene takes longer to draw than to learn from, so each is used a few times.
@@ -59,6 +53,4 @@ def train_blanking(
         loss.backward()
         optimiser.step()
         losses.append(loss.item())
-    tensors = {name: value.contiguous() for name, value in network.state_dict().items()}
-    write_atomically(out, safetensors.torch.save(tensors))
     return losses

@@ -1,22 +1,22 @@
-"""The en face images of one scan, and their views at whatever aspect the scan turns out to have."""
+"""A scan's en face images, and their vessels at whatever aspect the scan turns out to have."""
 
 import numpy as np
 from scipy import ndimage
 
 from ...base.types import XY, Array, Mask, Size
 from ...data.registration import Projection
+from ...data.scan import Scan
 from ...geometry.pixels import scaled_size
 from ...geometry.resampling import resized
-from ...io.oct import Scan
 from ..vessels.network import UNet
 from ..vessels.segmentation import clarity, dark_vessels, polarity, working_zoom
 from .field import field_mask
 from .projection import project, projections
-from .working_images import View
+from .working_images import WorkingImage
 
 _SIDE = 384
 _PIXEL_UM = 16
-_GLANCE = 0.6
+_PREVIEW_ZOOM = 0.6
 _OBLONG = 2.2  # an en face image wider than this has probably kept one row for each B-scan
 
 
@@ -35,7 +35,7 @@ class EnFaces:
         self._network = network
         self._volume = scan.volume
         self._positions = scan.row_positions
-        self._views: dict[tuple[Projection, Size], View] = {}
+        self._prepared: dict[tuple[Projection, Size], WorkingImage] = {}
         self._signs: dict[Projection, int] = {}
         width, height = scan.size[0], float(self._positions.max()) + 1
         self._side = float(_SIDE)
@@ -92,23 +92,23 @@ class EnFaces:
                 self._signs.setdefault(kind, sign)
         return list(self._signs)
 
-    def view(self, projection: Projection, aspect: float | None = None) -> View:
+    def prepare(self, projection: Projection, aspect: float | None = None) -> WorkingImage:
         """Return a projection with its vessels, resampled to an aspect or to the likeliest."""
         size = self._size(aspect or self.aspects[0])
-        if (projection, size) not in self._views:
-            image = self._levelled(projection)
+        if (projection, size) not in self._prepared:
+            image = self._level_rows(projection)
             small, field = resized(image, size), resized(self._field, size) > 0.9
             sign = self._signs.get(projection) or polarity(small, field, self._network)
-            self._views[projection, size] = View.of_en_face(
+            self._prepared[projection, size] = WorkingImage.of_en_face(
                 sign * image, self._field, self._positions, size, self._network
             )
-        return self._views[projection, size]
+        return self._prepared[projection, size]
 
     def _size(self, aspect: float) -> Size:
         root = np.sqrt(np.clip(aspect, 0.1, 10))
         return round(self._side / root), round(self._side * root)
 
-    def _levelled(self, projection: Projection) -> Array:
+    def _level_rows(self, projection: Projection) -> Array:
         """Even out the B-scans' brightness, or the steps between them would pass for vessels."""
         image = self.image(projection)
         if not self.is_scanned:
@@ -116,6 +116,6 @@ class EnFaces:
         return np.asarray(image - np.median(image, axis=1, keepdims=True))
 
     def _clarity(self, projection: Projection, sign: int) -> float:
-        size = scaled_size(self._size(self.aspects[0]), _GLANCE)
-        image, field = resized(self._levelled(projection), size), resized(self._field, size) > 0.9
+        size = scaled_size(self._size(self.aspects[0]), _PREVIEW_ZOOM)
+        image, field = resized(self._level_rows(projection), size), resized(self._field, size) > 0.9
         return clarity(dark_vessels(sign * image, field, self._network))

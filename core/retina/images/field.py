@@ -10,7 +10,7 @@ from ...geometry.resampling import resized
 
 _SIDE = 256
 _BAR_SAMPLES = 160
-_BAR_STEP, _BAR_GRAIN = 0.025, 0.012  # of the picture's highest level
+_BAR_STEP, _BAR_NOISE = 0.025, 0.012  # of the picture's highest level
 _THINNEST_BAR = 0.012  # of the picture's side: anything thinner is too low for text
 
 
@@ -57,7 +57,7 @@ def within_bars(pixels: Array) -> tuple[slice, slice]:
 
 
 def _bar_height(pixels: Array, level: float) -> int:
-    """Return the height of the bar along the top: no grain, then a straight edge right across."""
+    """Return the height of the bar along the top: no noise, then a straight edge right across."""
     height, width = pixels.shape[:2]
     if min(height, width) < 32:
         return 0
@@ -70,7 +70,7 @@ def _bar_height(pixels: Array, level: float) -> int:
     if not is_edge.any():
         return 0
     # Second differences are blind to a gradient, and their median to text.
-    is_flat = np.median(np.abs(np.diff(rows[:, :-3], 2)).max(axis=0), axis=1) <= _BAR_GRAIN * level
+    is_flat = np.median(np.abs(np.diff(rows[:, :-3], 2)).max(axis=0), axis=1) <= _BAR_NOISE * level
     is_edge &= is_flat & (np.cumsum(is_flat) > 0.6 * np.arange(1, len(is_flat) + 1))
     if not is_edge.any():
         return 0
@@ -95,12 +95,12 @@ def _small_field(small: Array) -> Mask:
     ends = slice(corner), slice(-corner, None)
     corners = np.array([small[y, x].reshape(-1, small.shape[2]) for y in ends for x in ends])
     levels = np.median(corners, axis=1)
-    # How far each corner strays from each level. Two flat ones suffice, as with a bar of text.
-    strays = np.median(np.abs(corners - levels[:, None, None]).max(axis=3), axis=2)
-    second_least = np.sort(strays, axis=1)[:, 1]
+    # Two flat corners of one level are enough, since a bar of text may cover the others.
+    deviations = np.median(np.abs(corners - levels[:, None, None]).max(axis=3), axis=2)
+    second_least = np.sort(deviations, axis=1)[:, 1]
     distance = np.abs(small - levels[second_least.argmin()]).max(axis=2)
     contrast, noise = float(np.percentile(distance, 80)), float(second_least.min())
-    four_alike = np.sort(strays, axis=1)[:, 3].min() < 0.06 * contrast
+    four_alike = np.sort(deviations, axis=1)[:, 3].min() < 0.06 * contrast
     if noise >= (0.06 if four_alike else 0.01) * contrast:
         return everything
     differs = distance > max(0.1 * contrast, 4 * noise)

@@ -7,22 +7,20 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ...base.compute import helpers, one_thread
-from ...base.progress import Progress, portion, silent
+from ...base.progress import Progress, silent
 from ...base.types import XY, Array, Mask, Points
-from ...data.registration import Projection
-from ...data.source import Source
-from ...io.images import Picture
-from ...io.oct import Scan, open_photograph, open_scan
-from ...project.eye import Eye
+from ...data.pictures.picture import Picture
+from ...data.registration import Projection, RetinaSettings
+from ...data.scan import Scan
 from ..vessels.network import UNet
-from ..vessels.segmentation import THRESHOLD, vessel_network
+from ..vessels.segmentation import THRESHOLD, shipped_network
 from .en_faces import EnFaces
-from .working_images import View
+from .working_images import WorkingImage
 
 _DISPLAY_SIDE = 2048
 
 _en_faces: WeakKeyDictionary[Scan, tuple[XY | None, UNet, EnFaces]] = WeakKeyDictionary()
-picture_view = lru_cache(maxsize=3)(View.of_picture)
+prepare_picture = lru_cache(maxsize=3)(WorkingImage.of_picture)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +30,30 @@ class EyeMaps:
     Each array covers its whole image, at a resolution of its own.
     """
 
-    eye: Eye
+    settings: RetinaSettings
     scan: Scan
     picture: Picture
     network: UNet
     en_faces: EnFaces
-    photo: View
+    photo: WorkingImage
     projection: Projection
 
-    def scan_view(self, projection: Projection | None = None, aspect: float | None = None) -> View:
+    @property
+    def scan_mm(self) -> XY | None:
+        """The scan's size: a person's, else the file's."""
+        return self.settings.scan_mm or self.scan.scan_mm
+
+    def prepare_scan(
+        self, projection: Projection | None = None, aspect: float | None = None
+    ) -> WorkingImage:
         """Return the scan as the registration sees it."""
-        view = self.en_faces.view(projection or self.projection, aspect)
-        return view.with_strokes(self.eye.en_face_strokes)
+        working = self.en_faces.prepare(projection or self.projection, aspect)
+        return working.with_strokes(self.settings.en_face_strokes)
 
     @cached_property
-    def view(self) -> View:
-        """The scan's view in the projection in use."""
-        return self.scan_view()
+    def scan_image(self) -> WorkingImage:
+        """The scan's working image in the projection in use."""
+        return self.prepare_scan()
 
     @cached_property
     def en_face(self) -> Array:
@@ -67,7 +72,7 @@ class EyeMaps:
         """The scan's vessels. Only a raster has any: other B-scans are not side by side."""
         if self.scan.pattern != "raster":
             return np.zeros(self.en_face.shape, bool)
-        return self.view.on_full(self.view.probability) > THRESHOLD
+        return self.scan_image.on_full(self.scan_image.probability) > THRESHOLD
 
     @cached_property
     def fundus_vessels(self) -> Mask:
@@ -79,38 +84,35 @@ class EyeMaps:
         """Points along the scan's surer vessels, in scan pixels."""
         if self.scan.pattern != "raster":
             return np.empty((0, 2))
-        lines = self.view.lines
-        return self.view.to_full(lines.subset(lines.weights > 0.3).thinned(2500).points)
+        lines = self.scan_image.lines
+        return self.scan_image.to_full(lines.subset(lines.weights > 0.3).thin(2500).points)
 
 
 @one_thread()
-def eye_maps(eye: Eye, progress: Progress = silent) -> EyeMaps:
-    """Read an eye's files and find their vessels. The work is kept for the next call."""
-    scan = open_scan(eye.source, portion(progress, 0, 0.5))
-    network = vessel_network(eye.vessel_weights.path if eye.vessel_weights else None)
-    progress(0.5, "Finding the vessels")
-    if eye.fundus:
-        changed = eye.fundus.path.stat().st_mtime_ns if eye.fundus.path.exists() else 0
-        picture = _photograph(eye.fundus, changed)
-    else:
-        picture = open_photograph(eye)
-    # The two images have nothing to do with each other yet, so each takes a core.
+def prepare_maps(
+    scan: Scan,
+    picture: Picture,
+    settings: RetinaSettings | None = None,
+    network: UNet | None = None,
+    preferred: Projection | None = None,
+    progress: Progress = silent,
+) -> EyeMaps:
+    """Find the vessels of a scan and a photograph. The work is kept for the next call.
+
+    `preferred` is the projection that an earlier registration used.
+    """
+    settings, network = settings or RetinaSettings(), network or shipped_network()
+    # The two images are independent, so each takes a core.
     with helpers(1) as beside:
-        photo = beside.submit(picture_view, picture, network)
-        scan_mm = eye.scan_mm or scan.scan_mm
+        photo = beside.submit(prepare_picture, picture, network)
+        scan_mm = settings.scan_mm or scan.scan_mm
         if scan not in _en_faces or _en_faces[scan][:2] != (scan_mm, network):
             _en_faces[scan] = scan_mm, network, EnFaces(scan, scan_mm, network)
         en_faces = _en_faces[scan][2]
-        progress(0.7, "Finding the vessels")
-        choices = en_faces.choices(eye.projection)
-        used = eye.automatic.projection if eye.automatic else None
-        projection = used if used in choices else choices[0]
+        progress(0.4, "Finding the vessels")
+        choices = en_faces.choices(settings.projection)
+        projection = preferred if preferred in choices else choices[0]
         if scan.pattern == "raster":
-            en_faces.view(projection).lines  # noqa: B018 - traced now, while the other core works
-    painted = photo.result().with_strokes(eye.fundus_strokes)
-    return EyeMaps(eye, scan, picture, network, en_faces, painted, projection)
-
-
-@lru_cache(maxsize=2)
-def _photograph(source: Source, changed: int) -> Picture:
-    return open_photograph(Eye(id="", source=source, fundus=source))
+            en_faces.prepare(projection).lines  # noqa: B018 - traced now, while the other core works
+    painted = photo.result().with_strokes(settings.fundus_strokes)
+    return EyeMaps(settings, scan, picture, network, en_faces, painted, projection)

@@ -24,8 +24,8 @@ def projections(volume: Array) -> dict[Projection, Array]:
     `rpe` is a thin slab at the pigment epithelium, where vessels' shadows are deepest. `shadow`
     compares that slab with the inner retina, where the vessels themselves are bright.
     """
-    cells = _binned(volume)
-    rpe, thickness = _epithelium(cells)
+    cells = _bin_depth(volume)
+    rpe, thickness = _find_epithelium(cells)
     # Two slabs, as shares of the retina's thickness below the RPE.
     offsets = thickness * np.array([-0.17, 0.13, -1.1, -0.45])[:, None]
     squares, slab, inner = np.empty((3, len(volume), volume.shape[2]), np.float32)
@@ -53,7 +53,7 @@ def projections(volume: Array) -> dict[Projection, Array]:
 
 def epithelium_depth(volume: Array) -> Array:
     """Return about how deep the RPE lies at each (B-scan, A-scan), in voxels."""
-    return np.asarray(_epithelium(_binned(volume))[0] * _cell_depth(volume) - 0.5)
+    return np.asarray(_find_epithelium(_bin_depth(volume))[0] * _cell_depth(volume) - 0.5)
 
 
 def _cell_depth(volume: Array) -> int:
@@ -68,7 +68,7 @@ def _running_sums(cells: Array) -> Array:
     return sums
 
 
-def _binned(volume: Array) -> Array:
+def _bin_depth(volume: Array) -> Array:
     """Return the volume summed into coarser cells of depth."""
     rows, depth, width = volume.shape
     cell = _cell_depth(volume)
@@ -76,7 +76,7 @@ def _binned(volume: Array) -> Array:
     return np.asarray(stacked.sum(axis=2, dtype=np.uint16))
 
 
-def _epithelium(cells: Array) -> tuple[Array, float]:
+def _find_epithelium(cells: Array) -> tuple[Array, float]:
     """Return the depth of the RPE at each A-scan and the retina's usual thickness, in cells."""
     _, depth, width = cells.shape
     group = max(1, width // _WIDTH_CELLS)
@@ -88,7 +88,7 @@ def _epithelium(cells: Array) -> tuple[Array, float]:
     background = np.percentile(coarse[:, ::4, ::4], 60, axis=(1, 2), keepdims=True)
     share = _running_sums(np.square(np.maximum(coarse - background.astype(np.float32), 0)))
     share /= share[:, -1:] + 1e-6
-    # The nerve fibre layer can outshine the RPE, but it lies in the upper part of the tissue.
+    # The nerve fibre layer can be brighter than the RPE, but lies in the upper part of the tissue.
     rpe = (coarse * (share > 0.62)).argmax(axis=1).astype(np.float32)
     rpe = ndimage.uniform_filter1d(ndimage.median_filter(rpe, (1, 9), mode="nearest"), 3, axis=1)
     thickness = max(float(np.median(rpe - (share < 0.03).sum(axis=1))), depth / 20)

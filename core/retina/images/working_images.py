@@ -9,11 +9,11 @@ import numpy as np
 from skimage.measure import points_in_poly
 
 from ...base.types import XY, Array, Mask, Points, Size
+from ...data.pictures.picture import Picture
 from ...data.strokes import Stroke, painted
 from ...geometry.pixels import pixel_grid, resizing, scaled_size
 from ...geometry.resampling import resized, sampled
 from ...geometry.stages import Affine, RowShift
-from ...io.images import Picture
 from ..vessels.centrelines import Centrelines, VesselIndex
 from ..vessels.network import UNet
 from ..vessels.segmentation import clarity, dark_vessels, polarity, working_zoom
@@ -25,7 +25,7 @@ _LONGEST_GAP = 0.06  # of the scan's height: across a longer gap, vessels would 
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class WorkingImage:
     """An image as the registration sees it.
 
     Attributes
@@ -33,7 +33,7 @@ class View:
     full_size
         The size of the photograph, or the scan's A-scans and B-scans.
     scaling
-        From full-size pixels, with the gaps between B-scans opened, to the view's.
+        From full-size pixels, with the gaps between B-scans opened, to the working image's.
     positions
         Where each B-scan lies, in steps. None for a photograph.
     """
@@ -72,7 +72,7 @@ class View:
         scaling = resizing((en_face.shape[1], positions.max() + 1), size)
         present = np.flatnonzero(field.any(axis=1)) if field.any() else np.arange(len(field))
         present = present[np.argsort(positions[present])]
-        # Where B-scans are denser than the view's rows, averaging them quietens the speckle.
+        # Where B-scans are denser than the working rows, averaging them reduces the speckle.
         fine = size[1] * max(1, int(np.ceil(len(positions) / size[1])))
         y = (np.arange(fine) + 0.5) * (positions.max() + 1) / fine - 0.5
         row = np.interp(y, positions[present], np.arange(len(present)))
@@ -87,12 +87,12 @@ class View:
 
     @property
     def size(self) -> Size:
-        """The view's own width and height."""
+        """The working image's own width and height."""
         return self.image.shape[1], self.image.shape[0]
 
     @property
     def rows(self) -> Array:
-        """The view's y of each B-scan."""
+        """The working image's y of each B-scan."""
         assert self.positions is not None
         return self.scaling.forward(np.column_stack([self.positions, self.positions]))[:, 1]
 
@@ -118,29 +118,29 @@ class View:
         return VesselIndex(self.lines, self.field)
 
     def as_scan(self) -> Self:
-        """Return a picture's view in the role of the scan."""
+        """Return a picture's working image in the role of the scan."""
         return replace(self, positions=np.arange(self.full_size[1], dtype=float))
 
     def from_full(self, points: Points) -> Points:
-        """Map (n, 2) full-size pixels to the view's."""
+        """Map (n, 2) full-size pixels to the working image's."""
         if self.positions is not None:
             points = self.gaps.forward(points)
         return self.scaling.forward(points)
 
     def to_full(self, points: Points) -> Points:
-        """Map (n, 2) of the view's pixels to full-size ones."""
+        """Map (n, 2) of the working image's pixels to full-size ones."""
         points = self.scaling.backward(points)
         if self.positions is not None:
             points = self.gaps.backward(points)
         return points
 
     def on_full(self, layer: Array) -> Array:
-        """Return a layer of the view stretched evenly over the full-size image, gaps closed."""
+        """Return a working layer stretched evenly over the full-size image, gaps closed."""
         grid = pixel_grid(self.full_size, self.size)
         return sampled(layer, self.from_full(grid.reshape(-1, 2)).reshape(grid.shape))
 
     def with_strokes(self, strokes: Sequence[Stroke]) -> Self:
-        """Return the view with vessels painted in or erased."""
+        """Return the working image with vessels painted in or erased."""
         if not strokes:
             return self
         grid = pixel_grid(self.size)
@@ -152,7 +152,7 @@ class View:
         return replace(self, probability=np.clip(self.probability, added, kept))
 
     def without(self, outlines: Sequence[Sequence[XY]]) -> Self:
-        """Return the view with the areas inside full-size outlines cut out of its field."""
+        """Return a copy with the areas inside full-size outlines cut out of its field."""
         if not outlines:
             return self
         field = self.field.copy()

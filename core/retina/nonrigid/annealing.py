@@ -8,62 +8,64 @@ import numpy as np
 from ...base.progress import Progress
 from ...base.types import Array, Points
 from ...geometry.pixels import pixel_grid
-from ..images.working_images import View
+from ..images.working_images import WorkingImage
 from .motion import Motion, likeliest_saccade
 from .shifts import band_shifts, patch_shifts
-from .solver import Fit, Model, cross_validated
+from .solver import WarpFit, WarpModel, cross_validate
 
 _POINTS = 1800
 _RULE_COUNTS = (6, 12, 24)
 _STIFFNESSES = (30.0, 0.3, 0.03, 3e-3, 3e-4)
 _DRIFT_STIFFNESSES = (1e4, 30.0, 3.0)
-_MAX_RESCUES = 4
+_MAX_ESCAPES = 4
 _MAX_SACCADES = 8
 _SACCADE_EVIDENCE = 60
 _SACCADE_GAIN = 0.98
 _LEAST_AREA_RATIO = 0.4
 
 
-def fit_warp(scan: View, photo: View, placement: Array, moving: bool, progress: Progress) -> Fit:
+def fit_warp(
+    scan: WorkingImage, photo: WorkingImage, placement: Array, moving: bool, progress: Progress
+) -> WarpFit:
     """Refine a placement. `moving` says that the scan's rows were taken one after another."""
-    lines = scan.lines.thinned(_POINTS)
+    lines = scan.lines.thin(_POINTS)
     motion = Motion(np.sort(scan.rows)) if moving and len(scan.rows) > 3 else None
-    models = [Model.covering(lines.points, count, scan.size, motion) for count in _RULE_COUNTS]
+    models = [WarpModel.covering(lines.points, count, scan.size, motion) for count in _RULE_COUNTS]
     model = models[1]
     still = np.zeros_like(lines.points)
-    fit = Fit(scan, photo, lines, placement, model, np.zeros(0), still, 4)
+    fit = WarpFit(scan, photo, lines, placement, model, np.zeros(0), still, 4)
     start = band_shifts(lines, placement, photo.index, scan.size[1]) if motion else still
-    fit = fit.solved(replace(model, drift_stiffness=0.5), fit.pulls_at(start, 3 * fit.grain), 4)
-    fit = fit.annealed(replace(model, drift_stiffness=0.5), (4, 3, 3))
-    fit = fit.annealed(replace(model, stiffness=3e-3, drift_stiffness=0.5), (2.5, 2, 2))
-    fit = _rescued(fit)
+    fit = fit.solve(
+        replace(model, drift_stiffness=0.5), fit.correspond(start, 3 * fit.coarse_px), 4
+    )
+    fit = fit.anneal(replace(model, drift_stiffness=0.5), (4, 3, 3))
+    fit = fit.anneal(replace(model, stiffness=3e-3, drift_stiffness=0.5), (2.5, 2, 2))
+    fit = _escape_local_minima(fit)
     progress(0.4, "Looking for eye motion")
-    fit = _with_saccades(fit) if motion else fit
+    fit = _fit_saccades(fit) if motion else fit
     progress(0.7, "Choosing the warp")
-    model = _validated(fit, [replace(m, motion=fit.model.motion) for m in models])
-    fit = fit.annealed(model, (1.5, 1.2, 1.2))
-    while _squeezes(fit):
-        fit = fit.annealed(replace(fit.model, stiffness=10 * fit.model.stiffness), (1.2,))
+    model = _select_model(fit, [replace(m, motion=fit.model.motion) for m in models])
+    fit = fit.anneal(model, (1.5, 1.2, 1.2))
+    while _nearly_folds(fit):
+        fit = fit.anneal(replace(fit.model, stiffness=10 * fit.model.stiffness), (1.2,))
     return fit
 
 
-def _loss(fit: Fit, displacements: Points) -> float:
-    misses = ((fit.pulls.normals * displacements).sum(axis=1) - fit.pulls.wanted) / fit.grain
-    return float(fit.pulls.weights @ np.log1p(np.square(misses)))
+def _loss(fit: WarpFit, displacements: Points) -> float:
+    misses = ((fit.pairs.normals * displacements).sum(axis=1) - fit.pairs.offsets) / fit.coarse_px
+    return float(fit.pairs.weights @ np.log1p(np.square(misses)))
 
 
-def _validated(fit: Fit, models: list[Model]) -> Model:
+def _select_model(fit: WarpFit, models: list[WarpModel]) -> WarpModel:
     """Return the number of rules and the penalties that best predict unseen stretches of vessel."""
 
-    def best(families: list[list[Model]]) -> Model:
+    def best(families: list[list[WarpModel]]) -> WarpModel:
         losses = [
             _loss(fit, unseen)
             for family in families
-            for unseen in cross_validated(
-                fit, family[0].basis(fit.lines.points, fit.shifts), family
-            )
+            for unseen in cross_validate(fit, family[0].basis(fit.lines.points, fit.shifts), family)
         ]
-        # They are listed simplest first, and a more supple one must earn its place.
+        # They are listed simplest first, and the first within 1% of the best is taken.
         return list(chain(*families))[int(np.argmax(np.array(losses) <= 1.01 * min(losses)))]
 
     model = best(
@@ -74,14 +76,14 @@ def _validated(fit: Fit, models: list[Model]) -> Model:
     return best([[replace(model, drift_stiffness=drift) for drift in _DRIFT_STIFFNESSES]])
 
 
-def _rescued(fit: Fit) -> Fit:
+def _escape_local_minima(fit: WarpFit) -> WarpFit:
     """Free the parts of a strongly warped scan that have locked onto the wrong vessels."""
 
-    def score(trial: Fit) -> float:
-        hits = trial.matches(trial.basis @ trial.solution).hits(1.2 * fit.grain * fit.zoom)
+    def score(trial: WarpFit) -> float:
+        hits = trial.matches(trial.basis @ trial.solution).hits(1.2 * fit.coarse_px * fit.zoom)
         return float(hits @ fit.lines.weights / fit.lines.weights.sum())
 
-    for _ in range(_MAX_RESCUES):
+    for _ in range(_MAX_ESCAPES):
         now = fit.basis @ fit.solution
         placed = fit.lines.points + now
         shifts, trust = patch_shifts(
@@ -89,57 +91,57 @@ def _rescued(fit: Fit) -> Fit:
         )
         if not shifts.any():
             break
-        pulls = fit.pulls_at(now + shifts, 2.5 * fit.grain)
-        trial = fit.solved(
-            fit.model, replace(pulls, weights=pulls.weights * trust**4), 3 * fit.grain
+        pairs = fit.correspond(now + shifts, 2.5 * fit.coarse_px)
+        trial = fit.solve(
+            fit.model, replace(pairs, weights=pairs.weights * trust**4), 3 * fit.coarse_px
         )
-        trial = trial.annealed(fit.model, (3, 2.5, 2, 2))
+        trial = trial.anneal(fit.model, (3, 2.5, 2, 2))
         if score(trial) < score(fit) + 0.015:
             break
         fit = trial
     return fit
 
 
-def _with_saccades(fit: Fit) -> Fit:
-    """Replace the loose drift by as many jumps as the vessels bear out."""
+def _fit_saccades(fit: WarpFit) -> WarpFit:
+    """Replace the loose drift by as many jumps as the vessels support."""
     # The loose drift smears a jump over several B-scans, and the pairs near it are then wrong.
     # So the jumps are sought again from fresh pairs.
     for _ in range(2):
-        fit = fit.solved(_jumps_for(fit), fit.pulls, 2 * fit.grain)
+        fit = fit.solve(_add_saccades(fit), fit.pairs, 2 * fit.coarse_px)
         if not (fit.model.motion and fit.model.motion.saccades):
             break
-        fit = fit.annealed(_retimed(fit), (1.5,))
-    return fit.annealed(replace(fit.model, drift_stiffness=10), (1.5,))
+        fit = fit.anneal(_retime_saccades(fit), (1.5,))
+    return fit.anneal(replace(fit.model, drift_stiffness=10), (1.5,))
 
 
-def _jumps_for(fit: Fit) -> Model:
+def _add_saccades(fit: WarpFit) -> WarpModel:
     """Add saccades one by one, while each also improves the fit of unseen vessels."""
     assert fit.model.motion is not None
-    motion, pulls = Motion(fit.model.motion.rows), fit.pulls
+    motion, pairs = Motion(fit.model.motion.rows), fit.pairs
     model = replace(fit.model, motion=motion, drift_stiffness=100)
-    normals = pulls.normals * np.sqrt(pulls.weights)[:, None]
+    normals = pairs.normals * np.sqrt(pairs.weights)[:, None]
     y, basis = fit.lines.points[:, 1], model.basis(fit.lines.points, fit.shifts)
-    loss = _loss(fit, cross_validated(fit, basis, [model])[0])
+    loss = _loss(fit, cross_validate(fit, basis, [model])[0])
     for _ in range(_MAX_SACCADES):
-        design, wanted = pulls.rows(basis)
+        design, wanted = pairs.rows(basis)
         inverse = np.linalg.inv(design.T @ design + model.penalty())
         residuals = wanted - design @ (inverse @ (design.T @ wanted))
         row, saving = likeliest_saccade(motion, y, normals, design, residuals, inverse)
-        noise = (residuals @ residuals - saving) / (pulls.weights.sum() + 1e-9)
+        noise = (residuals @ residuals - saving) / (pairs.weights.sum() + 1e-9)
         if saving <= _SACCADE_EVIDENCE * max(noise, 0.1):
             break
         motion = replace(motion, saccades=(*motion.saccades, row))
         basis = np.column_stack([basis, motion.basis(y)[:, -1]])
         trial = replace(model, motion=motion)
         if (
-            trial_loss := _loss(fit, cross_validated(fit, basis, [trial])[0])
+            trial_loss := _loss(fit, cross_validate(fit, basis, [trial])[0])
         ) > _SACCADE_GAIN * loss:
             break
         model, loss = trial, trial_loss
     return model
 
 
-def _retimed(fit: Fit) -> Model:
+def _retime_saccades(fit: WarpFit) -> WarpModel:
     """Move each saccade to the B-scan that best divides the vessels before it from those after."""
     motion = fit.model.motion
     assert motion is not None
@@ -148,7 +150,7 @@ def _retimed(fit: Fit) -> Model:
     for row, jump in zip(motion.saccades, fit.solution[-len(motion.saccades) :], strict=True):
         start, end = motion.rows[row : row + 2]
         before = displacements - np.clip((y - start) / (end - start + 1e-9), 0, 1)[:, None] * jump
-        early, late = (fit.matches(before + s).hits(fit.grain * fit.zoom) for s in (0, jump))
+        early, late = (fit.matches(before + s).hits(fit.coarse_px * fit.zoom) for s in (0, jump))
         near = np.flatnonzero(np.abs(motion.rows[:-1] - start) <= 25)
         cuts = (motion.rows[near] + motion.rows[near + 1]) / 2
         gains = (y > cuts[:, None]) @ (fit.lines.weights * (late - early))
@@ -156,7 +158,7 @@ def _retimed(fit: Fit) -> Model:
     return replace(fit.model, motion=replace(motion, saccades=tuple(sorted(saccades))))
 
 
-def _squeezes(fit: Fit) -> bool:
+def _nearly_folds(fit: WarpFit) -> bool:
     """Say whether the fuzzy warp comes anywhere near folding."""
     grid = pixel_grid(fit.model.size, (24, 24))
     bends = fit.model.rules.basis(grid.reshape(-1, 2)) @ fit.solution[3 : fit.model.smooth_terms]

@@ -2,7 +2,7 @@
 
 Each scan vessel point is pulled onto the nearest like-directed vessel of the photograph, across
 that vessel only. All three parts are linear in their unknowns, so a step is one weighted least
-squares problem. Lengths are in the pixels of the scan's view.
+squares problem. Lengths are in the pixels of the scan's working image.
 """
 
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ from ...geometry.fuzzy import FuzzyWarp, Rules
 from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Affine, RowShift
 from ...geometry.transform import AnyStage, Transform
-from ..images.working_images import View
-from ..vessels.centrelines import Centrelines, Matches
+from ..images.working_images import WorkingImage
+from ..vessels.centrelines import Centrelines, VesselMatches
 from .motion import Motion
 
 _FOLDS = 4
@@ -26,7 +26,7 @@ _STRETCHES_ACROSS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class WarpModel:
     """The terms of a displacement (affine, then fuzzy, then motion) and the penalty on each."""
 
     size: Size
@@ -37,7 +37,7 @@ class Model:
     drift_stiffness: float = 3.0
 
     @classmethod
-    def covering(cls, points: Points, count: int, size: Size, motion: Motion | None) -> "Model":
+    def covering(cls, points: Points, count: int, size: Size, motion: Motion | None) -> "WarpModel":
         """Cluster vessel points into rules, which must hold over the whole scan."""
         rules = Rules.covering(points[:: 1 + len(points) // 500], min(count, len(points) // 4))
         rules = rules.replace(reach=max(rules.reach or 0, 0.6 * max(size)))
@@ -82,41 +82,41 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False)
-class Pulls:
-    """What the photograph's vessels ask of each scan point: to move `wanted` along `normals`."""
+class Correspondences:
+    """Point-to-line constraints: each scan point should move by `offsets` along `normals`."""
 
     normals: Array
-    wanted: Array
+    offsets: Array
     weights: Array
 
     def rows(self, basis: Array) -> tuple[Array, Array]:
         """Return the weighted design and right-hand side."""
         root = np.sqrt(self.weights)
         design = (self.normals * root[:, None])[..., None] * basis[:, None]
-        return design.reshape(len(basis), -1), root * self.wanted
+        return design.reshape(len(basis), -1), root * self.offsets
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class WarpFit:
     """A model with its solution. A point's displacement comes before `placement`.
 
     Attributes
     ----------
     placement
-        The 3 x 3 matrix, from the scan's view to the photograph's, from which the fit started.
+        The 3 x 3 matrix between the two working images from which the fit started.
     solution
         (terms, 2).
     shifts
         The eye motion at each point of `lines`.
     reach
-        The distance at which a vessel's pull has faded.
+        The scale of the robust weights: more distant vessels count for little.
     """
 
-    scan: View
-    photo: View
+    scan: WorkingImage
+    photo: WorkingImage
     lines: Centrelines
     placement: Array
-    model: Model
+    model: WarpModel
     solution: Array
     shifts: Points
     reach: float
@@ -132,77 +132,77 @@ class Fit:
         return float(np.sqrt(abs(np.linalg.det(self.placement))))
 
     @property
-    def grain(self) -> float:
-        """The coarser of the two views' pixels."""
+    def coarse_px(self) -> float:
+        """The coarser of the two working images' pixels."""
         return max(1.0, 1 / self.zoom)
 
     @cached_property
-    def pulls(self) -> Pulls:
-        """The pulls on the points where they now lie."""
-        return self.pulls_at(self.basis @ self.solution, self.reach)
+    def pairs(self) -> Correspondences:
+        """The correspondences of the points where they now lie."""
+        return self.correspond(self.basis @ self.solution, self.reach)
 
     def on_photo(self, displacements: Points) -> tuple[Points, Array]:
-        """Return the displaced points and their tangents, in the photograph's view."""
+        """Return the displaced points and their tangents, in the photograph's working image."""
         linear = self.placement[:2, :2].T
         points = (self.lines.points + displacements) @ linear + self.placement[:2, 2]
         return points, self.lines.tangents @ linear
 
-    def matches(self, displacements: Points) -> Matches:
+    def matches(self, displacements: Points) -> VesselMatches:
         """Match the displaced points with the photograph's vessels."""
         return self.photo.index.match(*self.on_photo(displacements))
 
-    def pulls_at(self, displacements: Points, reach: float) -> Pulls:
-        """Return the pulls on displaced points."""
+    def correspond(self, displacements: Points, reach: float) -> Correspondences:
+        """Return the correspondences of displaced points."""
         matches = self.matches(displacements)
         normals = matches.normals @ self.placement[:2, :2]
         lengths = np.linalg.norm(normals, axis=1)
         start = self.on_photo(np.zeros(2))[0]
-        wanted = (matches.normals * (matches.targets - start)).sum(axis=1) / lengths
+        offsets = (matches.normals * (matches.targets - start)).sum(axis=1) / lengths
         nearness = 1 / np.square(1 + np.square(matches.distances / lengths / (1.5 * reach)))
         # A wide vessel's centre is less sure than a thin one's.
         precision = 1 / (1 + np.square(self.lines.widths / 12))
-        weights = self.lines.weights * matches.likeness * nearness * precision
+        weights = self.lines.weights * matches.similarity * nearness * precision
         if motion := self.model.motion:
             # The vessel map bends a vessel to bridge a jump, which would understate the jump.
             for row in motion.saccades:
                 away = self.lines.points[:, 1] - motion.rows[row : row + 2].mean()
                 weights = weights * (1 - 0.9 * np.exp(-np.square(away / 6)))
-        return Pulls(normals / lengths[:, None], wanted, weights)
+        return Correspondences(normals / lengths[:, None], offsets, weights)
 
-    def solved(self, model: Model, pulls: Pulls, reach: float) -> "Fit":
-        """Return the fit of a model to some pulls."""
+    def solve(self, model: WarpModel, pairs: Correspondences, reach: float) -> "WarpFit":
+        """Return the fit of a model to correspondences."""
         basis = self.basis if model is self.model else model.basis(self.lines.points, self.shifts)
-        design, wanted = pulls.rows(basis)
-        solution = _solve(design.T @ design + model.penalty(), design.T @ wanted)
+        design, offsets = pairs.rows(basis)
+        solution = _solve(design.T @ design + model.penalty(), design.T @ offsets)
         shifts = basis[:, model.smooth_terms :] @ solution[model.smooth_terms :]
         return replace(self, model=model, solution=solution, shifts=shifts, reach=reach)
 
-    def annealed(self, model: Model, reaches: tuple[float, ...]) -> "Fit":
+    def anneal(self, model: WarpModel, reaches: tuple[float, ...]) -> "WarpFit":
         """Alternate matching and solving."""
         fit = self
         for reach in reaches:
-            fit = fit.solved(model, fit.pulls, reach * self.grain)
+            fit = fit.solve(model, fit.pairs, reach * self.coarse_px)
         return fit
 
     @cached_property
     def folds(self) -> Array:
-        """Each point's fold. Whole stretches of vessel share one, or neighbours would tell."""
+        """Each point's fold. Neighbours are correlated, so a stretch of vessel shares one."""
         side = np.sqrt(np.prod(self.scan.size)) / _STRETCHES_ACROSS
         column, row = (self.lines.points // side).astype(int).T
         return np.asarray((column + 2 * row + row // 2) % _FOLDS)
 
     def held_out(self) -> Points:
         """Return each point's displacement under a fit that left out its fold."""
-        return cross_validated(self, self.basis, [self.model])[0]
+        return cross_validate(self, self.basis, [self.model])[0]
 
     def uncertainty(self, points: Points) -> Array:
-        """Return the standard error of the mapping at points of the scan's view."""
-        design, wanted = self.pulls.rows(self.basis)
-        noise = np.square(design @ self.solution.T.ravel() - wanted).sum()
-        noise /= self.pulls.weights.sum() + 1e-9
-        # Judged with a supple warp: a stiff one would claim to know where it has no vessels.
-        supple = replace(self.model, stiffness=min(self.model.stiffness, 0.01))
-        covariance = np.linalg.inv(design.T @ design + supple.penalty())
+        """Return the standard error of the mapping at points of the scan's working image."""
+        design, offsets = self.pairs.rows(self.basis)
+        noise = np.square(design @ self.solution.T.ravel() - offsets).sum()
+        noise /= self.pairs.weights.sum() + 1e-9
+        # A stiff warp would understate the error far from vessels, so a flexible one is used.
+        flexible = replace(self.model, stiffness=min(self.model.stiffness, 0.01))
+        covariance = np.linalg.inv(design.T @ design + flexible.penalty())
         basis = self.model.basis(points)
         count = basis.shape[1]
         summed = covariance[:count, :count] + covariance[count:, count:]
@@ -231,11 +231,11 @@ class Fit:
         return Transform(source="scan_px", target="fundus_px", stages=stages)
 
 
-def cross_validated(fit: Fit, basis: Array, models: list[Model]) -> list[Points]:
+def cross_validate(fit: WarpFit, basis: Array, models: list[WarpModel]) -> list[Points]:
     """Cross-validate models that differ only in their penalties."""
-    design, wanted = fit.pulls.rows(basis)
+    design, offsets = fit.pairs.rows(basis)
     folds = [fit.folds == fold for fold in range(_FOLDS)]
-    parts = [(design[fold], wanted[fold]) for fold in folds]
+    parts = [(design[fold], offsets[fold]) for fold in folds]
     normals = np.array([rows.T @ rows for rows, _ in parts])
     rights = np.array([rows.T @ values for rows, values in parts])
     normals, rights = normals.sum(axis=0) - normals, rights.sum(axis=0) - rights

@@ -20,7 +20,7 @@ from ...base.types import Array, Points
 from ...geometry.pixels import pixel_grid, rotation
 from ...geometry.stages import Affine
 from ..images.field import field_diameter
-from ..images.working_images import View
+from ..images.working_images import WorkingImage
 from ..vessels.centrelines import Centrelines
 
 _GRIDS = (96, 128, 160, 192, 256, 320, 384)
@@ -35,21 +35,21 @@ TURNED = tuple(t for t in range(-12, 348, _TURN_STEP) if t not in UPRIGHT)
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    """A placement: a 3 x 3 matrix from the scan's view to the photograph's, and its merit."""
+class RoughPlacement:
+    """A 3 x 3 matrix from the scan's working image to the photograph's, and its score."""
 
     matrix: Array
     score: float
 
 
 def search(
-    scan: View,
-    photo: View,
+    scan: WorkingImage,
+    photo: WorkingImage,
     turns: Sequence[int],
     stretches: Sequence[float],
     shares: Sequence[float],
     progress: Progress,
-) -> Candidate:
+) -> RoughPlacement:
     """Return the best placement among both flips of each turn (degrees) and stretch."""
     shapes = np.array(
         [
@@ -63,7 +63,7 @@ def search(
     diameter = field_diameter(photo.field)
     low, high = photo.lines.points.min(axis=0), photo.lines.points.max(axis=0)
     keep = 3 + len(shapes) // 25
-    lines = scan.lines.thinned(2500)
+    lines = scan.lines.thin(2500)
 
     def layout(share: float) -> tuple[int, int]:
         cells = 44 if share < 0.3 else 52 if share < 0.6 else 64 if share < 1.2 else 104
@@ -72,7 +72,7 @@ def search(
 
     def placements(cells: int, grid: int, alike: list[float]) -> list[Array]:
         cell_px = [share * diameter / cells for share in alike]
-        scenes = [_scene(photo.lines, px, cells, grid) for px in cell_px]
+        scenes = [_photo_spectrum(photo.lines, px, cells, grid) for px in cell_px]
         scores, peaks = _best_shifts(lines, centre, shapes * cells / side, scenes, grid)
         found = []
         for px, score, peak in zip(cell_px, scores, peaks, strict=True):
@@ -92,27 +92,29 @@ def search(
         for part in parts:
             progress(len(matrices) / (keep * len(shares)), "Searching the photograph")
             matrices += part.result()
-    return _climbed(scan, photo, _best(scan, photo, np.array(matrices)))
+    return _refine_shape(scan, photo, _best(scan, photo, np.array(matrices)))
 
 
-def search_near(scan: View, photo: View, matrix: Array, progress: Progress) -> Candidate:
+def search_near(
+    scan: WorkingImage, photo: WorkingImage, matrix: Array, progress: Progress
+) -> RoughPlacement:
     """Return the best placement within about a tenth of the scan of a rough one."""
     progress(0, "Starting from the given position")
     middle = (np.array(scan.size) - 1) / 2
     shifts = (pixel_grid((5, 5)).reshape(-1, 2) - 2) * 0.04 * np.sqrt(np.prod(scan.size))
     changes = [zoom * np.eye(2) for zoom in (0.92, 1, 1.08)]
     changes += [rotation(turn) for turn in np.radians([-5, 5])]
-    nudges = [_about(middle, change, shift) for shift in shifts for change in changes]
-    return _climbed(scan, photo, _best(scan, photo, matrix @ np.array(nudges)))
+    nudges = [_affine_about(middle, change, shift) for shift in shifts for change in changes]
+    return _refine_shape(scan, photo, _best(scan, photo, matrix @ np.array(nudges)))
 
 
-def _about(pivot: Points, linear: Array, shift: Points | float = 0) -> Array:
+def _affine_about(pivot: Points, linear: Array, shift: Points | float = 0) -> Array:
     return Affine.of(np.column_stack([linear, pivot + shift - linear @ pivot])).array()
 
 
-def _climbed(scan: View, photo: View, found: Candidate) -> Candidate:
+def _refine_shape(scan: WorkingImage, photo: WorkingImage, found: RoughPlacement) -> RoughPlacement:
     """Try other shapes about the vessels that match: a wrong aspect fits one part of a scan."""
-    lines = scan.lines.thinned(900)
+    lines = scan.lines.thin(900)
     changes = [
         np.diag([1, f])[::way, ::way] for f in np.geomspace(0.7, 1.43, 13) for way in (1, -1)
     ]
@@ -126,21 +128,25 @@ def _climbed(scan: View, photo: View, found: Candidate) -> Candidate:
         )
         hits = lines.weights * matches.hits(_zooms(found.matrix[None])[0]) + 1e-9
         pivot = np.average(lines.points, axis=0, weights=hits)
-        other = _best(scan, photo, found.matrix @ np.array([_about(pivot, c) for c in changes]), 5)
+        other = _best(
+            scan, photo, found.matrix @ np.array([_affine_about(pivot, c) for c in changes]), 5
+        )
         if other.score < 1.1 * found.score:
             return max(found, other, key=lambda candidate: candidate.score)
         found = other
     return found
 
 
-def _best(scan: View, photo: View, matrices: Array, finalists: int = 12) -> Candidate:
+def _best(
+    scan: WorkingImage, photo: WorkingImage, matrices: Array, finalists: int = 12
+) -> RoughPlacement:
     """Polish (n, 3, 3) rough placements on a few points, then the better ones on more."""
     for count, reaches in ((250, (7, 5, 4, 3)), (900, (5, 4, 3, 2.5, 2))):
-        lines = scan.lines.thinned(count)
-        matrices = _polished(lines, scan, photo, matrices, reaches)
-        scores = _merits(lines, photo, matrices, reaches[-1])
+        lines = scan.lines.thin(count)
+        matrices = _polish(lines, scan, photo, matrices, reaches)
+        scores = _score_placements(lines, photo, matrices, reaches[-1])
         matrices = matrices[np.argsort(-scores)[:finalists]]
-    return Candidate(matrices[0], float(scores.max() * np.sqrt(len(scan.lines) / len(lines))))
+    return RoughPlacement(matrices[0], float(scores.max() * np.sqrt(len(scan.lines) / len(lines))))
 
 
 def _directions(lines: Centrelines, origin: Points, linear: Array, grid: int, at: int) -> Array:
@@ -160,14 +166,14 @@ def _directions(lines: Centrelines, origin: Points, linear: Array, grid: int, at
 
 
 @lru_cache(maxsize=len(SHARES))
-def _scene(
+def _photo_spectrum(
     lines: Centrelines, cell_px: float, cells: int, grid: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Return the photograph's spectrum, and the factor that normalises each position's score."""
     middle = (lines.points.min(axis=0) + lines.points.max(axis=0)) / 2
     field = _directions(lines, middle, np.eye(2)[None] / cell_px, grid, grid // 2)[0]
     field = ndimage.gaussian_filter(field, (0, 0.9, 0.9), truncate=3)
-    # Even out the density, so that the crowded disc does not outvote the macula.
+    # Even out the density, so that the crowded disc does not outweigh the macula.
     energy = ndimage.uniform_filter(np.square(field).sum(axis=0), 11)
     field /= np.sqrt(energy + energy[energy > 1e-9].mean())
     energy = ndimage.uniform_filter(np.square(field).sum(axis=0), cells, mode="wrap")
@@ -202,8 +208,12 @@ def _zooms(matrices: Array) -> Array:
     return np.asarray(np.sqrt(np.abs(np.linalg.det(matrices)))[:, None])
 
 
-def _polished(
-    lines: Centrelines, scan: View, photo: View, matrices: Array, reaches: Sequence[float]
+def _polish(
+    lines: Centrelines,
+    scan: WorkingImage,
+    photo: WorkingImage,
+    matrices: Array,
+    reaches: Sequence[float],
 ) -> Array:
     """Improve each affine placement by robust point-to-line matching."""
     side, centre = np.sqrt(np.prod(scan.size)), (np.array(scan.size) - 1) / 2
@@ -211,7 +221,7 @@ def _polished(
     terms = np.column_stack([lines.points, np.ones(len(lines))]) @ normalise.T
     start = (matrices @ np.linalg.inv(normalise))[:, :2]
     maps, zooms = start, _zooms(matrices)
-    # Without a pull towards the start, a scan can shrink onto a crowded patch.
+    # Without a penalty for leaving the start, a scan can shrink onto a crowded patch.
     stiffness = np.diag([1, 1, 0.1] * 2) * 0.003 * lines.weights.sum()
     for reach in reaches:
         matches = photo.index.match(
@@ -228,7 +238,9 @@ def _polished(
     return polished
 
 
-def _merits(lines: Centrelines, photo: View, matrices: Array, reach: float) -> Array:
+def _score_placements(
+    lines: Centrelines, photo: WorkingImage, matrices: Array, reach: float
+) -> Array:
     """Return the vessel hits beyond chance, in units of their spread under a wrong placement."""
     linear = matrices[:, :2, :2].transpose(0, 2, 1)
     points, tangents = lines.points @ linear + matrices[:, None, :2, 2], lines.tangents @ linear
@@ -239,5 +251,5 @@ def _merits(lines: Centrelines, photo: View, matrices: Array, reach: float) -> A
     chance = photo.index.chance(points, tangents, tolerance, 4)
     excess = (weights * (matches.hits(tolerance) - chance)).sum(axis=1)
     spread = (weights**2 * (chance + 0.05)).sum(axis=1) + 0.02 * np.square(lines.weights).sum()
-    merits: Array = excess / np.sqrt(spread) * np.sqrt(np.minimum(zooms[:, 0], 1))
-    return merits
+    scores: Array = excess / np.sqrt(spread) * np.sqrt(np.minimum(zooms[:, 0], 1))
+    return scores

@@ -5,42 +5,46 @@ import numpy as np
 from ...base.errors import FitError
 from ...base.progress import Progress
 from ...base.types import Array
+from ...data.scan import Scan
 from ...data.verdict import Result, Verdict
 from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Affine, RowShift
 from ...geometry.tracks import Tracks
 from ...geometry.transform import AnyStage, Transform
-from ...io.oct import Scan
-from ..images.maps import EyeMaps, picture_view
-from ..images.working_images import View
+from ..images.maps import EyeMaps, prepare_picture
+from ..images.working_images import WorkingImage
 from .pairing import pair
 from .shadows import MOST_ROWS, shadow_evidence
 
 _SURE_SHADOWS = 3.5
 
 
-def through_localizer(maps: EyeMaps, photo: View, progress: Progress) -> Result | None:
+def place_through_localizer(
+    maps: EyeMaps, photo: WorkingImage, progress: Progress
+) -> Result | None:
     """Return the scan's place by the device's own record, or None if the file has none.
 
-    The record is never taken on trust: the scan's shadows must fall on the photograph's vessels.
+    To be `ok`, the scan's shadows must fall on the photograph's vessels.
     """
     scan = maps.scan
     verdict = Verdict(status="ok", confidence=1)
     if scan.on_localizer is not None and scan.localizer is maps.picture:
-        transform = _as_recorded(scan, scan.on_localizer).replace(target="fundus_px")
+        transform = _recorded_transform(scan, scan.on_localizer).replace(target="fundus_px")
     elif scan.on_localizer is not None and scan.localizer is not None:
-        view = picture_view(scan.localizer, maps.network).as_scan()
+        working = prepare_picture(scan.localizer, maps.network).as_scan()
         try:
-            found = pair(lambda _: view, photo, [view.size[1] / view.size[0]], False, progress)
+            found = pair(
+                lambda _: working, photo, [working.size[1] / working.size[0]], False, progress
+            )
         except FitError:
             return None
-        verdict = found.evidence.verdict()
+        verdict = found.quality.verdict()
         if verdict.status == "failed":
             return None
         onwards = found.fit.transform().replace(source="localizer_px")
-        transform = _as_recorded(scan, scan.on_localizer).then(onwards)
+        transform = _recorded_transform(scan, scan.on_localizer).then(onwards)
     elif scan.on_fundus is not None and scan.fundus is maps.picture:
-        transform = _as_recorded(scan, scan.on_fundus).replace(target="fundus_px")
+        transform = _recorded_transform(scan, scan.on_fundus).replace(target="fundus_px")
     else:
         return None
     message = "Placed where the device recorded it."
@@ -55,7 +59,7 @@ def through_localizer(maps: EyeMaps, photo: View, progress: Progress) -> Result 
     return Result(transform=transform, verdict=verdict)
 
 
-def _as_recorded(scan: Scan, positions: Array) -> Transform:
+def _recorded_transform(scan: Scan, positions: Array) -> Transform:
     stages: tuple[AnyStage, ...]
     if scan.pattern == "raster" and len(positions) > 1:
         gaps = RowShift.to_positions(scan.row_positions)
@@ -66,7 +70,7 @@ def _as_recorded(scan: Scan, positions: Array) -> Transform:
     return Transform(source="scan_px", target="localizer_px", stages=stages)
 
 
-def _shadows_confirm(en_face: Array, transform: Transform, photo: View) -> bool:
+def _shadows_confirm(en_face: Array, transform: Transform, photo: WorkingImage) -> bool:
     rows = slice(None, None, 1 + len(en_face) // MOST_ROWS)
     points = photo.scaling.forward(transform(pixel_grid(en_face.shape[::-1])[rows]))
     return shadow_evidence(en_face[rows], points, photo) > _SURE_SHADOWS

@@ -20,7 +20,7 @@ from ...geometry.resampling import resized
 from ...geometry.stages import Affine
 from ...geometry.transform import Transform
 from ..images.field import field_diameter
-from ..images.working_images import View
+from ..images.working_images import WorkingImage
 from .shadows import shadow_evidence, shadows_of
 
 MOST_BSCANS = 64
@@ -35,7 +35,11 @@ _LEAST_EVIDENCE = 4.5
 
 
 def fit_sparse(
-    en_faces: Sequence[Array], scan: View, photo: View, aspects: Sequence[float], progress: Progress
+    en_faces: Sequence[Array],
+    scan: WorkingImage,
+    photo: WorkingImage,
+    aspects: Sequence[float],
+    progress: Progress,
 ) -> Result | None:
     """Register by the shadows in some projections, or return None if they match nowhere.
 
@@ -54,8 +58,8 @@ def fit_sparse(
     gaps = scan.gaps
     points = to_unit.forward(gaps.forward(grid.reshape(-1, 2)))
     affine = np.column_stack([points, np.ones(len(points))])
-    starts = _searched(points, shadows.ravel(), photo, aspects, progress)
-    maps, scores = _ascended(affine, starts, shadows.ravel(), photo, (3, 1.5))
+    starts = _search_shadows(points, shadows.ravel(), photo, aspects, progress)
+    maps, scores = _maximise_correlation(affine, starts, shadows.ravel(), photo, (3, 1.5))
 
     rules = Rules.covering(points[::7], RULES)
     basis = np.hstack([affine, rules.basis(points)])
@@ -63,7 +67,9 @@ def fit_sparse(
     odd = np.arange(len(rows))[:, None] % 2
     subsets = np.array([shadows, shadows * odd, shadows * (1 - odd)]).reshape(3, -1)
     progress(0.9, "Matching the B-scans' shadows")
-    (whole, *halves), _ = _ascended(basis, np.array([start] * 3), subsets, photo, (3, 2, 1.2))
+    (whole, *halves), _ = _maximise_correlation(
+        basis, np.array([start] * 3), subsets, photo, (3, 2, 1.2)
+    )
     evidence = min(
         shadow_evidence(rows[first::2], (basis @ half).reshape(grid.shape)[first::2], photo)
         for first, half in enumerate(halves)
@@ -85,10 +91,14 @@ def fit_sparse(
     )
 
 
-def _searched(
-    points: Points, shadows: Array, photo: View, aspects: Sequence[float], progress: Progress
+def _search_shadows(
+    points: Points,
+    shadows: Array,
+    photo: WorkingImage,
+    aspects: Sequence[float],
+    progress: Progress,
 ) -> Array:
-    """Return the best (n, 3, 2) affine maps from the unit square to the photograph's view."""
+    """Return the best (n, 3, 2) affine maps from the unit square to `photo`."""
     shapes = np.array(
         [
             np.diag([flip / np.sqrt(aspect), np.sqrt(aspect)]) @ rotation(turn).T
@@ -123,8 +133,8 @@ def _searched(
 
 
 @torch.enable_grad()
-def _ascended(
-    basis: Array, starts: Array, shadows: Array, photo: View, blurs: Sequence[float]
+def _maximise_correlation(
+    basis: Array, starts: Array, shadows: Array, photo: WorkingImage, blurs: Sequence[float]
 ) -> tuple[Array, Array]:
     """Improve (n, terms, 2) maps, whose terms after the third are penalised, and score them."""
     design, weights = (torch.tensor(a, dtype=torch.float32) for a in (basis, shadows))

@@ -59,7 +59,7 @@ class KnownWarp:
         return mapped
 
 
-def simulated_volume(
+def simulate_volume(
     vessels: Array, warp: KnownWarp, depth: int, rng: Generator, speckle: float = 0.35
 ) -> Array:
     """Return a uint8 (B-scan, depth, A-scan) volume: layers, a pit, shadows and speckle.
@@ -73,7 +73,7 @@ def simulated_volume(
     rpe = 0.62 - 0.25 * (x**2 + y**2) + rng.uniform(-0.08, 0.08) * x
     rpe += np.cumsum(rng.normal(0, 0.002, (rows, 1)), axis=0, dtype=np.float32)
     thickness = 0.26 * (1 - 0.4 * np.exp(-(x**2 + y**2) / 0.006))
-    mottle = 1 + sum(0.04 * clouds((rows, width), grain, rng) for grain in (2, 6, 20))
+    mottle = 1 + sum(0.04 * smooth_noise((rows, width), blob_px, rng) for blob_px in (2, 6, 20))
     # Reflectivity against height above the RPE, in retinal thicknesses.
     heights = np.divide([-120, -50, -12, -5, 4, 10, 16, 22, 42, 50, 58, 70, 88, 97, 103], 100)
     layers = (0.06, 0.2, 0.4, 0.8, 0.8, 0.45, 0.68, 0.18, 0.16, 0.4, 0.24, 0.42, 0.35, 0.66, 0.06)
@@ -89,7 +89,9 @@ def simulated_volume(
     return volume
 
 
-def clouds(shape: tuple[int, ...], grain: float, rng: Generator) -> Array:
-    """Return smooth noise with a spread of about 1, and blobs about `grain` pixels wide."""
-    coarse = rng.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain) + 2), np.float32)
+def smooth_noise(shape: tuple[int, ...], blob_px: float, rng: Generator) -> Array:
+    """Return smooth noise with a spread of about 1, and blobs about `blob_px` pixels wide."""
+    coarse = rng.standard_normal(
+        (int(shape[0] / blob_px) + 2, int(shape[1] / blob_px) + 2), np.float32
+    )
     return np.array(Image.fromarray(coarse).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))

@@ -1,25 +1,24 @@
 """What the window shows of a result: where vessels support it, and its fuzzy clusters."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
 
-from ...base.types import Array, Points
+from ...base.types import XY, Array, Points
 from ...geometry.resampling import resized
 from ...geometry.transform import Transform
-from ...project.eye import Eye
-
-if TYPE_CHECKING:
-    from ..images.maps import EyeMaps
-    from ..images.working_images import View
+from ..images.maps import EyeMaps
+from ..images.working_images import WorkingImage
 
 _SUPPORT_CELL = 4
 _SUPPORT_REACH = 7
 
 
-def carried_vessels(scan: "View", photo: "View", transform: Transform) -> tuple[Points, Array]:
-    """Return the scan's centrelines in the photograph's view, and their stretched tangents."""
+def map_vessels(
+    scan: WorkingImage, photo: WorkingImage, transform: Transform
+) -> tuple[Points, Array]:
+    """Return the scan's centrelines in `photo`, and their stretched tangents."""
     lines = scan.lines
     here, ahead = (
         np.nan_to_num(photo.from_full(transform(scan.to_full(points))), nan=-1)
@@ -28,14 +27,15 @@ def carried_vessels(scan: "View", photo: "View", transform: Transform) -> tuple[
     return here, ahead - here + 1e-9
 
 
-def support_map(eye: Eye, maps: "EyeMaps") -> Array:
+def support_map(
+    transform: Transform | None, maps: EyeMaps, rejected: Sequence[Sequence[XY]]
+) -> Array:
     """Return, over the scan and from 0 to 1, how near each place is to vessels that match."""
-    transform = eye.transform()
     if transform is None or maps.scan.pattern != "raster" or not len(maps.photo.lines):
         return np.zeros(maps.en_face.shape, np.float32)
-    scan, photo = maps.view, maps.photo.without(eye.rejected)
+    scan, photo = maps.scan_image, maps.photo.without(rejected)
     lines = scan.lines
-    here, tangents = carried_vessels(scan, photo, transform)
+    here, tangents = map_vessels(scan, photo, transform)
     tolerance = 1.2 * np.clip(np.linalg.norm(tangents, axis=1), 1, 3)
     gained = photo.index.match(here, tangents).hits(tolerance)
     gained -= photo.index.chance(here, tangents, tolerance, 6)
@@ -45,9 +45,9 @@ def support_map(eye: Eye, maps: "EyeMaps") -> Array:
     return scan.on_full(resized(-np.expm1(-density / 0.12), scan.size))
 
 
-def clusters(eye: Eye, maps: "EyeMaps") -> Array:
+def clusters(transform: Transform | None, maps: EyeMaps) -> Array:
     """Return the rule that fires most at each of the maps' vessel points, or -1 if none does."""
-    points, transform = maps.vessel_points, eye.transform()
+    points = maps.vessel_points
     for stage in transform.stages if transform else ():
         if stage.kind == "tsk":
             return np.asarray(stage.rules.firing(points).argmax(axis=1))

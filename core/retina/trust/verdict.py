@@ -10,34 +10,34 @@ from ...base.types import Array
 from ...data.verdict import Verdict
 from ...geometry.pixels import pixel_grid
 from ...geometry.resampling import sampled
-from ..nonrigid.solver import Fit
+from ..nonrigid.solver import WarpFit
 from ..search.shadows import MOST_ROWS, shadow_evidence
 
 # Chosen on mismatched and true pairs: see docs/retina-method.md.
-_SURE_STRENGTH = 11.5
-LEAST_STRENGTH = 7.5
+_SURE_SIGNIFICANCE = 11.5
+LEAST_SIGNIFICANCE = 7.5
 _SURE_AGREEMENT = 0.2
-_MOST_DISSENT = 0.12
+_MOST_MISMATCH = 0.12
 _MOST_UNCERTAINTY = 4.0
 _MOST_DISTORTION = 0.035
-_MOST_STRAIN = 1.15  # the three above together, each as a share of its limit
+_MOST_COMBINED_DOUBT = 1.15  # the three above together, each as a share of its limit
 LEAST_OVERLAP = 0.2
 SHAPE_TOLERANCE = 0.18  # the log of the found shape over the stated one
 _REGIONS_ACROSS = 5
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FitQuality:
     """How a fit fares on held-out vessels.
 
     Attributes
     ----------
     agreement
         The share that land on a like-directed vessel, beyond chance: 0 for a wrong eye.
-    strength
+    significance
         The agreement times the root of the vessels' length: how unlikely it is to be luck.
         Shadows too faint for the vessel map add to it, which is what vouches for a sparse scan.
-    dissent
+    mismatch_share
         The share of the scan's vessels in regions that do no better than chance.
     uncertainty
         The standard error, in working pixels, that nine tenths of the overlap stay below.
@@ -46,46 +46,48 @@ class Evidence:
     overlap
         The share of the scan that lies on the photograph.
     error
-        The mean distance, in the photograph's view, from matched points to their vessels.
+        The mean distance, in the photograph's working image, from matched points to their vessels.
     """
 
     agreement: float
-    strength: float
-    dissent: float
+    significance: float
+    mismatch_share: float
     uncertainty: float
     distortion: float
     overlap: float
     error: float
 
     @classmethod
-    def of(cls, fit: Fit) -> Self:
+    def of(cls, fit: WarpFit) -> Self:
         """Cross-validate a fit."""
         points, tangents = fit.on_photo(fit.held_out())
-        tolerance = 1.2 * fit.grain * fit.zoom
+        tolerance = 1.2 * fit.coarse_px * fit.zoom
         matches = fit.photo.index.match(points, tangents)
         weights = fit.lines.weights * matches.inside
         chance = fit.photo.index.chance(points, tangents, tolerance, 12)
         gained, possible = weights * (matches.hits(tolerance) - chance), weights * (1 - chance)
         agreement = float(gained.sum() / (possible.sum() + 1e-9))
-        length = weights.sum() * len(fit.scan.lines) / len(fit.lines) / fit.grain
+        length = weights.sum() * len(fit.scan.lines) / len(fit.lines) / fit.coarse_px
 
-        dissent = dissent_of(fit.lines.points / fit.scan.size, gained, possible, weights * chance)
+        mismatch_share = mismatch_share_of(
+            fit.lines.points / fit.scan.size, gained, possible, weights * chance
+        )
 
         grid = pixel_grid(fit.scan.size, (16, 16)).reshape(-1, 2)
         placed = grid @ fit.placement[:2, :2].T + fit.placement[:2, 2]
         shared = (sampled(fit.photo.field, placed, 0) > 0.5) & (sampled(fit.scan.field, grid) > 0.5)
-        errors: Array = fit.uncertainty(grid[shared] if shared.any() else grid) / fit.grain
+        errors: Array = fit.uncertainty(grid[shared] if shared.any() else grid) / fit.coarse_px
         bends = fit.model.basis(grid[shared] if shared.sum() > 3 else grid)
         moves = bends @ fit.solution
         bends = moves - bends[:, :3] @ np.linalg.lstsq(bends[:, :3], moves)[0]
-        matched = weights * matches.likeness * (matches.distances < 3 * tolerance)
-        strength = agreement * float(np.sqrt(length))
-        if strength < 2 * _SURE_STRENGTH:
-            strength += max(_faint_shadows(fit) - 2, 0)
+        matched = weights * matches.similarity * (matches.distances < 3 * tolerance)
+        significance = agreement * float(np.sqrt(length))
+        if significance < 2 * _SURE_SIGNIFICANCE:
+            significance += max(_faint_shadows(fit) - 2, 0)
         return cls(
             agreement=agreement,
-            strength=strength,
-            dissent=dissent,
+            significance=significance,
+            mismatch_share=mismatch_share,
             uncertainty=float(np.percentile(errors, 90)),
             distortion=float(np.sqrt(bends.var(axis=0).sum() / np.prod(fit.scan.size))),
             overlap=float(shared.sum() / max((sampled(fit.scan.field, grid) > 0.5).sum(), 1)),
@@ -93,43 +95,49 @@ class Evidence:
         )
 
     @property
-    def strains(self) -> Array:
-        """The dissent, uncertainty and distortion, each as a share of its limit."""
+    def doubts_of_limits(self) -> Array:
+        """The mismatch_share, uncertainty and distortion, each as a share of its limit."""
         return np.divide(
-            (self.dissent, self.uncertainty, self.distortion),
-            (_MOST_DISSENT, _MOST_UNCERTAINTY, _MOST_DISTORTION),
+            (self.mismatch_share, self.uncertainty, self.distortion),
+            (_MOST_MISMATCH, _MOST_UNCERTAINTY, _MOST_DISTORTION),
         )
 
     @property
     def is_overwhelming(self) -> bool:
         """Whether the match is so complete that no other placement could better it."""
-        complete = self.agreement > 0.55 or (self.agreement > 0.4 and self.strength > 30)
+        complete = self.agreement > 0.55 or (self.agreement > 0.4 and self.significance > 30)
         return (
             complete
-            and self.strength > 20
-            and self.dissent < 0.05
+            and self.significance > 20
+            and self.mismatch_share < 0.05
             and (self.distortion < 0.02 or self.agreement > 0.65)
         )
 
     def verdict(self) -> Verdict:
         """Return the status, with every reason for doubt."""
-        confidence = float(np.clip(self.strength / (2 * _SURE_STRENGTH), 0, 1))
-        if self.strength < LEAST_STRENGTH:
+        confidence = float(np.clip(self.significance / (2 * _SURE_SIGNIFICANCE), 0, 1))
+        if self.significance < LEAST_SIGNIFICANCE:
             message = (
                 "The scan's vessels match the photograph's no better than chance. Check that both "
                 "show the same eye, or place the window by hand."
             )
             return Verdict(status="failed", confidence=confidence / 2, message=message)
         doubts = []
-        if self.strength < _SURE_STRENGTH or self.agreement < _SURE_AGREEMENT:
+        if self.significance < _SURE_SIGNIFICANCE or self.agreement < _SURE_AGREEMENT:
             doubts.append("Too few vessels match to rule out another eye or another place.")
-        if self.dissent > _MOST_DISSENT:
-            doubts.append(f"About {self.dissent:.0%} of the scan does not match the photograph.")
+        if self.mismatch_share > _MOST_MISMATCH:
+            doubts.append(
+                f"About {self.mismatch_share:.0%} of the scan does not match the photograph."
+            )
         if self.uncertainty > _MOST_UNCERTAINTY:
             doubts.append("Part of the scan is far from any matched vessel: see the support map.")
         if self.distortion > _MOST_DISTORTION:
             doubts.append("The scan had to be bent more than an eye usually bends it.")
-        if self.strains.max() <= 1 < np.linalg.norm(self.strains) / _MOST_STRAIN:
+        if (
+            self.doubts_of_limits.max()
+            <= 1
+            < np.linalg.norm(self.doubts_of_limits) / _MOST_COMBINED_DOUBT
+        ):
             doubts.append("The scan is bent, and parts of it match poorly: see the support map.")
         if self.overlap < LEAST_OVERLAP:
             doubts.append("Little of the scan lies on the photograph.")
@@ -139,7 +147,7 @@ class Evidence:
         return Verdict(status="ok", confidence=confidence, message=beyond * (self.overlap < 0.85))
 
 
-def dissent_of(places: Array, gained: Array, possible: Array, by_chance: Array) -> float:
+def mismatch_share_of(places: Array, gained: Array, possible: Array, by_chance: Array) -> float:
     """Return the share of vessels in regions that do no better than chance.
 
     `places` run from 0 to 1 over the scan. The rest are each point's weighted matches.
@@ -153,7 +161,7 @@ def dissent_of(places: Array, gained: Array, possible: Array, by_chance: Array) 
     return float(stake[seen & (gain < 0.3 * agreement * stake)].sum() / (stake.sum() + 1e-9))
 
 
-def _faint_shadows(fit: Fit) -> float:
+def _faint_shadows(fit: WarpFit) -> float:
     """Return the evidence of the scan's pixels that lie away from every vessel that was fitted."""
     scan = fit.scan
     width, height = scan.full_size

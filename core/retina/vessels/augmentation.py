@@ -1,4 +1,4 @@
-"""Training patches: crops of labelled images, disguised as other cameras, eyes and modalities."""
+"""Training patches: crops of labelled images, made to imitate other cameras and modalities."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,13 +11,13 @@ from scipy import ndimage
 from ...base.types import Array, Mask
 from ...geometry.resampling import resized
 from ..images.field import field_diameter, field_mask, vessel_channel
-from ..synthetic.simulation import clouds
+from ..synthetic.simulation import smooth_noise
 
 _ANGIOGRAM_SHARE_OF_FIELD = 0.45  # a 6 mm angiogram against the 13 mm of a photograph
 
 
 @dataclass(frozen=True)
-class Labelled:
+class TrainingImage:
     """A training image, with dark vessels.
 
     Attributes
@@ -58,20 +58,20 @@ class Labelled:
         return np.moveaxis(layers, 2, 0).astype(np.float32) / 255
 
 
-def disguised(layers: Array, rng: Generator) -> Array:
+def augment(layers: Array, rng: Generator) -> Array:
     """Return a crop's image, label and field, as another camera or an OCT might show them."""
     red, green, label, field = layers
     kind = rng.random()
     if kind < 0.2:
-        image = _as_scanned(_with_lesions(_shadows(label, rng), rng), 0.12, rng)
+        image = _imitate_bscans(_add_lesions(_shadows(label, rng), rng), 0.12, rng)
         field = np.ones_like(field)
     else:
         # Infrared pictures resemble the red channel: faint vessels over a visible choroid.
         image = green + (red - green) * (rng.uniform(0, 0.9) if rng.random() < 0.25 else 0)
         image = image / max(float(np.median(image[::4, ::4])), float(image.mean()), 0.02)
-        image = _as_photographed(image, label, rng)
+        image = _imitate_camera(image, label, rng)
         if kind < 0.3:
-            image = _as_scanned(image, 0.05, rng)
+            image = _imitate_bscans(image, 0.05, rng)
     if rng.random() < 0.15:  # a border that the field mask missed
         field = np.ones_like(field)
     if rng.random() < 0.05:  # bright vessels are not reported, which is what reveals the polarity
@@ -83,7 +83,7 @@ def _log_uniform(low: float, high: float, rng: Generator) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _as_photographed(image: Array, label: Array, rng: Generator) -> Array:
+def _imitate_camera(image: Array, label: Array, rng: Generator) -> Array:
     shape = image.shape
     if rng.random() < 0.2:  # the light reflex along wide vessels
         core = np.maximum(ndimage.gaussian_filter(label, rng.uniform(1.5, 3)) - 0.7, 0) / 0.3
@@ -91,29 +91,33 @@ def _as_photographed(image: Array, label: Array, rng: Generator) -> Array:
     if rng.random() < 0.15:  # dye fills the vessels far more than it does the tissue
         image = image * (1 - rng.uniform(0.05, 0.4) * ndimage.gaussian_filter(label, 0.7))
     if rng.random() < 0.4:
-        image = _with_lesions(image, rng)
+        image = _add_lesions(image, rng)
     if rng.random() < 0.3:
-        image = image * (1 + _log_uniform(0.005, 0.04, rng) * clouds(shape, rng.uniform(2, 8), rng))
-    image = image * np.exp(rng.uniform(0, 0.12) * clouds(shape, 60, rng))
+        image = image * (
+            1 + _log_uniform(0.005, 0.04, rng) * smooth_noise(shape, rng.uniform(2, 8), rng)
+        )
+    image = image * np.exp(rng.uniform(0, 0.12) * smooth_noise(shape, 60, rng))
     image = np.maximum(image, 1e-3) ** _log_uniform(0.6, 1.6, rng)
     optics = rng.random()
     if optics < 0.3:
         image = ndimage.gaussian_filter(image, _log_uniform(0.4, 2.6, rng))
     elif optics < 0.45:
         image = image + rng.uniform(0.3, 1.5) * (image - ndimage.gaussian_filter(image, 1.5))
-    noise = clouds(shape, rng.uniform(1, 1.7), rng)
+    noise = smooth_noise(shape, rng.uniform(1, 1.7), rng)
     image = image + _log_uniform(0.0015, 0.028, rng) * noise
     levels = rng.uniform(30, 200)
     quantised: Array = np.round(image * levels) / levels
     return quantised
 
 
-def _with_lesions(image: Array, rng: Generator) -> Array:
+def _add_lesions(image: Array, rng: Generator) -> Array:
     """Add haemorrhages, exudates, drusen and atrophy: patches that are not vessels."""
     for _ in range(rng.integers(1, 3)):
-        grain = _log_uniform(3, 40, rng)
-        relief = clouds(image.shape, grain, rng) + 0.3 * clouds(image.shape, grain / 3, rng)
-        relief += 0.6 * clouds(image.shape, 60, rng)
+        blob_px = _log_uniform(3, 40, rng)
+        relief = smooth_noise(image.shape, blob_px, rng) + 0.3 * smooth_noise(
+            image.shape, blob_px / 3, rng
+        )
+        relief += 0.6 * smooth_noise(image.shape, 60, rng)
         patches = np.clip((relief - rng.uniform(0.9, 2)) * rng.uniform(1, 6), 0, 1)
         image = image * (1 + patches * rng.uniform(-0.45, 0.6))
     return image
@@ -123,13 +127,15 @@ def _shadows(label: Array, rng: Generator) -> Array:
     """Draw a structural projection: vessels' shadows, deeper the wider, over mottled tissue."""
     shape = label.shape
     shadow = ndimage.gaussian_filter(label, rng.uniform(0.6, 1.8))
-    depth = rng.uniform(0.15, 0.6) * np.exp(0.25 * clouds(shape, 25, rng))
-    tissue = sum(_log_uniform(0.01, 0.07, rng) * clouds(shape, g, rng) for g in (3, 7, 16, 50))
+    depth = rng.uniform(0.15, 0.6) * np.exp(0.25 * smooth_noise(shape, 25, rng))
+    tissue = sum(
+        _log_uniform(0.01, 0.07, rng) * smooth_noise(shape, g, rng) for g in (3, 7, 16, 50)
+    )
     image: Array = np.exp(tissue - depth * shadow)
     return image
 
 
-def _as_scanned(image: Array, speckle: float, rng: Generator) -> Array:
+def _imitate_bscans(image: Array, speckle: float, rng: Generator) -> Array:
     """Keep only some rows, as B-scans with their own gain and speckle, and fill in between."""
     height, width = image.shape
     gap = 1 if rng.random() < 0.3 else _log_uniform(1, 4, rng)

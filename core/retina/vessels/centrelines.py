@@ -64,12 +64,12 @@ class Centrelines:
         """Return the points that an index or mask selects."""
         return type(self)(*(values[chosen] for values in vars(self).values()))
 
-    def thinned(self, count: int) -> Self:
+    def thin(self, count: int) -> Self:
         """Return at most `count` points, drawn evenly but favouring the surest."""
         if len(self) <= count:
             return self
-        luck = np.random.default_rng(0).uniform(0.1, 1, len(self))
-        return self.subset(np.sort(np.argsort(-self.weights * luck)[:count]))
+        jitter = np.random.default_rng(0).uniform(0.1, 1, len(self))
+        return self.subset(np.sort(np.argsort(-self.weights * jitter)[:count]))
 
 
 def _directions(skeleton: Mask, rows: Array, columns: Array) -> tuple[Array, Array]:
@@ -86,7 +86,7 @@ def _directions(skeleton: Mask, rows: Array, columns: Array) -> tuple[Array, Arr
 
 
 @dataclass(frozen=True, eq=False)
-class Matches:
+class VesselMatches:
     """For each of some points, the nearest centreline that runs the same way.
 
     Attributes
@@ -95,19 +95,19 @@ class Matches:
         A point on that centreline, and the unit vector across it.
     distances
         To the centreline, or to its end if the point lies beyond it.
-    likeness
+    similarity
         From 0 to 1: how parallel and how sure the centreline is. It is 0 off the field.
     """
 
     targets: Points
     normals: Array
     distances: Array
-    likeness: Array
+    similarity: Array
     inside: Mask
 
     def hits(self, tolerance: Array | float) -> Array:
         """Return, from 0 to 1, how well each point lies on a vessel."""
-        hits: Array = self.likeness * np.exp(-0.5 * np.square(self.distances / tolerance))
+        hits: Array = self.similarity * np.exp(-0.5 * np.square(self.distances / tolerance))
         return hits
 
 
@@ -132,21 +132,21 @@ class VesselIndex:
                 table[:] = owner[at[0], at[1]]
         self._columns = np.vstack([lines.points.T, lines.tangents.T, lines.weights**0.25])
 
-    def match(self, points: Points, tangents: Array) -> Matches:
+    def match(self, points: Points, tangents: Array) -> VesselMatches:
         """Match (..., 2) points that lie along (..., 2) tangents, which need not be unit."""
         dx, dy = tangents[..., 0], tangents[..., 1]
         direction = np.rint(np.arctan2(dy, dx) * (_DIRECTIONS / np.pi)).astype(int) % _DIRECTIONS
         columns, rows = self._cells(points)
-        x, y, tx, ty, sureness = self._columns.take(self._nearest[direction, rows, columns], 1)
+        x, y, tx, ty, confidence = self._columns.take(self._nearest[direction, rows, columns], 1)
         off_x, off_y = points[..., 0] - x, points[..., 1] - y
         beyond = np.maximum(np.abs(off_x * tx + off_y * ty) - 1.25 * _CELL, 0)
         skew = np.square(dx * ty - dy * tx) / (dx * dx + dy * dy)
         inside = self._field[rows, columns]
-        return Matches(
+        return VesselMatches(
             targets=np.stack([x, y], axis=-1),
             normals=np.stack([-ty, tx], axis=-1),
             distances=np.sqrt(np.square(off_y * tx - off_x * ty) + np.square(beyond)),
-            likeness=inside * sureness * np.exp(-0.5 * skew / _ANGLE_TOLERANCE**2),
+            similarity=inside * confidence * np.exp(-0.5 * skew / _ANGLE_TOLERANCE**2),
             inside=inside,
         )
 

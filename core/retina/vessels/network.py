@@ -1,24 +1,20 @@
 """The vessel U-Net, the normalisation of its input, and its weight files."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.nn import functional
-
-from ...base.atomic import write_atomically
-from ...base.errors import InputError
 
 _MAX_WIDTH = 2048
 
 
 class UNet(nn.Module):
-    """A U-Net that gives the logit of a dark vessel at each pixel of a `flattened` image.
+    """A U-Net that gives the logit of a dark vessel at each pixel of a normalised image.
 
     Attributes
     ----------
@@ -26,7 +22,11 @@ class UNet(nn.Module):
         The channels at each level, from full resolution down.
     field_px
         The diameter to which a photograph's field is resized for this network.
+    name
+        What a project records of it: a hash of the weights that were loaded.
     """
+
+    name = ""
 
     def __init__(self, widths: Sequence[int], field_px: int) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class UNet(nn.Module):
         x = functional.pad(images, (0, -width % multiple, 0, -height % multiple))
         skips: list[Tensor] = []
         for block in self.down:
-            x = block(_halved(x) if skips else x)
+            x = block(_max_pool(x) if skips else x)
             skips.append(x)
         for narrow, block, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
             x = block(torch.cat([functional.interpolate(narrow(x), scale_factor=2.0), skip], 1))
@@ -52,7 +52,7 @@ class UNet(nn.Module):
         return logits
 
 
-def _halved(x: Tensor) -> Tensor:
+def _max_pool(x: Tensor) -> Tensor:
     """Pool by the maximum. `max_pool2d` is slower, since it also notes where each one was."""
     x = torch.maximum(x[..., ::2, :], x[..., 1::2, :])
     return torch.maximum(x[..., ::2], x[..., 1::2])
@@ -66,7 +66,7 @@ def _block(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
-def flattened(images: Tensor, fields: Tensor) -> Tensor:
+def normalise_contrast(images: Tensor, fields: Tensor) -> Tensor:
     """Remove lighting and contrast from (N, 1, H, W) images, and zero them outside their fields."""
 
     def local_mean(values: Tensor, cell: int) -> Tensor:
@@ -82,26 +82,23 @@ def flattened(images: Tensor, fields: Tensor) -> Tensor:
     return torch.asinh(detail / (1.4 * local_mean(detail.abs(), 24) + 0.6 * overall + 1e-5))
 
 
-def save_network(network: UNet, path: Path) -> None:
-    """Write a network's weights and shape."""
+def encode_network(network: UNet) -> bytes:
+    """Return a network's weights and shape as a safetensors file."""
     shape = json.dumps({"widths": network.widths, "field_px": network.field_px})
     tensors = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
-    write_atomically(path, safetensors.torch.save(tensors, metadata={"vessel_unet": shape}))
+    return safetensors.torch.save(tensors, metadata={"vessel_unet": shape})
 
 
-def load_network(path: Path) -> UNet:
-    """Read a file written by `save_network`."""
-    try:
-        with safe_open(path, "pt") as file:
-            shape = json.loads(file.metadata()["vessel_unet"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        widths, field_px = shape["widths"], int(shape["field_px"])
-        if len(widths) > 8 or max(widths) > _MAX_WIDTH or not 32 <= field_px <= 4096:
-            raise ValueError(shape)
-        network = UNet(widths, field_px)
-        network.load_state_dict(tensors)
-    except FileNotFoundError as error:
-        raise InputError(path, "the vessel weights were not found.") from error
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(path, "this is not a vessel network trained by Registra.") from error
+def decode_network(content: bytes) -> UNet:
+    """Return the network that `encode_network` stored."""
+    tensors = safetensors.torch.load(content)
+    # The library gives the metadata only of files on disk. It follows the header's length.
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    shape = json.loads(header["__metadata__"]["vessel_unet"])
+    widths, field_px = shape["widths"], int(shape["field_px"])
+    if len(widths) > 8 or max(widths) > _MAX_WIDTH or not 32 <= field_px <= 4096:
+        raise ValueError(shape)
+    network = UNet(widths, field_px)
+    network.load_state_dict(tensors)
+    network.name = f"vessels {hashlib.sha256(content).hexdigest()[:12]}"
     return network.eval()

@@ -1,8 +1,6 @@
 """Vessel maps of photographs, angiograms and en face images, of either polarity."""
 
-import hashlib
-from functools import lru_cache
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 import torch
@@ -15,7 +13,7 @@ from ...geometry.pixels import scaled_size
 from ...geometry.resampling import resized
 from ..blanking.mask import retina_mask
 from ..images.field import field_diameter, field_mask, vessel_channel
-from .network import UNet, flattened, load_network
+from .network import UNet, decode_network, normalise_contrast
 
 SHIPPED_WEIGHTS = RESOURCES / "vessels.safetensors"
 THRESHOLD = 0.35
@@ -24,20 +22,14 @@ _POLARITY_SIDE = 224
 _MAX_PIXELS = 3_000_000
 
 
-def vessel_network(weights: Path | None = None) -> UNet:
-    """Return a user's network or the shipped one, ready to run."""
-    path = weights or SHIPPED_WEIGHTS
-    return _prepared(path, path.stat().st_mtime_ns if path.exists() else 0)
+@cache
+def shipped_network() -> UNet:
+    """Return the network that comes with Registra, ready to run."""
+    return prepare_for_inference(decode_network(SHIPPED_WEIGHTS.read_bytes()))
 
 
-def model_name(weights: Path | None = None) -> str:
-    """Return what a project records of the network: a hash of its weights."""
-    return "vessels " + hashlib.sha256((weights or SHIPPED_WEIGHTS).read_bytes()).hexdigest()[:12]
-
-
-@lru_cache(maxsize=2)
-def _prepared(path: Path, modified: int) -> UNet:
-    network = load_network(path)
+def prepare_for_inference(network: UNet) -> UNet:
+    """Fuse a network's batch normalisation into its convolutions, and move it to the device."""
     for block in (*network.down, *network.up):
         assert isinstance(block, nn.Sequential)
         for index in (0, 3):
@@ -55,8 +47,8 @@ def dark_vessels(image: Array, field: Mask, network: UNet) -> Array:
         torch.from_numpy(np.array(layer, np.float32))[None, None].to(device)
         for layer in (image / (np.abs(image).max() + 1e-12), field)
     )
-    rows, columns = box = _around(field, 2 ** (len(network.widths) - 1))
-    inputs = flattened(images, fields)[..., rows, columns]
+    rows, columns = box = _field_box(field, 2 ** (len(network.widths) - 1))
+    inputs = normalise_contrast(images, fields)[..., rows, columns]
     inputs = inputs.contiguous(memory_format=torch.channels_last)
     with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
         logits = network(inputs)
@@ -65,7 +57,7 @@ def dark_vessels(image: Array, field: Mask, network: UNet) -> Array:
     return probability
 
 
-def _around(field: Mask, cell: int) -> tuple[slice, ...]:
+def _field_box(field: Mask, cell: int) -> tuple[slice, ...]:
     """Return the field's box with a margin, on the network's grid. A border has no vessels."""
     spans = [np.flatnonzero(field.any(axis=axis) | ~field.any()) for axis in (1, 0)]
     return tuple(slice(max(s[0] - _MARGIN, 0) // cell * cell, s[-1] + _MARGIN) for s in spans)
@@ -103,12 +95,11 @@ def working_zoom(field: Mask, network: UNet, most: float = 1.37) -> float:
 
 
 @one_thread()
-def vessel_probability(pixels: Array, weights: Path | None = None) -> Array:
+def vessel_probability(pixels: Array, network: UNet) -> Array:
     """Return the probability of a vessel at each pixel of an (H, W) or (H, W, C) image.
 
     It averages the network over three scales, each mirrored differently.
     """
-    network = vessel_network(weights)
     grey, field = vessel_channel(pixels), field_mask(pixels)
     size = grey.shape[1], grey.shape[0]
     working = scaled_size(size, working_zoom(field, network))
@@ -123,6 +114,32 @@ def vessel_probability(pixels: Array, weights: Path | None = None) -> Array:
     return total
 
 
-def vessel_mask(pixels: Array, weights: Path | None = None) -> Mask:
-    """Return the vessels of an (H, W) or (H, W, C) image, at its own size, and no lettering."""
-    return (vessel_probability(pixels, weights) > THRESHOLD) & retina_mask(pixels)
+def segment_vessels(pixels: Array, network: UNet | None = None) -> Mask:
+    """Find the vessels in a retinal image, whether they are dark or bright.
+
+    Parameters
+    ----------
+    pixels : ndarray, shape (H, W) or (H, W, C)
+        A photograph, an angiogram or an en face image, from 0 to 1.
+    network : UNet, optional
+        The shipped network by default.
+
+    Returns
+    -------
+    mask : ndarray of bool, shape (H, W)
+        True on vessels. The border and burnt-in text are always False.
+
+    References
+    ----------
+    .. [1] Ronneberger, Fischer and Brox, "U-Net: convolutional networks for biomedical image
+       segmentation", MICCAI 2015.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> mask = segment_vessels(data.retina()[300:1100:4, 100:900:4] / 255)
+    >>> mask.shape, bool(0.05 < mask.mean() < 0.2)
+    ((200, 200), True)
+    """
+    probability = vessel_probability(pixels, network or shipped_network())
+    return (probability > THRESHOLD) & retina_mask(pixels)

@@ -14,7 +14,8 @@ from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import AtlasLink
 from ...project.section import Section
-from ..items import place, placing_context, register
+from ..eyes import register
+from ..items import place, placing_context
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def test_the_table_says_where_its_centre_is_and_who_set_it(tmp_path, monkeypatch
 
 def exported(eye, scan, folder, monkeypatch):
     monkeypatch.setattr(retina_sectors, "open_scan", lambda _: scan)
-    monkeypatch.setattr(retina_sectors, "open_photograph", lambda _: Picture.of_array(np.eye(80)))
+    monkeypatch.setattr(retina_sectors, "open_photograph", lambda *_: Picture.of_array(np.eye(80)))
     retina_sectors.write_thickness(Project(eyes=[eye]), folder)
     with (folder / "etdrs.csv").open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))

@@ -16,14 +16,15 @@ from registra.core.atlas.synthetic import phantom
 from registra.core.base.compute import helpers, one_thread
 from registra.core.data.placement import Ticks
 from registra.core.data.source import Source
+from registra.core.io.vessel_weights import open_vessel_network
 from registra.core.project.section import Section
-from registra.core.retina.vessels.segmentation import vessel_mask
-from registra.core.retina.vessels.training import train_vessels
+from registra.core.retina.vessels.segmentation import segment_vessels
+from registra.core.workflows.vessel_training import train_vessels
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 USING_THE_DEVICE = (
     *("atlas.matcher.field", "atlas.learned.model", "atlas.learned.cnn_training"),
-    *("retina.vessels", "retina.training"),
+    *("retina.vessels.segmentation", "retina.vessels.training"),
 )
 
 
@@ -136,4 +137,4 @@ def test_vessels_keep_their_tensors_on_the_gpu(gpu, tmp_path):
         (tmp_path / name).mkdir()
         Image.fromarray(pixels).save(tmp_path / name / "a.png")
     train_vessels([tmp_path], weights := tmp_path / "own.safetensors", minutes=0.001)
-    assert vessel_mask(label / 255, weights).shape == label.shape
+    assert segment_vessels(label / 255, open_vessel_network(weights)).shape == label.shape

@@ -16,8 +16,8 @@ from registra.core.exports.retina.images import write_en_face_map, write_retina_
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
 from registra.core.project.eye import Eye
+from registra.core.project.eye_images import eye_maps
 from registra.core.project.project import Project
-from registra.core.retina.images.maps import eye_maps
 
 # The scan lies at 130, 130 on the photograph, and each has a name of its own.
 ON_PHOTOGRAPH, ON_SCAN = np.s_[334:350, 200:310], np.s_[24:40, 20:130]

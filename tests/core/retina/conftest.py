@@ -7,8 +7,8 @@ from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.resampling import sampled
 from registra.core.project.eye import Eye
-from registra.core.retina.registration import register_eye
 from registra.core.retina.synthetic.example import write_example
+from registra.core.workflows.eyes import register_eye
 
 
 @pytest.fixture(scope="session")

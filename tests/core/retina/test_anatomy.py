@@ -5,12 +5,14 @@ from skimage import data
 
 from registra.core.io.images import Picture
 from registra.core.retina.anatomy import Anatomy, find_anatomy, is_among_trunks
-from registra.core.retina.images.working_images import View
-from registra.core.retina.vessels.segmentation import vessel_network
+from registra.core.retina.images.working_images import WorkingImage
+from registra.core.retina.vessels.segmentation import shipped_network
 
 
 def view_of(pixels):
-    return View.of_picture(Picture.of_array(np.ascontiguousarray(pixels)), vessel_network())
+    return WorkingImage.of_picture(
+        Picture.of_array(np.ascontiguousarray(pixels)), shipped_network()
+    )
 
 
 def test_a_crop_without_the_disc_has_no_anatomy():

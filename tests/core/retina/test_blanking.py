@@ -7,11 +7,11 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from skimage import data
 
-from registra.core.retina.blanking.mask import blanked, retina_mask, text_mask
-from registra.core.retina.blanking.network import load_blanking_network
+from registra.core.retina.blanking.mask import blank, retina_mask, text_mask
+from registra.core.retina.blanking.network import BlankingNetwork
 from registra.core.retina.blanking.training import train_blanking
 from registra.core.retina.images.field import field_mask, within_bars
-from registra.core.retina.vessels.segmentation import vessel_mask
+from registra.core.retina.vessels.segmentation import segment_vessels
 
 SIDE = 560
 BARS = ["#1040c0", "#808080", "#d3d3d3", "white", "black", "#c8601e"]
@@ -125,18 +125,19 @@ def test_a_picture_of_any_shape_gets_a_mask(shape):
 def test_a_finer_mask_takes_every_pixel_that_it_touches():
     kept = np.ones((40, 40), bool)
     kept[21, 21] = False
-    picture = blanked(np.full((10, 10, 3), 7, np.uint8), kept)
+    picture = blank(np.full((10, 10, 3), 7, np.uint8), kept)
     assert not picture[5, 5].any() and (picture[:4] == 7).all()
 
 
 def test_a_vessel_mask_traces_no_letters(photograph):
     pixels, ink = lettered(photograph, (200, 400), "black", 22)
-    vessels = vessel_mask(pixels / 255)
+    vessels = segment_vessels(pixels / 255)
     assert not vessels[ink].any()
     assert vessels[:350].mean() > 0.03
 
 
-def test_training_writes_a_network_that_loads(photograph, tmp_path):
-    losses = train_blanking([np.asarray(photograph)], tmp_path / "weights", seconds=0.2)
+def test_training_takes_a_step_for_each_loss(photograph):
+    network = BlankingNetwork()
+    losses = train_blanking(network, [np.asarray(photograph)], seconds=0.2)
     assert np.isfinite(losses).all()
-    assert load_blanking_network(tmp_path / "weights").fine[0][1].num_batches_tracked == len(losses)
+    assert network.fine[0][1].num_batches_tracked == len(losses)

@@ -6,9 +6,9 @@ from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.io.oct import Scan, open_scan
-from registra.core.retina.images import maps as maps_module
+from registra.core.project import eye_images
 from registra.core.retina.synthetic.example import example_warp
-from registra.core.retina.trust.judging import judge_eye
+from registra.core.workflows.eyes import judge_eye
 
 EXAMPLE_UM = 6000 / 660
 DOUBTFUL = Verdict(status="check", confidence=0.3, message="Part of the scan does not match.")
@@ -75,6 +75,6 @@ def test_without_vessels_only_a_nudge_passes(eye, monkeypatch):
     assert judged(blank, landmark((60, 20), (55, 0))).verdict().status == "check"
     assert judged(blank, landmark((60, 20), (1, 0))).error_px is None
     scan = Scan(volume=open_scan(eye.source).volume, pattern="radial")
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     assert judged(eye, landmark((60, 20), (55, 0))).verdict().status == "check"
     assert judged(eye, landmark((60, 20), (2, 0))).verdict().status == "ok"

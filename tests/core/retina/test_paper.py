@@ -5,9 +5,9 @@ from skimage.transform import resize
 
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.resampling import resized
+from registra.core.project.eye_images import eye_maps
 from registra.core.retina.baselines import paper
 from registra.core.retina.baselines.methods import fit_baseline, paper_window, tps_rpm
-from registra.core.retina.images.maps import eye_maps
 from registra.core.retina.synthetic.simulation import KnownWarp
 
 
@@ -57,7 +57,7 @@ def test_every_baseline_registers_an_upright_central_scan(en_face_eye):
     rng = np.random.default_rng(0)
     warp = KnownWarp.random((360, 340), (725, 680), (640, 640), 1, rng, bend=0.001, jump=0)
     maps = eye_maps(en_face_eye(warp))
-    window, points = paper_window(maps.view, maps.photo), pixel_grid(warp.size, (9, 9))
+    window, points = paper_window(maps.scan_image, maps.photo), pixel_grid(warp.size, (9, 9))
     for method in ("paper", "rigid", "similarity", "affine", "tps-rpm"):
-        mapped = fit_baseline(method, maps.view, maps.photo, window)(points)
+        mapped = fit_baseline(method, maps.scan_image, maps.photo, window)(points)
         assert np.linalg.norm(mapped - warp(points), axis=2).mean() < 8, method

@@ -16,11 +16,11 @@ from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
 from registra.core.io.oct import Scan, open_scan
+from registra.core.project import eye_images
 from registra.core.project.eye import Eye
-from registra.core.retina.images import maps as maps_module
 from registra.core.retina.pit import find_pit
-from registra.core.retina.registration import register_eye
 from registra.core.retina.synthetic.example import example_warp
+from registra.core.workflows.eyes import register_eye
 
 DEPTH_UM = 4
 
@@ -101,7 +101,7 @@ def test_the_pit_outranks_the_photograph_but_only_in_the_macula(
     layered = scan_of(normal(distances((384, 128), pit)))
     scan = replace(layered, volume=open_scan(retina_example.source).volume)
     assert find_pit(scan) == pytest.approx(pit, abs=1)
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     eye = retina_example.replace(automatic=register_eye(retina_example))
     centre = sector_thickness(eye, scan)[0].mean_um
     if is_macular:

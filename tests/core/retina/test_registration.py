@@ -13,15 +13,15 @@ from registra.core.geometry.pixels import corners, pixel_grid
 from registra.core.geometry.resampling import sampled
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan, open_scan
+from registra.core.project import eye_images
 from registra.core.project.eye import Eye
-from registra.core.retina.images import maps as maps_module
-from registra.core.retina.images.maps import eye_maps
-from registra.core.retina.images.working_images import View
-from registra.core.retina.registration import register_eye
+from registra.core.project.eye_images import eye_maps
+from registra.core.retina.images.working_images import WorkingImage
 from registra.core.retina.search.sparse import fit_sparse
 from registra.core.retina.synthetic.example import example_warp
 from registra.core.retina.synthetic.simulation import KnownWarp
 from registra.core.retina.trust.support import clusters, support_map
+from registra.core.workflows.eyes import register_eye
 
 EXAMPLE_UM = 6000 / 660
 
@@ -133,7 +133,7 @@ def test_a_rejected_area_stops_pulling(en_face_eye):
     pulled, spared = registered(eye), registered(eye.replace(rejected=[outline]))
     assert errors(pulled, warp)[:110, :7].mean() > 3
     assert errors(spared, warp)[:110, :7].mean() < 1.5
-    support = support_map(spared, eye_maps(spared))
+    support = support_map(spared.transform(), eye_maps(spared), spared.rejected)
     assert support[:60, :60].max() < 0.1 < 0.7 < np.median(support[-120:])
 
 
@@ -159,7 +159,7 @@ def test_a_sparse_scan_is_placed_by_its_shadows(retina_example, retina_green):
     warp = known((512, 19), (640, 700), (700, -700), 4, jump=0)
     rows = sampled(retina_green, warp(pixel_grid(warp.size)))
     maps = eye_maps(retina_example)
-    scan = View.of_en_face(rows, rows > 0, np.arange(19.0), (384, 384), maps.network)
+    scan = WorkingImage.of_en_face(rows, rows > 0, np.arange(19.0), (384, 384), maps.network)
     found = fit_sparse([rows], scan, maps.photo, [1], silent)
     assert found.verdict.status == "ok"
     assert errors(retina_example.replace(manual=found.transform, size=warp.size), warp).mean() < 2
@@ -169,7 +169,7 @@ def test_a_sparse_scan_is_placed_by_its_shadows(retina_example, retina_green):
 def test_gaps_between_bscans_stay_open(retina_example, monkeypatch):
     kept = np.r_[0:30, 42:80, 81:128]
     scan = Scan(volume=open_scan(retina_example.source).volume[kept], positions=kept.astype(float))
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     eye = registered(retina_example.replace(size=scan.size))
 
     def truth(points):
@@ -193,7 +193,7 @@ def test_a_radial_scan_is_placed_through_its_localizer(
         localizer=Picture.of_array(localizer, pixel_um=17),
         on_localizer=tracks + misplaced,
     )
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     eye = registered(retina_example.replace(size=scan.size))
     assert eye.verdict().status == status
     mapped = eye.map(pixel_grid(scan.size))
@@ -204,7 +204,7 @@ def test_a_radial_scan_is_placed_through_its_localizer(
 
 def test_a_radial_scan_without_a_localizer_is_never_taken_for_a_cube(retina_example, monkeypatch):
     scan = Scan(volume=open_scan(retina_example.source).volume, pattern="radial")
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     result = register_eye(retina_example)
     assert result.transform is None
     assert "radial scan" in result.verdict.message
@@ -214,8 +214,8 @@ def test_a_wrong_position_in_the_file_is_only_a_guess(retina_example, monkeypatc
     picture = Picture.of_array(np.asarray(Image.open(retina_example.fundus.path)))
     wrong = example_warp()(pixel_grid(retina_example.size))[::-1] + 90
     scan = Scan(volume=open_scan(retina_example.source).volume, fundus=picture, on_fundus=wrong)
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
-    monkeypatch.setattr(maps_module, "open_photograph", lambda _: picture)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_photograph", lambda _: picture)
     eye = registered(retina_example.replace(fundus=None))
     assert eye.verdict().status == "ok"
     assert errors(eye, example_warp()).mean() < 1.5
@@ -230,7 +230,7 @@ def test_a_baseline_is_judged_by_the_validated_fit(retina_example):
 
 def test_the_displays_follow_the_result(retina_example):
     maps = eye_maps(retina_example)
-    rules = clusters(retina_example, maps)
+    rules = clusters(retina_example.transform(), maps)
     assert rules.shape == (len(maps.vessel_points),)
     assert len(set(rules)) == retina_example.automatic.rules
     picture = overlay(retina_example)

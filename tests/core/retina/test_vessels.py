@@ -6,12 +6,14 @@ from scipy import ndimage
 from registra.core.base.errors import InputError
 from registra.core.geometry.resampling import resized
 from registra.core.io.images import open_image
+from registra.core.io.vessel_weights import read_vessel_network
 from registra.core.retina.images.field import field_mask
 from registra.core.retina.images.projection import epithelium_depth, project
 from registra.core.retina.vessels.centrelines import Centrelines
-from registra.core.retina.vessels.network import UNet, load_network
-from registra.core.retina.vessels.segmentation import vessel_mask
-from registra.core.retina.vessels.training import RECIPES, read_label, train_vessels
+from registra.core.retina.vessels.network import UNet
+from registra.core.retina.vessels.segmentation import segment_vessels
+from registra.core.retina.vessels.training import RECIPES
+from registra.core.workflows.vessel_training import read_label, train_vessels
 
 
 def dice(first, second):
@@ -20,20 +22,20 @@ def dice(first, second):
 
 def test_either_polarity_gives_the_same_mask_at_the_inputs_size(retina_green):
     image = resized(retina_green[200:800, 150:950], (400, 300)) / 255
-    mask = vessel_mask(image[..., None])
+    mask = segment_vessels(image[..., None])
     assert mask.shape == (300, 400)
     assert 0.04 < mask.mean() < 0.2
-    assert dice(mask, vessel_mask(1 - image)) > 0.97
+    assert dice(mask, segment_vessels(1 - image)) > 0.97
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (50, 40, 3)])
 def test_a_blank_image_has_no_vessels(shape):
-    assert not vessel_mask(np.full(shape, 0.5, np.float32)).any()
+    assert not segment_vessels(np.full(shape, 0.5, np.float32)).any()
 
 
 def test_a_photograph_that_training_never_saw(shared_data):
     folder = shared_data / "vessels" / "hrf"
-    mask = vessel_mask(open_image(folder / "images" / "15_h.jpg").read())
+    mask = segment_vessels(open_image(folder / "images" / "15_h.jpg").read())
     assert dice(mask, read_label(folder / "labels" / "15_h.png")) > 0.8
 
 
@@ -102,7 +104,7 @@ def test_training_learns_from_a_users_folder(tmp_path):
             raise KeyboardInterrupt
 
     train_vessels([tmp_path], tmp_path / "own.safetensors", minutes=1e-5)
-    assert load_network(tmp_path / "own.safetensors").widths == RECIPES["small"].widths
+    assert read_vessel_network(tmp_path / "own.safetensors").widths == RECIPES["small"].widths
     with pytest.raises(KeyboardInterrupt):
         train_vessels([tmp_path], tmp_path / "own.safetensors", minutes=0.5, progress=stop_soon)
     assert losses[-1] < losses[0]
@@ -115,4 +117,4 @@ def test_other_files_are_refused_as_weights(tmp_path):
     (tmp_path / "notes.safetensors").write_text("not weights")
     for name in ("notes.safetensors", "absent.safetensors"):
         with pytest.raises(InputError, match=name):
-            load_network(tmp_path / name)
+            read_vessel_network(tmp_path / name)

@@ -9,7 +9,6 @@ from registra.core.base.errors import InputError
 from registra.core.data.source import Source
 from registra.core.io.oct import list_series, open_photograph, open_scan
 from registra.core.io.oct.intensity import as_bytes
-from registra.core.project.eye import Eye
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
@@ -113,7 +112,7 @@ def test_zeiss_lines_are_read_and_are_no_cube(name, count, kind, cube, written):
     np.testing.assert_array_equal(scan.volume, lines)
     assert scan.pattern != "raster" and scan.side == "right"
     with pytest.raises(InputError, match=rf"{kind}.*cube_z\.img"):
-        open_photograph(Eye(id="a", source=Source(path=path)))
+        open_photograph(Source(path=path))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import pytest
 from registra.core.base.errors import InputError
 from registra.core.data.source import Source
 from registra.core.io.oct import open_photograph, open_scan
-from registra.core.project.eye import Eye
 
 
 @pytest.mark.parametrize("raw", [False, True])
@@ -39,10 +38,10 @@ def test_the_photograph_comes_from_the_file_unless_one_is_given(made, written, t
     topcon = Source(path=written("a.fda", made.topcon()))
     np.save(tmp_path / "bare.npy", made.volume)
     bare = Source(path=tmp_path / "bare.npy")
-    assert open_photograph(Eye(id="a", source=topcon)).size == (64, 48)
-    assert open_photograph(Eye(id="a", source=bare, fundus=topcon)).is_colour
+    assert open_photograph(topcon).size == (64, 48)
+    assert open_photograph(bare, topcon).is_colour
     with pytest.raises(InputError, match=r"bare\.npy: it holds no photograph"):
-        open_photograph(Eye(id="a", source=bare))
+        open_photograph(bare)
 
 
 @pytest.mark.parametrize("raw", [False, True])

@@ -1,0 +1,61 @@
+"""Making an eye from files, registering it and judging a person's corrections.
+
+The engine is imported inside the functions, so that a refusal need not wait for torch to load.
+"""
+
+from typing import Any
+
+from ..base.errors import RegistraError
+from ..base.progress import Progress, portion, silent
+from ..data.registration import Registration
+from ..data.verdict import Judgement
+from ..project import provenance
+from ..project.eye import Eye
+from ..project.project import Project
+from .items import Input, as_source, inspect
+
+
+def new_eye(project: Project, oct: Input, fundus: Input | None = None, **settings: Any) -> Eye:
+    """Make an eye with an unused id. `settings` are fields of `Eye`, such as `scan_mm`."""
+    return Eye(
+        id=project.new_ids("eye", 1)[0],
+        source=as_source(oct),
+        fundus=None if fundus is None else as_source(fundus),
+        **settings,
+    )
+
+
+def register(eye: Eye, progress: Progress = silent) -> Eye:
+    """Return the eye with a new automatic result. An unusable file gives a `failed` one."""
+    from ..io.oct import open_photograph, open_scan
+
+    eye = inspect(eye)
+    try:
+        eye = eye.replace(size=open_scan(eye.source).size)
+        eye = eye.replace(fundus_size=open_photograph(eye.source, eye.fundus).size)
+        eye = eye.replace(automatic=register_eye(eye, progress))
+    except RegistraError as error:
+        return eye.with_failure(str(error))
+    return provenance.stamp(eye, None)
+
+
+def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
+    """Read an eye's files and register them. Raises `RegistraError` if they cannot be read."""
+    from ..project.eye_images import eye_maps
+    from ..retina.registration import register_scan
+
+    maps = eye_maps(eye.replace(automatic=None), portion(progress, 0, 0.4))
+    return register_scan(maps, portion(progress, 0.4, 1))
+
+
+def judge_eye(eye: Eye, progress: Progress = silent) -> Judgement:
+    """Judge the transform in force. Raises `RegistraError` if the files cannot be read."""
+    from ..project.eye_images import eye_maps
+    from ..retina.trust.judging import judge_transform
+
+    transform = eye.transform()
+    if transform is None:
+        return Judgement(verdict=eye.verdict())
+    # A placement by a person does not start from the automatic result, so cannot share its status.
+    result = None if eye.manual or eye.landmarks_alone else eye.automatic
+    return judge_transform(eye_maps(eye, progress), transform, result, eye.landmarks, eye.fundus_um)
