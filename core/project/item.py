@@ -171,5 +171,5 @@ class Item(Frozen):
         base = self.base
         if base is None or self.size is None:
             return base
-        fit = landmarks.fitted if self.landmarks_alone else landmarks.refined
+        fit = landmarks.fit_to_landmarks if self.landmarks_alone else landmarks.bend_through
         return fit(base, self.landmarks, self.size)

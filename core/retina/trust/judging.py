@@ -17,7 +17,7 @@ from ...data.registration import Registration
 from ...data.verdict import Judgement, Verdict
 from ...geometry.landmarks import Landmark
 from ...geometry.pixels import corners, pixel_grid
-from ...geometry.resampling import sampled
+from ...geometry.resampling import interpolate_at
 from ...geometry.transform import Transform
 from ..images.maps import EyeMaps
 from ..images.working_images import WorkingImage
@@ -281,8 +281,8 @@ def _is_sure(maps: EyeMaps, now: _Overlay, transform: Transform) -> bool:
     ):
         return False
     grid = pixel_grid(scan.size, (16, 16)).reshape(-1, 2)
-    seen = sampled(photo.field, photo.from_full(transform(scan.to_full(grid))), 0) > 0.5
-    scanned = sampled(scan.field, grid) > 0.5
+    seen = interpolate_at(photo.field, photo.from_full(transform(scan.to_full(grid))), 0) > 0.5
+    scanned = interpolate_at(scan.field, grid) > 0.5
     seen &= scanned
     if seen.sum() <= LEAST_OVERLAP * scanned.sum():
         return False
