@@ -7,7 +7,6 @@ import numpy as np
 from ..base.errors import RegistraError
 from ..base.progress import Progress, portion, silent
 from ..base.types import Array, Mask, Points
-from ..exports.retina.shown import ShownEye
 from ..geometry.pixels import corners, pixel_grid, resizing
 from ..geometry.resampling import interpolate_at
 from ..geometry.stages import Affine
@@ -16,6 +15,7 @@ from ..project.eye_images import eye_maps
 from ..retina.images.maps import EyeMaps
 from ..retina.images.projection import epithelium_depth
 from .etdrs import was_scanned
+from .shown_eye import ShownEye
 
 _SIDE = 384
 _PHOTOGRAPH_SIDE = 2048
