@@ -8,7 +8,7 @@ from ...base.types import Array
 from ...geometry.pixels import resizing, scaled_size
 from ...geometry.resampling import resize_image
 from ...project.eye import Eye
-from ...retina.images.maps import eye_maps
+from ...project.eye_images import eye_maps
 
 _SIDE = 1100
 _GREEN, _YELLOW, _WHITE = (0, 220, 70), (255, 230, 0), (255, 255, 255)

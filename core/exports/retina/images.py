@@ -49,7 +49,7 @@ def write_retina_images(
 ) -> list[Path]:
     """Write each en face image on its photograph's grid, and the photograph on the scan's."""
     from ...analysis.shown_eye import ShownEye
-    from ...retina.images.maps import eye_maps
+    from ...project.eye_images import eye_maps
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
         transform_of(eye)
@@ -82,7 +82,7 @@ def write_en_face_map(
     text = _text_on(layers)
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
-        scan, size = open_scan(eye.source), open_photograph(eye).size
+        scan, size = open_scan(eye.source), open_photograph(eye.source, eye.fundus).size
         if layers.shape[:2] == scan.size != scan.size[::-1]:
             width, height = scan.size
             reason = f"it has {width} rows, but a row must be one of the scan's {height} B-scans."

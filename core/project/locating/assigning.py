@@ -222,7 +222,7 @@ def _by_planes(points: PointSet, planes: Planes, finder: ItemFinder, own: Match)
 def _as_lone_file(
     points: PointSet, assignment: Assignment, items: Sequence[Item], default: Sequence[int]
 ) -> Assignment:
-    """A lone file of several images speaks for their whole specimens. One may take the default."""
+    """Let a single file cover the whole specimens of its images, or else the default item."""
     images = assignment.images
     # Two names that each fit several items are two images, as are two that fit none.
     distinct = {image.items if len(image.items) == 1 else image.name for image in images}
