@@ -6,25 +6,12 @@ from typing import Any
 import click
 
 from . import options
-from .options import COUNTED_FROM_1, PATH, POSITIVE, SCAN_MM, EngineChoice
+from .options import COUNTED_FROM_1, PATH, POSITIVE, EngineChoice
 from .reporting import note, progress_bar, report
 
 _registration = options.together(
     options.out_folder,
-    click.option(
-        "--scan-mm",
-        type=SCAN_MM,
-        metavar="WIDTHxHEIGHT",
-        help="The length along a B-scan, then across them.",
-    ),
-    click.option("--depth-um", type=POSITIVE, help="A voxel's height, in place of the file's."),
-    click.option(
-        "--crop",
-        type=click.IntRange(min=0),
-        nargs=4,
-        metavar="LEFT TOP WIDTH HEIGHT",
-        help="Where the B-scan lies in exported frames.",
-    ),
+    options.scan_geometry,
     click.option(
         "--method",
         type=EngineChoice("data.registration", "Method"),

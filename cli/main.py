@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 
 from ..core.base.error_messages import explained, silence_libraries
-from . import atlases, eyes, housekeeping, results, sections
+from . import atlases, eyes, housekeeping, layers, results, sections
 
 UNUSABLE = 2
 INTERRUPTED = 130
@@ -22,6 +22,7 @@ INTERRUPTED = 130
         atlases.atlas,
         eyes.register,
         eyes.batch,
+        layers.layers,
         eyes.vessels,
         eyes.train_vessels,
         results.demo,

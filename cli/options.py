@@ -123,6 +123,22 @@ atlas = together(
     ),
     atlas_files,
 )
+scan_geometry = together(
+    click.option(
+        "--scan-mm",
+        type=SCAN_MM,
+        metavar="WIDTHxHEIGHT",
+        help="The length along a B-scan, then across them.",
+    ),
+    click.option("--depth-um", type=POSITIVE, help="A voxel's height, in place of the file's."),
+    click.option(
+        "--crop",
+        type=click.IntRange(min=0),
+        nargs=4,
+        metavar="LEFT TOP WIDTH HEIGHT",
+        help="Where the B-scan lies in exported frames.",
+    ),
+)
 workers = together(
     click.option(
         "--jobs",

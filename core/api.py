@@ -43,6 +43,7 @@ from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
 from .workflows.exporting import export as exports
 from .workflows.exporting.export import FORMATS, Exported, ExportOptions
+from .workflows.layers import LayeredScan, LayerOptions, write_layers
 from .workflows.listing import image_paths, listed_eyes, section_sources
 from .workflows.pairs import Pair, read_pairs
 from .workflows.study.adding_points import AddedPoints, add_point_files
@@ -56,6 +57,7 @@ __all__ = [
     "Cancelled",
     "Exported",
     "ForeignFiles",
+    "LayeredScan",
     "Outcome",
     "RegistraError",
     "Workers",
@@ -219,6 +221,24 @@ def vessels(
     return write_vessel_masks(
         image_paths(_listed(images)), absolute(out), network, workers, progress, replace_files
     )
+
+
+def layers(
+    scans: File | Iterable[File],
+    out: File,
+    *,
+    depth_um: float | None = None,
+    scan_mm: XY | None = None,
+    crop: Region | None = None,
+    ignore_file_layers: bool = False,
+    replace_files: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> list[LayeredScan]:
+    """Write a table of each scan's ILM and Bruch's membrane, and return what became of each."""
+    options = LayerOptions(depth_um, scan_mm, crop, ignore_file_layers)
+    paths = [absolute(scan) for scan in _listed(scans)]
+    return write_layers(paths, absolute(out), options, workers, progress, replace_files)
 
 
 def train_atlas(

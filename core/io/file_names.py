@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _SUFFIX = re.compile(r"(\.ome)?\.[a-z][a-z0-9]{1,6}$")
 
@@ -15,6 +16,19 @@ def name_parts(path: object) -> tuple[str, ...]:
 def stem_of(name: str) -> str:
     """Return a lower-case name without its extension. In `bregma-1.5`, `.5` is none."""
     return _SUFFIX.sub("", name)
+
+
+def distinct_stems(stems: Sequence[str]) -> list[str]:
+    """Return the stems for outputs, numbering those that would overwrite another."""
+    given = {stem.casefold() for stem in stems}
+    used: dict[str, str] = {}
+    for stem in stems:
+        name, number = stem, 1
+        while name.casefold() in used or (number > 1 and name.casefold() in given):
+            number += 1
+            name = f"{stem}-{number}"
+        used[name.casefold()] = name
+    return list(used.values())
 
 
 def serial_number(name: str) -> int | None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,12 +17,19 @@ _ABOUT_AN_ATLAS = r"(metadata|manifest|registra-atlas|structures|readme|model_in
 
 def project_inputs(project: Project) -> Iterator[Input]:
     """Yield every file of a project's items and atlas, and the folders searched for them."""
-    scans = {eye.source.path for eye in project.eyes}
     sources = [source for item in project.items for source in sources_of(item).values()]
     for path in {path for source in sources for path in (source.path, *source.channel_files)}:
         # Of the folders that stand for an image, only Zarr's is one. Others were named by mistake.
         is_zarr = any(os.path.exists(path / name) for name in _ZARR_HEADERS)  # noqa: PTH110
         yield from _files_under(path) if is_zarr else [path]
+    yield from scan_inputs({eye.source.path for eye in project.eyes})
+    if project.atlas:
+        yield from atlas_inputs(project.atlas.path, project.atlas.labels_path)
+
+
+def scan_inputs(scans: Collection[Path]) -> Iterator[Input]:
+    """Yield every file of these OCT scans, and the folders in which their B-scans lie."""
+    yield from scans
     folders = {scan for scan in scans if os.path.isdir(scan)}  # noqa: PTH112
     discs = {scan.parent for scan in scans if scan.stem.upper().startswith("DICOMDIR")}
     documented = {scan.parent for scan in scans if scan.suffix.lower() == ".xml"}
@@ -31,8 +38,6 @@ def project_inputs(project: Project) -> Iterator[Input]:
         yield from searched_for_pictures([folder], "the B-scans")
     for folder in folders | discs:
         yield from filter(_may_be_dicom, _files_under(folder))
-    if project.atlas:
-        yield from atlas_inputs(project.atlas.path, project.atlas.labels_path)
 
 
 def atlas_inputs(path: Path, labels: Path | None = None) -> Iterator[Input]:

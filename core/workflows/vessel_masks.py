@@ -13,6 +13,7 @@ from ..base.paths import absolute
 from ..base.progress import Progress, silent
 from ..base.workers import Workers
 from ..exports.encoding import png_bytes
+from ..io.file_names import distinct_stems
 from ..io.images import open_image
 from .inputs import is_picture, searched_for_pictures
 
@@ -33,7 +34,8 @@ def write_vessel_masks(
     folders = searched_for_pictures({image.parent for image in images}, "the images")
     inputs: list[Input] = [*images, *filter(None, [weights]), *folders]
     destination = Destination(out, lambda: inputs, replace_files)
-    targets = {image: out / name for image, name in zip(images, _names(images), strict=True)}
+    stems = distinct_stems([image.stem for image in images])
+    targets = {image: out / f"{stem}.png" for image, stem in zip(images, stems, strict=True)}
     destination.check(targets.values())
     rivals = _stems_of_other_pictures(out, {*targets.values()})
     out.mkdir(parents=True, exist_ok=True)
@@ -91,21 +93,6 @@ def checked_weights(weights: str | Path | None) -> Path | None:
 
     load_network(absolute(weights))
     return absolute(weights)
-
-
-def _names(images: Sequence[Path]) -> list[str]:
-    """Name masks by their images' stems, numbering those that would overwrite another."""
-    stems = {image.stem.casefold() for image in images}
-    used: set[str] = set()
-    names = []
-    for image in images:
-        name, number = image.stem, 1
-        while name.casefold() in used or (number > 1 and name.casefold() in stems):
-            number += 1
-            name = f"{image.stem}-{number}"
-        used.add(name.casefold())
-        names.append(f"{name}.png")
-    return names
 
 
 def _stems_of_other_pictures(folder: Path, masks: set[Path]) -> set[str]:

@@ -1,0 +1,1 @@
+"""The retina's boundaries in OCT: finding them, correcting them, and the RNFL around the disc."""
