@@ -169,10 +169,11 @@ def speed() -> None:
     assert volume is not None
     volume = np.array([resize(bscan, 650, 512) for bscan in volume[:128]])
     find_layers(volume[:1])
-    for name, job in (
-        ("find_layers", lambda: find_layers(volume, use_neighbours=True)),
-        ("survey_layers", lambda: survey_layers(volume)),
-    ):
+    jobs: dict[str, Callable[[], object]] = {
+        "find_layers": lambda: find_layers(volume, use_neighbours=True),
+        "survey_layers": lambda: survey_layers(volume),
+    }
+    for name, job in jobs.items():
         wall, cpu = time.perf_counter(), time.process_time()
         job()
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

@@ -56,7 +56,7 @@ def train_layers(
         logits = network(bscans[:, None].contiguous(memory_format=torch.channels_last))
         loss = -(targets * log_chances(logits.contiguous())).sum(dim=2).mean()
         network.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2)
         optimiser.param_groups[0]["lr"] = rate
         optimiser.step()
