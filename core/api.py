@@ -20,6 +20,7 @@ from .base.paths import absolute
 from .base.progress import Progress, portion, silent
 from .base.types import XY, Region
 from .base.workers import Workers
+from .data.atlas_link import AtlasLink
 from .data.placement import Orientation, Ticks
 from .data.registration import Method, Projection, Side
 from .data.source import Source
@@ -32,7 +33,7 @@ from .io.atlases import (
     open_linked,
 )
 from .project.points import Kind
-from .project.project import AtlasLink, Project
+from .project.project import Project
 from .project.section import Section
 from .project.sources import relinked_from
 from .project.storage import ProjectFile, load_project, project_path, save_project
@@ -258,7 +259,7 @@ def train_vessels(
     replace_files: bool = False,
     **settings: Any,
 ) -> None:
-    """Train a vessel network. `settings` are those of `retina.training.train_vessels`."""
+    """Train a vessel network. `settings` are those of `vessel_training.train_vessels`."""
     start = absolute(start_from) if start_from else None
     labelled = [*map(absolute, _listed(folders))]
     write_trained_network(labelled, absolute(out), replace_files, start, **settings)
