@@ -275,7 +275,7 @@ def _tissue(eye: _Eye, tops: dict[str, Array], height: int, depth_um: float) -> 
     below = {name: rows - top.astype(np.float32) for name, top in tops.items()}
 
     def between(upper: str, lower: str) -> Array:
-        return (below[upper] + 0.5).clip(0, 1) - (below[lower] + 0.5).clip(0, 1)
+        return np.asarray((below[upper] + 0.5).clip(0, 1) - (below[lower] + 0.5).clip(0, 1))
 
     levels = [*eye.bright.values(), eye.bright["choroid"] * rng.uniform(0.6, 1.15)]
     signal = _stack_layers(np.array([*tops.values()]), np.array(levels), height)
