@@ -6,16 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from ..base.types import Frozen, Points, Size
+from ..base.types import Array, Frozen, Points, Size
 from .fuzzy import FuzzyWarp
 from .pixels import pixel_grid
+from .sheet import DenseWarp, Sheet
 from .stages import Affine, LandmarkWarp, PiecewiseAffine, Plane, RowShift, Stage
 from .tracks import Tracks
 
 Frame = Literal["section_px", "atlas_um", "scan_px", "localizer_px", "fundus_px"]
 """`scan_px` is (A-scan, B-scan). See docs/coordinates.md."""
 
-_BasicStage = Affine | Plane | RowShift | Tracks | PiecewiseAffine | LandmarkWarp | FuzzyWarp
+_Warps = PiecewiseAffine | LandmarkWarp | FuzzyWarp | DenseWarp
+_BasicStage = Affine | Plane | Sheet | RowShift | Tracks | _Warps
 _CHUNK = 16_384  # bounds the (points, rules) temporaries, and keeps them in the CPU's cache
 
 
@@ -24,6 +26,10 @@ class Inverted(Stage):
 
     kind: Literal["inverted"] = "inverted"
     stage: Annotated[_BasicStage, Field(discriminator="kind")]
+
+    @property
+    def is_warp(self) -> bool:
+        return self.stage.is_warp
 
     def forward(self, points: Points) -> Points:
         return self.stage.backward(points)
@@ -38,7 +44,7 @@ AnyStage = Annotated[_BasicStage | Inverted, Field(discriminator="kind")]
 class Transform(Frozen):
     """Maps points from the `source` frame to the `target` frame, one stage after another.
 
-    A registration ends with its global placement, an `Affine` or a `Plane`.
+    A registration ends with its global placement, an `Affine`, a `Plane` or a `Sheet`.
     """
 
     source: Frame
@@ -69,16 +75,25 @@ class Transform(Frozen):
         return Transform(source=self.target, target=self.source, stages=tuple(reversed(stages)))
 
     @property
-    def plane(self) -> Plane:
-        """The plane in which a section's transform ends."""
+    def surface(self) -> Plane:
+        """The plane or the curved sheet in which a section's transform ends."""
         last = self.stages[-1]
         if not isinstance(last, Plane):
             raise ValueError(f"a map to {self.target} has no plane")
         return last
 
+    @property
+    def plane(self) -> Plane:
+        """The plane in which a section's transform ends, without any relief."""
+        return self.surface.flatten()
+
     def in_plane(self, plane: Plane) -> "Transform":
-        """Return a section's transform with the same warp, ending in another plane."""
-        return self.replace(stages=(*self.stages[:-1], plane))
+        """Return a section's transform with the same warp and relief, on another plane."""
+        return self.replace(stages=(*self.stages[:-1], self.surface.move_to(plane)))
+
+    def mapped(self, matrix: Array) -> "Transform":
+        """Return a section's transform carried through a 3 x 4 affine map of the atlas."""
+        return self.replace(stages=(*self.stages[:-1], self.surface.mapped(matrix)))
 
     def warp(self, points: ArrayLike) -> Points:
         """Map section pixels to the pixels of the flat cut: every stage but the plane."""
@@ -89,25 +104,16 @@ class Transform(Frozen):
     def folded_points(self, size: Size, samples: int = 64) -> Points:
         """Return the points of a grid over a source image at which a warp folds over."""
         points = pixel_grid(size, (samples, samples)).reshape(-1, 2)
-        # Landmarks close together can fold between the grid's points, so look at them too.
         for index, stage in enumerate(self.stages):
-            if isinstance(stage, LandmarkWarp):
-                centres = np.array(stage.centres)
-                gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
-                np.fill_diagonal(gaps, np.inf)
-                probes = np.vstack([centres, (centres + centres[gaps.argmin(axis=1)]) / 2])
+            if len(probes := stage.fold_probes()):
                 for earlier in reversed(self.stages[:index]):
                     probes = earlier.backward(probes)
                 points = np.vstack([points, probes])
         folded = np.zeros(len(points), bool)
         moved = points
         for stage in self.stages:
-            mapped = stage.forward(moved)
-            # A mirror in an affine stage is no fold, nor is a saccade that revisits a row.
-            if isinstance(stage, FuzzyWarp | LandmarkWarp | PiecewiseAffine):
-                along_x, along_y = (stage.forward(moved + d) - mapped for d in np.eye(2) * 1e-3)
-                folded |= along_x[:, 0] * along_y[:, 1] <= along_x[:, 1] * along_y[:, 0]
-            moved = mapped
+            folded |= stage.folds_at(moved)
+            moved = stage.forward(moved)
         return points[folded]
 
 

@@ -13,6 +13,7 @@ from ..base.paths import absolute
 from ..base.progress import Progress, silent
 from ..base.workers import Workers
 from ..exports.encoding import png_bytes
+from ..io.file_names import distinct_stems
 from ..io.images import open_image
 from .inputs import is_picture, searched_for_pictures
 
@@ -33,7 +34,8 @@ def write_vessel_masks(
     folders = searched_for_pictures({image.parent for image in images}, "the images")
     inputs: list[Input] = [*images, *filter(None, [weights]), *folders]
     destination = Destination(out, lambda: inputs, replace_files)
-    targets = {image: out / name for image, name in zip(images, _names(images), strict=True)}
+    stems = distinct_stems([image.stem for image in images])
+    targets = {image: out / f"{stem}.png" for image, stem in zip(images, stems, strict=True)}
     destination.check(targets.values())
     rivals = _stems_of_other_pictures(out, {*targets.values()})
     out.mkdir(parents=True, exist_ok=True)
@@ -66,9 +68,7 @@ def write_trained_network(
         ]
     destination = Destination(out.parent, lambda: inputs, replace_files)
     destination.check([out])
-    from ..retina.vessels.training import (
-        train_vessels,  # Only now: a refusal need not wait for torch.
-    )
+    from .vessel_training import train_vessels  # A refusal need not wait for torch to load.
 
     with destination.staging() as staging:
         checkpoint = staging / out.name
@@ -87,25 +87,10 @@ def checked_weights(weights: str | Path | None) -> Path | None:
     """Load a user's vessel network once, so that a bad file fails the call, not every image."""
     if weights is None:
         return None
-    from ..retina.vessels.network import load_network
+    from ..io.vessel_weights import open_vessel_network
 
-    load_network(absolute(weights))
+    open_vessel_network(absolute(weights))
     return absolute(weights)
-
-
-def _names(images: Sequence[Path]) -> list[str]:
-    """Name masks by their images' stems, numbering those that would overwrite another."""
-    stems = {image.stem.casefold() for image in images}
-    used: set[str] = set()
-    names = []
-    for image in images:
-        name, number = image.stem, 1
-        while name.casefold() in used or (number > 1 and name.casefold() in stems):
-            number += 1
-            name = f"{image.stem}-{number}"
-        used.add(name.casefold())
-        names.append(f"{name}.png")
-    return names
 
 
 def _stems_of_other_pictures(folder: Path, masks: set[Path]) -> set[str]:
@@ -118,9 +103,9 @@ def _find_mask(task: _Task, progress: Progress) -> bytes:
     image, weights = task
     progress(0, f"Finding vessels in {image.name}")
     pixels = open_image(image).read()
-    from ..retina.vessels.segmentation import (
-        vessel_mask,  # only now: a refusal need not wait for torch
-    )
+    # These load torch, for which a refusal need not wait.
+    from ..io.vessel_weights import open_vessel_network
+    from ..retina.vessels.segmentation import segment_vessels
 
-    mask = vessel_mask(pixels, weights)
+    mask = segment_vessels(pixels, open_vessel_network(weights))
     return png_bytes(mask.astype(np.uint8) * 255)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from ...core.atlas.placing.doubts import scale_doubts
 from ...core.atlas.volume import Atlas
 from ...core.base.progress import Progress
+from ...core.data.atlas_link import AtlasLink
 from ...core.data.placement import Ticks
 from ...core.project import section_edits as edits
-from ...core.project.project import AtlasLink
 from ...core.project.section import Section
 from ...core.project.section_edits import change_settings
 from .. import dialogs

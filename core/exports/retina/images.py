@@ -11,12 +11,14 @@ from ...base.types import Array, Mask
 from ...geometry.pixels import pixel_grid
 from ...io.oct import open_photograph, open_scan
 from ...io.oct.en_face_maps import read_en_face_map
+from ...io.tables.csv_writing import csv_line
 from ...io.tables.reading import MAX_ROWS
 from ...project.eye import Eye
 from ...project.project import Project
 from ...project.sources import reported_verdict
 from ..encoding import png_bytes, tiff_bytes
 from ..item_files import Content, write_for_each
+from ..study_columns import EYE_COLUMNS, study_cells
 from .warping import Footprint, photograph_on_scan, transform_of
 
 _MOST_CLASSES = 16
@@ -32,20 +34,22 @@ def write_ascan_positions(project: Project, out: Path, progress: Progress = sile
         if size[0] * size[1] > MAX_ROWS:
             raise RegistraError(f"It has more A-scans than a table's limit of {MAX_ROWS:,} rows.")
         ascans = pixel_grid(size).reshape(-1, 2)
-        about = (eye.id, reported_verdict(eye).status, eye.known_side[0])
+        about = csv_line(
+            [eye.id, reported_verdict(eye).status, *study_cells(project, eye).values()]
+        )
         cells = np.hstack([ascans, transform(ascans).round(3)]).tolist()
-        columns = ["x", "y", "fundus_x", "fundus_y", "item", "status", "eye"]
-        return {"_ascans.csv": (columns, ([*row, *about] for row in cells))}
+        columns = ["x", "y", "fundus_x", "fundus_y", "item", "status", *EYE_COLUMNS]
+        return {"_ascans.csv": (columns, (f"{csv_line(row)},{about}" for row in cells))}
 
-    return write_for_each(project.eyes, out / "ascans_index.csv", files_of, progress)
+    return write_for_each(project, project.eyes, out / "ascans_index.csv", files_of, progress)
 
 
 def write_retina_images(
     project: Project, out: Path, identified: bool = False, progress: Progress = silent
 ) -> list[Path]:
     """Write each en face image on its photograph's grid, and the photograph on the scan's."""
-    from ...retina.images.maps import eye_maps
-    from .shown import ShownEye
+    from ...analysis.shown_eye import ShownEye
+    from ...project.eye_images import eye_maps
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
         transform_of(eye)
@@ -54,7 +58,7 @@ def write_retina_images(
         shown = ShownEye(maps, identified=identified)
         photograph, en_face = shown.photograph, shown.en_face
         footprint = Footprint.of(eye, maps.scan, size, size, portion(share, 0.4, 1))
-        warped = np.asarray(np.nan_to_num(footprint.carried(en_face)) + 0.5, np.uint8)
+        warped = np.asarray(np.nan_to_num(footprint.warp_map(en_face)) + 0.5, np.uint8)
         laid_over = np.where(footprint.covered[..., None], warped[..., None], photograph)
         images = {
             "en_face": en_face,
@@ -64,7 +68,9 @@ def write_retina_images(
         }
         return {f"_{name}.png": png_bytes(pixels) for name, pixels in images.items()}
 
-    return write_for_each(project.eyes, out / "images_index.csv", files_of, progress, identified)
+    return write_for_each(
+        project, project.eyes, out / "images_index.csv", files_of, progress, identified
+    )
 
 
 def write_en_face_map(
@@ -76,14 +82,14 @@ def write_en_face_map(
     text = _text_on(layers)
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
-        scan, size = open_scan(eye.source), open_photograph(eye).size
+        scan, size = open_scan(eye.source), open_photograph(eye.source, eye.fundus).size
         if layers.shape[:2] == scan.size != scan.size[::-1]:
             width, height = scan.size
             reason = f"it has {width} rows, but a row must be one of the scan's {height} B-scans."
             raise InputError(en_face_map, f"{reason} Transpose it.")
         footprint = Footprint.of(eye, scan, size, size, share)
         carried = [
-            footprint.carried(np.where(text, np.nan, each), not _is_mask(each))
+            footprint.warp_map(np.where(text, np.nan, each), not _is_mask(each))
             for each in layers.transpose(2, 0, 1)
         ]
         if layers.shape[2] == 3 and layers.dtype == np.uint8:
@@ -91,7 +97,7 @@ def write_en_face_map(
             return {"_map_on_photograph.png": png_bytes(colours.astype(np.uint8))}
         return {"_map_on_photograph.tif": tiff_bytes(np.squeeze(carried), eye.fundus_um)}
 
-    return write_for_each([eye], out / "map_index.csv", files_of, progress)
+    return write_for_each(project, [eye], out / "map_index.csv", files_of, progress)
 
 
 def only_eyes(project: Project, count: int) -> list[Eye]:

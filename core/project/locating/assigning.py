@@ -1,8 +1,8 @@
-"""Deciding which image each row of points belongs to, whichever items are wanted afterwards.
+"""Deciding which image each row of points belongs to, before any items are filtered out.
 
-The first of these that a row has decides: an id, a file's name or a section's number in its cells;
-its sheet's or its file's own name; its plane in a stack. Only a lone file with none of them is
-taken to be for the default item.
+A row's own cells decide first: an id, a file's name or a section's number. Next comes the name of
+its sheet or file, and then its plane in a stack. A single file with none of these is assigned to
+the default item.
 """
 
 from collections import defaultdict
@@ -18,6 +18,7 @@ from ...base.types import Array
 from ...io.file_names import name_parts, serial_number, stem_of
 from ...io.points.point_set import Planes, PointSet
 from ..item import Item
+from ..section import Section
 from .image_names import ItemFinder, Match, holds_name
 
 _ADVICE = "Add a `file` or `item` column, or name the file after its image."
@@ -46,15 +47,18 @@ class Assignment:
     codes
         Each point's index into `images`.
     covered
-        The items that the set speaks for, including those where it found nothing.
+        The items that the set covers, including those where it found nothing.
     are_numbered
         Whether the images are planes of a whole brain, of which a project may hold none.
+    implied
+        Those of `covered` that the set does not name, and is only taken to have found nothing on.
     """
 
     images: list[Image]
     codes: Array
     covered: set[int]
     are_numbered: bool = False
+    implied: frozenset[int] = frozenset()
 
 
 def assign_images(
@@ -62,7 +66,7 @@ def assign_images(
 ) -> list[Assignment]:
     """Return each set's images. `default` holds the index of the default item, if there is one."""
     finder, is_alone = ItemFinder(items), len(point_sets) == 1
-    own_names = _without_outdone([_by_own_name(points, finder) for points in point_sets])
+    own_names = _keep_closest_matches([_by_own_name(points, finder) for points in point_sets])
     assignments = []
     for points, own in zip(point_sets, own_names, strict=True):
         assignment = _by_cells(points, finder, own)
@@ -112,7 +116,7 @@ def _by_cells(points: PointSet, finder: ItemFinder, own: Match) -> Assignment | 
     ]
     if not any(image.name for image in images):
         return None
-    matches = _without_outdone([image.match for image in images])
+    matches = _keep_closest_matches([image.match for image in images])
     images = [replace(image, match=match) for image, match in zip(images, matches, strict=True)]
     _check_one_name_each(points, images)
     if own.items:
@@ -155,8 +159,8 @@ def _image(points: PointSet, finder: ItemFinder, row: int, key: tuple[Any, ...])
     return replace(image, match=replace(image.match, items=numbered)) if numbered else image
 
 
-def _without_outdone(matches: list[Match]) -> list[Match]:
-    """Where `P1/OD.png` is the item, `P2/OD.png` beside it is another image."""
+def _keep_closest_matches(matches: list[Match]) -> list[Match]:
+    """Drop a loose match, such as `P2/OD.png`, if another name fits the item better."""
     best: dict[int, int] = defaultdict(lambda: -1)
     for match in matches:
         for index in match.items:
@@ -218,19 +222,23 @@ def _by_planes(points: PointSet, planes: Planes, finder: ItemFinder, own: Match)
 def _as_lone_file(
     points: PointSet, assignment: Assignment, items: Sequence[Item], default: Sequence[int]
 ) -> Assignment:
-    """A lone file speaks for all items if it names several images, or may take the default."""
+    """Let a single file cover the whole specimens of its images, or else the default item."""
     images = assignment.images
     # Two names that each fit several items are two images, as are two that fit none.
     distinct = {image.items if len(image.items) == 1 else image.name for image in images}
     if len(distinct - {""}) > 1:
-        return (
-            assignment
-            if assignment.are_numbered
-            else replace(assignment, covered=set(range(len(items))))
-        )
+        return assignment if assignment.are_numbered else _with_whole_specimens(assignment, items)
     if not default or any(image.name and default[0] not in image.items for image in images):
         return assignment
     if points.in_whole_file and items[default[0]].source.crop:
         return assignment  # Each crop of a slide takes only the points within it.
     images = [replace(image, match=Match(tuple(default))) for image in images]
     return replace(assignment, images=images, covered=set(default))
+
+
+def _with_whole_specimens(assignment: Assignment, items: Sequence[Item]) -> Assignment:
+    """A table has no row for a section without cells, but says nothing of another animal."""
+    specimen = {at: item.specimen for at, item in enumerate(items) if isinstance(item, Section)}
+    named = {specimen[at] for at in assignment.covered if at in specimen}
+    implied = frozenset(at for at in specimen if specimen[at] in named) - assignment.covered
+    return replace(assignment, covered=assignment.covered | implied, implied=implied)

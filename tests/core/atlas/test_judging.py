@@ -131,7 +131,7 @@ def test_a_misfit_is_outlined_only_while_it_stays_where_it_was(section):
 
 def test_the_shown_channel_changes_the_picture_and_not_the_result(section, atlas):
     shown = section.replace(shown_channel=1, contrast=(0.2, 0.6))
-    assert place_section(shown, atlas) == section.automatic
+    assert place_section(shown, atlas) == section.automatic.replace(input_hash="")
     assert (overlay(shown, atlas) != overlay(shown.replace(shown_channel=None), atlas)).any()
 
 
@@ -146,7 +146,9 @@ def test_one_contradicted_tick_ends_ok_until_it_is_cleared(section, atlas):
         assert result.verdict.status == "check"
         assert "what is ticked" in result.verdict.message
         assert np.abs(result.transform(SPOTS) - TRUTH.forward(SPOTS)).max() < 40
-    assert rerank(section.replace(automatic=result), atlas) == section.automatic
+    assert rerank(section.replace(automatic=result), atlas) == section.automatic.replace(
+        input_hash=""
+    )
 
 
 def test_a_series_fit_that_contradicts_a_tick_is_not_ok(section, atlas):

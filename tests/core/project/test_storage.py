@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registra.core.base.errors import InputError
+from registra.core.data.atlas_link import AtlasLink
 from registra.core.data.placement import Ticks
 from registra.core.data.registration import Registration
 from registra.core.data.source import Source
@@ -22,7 +23,7 @@ from registra.core.geometry.transform import Transform, flat_section
 from registra.core.project import storage
 from registra.core.project.eye import Eye
 from registra.core.project.item import Annotation
-from registra.core.project.project import AtlasLink, Project
+from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.core.project.storage import ChangedOnDisk, ProjectFile, load_project, save_project
 
@@ -100,7 +101,7 @@ def test_any_edits_survive_saving(tmp_path_factory, text, strokes, shifts, flat,
 def test_paths_are_relative_and_the_versions_are_recorded(tmp_path):
     save_project(study(tmp_path), tmp_path / "p.registra")
     document = json.loads((tmp_path / "p.registra").read_bytes())
-    assert (document["version"], document["program"]) == (1, storage.program_version())
+    assert (document["version"], document["program"]) == (2, storage.program_version())
     assert document["project"]["eyes"][0]["fundus"]["path"] == "data/f.png"
     assert tmp_path.name not in json.dumps(document["project"])
 
@@ -138,8 +139,8 @@ def test_a_name_in_an_old_encoding_survives(tmp_path):
     [
         (lambda text: "", "empty"),
         (lambda text: text[:-9], "cut off"),
-        (lambda text: text.replace('"version":1', '"version":2'), "newer Registra"),
-        (lambda text: text.replace('"version":1', '"version":"1"'), "format version"),
+        (lambda text: text.replace('"version":2', '"version":3'), "newer Registra"),
+        (lambda text: text.replace('"version":2', '"version":"2"'), "format version"),
         (lambda text: '{"slices": []}', "not a Registra project"),
         (lambda text: "x,y\n1,2", "not a Registra project"),
         (lambda text: "[" * 100_000, "nested"),

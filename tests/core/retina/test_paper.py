@@ -4,10 +4,10 @@ from scipy import ndimage
 from skimage.transform import resize
 
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.geometry.resampling import resized
+from registra.core.geometry.resampling import resize_image
+from registra.core.project.eye_images import eye_maps
 from registra.core.retina.baselines import paper
 from registra.core.retina.baselines.methods import fit_baseline, paper_window, tps_rpm
-from registra.core.retina.images.maps import eye_maps
 from registra.core.retina.synthetic.simulation import KnownWarp
 
 
@@ -29,7 +29,7 @@ def test_the_roi_search_agrees_with_the_plain_loop_where_nothing_matches(monkeyp
 
     def correlation(window):
         left, top, side = window
-        patch = resized(fundus[top : top + side, left : left + side], (256, 256))
+        patch = resize_image(fundus[top : top + side, left : left + side], (256, 256))
         return np.corrcoef(patch.ravel(), en_face.ravel())[0, 1]
 
     centres, sides = paper.CENTRES, paper.WINDOW_SIDES
@@ -57,7 +57,7 @@ def test_every_baseline_registers_an_upright_central_scan(en_face_eye):
     rng = np.random.default_rng(0)
     warp = KnownWarp.random((360, 340), (725, 680), (640, 640), 1, rng, bend=0.001, jump=0)
     maps = eye_maps(en_face_eye(warp))
-    window, points = paper_window(maps.view, maps.photo), pixel_grid(warp.size, (9, 9))
+    window, points = paper_window(maps.scan_image, maps.photo), pixel_grid(warp.size, (9, 9))
     for method in ("paper", "rigid", "similarity", "affine", "tps-rpm"):
-        mapped = fit_baseline(method, maps.view, maps.photo, window)(points)
+        mapped = fit_baseline(method, maps.scan_image, maps.photo, window)(points)
         assert np.linalg.norm(mapped - warp(points), axis=2).mean() < 8, method

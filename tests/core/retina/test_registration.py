@@ -10,18 +10,18 @@ from registra.core.data.source import Source
 from registra.core.data.strokes import Stroke
 from registra.core.exports.figures.eye_overlay import overlay
 from registra.core.geometry.pixels import corners, pixel_grid
-from registra.core.geometry.resampling import sampled
+from registra.core.geometry.resampling import interpolate_at
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan, open_scan
+from registra.core.project import eye_images
 from registra.core.project.eye import Eye
-from registra.core.retina.images import maps as maps_module
-from registra.core.retina.images.maps import eye_maps
-from registra.core.retina.images.working_images import View
-from registra.core.retina.registration import register_eye
+from registra.core.project.eye_images import eye_maps
+from registra.core.retina.images.working_images import WorkingImage
 from registra.core.retina.search.sparse import fit_sparse
 from registra.core.retina.synthetic.example import example_warp
 from registra.core.retina.synthetic.simulation import KnownWarp
 from registra.core.retina.trust.support import clusters, support_map
+from registra.core.workflows.eyes import register_eye
 
 EXAMPLE_UM = 6000 / 660
 
@@ -133,7 +133,7 @@ def test_a_rejected_area_stops_pulling(en_face_eye):
     pulled, spared = registered(eye), registered(eye.replace(rejected=[outline]))
     assert errors(pulled, warp)[:110, :7].mean() > 3
     assert errors(spared, warp)[:110, :7].mean() < 1.5
-    support = support_map(spared, eye_maps(spared))
+    support = support_map(spared.transform(), eye_maps(spared), spared.rejected)
     assert support[:60, :60].max() < 0.1 < 0.7 < np.median(support[-120:])
 
 
@@ -157,9 +157,9 @@ def test_strokes_paint_and_erase_vessels_in_both_maps(retina_example):
 
 def test_a_sparse_scan_is_placed_by_its_shadows(retina_example, retina_green):
     warp = known((512, 19), (640, 700), (700, -700), 4, jump=0)
-    rows = sampled(retina_green, warp(pixel_grid(warp.size)))
+    rows = interpolate_at(retina_green, warp(pixel_grid(warp.size)))
     maps = eye_maps(retina_example)
-    scan = View.of_en_face(rows, rows > 0, np.arange(19.0), (384, 384), maps.network)
+    scan = WorkingImage.of_en_face(rows, rows > 0, np.arange(19.0), (384, 384), maps.network)
     found = fit_sparse([rows], scan, maps.photo, [1], silent)
     assert found.verdict.status == "ok"
     assert errors(retina_example.replace(manual=found.transform, size=warp.size), warp).mean() < 2
@@ -169,7 +169,7 @@ def test_a_sparse_scan_is_placed_by_its_shadows(retina_example, retina_green):
 def test_gaps_between_bscans_stay_open(retina_example, monkeypatch):
     kept = np.r_[0:30, 42:80, 81:128]
     scan = Scan(volume=open_scan(retina_example.source).volume[kept], positions=kept.astype(float))
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     eye = registered(retina_example.replace(size=scan.size))
 
     def truth(points):
@@ -183,17 +183,19 @@ def test_a_radial_scan_is_placed_through_its_localizer(
     retina_example, retina_green, monkeypatch, misplaced, status
 ):
     to_photo = known((480, 480), (640, 700), (900, 900), -6, bend=0.002, jump=0)
-    localizer = sampled(retina_green, to_photo(pixel_grid((480, 480))))
+    localizer = interpolate_at(retina_green, to_photo(pixel_grid((480, 480))))
     rays = np.linspace(-200, 200, 400) * np.exp(1j * np.pi * np.arange(6) / 6)[:, None]
     tracks = np.stack([rays.real + 250, rays.imag + 230], axis=-1)
     profile = np.interp(np.arange(60), (15, 17, 38, 41, 44), (0, 0.6, 0.6, 1.6, 0))
     scan = Scan(
-        volume=(sampled(localizer, tracks)[:, None] * profile[:, None]).clip(0, 255).astype("u1"),
+        volume=(interpolate_at(localizer, tracks)[:, None] * profile[:, None])
+        .clip(0, 255)
+        .astype("u1"),
         pattern="radial",
         localizer=Picture.of_array(localizer, pixel_um=17),
         on_localizer=tracks + misplaced,
     )
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     eye = registered(retina_example.replace(size=scan.size))
     assert eye.verdict().status == status
     mapped = eye.map(pixel_grid(scan.size))
@@ -204,7 +206,7 @@ def test_a_radial_scan_is_placed_through_its_localizer(
 
 def test_a_radial_scan_without_a_localizer_is_never_taken_for_a_cube(retina_example, monkeypatch):
     scan = Scan(volume=open_scan(retina_example.source).volume, pattern="radial")
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     result = register_eye(retina_example)
     assert result.transform is None
     assert "radial scan" in result.verdict.message
@@ -214,8 +216,8 @@ def test_a_wrong_position_in_the_file_is_only_a_guess(retina_example, monkeypatc
     picture = Picture.of_array(np.asarray(Image.open(retina_example.fundus.path)))
     wrong = example_warp()(pixel_grid(retina_example.size))[::-1] + 90
     scan = Scan(volume=open_scan(retina_example.source).volume, fundus=picture, on_fundus=wrong)
-    monkeypatch.setattr(maps_module, "open_scan", lambda *_: scan)
-    monkeypatch.setattr(maps_module, "open_photograph", lambda _: picture)
+    monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
+    monkeypatch.setattr(eye_images, "open_photograph", lambda _: picture)
     eye = registered(retina_example.replace(fundus=None))
     assert eye.verdict().status == "ok"
     assert errors(eye, example_warp()).mean() < 1.5
@@ -230,13 +232,13 @@ def test_a_baseline_is_judged_by_the_validated_fit(retina_example):
 
 def test_the_displays_follow_the_result(retina_example):
     maps = eye_maps(retina_example)
-    rules = clusters(retina_example, maps)
+    rules = clusters(retina_example.transform(), maps)
     assert rules.shape == (len(maps.vessel_points),)
     assert len(set(rules)) == retina_example.automatic.rules
     picture = overlay(retina_example)
     yellow = np.argwhere((picture == (255, 230, 0)).all(axis=2))[:, ::-1] * 1411 / len(picture)
     on_map = yellow * len(maps.fundus_vessels) / 1411
-    assert (sampled(maps.fundus_vessels, on_map) > 0.2).mean() > 0.75
+    assert (interpolate_at(maps.fundus_vessels, on_map) > 0.2).mean() > 0.75
 
 
 def test_cancelling_stops_the_search(retina_example):
