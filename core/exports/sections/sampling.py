@@ -6,7 +6,9 @@ All of it goes through `Section.map`, so masks, outlines, areas and counts canno
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, count
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -49,14 +51,25 @@ def export_stems(project: Project) -> dict[str, str]:
     """Return, by id, each image's name, with the id added if another section has that name."""
     stems = {section.id: _safe_stem(section.source.path) for section in project.sections}
     uses = Counter(stem.casefold() for stem in stems.values())
-    # Not `_section-001`: Nutil fails on a second `_s` in a name.
+    # The id goes in front, because Nutil fails on a second `_s`, as in `_section-001`.
     return {
         key: stem if uses[stem.casefold()] == 1 else f"{key}-{stem}" for key, stem in stems.items()
     }
 
 
+def specimen_stems(project: Project) -> dict[str, str]:
+    """Return, by name, a stem for each specimen that is safe and distinct on any file system."""
+    stems: dict[str, str] = {}
+    for name in dict.fromkeys(section.specimen for section in project.sections):
+        stem = re.sub(r"[^\w-]", "_", normalize("NFKC", name))[:50]
+        taken = {each.casefold() for each in stems.values()}
+        candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        stems[name] = next(each for each in candidates if each.casefold() not in taken)
+    return stems
+
+
 def labels_of(atlas: Atlas) -> Array:
-    """Return the atlas's labels, for an export that cannot do without them."""
+    """Return the atlas's labels, or raise if it has none."""
     if atlas.labels is None:
         raise RegistraError(f"The atlas {atlas.name} has no labels, which this export needs.")
     return atlas.labels
