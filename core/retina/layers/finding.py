@@ -13,7 +13,7 @@ from ...base.types import Array, Mask
 from .boundaries import REGISTRA, Boundaries
 from .flattening import Band, band_around
 from .neighbours import expect_depths
-from .paths import as_costs, trace
+from .paths import SLACK, as_costs, trace
 from .views import SURVEY_ROW_UM, View, choose_view, see_chances, survey
 
 _SMALLEST_SIDE = 32
@@ -97,13 +97,13 @@ def find_layers(
                 costs[index] = _close_costs(volume, index, view, band)
             return trace(costs[part])
 
-        depths, confidence = _by_chunk(look_closely, count, pool, portion(progress, 0.4, 0.9))
+        depths, confidence = _by_chunk(look_closely, count, pool, portion(progress, 0.4, 1))
         if use_neighbours:
             expected = expect_depths(depths + tops, confidence) - tops
-            rest = portion(progress, 0.9, 1)
-            depths, confidence = _by_chunk(
-                lambda part: trace(costs[part], expected[part]), count, pool, rest
-            )
+            at_odds = np.flatnonzero((np.abs(depths - expected) > SLACK).any(axis=(1, 2)))
+            for start in range(0, len(at_odds), _CHUNK):
+                again = at_odds[start : start + _CHUNK]
+                depths[again], confidence[again] = trace(costs[again], expected[again])
             confidence[np.abs(depths - expected) > _GREATEST_DISAGREEMENT] = 0
     _bridge(depths[:, 1], confidence[:, 1] < _UNSEEN)
     return _at_full_size(depths + tops, confidence, rows, volume.shape)

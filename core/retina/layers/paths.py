@@ -12,7 +12,9 @@ _GREATEST_COST = 10
 _STEP_COSTS = np.array([0.7, 1.2], np.float32)[:, None]
 """For a step of one row between columns. Bruch's membrane is the stiffer line."""
 _NEAR = np.arange(-2, 3)[:, None]
-_SLACK, _PULL, _GREATEST_PULL = 1.5, 0.8, 5
+SLACK = 1.5
+"""How far a line may lie from its expected depth at no cost."""
+_PULL, _GREATEST_PULL = 0.8, 5
 
 
 def as_costs(log_chances: Array) -> Array:
@@ -30,7 +32,7 @@ def trace(costs: Array, expected: Array | None = None) -> tuple[Array, Array]:
     rows = np.arange(costs.shape[2], dtype=np.float32)[:, None]
     if expected is not None:
         distance = np.abs(rows - expected[:, :, None].astype(np.float32))
-        total += ((distance - _SLACK) * _PULL).clip(0, _GREATEST_PULL)
+        total += ((distance - SLACK) * _PULL).clip(0, _GREATEST_PULL)
     near = _cheapest_paths(total)[:, :, None] + _NEAR
     inside = near.clip(0, len(rows) - 1)
     chances = np.exp(-np.take_along_axis(own, inside, axis=2)) * (near == inside)
