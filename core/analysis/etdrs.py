@@ -1,23 +1,27 @@
 """The ETDRS grid, centred on the fovea, and the thickness of layers in its nine sectors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
 from ..base.errors import RegistraError
 from ..base.types import XY, Array, Points
+from ..data.scan import Scan
 from ..geometry.pixels import pixel_grid
 from ..project.eye import Eye
-
-if TYPE_CHECKING:
-    from ..io.oct import Scan
+from ..retina.layers.boundaries import Boundaries
 
 RADII_UM = (500, 1500, 3000)
+WHOLE_RETINA = "ILM to BM"
 _SAMPLES = 200
 _LEAST_COVERAGE = 0.5
+_MOST_DOUBTFUL = 0.25
+"""Of a sector's scanned part. Doubts gather in lesions, so leaving many out biases the mean."""
+_LEAST_COVERAGE_FOR_VOLUME = 0.85
 
 
 @dataclass(frozen=True)
@@ -26,16 +30,20 @@ class SectorThickness:
 
     Attributes
     ----------
-    mean_um
-        None if less than half of the sector was measured, or if nothing confirms the fovea.
     coverage
         The share of the sector that was measured. None without a confirmed fovea.
+    volume_mm3
+        The mean times the sector's whole area. None unless nearly all of it was measured.
+    note
+        Why the mean is missing.
     """
 
     layer: str
     sector: str
-    mean_um: float | None
-    coverage: float | None
+    mean_um: float | None = None
+    coverage: float | None = None
+    volume_mm3: float | None = None
+    note: str = ""
 
 
 def grid_centre(eye: Eye) -> XY | None:
@@ -78,52 +86,100 @@ def sector_names(eye: Eye) -> list[str]:
     return ["centre", *(f"{ring} {part}" for ring in ("inner", "outer") for part in quadrants)]
 
 
-def sector_thickness(eye: Eye, scan: "Scan") -> list[SectorThickness]:
-    """Measure between the outermost boundaries, and between each two neighbours.
+def sector_thickness(eye: Eye, scan: Scan, boundaries: Boundaries) -> list[SectorThickness]:
+    """Measure the whole retina, and then between each two neighbours among the file's boundaries.
 
     Raises `RegistraError`, saying what is missing, if the file or the result does not allow it.
-    Without a confirmed fovea every sector is empty, and `centre_text` says why.
+    Without a confirmed fovea every sector is empty, and its note says why.
     """
     transform, fovea, pixel_um = eye.transform(), grid_centre(eye), eye.fundus_um
     depth_um = eye.depth_um or scan.depth_um
-    if len(scan.layers) < 2:
-        raise RegistraError("The OCT file holds no layer boundaries.")
     if scan.pattern != "raster":
         raise RegistraError(f"A {scan.pattern} scan does not cover the ETDRS sectors.")
     if transform is None:
         raise RegistraError("The eye is not registered yet.")
     if pixel_um is None or depth_um is None:
         raise RegistraError("The scan's size in millimetres is not known.")
-    names, parts = list(scan.layers), sector_names(eye)
-    layers = dict.fromkeys([(names[0], names[-1]), *pairwise(names)])
+    ilm, bm = np.where(boundaries.doubts, np.nan, boundaries.depths)
+    depths = {**scan.layers, "ILM": ilm, "BM": bm}
+    pairs = dict.fromkeys([("ILM", "BM"), *pairwise(scan.layers)])
+    maps = {f"{a} to {b}": np.abs(depths[b] - depths[a]) * depth_um for a, b in pairs}
+    names = sector_names(eye)
     if fovea is None:
-        return [
-            SectorThickness(" to ".join(pair), part, None, None)
-            for pair in layers
-            for part in parts
-        ]
+        note = centre_text(eye)
+        return [SectorThickness(layer, name, note=note) for layer in maps for name in names]
+    offsets, sectors = _samples()
+    a_scans = transform.inverse()(offsets / pixel_um + fovea)
+    return [
+        each for layer in maps for each in _means(layer, maps[layer], scan, a_scans, sectors, names)
+    ]
+
+
+def ring_thickness(scan: Scan, map_um: Array, pit: XY) -> list[SectorThickness]:
+    """Measure the centre and each whole ring in a raster of known size, with no photograph."""
+    spacing, rows = scan.pixel_um(), np.arange(scan.size[1])
+    assert spacing is not None
+    offsets, sectors = _samples()
+    x, y = (offsets / spacing + (pit[0], np.interp(pit[1], rows, scan.row_positions))).T
+    order = np.argsort(scan.row_positions)
+    positions = scan.row_positions[order]
+    row = np.interp(y, positions, order)
+    row[(y < positions[0] - 0.5) | (y > positions[-1] + 0.5)] = np.nan
+    names = ("centre", "inner ring", "outer ring")
+    return _means(WHOLE_RETINA, map_um, scan, np.column_stack([x, row]), (sectors + 3) // 4, names)
+
+
+def grid_volume_mm3(sectors: Sequence[SectorThickness]) -> float | None:
+    """Return one layer's volume within the 6 mm circle, if each of its sectors has one."""
+    volumes = [each.volume_mm3 for each in sectors if each.volume_mm3 is not None]
+    return sum(volumes) if volumes and len(volumes) == len(sectors) else None
+
+
+def sector_middles_um() -> Points:
+    """Return a point in each sector, from the fovea, in the order of `sector_names`."""
+    ways = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
+    return np.vstack([(0, 0), *(ways * np.mean(ring) for ring in pairwise(RADII_UM))])
+
+
+@cache
+def _samples() -> tuple[Points, Array]:
+    """Return even points over the grid, in µm from its centre, and the sector of each."""
     offsets = ((pixel_grid((_SAMPLES,) * 2) + 0.5) / _SAMPLES * 2 - 1).reshape(-1, 2) * RADII_UM[2]
     offsets = offsets[np.hypot(*offsets.T) < RADII_UM[2]]
     ring = np.searchsorted(RADII_UM, np.hypot(*offsets.T))
-    quadrant = np.rint(np.arctan2(offsets[:, 0], -offsets[:, 1]) / (np.pi / 2)).astype(int) % 4
-    sectors = np.where(ring == 0, 0, 4 * ring - 3 + quadrant)
-    a_scans = transform.inverse()(offsets / pixel_um + fovea)
+    # The slight turn shares the points on the diagonals evenly among the quadrants.
+    turns = np.arctan2(offsets[:, 0], -offsets[:, 1]) / (np.pi / 2) + 1e-9
+    return offsets, np.where(ring == 0, 0, 4 * ring - 3 + np.rint(turns).astype(int) % 4)
+
+
+def _means(
+    layer: str, map_um: Array, scan: Scan, a_scans: Points, sectors: Array, names: Sequence[str]
+) -> list[SectorThickness]:
     scanned = was_scanned(scan, a_scans)
     at = np.where(scanned[:, None], a_scans, 0).T[::-1]
-    table = []
-    for inner, outer in layers:
-        depths: Array = np.abs(scan.layers[outer] - scan.layers[inner]) * depth_um
-        values = ndimage.map_coordinates(depths, at, float, order=1, mode="nearest")
-        known = scanned & np.isfinite(values)
-        for number, name in enumerate(parts):
-            coverage = float(known[sectors == number].mean())
-            measured = values[known & (sectors == number)]
-            mean = float(measured.mean()) if coverage >= _LEAST_COVERAGE else None
-            table.append(SectorThickness(f"{inner} to {outer}", name, mean, coverage))
+    # A doubtful B-scan must cost its own strip only, which interpolating NaN would double.
+    sums, weights = (
+        ndimage.map_coordinates(each, at, float, order=1, mode="nearest")
+        for each in (np.nan_to_num(map_um), np.isfinite(map_um).astype(float))
+    )
+    known, table = scanned & (weights >= 0.5), []
+    for number, name in enumerate(names):
+        inside = sectors == number
+        coverage, reached = float(known[inside].mean()), float(scanned[inside].mean())
+        mean = volume = None
+        if reached < _LEAST_COVERAGE:
+            note = "Less than half of the sector was scanned."
+        elif coverage < max((1 - _MOST_DOUBTFUL) * reached, _LEAST_COVERAGE):
+            note = f"The boundaries are doubtful in {reached - coverage:.0%} of the sector."
+        else:
+            mean, note = float(np.mean(sums[known & inside] / weights[known & inside])), ""
+            if coverage >= _LEAST_COVERAGE_FOR_VOLUME:
+                volume = mean * float(inside.mean()) * np.pi * RADII_UM[2] ** 2 / 1e9
+        table.append(SectorThickness(layer, name, mean, coverage, volume, note))
     return table
 
 
-def was_scanned(scan: "Scan", points: Points) -> Array:
+def was_scanned(scan: Scan, points: Points) -> Array:
     """Say which (..., 2) scan pixels lie within a raster, and not in a gap between B-scans."""
     within = ((points >= -0.5) & (points <= np.subtract(scan.size, 0.5))).all(axis=-1)
     rows, y = np.arange(scan.size[1]), np.where(within, points[..., 1], 0)

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from ..base.types import XY, StoredSize
+from ..data.corrections import Correction
 from ..data.registration import (
     Method,
     Projection,
@@ -20,7 +21,7 @@ from ..data.source import Source
 from ..data.strokes import Stroke
 from ..data.verdict import Verdict
 from .item import Item, Origin
-from .roles import Derived, Edit, Fact, File, Label, Setting
+from .roles import Derived, Edit, Fact, File, Label, Setting, Tracing
 
 FoveaSource = Literal["a person", "the pit in the layers", "the photograph"]
 
@@ -50,6 +51,8 @@ class Eye(Item):
         A person's edits, as `RetinaSettings` describes them.
     side, fovea, disc
         A person's corrections to the automatic ones.
+    layer_corrections
+        A person's changes to the retina's boundaries, in the order in which they were made.
     revised
         Which of `side`, `scan_mm` and `depth_um` a person set after the eye had a result.
     """
@@ -75,6 +78,7 @@ class Eye(Item):
     side: Setting[Side | None] = None
     fovea: Edit[XY | None] = None
     disc: Edit[XY | None] = None
+    layer_corrections: Tracing[tuple[Correction, ...]] = ()
     revised: Edit[tuple[str, ...]] = ()
 
     @property

@@ -40,6 +40,7 @@ Edit = Annotated[_T, Role.INPUT | Role.WORK]
 Alignment = Annotated[_T, Role.INPUT | Role.IMPORTED | Role.WORK]
 Review = Annotated[_T, Role.WORK | Role.UNLOCKED]
 Display = Annotated[_T, Role.WORK | Role.UNLOCKED]
+Tracing = Annotated[_T, Role.WORK | Role.LASTING]
 Marks = Annotated[_T, Role.WORK | Role.LASTING | Role.UNLOCKED]
 
 

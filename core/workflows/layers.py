@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..analysis.etdrs import grid_volume_mm3, ring_thickness
 from ..base.destination import Consent, Destination
 from ..base.errors import InputError, RegistraError
 from ..base.progress import Progress, portion, silent
@@ -15,14 +16,23 @@ from ..base.workers import Workers
 from ..data.scan import Scan
 from ..data.source import Source
 from ..data.verdict import Verdict
-from ..exports.retina.boundaries import COLUMNS, boundary_lines
+from ..exports.retina.layer_tables import Table, boundary_table, rounded
 from ..io.file_names import distinct_stems
 from ..io.oct import list_series, open_scan
-from ..io.tables.csv_writing import write_csv, write_csv_lines
+from ..io.tables.csv_writing import write_csv_lines, write_records
+from ..retina.layers.boundaries import Boundaries
 from ..retina.layers.of_scans import scan_boundaries
+from ..retina.layers.rnfl import QUADRANTS, SIX_SECTORS, circle_rows, measure_circles
+from ..retina.pit import find_pit
 from .inputs import scan_inputs
 
 SUMMARY = "layers_summary"
+_SUMMARY_COLUMNS = (
+    *("file", "table", "status", "message", "boundaries_by", "doubtful_share", "depth_um"),
+    *("fovea_x", "fovea_y", "centre_um", "inner_ring_um", "outer_ring_um", "grid_volume_mm3"),
+    *(f"rnfl_{name}_um" for name in ("global", *(QUADRANTS | SIX_SECTORS))),
+    "note",
+)
 
 
 @dataclass(frozen=True)
@@ -77,9 +87,9 @@ def write_layers(
             done[source] = LayeredScan(source, None, Verdict(status="failed", message=reason), {})
             destination.remove(targets[source])  # An earlier run's table would pass for this one's.
             continue
-        lines, verdict, figures = found
+        table, verdict, figures = found
         with destination.staging() as staging:
-            write_csv_lines(staging / targets[source].name, COLUMNS, lines)
+            write_csv_lines(staging / targets[source].name, *table)
             destination.publish(staging)
         done[source] = LayeredScan(source, targets[source], verdict, figures)
     results = [done[source] for source in named]
@@ -100,7 +110,7 @@ def _named_series(path: Path, crop: Region | None) -> Iterator[tuple[Source, str
 
 def _find(
     task: tuple[Source, LayerOptions], progress: Progress
-) -> tuple[list[str], Verdict, dict[str, object]]:
+) -> tuple[Table, Verdict, dict[str, object]]:
     source, options = task
     scan = _as_bscans(open_scan(source, portion(progress, 0, 0.3)))
     scan = replace(
@@ -115,7 +125,38 @@ def _find(
         "doubtful_share": round(float(boundaries.doubtful.mean()), 4),
         "depth_um": scan.depth_um,
     }
-    return list(boundary_lines(boundaries, scan.depth_um)), boundaries.verdict(), figures
+    verdict = boundaries.verdict(scan.depth_um)
+    try:
+        figures |= _means(scan, boundaries) if verdict.status != "failed" else {}
+    except RegistraError as error:
+        figures["note"] = str(error)
+    return boundary_table(boundaries, scan.depth_um), verdict, figures
+
+
+def _means(scan: Scan, boundaries: Boundaries) -> dict[str, object]:
+    """Return the RNFL's sectors on the first circle, or a raster's rings about its pit."""
+    if scan.depth_um is None:
+        raise RegistraError("The height of a voxel is not known. Give it with --depth-um.")
+    if circle_rows(scan):
+        sectors = measure_circles(scan, boundaries, scan.depth_um, scan.side)[0].sectors
+        notes = (f"{name.capitalize()}: {each.note}" for name, each in sectors.items() if each.note)
+        cells = {f"rnfl_{name}_um": rounded(each.mean_um, 1) for name, each in sectors.items()}
+        return {**cells, "note": " ".join(notes)}
+    if scan.pattern != "raster":
+        raise RegistraError(f"A {scan.pattern} scan does not cover the ETDRS sectors.")
+    if scan.scan_mm is None:
+        raise RegistraError("The scan's size is not known. Give it with --scan-mm.")
+    ilm, bm = np.where(boundaries.doubts, np.nan, boundaries.depths)
+    if (pit := find_pit(replace(scan, layers={"ILM": ilm, "BM": bm}))) is None:
+        raise RegistraError("No pit shows where the fovea is. Register the eye and mark it.")
+    rings = ring_thickness(scan, (bm - ilm) * scan.depth_um, pit)
+    return {
+        "fovea_x": round(pit[0], 1),
+        "fovea_y": round(pit[1], 1),
+        **{f"{each.sector.replace(' ', '_')}_um": rounded(each.mean_um, 1) for each in rings},
+        "grid_volume_mm3": rounded(grid_volume_mm3(rings), 3),
+        "note": " ".join(f"{each.sector.capitalize()}: {each.note}" for each in rings if each.note),
+    }
 
 
 def _as_bscans(scan: Scan) -> Scan:
@@ -136,5 +177,4 @@ def _write_summary(path: Path, results: Sequence[LayeredScan]) -> None:
         }
         for each in results
     ]
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    write_csv(path, columns, (map(row.get, columns) for row in rows))
+    write_records(path, _SUMMARY_COLUMNS, rows)

@@ -12,6 +12,7 @@ DEVICE, REGISTRA, PERSON = range(3)
 _USUAL_DOUBTS = 0.2
 """The disc alone can take up this share of a sound scan."""
 _HOPELESS_DOUBTS = 0.95
+_HUMAN_UM = (150, 600)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +52,8 @@ class Boundaries:
         """Return the retina's thickness in pixels, or NaN where it is doubtful."""
         return np.where(self.doubtful, np.nan, self.bm - self.ilm)
 
-    def verdict(self) -> Verdict:
-        """Judge the scan as a whole, by the share of its A-scans that are doubtful."""
+    def verdict(self, depth_um: float | None = None) -> Verdict:
+        """Judge the whole scan, by its share of doubts and by its thickness at this scale."""
         share = float(self.doubtful.mean())
         if share > _HOPELESS_DOUBTS:
             advice = "B-scans must show it clearly, with the vitreous at the top."
@@ -60,6 +61,13 @@ class Boundaries:
         if share > _USUAL_DOUBTS:
             message = f"The boundaries are doubtful in {share:.0%} of the A-scans."
             return Verdict(status="check", confidence=1 - share, message=message)
+        usual_um = depth_um and depth_um * float(np.nanmedian(self.thickness()))
+        if usual_um is not None and not _HUMAN_UM[0] < usual_um < _HUMAN_UM[1]:
+            message = (
+                f"At {depth_um:.3g} µm a voxel, the median thickness is {usual_um:.0f} µm, "
+                "where about 300 is usual. Check the voxel's height."
+            )
+            return Verdict(status="check", confidence=0.5, message=message)
         return Verdict(status="ok", confidence=1 - share)
 
     def whose(self) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...base.errors import RegistraError
 from ...base.types import Array, Mask
 from ...data.corrections import Correction
 from .boundaries import PERSON, Boundaries
@@ -33,8 +32,6 @@ def _apply(correction: Correction, boundaries: Boundaries, drawn: Mask, height: 
     depths, doubtful = boundaries.depths, boundaries.doubts
     _, count, width = depths.shape
     which, row, reach = int(correction.boundary == "bm"), correction.bscan, correction.reach
-    if row >= count:
-        raise RegistraError(f"A correction is on B-scan {row + 1}, but the scan has only {count}.")
     lines, others = depths[which], depths[1 - which]
     stroke = _rasterise(correction.points, width).clip(0, height - 1)
     on_stroke = np.isfinite(stroke)

@@ -4,7 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from registra.core.analysis.etdrs import grid_lines, sector_thickness
+from registra.core.analysis.etdrs import (
+    grid_lines,
+    grid_volume_mm3,
+    ring_thickness,
+    sector_thickness,
+)
+from registra.core.analysis.eye_boundaries import eye_boundaries
 from registra.core.base.errors import RegistraError
 from registra.core.data.registration import Registration
 from registra.core.data.source import Source
@@ -29,13 +35,18 @@ def eye_and_scan(rows):
     x, y = np.moveaxis(transform(pixel_grid(size)) - 400, 2, 0)
     thickness = 100 + 20 * (x > abs(y)) + 40 * (-y > abs(x)) * (np.hypot(x, y) > 150)
     scan = Scan(
-        volume=np.zeros((len(rows), 4, 140), np.uint8),
+        volume=np.zeros((len(rows), 200, 140), np.uint8),
         positions=np.array(rows, float),
         depth_um=2,
+        scan_mm=(7, 6.2),
         layers={"ILM": 0 * x + 7, "BM": thickness + 7.0},
     )
     marks = {"fovea": (400, 400), "disc": (850, 380), "scan_mm": (7, 6.2)}
     return Eye(id="a", source=Source(path=Path("a")), size=size, manual=transform, **marks), scan
+
+
+def measure(eye, scan):
+    return sector_thickness(eye, scan, eye_boundaries(eye, scan))
 
 
 def test_the_grid_is_1_3_and_6_mm_across():
@@ -48,24 +59,47 @@ def test_the_grid_is_1_3_and_6_mm_across():
 
 def test_sectors_follow_the_photograph_and_the_side():
     eye, scan = eye_and_scan(range(62))
-    means = {row.sector: row.mean_um for row in sector_thickness(eye, scan)}
+    means = {row.sector: row.mean_um for row in measure(eye, scan)}
     expected = {"inner nasal": 240, "outer superior": 280, "outer inferior": 200}
     assert {name: means[name] for name in expected} == pytest.approx(expected, abs=3)
-    left = {row.sector: row.mean_um for row in sector_thickness(eye.replace(side="left"), scan)}
+    left = {row.sector: row.mean_um for row in measure(eye.replace(side="left"), scan)}
     assert left["inner temporal"] == means["inner nasal"]
 
 
 def test_a_gap_is_not_measured():
     eye, scan = eye_and_scan([*range(45), 61])
-    table = {row.sector: row for row in sector_thickness(eye, scan)}
+    table = {row.sector: row for row in measure(eye, scan)}
     assert table["outer superior"].mean_um is None
     assert table["outer inferior"].coverage == 1
+    assert "scanned" in table["outer superior"].note
+
+
+def test_the_volume_is_the_mean_times_the_area():
+    eye, scan = eye_and_scan(range(62))
+    # 200 µm everywhere, 40 more in the nasal quarter, and 80 more in the outer superior sector.
+    expected = np.pi * (9 * 0.2 + 9 / 4 * 0.04 + 6.75 / 4 * 0.08)
+    assert grid_volume_mm3(measure(eye, scan)) == pytest.approx(expected, rel=0.003)
+    rings = ring_thickness(scan, 2 * eye_boundaries(eye, scan).thickness(), (69.6, 30.5))
+    assert [ring.mean_um for ring in rings] == pytest.approx([210, 210, 230], abs=1.5)
+    assert grid_volume_mm3(rings) == pytest.approx(expected, rel=0.003)
+
+
+def test_doubtful_ascans_are_left_out_and_too_many_empty_a_sector():
+    eye, scan = eye_and_scan(range(62))
+    boundaries = eye_boundaries(eye, scan)
+    for rows in (slice(3, 5), slice(28, 33)):
+        boundaries.depths[1, rows], boundaries.doubts[1, rows] = 190, True
+    table = {row.sector: row for row in sector_thickness(eye, scan, boundaries)}
+    assert table["outer inferior"].mean_um == pytest.approx(200, abs=1)
+    assert 0.8 < table["outer inferior"].coverage < 0.95
+    assert table["centre"].mean_um is None and "doubtful in 6" in table["centre"].note
+    assert grid_volume_mm3(list(table.values())) is None
 
 
 def test_what_is_missing_is_named():
     eye, scan = eye_and_scan(range(62))
     with pytest.raises(RegistraError, match="size in millimetres"):
-        sector_thickness(eye.replace(scan_mm=None), scan)
+        measure(eye.replace(scan_mm=None), scan)
 
 
 @pytest.mark.parametrize("macula", [None, (400, 400)], ids=["format 1", "the photograph's"])

@@ -171,8 +171,6 @@ def test_a_faulty_grid_names_its_line(text, reason, tmp_path):
 
 
 def test_thickness_by_sector_and_as_a_map(eye, tmp_path, monkeypatch):
-    with pytest.raises(RegistraError, match="no layer boundaries"):
-        retina_sectors.write_thickness(Project(eyes=[eye]), tmp_path)
     layers = {"ILM": np.full((20, 40), 5, np.float32), "BM": np.full((20, 40), 25, np.float32)}
     layers["BM"][:, 22:] += 5
     scan = Scan(np.zeros((20, 32, 40)), depth_um=10, positions=np.array(NUMBERS), layers=layers)

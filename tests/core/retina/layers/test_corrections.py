@@ -7,6 +7,8 @@ from registra.core.data.corrections import Correction
 from registra.core.retina.layers.boundaries import PERSON, REGISTRA, Boundaries
 from registra.core.retina.layers.corrections import apply_corrections
 
+SHAPE = (9, 160, 200)
+
 
 def mistaken():
     """Nine B-scans that each sit at their own depth. In 3 to 5, BM climbs a lesion by 12 pixels."""
@@ -18,7 +20,9 @@ def mistaken():
 
 def test_neighbours_follow_only_where_they_shared_the_error():
     true, found = mistaken()
-    stroke = Correction(boundary="bm", bscan=4, points=[(75, 104), (125, 104)], reach=3)
+    stroke = Correction(
+        scan_shape=SHAPE, boundary="bm", bscan=4, points=[(75, 104), (125, 104)], reach=3
+    )
     fixed = apply_corrections(found, [stroke], 160)
     assert np.abs(fixed.depths - true)[:, [0, 1, 2, 4, 6, 7, 8]].max() < 0.01
     assert np.abs(fixed.depths - true)[:, [3, 5]].max() < 1
@@ -28,7 +32,9 @@ def test_neighbours_follow_only_where_they_shared_the_error():
 
 
 def test_a_later_correction_leaves_what_was_drawn_on_another_bscan():
-    first = Correction(boundary="bm", bscan=4, points=[(80, 95), (120, 95)], reach=3)
+    first = Correction(
+        scan_shape=SHAPE, boundary="bm", bscan=4, points=[(80, 95), (120, 95)], reach=3
+    )
     second = first.replace(bscan=5, points=[(80, 130), (120, 130)])
     assert apply_corrections(mistaken()[1], [first, second], 160).bm[4, 100] == pytest.approx(95)
 
@@ -37,6 +43,7 @@ def test_a_later_correction_leaves_what_was_drawn_on_another_bscan():
     st.lists(
         st.builds(
             Correction,
+            scan_shape=st.just(SHAPE),
             boundary=st.sampled_from(["ilm", "bm"]),
             bscan=st.integers(0, 8),
             points=st.lists(st.tuples(st.floats(-50, 250), st.floats(-50, 250)), min_size=1),
