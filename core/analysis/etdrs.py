@@ -35,7 +35,7 @@ class SectorThickness:
     volume_mm3
         The mean times the sector's whole area. None unless nearly all of it was measured.
     note
-        Why the mean is missing.
+        Why the mean or the volume is missing.
     """
 
     layer: str
@@ -102,7 +102,9 @@ def sector_thickness(eye: Eye, scan: Scan, boundaries: Boundaries) -> list[Secto
         raise RegistraError("The scan's size in millimetres is not known.")
     ilm, bm = np.where(boundaries.doubts, np.nan, boundaries.depths)
     depths = {**scan.layers, "ILM": ilm, "BM": bm}
-    pairs = dict.fromkeys([("ILM", "BM"), *pairwise(scan.layers)])
+    stored = list(scan.layers)
+    outermost = [(stored[0], stored[-1])] if stored[1:] else []
+    pairs = dict.fromkeys([("ILM", "BM"), *outermost, *pairwise(stored)])
     maps = {f"{a} to {b}": np.abs(depths[b] - depths[a]) * depth_um for a, b in pairs}
     names = sector_names(eye)
     if fovea is None:
@@ -175,6 +177,8 @@ def _means(
             mean, note = float(np.mean(sums[known & inside] / weights[known & inside])), ""
             if coverage >= _LEAST_COVERAGE_FOR_VOLUME:
                 volume = mean * float(inside.mean()) * np.pi * RADII_UM[2] ** 2 / 1e9
+            else:
+                note = f"Only {coverage:.0%} of the sector was measured, too little for a volume."
         table.append(SectorThickness(layer, name, mean, coverage, volume, note))
     return table
 

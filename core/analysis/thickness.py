@@ -54,7 +54,7 @@ def measure_thickness(eye: Eye, scan: Scan, boundaries: Boundaries) -> Thickness
     if verdict.status == "ok" and len(fitting_corrections(eye, scan)) < len(eye.layer_corrections):
         message = "Corrections that were drawn on a scan of another size are not used."
         verdict = verdict.replace(status="check", message=message)
-    if verdict.status == "failed":
+    if verdict.status == "failed" and len(scan.layers) < 2:
         return Thickness(boundaries, verdict)
     if depth_um is None:
         return Thickness(boundaries, verdict, note=f"No thickness is given. {NO_DEPTH}")

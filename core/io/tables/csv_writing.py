@@ -48,8 +48,9 @@ def csv_line(row: Iterable[Any]) -> str:
     except TypeError:
         pass
     else:
-        # Most rows need no care, and this is several times faster than the csv module. A million
-        # rows take 0.7 s, against 1.3 s through pandas with formulas guarded.
+        # Most rows need no quoting. Mapping and writing 200,000 points takes 0.8 s this way, and
+        # the csv module needs 1.4 s for the writing alone, with formulas guarded. A million short
+        # rows take 0.7 s, against 1.3 s through pandas.
         if line.count(",") == len(cells) - 1 and not _NEEDS_CARE.search(f",{line}"):
             return line
     text = io.StringIO()
