@@ -24,7 +24,10 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Any]])
     None and NaN become empty cells. Text that a spreadsheet would run as a formula gets a leading
     apostrophe; numbers, even when given as text, stay numbers.
     """
-    write_csv_lines(path, columns, map(csv_line, rows))
+    text = io.TextIOWrapper(content := io.BytesIO(), "utf-8", "replace", newline="")
+    csv.writer(text).writerows(map(_cell, row) for row in chain([columns], rows))
+    text.flush()
+    write_atomically(path, content.getvalue())
 
 
 def write_records(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
