@@ -15,7 +15,7 @@ from ...project.eye import Eye
 from ...project.item import Item
 from ...project.section import Section
 from ..eyes import register
-from ..items import place, placing_context
+from ..sections import place, placing_context
 
 
 @dataclass(frozen=True)
