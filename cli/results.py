@@ -16,6 +16,9 @@ _project = click.argument("project", metavar="DIR", type=PATH)
 _reading_points = options.together(
     click.option("--item", "items", metavar="ID", multiple=True, help="Only this item. Repeats."),
     click.option(
+        "--specimen", "specimens", metavar="NAME", multiple=True, help="Only this one. Repeats."
+    ),
+    click.option(
         "--units",
         type=click.Choice(["auto", "px", "um"], case_sensitive=False),
         default="auto",

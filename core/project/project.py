@@ -5,12 +5,13 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from ..base.errors import RegistraError
 from ..base.types import Frozen
 from ..data.atlas_link import AtlasLink
 from .eye import Eye
 from .item import Item
 from .section import Section
-from .specimen import Specimen
+from .specimen import Specimen, name_key
 from .subject import StudyEye, Subject, group_into_study_eyes
 
 
@@ -61,6 +62,14 @@ class Project(Frozen):
         """Return a section's specimen, or a default one if the project does not list it."""
         found = (each for each in self.specimens if each.name == section.specimen)
         return next(found, None) or Specimen(name=section.specimen)
+
+    def specimen_named(self, name: str) -> Specimen:
+        """Return the specimen that a user means by a name, in any case or spacing."""
+        for specimen in self.specimens:
+            if name_key(specimen.name) == name_key(name):
+                return specimen
+        known = ", ".join(each.name for each in self.specimens) or "none"
+        raise RegistraError(f'The project has no specimen "{name}". It has: {known}.')
 
     def sections_of(self, specimen: Specimen) -> tuple[Section, ...]:
         """Return a specimen's sections, in their order."""

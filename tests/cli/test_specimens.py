@@ -58,3 +58,36 @@ def test_a_named_specimen_keeps_its_sections(lab, registra, rows):
 def test_an_empty_name_is_refused(lab, registra):
     assert registra(f"place sections {ATLAS} --specimen", " ").status == 2
     assert not Path("out").exists()
+
+
+@pytest.fixture
+def namesakes(lab, registra, picture):
+    """Two specimens whose images have the same names."""
+    for depth in (1, 2):
+        picture(f"twin/s{depth}.png", depth + 4)
+    for folder, name in (("sections", "A"), ("twin", "B")):
+        options = f"--atlas atlas/reference.tif --voxel-um 10 --specimen {name} --group g{name}"
+        registra(f"place {folder} {options} --out out")
+
+
+def test_a_specimen_column_tells_namesakes_apart(namesakes, registra, rows):
+    lines = ["Animal ID,file,x,y,group", "b,s1.png,1,1,x", "A,s1.png,1,1,y", "C,s1.png,1,1,z"]
+    Path("p.csv").write_text("\n".join(lines))
+    registra("map-points out p.csv --out m.csv")
+    found = [(r["item"], r["specimen"], r["group"], r["study_group"]) for r in rows("m.csv")]
+    assert found == [
+        ("section-004", "B", "x", "gB"),
+        ("section-001", "A", "y", "gA"),
+        ("", "", "z", ""),
+    ]
+
+
+def test_a_table_of_namesakes_needs_its_specimen(namesakes, registra, rows):
+    Path("p.csv").write_text("file,x,y\ns1.png,1,1\ns2.png,1,1")
+    assert "--specimen" in registra("add-points out p.csv").errors
+    assert "It has: A, B" in registra("add-points out p.csv --specimen C").errors
+    assert registra("add-points out p.csv --specimen b").status == 0
+    registra("export out --format points --out m.csv")
+    assert [row["item"] for row in rows("m.csv")] == ["section-004", "section-005"]
+    registra("export out --format summary --specimen A --out a.csv")
+    assert {row["specimen"] for row in rows("a.csv")} == {"A"}

@@ -40,8 +40,9 @@ def write_point_table(
     """Write the points' rows, in order, with new cells that are empty where there is no result.
 
     `atlas` is needed if any item is a section. An input column with the name of a new one is kept,
-    with `input_` before its name; but an `item` column simply stays. Unless `identified`, no row
-    that may be an eye's names its file of points, which may be named after a patient.
+    with `input_` before its name. But an `item` column simply stays, and so does a user's own
+    `group` or the like, beside the project's `study_group`. Unless `identified`, no row that may be
+    an eye's names its file of points, which may be named after a patient.
     """
     # The last entry of each array by item is for points with no item, whose index is -1.
     is_eye = np.array([*(item.kind == "eye" for item in located.items), False])
@@ -49,13 +50,15 @@ def write_point_table(
     is_private = np.append(is_eye[:-1], bool(project.eyes)) & (not identified)
     given, rows = _input_rows(located.point_sets, is_private[located.item])
     adds_item = "item" not in map(plain_name, given)
-    about = ["item"] * adds_item + ["status", *study_columns(located.items, identified)]
+    study = study_columns(located.items, identified)
+    about = ["item"] * adds_item + ["status", *study]
+    is_own = not all(points.is_mapped for points in located.point_sets)
+    taken = {name.strip() for name in given} & set(study) if is_own else set()
     points = map_points(located, atlas, portion(progress, 0, 0.3))
     mapped = points.positions
     constants = provenance(atlas) if atlas else {}
-    new = (
-        about + [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
-    )
+    new = [f"study_{name}" if name in taken else name for name in about]
+    new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
     used = set(np.unique(located.item).tolist())
     records = [
         {"item": item.id, "status": reported_verdict(item).status}

@@ -21,6 +21,7 @@ _FILE = (
 _CELLPROFILER_FILE = "(image )?file ?name .+"
 _FOLDER = "folder|directory|(image )?path ?name( .+)?"
 _NUMBER = "section[ .]?(number|nr|no)\\.?"
+_SPECIMEN = "(specimen|animal|mouse|brain)( ?(name|id))?"
 _LABEL = ("label", "(section|slice|slide)( (name|id))?", "sample|source")
 _IMAGE_INDEX = "image ?(number|nr|no|id|index)|(section|slide)( (id|index))?|scene|series"
 _STACK_INDEX = "(z )?(slice|plane|frame|page)( (number|nr|no|id|index))?|z( index)?|marker ?z"
@@ -40,7 +41,8 @@ def with_images(points: PointSet, table: Table, axes: tuple[int, int]) -> PointS
     indices = table.find_all(_IMAGE_INDEX)
     stacks = [at for at in table.find_all(rf"{_STACK_INDEX}|(axis|centroid) \d") if at not in axes]
     series = table.find("(image )?metadata series")
-    wanted = [item, scene, series, *files, *folders, *labels, *indices, *stacks]
+    specimen = table.find(_SPECIMEN)
+    wanted = [item, specimen, scene, series, *files, *folders, *labels, *indices, *stacks]
     texts = table.texts_by_column(list({at for at in wanted if at is not None}))
 
     names = [_present(texts[at]) for at in files] or _from_image_table(table, texts)
@@ -56,6 +58,7 @@ def with_images(points: PointSet, table: Table, axes: tuple[int, int]) -> PointS
     points = replace(
         points,
         item_ids=None if item is None else _present(texts[item]),
+        specimens=None if specimen is None else _present(texts[specimen]),
         files=names[0] if names else None,
         other_files=names[1:],
         numbers=None if number is None else table.numbers(number)[:, 0],

@@ -41,7 +41,7 @@ class PointSet:
     ----------
     xy
         (n, 2) as the file has them, with NaN for empty cells.
-    item_ids, files, numbers
+    item_ids, specimens, files, numbers
         What the file says about each point's image.
     other_files
         Further columns like `files`, one for each channel.
@@ -74,6 +74,7 @@ class PointSet:
     numbers: Array | None = None
     classes: list[str] | None = None
     image_sizes: Array | None = None
+    specimens: list[str] | None = None
     other_files: Sequence[list[str]] = ()
     labels: Sequence[list[str]] = ()
     planes: Planes | None = None

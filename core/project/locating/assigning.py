@@ -107,12 +107,16 @@ def _by_cells(points: PointSet, finder: ItemFinder, own: Match) -> Assignment | 
     if not (points.item_ids or files or numbers):
         return None
     columns = (points.item_ids or repeat(""), numbers or repeat(-np.inf), files or repeat(""))
-    distinct: dict[tuple[object, ...], int] = {}
-    keys = zip(*columns, *points.other_files, strict=False)
+    distinct: dict[tuple[Any, ...], int] = {}
+    # A column that names none of the project's specimens uses names of its own, and says nothing.
+    is_known = any(map(finder.by_specimen, set(points.specimens or ())))
+    specimens = points.specimens if is_known and points.specimens else repeat("")
+    keys = zip(specimens, *columns, *points.other_files, strict=False)
     codes = np.fromiter((distinct.setdefault(key, len(distinct)) for key in keys), np.intp)
     first_rows = np.unique(codes, return_index=True)[1].tolist()
     images = [
-        _image(points, finder, row, key) for key, row in zip(distinct, first_rows, strict=True)
+        _within_specimen(_image(points, finder, row, key), specimen, finder)
+        for (specimen, *key), row in zip(distinct, first_rows, strict=True)
     ]
     if not any(image.name for image in images):
         return None
@@ -129,6 +133,15 @@ def _by_cells(points: PointSet, finder: ItemFinder, own: Match) -> Assignment | 
     return Assignment(images, codes, {index for image in images for index in image.items})
 
 
+def _within_specimen(image: Image, specimen: str, finder: ItemFinder) -> Image:
+    """Keep those of an image's items that are from the specimen which its row names."""
+    if not (specimen and image.items):
+        return image
+    kept = tuple(index for index in image.items if index in finder.by_specimen(specimen))
+    match = replace(image.match, items=kept, is_elsewhere=not kept)
+    return replace(image, name=f"{specimen}: {image.name}", match=match)
+
+
 def _titles(points: PointSet, finder: ItemFinder) -> list[str] | None:
     """Return the first column of labels in which some label is an image's name."""
     for labels in points.labels:
@@ -138,7 +151,7 @@ def _titles(points: PointSet, finder: ItemFinder) -> list[str] | None:
     return None
 
 
-def _image(points: PointSet, finder: ItemFinder, row: int, key: tuple[Any, ...]) -> Image:
+def _image(points: PointSet, finder: ItemFinder, row: int, key: Sequence[Any]) -> Image:
     item_id, number, *files = key
     by_id = finder.by_id(item_id)
     # CellProfiler names a file for each channel, and any of them may be the one that was placed.

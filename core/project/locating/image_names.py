@@ -11,6 +11,7 @@ from ...base.errors import RegistraError
 from ...io.file_names import name_parts, serial_number, stem_of
 from ..item import Item
 from ..section import Section
+from ..specimen import name_key
 
 # QuPath adds a scene's name to a file's, and ImageJ a channel's.
 _AFTER_THE_FILE = re.compile(r"(.*?\.[a-z][a-z0-9]{1,5})( - .*| \(.*)")
@@ -51,6 +52,7 @@ class ItemFinder:
         self._by_id = {item.id.casefold(): index for index, item in enumerate(items)}
         self._by_name, self._by_stem = defaultdict(list), defaultdict(list)
         self._by_number = defaultdict(list)
+        self._by_specimen: dict[str, set[int]] = defaultdict(set)
         self._scene_names: dict[Path, list[str]] = {}
         for index, item in enumerate(items):
             for file in (item.source.path, *item.source.channel_files):
@@ -61,10 +63,15 @@ class ItemFinder:
                 number = item.number
                 number = serial_number(item.source.path.name) if number is None else number
                 self._by_number[number].append(index)
+                self._by_specimen[name_key(item.specimen)].add(index)
 
     def by_id(self, item_id: str) -> tuple[int, ...]:
         """Return the item with this id, or none."""
         return (self._by_id[key],) if (key := item_id.casefold()) in self._by_id else ()
+
+    def by_specimen(self, name: str) -> set[int]:
+        """Return the sections of the specimen with this name, or none."""
+        return self._by_specimen.get(name_key(name), set())
 
     def by_number(self, number: float) -> tuple[int, ...]:
         """Return the sections with this place in the cutting order."""

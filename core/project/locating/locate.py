@@ -221,7 +221,9 @@ def _check_distinct(points: PointSet, image: Image, items: Sequence[Item]) -> No
     if len(sources) > 1 and not are_crops:
         ids = ", ".join(items[index].id for index in image.items[:5])
         problem = f'"{image.name}" is ambiguous: it fits {ids}.'
-        raise InputError(points.path, f"{problem} Add an `item` column.")
+        raise InputError(
+            points.path, f"{problem} Add a `specimen` or `item` column, or give --specimen."
+        )
 
 
 def _within_crop(pixels: Array, item: Item) -> Array:

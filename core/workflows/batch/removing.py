@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ...base.errors import RegistraError
 from ...project.project import Project
-from ...project.specimen import name_key
 from ...project.storage import PROJECT_NAME, ProjectFile
 from .commands import atlas_if_at_hand
 from .output_folder import OutputFolder
@@ -29,10 +28,8 @@ def remove_from_project(
         project = without_point_set(project, name)
     if unknown := [each for each in item_ids if project.find(each) is None]:
         raise RegistraError(f'The project has no item "{unknown[0]}". summary.csv lists its items.')
-    known = {name_key(specimen.name): specimen for specimen in project.specimens}
-    if unknown := [name for name in specimens if name_key(name) not in known]:
-        raise RegistraError(f'The project has no specimen "{unknown[0]}".')
-    sections = [each for name in specimens for each in project.sections_of(known[name_key(name)])]
+    named = map(project.specimen_named, specimens)
+    sections = [each for specimen in named for each in project.sections_of(specimen)]
     project = project.without([*item_ids, *(section.id for section in sections)])
     if path.name == PROJECT_NAME and path.with_name("overlays").is_dir():
         folder = OutputFolder(path.parent, replace_files=replace_files)

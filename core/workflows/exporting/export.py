@@ -27,8 +27,9 @@ class ExportOptions:
 
     Attributes
     ----------
-    items
-        The ids of the items to export. With none, all are.
+    items, specimens
+        The ids of the items, and the names of the specimens, to export. With none, all are. Files
+        of points are taken to be about those specimens.
     points
         Files of points, or folders of them. With none, the points saved in the project are used.
     point_sets
@@ -39,7 +40,7 @@ class ExportOptions:
     threshold, dark_stain
         What counts as stained: values above this, in the file's units, or below it.
     identified
-        Whether to keep eyes' file names and what lies outside the retinal field.
+        Whether to keep eyes' file names, dates and burnt-in text.
     replace_files
         Whether files that Registra did not write may be replaced, or which ones.
     """
@@ -55,6 +56,7 @@ class ExportOptions:
     en_face_map: Path | None = None
     identified: bool = False
     replace_files: Consent = False
+    specimens: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -159,7 +161,8 @@ def export(
         raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
     chosen, options = FORMATS[format], options or ExportOptions()
     target = _target(chosen, absolute(out))
-    whole, project = project, _select_items(project, chosen, options.items)
+    whole = project
+    project = _select_items(_select_specimens(project, options.specimens), chosen, options.items)
     located = _points(whole, project, chosen, options)
     if chosen.needs and not (located or getattr(options, chosen.needs)):
         raise RegistraError(f"The format {format} needs --{chosen.needs.replace('_', '-')}.")
@@ -295,6 +298,13 @@ def _inputs(
             yield SearchedFolder(folder, "the points", lambda f: f.suffix.lower() in POINT_SUFFIXES)
 
 
+def _select_specimens(project: Project, names: Sequence[str]) -> Project:
+    if not names:
+        return project
+    specimens = dict.fromkeys(map(project.specimen_named, names))
+    return project.with_only(each for one in specimens for each in project.sections_of(one))
+
+
 def _select_items(project: Project, chosen: Format, ids: Sequence[str]) -> Project:
     """Keep the chosen items of the format's own tab."""
     if unknown := [each for each in ids if project.find(each) is None]:
@@ -313,8 +323,9 @@ def locate_point_files(project: Project, ids: set[str], options: ExportOptions) 
     from ...project.locating.locate import locate_points
 
     point_sets = read_point_files(map(absolute, options.points))
+    items = _select_specimens(project, options.specimens).items
     return locate_points(
-        point_sets, project.items, options.units, options.scale, options.pixel_um, chosen=ids
+        point_sets, items, options.units, options.scale, options.pixel_um, chosen=ids
     )
 
 
