@@ -92,7 +92,8 @@ def test_pictures_never_replace_another_file(tmp_path, toy_atlas, toy_section):
         out, xml, picture = exported(write_quicknii, toy_atlas, tmp_path / "out/s.json", *sections)
     assert (tmp_path / "out" / "a.png").read_text() == "the user's"
     assert xml.name == "copy2-s.xml"
-    assert Image.open(picture).mode == "RGB"
+    with Image.open(picture) as opened:
+        assert opened.mode == "RGB"
     slices = json.loads(out.read_text())["slices"]
     assert [(s["filename"], s["nr"]) for s in slices] == [("copy2-a.png", 1), ("c.png", 3)]
 

@@ -63,6 +63,7 @@ def disc(made, tmp_path_factory):
             })  # fmt: skip
             files.add(dataset)
     files.write(folder := tmp_path_factory.mktemp("disc"))
+    files._stage["t"].cleanup()  # pydicom leaves this folder to the collector, which warns.
     for name in ("logo.png", "preview.jpg", "viewer.exe"):
         (folder / name).write_bytes(b"not a scan")
     return folder
