@@ -97,6 +97,15 @@ class DenseWarp(Warp):
     def forward(self, points: Points) -> Points:
         return np.asarray(points + np.column_stack([self.x(points), self.y(points)]))
 
+    def _first_guess(self, points: Points) -> Points:
+        """Start from the nearest node's image, since a closed gap would mislead Newton's method."""
+        nodes, guess = self.x.lattice(1), points.copy()
+        defined = np.isfinite(points).all(axis=1)
+        mapped = self.forward(nodes)
+        nearest = scipy.spatial.KDTree(mapped).query(points[defined])[1]
+        guess[defined] += (nodes - mapped)[nearest]
+        return guess
+
 
 class Sheet(Plane):
     """A plane with a relief: `origin + x * across + y * down + relief(x, y) * lift`.

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from ..base.errors import FitError
 from ..base.types import XY, Array, Frozen, Mask, Points, Triple
 
-_NEWTON_STEPS = 30
+_NEWTON_STEPS = 40
 _INVERSE_TOLERANCE = 1e-6
 _NUDGE = 1e-4
 _FEW_LANDMARKS = 32
@@ -33,20 +33,30 @@ class Stage(Frozen):
 
     def backward(self, points: Points) -> Points:
         """Map points back by Newton's method, giving NaN where it finds no preimage."""
-        guess = points.copy()
+        guess = self._first_guess(points)
         pending = np.flatnonzero(np.isfinite(points).all(axis=1))
+        steps, misses = np.zeros_like(guess), np.full(len(guess), np.inf)
         for _ in range(_NEWTON_STEPS):
             mapped = self.forward(guess[pending])
             miss = points[pending] - mapped
-            unsolved = ~(np.abs(miss).max(axis=1, initial=0) < _INVERSE_TOLERANCE)
-            pending, mapped, miss = pending[unsolved], mapped[unsolved], miss[unsolved]
+            length = np.hypot(*miss.T)
+            unsolved = ~(length < _INVERSE_TOLERANCE)
+            pending, mapped, miss, length = (
+                each[unsolved] for each in (pending, mapped, miss, length)
+            )
             if not pending.size:
                 break
             (a, c), (b, d) = self._derivatives(guess[pending], mapped)
             # Near a fold the Jacobian is singular; the floor keeps the step finite.
-            determinant = np.maximum(a * d - b * c, 0.05)
-            guess[pending, 0] += (d * miss[:, 0] - b * miss[:, 1]) / determinant
-            guess[pending, 1] += (a * miss[:, 1] - c * miss[:, 0]) / determinant
+            step = np.column_stack(
+                [d * miss[:, 0] - b * miss[:, 1], a * miss[:, 1] - c * miss[:, 0]]
+            )
+            step /= np.maximum(a * d - b * c, 0.05)[:, None]
+            # Half of a step that overshot is taken back.
+            overshot = (length >= misses[pending])[:, None]
+            steps[pending] = np.where(overshot, steps[pending] / 2, step)
+            guess[pending] += np.where(overshot, -steps[pending], step)
+            misses[pending] = np.fmin(misses[pending], length)
         guess[pending] = np.nan
         return guess
 
@@ -57,6 +67,9 @@ class Stage(Frozen):
     def fold_probes(self) -> Points:
         """Return the (n, 2) inputs at which a fold could hide between the points of a grid."""
         return np.empty((0, 2))
+
+    def _first_guess(self, points: Points) -> Points:
+        return points.astype(float)
 
     def _derivatives(self, points: Points, mapped: Points) -> list[Array]:
         """Return the (2, n) derivatives along x and along y, at points that map to `mapped`."""

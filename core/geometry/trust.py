@@ -7,6 +7,9 @@ from pydantic import Field
 from ..base.types import XY, Frozen, Mask
 from .sheet import Spline
 
+MOST_DOUBTFUL_SHARE = 0.1
+"""With more of its tissue in doubt than this, a section is not `ok`."""
+
 
 class LocalTrust(Frozen):
     """A coarse map of doubt over an image's own pixels.
@@ -19,11 +22,14 @@ class LocalTrust(Frozen):
         The share of the tissue that is `check`.
     worst
         The middle of the weightiest doubtful area, or None if there is none.
+    outlines
+        Those of the doubtful areas of tissue, apart from specks.
     """
 
     doubt: Spline
     doubtful_share: float = Field(ge=0, le=1)
     worst: XY | None = None
+    outlines: tuple[tuple[XY, ...], ...] = ()
 
     def is_doubtful(self, pixels: ArrayLike) -> Mask:
         """Return whether each of (..., 2) pixels is `check`. An undefined one is."""

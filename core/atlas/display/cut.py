@@ -21,6 +21,9 @@ from ...geometry.transform import AnyStage, Transform
 from ..volume import Atlas
 from .outlines import outline_segments
 
+LEAST_CONTRAST = 16
+"""Grey values further than this from the background are tissue."""
+
 _LATTICE_NODES = 56
 _DENSE_LATTICE_NODES = 128
 _LONGEST_SIDE = 640
@@ -72,7 +75,7 @@ class Cut:
             return np.asarray(self.labels > 0)
         # Other atlases often label only some organs.
         contrast = np.abs(self.grey.astype(np.int16) - background_level(self.atlas))
-        return np.asarray((contrast > 16) | (self.labels > 0))
+        return np.asarray((contrast > LEAST_CONTRAST) | (self.labels > 0))
 
     @cached_property
     def outlines(self) -> Points:

@@ -1,0 +1,279 @@
+"""Fitting a smooth 3D displacement to the tissue, by Gauss-Newton from coarse to fine."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from ...base.types import Array, Points
+from ...geometry.stages import Plane
+from .edges import surface_distances
+from .grid import DIAGONAL, Elasticity, Grid, area_scales, outer_products
+from .level import Level, Scale
+from .paint import Palette, StainEquations, fit_palette
+from .raster import Raster, blur
+from .sampler import Sampler
+
+COARSE = (Scale(2, 5.0, 36, 4), Scale(2, 3.0, 18, 4))
+MIDDLE = Scale(2, 1.8, 12, 4)
+FINEST = Scale(1, 1.1, 9, 3)
+
+_STRETCHING = 0.4
+_BENDING = 30.0
+_RELIEF_STRETCHING = 0.1
+_RELIEF_BENDING = 15.0
+_GAP_STIFFNESS = 0.1
+"""Of glass and of the atlas's cavities, relative to tissue."""
+_ANCHORING = 1e-5
+_SERIES_ANCHORING = 1e-4
+"""The pull, for each square unit of tissue, to the depth that a series gives."""
+_STAIN_WEIGHT = 0.15
+_EDGE_WEIGHT = 2.0
+_LANDMARK_WEIGHT = 100.0
+_SLAB_BLURS = 1.2
+"""How far above and below the sheet the atlas is read."""
+_ROBUST = 2.0
+"""Where the stain differs from the atlas's by this many deviations, it counts half."""
+_AREA_SCALES = (0.5, 2.0)
+_LEAST_AREA_SCALE = 0.15
+_OVERSHOOT = 1.5
+"""Noise makes Gauss-Newton overrate the curvature, and so take too short a step."""
+
+
+class Fit:
+    """The displacement of a raster from a plane, in units along the plane's axes and its normal.
+
+    Attributes
+    ----------
+    rest
+        The (3, rows, columns) coefficients, on `finest`, of the displacement that costs nothing:
+        the relief that a series' other sections have.
+    coefficients
+        Those of the elastic displacement that adds to it, on the present level's grid.
+    keep_tilt
+        Whether the depth is held to the plane, as in a series.
+    neighbours
+        What other sections tell of the stain. It adds to the section's own equations.
+    landmarks
+        Pixels and the atlas positions that they are held at.
+    """
+
+    def __init__(self, raster: Raster, sampler: Sampler, plane: Plane, keep_tilt: bool) -> None:
+        self.raster, self.sampler, self.keep_tilt = raster, sampler, keep_tilt
+        steps = plane.array()[:, :2] * raster.pixels_a_unit
+        self.axes = np.column_stack([steps, plane.normal() * raster.unit_um])
+        self.origin = plane.forward(raster.corner[None])[0]
+        voxel_um = np.array(sampler.atlas.voxel_um)
+        self._axes = (self.axes / voxel_um[:, None]).astype(np.float32)
+        self._origin = (self.origin / voxel_um).astype(np.float32)[:, None, None]
+        self._voxel_units = float(voxel_um.mean() / raster.unit_um)
+        self._levels: dict[Scale, Level] = {}
+        self.level = self.level_at(COARSE[0])
+        self.finest = Grid(raster.cover.shape, 1, FINEST.spacing)
+        self.rest = np.zeros((3, *self.finest.shape))
+        self.coefficients = np.zeros((3, *self.level.grid.shape))
+        self.neighbours: StainEquations | None = None
+        self.landmarks: tuple[Points, Points] | None = None
+
+    def level_at(self, scale: Scale) -> Level:
+        """Return the raster at a scale."""
+        if scale not in self._levels:
+            self._levels[scale] = Level(self.raster, scale, self._voxel_units)
+        return self._levels[scale]
+
+    def to_units(self, points_um: Points) -> Points:
+        """Map (n, 3) atlas positions to this fit's axes."""
+        return np.asarray((points_um - self.origin) @ np.linalg.inv(self.axes).T)
+
+    def to_voxels(self, positions: Array) -> Array:
+        """Return the atlas's fractional indices at (3, rows, columns) positions."""
+        return np.asarray(np.tensordot(self._axes, positions.astype("f4"), 1) + self._origin)
+
+    def displacements(self, mapping: Callable[[Points], Points], places: Array) -> Array:
+        """Return a map from pixels to the atlas as (3, ...) displacements of (2, ...) places."""
+        units = places.reshape(2, -1).T
+        moved = self.to_units(mapping(self.raster.to_pixels(units)))
+        moved[:, :2] -= units
+        return np.asarray(np.nan_to_num(moved).T.reshape(3, *places.shape[1:]))
+
+    def total(self) -> Array:
+        """Return the whole displacement's coefficients, on `finest`."""
+        return np.asarray(self.rest + self.finest.adopt(self.coefficients, self.level.grid))
+
+    def positions(self, level: Level) -> Array:
+        """Return the (3, rows, columns) displaced positions of a level's pixels."""
+        grid = Grid(level.tissue.shape, level.scale.step, FINEST.spacing)
+        positions = grid.evaluate(self.total())
+        positions[:2] += level.centres
+        return positions
+
+    def run(self, scales: Sequence[Scale]) -> None:
+        """Improve the displacement at each scale in turn."""
+        for scale in scales:
+            before, self.level = self.level.grid, self.level_at(scale)
+            level, grid = self.level, self.level.grid
+            self.coefficients = grid.adopt(self.coefficients, before)
+            positions = self.positions(level)
+            at_rest = positions - grid.evaluate(self.coefficients)
+            firm = level.tissue * ~self.sampler.is_cavity(
+                self.sampler(self.to_voxels(positions))[0]
+            )
+            self._share, firmness = grid.gather(np.stack([level.tissue, firm]))
+            self._share *= (scale.step / scale.spacing) ** 2
+            firmness *= (scale.step / scale.spacing) ** 2
+            self._stiffen(_GAP_STIFFNESS + (1 - _GAP_STIFFNESS) * firmness)
+            self._relief = Elasticity(
+                grid, np.ones(grid.shape), _RELIEF_STRETCHING, _RELIEF_BENDING
+            )
+            self._weights = level.domain
+            for index in range(scale.rounds):
+                self._improve(at_rest, repaint=index % 2 == 0)
+
+    def slab(self, positions: Array, depth: float) -> Array:
+        """Return the (3, 3, rows, columns) voxels at positions, and `depth` below and above."""
+        lifts = np.multiply.outer(self._axes[:, 2], np.array([0, -depth, depth], np.float32))
+        return np.asarray(self.to_voxels(positions)[:, None] + lifts[..., None, None])
+
+    def edge_gaps(
+        self, level: Level, slab: Array, jacobian: Array, reach: float
+    ) -> tuple[Array, Array]:
+        """Return the edge's (2, n) outward normals, and how far out the surface is in each layer."""
+        edge = level.edge
+        (a, b), (c, d) = jacobian[:, :, *edge.at]
+        x, y = edge.outward
+        outward = np.array([d * x - c * y, a * y - b * x])
+        outward /= np.hypot(*outward) + 1e-6
+        rays = self._axes[:, :2] @ outward
+        distances = surface_distances(self.sampler, slab[:, :, *edge.at], rays, reach)
+        return outward, distances - edge.inset * level.scale.step
+
+    def _stiffen(self, stiffness: Array) -> None:
+        self._stiffness = stiffness
+        self._in_plane = Elasticity(self.level.grid, stiffness, _STRETCHING, _BENDING)
+
+    def _improve(self, at_rest: Array, repaint: bool) -> None:
+        """Take one Gauss-Newton step."""
+        grid, scale = self.level.grid, self.level.scale
+        shifts = grid.evaluate(self.coefficients)
+        positions = at_rest + shifts
+        depth = max(_SLAB_BLURS * scale.blur, self._voxel_units)
+        slab, jacobian = self.slab(positions, depth), jacobian_of(positions, scale.step)
+        curvature, slope = self._stain_term(slab, depth, jacobian, repaint)
+        self._add_edge_term(curvature, slope, slab, depth, jacobian)
+        self._add_anchors(curvature, slope, shifts, positions)
+
+        bent = self.coefficients - self._affine_part()
+        forces = [*self._in_plane.gradient(bent[:2]), self._relief.gradient(bent[2])]
+        elastic = np.stack([self._in_plane.hessian, self._in_plane.hessian, self._relief.hessian])
+        self._advance(_OVERSHOOT * grid.solve(curvature, grid.gather(slope) - forces, elastic))
+
+    def _repaint(self, grey: Array, labels: Array) -> Palette:
+        """Learn the stain of the atlas's structures from where they lie now."""
+        level = self.level
+        equations = level.spots.compare(
+            self.sampler, grey, labels, level.stain, np.sqrt(self._weights)
+        )
+        self.equations = equations
+        if others := self.neighbours:
+            equations = StainEquations(
+                equations.gram + others.gram, equations.moments + others.moments
+            )
+        return fit_palette(self.sampler, equations, grey, labels, level.domain)
+
+    def _stain_term(
+        self, slab: Array, depth: float, jacobian: Array, repaint: bool
+    ) -> tuple[Array, Array]:
+        level, scale, weights = self.level, self.level.scale, self._weights
+        grey, labels = self.sampler(slab)
+        # The depth is as uncertain as the rest, so all but the finest scale blur along it too.
+        layers = 1 if scale == FINEST else 3
+        if repaint and scale != FINEST:
+            self._palette = self._repaint(grey, labels)
+        painted = self._palette.paint(grey, labels)
+        deeper = (painted[:, 2] - painted[:, 1]) / np.float32(2 * depth)
+        expected, deeper = level.band_pass(np.stack([painted[:, :layers].mean(axis=1), deeper]))
+
+        def total(first: Array, second: Array) -> Array:
+            return np.asarray(np.einsum("cij,cij->c", first * weights, second)[:, None, None])
+
+        gain = (total(expected, level.detail) / (total(expected, expected) + 1e-6)).clip(0, 2)
+        residual = level.detail - gain * expected
+        noise = np.sqrt(total(residual, residual) / (weights.sum() + 1) + 1e-4)
+        residual /= noise
+        misfit = blur(np.square(residual).mean(axis=0) * level.domain, level.variance)
+        self._weights = level.domain / (1 + misfit / _ROBUST**2)
+
+        down, across = np.gradient(expected, scale.step, axis=(1, 2))
+        (a, b), (c, d) = jacobian
+        (a, b), (c, d) = jacobian / (a * d - b * c).clip(0.3)
+        gradients = np.stack([d * across - c * down, a * down - b * across, deeper])
+        gradients *= gain / noise
+        # Pixels within a blur of each other tell the same thing.
+        worth = self._weights * np.float32(_STAIN_WEIGHT * (scale.step / scale.blur) ** 2)
+        slope = np.einsum("kcij,cij->kij", gradients, residual * worth)
+        return outer_products(gradients, worth), slope
+
+    def _add_edge_term(
+        self, curvature: Array, slope: Array, slab: Array, depth: float, jacobian: Array
+    ) -> None:
+        scale, at = self.level.scale, self.level.edge.at
+        outward, (here, below, above) = self.edge_gaps(self.level, slab, jacobian, 6 * scale.blur)
+        gap = np.nan_to_num(here)
+        steepness = np.nan_to_num((below - above) / (2 * depth)).clip(-3, 3)
+        # Tissue beyond the atlas is surely misplaced. An edge within it may be a tear.
+        excess = 1 + np.square(gap / (1.5 * scale.blur))
+        weights = np.isfinite(here) / np.where(gap < 0, np.sqrt(excess), excess**2)
+        weights *= _EDGE_WEIGHT * scale.step / scale.blur / (1 + steepness**2)
+        gradients = np.vstack([outward, steepness])
+        curvature[:, *at] += outer_products(gradients[:, None], weights)
+        slope[:, *at] += gradients * gap * weights
+
+    def _add_anchors(self, curvature: Array, slope: Array, shifts: Array, positions: Array) -> None:
+        """Hold the tissue weakly at rest, and the landmarks firmly at their targets."""
+        level = self.level
+        area = level.tissue * level.scale.step**2
+        pulls = (_ANCHORING, _ANCHORING, _SERIES_ANCHORING if self.keep_tilt else _ANCHORING)
+        for axis, pull in enumerate(pulls):
+            curvature[DIAGONAL[axis]] += pull * area
+            slope[axis] -= pull * area * shifts[axis]
+        if self.landmarks:
+            sources = self.raster.to_units(self.landmarks[0])
+            indices = (sources[:, ::-1] // level.scale.step).astype(int)
+            within = ((indices >= 0) & (indices < area.shape)).all(axis=1)
+            at = tuple(indices[within].T)
+            misses = self.to_units(self.landmarks[1])[within].T - positions[:, *at]
+            misses[:2] += level.centres[:, *at] - sources[within].T
+            for axis, miss in enumerate(misses):
+                np.add.at(curvature[DIAGONAL[axis]], at, _LANDMARK_WEIGHT)
+                np.add.at(slope[axis], at, _LANDMARK_WEIGHT * miss)
+
+    def _affine_part(self) -> Array:
+        """Return the part of the displacement that only moves the plane, and so costs nothing."""
+        terms = np.vstack([self.level.grid.nodes.reshape(2, -1), np.ones(self._share.size)])
+        weighted = terms * (self._share.ravel() + 1e-6)
+        fitted = np.linalg.solve(weighted @ terms.T, weighted @ self.coefficients.reshape(3, -1).T)
+        affine = (fitted.T @ terms).reshape(self.coefficients.shape)
+        if self.keep_tilt:
+            affine[2] = 0
+        return np.asarray(affine)
+
+    def _advance(self, step: Array) -> None:
+        """Take as much of a step as cannot fold, and stiffen the grid where it is strained."""
+        grid = self.level.grid
+        share = np.ones(grid.shape)
+        floor = np.minimum(area_scales(self.coefficients, grid.spacing)[0], _LEAST_AREA_SCALE)
+        for attempt in range(12):
+            least, most = area_scales(self.coefficients + share * step, grid.spacing)
+            folding = least < floor - 0.01
+            if not folding.any():
+                self.coefficients = self.coefficients + share * step
+                break
+            share[ndimage.maximum_filter(folding, 3 + 2 * (attempt // 2))] /= 2
+        strained = (self._share > 0.3) & ((least < _AREA_SCALES[0]) | (most > _AREA_SCALES[1]))
+        if (strained := strained | (share < 1)).any():
+            self._stiffen(self._stiffness * np.where(ndimage.maximum_filter(strained, 3), 2, 1))
+
+
+def jacobian_of(positions: Array, step: int) -> Array:
+    """Return the (2, 2, rows, columns) derivatives of x and y, along x and y."""
+    return np.array([np.gradient(each, step)[::-1] for each in positions[:2]])

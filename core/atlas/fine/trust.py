@@ -1,0 +1,131 @@
+"""Judging a fit point by point, from signs of a misfit that were weighed on known displacements."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import approximate_polygon, find_contours
+
+from ...base.types import XY, Array, Points
+from ...geometry.sheet import Spline
+from ...geometry.trust import LocalTrust
+from .fit import MIDDLE, Fit, jacobian_of
+from .grid import Grid
+from .level import Level
+from .paint import fit_palette
+from .raster import blur
+
+SIGNS = {
+    # Each sign's weight in the log-odds that a point is far off. See benchmarks/atlas_borders.py.
+    "stain nearby": -1.0,
+    "stain around": -1.0,
+    "stain overall": -1.0,
+    "directions nearby": -1.0,
+    "directions around": -1.0,
+    "directions overall": -1.0,
+    "outside": 1.0,
+    "stray edge": 1.0,
+    "gap": 1.0,
+    "strain": 1.0,
+    "relief": 1.0,
+}
+INTERCEPT = 0.0
+"""It includes the threshold, so a point is doubtful where the log-odds are positive."""
+
+_NEARBY, _AROUND = 10, 26
+"""The widths of the windows, in units."""
+_EDGE_REACH = 12
+_SPACING = 8
+_LEAST_OUTLINED = 0.005
+
+
+def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> Array:
+    """Return the (signs, rows, columns) images of `SIGNS` for a map from pixels to the atlas."""
+    level, sampler = fit.level_at(MIDDLE), fit.sampler
+    positions = fit.displacements(mapping, level.centres).astype(np.float32)
+    positions[:2] += level.centres
+    voxels, jacobian = fit.to_voxels(positions)[:, None], jacobian_of(positions, MIDDLE.step)
+    grey, labels = sampler(voxels)
+    equations = level.spots.compare(sampler, grey, labels, level.stain, level.domain)
+    palette = fit_palette(sampler, equations, grey, labels, level.domain)
+    # The grey values are compared too, since a palette can paint over a misfit.
+    images = np.vstack([palette.paint(grey[0], labels[0]), sampler.tones.take(grey)])
+    *painted, plain = level.band_pass(images)
+    noise = np.sqrt(np.square(level.detail * level.domain).sum(axis=(1, 2), keepdims=True) + 1e-6)
+    scale = np.sqrt(level.domain.sum()) / noise
+    stain = _correlations(level, level.detail * scale, painted * scale)
+    directions = _correlations(
+        level, _directions(level, level.detail), _directions(level, plain[None])
+    )
+
+    inside = sampler.is_tissue(grey[0], labels[0])
+    outside = ~ndimage.binary_dilation(inside)
+    stray = np.zeros(inside.shape, np.float32)
+    gaps = fit.edge_gaps(level, voxels, jacobian, _EDGE_REACH)[1][0]
+    stray[level.edge.at] = np.fmin(np.abs(gaps) / _EDGE_REACH, 1) ** 2
+    (a, b), (c, d) = jacobian
+    covered = (level.glass & inside & ~sampler.is_cavity(grey[0])) * (a * d - b * c).clip(0, 2)
+    conformal, shear = np.hypot(a + d, b - c) / 2, np.hypot(a - d, b + c) / 2
+    strain = np.hypot(conformal - 1, shear).clip(0, 0.6)
+    slope = np.hypot(*np.gradient(positions[2], MIDDLE.step)).clip(0, 0.6)
+    nearby, around = ((width / MIDDLE.step) ** 2 for width in (_NEARBY, _AROUND))
+    amounts = [
+        *blur(np.stack([outside * level.tissue]), nearby) / (blur(level.tissue, nearby) + 0.05),
+        *blur(np.stack([4 * stray, covered]), around) / (blur(level.tissue, around) + 0.05),
+        *blur(np.stack([strain, slope]) * level.tissue, around)
+        / (blur(level.tissue, around) + 0.05),
+    ]
+    return np.array([*stain, *directions, *np.sqrt(np.clip(amounts, 0, 1))], np.float32)
+
+
+def assess(fit: Fit, mapping: Callable[[Points], Points]) -> LocalTrust:
+    """Return where a map from pixels to the atlas can be trusted."""
+    level, raster = fit.level_at(MIDDLE), fit.raster
+    odds = np.tensordot(np.array(list(SIGNS.values())), measure_signs(fit, mapping), 1) + INTERCEPT
+    grid = Grid(odds.shape, MIDDLE.step, _SPACING)
+    weights = level.tissue + 1e-3
+    nodes = (grid.gather(odds * weights) / (grid.gather(weights) + 1e-9) / 4 + 1).clip(0, 2)
+    origin = raster.to_pixels(grid.nodes[:, 0, 0]).tolist()
+    doubt = Spline.of(nodes, origin, (_SPACING * raster.pixels_a_unit).tolist(), 1 / 16)
+
+    pixels = raster.to_pixels(np.moveaxis(level.centres, 0, -1))
+    excess = (doubt(pixels.reshape(-1, 2)).reshape(odds.shape) - 1).clip(0) * level.tissue
+    if not excess.any():
+        return LocalTrust(doubt=doubt, doubtful_share=0)
+    areas = ndimage.label(excess)[0]
+    heaviest = excess * (areas == np.bincount(areas.ravel(), excess.ravel()).argmax())
+    worst = pixels.reshape(-1, 2)[(blur(heaviest, 25) * (heaviest > 0)).argmax()]
+    large = np.bincount(areas.ravel(), excess.ravel() > 0) >= _LEAST_OUTLINED * level.tissue.sum()
+    contours = find_contours(np.pad(ndimage.binary_fill_holes(large[areas]), 1), 0.5)
+    outlines: list[list[XY]] = [
+        raster.to_pixels((approximate_polygon(each, 0.8)[:, ::-1] - 0.5) * MIDDLE.step)
+        .round(1)
+        .tolist()
+        for each in contours
+    ]
+    share = round(float(np.count_nonzero(excess) / level.tissue.sum()), 4)
+    return LocalTrust(
+        doubt=doubt, doubtful_share=share, worst=worst.round(1).tolist(), outlines=outlines
+    )
+
+
+def _correlations(level: Level, first: Array, second: Array) -> list[Array]:
+    """Return how well two (channels, ...) images agree nearby, around and over the section."""
+    pairs = ((first, second), (first, first), (second, second))
+    products = np.array([(one * other).mean(axis=0) * level.domain for one, other in pairs], "f4")
+    means = products.sum(axis=(1, 2), keepdims=True) / (level.domain.sum() + 1)
+    # Where both are blank, the section as a whole has to speak.
+    sums = [
+        blur(products, (width / MIDDLE.step) ** 2) + 0.1 * means for width in (_NEARBY, _AROUND)
+    ]
+    sums.append(np.broadcast_to(means, products.shape))
+    return [both / np.sqrt(one * other + 1e-12) for both, one, other in sums]
+
+
+def _directions(level: Level, images: Array) -> Array:
+    """Return the cosine and sine of each edge's doubled angle, shortened for a weak edge."""
+    down, across = np.gradient(images, axis=(1, 2))
+    doubled = np.array([across**2 - down**2, 2 * across * down]).sum(axis=1)
+    strength = np.hypot(*doubled)
+    usual = np.median(strength[level.domain > 0]) if level.domain.any() else 0
+    return np.asarray(doubled / (strength + 2 * usual + 1e-9))
