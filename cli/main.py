@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 
 from ..core.failures import explained, silence_libraries
-from . import atlases, eyes, housekeeping, results, sections
+from . import anatomy, atlases, eyes, housekeeping, results, sections
 
 UNUSABLE = 2
 INTERRUPTED = 130
@@ -23,6 +23,7 @@ INTERRUPTED = 130
         eyes.register,
         eyes.batch,
         eyes.vessels,
+        anatomy.anatomy,
         eyes.train_vessels,
         results.demo,
         results.map_points,

@@ -34,11 +34,13 @@ from .project.section import Section, Ticks
 from .project.sources import relinked_from
 from .project.specimen import Orientation
 from .project.storage import ProjectFile, load_project, project_path, save_project
+from .retina.fovea.anatomy import Anatomy
 from .types import XY, Region
 from .workers import Workers
 from .workflows import batch as batches
 from .workflows import export as exports
 from .workflows.adding_points import AddedPoints, add_point_files
+from .workflows.anatomy import write_anatomy_table
 from .workflows.demo_files import publish_examples
 from .workflows.export import FORMATS, Exported, ExportOptions
 from .workflows.listing import image_paths, listed_eyes, section_sources
@@ -53,6 +55,7 @@ from .workflows.subjects import groups_in
 __all__ = [
     "FORMATS",
     "AddedPoints",
+    "Anatomy",
     "Cancelled",
     "Exported",
     "ForeignFiles",
@@ -60,6 +63,7 @@ __all__ = [
     "RegistraError",
     "Workers",
     "add_points",
+    "anatomy",
     "batch",
     "cache_size",
     "clear_caches",
@@ -219,6 +223,19 @@ def vessels(
     return write_vessel_masks(
         image_paths(_listed(images)), absolute(out), network, workers, progress, replace_files
     )
+
+
+def anatomy(
+    images: File | Iterable[File],
+    out: File,
+    *,
+    replace_files: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> dict[Path, Anatomy]:
+    """Write a table of each image's fovea, disc and side, and return the same by image."""
+    listed = image_paths(_listed(images))
+    return write_anatomy_table(listed, absolute(out), workers, progress, replace_files)
 
 
 def train_atlas(
