@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import click
 
-from ..core.failures import explained, silence_libraries
-from . import anatomy, atlases, eyes, housekeeping, results, sections
+from ..core.base.error_messages import explained, silence_libraries
+from . import atlases, eyes, housekeeping, results, sections
 
 UNUSABLE = 2
 INTERRUPTED = 130
@@ -23,7 +23,6 @@ INTERRUPTED = 130
         eyes.register,
         eyes.batch,
         eyes.vessels,
-        anatomy.anatomy,
         eyes.train_vessels,
         results.demo,
         results.map_points,

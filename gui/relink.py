@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject
 
-from ..core.project.item import Item, Source
+from ..core.data.source import Source
+from ..core.project.item import Item
 from ..core.project.project import Project
 from ..core.project.sources import (
     is_missing,
@@ -81,7 +82,8 @@ class SourceWatch(QObject):
         for field, source in sources_of(item).items():
             alone = item.model_copy(update=dict.fromkeys(self._sources, source))
             if source_problem(alone):
-                ask = dialogs.choose_file if source.path.suffix else dialogs.choose_folder
+                is_folder = source.path.suffix.lower() in ("", ".zarr")
+                ask = dialogs.choose_folder if is_folder else dialogs.choose_file
                 if path := ask(self._tab, f"Where is {source.path.name}?"):
                     self._link(item, field, path)
                 return

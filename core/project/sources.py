@@ -10,10 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
-from ..errors import InputError
-from ..paths import absolute
-from ..progress import Progress, silent
-from .item import Item, Source, Verdict
+from ..base.errors import InputError
+from ..base.paths import absolute
+from ..base.progress import Progress, silent
+from ..data.source import Source
+from ..data.verdict import Verdict
+from .item import Item
 from .project import Project
 from .section import Section
 
@@ -163,10 +165,11 @@ def _digest_if_readable(source: Source) -> str:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """List the files of a folder of B-scans, or of a DICOM disc by its folder or its DICOMDIR."""
+    """List the files of a Zarr image, a folder of B-scans, or a DICOM disc."""
+    from ..io.images.folders import is_zarr, zarr_files
     from ..io.oct import scan_files
 
-    return scan_files(folder)
+    return zarr_files(folder) if is_zarr(folder) else scan_files(folder)
 
 
 def _file_digest(path: Path, budget: int) -> bytes:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, get_args
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from ...core.atlas.pose import usual_orientation
-from ...core.project.specimen import Orientation
+from ...core.data.placement import Orientation
 from ..actions import button
 from ..widgets.controls import choice_box, set_choices
 from .candidates import CandidateStrip
@@ -24,6 +24,7 @@ class EvidenceStrip(QWidget):
         super().__init__()
         self._tab = tab
         self.candidates = CandidateStrip(tab)
+        self.title = QLabel()
         self.series = SeriesPlot(tab)
         self.orientation = choice_box("Which planes Place searches")
         self.orientation.setMinimumContentsLength(13)
@@ -40,9 +41,7 @@ class EvidenceStrip(QWidget):
             small.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(
-            self._panel(self.candidates, QLabel("Candidates"), self.train, self.orientation), 9
-        )
+        row.addWidget(self._panel(self.candidates, self.title, self.train, self.orientation), 9)
         self._series_panel = self._panel(self.series, self.is_series, refit)
         row.addWidget(self._series_panel, 5)
 
@@ -52,12 +51,16 @@ class EvidenceStrip(QWidget):
         project, atlas = tab.document.project, tab.atlas
         self.candidates.refresh()
         cards = self.candidates.cards
+        corrected = cards and tab.item and tab.item.is_corrected
+        self.title.setText("Candidates, before your corrections" if corrected else "Candidates")
         self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
         usual = usual_orientation(atlas) if atlas else "any"
         names = [f"Search {name}" for name in _ORIENTATIONS]
-        set_choices(self.orientation, names, _ORIENTATIONS.index(project.orientation or usual))
+        set_choices(
+            self.orientation, names, _ORIENTATIONS.index(self._tab.specimen.orientation or usual)
+        )
         self.orientation.setEnabled(bool(atlas and atlas.axes))
-        self.is_series.setChecked(project.series)
+        self.is_series.setChecked(self._tab.specimen.series)
         self._series_panel.setVisible(len(project.sections) > 1)
         if len(project.sections) > 1:
             self.series.refresh()
@@ -78,5 +81,7 @@ class EvidenceStrip(QWidget):
 
     def _choose_orientation(self, row: int) -> None:
         document = self._tab.document
-        project = document.committed.replace(orientation=_ORIENTATIONS[row])
+        project = document.committed.with_specimens(
+            [self._tab.specimen.replace(orientation=_ORIENTATIONS[row])]
+        )
         document.commit("Choose the planes to search", project)

@@ -8,23 +8,26 @@ from PySide6.QtCore import QObject, Signal
 
 from ...core.analysis.tissue import tissue_pixels, with_tissue
 from ...core.atlas.volume import Atlas
+from ...core.base.progress import Progress
+from ...core.base.types import XY, Array, Mask, Points
+from ...core.data.strokes import painted
+from ...core.exports.figures.section_overlay import shown_channel
 from ...core.geometry.pixels import bounds
-from ...core.progress import Progress
 from ...core.project.history import pixels_of
 from ...core.project.project import AtlasLink
 from ...core.project.section import Section
-from ...core.project.strokes import painted
-from ...core.types import XY, Array, Mask, Points
 from ..document import Document
 from ..worker import Worker
 
 if TYPE_CHECKING:
-    from ...core.atlas.similarity import Comparison
-    from ...core.atlas.tissue import Tissue
+    from ...core.atlas.display.similarity import Comparison
+    from ...core.atlas.tissue.segmentation import Tissue
     from ...core.io.images import Picture
 
 _OVERVIEW_SIDE = 1100
 _Read = tuple["Picture", Array, "Tissue", Section]
+_Look = tuple[int | None, int | None, XY | None]
+"""The channel to find the tissue in, the channel to show, and the contrast."""
 
 
 class AtlasLoader(QObject):
@@ -81,7 +84,7 @@ class SectionLoader(QObject):
     Attributes
     ----------
     pixels
-        An RGB overview in the section's channel and contrast. None until it has been read.
+        An RGB overview in the section's shown channel and contrast. None until it has been read.
     problem
         Why the section could not be read.
     """
@@ -102,7 +105,7 @@ class SectionLoader(QObject):
         self._tissue: Tissue | None = None
         self._comparison: Comparison | None = None
         self._source: Hashable = None
-        self._look: tuple[int | None, XY | None] | None = None
+        self._look: _Look | None = None
         self._compared: Hashable = None
         self._reading = False
 
@@ -114,7 +117,7 @@ class SectionLoader(QObject):
             self._source = source
         if section is None or self.problem:
             return
-        if self._look != (section.channel, section.contrast) and not self._reading:
+        if self._look != _look_of(section) and not self._reading:
             self._read(section)
 
     @property
@@ -134,7 +137,7 @@ class SectionLoader(QObject):
         """Return the section as SSIM sees it."""
         if self._tissue is None:
             return None
-        from ...core.atlas.similarity import Comparison
+        from ...core.atlas.display.similarity import Comparison
 
         key = section.tissue_strokes, section.damage_strokes
         if key != self._compared:
@@ -151,12 +154,12 @@ class SectionLoader(QObject):
         known_tissue = self._tissue if same_stain else None
 
         def job(progress: Progress) -> _Read:
-            from ...core.atlas import similarity  # noqa: F401 (slow to import on the GUI thread)
-            from ...core.atlas.tissue import section_tissue
+            from ...core.atlas.display import similarity  # noqa: F401 (slow to import on the GUI thread)
+            from ...core.atlas.tissue.segmentation import section_tissue
             from ...core.io.images import open_image
 
             picture = known or open_image(section.source)
-            pixels = picture.rgb(_OVERVIEW_SIDE, None, section.channel, section.contrast)
+            pixels = picture.rgb(_OVERVIEW_SIDE, None, shown_channel(section), section.contrast)
             progress(0.5, "")
             # A channel that this section lacks is shown as all of them. Placing it says why not.
             channel = (
@@ -171,16 +174,22 @@ class SectionLoader(QObject):
             if self._tissue is not known_tissue:
                 self._compared = None
             self._document.learn(section.id, tissue=masked.tissue)
-            self._document.learn(section.id, size=result[0].size, pixel_um=result[0].pixel_um)
+            # A pixel size bears on a result's status and areas, so a look must not give it one.
+            pixel_um = None if section.base else result[0].pixel_um
+            self._document.learn(section.id, size=result[0].size, pixel_um=pixel_um)
             self.changed.emit()
 
         # One read at a time, or dragging the contrast would cancel each before it arrived.
-        self._look, self._reading = (section.channel, section.contrast), True
+        self._look, self._reading = _look_of(section), True
         self._worker.latest(id(self), job, done, self._fail)
 
     def _fail(self, error: Exception) -> None:
         self.problem, self._reading = self._worker.reason(error), False
         self.changed.emit()
+
+
+def _look_of(section: Section) -> _Look:
+    return section.channel, shown_channel(section), section.contrast
 
 
 def opened(link: AtlasLink, progress: Progress) -> Atlas:

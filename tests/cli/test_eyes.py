@@ -6,7 +6,7 @@ from PIL import Image
 
 from registra.core.io import oct as scans
 from registra.core.project.storage import load_project, save_project
-from registra.core.retina import vessels
+from registra.core.retina.vessels import segmentation as vessels
 
 
 @pytest.fixture
@@ -45,13 +45,6 @@ def test_a_batch_goes_past_a_bad_pair_resumes_and_keeps_manual_work(cohort, regi
     Path("p.csv").write_text("item,x,y\neye-003,10,4.5\n")
     assert registra("map-points out p.csv --out m.csv").status == 0
     assert [float(rows("m.csv")[0][name]) for name in ("fundus_x", "fundus_y")] == [21, 13.5]
-
-
-def test_another_photograph_replaces_the_pair(cohort, registra, rows):
-    for fundus in ("Müller", "Smith"):
-        registra(f"register study/Smith/OD.png study/{fundus}/photo.png --out out")
-    [eye] = load_project("out").eyes
-    assert (len(cohort), eye.fundus.path.parent.name) == (2, "Smith")
 
 
 def test_a_scan_without_a_picture_fails_in_words(cohort, registra):

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile
 
+from ...data.pictures.raster import pixel_size
 from ..units import micrometres_in
-from .raster import pixel_size
 
 _PRINT_DPI = (
     72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 360, 400, 600, 720, 1200, 2400,
@@ -25,7 +25,7 @@ def pixel_um(file: TiffFile, series_index: int) -> float | None:
         ]
         return pixel_size(*sides)
     page: Any = file.series[series_index].keyframe
-    if file.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*\.?\d+)", page.description)):
+    if page.is_svs and (found := re.search(r"\|\s*MPP\s*=\s*(\d*\.?\d+)", page.description)):
         return pixel_size(float(found[1]), None)
     ratios = [page.tags.valueof(f"{axis}Resolution") for axis in "XY"]
     if not all(isinstance(ratio, tuple) and len(ratio) == 2 and all(ratio) for ratio in ratios):
