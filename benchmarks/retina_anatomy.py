@@ -19,10 +19,10 @@ from PIL import Image, ImageDraw
 from skimage import data
 from skimage.transform import ProjectiveTransform
 
+from registra.core.base.types import XY
+from registra.core.data.registration import SPAN_UM, Anatomy
 from registra.core.io.images import Picture, list_images, open_image
 from registra.core.io.oct import open_scan
-from registra.core.retina.fovea.anatomy import SPAN_UM, Anatomy
-from registra.core.types import XY
 from registra.core.workflows.anatomy import find_in_picture
 
 from .retina_anatomy_training import Photograph, list_photographs
@@ -82,7 +82,10 @@ def report_photographs(part: Literal["limits", "test"]) -> None:
     print("|---" * (len(names) + 3) + "|")
     for kind, count in counts.items():
         medians = (errors[kind, name] for name in ("fovea", "disc"))
-        cells = [*(count[name] for name in names), *(f"{np.median(e):.0f}" if e else "" for e in medians)]
+        cells = [
+            *(count[name] for name in names),
+            *(f"{np.median(e):.0f}" if e else "" for e in medians),
+        ]
         print(f"| {kind} | {' | '.join(map(str, cells))} |")
     print(f"\nWrong is over {_WRONG_UM} µm off, and for the fovea also `ok`. A miss is infinite.\n")
 
@@ -107,7 +110,9 @@ def report_real() -> None:
         (table, *(f"moda/{table.stem.replace('points', end)}" for end in ("moving", "fixed")))
         for table in sorted(retina.glob("modalities/*.csv"))
     ]
-    print("\n| Pair | Statuses | Foveas apart, µm | Discs apart, µm | Sides |\n|---|---|---|---|---|")
+    print(
+        "\n| Pair | Statuses | Foveas apart, µm | Discs apart, µm | Sides |\n|---|---|---|---|---|"
+    )
     for table, *names in pairs:
         points = np.loadtxt(table, delimiter=",", skiprows=1)
         transform = ProjectiveTransform.from_estimate(points[:, :2], points[:, 2:])

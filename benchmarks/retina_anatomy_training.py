@@ -1,6 +1,8 @@
 """Trains the network that finds the fovea and the disc, on one core.
 
-python -m benchmarks.retina_anatomy_training WEIGHTS [--steps N] [--seed N] [--start-from WEIGHTS]
+python -m benchmarks.retina_anatomy_training WEIGHTS [--steps N]
+
+If it is stopped, the same command goes on from the step noted beside WEIGHTS.
 """
 
 import argparse
@@ -10,22 +12,25 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import torch
 
-from registra.core.compute import one_thread
+from registra.core.base.atomic import write_atomically
+from registra.core.base.compute import one_thread
 from registra.core.geometry.resampling import resized
 from registra.core.io.images import Picture, open_image
-from registra.core.retina.fovea.disguises import Source
+from registra.core.retina.fovea.disguises import Source, halved_layers
 from registra.core.retina.fovea.network import AnatomyNetwork, decode_weights, encode_weights
 from registra.core.retina.fovea.patterns import draw_decoy
-from registra.core.retina.fovea.training import train_network
-from registra.core.retina.vessels import vessel_network
-from registra.core.retina.views import View
+from registra.core.retina.fovea.training import train_steps
+from registra.core.retina.images.working_images import View
+from registra.core.retina.vessels.segmentation import vessel_network
 
-from .retina_cases import DATA
+from .retina_cases import DATA, OUT
 
-_DECOYS = 40
+_KEPT = OUT / "anatomy-sources"
+_DECOYS = 24
 _DECOY_SIDE = 512
-_SAVE_EVERY = 250
+_SAVE_EVERY = 20
 
 
 @dataclass(frozen=True)
@@ -51,44 +56,51 @@ def list_photographs(part: Literal["training", "limits", "test"]) -> list[Photog
     ]
 
 
-@one_thread()
-def make_source(picture: Picture, fovea: complex, disc: complex, is_retina: bool = True) -> Source:
-    """Give a picture the field and the vessel map that a registration would."""
-    view = View.of_picture(picture, vessel_network())
-    field, vessels = (resized(layer, picture.size) for layer in (view.field, view.probability))
-    colours = np.broadcast_to(picture.read(), (*field.shape, 3))
-    return Source.of(colours, field > 0.9, vessels, fovea, disc, is_retina)
+def make_source(
+    name: str, picture: Picture, fovea: complex, disc: complex, is_retina: bool = True
+) -> Source:
+    """Give a picture the field and the vessel map that a registration would, and keep them."""
+    kept = _KEPT / f"{name}.npy"
+    if not kept.exists():
+        view = View.of_picture(picture, vessel_network())
+        field, vessels = (resized(layer, picture.size) for layer in (view.field, view.probability))
+        colours = np.broadcast_to(picture.read(), (*field.shape, 3))
+        _KEPT.mkdir(parents=True, exist_ok=True)
+        np.save(kept, halved_layers(colours, field > 0.9, vessels))
+    return Source.of(np.load(kept), fovea, disc, is_retina)
 
 
 def make_training_sources() -> list[Source]:
     """Return the training photographs, and synthetic pictures that are no retina."""
     sources = [
-        make_source(open_image(photograph.path), photograph.fovea, photograph.disc)
-        for photograph in list_photographs("training")
+        make_source(each.path.stem, open_image(each.path), each.fovea, each.disc)
+        for each in list_photographs("training")
     ]
-    rng = np.random.default_rng(0)
     ends = _DECOY_SIDE * (0.4 + 0.5j), _DECOY_SIDE * (0.75 + 0.5j)
-    decoys = (Picture.of_array(draw_decoy(rng, _DECOY_SIDE)) for _ in range(_DECOYS))
-    return sources + [make_source(decoy, *ends, is_retina=False) for decoy in decoys]
+    for seed in range(_DECOYS):
+        decoy = Picture.of_array(draw_decoy(np.random.default_rng(seed), _DECOY_SIDE))
+        sources.append(make_source(f"decoy-{seed}", decoy, *ends, is_retina=False))
+    return sources
 
 
+@one_thread()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", type=Path)
-    parser.add_argument("--steps", type=int, default=12_000)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--start-from", type=Path)
+    parser.add_argument("--steps", type=int, default=5000)
     options = parser.parse_args()
+    counter = options.weights.with_suffix(".steps")
+    done = int(counter.read_text()) if counter.exists() else 0
+    torch.manual_seed(0)
+    network = decode_weights(options.weights.read_bytes()) if done else AnatomyNetwork()
     losses = []
-
-    def save(step: int, loss: float, network: AnatomyNetwork) -> None:
+    training = train_steps(network, make_training_sources(), range(done, options.steps))
+    for step, loss in enumerate(training, done + 1):
         losses.append(loss)
         if step % _SAVE_EVERY == 0 or step == options.steps:
-            options.weights.write_bytes(encode_weights(network))
-            print(f"Step {step}: loss {np.mean(losses[-_SAVE_EVERY:]):.3f}", flush=True)
-
-    start = decode_weights(options.start_from.read_bytes()) if options.start_from else None
-    train_network(make_training_sources(), options.steps, options.seed, start, save)
+            write_atomically(options.weights, encode_weights(network))
+            counter.write_text(str(step))
+            print(f"Step {step}: loss {np.mean(losses[-100:]):.3f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,11 @@ from .reporting import note, progress_bar
 @options.replace_files
 @options.workers
 def anatomy(
-    images: tuple[Path, ...], out: Path, replace_files: bool, jobs: int | None, scheduler: str | None
+    images: tuple[Path, ...],
+    out: Path,
+    replace_files: bool,
+    jobs: int | None,
+    scheduler: str | None,
 ) -> int:
     """Find the fovea, the optic disc and the side in retinal images.
 

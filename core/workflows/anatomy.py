@@ -1,15 +1,14 @@
 """A table of the fovea, the disc and the side in pictures on their own."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from ..destination import Consent, Destination, Input
-from ..io.csv_writing import write_csv
+from ..base.destination import Consent, Destination, Input
+from ..base.progress import Progress, silent
+from ..base.workers import Workers
+from ..data.registration import Anatomy
 from ..io.images import Picture, open_image
-from ..progress import Progress, silent
-from ..retina.fovea.anatomy import Anatomy
-from ..workers import Workers
+from ..io.tables.csv_writing import write_csv
 from .inputs import searched_for_pictures
 
 COLUMNS = ("file", "fovea_x", "fovea_y", "disc_x", "disc_y", "eye", "status", "message")
@@ -39,20 +38,20 @@ def write_anatomy_table(
 def find_in_picture(picture: Picture) -> Anatomy:
     """Find the anatomy as a registration does, and hold its side against the file's own."""
     # These come only now, because a refusal need not wait for torch.
-    from ..compute import one_thread
+    from ..base.compute import one_thread
     from ..retina.fovea.finding import find_anatomy
-    from ..retina.vessels import vessel_network
-    from ..retina.views import View
+    from ..retina.images.working_images import View
+    from ..retina.vessels.segmentation import vessel_network
 
     with one_thread():
         view = View.of_picture(picture, vessel_network())
     # A view negates a picture whose vessels are bright.
     found = find_anatomy(abs(view.image), view.field, view.probability, view.full_size)
     if not (picture.side and found.side) or picture.side == found.side:
-        return replace(found, side=found.side or picture.side)
+        return found.replace(side=found.side or picture.side)
     dispute = f"The file says {picture.side} eye, but the picture shows a {found.side} one."
     message = f"{found.message} {dispute}".strip()
-    return replace(found, side=None, status="check" if found.fovea else "failed", message=message)
+    return found.replace(side=None, status="check" if found.fovea else "failed", message=message)
 
 
 def _find_in_file(image: Path, progress: Progress) -> Anatomy:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...types import Array, Mask
+from ...base.types import Array, Mask
 from .patterns import TILE, Patterns
 
 Look = Literal["colour", "infrared", "autofluorescence", "angiogram", "oct angiogram"]
@@ -48,21 +48,18 @@ class Source:
     is_retina: bool = True
 
     @classmethod
-    def of(
-        cls,
-        colours: Array,
-        field: Mask,
-        vessels: Array,
-        fovea: complex,
-        disc: complex,
-        is_retina: bool = True,
-    ) -> Self:
-        """Prepare (H, W, 3) colours, with an (H, W) field and vessel map."""
-        red, green = (colours[..., c] / (colours[..., c][field].mean() + 1e-6) for c in (0, 1))
-        layers = np.stack([red, green, vessels, np.ones_like(red)]) * field
-        whole = torch.from_numpy(layers.astype(np.float32))[None]
-        levels = tuple(functional.avg_pool2d(whole, step) for step in (2, 4, 8))
+    def of(cls, halved: Array, fovea: complex, disc: complex, is_retina: bool = True) -> Self:
+        """Complete the levels, from what `halved_layers` gives."""
+        first = torch.from_numpy(halved).float()[None]
+        levels = first, functional.avg_pool2d(first, 2), functional.avg_pool2d(first, 4)
         return cls(levels, fovea, disc, is_retina)
+
+
+def halved_layers(colours: Array, field: Mask, vessels: Array) -> Array:
+    """Return a source's first level, from (H, W, 3) colours and an (H, W) field and vessel map."""
+    red, green = (colours[..., c] / (colours[..., c][field].mean() + 1e-6) for c in (0, 1))
+    layers = np.stack([red, green, vessels, np.ones_like(red)]) * field
+    return functional.avg_pool2d(torch.from_numpy(layers.astype(np.float32)), 2).half().numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +114,9 @@ class Disguiser:
             cropped = field * self._aperture(span)
             field = cropped if cropped.sum() > _LEAST_FIELD_PX else field
         image, vessels = self._degrade(image, vessels)
-        return Tile(image, field, vessels, fovea, disc, source.is_retina and span < _LARGEST_SPAN_PX)
+        return Tile(
+            image, field, vessels, fovea, disc, source.is_retina and span < _LARGEST_SPAN_PX
+        )
 
     def imitate(
         self, look: Look, red: Array, green: Array, vessels: Array, fovea: complex, disc: complex
@@ -218,18 +217,22 @@ class Disguiser:
             patch = _step(1 - away + ragged, uniform(0.1, 0.8))
             if self._chance(0.3):
                 patch *= _step(self.patterns.noise(1) - 0.6, 0.5)
-            image = image * (1 + patch * uniform(-0.7, 0.9))
+            image = image * (1 + patch * uniform(-0.9, 0.9))
             if self._chance(0.5):
                 false = uniform(0, 0.5) * (self.patterns.noise(1) - 0.8).clip(0, 1)
                 vessels = _mix(vessels, false, patch)
         return image, vessels
 
-    def _add_eyelid(self, image: Array, vessels: Array, pole: complex, span: float) -> tuple[Array, Array]:
+    def _add_eyelid(
+        self, image: Array, vessels: Array, pole: complex, span: float
+    ) -> tuple[Array, Array]:
         """Add a lid at one edge, with lashes that fan out as vessels do from a disc."""
         lid, lashes = self.patterns.eyelid()
         if lid[np.abs(_PLACES - pole) < 0.8 * span].any():
             return image, vessels
-        image = _mix(image, self.rng.uniform(0, 3), lid) * (1 - self.rng.uniform(-0.4, 0.9) * lashes)
+        image = _mix(image, self.rng.uniform(0, 3), lid) * (
+            1 - self.rng.uniform(-0.4, 0.9) * lashes
+        )
         return image, np.maximum(vessels * (1 - lid), self.rng.uniform(0.4, 1) * lashes)
 
     def _aperture(self, span: float) -> Array:

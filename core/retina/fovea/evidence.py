@@ -1,127 +1,135 @@
-"""One fovea, disc and side for an eye, from its OCT's pit, its localizer and its photograph."""
+"""One fovea for an eye, from its OCT's pit, its photograph, its localizer and its scan's aim."""
 
 import math
 from dataclasses import dataclass
-from statistics import fmean
+from typing import Literal
 
-from ...project.eye import Side
-from ...project.item import Status
-from ...types import XY
-from .anatomy import SPAN_UM, Anatomy
+from ...base.types import XY
+from ...data.registration import SPAN_UM, Anatomy
+from ...data.verdict import Status
 
-PIT, PHOTOGRAPH, LOCALIZER = "the pit in the layers", "the photograph", "the localizer"
+FoveaSource = Literal[
+    "a person", "the pit in the layers", "the photograph", "the scan's picture", "the scan's aim"
+]
 
-_AGREEING_UM: dict[Status, float] = {"ok": 600, "check": 1500}
-"""How far a picture's fovea may lie from a better one, by the picture's own status."""
-_AGREEING_DISCS_UM = 900  # about a disc's radius
-_CUP_UM = 1500
+_CONFIRMING_UM = 400
+"""Two witnesses this near to each other put the fovea well inside the central subfield."""
+_DISPUTING_UM: dict[Status, float] = {"ok": 600, "check": SPAN_UM / 2}
+"""How far off a picture's fovea can be, by its status."""
 _PIT_TO_DISC_UM = (3000, 7000)
 
 
 @dataclass(frozen=True)
-class EyeAnatomy:
-    """An eye's fovea, disc and side. What no source gives is None.
+class Fovea:
+    """An eye's fovea, and how far it can be trusted.
 
     Attributes
     ----------
+    place
+        As x, y in the photograph's pixels.
     status, message
-        The fovea's. Any disagreement gives `check`, since it also puts the fovea in doubt.
-    fovea_sources, disc_sources, side_sources
-        The sources that agree with each value. The value is the first one's.
+        `ok` if it may be measured from, `check` if it is unconfirmed or disputed, or `failed`.
+    sources
+        The one that gave the place, then those that confirm it.
     """
 
-    fovea: XY | None
-    disc: XY | None
-    side: Side | None
-    status: Status
-    message: str
-    fovea_sources: tuple[str, ...]
-    disc_sources: tuple[str, ...]
-    side_sources: tuple[str, ...]
+    place: XY | None = None
+    status: Status = "failed"
+    message: str = "No pit and no picture shows the fovea."
+    sources: tuple[FoveaSource, ...] = ()
+
+    @property
+    def confirmed(self) -> XY | None:
+        """The place, if thicknesses and distances may be measured from it."""
+        return self.place if self.status == "ok" else None
+
+    @property
+    def source(self) -> FoveaSource | None:
+        """Who or what gave the place."""
+        return self.sources[0] if self.sources else None
+
+    @property
+    def evidence(self) -> str:
+        """A sentence or two on what the place rests on, and what speaks against it."""
+        if not self.sources:
+            return self.message
+        first, *others = self.sources
+        confirmed = f", confirmed by {' and '.join(others)}" if others else ""
+        return f"Set by {first}{confirmed}. {self.message}".strip()
 
 
 def combine_evidence(
     pit: XY | None = None,
-    localizer: Anatomy | None = None,
     photograph: Anatomy | None = None,
+    scan_picture: Anatomy | None = None,
+    aim: XY | None = None,
     pixel_um: float | None = None,
-) -> EyeAnatomy:
-    """Choose an eye's fovea, disc and side, and say whether the sources agree.
+) -> Fovea:
+    """Choose an eye's fovea, and say whether its witnesses agree.
 
-    The pit is trusted most, then a picture whose fovea is `ok`, the photograph first.
+    The pit is `ok` unless a picture disputes it. A picture's own `ok` allows for 600 µm, which is
+    too far for the central subfield, so it needs a second witness.
 
     Parameters
     ----------
     pit
-        The foveal pit in the OCT's layers, as x, y in pixels.
-    localizer, photograph
-        What each shows, in the same frame as the pit. `Anatomy.carry` changes the frame.
+        The foveal pit in the OCT's layers, as x, y in the photograph's pixels.
+    photograph, scan_picture
+        What the photograph shows, and the scan's localizer or en face picture, in the same pixels.
+    aim
+        The middle of an OCT scan, where the eye was asked to look. It only ever confirms.
     pixel_um
-        The side of that frame's pixel. Without it, the disc is taken to be 4.7 mm from the fovea.
+        The side of a pixel. It is used only if no picture tells the span.
 
     Examples
     --------
-    >>> seen = Anatomy((300, 250), (535, 230), "right", "ok", "", span_px=235)
-    >>> eye = combine_evidence(pit=(303, 252), photograph=seen)
-    >>> eye.fovea, eye.status, eye.fovea_sources
-    ((303, 252), 'ok', ('the pit in the layers', 'the photograph'))
+    >>> seen = Anatomy(fovea=(300, 250), disc=(535, 230), status="ok", message="", span_px=235)
+    >>> combine_evidence(pit=(303, 252), photograph=seen).evidence
+    'Set by the pit in the layers, confirmed by the photograph.'
     >>> combine_evidence(pit=(360, 250), photograph=seen).message
-    'The photograph puts the fovea 1.2 mm from where the pit in the layers does.'
+    'The photograph puts it 1.2 mm away.'
     """
-    pictures = {name: each for name, each in ((PHOTOGRAPH, photograph), (LOCALIZER, localizer)) if each}
-    spans = [each.span_px for each in pictures.values() if each.span_px]
-    # Where the scale is unknown, distances are NaN, and NaN never counts as agreement.
-    scale = pixel_um or (SPAN_UM / fmean(spans) if spans else math.nan)
-
-    discs = [(name, each.disc, _AGREEING_DISCS_UM) for name, each in pictures.items() if each.disc]
-    disc, disc_sources, disc_doubts = _choose_place("disc", discs, scale)
-    foveas = [
-        (name, each.fovea, _AGREEING_UM[status])
-        for status in _AGREEING_UM
+    given: dict[FoveaSource, Anatomy | None] = {
+        "the photograph": photograph,
+        "the scan's picture": scan_picture,
+    }
+    pictures = {name: each for name, each in given.items() if each}
+    # The span comes first, since a scan's stated size may be wrong. NaN never agrees or disputes.
+    span_px = next((each.span_px for each in pictures.values() if each.span_px), None)
+    scale = SPAN_UM / span_px if span_px else pixel_um or math.nan
+    claims = [
+        (name, each.fovea, each)
+        for status in _DISPUTING_UM
         for name, each in pictures.items()
         if each.fovea and each.status == status
     ]
-    to_disc = math.dist(pit, disc) * scale if pit and disc else math.nan
-    is_cup = to_disc < _CUP_UM  # the disc's cup is a hollow too
-    if pit and not is_cup:
-        foveas.insert(0, (PIT, pit, 0))
-    fovea, fovea_sources, doubts = _choose_place("fovea", foveas, scale)
-    if PIT in fovea_sources:
-        if to_disc < _PIT_TO_DISC_UM[0] or to_disc > _PIT_TO_DISC_UM[1]:
-            doubts.append(f"The pit is {to_disc / 1000:.1f} mm from the disc, where 4.7 is usual.")
-    elif fovea and (best := pictures[fovea_sources[0]]).status != "ok":
-        doubts.append(best.message)
-    doubts += disc_doubts
-
-    sides = {name: each.side for name, each in pictures.items() if each.side}
-    if len({*sides.values()}) > 1:
-        doubts.append(
-            f"The photograph shows a {sides[PHOTOGRAPH]} eye, "
-            f"but the localizer a {sides[LOCALIZER]} one."
-        )
-        sides = {}
-    status: Status = "failed" if fovea is None else "check" if doubts else "ok"
-    message = " ".join(doubts if fovea else ["The fovea was not found.", *doubts])
-    side = next(iter(sides.values()), None)
-    return EyeAnatomy(fovea, disc, side, status, message, fovea_sources, disc_sources, (*sides,))
-
-
-def _choose_place(
-    what: str, claims: list[tuple[str, XY, float]], pixel_um: float
-) -> tuple[XY | None, tuple[str, ...], list[str]]:
-    """Return the first claim's place, the sources that agree, and a sentence on each other one.
-
-    A claim is a source, its place, and how many micrometres away it still agrees.
-    """
+    if pit and not _is_outside_macula(pit, list(pictures.values()), scale):
+        claims.insert(0, ("the pit in the layers", pit, Anatomy(status="ok", message="")))
     if not claims:
-        return None, (), []
-    (first, place, _), *others = claims
-    sources, doubts = [first], []
-    for source, other, tolerance in others:
-        apart = math.dist(place, other) * pixel_um
-        if apart <= tolerance:
-            sources.append(source)
-        else:
-            distance = f"{apart / 1000:.1f} mm" if math.isfinite(apart) else "an unknown distance"
-            doubts.append(f"{source.capitalize()} puts the {what} {distance} from where {first} does.")
-    return place, (*sources,), doubts
+        return Fovea()
+    (first, place, best), *others = claims
+    sources, doubts = [first], [] if best.status == "ok" else [best.message]
+    for name, other, picture in others:
+        apart = math.dist(place, other) * scale
+        if apart <= _CONFIRMING_UM:
+            sources.append(name)
+        elif apart > _DISPUTING_UM[picture.status]:
+            doubts.append(f"{name.capitalize()} puts it {apart / 1000:.1f} mm away.")
+    if first != "the pit in the layers":
+        if aim and math.dist(place, aim) * scale <= _CONFIRMING_UM:
+            sources.append("the scan's aim")
+        if len(sources) == 1 and not doubts:
+            doubts.append("No pit or second picture confirms it.")
+    return Fovea(place, "check" if doubts else "ok", " ".join(doubts), (*sources,))
+
+
+def _is_outside_macula(hollow: XY, pictures: list[Anatomy], pixel_um: float) -> bool:
+    """Say whether a hollow is the disc's cup or a scar, by the first picture that is sure."""
+    least, most = _PIT_TO_DISC_UM
+    for each in pictures:
+        if each.fovea and each.status == "ok":
+            return math.dist(hollow, each.fovea) * pixel_um > SPAN_UM / 2
+        if each.disc:
+            to_disc = math.dist(hollow, each.disc) * pixel_um
+            return to_disc < least or to_disc > most
+    return False

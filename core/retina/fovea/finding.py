@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from ...compute import one_thread
-from ...folders import RESOURCES
+from ...base.app_folders import RESOURCES
+from ...base.compute import one_thread
+from ...base.types import XY, Array, Mask, Region, Size
+from ...data.registration import Anatomy, Side, side_of
+from ...data.verdict import Status
 from ...geometry.pixels import bounds, rescaled
-from ...project.eye import Side
-from ...types import XY, Array, Mask, Region, Size
-from .anatomy import Anatomy
 from .network import DISC, FOVEA, AnatomyNetwork, decode_weights
 from .votes import Sighting, Votes
 
@@ -147,19 +147,18 @@ def _judge(fovea: Sighting, disc: Sighting, field: Mask) -> Anatomy:
         if abs(disc.right_eye) > _SIDE_LOG_ODDS:
             side = "right" if disc.right_eye > 0 else "left"
         message = "The fovea is out of view, or hidden."
-        return Anatomy(None, disc_px, side, "failed", message, disc.span)
+        return Anatomy(disc=disc_px, side=side, message=message, span_px=disc.span)
     doubt, span = "", fovea.span
     if fovea.near < _FOVEA_SURE:
         doubt = "The fovea does not show clearly, so its place is rough."
     if disc_px and not _are_a_span_apart(fovea, disc):
         doubt = "The fovea and the disc are not the usual distance apart, so one may be wrong."
     elif disc_px:
-        # The disc is nasal to the fovea: to its right in an upright picture of a right eye.
-        axis = disc.place - fovea.place
-        span = abs(axis)
-        if abs(axis.real) > abs(axis.imag):
-            side = "right" if axis.real > 0 else "left"
-    return Anatomy(fovea_px, disc_px, side, "check" if doubt else "ok", doubt, span)
+        span, side = abs(disc.place - fovea.place), side_of(fovea_px, disc_px)
+    status: Status = "check" if doubt else "ok"
+    return Anatomy(
+        fovea=fovea_px, disc=disc_px, side=side, status=status, message=doubt, span_px=span
+    )
 
 
 def _are_a_span_apart(fovea: Sighting, disc: Sighting) -> bool:

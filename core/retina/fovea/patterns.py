@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import fft
 
-from ...types import Array
+from ...base.types import Array
 
 TILE = 128
 """The side of a training tile, in pixels."""

@@ -1,13 +1,12 @@
-"""Training the network on disguised photographs. `benchmarks/retina_anatomy.py` runs it."""
+"""Training on disguised photographs. `benchmarks.retina_anatomy_training` runs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...compute import has_bfloat16, one_thread
 from .disguises import Disguiser, Source, Tile
 from .network import (
     LOG_SPAN,
@@ -20,44 +19,53 @@ from .network import (
 )
 from .patterns import TILE
 
-_BATCH = 16
-_LEARNING_RATE = 4e-3
+_BATCH = 12
+_WARM_STEPS = 30
+_ADAM_RATE, _KERNEL_RATE = 4e-3, 0.015
+_MOMENTUM = 0.9
 _WEIGHT_DECAY = 0.05
 _TARGET_BLUR_PX = 1.1
 _CELLS = (torch.arange(TILE // STRIDE) + 0.5) * STRIDE - 0.5
 
 
-@one_thread()
-def train_network(
-    sources: Sequence[Source],
-    steps: int,
-    seed: int = 0,
-    start: AnatomyNetwork | None = None,
-    on_step: Callable[[int, float, AnatomyNetwork], None] | None = None,
-) -> AnatomyNetwork:
-    """Train a new network, or `start` further. `on_step` gets the step, its loss and the network."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        network = (start or AnatomyNetwork()).train()
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    disguiser = Disguiser(sources, seed)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-    for step in range(steps):
-        rate = _LEARNING_RATE * min((step + 1) / 60, 1, (1 - step / steps) / 0.7)
-        optimiser.param_groups[0]["lr"] = rate
+def train_steps(
+    network: AnatomyNetwork, sources: Sequence[Source], steps: range
+) -> Iterator[float]:
+    """Train a network in place, and yield each step's loss.
+
+    The rate falls to zero at `steps.stop`. To resume, start the range at the steps already done.
+    """
+    network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    disguiser = Disguiser(sources, seed=steps.start)
+    kernels = [each for each in network.parameters() if each.dim() == 4 and each.shape[-1] > 1]
+    momenta = [torch.zeros_like(kernel) for kernel in kernels]
+    others = [each for each in network.parameters() if each.dim() < 4 or each.shape[-1] == 1]
+    adam = torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)
+    for step in steps:
+        warming, cooling = (step - steps.start + 1) / _WARM_STEPS, (1 - step / steps.stop) / 0.7
+        rate = min(warming, 1) * min(cooling, 1)
         tiles = [disguiser.make_tile() for _ in range(_BATCH)]
         layers = np.array([(tile.image, tile.field, tile.vessels) for tile in tiles], np.float32)
-        inputs = network_input(*torch.from_numpy(layers).split(1, 1))
-        with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(inputs.device)):
-            maps = network(inputs)
-        loss = _loss(maps, tiles)
-        optimiser.zero_grad()
+        loss = _loss(network(network_input(*torch.from_numpy(layers).split(1, 1))), tiles)
+        network.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
-        optimiser.step()
-        if on_step:
-            on_step(step + 1, loss.item(), network)
-    return network.eval()
+        adam.param_groups[0]["lr"] = rate * _ADAM_RATE
+        adam.step()
+        for kernel, momentum in zip(kernels, momenta, strict=True):
+            _step_orthogonally(kernel, momentum, rate * _KERNEL_RATE)
+        yield loss.item()
+
+
+@torch.no_grad()
+def _step_orthogonally(kernel: Tensor, momentum: Tensor, rate: float) -> None:
+    """Take a Muon step: one as long in every direction. torch's own needs bfloat16 to be quick."""
+    assert kernel.grad is not None
+    momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
+    rows = kernel.grad.lerp(momentum, _MOMENTUM).flatten(1)
+    powers, axes = torch.linalg.eigh(rows @ rows.T)
+    whitening = axes * (powers.clamp(min=0) + 1e-4 * powers[-1] + 1e-20).rsqrt() @ axes.T
+    kernel.mul_(1 - rate * _WEIGHT_DECAY).sub_((whitening @ rows).view(kernel.shape), alpha=rate)
 
 
 def _loss(maps: Tensor, tiles: Sequence[Tile]) -> Tensor:

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ...base.types import Array, Region
 from ...geometry.pixels import pixel_grid, scaled_size
 from ...geometry.resampling import resized
-from ...types import Array, Region
 from .network import (
     LOG_SPAN,
     MULTIPLE,
