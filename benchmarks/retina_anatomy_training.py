@@ -22,12 +22,14 @@ from registra.core.retina.fovea.disguises import Source, halved_layers
 from registra.core.retina.fovea.network import AnatomyNetwork, decode_weights, encode_weights
 from registra.core.retina.fovea.patterns import draw_decoy
 from registra.core.retina.fovea.training import train_steps
-from registra.core.retina.images.working_images import View
-from registra.core.retina.vessels.segmentation import vessel_network
+from registra.core.retina.images.field import field_mask
+from registra.core.geometry.pixels import scaled_size
+from registra.core.retina.vessels.segmentation import dark_vessels, vessel_network
 
 from .retina_cases import DATA, OUT
 
 _KEPT = OUT / "anatomy-sources"
+_VESSEL_ZOOM = 0.6  # tiles are coarser still, and it takes a third of the time
 _DECOYS = 24
 _DECOY_SIDE = 512
 _SAVE_EVERY = 20
@@ -59,14 +61,16 @@ def list_photographs(part: Literal["training", "limits", "test"]) -> list[Photog
 def make_source(
     name: str, picture: Picture, fovea: complex, disc: complex, is_retina: bool = True
 ) -> Source:
-    """Give a picture the field and the vessel map that a registration would, and keep them."""
+    """Give a picture a field and a vessel map, and keep them for the next run."""
     kept = _KEPT / f"{name}.npy"
     if not kept.exists():
-        view = View.of_picture(picture, vessel_network())
-        field, vessels = (resized(layer, picture.size) for layer in (view.field, view.probability))
-        colours = np.broadcast_to(picture.read(), (*field.shape, 3))
+        pixels = np.atleast_3d(picture.read())
+        colours, field = np.broadcast_to(pixels, (*pixels.shape[:2], 3)), field_mask(pixels)
+        small = scaled_size(picture.size, _VESSEL_ZOOM)
+        green, inside = resized(colours[..., 1], small), resized(field, small) > 0.9
+        vessels = resized(dark_vessels(green, inside, vessel_network()), picture.size)
         _KEPT.mkdir(parents=True, exist_ok=True)
-        np.save(kept, halved_layers(colours, field > 0.9, vessels))
+        np.save(kept, halved_layers(colours, field, vessels))
     return Source.of(np.load(kept), fovea, disc, is_retina)
 
 
