@@ -20,6 +20,7 @@ from .base.paths import absolute
 from .base.progress import Progress, portion, silent
 from .base.types import XY, Region
 from .base.workers import Workers
+from .data.atlas_link import AtlasLink
 from .data.placement import Orientation, Ticks
 from .data.registration import Method, Projection, Side
 from .data.source import Source
@@ -32,7 +33,7 @@ from .io.atlases import (
     open_linked,
 )
 from .project.points import Kind
-from .project.project import AtlasLink, Project
+from .project.project import Project
 from .project.section import Section
 from .project.sources import relinked_from
 from .project.storage import ProjectFile, load_project, project_path, save_project
@@ -43,6 +44,7 @@ from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
 from .workflows.exporting import export as exports
 from .workflows.exporting.export import FORMATS, Exported, ExportOptions
+from .workflows.layers import LayeredScan, LayerOptions, write_layers
 from .workflows.listing import image_paths, listed_eyes, section_sources
 from .workflows.pairs import Pair, read_pairs
 from .workflows.study.adding_points import AddedPoints, add_point_files
@@ -56,6 +58,7 @@ __all__ = [
     "Cancelled",
     "Exported",
     "ForeignFiles",
+    "LayeredScan",
     "Outcome",
     "RegistraError",
     "Workers",
@@ -221,6 +224,24 @@ def vessels(
     )
 
 
+def layers(
+    scans: File | Iterable[File],
+    out: File,
+    *,
+    depth_um: float | None = None,
+    scan_mm: XY | None = None,
+    crop: Region | None = None,
+    ignore_file_layers: bool = False,
+    replace_files: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> list[LayeredScan]:
+    """Write a table of each scan's ILM and Bruch's membrane, and return what became of each."""
+    options = LayerOptions(depth_um, scan_mm, crop, ignore_file_layers)
+    paths = [absolute(scan) for scan in _listed(scans)]
+    return write_layers(paths, absolute(out), options, workers, progress, replace_files)
+
+
 def train_atlas(
     atlas: Atlas | File, *, minutes: float = 20, resume: bool = True, progress: Progress = silent
 ) -> str:
@@ -238,7 +259,7 @@ def train_vessels(
     replace_files: bool = False,
     **settings: Any,
 ) -> None:
-    """Train a vessel network. `settings` are those of `retina.training.train_vessels`."""
+    """Train a vessel network. `settings` are those of `vessel_training.train_vessels`."""
     start = absolute(start_from) if start_from else None
     labelled = [*map(absolute, _listed(folders))]
     write_trained_network(labelled, absolute(out), replace_files, start, **settings)

@@ -19,9 +19,9 @@ from scipy import fft, ndimage
 
 from ..base.types import XY, Array
 from ..geometry.pixels import pixel_grid, scaled_size
-from ..geometry.resampling import resized
+from ..geometry.resampling import resize_image
 from .images.field import field_diameter
-from .images.working_images import View
+from .images.working_images import WorkingImage
 
 _FIELD_CELLS = 80
 _GRID = 144
@@ -59,7 +59,7 @@ class Anatomy:
     fovea: XY | None = None
 
 
-def find_anatomy(photo: View) -> Anatomy:
+def find_anatomy(photo: WorkingImage) -> Anatomy:
     """Find the disc, and from it the macula and the fovea."""
     lines = photo.lines
     if len(lines) < 300:
@@ -76,7 +76,7 @@ def find_anatomy(photo: View) -> Anatomy:
 
     def on_grid(layer: Array) -> Array:
         cropped = layer[corner[1] :, corner[0] :]
-        small = resized(cropped, scaled_size(cropped.shape[::-1], 1 / cell))
+        small = resize_image(cropped, scaled_size(cropped.shape[::-1], 1 / cell))
         return np.pad(small, (_MARGIN, _GRID))[:_GRID, :_GRID]
 
     directions = (lines.tangents @ (1, 1j)) ** 2
@@ -123,7 +123,7 @@ def find_anatomy(photo: View) -> Anatomy:
     return Anatomy(disc_px, macula, macula if is_plain and lead > _LEAST_LEAD else None)
 
 
-def is_among_trunks(photo: View, point: Array) -> bool:
+def is_among_trunks(photo: WorkingImage, point: Array) -> bool:
     """Say whether vessels crowd a full-size point as they do the disc, and never the fovea."""
     near = np.linalg.norm(pixel_grid(photo.size) - photo.from_full(point[None]), axis=2)
     near = (near < _DISC_RADIUS * field_diameter(photo.field)) & photo.field

@@ -11,8 +11,8 @@ from ...base.atomic import write_atomically
 from ...base.caches import scratch_array
 from ...base.progress import Progress, portion, silent
 from ...base.types import Array
-from ...geometry.pixels import rescaled
-from ...geometry.resampling import sampled
+from ...geometry.pixels import rescale_points
+from ...geometry.resampling import interpolate_at
 from ...geometry.stages import Plane
 from ...io.images import Picture, open_image
 from ...io.tables.csv_writing import write_csv
@@ -20,6 +20,7 @@ from ...project.project import Project
 from ...project.section import Section
 from ...project.sources import reported_verdict
 from ..encoding import tiff_bytes
+from ..study_columns import SECTION_COLUMNS, study_cells
 from .sampling import each_exported, geometry_of, pixels_a_voxel, provenance
 
 _MAX_SIDE = 1536
@@ -46,11 +47,14 @@ def write_resampled(
             channels = np.moveaxis(np.nan_to_num(values), 2, 0)
             write_atomically(written[-1], tiff_bytes(channels, axes="CYX"))
             names = (section.id, written[-1].name, reported_verdict(section).status)
-            rows.append([*names, *grid.origin, *grid.across, *grid.down, *about.values()])
+            study = study_cells(project, section).values()
+            rows.append([*names, *study, *grid.origin, *grid.across, *grid.down, *about.values()])
             _paint(volume, *_drawn(section, piece, picture, atlas, 1, False)[1:], section, atlas)
     progress(0.9, "Writing the volume")
     write_atomically(out / "volume.tif", tiff_bytes(volume))
-    write_csv(out / "planes.csv", ["item", "file", "status", *_VECTORS, *about], rows)
+    write_csv(
+        out / "planes.csv", ["item", "file", "status", *SECTION_COLUMNS, *_VECTORS, *about], rows
+    )
     return [*written, out / "volume.tif", out / "planes.csv"]
 
 
@@ -76,10 +80,10 @@ def _drawn(
         shown[shown] = points_in_poly(pixels[shown], other.outline) == (index == piece)
     side = max(round(max(size) * min(1.5 * fineness / pixels_a_voxel(section, atlas), 1)), 2)
     image = picture.values(side) if own_units else picture.read(side)
-    at = rescaled(pixels[shown], size, image.shape[1::-1])
+    at = rescale_points(pixels[shown], size, image.shape[1::-1])
     values = np.full((len(pixels), image.shape[2]), np.nan, np.float32)
     for channel in range(image.shape[2]):
-        values[shown, channel] = sampled(image[..., channel], at)
+        values[shown, channel] = interpolate_at(image[..., channel], at)
     return grid, points_um, values.reshape(*shape, -1)
 
 

@@ -23,6 +23,15 @@ _NO_ITEM = -1
 
 
 @dataclass(frozen=True, eq=False)
+class NamedSet:
+    """One of several saved sets of points: the ids of the items it covers, and its points."""
+
+    name: str
+    covered: frozenset[str]
+    members: Mask
+
+
+@dataclass(frozen=True, eq=False)
 class Located:
     """The points of some files, one file after another, placed on items.
 
@@ -36,6 +45,10 @@ class Located:
         The ids of the items that the files speak for, including those where they found nothing.
     warnings
         Sentences about points that were given no item, and files that were left out.
+    named_sets
+        The saved sets that the points came from, if there are several to count apart.
+    implied
+        Those of `covered` that no file names, and that only share a specimen with ones that do.
     """
 
     point_sets: Sequence[PointSet]
@@ -44,6 +57,8 @@ class Located:
     item: Array
     covered: frozenset[str] = frozenset()
     warnings: tuple[str, ...] = ()
+    implied: frozenset[str] = frozenset()
+    named_sets: Sequence[NamedSet] = ()
 
     @cached_property
     def off_tissue(self) -> Mask:
@@ -138,7 +153,9 @@ def locate_points(
             others = ", ".join(items[index].id for index in sorted(covered)[:3])
             warnings.append(f"No point is on {items[kept[0]].id}. They are on {others}.")
     sets = [points for points, _, _ in used.values()]
-    return Located(sets, [items[i] for i in kept], all_xy, owners, ids, (*warnings, *faults))
+    implied = ids & {items[index].id for each in assignments for index in each.implied}
+    located = [items[index] for index in kept]
+    return Located(sets, located, all_xy, owners, ids, (*warnings, *faults), implied)
 
 
 def _place(

@@ -10,8 +10,8 @@ import numpy as np
 from ...base.errors import RegistraError
 from ...io.points import PointSet
 from ...project.item import Item
-from ...project.locating.locate import Located
-from ...project.points import Kind, SavedPoints
+from ...project.locating.locate import Located, NamedSet
+from ...project.points import Kind, SavedPoints, image_key
 from ...project.project import Project
 from ...project.specimen import known_spelling, name_key
 
@@ -25,7 +25,7 @@ def point_set_names(items: Iterable[Item], kind: Kind | None = None) -> list[str
 
 
 def with_point_set(project: Project, located: Located, name: str, kind: Kind) -> Project:
-    """Save points under a name. They replace that set's on the items that their files cover."""
+    """Save points under a name. They replace that set's on the items that their files name."""
     if not name.strip():
         raise RegistraError("The name of the points is empty.")
     name = known_spelling(name, point_set_names(project.items))
@@ -37,6 +37,9 @@ def with_point_set(project: Project, located: Located, name: str, kind: Kind) ->
     members = {item.id: indices[is_placed[indices]] for item, indices in located.by_item()}
     changed = []
     for item in project.items:
+        has_set = any(each.name == name for each in item.point_sets)
+        if has_set and item.id in located.implied and item.id not in members:
+            continue
         if item.id in members or item.id in located.covered:
             mine = members.get(item.id, np.empty(0, np.intp))
             used, class_index = np.unique(codes[mine], return_inverse=True)
@@ -48,6 +51,7 @@ def with_point_set(project: Project, located: Located, name: str, kind: Kind) ->
                 class_index,
                 located.off_tissue[mine],
                 kind=kind,
+                image=image_key(item.source),
                 classes=[classes[code] for code in used],
             )
             by_name = {each.name: each for each in (*item.point_sets, saved)}
@@ -72,8 +76,7 @@ def locate_saved_points(
 ) -> Located | None:
     """Return the items' saved points as if read from files, or None if they have none.
 
-    `names` chooses among the sets, and else all those of this `kind` are taken. With several sets,
-    a point's class starts with its set's name, so that their counts stay apart.
+    `names` chooses among the sets, and else all those of this `kind` are taken.
     """
     names = [_existing_name(items, name) for name in names] or point_set_names(items, kind)
     parts = [
@@ -84,11 +87,19 @@ def locate_saved_points(
     ]
     if not parts:
         return None
+    outdated = [
+        f'The points "{saved.name}" on {items[index].id} are left out, since its image was '
+        "replaced after they were saved. Add them again."
+        for index, saved in parts
+        if not saved.is_of(items[index].source)
+    ]
+    parts = [(index, saved) for index, saved in parts if saved.is_of(items[index].source)]
+    if not parts:
+        raise RegistraError(outdated[0])
     xy = np.concatenate([saved.xy for _, saved in parts])
     classes: list[str] = []
     for _, saved in parts:
-        prefix = saved.name if len(names) > 1 else ""
-        labels = np.array([f"{prefix} {each}".strip() for each in saved.classes], object)
+        labels = np.array(saved.classes, object)
         classes += labels[saved.points.values["class_index"]].tolist()
     points = PointSet(
         Path("the saved points"),
@@ -98,8 +109,19 @@ def locate_saved_points(
         classes=classes,
         off_tissue=np.concatenate([s.points.values["off_tissue"] for _, s in parts]).astype(bool),
     )
-    owners = np.repeat([index for index, _ in parts], [len(saved) for _, saved in parts])
-    return Located([points], items, xy, owners, frozenset(items[index].id for index, _ in parts))
+    sizes = [len(saved) for _, saved in parts]
+    owners = np.repeat([index for index, _ in parts], sizes)
+    covered = frozenset(items[index].id for index, _ in parts)
+    named_sets = [
+        NamedSet(
+            name,
+            frozenset(items[index].id for index, saved in parts if saved.name == name),
+            np.repeat([saved.name == name for _, saved in parts], sizes),
+        )
+        for name in dict.fromkeys(names)
+    ]
+    several = named_sets if len(named_sets) > 1 else ()
+    return Located([points], items, xy, owners, covered, tuple(outdated), named_sets=several)
 
 
 def _existing_name(items: Sequence[Item], name: str) -> str:
