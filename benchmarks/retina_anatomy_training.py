@@ -16,7 +16,7 @@ import torch
 
 from registra.core.base.atomic import write_atomically
 from registra.core.base.compute import one_thread
-from registra.core.geometry.resampling import resized
+from registra.core.geometry.resampling import resize_image
 from registra.core.io.images import Picture, open_image
 from registra.core.retina.fovea.disguises import Source, halved_layers
 from registra.core.retina.fovea.network import AnatomyNetwork, decode_weights, encode_weights
@@ -24,7 +24,7 @@ from registra.core.retina.fovea.patterns import draw_decoy
 from registra.core.retina.fovea.training import train_steps
 from registra.core.retina.images.field import field_mask
 from registra.core.geometry.pixels import scaled_size
-from registra.core.retina.vessels.segmentation import dark_vessels, vessel_network
+from registra.core.retina.vessels.segmentation import dark_vessels, shipped_network
 
 from .retina_cases import DATA, OUT
 
@@ -67,8 +67,8 @@ def make_source(
         pixels = np.atleast_3d(picture.read())
         colours, field = np.broadcast_to(pixels, (*pixels.shape[:2], 3)), field_mask(pixels)
         small = scaled_size(picture.size, _VESSEL_ZOOM)
-        green, inside = resized(colours[..., 1], small), resized(field, small) > 0.9
-        vessels = resized(dark_vessels(green, inside, vessel_network()), picture.size)
+        green, inside = resize_image(colours[..., 1], small), resize_image(field, small) > 0.9
+        vessels = resize_image(dark_vessels(green, inside, shipped_network()), picture.size)
         _KEPT.mkdir(parents=True, exist_ok=True)
         np.save(kept, halved_layers(colours, field, vessels))
     return Source.of(np.load(kept), fovea, disc, is_retina)

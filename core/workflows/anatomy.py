@@ -40,11 +40,11 @@ def find_in_picture(picture: Picture) -> Anatomy:
     # These come only now, because a refusal need not wait for torch.
     from ..base.compute import one_thread
     from ..retina.fovea.finding import find_anatomy
-    from ..retina.images.working_images import View
-    from ..retina.vessels.segmentation import vessel_network
+    from ..retina.images.working_images import WorkingImage
+    from ..retina.vessels.segmentation import shipped_network
 
     with one_thread():
-        view = View.of_picture(picture, vessel_network())
+        view = WorkingImage.of_picture(picture, shipped_network())
     # A view negates a picture whose vessels are bright.
     found = find_anatomy(abs(view.image), view.field, view.probability, view.full_size)
     if not (picture.side and found.side) or picture.side == found.side:

@@ -10,7 +10,7 @@ from ...base.compute import one_thread
 from ...base.types import XY, Array, Mask, Region, Size
 from ...data.registration import Anatomy, Side, side_of
 from ...data.verdict import Status
-from ...geometry.pixels import bounds, rescaled
+from ...geometry.pixels import bounds, rescale_points
 from .network import DISC, FOVEA, AnatomyNetwork, decode_weights
 from .votes import Sighting, Votes
 
@@ -86,7 +86,7 @@ def find_anatomy(image: Array, field: Mask, vessels: Array, size: Size | None = 
     if max(fovea.around, disc.around) < _WORTH_A_LOOK:
         return Anatomy()
     found = _judge(*_look_closely(layers, region, fovea, disc), field)
-    return found.carry(lambda points: rescaled(points, own_size, size or own_size))
+    return found.carry(lambda points: rescale_points(points, own_size, size or own_size))
 
 
 def model_name() -> str:

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from ...base.types import Array, Region
 from ...geometry.pixels import pixel_grid, scaled_size
-from ...geometry.resampling import resized
+from ...geometry.resampling import resize_image
 from .network import (
     LOG_SPAN,
     MULTIPLE,
@@ -79,7 +79,7 @@ class Votes:
         left, top, width, height = region
         size = scaled_size((width, height), zoom)
         part = layers[:, top : top + height, left : left + width]
-        image, cover, vessels = (resized(layer * part[1], size) for layer in part)
+        image, cover, vessels = (resize_image(layer * part[1], size) for layer in part)
         small = np.stack([image / cover.clip(0.05), cover > 0.9, vessels / cover.clip(0.05)])
         padded = np.maximum(-(-np.array(size) // MULTIPLE) * MULTIPLE, TILE)
         before, after = (padded - size) // 2, (padded - size + 1) // 2

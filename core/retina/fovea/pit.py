@@ -1,16 +1,19 @@
-"""Finding the foveal pit in the layer boundaries that an OCT file holds.
+"""Finding the foveal pit in an OCT's layer boundaries.
 
 A pit is a narrow hollow from which the retina thickens in every direction. Lengths are in µm.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from ..base.types import XY, Array
-from ..data.scan import Scan
+from ...base.errors import RegistraError
+from ...base.types import XY, Array
+from ...data.scan import Scan
 
+_SURVEY_STEP = 250
+_MOST_SURVEYED = 40
 _CELL = 50
 _BLUR = 70
 _RAY = np.arange(0, 1401, _CELL)
@@ -58,6 +61,36 @@ def find_pit(scan: Scan, scan_mm: XY | None = None) -> XY | None:
         if pit := _only_pit(even, scan.depth_um):
             pits.append((pit.depth, float(pit.centre[0] * _CELL / along), float(row)))
     return max(pits)[1:] if pits and not is_raster else None
+
+
+def survey_pit(scan: Scan, scan_mm: XY | None = None) -> XY | None:
+    """Return the pit as `find_pit` does, tracing the layers in some B-scans if the file has none."""
+    from ..layers.finding import survey_layers  # The file's own layers need no torch.
+
+    pit = find_pit(scan, scan_mm)
+    if pit or "BM" in scan.layers or scan.volume is None or scan.pattern == "circle":
+        return pit
+    rows, positions = np.arange(scan.size[1]), scan.row_positions
+    size_mm = scan.scan_mm or scan_mm or _USUAL_SCAN_MM
+    step = -(-len(rows) // _MOST_SURVEYED)
+    if scan.pattern == "raster":
+        step = max(step, int(_SURVEY_STEP * (np.ptp(positions) + 1) / (1000 * size_mm[1])))
+    rows = rows[(len(rows) - 1) % step // 2 :: step]
+    try:
+        found = survey_layers(scan.volume[rows], scan.depth_um)
+    except RegistraError:
+        return None
+    kept = (positions[rows] - positions[rows].min()) / step
+    height_mm = size_mm[1] * (np.ptp(kept) + 1) * step / (np.ptp(positions) + 1)
+    thinned = replace(
+        scan,
+        volume=scan.volume[rows],
+        positions=kept,
+        scan_mm=(size_mm[0], height_mm) if scan.pattern == "raster" else scan.scan_mm,
+        layers={"ILM": found.ilm, "BM": found.ilm + found.thickness()},
+    )
+    pit = find_pit(thinned, scan_mm)
+    return pit and (pit[0], float(np.interp(pit[1], np.arange(len(rows)), rows)))
 
 
 def _retinal_thickness(scan: Scan) -> Array | None:
