@@ -1,4 +1,4 @@
-"""Left and right eyes on one grid: fovea on fovea and disc on disc, with the left one mirrored."""
+"""Two eyes on one grid, with their foveas and discs aligned and a left eye mirrored."""
 
 from dataclasses import dataclass
 
@@ -69,7 +69,7 @@ def align_eyes(first: Eye, second: Eye, progress: Progress = silent) -> AlignedE
     placements = [Affine.of(frame.array() @ centring) for frame in frames]
     progress(0.8, "Resampling both eyes")
     a, b = (
-        _resampled(*each, maps[0], _depth_um(first, maps[0]))
+        _resample_eye(*each, maps[0], _depth_um(first, maps[0]))
         for each in zip((first, second), maps, placements, strict=True)
     )
     grid_px = float(np.linalg.norm(placements[0].array()[:2, 0]))
@@ -100,7 +100,7 @@ def _anatomical_frame(eye: Eye) -> Affine:
     return Affine.of(np.column_stack([(x, y), np.sign(x) * np.array([-y, x]), eye.fovea_px]))
 
 
-def _resampled(
+def _resample_eye(
     eye: Eye, maps: EyeMaps, placement: Affine, first: EyeMaps, grid_um: float | None
 ) -> tuple[Array | None, Array, Array, Mask]:
     transform = eye.transform()
@@ -115,13 +115,13 @@ def _resampled(
     en_face = (interpolate_at(shown.en_face, on_scan) * covered).astype(np.uint8)
     own_um = _depth_um(eye, maps)
     step = grid_um / own_um if grid_um and own_um else None
-    volume = _levelled_volume(shown, np.where(covered[..., None], on_scan, 0), first, step)
+    volume = _flatten_volume(shown, np.where(covered[..., None], on_scan, 0), first, step)
     if volume is not None:
         volume *= covered[:, None]
     return volume, en_face, np.stack(channels, axis=2).astype(np.uint8), covered
 
 
-def _levelled_volume(
+def _flatten_volume(
     shown: ShownEye, on_scan: Points, first: EyeMaps, step: float | None
 ) -> Array | None:
     """Gather the nearest A-scans, levelled so that those of different B-scans line up."""
@@ -130,7 +130,7 @@ def _levelled_volume(
         return None
     depth = (volume if first.scan.volume is None else first.scan.volume).shape[1]
     step = step or volume.shape[1] / depth
-    # A parabola for each B-scan takes out the eye's curve and motion, and leaves drusen standing.
+    # A parabola for each B-scan removes the eye's curvature and motion, but not drusen.
     terms = np.vander(np.linspace(-1, 1, scan.size[0]), 3)
     level = (terms @ np.linalg.lstsq(terms, epithelium_depth(volume).T)[0]).T
     below = (np.arange(depth) - _RPE_DEPTH * depth)[:, None] * step
