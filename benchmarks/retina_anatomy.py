@@ -2,7 +2,7 @@
 
 python -m benchmarks.retina_anatomy [test] [limits] [real] [others]
 
-`test` is the fifth of IDRiD that is kept for the figures, and `limits` the tenth on which limits are
+`test` is the fifth of IDRiD kept for the figures, and `limits` the tenth on which limits are
 chosen. `real` has other instruments' pictures, and draws them. `others` are no retinas.
 Micrometres take each eye's disc to be 4.7 mm from its fovea.
 """
@@ -107,16 +107,16 @@ def report_real() -> None:
         (table, f"land/{table.stem}_source", f"land/{table.stem}_fundus")
         for table in sorted(retina.glob("landmark-pairs/*.csv"))
     ] + [
-        (table, *(f"moda/{table.stem.replace('points', end)}" for end in ("moving", "fixed")))
+        (table, f"moda/{table.stem[:-6]}moving", f"moda/{table.stem[:-6]}fixed")
         for table in sorted(retina.glob("modalities/*.csv"))
     ]
     print(
         "\n| Pair | Statuses | Foveas apart, µm | Discs apart, µm | Sides |\n|---|---|---|---|---|"
     )
-    for table, *names in pairs:
+    for table, first, second in pairs:
         points = np.loadtxt(table, delimiter=",", skiprows=1)
         transform = ProjectiveTransform.from_estimate(points[:, :2], points[:, 2:])
-        one, other = found[names[0]].carry(transform), found[names[1]]
+        one, other = found[first].carry(transform), found[second]
         span = other.span_px or one.span_px
         apart = (_apart(one.fovea, other.fovea, span), _apart(one.disc, other.disc, span))
         statuses, sides = f"{one.status}, {other.status}", f"{one.side}, {other.side}"

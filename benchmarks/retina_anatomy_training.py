@@ -16,6 +16,7 @@ import torch
 
 from registra.core.base.atomic import write_atomically
 from registra.core.base.compute import one_thread
+from registra.core.geometry.pixels import scaled_size
 from registra.core.geometry.resampling import resize_image
 from registra.core.io.images import Picture, open_image
 from registra.core.retina.fovea.disguises import Source, halved_layers
@@ -23,7 +24,6 @@ from registra.core.retina.fovea.network import AnatomyNetwork, decode_weights, e
 from registra.core.retina.fovea.patterns import draw_decoy
 from registra.core.retina.fovea.training import train_steps
 from registra.core.retina.images.field import field_mask
-from registra.core.geometry.pixels import scaled_size
 from registra.core.retina.vessels.segmentation import dark_vessels, shipped_network
 
 from .retina_cases import DATA, OUT

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 
 from ..core.base.errors import describe_error, silence_libraries
-from . import atlases, eyes, housekeeping, layers, results, sections
+from . import anatomy, atlases, eyes, housekeeping, layers, results, sections
 
 UNUSABLE = 2
 INTERRUPTED = 130
@@ -22,6 +22,7 @@ INTERRUPTED = 130
         atlases.atlas,
         eyes.register,
         eyes.batch,
+        anatomy.anatomy,
         layers.layers,
         eyes.vessels,
         eyes.train_vessels,

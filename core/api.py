@@ -22,7 +22,7 @@ from .base.types import XY, Region
 from .base.workers import Workers
 from .data.atlas_link import AtlasLink
 from .data.placement import Orientation, Ticks
-from .data.registration import Method, Projection, Side
+from .data.registration import Anatomy, Method, Projection, Side
 from .data.source import Source
 from .io.atlases import (
     download_atlas,
@@ -37,6 +37,7 @@ from .project.project import Project
 from .project.section import Section
 from .project.sources import relink_from_folder
 from .project.storage import ProjectFile, load_project, project_path, save_project
+from .workflows.anatomy import write_anatomy_table
 from .workflows.batch import commands as batches
 from .workflows.batch.demo_files import publish_examples
 from .workflows.batch.output_folder import OutputFolder
@@ -55,6 +56,7 @@ from .workflows.vessel_masks import checked_weights, write_trained_network, writ
 __all__ = [
     "FORMATS",
     "AddedPoints",
+    "Anatomy",
     "Cancelled",
     "Exported",
     "ForeignFiles",
@@ -63,6 +65,7 @@ __all__ = [
     "RegistraError",
     "Workers",
     "add_points",
+    "anatomy",
     "batch",
     "cache_size",
     "clear_caches",
@@ -222,6 +225,19 @@ def vessels(
     return write_vessel_masks(
         image_paths(_listed(images)), absolute(out), network, workers, progress, replace_files
     )
+
+
+def anatomy(
+    images: File | Iterable[File],
+    out: File,
+    *,
+    replace_files: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> dict[Path, Anatomy]:
+    """Write a table of each image's fovea, disc and side, and return the same by image."""
+    listed = image_paths(_listed(images))
+    return write_anatomy_table(listed, absolute(out), workers, progress, replace_files)
 
 
 def layers(

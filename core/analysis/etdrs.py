@@ -39,24 +39,18 @@ class SectorThickness:
 
 
 def grid_centre(eye: Eye) -> XY | None:
-    """Return the fovea if thickness may be measured about it: a person's, or the pit.
-
-    The photograph's estimate can be over 500 µm out, which is too far for the central sector.
-    """
-    fovea, source = eye.known_fovea
-    return None if source == "the photograph" else fovea
+    """Return the fovea if it is confirmed, so that thickness may be measured about it."""
+    return eye.known_fovea.confirmed
 
 
 def centre_text(eye: Eye) -> str:
     """Say where the grid is centred and who set it, or why no thickness is given."""
-    centre = grid_centre(eye)
-    if centre is None:
-        found = eye.automatic
-        is_old = found and found.fovea and not found.macula
-        remedy = "Register the eye again, or mark it" if is_old else "Mark it"
-        return f"No thickness is given: no pit has confirmed the fovea. {remedy} in the window."
-    (x, y), source = centre, eye.known_fovea[1]
-    return f"The grid is centred at x {x:.0f}, y {y:.0f} on the photograph, set by {source}."
+    fovea = eye.known_fovea
+    if fovea.confirmed is None:
+        reason = f"No thickness is given: the fovea is not confirmed. {fovea.evidence}"
+        return f"{reason} You can mark it in the window."
+    x, y = fovea.confirmed
+    return f"The grid is centred at x {x:.0f}, y {y:.0f} on the photograph, set by {fovea.source}."
 
 
 def grid_lines(eye: Eye) -> list[Points]:

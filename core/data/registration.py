@@ -115,13 +115,12 @@ class Registration(Result):
         The size of a fundus pixel by the localizer's scale, for a scan that is no raster.
     photograph_side
         The eye that the photograph's own file names.
-    fovea, disc
-        In fundus pixels. None if the photograph does not show them clearly.
-    macula
-        Where the vessels put the fovea, to about a millimetre. It is found with every confirmed
-        disc, so a result that lacks it, as all of format version 1 do, has no disc or fovea in use.
+    in_photograph, in_scan_picture
+        What the photograph shows, and the scan's localizer or en face picture, in fundus pixels.
     pit
-        The foveal pit in the file's layers, in scan pixels.
+        The foveal pit in the scan's layers, in scan pixels.
+    is_aimed
+        Whether the scan's middle is where the eye was looking, if it is a scan of the macula.
     """
 
     projection: Projection = "auto"
@@ -131,11 +130,11 @@ class Registration(Result):
     scan_mm: XY | None = None
     file_side: Side | None = None
     fundus_um: float | None = None
-    fovea: XY | None = None
-    disc: XY | None = None
     photograph_side: Side | None = None
-    macula: XY | None = None
+    in_photograph: Anatomy | None = None
+    in_scan_picture: Anatomy | None = None
     pit: XY | None = None
+    is_aimed: bool = False
 
 
 def fundus_pixel_um(transform: Transform, size: Size, scan_mm: XY) -> float | None:

@@ -3,7 +3,6 @@
 import datetime
 import math
 from dataclasses import fields
-from typing import Literal
 
 from pydantic import Field
 
@@ -15,18 +14,18 @@ from ..data.registration import (
     RetinaSettings,
     Side,
     fundus_pixel_um,
+    side_of,
 )
 from ..data.source import Source
 from ..data.strokes import Stroke
 from ..data.verdict import Verdict
+from ..retina.fovea.evidence import Fovea, combine_evidence
 from .item import Item, Origin
 from .roles import Derived, Edit, Fact, File, Label, Setting
 
-FoveaSource = Literal["a person", "the pit in the layers", "the photograph"]
-
 _DISC_TO_FOVEA_MM = (3.4, 6.5)
-_DISC_TO_MACULA_MM = (3.0, 7.0)
-"""Eyes have about 4.7 mm. These limits are wider because the macula is only a rough place."""
+_DISC_TO_ROUGH_FOVEA_MM = (3.0, 7.0)
+"""Eyes have about 4.7 mm. These limits are wider, for a fovea that is not confirmed."""
 _SIZE_TOLERANCE = 1.15
 """A size that is rounded, or corrected for the eye's length, stays this near to the file's."""
 
@@ -99,29 +98,32 @@ class Eye(Item):
         return "edited" if origin == "automatic" and is_revised else origin
 
     @property
-    def known_fovea(self) -> tuple[XY, FoveaSource] | tuple[None, None]:
-        """The fovea on the photograph, and the best source that gives one."""
+    def known_fovea(self) -> Fovea:
+        """The fovea on the photograph, with its own status and what it rests on."""
         result = self.automatic
         if self.fovea:
-            return self.fovea, "a person"
-        if result and result.pit:
-            x, y = self.map([result.pit])[0].tolist()
-            if math.isfinite(x + y):
-                return (x, y), "the pit in the layers"
-        if result and result.macula and result.fovea:
-            return result.fovea, "the photograph"
-        return None, None
+            return Fovea(self.fovea, "ok", "", ("a person",))
+        if result is None or not (result.in_photograph or result.pit):
+            return Fovea(message="Register the eye to look for it.")
+        middle = ((self.size[0] - 1) / 2, (self.size[1] - 1) / 2) if self.size else None
+        return combine_evidence(
+            self._on_photograph(result.pit),
+            result.in_photograph,
+            result.in_scan_picture,
+            self._on_photograph(middle) if result.is_aimed else None,
+            self.fundus_um,
+        )
 
     @property
     def fovea_px(self) -> XY | None:
-        """The fovea on the photograph: a person's, else the pit, else the photograph's own."""
-        return self.known_fovea[0]
+        """The fovea on the photograph, confirmed or not. Measure from `known_fovea.confirmed`."""
+        return self.known_fovea.place
 
     @property
     def disc_px(self) -> XY | None:
-        """The optic disc on the photograph: a person's, else a confirmed automatic one."""
-        result = self.automatic
-        return self.disc or (result.disc if result and result.macula else None)
+        """The optic disc on the photograph: a person's, else the photograph's own."""
+        seen = self.automatic.in_photograph if self.automatic else None
+        return self.disc or (seen.disc if seen else None)
 
     @property
     def error_px(self) -> float | None:
@@ -176,24 +178,28 @@ class Eye(Item):
 
     def _sides(self) -> dict[str, Side]:
         """Return the side by each source that tells one, the most trusted first."""
-        result, offset = self.automatic, self._to_disc()
-        pictured: Side | None = None
-        # The disc is nasal to the fovea: to its right in an upright photograph of a right eye.
-        if offset and abs(offset[0]) > abs(offset[1]):
-            pictured = "right" if offset[0] > 0 else "left"
+        result = self.automatic
         sides = {
             "a person": self.side,
             "the file": result.file_side if result else None,
             "the photograph's file": result.photograph_side if result else None,
-            "the disc's side": pictured,
+            "the disc's side": self._pictured_side(),
         }
         return {source: side for source, side in sides.items() if side}
 
-    def _to_disc(self) -> XY | None:
-        """Return the way to the disc from the fovea, or else from the macula, in fundus pixels."""
-        disc = self.disc_px
-        start = disc and (self.fovea_px or (self.automatic.macula if self.automatic else None))
-        return (disc[0] - start[0], disc[1] - start[1]) if disc and start else None
+    def _pictured_side(self) -> Side | None:
+        """Tell the side by the disc and a confirmed fovea, else as the photograph alone does."""
+        fovea, disc = self.known_fovea, self.disc_px
+        seen = self.automatic.in_photograph if self.automatic else None
+        if disc and fovea.place and (fovea.confirmed or (seen and seen.side)):
+            return side_of(fovea.place, disc)
+        return seen.side if seen and not self.disc else None
+
+    def _on_photograph(self, point: XY | None) -> XY | None:
+        if point is None:
+            return None
+        x, y = self.map([point])[0].tolist()
+        return (x, y) if math.isfinite(x + y) else None
 
     def _size_doubt(self) -> str:
         stated, in_file = self.scan_mm, self.automatic.scan_mm if self.automatic else None
@@ -207,13 +213,13 @@ class Eye(Item):
         return f"The scan's size is given as {given}, but its file says {recorded}."
 
     def _distance_doubt(self) -> str:
-        offset = self._to_disc()
-        if offset is None or (pixel_um := self.fundus_um) is None:
+        fovea, disc = self.known_fovea, self.disc_px
+        if fovea.place is None or disc is None or (pixel_um := self.fundus_um) is None:
             return ""
-        if not self.fovea_px and not self.scan_mm:
-            return ""  # The file's own scale is surer than the macula's rough place.
-        distance = math.hypot(*offset) * pixel_um / 1000
-        least, most = _DISC_TO_FOVEA_MM if self.fovea_px else _DISC_TO_MACULA_MM
+        if not fovea.confirmed and not self.scan_mm:
+            return ""  # The file's own scale is surer than the fovea's rough place.
+        distance = math.dist(fovea.place, disc) * pixel_um / 1000
+        least, most = _DISC_TO_FOVEA_MM if fovea.confirmed else _DISC_TO_ROUGH_FOVEA_MM
         if least <= distance <= most:
             return ""
         return (

@@ -141,4 +141,9 @@ def _vouched_for(item: Item) -> tuple[object, ...]:
     mapping = item.base, pairs, item.landmarks_alone, getattr(item, "pieces", ())
     if not isinstance(item, Eye):
         return mapping
-    return *mapping, item.known_fovea, item.disc_px, *(getattr(item, name) for name in _STATED)
+    return (
+        *mapping,
+        item.known_fovea.place,
+        item.disc_px,
+        *(getattr(item, name) for name in _STATED),
+    )

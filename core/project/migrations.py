@@ -42,6 +42,9 @@ def _upgrade_section(section: Document, specimen: str) -> Document:
 def _upgrade_eye(eye: Document) -> Document:
     """Version 1 hashed no file of some DICOM folders, and did not align an .e2e file's B-scans."""
     source, result = eye["source"], eye.get("automatic")
+    if result:  # Its automatic fovea and disc were never confirmed, and could be invented.
+        result = {key: value for key, value in result.items() if key not in ("fovea", "disc")}
+        eye = eye | {"automatic": result}
     if source.get("digest") == _DIGEST_OF_NOTHING:
         eye = eye | {"source": source | {"digest": ""}}
     if source["path"].lower().endswith(".e2e") and result and result.get("transform"):

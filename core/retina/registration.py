@@ -7,17 +7,16 @@ import numpy as np
 from ..base.compute import helpers, one_thread
 from ..base.errors import FitError
 from ..base.progress import Progress, portion, silent
-from ..base.types import XY, Array, Points
+from ..base.types import Array, Points
 from ..data.registration import Projection, Registration, fundus_pixel_um
 from ..data.verdict import Result, Verdict
 from ..geometry.pixels import corners, pixel_grid
 from ..geometry.resampling import interpolate_at
 from ..geometry.transform import Transform
-from .anatomy import Anatomy, find_anatomy, is_among_trunks
 from .baselines.methods import fit_baseline, paper_window
+from .fovea.witnesses import Witnesses
 from .images.maps import EyeMaps
 from .images.working_images import WorkingImage
-from .pit import find_pit
 from .search.localizer import place_through_localizer
 from .search.pairing import Pairing, better, pair, placement_through
 from .search.sparse import MOST_BSCANS, RULES, fit_sparse
@@ -70,9 +69,9 @@ def register_scan(maps: EyeMaps, progress: Progress = silent) -> Registration:
     photo = maps.photo.without(maps.settings.rejected)
     with helpers(1) as beside:
         beside.submit(lambda: photo.index)  # The search needs it only later.
-        finding = beside.submit(find_anatomy, maps.photo)
+        finding = beside.submit(Witnesses.gather, maps)
         result = _best_result(maps, photo, progress)
-        anatomy = finding.result()
+        witnesses = finding.result()
     message = " ".join((result.verdict.message, *maps.scan.notes)).strip()
     result = result.replace(
         verdict=result.verdict.replace(message=message),
@@ -80,29 +79,14 @@ def register_scan(maps: EyeMaps, progress: Progress = silent) -> Registration:
         scan_mm=maps.scan.scan_mm,
         file_side=maps.scan.side,
         photograph_side=maps.picture.side,
-        disc=anatomy.disc,
-        macula=anatomy.macula,
-        fovea=anatomy.fovea,
-        pit=_macular_pit(maps, result.transform, anatomy),
     )
+    result = witnesses.add_to(result, maps)
     pixel_um = result.fundus_um
     if result.transform and maps.scan_mm:
         pixel_um = fundus_pixel_um(result.transform, maps.scan.size, maps.scan_mm)
     if result.error_px is not None and pixel_um:
         result = result.replace(error_um=result.error_px * pixel_um)
     return result
-
-
-def _macular_pit(maps: EyeMaps, transform: Transform | None, anatomy: Anatomy) -> XY | None:
-    """Return the pit in the scan's layers, unless the photograph puts it outside the macula."""
-    pit = find_pit(maps.scan, maps.settings.scan_mm)
-    if pit is None or transform is None:
-        return pit
-    there = transform(np.array([pit]))
-    if anatomy.disc and anatomy.macula:
-        away, span = np.linalg.norm(np.subtract([there[0], anatomy.disc], anatomy.macula), axis=1)
-        return pit if away < span / 2 else None
-    return None if is_among_trunks(maps.photo, there[0]) else pit
 
 
 def _best_result(maps: EyeMaps, photo: WorkingImage, progress: Progress) -> Registration:

@@ -39,14 +39,12 @@ def find_in_picture(picture: Picture) -> Anatomy:
     """Find the anatomy as a registration does, and hold its side against the file's own."""
     # These come only now, because a refusal need not wait for torch.
     from ..base.compute import one_thread
-    from ..retina.fovea.finding import find_anatomy
+    from ..retina.fovea.witnesses import find_in_working_image
     from ..retina.images.working_images import WorkingImage
     from ..retina.vessels.segmentation import shipped_network
 
     with one_thread():
-        view = WorkingImage.of_picture(picture, shipped_network())
-    # A view negates a picture whose vessels are bright.
-    found = find_anatomy(abs(view.image), view.field, view.probability, view.full_size)
+        found = find_in_working_image(WorkingImage.of_picture(picture, shipped_network()))
     if not (picture.side and found.side) or picture.side == found.side:
         return found.replace(side=found.side or picture.side)
     dispute = f"The file says {picture.side} eye, but the picture shows a {found.side} one."

@@ -146,7 +146,7 @@ class EyePage(QWidget):
         self._form.setRowVisible(self.crop, has_volume and is_frames)
         self._show_result(eye, has_volume)
         lacking = "its size, above" if self._tab.fundus_um is None else "the fovea: press O"
-        source = eye.known_fovea[1]
+        source = eye.known_fovea.source
         self._etdrs.setText(
             f"The ETDRS grid is centred on the fovea from {source}."
             if self._tab.fundus_um and source

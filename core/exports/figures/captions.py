@@ -23,8 +23,10 @@ def eye_text(eye: Eye) -> str:
     """Say which eye it is, where its fovea is from, and the error of its current transform."""
     side, evidence = eye.known_side
     text = f"{(side or 'unknown').capitalize()} eye ({evidence})."
-    if source := eye.known_fovea[1]:
-        text += f" Fovea {'estimated from' if source == 'the photograph' else 'set by'} {source}."
+    if (fovea := eye.known_fovea).place:
+        text += (
+            f" Fovea {'set' if fovea.confirmed else 'unconfirmed, estimated'} by {fovea.source}."
+        )
     if eye.error_px is None:
         return text
     error = f"{eye.error_px:.1f} px" if eye.error_um is None else f"{eye.error_um:.0f} µm"

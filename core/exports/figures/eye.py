@@ -47,7 +47,8 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
 
 
 def _mark_anatomy(panel: Panel, eye: Eye) -> None:
-    for name, point in (("Fovea", eye.fovea_px), ("Disc", eye.disc_px)):
+    fovea = "Fovea" if eye.known_fovea.confirmed else "Fovea?"
+    for name, point in ((fovea, eye.fovea_px), ("Disc", eye.disc_px)):
         if point:
             panel.dots(np.array([point]), "white", 5, "+")
             panel.label_beside(name, np.array(point))

@@ -27,7 +27,8 @@ def write_both_eyes(project: Project, out: Path, progress: Progress = silent) ->
         placement = (aligned.first_from_grid, aligned.second_from_grid)[which]
         grid = {
             "fundus_from_grid": placement.matrix,
-            "fovea_set_by": eye.known_fovea[1],
+            "fovea_set_by": eye.known_fovea.source,
+            "fovea_status": eye.known_fovea.status,
             "pixel_um": aligned.pixel_um,
             "depth_um": aligned.depth_um,
         }

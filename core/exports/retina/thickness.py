@@ -85,7 +85,7 @@ def _centre_cells(eye: Eye) -> tuple[object, ...]:
     if centre is None or transform is None:
         return (None,) * 5
     on_scan = transform.inverse()([centre])[0].tolist()
-    return eye.known_fovea[1], *(round(value, 1) for value in (*centre, *on_scan))
+    return eye.known_fovea.source, *(round(value, 1) for value in (*centre, *on_scan))
 
 
 def _note(eye: Eye, sector: SectorThickness) -> str:

@@ -20,6 +20,7 @@ _COLUMNS = ("item", "file", "status", "confidence", "message", "origin", "exclud
 _SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll")
 _ATLAS_COLUMNS = ("units", "frame", "atlas", "atlas_version")
 _EYE_COLUMNS = ("fundus", "eye", "eye_evidence", "error_px", "error_um", "method", "projection")
+_ANATOMY_COLUMNS = ("fovea_x", "fovea_y", "fovea_status", "fovea_evidence", "disc_x", "disc_y")
 
 
 def write_summary(
@@ -37,6 +38,7 @@ def write_summary(
         *(("specimen",) if project.sections else ()),
         *(("subject", "visit", "date", "modality") if project.eyes else ()),
         "group",
+        *(_ANATOMY_COLUMNS if project.eyes else ()),
     ]
     rows = [_section_row(each, atlas, project.specimen_of(each)) for each in project.sections]
     rows += [_eye_row(eye) | ({} if identified else _without_files(eye)) for eye in project.eyes]
@@ -91,4 +93,15 @@ def _eye_row(eye: Eye) -> dict[str, Any]:
     row["error_px"] = eye.error_px and round(eye.error_px, 2)
     row["error_um"] = eye.error_um and round(eye.error_um, 1)
     row["eye_evidence"] = eye.known_side[1]
-    return row
+    return row | _anatomy_cells(eye, is_outdated=row["message"] != eye.verdict().message)
+
+
+def _anatomy_cells(eye: Eye, is_outdated: bool) -> dict[str, Any]:
+    fovea = eye.known_fovea
+    cells: dict[str, Any] = {"fovea_status": fovea.status, "fovea_evidence": fovea.evidence}
+    if is_outdated and fovea.place:
+        cells = {"fovea_status": "check", "fovea_evidence": "An image has changed since."}
+    for name, place in (("fovea", fovea.place), ("disc", eye.disc_px)):
+        if place:
+            cells |= {f"{name}_x": round(place[0], 1), f"{name}_y": round(place[1], 1)}
+    return cells

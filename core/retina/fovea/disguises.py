@@ -95,7 +95,7 @@ class Disguiser:
 
     def make_tile(self) -> Tile:
         """Cut a tile from any source, at any scale, and disguise it."""
-        source = self.sources[self.rng.integers(len(self.sources))]
+        source = self.sources[int(self.rng.integers(len(self.sources)))]
         is_wide = self._chance(0.14)
         limits = (20, 42) if is_wide else (130, 260) if self._chance(0.04) else (34, 105)
         span = float(np.exp(self.rng.uniform(*np.log(limits))))

@@ -69,8 +69,8 @@ def find_anatomy(image: Array, field: Mask, vessels: Array, size: Size | None = 
     Examples
     --------
     >>> from skimage import data
-    >>> from registra.core.retina.field import field_mask
-    >>> from registra.core.retina.vessels import vessel_probability
+    >>> from registra.core.retina.images.field import field_mask
+    >>> from registra.core.retina.vessels.segmentation import vessel_probability
     >>> pixels = data.retina()[::3, ::3] / 255
     >>> found = find_anatomy(pixels[..., 1], field_mask(pixels), vessel_probability(pixels))
     >>> found.side, found.status, [round(at, -1) for at in found.fovea]

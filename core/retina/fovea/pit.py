@@ -64,7 +64,7 @@ def find_pit(scan: Scan, scan_mm: XY | None = None) -> XY | None:
 
 
 def survey_pit(scan: Scan, scan_mm: XY | None = None) -> XY | None:
-    """Return the pit as `find_pit` does, tracing the layers in some B-scans if the file has none."""
+    """Return the pit as `find_pit` does. Without layers, some B-scans are traced for it."""
     from ..layers.finding import survey_layers  # The file's own layers need no torch.
 
     pit = find_pit(scan, scan_mm)

@@ -6,7 +6,7 @@ import pytest
 
 from registra.core.analysis.etdrs import grid_lines, sector_thickness
 from registra.core.base.errors import RegistraError
-from registra.core.data.registration import Registration
+from registra.core.data.registration import Anatomy, Registration
 from registra.core.data.source import Source
 from registra.core.data.verdict import Verdict
 from registra.core.exports.retina import thickness as retina_sectors
@@ -68,16 +68,24 @@ def test_what_is_missing_is_named():
         sector_thickness(eye.replace(scan_mm=None), scan)
 
 
-@pytest.mark.parametrize("macula", [None, (400, 400)], ids=["format 1", "the photograph's"])
-def test_a_fovea_that_nothing_confirms_gives_no_value(macula, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "findings",
+    [
+        {},
+        {"in_photograph": Anatomy(fovea=(400, 400), status="ok", span_px=470)},
+        {"in_photograph": Anatomy(fovea=(500, 400), status="ok", span_px=470), "pit": (70, 30)},
+    ],
+    ids=["none", "the photograph's alone", "a disputed pit"],
+)
+def test_a_fovea_that_nothing_confirms_gives_no_value(findings, tmp_path, monkeypatch):
     eye, scan = eye_and_scan(range(62))
-    found = Registration(verdict=Verdict(status="ok"), fovea=(400, 400), macula=macula)
+    found = Registration(verdict=Verdict(status="ok"), **findings)
     eye = eye.replace(fovea=None, automatic=found)
     rows = exported(eye, scan, tmp_path, monkeypatch)
     assert len(rows) == 9 and not any(row["mean_thickness_um"] for row in rows)
-    assert all("no pit has confirmed" in row["note"] and not row["centre_set_by"] for row in rows)
+    assert all("is not confirmed" in row["note"] and not row["centre_set_by"] for row in rows)
     _, values, caption = retina_sectors.thickness_grid(eye, scan)
-    assert not values and "no pit has confirmed" in caption
+    assert not values and "is not confirmed" in caption
 
 
 def test_the_table_says_where_its_centre_is_and_who_set_it(tmp_path, monkeypatch):

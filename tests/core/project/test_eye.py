@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from registra.core.data.registration import Registration
+from registra.core.data.registration import Anatomy, Registration
 from registra.core.data.source import Source
 from registra.core.data.verdict import Verdict
 from registra.core.geometry.landmarks import Landmark
@@ -13,11 +13,11 @@ from registra.core.project.eye import Eye
 from registra.core.project.history import with_changes, with_result
 
 SHIFT = Affine.of([[1, 0, 100], [0, 1, 100]])
+ROUGH = Anatomy(fovea=(400, 400), disc=(870, 380), side="right", status="check", span_px=470)
 FOUND = Registration(
     transform=Transform(source="scan_px", target="fundus_px", stages=(SHIFT,)),
     verdict=Verdict(status="ok", confidence=0.9),
-    disc=(870, 380),
-    macula=(400, 400),
+    in_photograph=ROUGH,
 )
 """A right eye on 10 µm pixels, if its scan is 6 mm."""
 EYE = Eye(id="a", source=Source(path=Path("a")), size=(600, 600), scan_mm=(6, 6), automatic=FOUND)
@@ -55,14 +55,15 @@ def test_a_setting_given_with_the_files_or_given_again_is_no_edit():
 
 def test_a_rerun_that_moves_the_fovea_ends_an_acceptance():
     accepted = EYE.replace(accepted=True)
-    rerun = accepted.replace(automatic=FOUND.replace(pit=(300, 300)))
+    rerun = accepted.replace(automatic=FOUND.replace(pit=(305, 300)))
     assert not with_result(accepted, accepted, rerun).accepted
 
 
 def test_any_two_sources_that_differ_about_the_side_give_check():
     for person, in_file, tag, disc in product((None, "left", "right"), repeat=4):
         x = {"right": 870, "left": -70}.get(disc)
-        eye = found(file_side=in_file, photograph_side=tag, disc=x and (x, 380))
+        seen = ROUGH.replace(disc=x and (x, 380), side=disc)
+        eye = found(file_side=in_file, photograph_side=tag, in_photograph=seen)
         eye = eye.replace(side=person)
         sides = [side for side in (person, in_file, tag, disc) if side]
         assert eye.verdict().status == ("check" if len(set(sides)) > 1 else "ok")
@@ -86,17 +87,26 @@ def test_the_files_scale_is_doubted_only_on_a_known_fovea():
 
 def test_a_stated_size_must_agree_with_the_files():
     assert found(scan_mm=(5.7, 5.8)).verdict().status == "ok"
-    verdict = found(scan_mm=(6, 4.3), disc=None).verdict()
+    verdict = found(scan_mm=(6, 4.3), in_photograph=None).verdict()
     assert verdict.status == "check" and "its file says 6 x 4.3 mm" in verdict.message
 
 
-def test_the_first_releases_disc_and_fovea_are_not_used():
-    old = found(macula=None, fovea=(400, 400))
-    assert (old.fovea_px, old.disc_px, old.known_side[0]) == (None, None, None)
+def test_an_unconfirmed_pair_of_marks_gives_no_side():
+    eye = found(in_photograph=ROUGH.replace(side=None))
+    assert eye.fovea_px and eye.disc_px and eye.known_side[0] is None
+    assert eye.replace(fovea=(400, 400)).known_side[0] == "right"
+
+
+def test_only_an_octs_middle_confirms_the_photographs_fovea():
+    sure = ROUGH.replace(status="ok", message="")
+    assert found(in_photograph=sure).known_fovea.confirmed is None
+    assert found(in_photograph=sure, is_aimed=True).known_fovea.confirmed == (400, 400)
+    aside = sure.replace(fovea=(400, 450))
+    assert found(in_photograph=aside, is_aimed=True).known_fovea.confirmed is None
 
 
 def test_the_pit_moves_with_the_scan():
-    eye = found(pit=(300, 300), fovea=(350, 350))
-    assert eye.known_fovea == ((400, 400), "the pit in the layers")
+    eye = found(pit=(300, 300), in_photograph=ROUGH.replace(fovea=(350, 350)))
+    assert (eye.fovea_px, eye.known_fovea.source) == ((400, 400), "the pit in the layers")
     moved = eye.replace(landmarks=[Landmark(source=(300, 300), target=(420, 390))])
     assert moved.fovea_px == pytest.approx((420, 390))

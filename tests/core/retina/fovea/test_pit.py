@@ -18,7 +18,7 @@ from registra.core.geometry.transform import Transform
 from registra.core.io.oct import Scan, open_scan
 from registra.core.project import eye_images
 from registra.core.project.eye import Eye
-from registra.core.retina.pit import find_pit
+from registra.core.retina.fovea.pit import find_pit, survey_pit
 from registra.core.retina.synthetic.example import example_warp
 from registra.core.workflows.eyes import register_eye
 
@@ -141,3 +141,17 @@ def test_real_bscans_of_another_device(shared_data):
         layers = {"ILM": ilm[None], "BM": bm[None]}
         pit = find_pit(Scan(np.zeros((1, 1, len(ilm))), pattern="line", layers=layers))
         assert np.interp(pit[0], np.arange(len(ilm)), bm - ilm) <= (bm - ilm).min() + 3
+
+
+@pytest.mark.parametrize(
+    ("name", "scan_mm", "pit"),
+    [("spectralis", (5.73, 4.29), (251, 72)), ("macula-6mm", (6, 6), (191, 198))],
+)
+def test_real_cubes_without_layers_give_their_pit(shared_data, name, scan_mm, pit):
+    """The pits are model-labelled, from B-scans and cuts across them."""
+    scan = open_scan(Source(path=shared_data / "retina" / name / "bscans"))
+    for stated in (scan_mm, None):
+        error = np.subtract(survey_pit(scan, stated), pit) * scan.pixel_um(scan_mm)
+        assert np.linalg.norm(error) < 100
+    above = replace(scan, volume=scan.volume[: scan.size[1] // 3])
+    assert survey_pit(above, (scan_mm[0], scan_mm[1] / 3)) is None
