@@ -99,7 +99,7 @@ class Disguiser:
         is_wide = self._chance(0.14)
         limits = (20, 42) if is_wide else (130, 260) if self._chance(0.04) else (34, 105)
         span = float(np.exp(self.rng.uniform(*np.log(limits))))
-        (red, green, vessels, cover), fovea, disc = self._cut(source, span)
+        (red, green, vessels, cover), fovea, disc = self.cut(source, span)
         red, green, vessels = (layer / np.maximum(cover, 0.05) for layer in (red, green, vessels))
         field = (cover > 0.9).astype(np.float32)
         if is_wide or self._chance(0.15):
@@ -140,6 +140,8 @@ class Disguiser:
             image += uniform(0, 0.5) * self._chance(0.4) * _bell((to_disc - 1.1) / 0.25)
             image += uniform(0, 0.6) * self._chance(0.3) * _bell(to_disc / 0.35)
             image *= 1 - uniform(0, 0.35) * vessels
+            if self._chance(0.25):  # the pit's own reflex
+                image += uniform(0.02, 0.15) * _bell(to_fovea / uniform(0.015, 0.04))
             if self._chance(0.55):  # the lens's reflection
                 centre = fovea + span * complex(*self.rng.normal(0, 0.4, 2))
                 away = np.abs(_PLACES - centre) / (span * uniform(0.15, 0.5))
@@ -162,7 +164,7 @@ class Disguiser:
     def _chance(self, share: float) -> bool:
         return bool(self.rng.random() < share)
 
-    def _cut(self, source: Source, span_px: float) -> tuple[Array, complex, complex]:
+    def cut(self, source: Source, span_px: float) -> tuple[Array, complex, complex]:
         """Return the source's layers, turned and mirrored at random, with its fovea and disc."""
         rng, axis = self.rng, source.disc - source.fovea
         step = abs(axis) / span_px

@@ -26,12 +26,10 @@ _CLOSE_REACH = 1.15
 """In spans. It shows one of the two targets even if the look is centred on the other."""
 _LEAST_SIDE = 32
 
-# These limits were chosen on the tenth of the photographs that is set aside for it.
 _WORTH_A_LOOK = 0.2
-_FOVEA_IN_VIEW = 0.6
+_ALONE_IN_VIEW, _PAIRED_IN_VIEW = 0.8, 0.5
 _FOVEA_SURE = 0.9
-_DISC_IN_VIEW = 0.8
-_SIDE_LOG_ODDS = 2.5
+_SIDE_LOG_ODDS = 4
 _SPAN_TOLERANCE = 1.35
 
 
@@ -138,23 +136,28 @@ def _look_closely(
 
 
 def _judge(fovea: Sighting, disc: Sighting, field: Mask) -> Anatomy:
-    fovea_px = _in_field(fovea.place, field) if fovea.around > _FOVEA_IN_VIEW else None
-    disc_px = _in_field(disc.place, field) if disc.around > _DISC_IN_VIEW else None
-    side: Side | None = None
+    # Each makes the other likelier, as when the picture's edge cuts the disc.
+    is_pair = _are_a_span_apart(fovea, disc) and max(fovea.around, disc.around) > _ALONE_IN_VIEW
+    least = _PAIRED_IN_VIEW if is_pair else _ALONE_IN_VIEW
+    fovea_px, disc_px = (
+        _in_field(each.place, field) if each.around > least else None for each in (fovea, disc)
+    )
+    expected_side: Side = "right" if disc.right_eye > 0 else "left"
     if fovea_px is None:
         if disc_px is None:
             return Anatomy()
-        if abs(disc.right_eye) > _SIDE_LOG_ODDS:
-            side = "right" if disc.right_eye > 0 else "left"
+        side = expected_side if abs(disc.right_eye) > _SIDE_LOG_ODDS else None
         message = "The fovea is out of view, or hidden."
         return Anatomy(disc=disc_px, side=side, message=message, span_px=disc.span)
-    doubt, span = "", fovea.span
+    doubt, span, side = "", fovea.span, None
     if fovea.near < _FOVEA_SURE:
         doubt = "The fovea does not show clearly, so its place is rough."
-    if disc_px and not _are_a_span_apart(fovea, disc):
+    if disc_px and not is_pair:
         doubt = "The fovea and the disc are not the usual distance apart, so one may be wrong."
     elif disc_px:
         span, side = abs(disc.place - fovea.place), side_of(fovea_px, disc_px)
+        if side not in (None, expected_side):
+            doubt, side = "The vessels lean away from this fovea, so it may be a lesion.", None
     status: Status = "check" if doubt else "ok"
     return Anatomy(
         fovea=fovea_px, disc=disc_px, side=side, status=status, message=doubt, span_px=span
