@@ -7,6 +7,7 @@ from dataclasses import fields
 from pydantic import Field
 
 from ..base.types import XY, StoredSize
+from ..data.corrections import Correction
 from ..data.registration import (
     Method,
     Projection,
@@ -21,7 +22,7 @@ from ..data.strokes import Stroke
 from ..data.verdict import Verdict
 from ..retina.fovea.evidence import Fovea, combine_evidence
 from .item import Item, Origin
-from .roles import Derived, Edit, Fact, File, Label, Setting
+from .roles import Derived, Edit, Fact, File, Label, Setting, Tracing
 
 _DISC_TO_FOVEA_MM = (3.4, 6.5)
 _DISC_TO_ROUGH_FOVEA_MM = (3.0, 7.0)
@@ -49,6 +50,8 @@ class Eye(Item):
         A person's edits, as `RetinaSettings` describes them.
     side, fovea, disc
         A person's corrections to the automatic ones.
+    layer_corrections
+        A person's changes to the retina's boundaries, in the order in which they were made.
     revised
         Which of `side`, `scan_mm` and `depth_um` a person set after the eye had a result.
     """
@@ -74,6 +77,7 @@ class Eye(Item):
     side: Setting[Side | None] = None
     fovea: Edit[XY | None] = None
     disc: Edit[XY | None] = None
+    layer_corrections: Tracing[tuple[Correction, ...]] = ()
     revised: Edit[tuple[str, ...]] = ()
 
     @property
