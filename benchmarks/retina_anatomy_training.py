@@ -7,6 +7,7 @@ If it is stopped, the same command goes on from the step noted beside WEIGHTS.
 
 import argparse
 import csv
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -30,6 +31,8 @@ from .retina_cases import DATA, OUT
 
 _KEPT = OUT / "anatomy-sources"
 _VESSEL_ZOOM = 0.6  # tiles are coarser still, and it takes a third of the time
+_HRF_PLACES = Path(__file__).with_name("retina_anatomy_hrf.csv")
+_HRF_SIDE = 780
 _DECOYS = 24
 _DECOY_SIDE = 512
 _SAVE_EVERY = 20
@@ -49,10 +52,7 @@ def list_photographs(part: Literal["training", "limits", "test"]) -> list[Photog
     with (DATA / "anatomy" / "labels.csv").open(encoding="utf-8") as table:
         rows = sorted(csv.DictReader(table), key=lambda row: row["file"])
     return [
-        Photograph(
-            DATA / "anatomy" / "images" / row["file"],
-            *(complex(float(row[f"{at}_x"]), float(row[f"{at}_y"])) for at in ("fovea", "disc")),
-        )
+        Photograph(DATA / "anatomy" / "images" / row["file"], *_places(row))
         for index, row in enumerate(rows)
         if part == ("test" if index % 5 == 0 else "limits" if index % 10 == 1 else "training")
     ]
@@ -74,12 +74,41 @@ def make_source(
     return Source.of(np.load(kept), fovea, disc, is_retina)
 
 
+def make_densely_traced_sources() -> Iterator[Source]:
+    """Yield HRF's photographs, whose authors traced the thin vessels that point to the fovea.
+
+    Their foveas and discs are model-labelled: an earlier state of this network found them.
+    """
+    folder = DATA / "vessels" / "hrf"
+    for row in csv.DictReader(_HRF_PLACES.read_text(encoding="utf-8").splitlines()):
+        picture = open_image(folder / "images" / row["file"])
+        size = scaled_size(picture.size, _HRF_SIDE / picture.size[0])
+        kept = _KEPT / f"hrf-{row['file']}.npy"
+        if not kept.exists():
+            colours = picture.read(max_side=_HRF_SIDE)
+            traced = open_image(folder / "labels" / Path(row["file"]).with_suffix(".png")).read()
+            # The vessel network draws a thin vessel wider than it is.
+            vessels = (1.7 * resize_image(np.atleast_3d(traced)[..., 0], size)).clip(0, 1)
+            np.save(kept, halved_layers(colours, field_mask(colours), vessels))
+        places = (place + 0.5 + 0.5j for place in _places(row))
+        fovea, disc = (place * size[0] / picture.size[0] - 0.5 - 0.5j for place in places)
+        yield Source.of(np.load(kept), fovea, disc)
+
+
+def _places(row: dict[str, str]) -> tuple[complex, complex]:
+    fovea, disc = (
+        complex(float(row[f"{at}_x"]), float(row[f"{at}_y"])) for at in ("fovea", "disc")
+    )
+    return fovea, disc
+
+
 def make_training_sources() -> list[Source]:
     """Return the training photographs, and synthetic pictures that are no retina."""
     sources = [
         make_source(each.path.stem, open_image(each.path), each.fovea, each.disc)
         for each in list_photographs("training")
     ]
+    sources += 2 * [*make_densely_traced_sources()]
     ends = _DECOY_SIDE * (0.4 + 0.5j), _DECOY_SIDE * (0.75 + 0.5j)
     for seed in range(_DECOYS):
         decoy = Picture.of_array(draw_decoy(np.random.default_rng(seed), _DECOY_SIDE))

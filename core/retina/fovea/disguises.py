@@ -128,6 +128,8 @@ class Disguiser:
         to_fovea = np.abs(_PLACES - fovea) / span
         to_disc = np.abs(_PLACES - disc) / (span * uniform(0.14, 0.23))
         to_disc *= 1 + 0.07 * self.patterns.noise(3)
+        if self._chance(0.2):  # atrophy around the disc
+            to_disc /= np.maximum(uniform(1.1, 1.6) + 0.25 * self.patterns.noise(3), 1)
         on_disc = _step(1 - to_disc, uniform(0.08, 0.4))
         pigment = _bell(to_fovea / uniform(0.08, 0.3))
         if look == "infrared":
