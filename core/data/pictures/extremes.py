@@ -20,6 +20,7 @@ _BULK_PERCENT = 99.8
 _MARK_HEIGHT, _OUTLIER_HEIGHT = 3, 4
 _FLAT_SHARE = 0.15
 """Of a mark's pixels, this many have one value. The others are its soft edges."""
+_LARGE_SHARE = 0.1
 _FEWEST_LEVELS = 100
 """Over fewer grey levels than this, any picture has many pixels of one value."""
 
@@ -47,7 +48,11 @@ class Extremes:
         if is_rgb:
             red, green, blue = colours.transpose(2, 0, 1)
             darkest = np.minimum(np.minimum(red, green), blue)
-            limits = [_limits(darkest, np.maximum(np.maximum(red, green), blue), known)] * 3
+            brightest = np.maximum(np.maximum(red, green), blue)
+            lowest, highest, floor, ceiling = _limits(darkest, brightest, known)
+            if ceiling < np.inf and _is_overexposed(colours, known & (brightest > ceiling)):
+                highest, ceiling = float(brightest[known].max()), np.inf
+            limits = [(lowest, highest, floor, ceiling)] * 3
         else:
             limits = [_limits(plane, plane, known) for plane in colours.transpose(2, 0, 1)]
         return cls(*np.array(limits).T)
@@ -63,6 +68,14 @@ class Extremes:
         # A lone pixel has no edge. The two even-sized filters' offsets cancel.
         solid = ndimage.minimum_filter(marks, (2, 2, 1))
         return np.asarray(marks | ndimage.maximum_filter(solid, (4, 4, 1), origin=(-1, -1, 0)))
+
+
+def _is_overexposed(colours: Array, marks: Mask) -> bool:
+    """Whether large marks are flat in one colour only, as a fundus photograph's red can be."""
+    if marks.mean() < _LARGE_SHARE:
+        return False
+    shades = colours.sum(axis=2, dtype=float)
+    return not _is_flat(shades[marks]) and _has_detail(shades, marks)
 
 
 def _limits(darkest: Array, brightest: Array, known: Mask) -> tuple[float, float, float, float]:

@@ -105,3 +105,10 @@ def test_a_real_nd2_shows_its_cells(shared_data):
     pytest.importorskip("nd2")
     shown = open_image(shared_data / "formats/microscopes/example-pbmc.nd2").rgb()
     assert np.mean(shown == 255) < 0.02 and shown.std(axis=(0, 1)).min() > 20
+
+
+def test_a_photograph_whose_red_is_saturated_is_no_mark(section):
+    dim = 10 * ndimage.gaussian_filter(np.random.default_rng(2).random(section.shape), 3) ** 0.5
+    red = np.where(section > 400, 255, 20 * (dim - dim.min()))
+    pixels = np.dstack([red, section / 30, section / 90]).astype(np.uint8)
+    assert Picture.of_array(pixels).read() == pytest.approx(pixels / 255, abs=1e-3)
