@@ -12,7 +12,7 @@ FoveaSource = Literal[
     "a person", "the pit in the layers", "the photograph", "the scan's picture", "the scan's aim"
 ]
 
-_CONFIRMING_UM = 400
+_CONFIRMING_UM = 300
 """Two witnesses this near to each other put the fovea well inside the central subfield."""
 _DISPUTING_UM: dict[Status, float] = {"ok": 600, "check": SPAN_UM / 2}
 """How far off a picture's fovea can be, by its status."""

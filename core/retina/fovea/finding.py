@@ -57,7 +57,7 @@ def find_anatomy(image: Array, field: Mask, vessels: Array, size: Size | None = 
     -------
     Anatomy
         Positions are x, y in full-size pixels, whose centres are at whole numbers. What is not in
-        view is None. The side needs the disc in view.
+        view is None. The side needs at least part of the disc in view.
 
     References
     ----------
@@ -158,6 +158,10 @@ def _judge(fovea: Sighting, disc: Sighting, field: Mask) -> Anatomy:
         span, side = abs(disc.place - fovea.place), side_of(fovea_px, disc_px)
         if side not in (None, expected_side):
             doubt, side = "The vessels lean away from this fovea, so it may be a lesion.", None
+    elif is_pair and disc.around > _WORTH_A_LOOK and abs(disc.right_eye) > _SIDE_LOG_ODDS:
+        # Part of the disc shows at the edge, though its centre may not.
+        seen_side = side_of(fovea_px, (disc.place.real, disc.place.imag))
+        side = seen_side if seen_side == expected_side else None
     status: Status = "check" if doubt else "ok"
     return Anatomy(
         fovea=fovea_px, disc=disc_px, side=side, status=status, message=doubt, span_px=span

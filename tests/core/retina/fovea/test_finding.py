@@ -9,6 +9,7 @@ from skimage.transform import ProjectiveTransform
 
 from registra.core.data.pictures.picture import Picture
 from registra.core.data.registration import SPAN_UM
+from registra.core.geometry.resampling import resize_image
 from registra.core.io.images import open_image
 from registra.core.retina.fovea.finding import find_anatomy
 from registra.core.retina.images.field import field_mask
@@ -25,7 +26,7 @@ def layers():
     """The example's green channel, field and vessels, each at a third of its size."""
     pixels = data.retina()[1::3, 1::3]
     working = WorkingImage.of_picture(Picture.of_array(pixels), shipped_network())
-    return pixels[..., 1] / 255, field_mask(pixels), working.on_full(working.probability)
+    return pixels[..., 1] / 255, field_mask(pixels), resize_image(working.probability, (470, 470))
 
 
 def error_um(place, truth):

@@ -19,6 +19,7 @@ from registra.core.io.oct import Scan, open_scan
 from registra.core.project import eye_images
 from registra.core.project.eye import Eye
 from registra.core.retina.fovea.pit import find_pit, survey_pit
+from registra.core.retina.layers.of_scans import scan_boundaries
 from registra.core.retina.synthetic.example import example_warp
 from registra.core.workflows.eyes import register_eye
 
@@ -103,12 +104,13 @@ def test_the_pit_outranks_the_photograph_but_only_in_the_macula(
     assert find_pit(scan) == pytest.approx(pit, abs=1)
     monkeypatch.setattr(eye_images, "open_scan", lambda *_: scan)
     eye = retina_example.replace(automatic=register_eye(retina_example))
-    centre = sector_thickness(eye, scan)[0].mean_um
+    centre = sector_thickness(eye, scan, scan_boundaries(scan))[0].mean_um
     if is_macular:
         assert eye.fovea_px == pytest.approx(example_warp()(np.array(pit)), abs=4)
         assert centre == pytest.approx(normal(R[R < 0.5]).mean(), abs=4)
     else:
-        assert centre is None
+        assert eye.known_fovea.source == "the photograph"
+        assert eye.fovea_px == pytest.approx((700, 696), abs=20)
 
 
 def test_a_real_line_and_a_cube_turned_from_it(shared_data):
@@ -128,7 +130,9 @@ def test_a_real_line_and_a_cube_turned_from_it(shared_data):
     eye = eye.replace(size=cube.size, scan_mm=(6, 6), automatic=result)
     radii = np.abs(np.arange(768) - 376) * line.ascan_um()
     by_area = np.average(profile[radii < 500], weights=radii[radii < 500])
-    assert sector_thickness(eye, cube)[0].mean_um == pytest.approx(by_area, abs=3)
+    assert sector_thickness(eye, cube, scan_boundaries(cube))[0].mean_um == pytest.approx(
+        by_area, abs=3
+    )
 
 
 def test_real_bscans_of_another_device(shared_data):

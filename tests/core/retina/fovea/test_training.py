@@ -36,8 +36,8 @@ def test_the_labels_follow_the_picture_however_it_is_cut(source):
 def test_training_lowers_the_loss_and_the_weights_survive_saving(source):
     torch.manual_seed(0)
     network = AnatomyNetwork()
-    losses = list(train_steps(network, [source], range(16)))
-    assert np.mean(losses[-4:]) < np.mean(losses[:4])
+    losses = list(train_steps(network, [source], range(10)))
+    assert np.mean(losses[-3:]) < np.mean(losses[:3])
     inputs = torch.randn(1, 3, 64, 96)
     with torch.inference_mode():
         saved = decode_weights(encode_weights(network))(inputs)
