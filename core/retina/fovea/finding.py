@@ -68,9 +68,10 @@ def find_anatomy(image: Array, field: Mask, vessels: Array, size: Size | None = 
     --------
     >>> from skimage import data
     >>> from registra.core.retina.images.field import field_mask
-    >>> from registra.core.retina.vessels.segmentation import vessel_probability
+    >>> from registra.core.retina.vessels.segmentation import shipped_network, vessel_probability
     >>> pixels = data.retina()[::3, ::3] / 255
-    >>> found = find_anatomy(pixels[..., 1], field_mask(pixels), vessel_probability(pixels))
+    >>> vessels = vessel_probability(pixels, shipped_network())
+    >>> found = find_anatomy(pixels[..., 1], field_mask(pixels), vessels)
     >>> found.side, found.status, [round(at, -1) for at in found.fovea]
     ('left', 'ok', [230.0, 230.0])
     """

@@ -181,7 +181,7 @@ def test_thickness_waits_for_a_persons_fovea_which_ends_an_acceptance(
     monkeypatch.setattr(oct, "open_scan", lambda *_: scan)
     tab = show_eyes(example_eye.replace(accepted=True))
     table = tab.page.thickness
-    assert "µm" not in table.values.text() and "no pit" in table.caption.text()
+    assert "µm" not in table.values.text() and "not confirmed" in table.caption.text()
     keys("O")
     mouse.click(tab.views.photograph, (686, 688))
     settle()
