@@ -1,9 +1,10 @@
 """How well the fovea, the disc and the side are found, in pictures that were not trained on.
 
-python -m benchmarks.retina_anatomy [test] [limits] [real] [others]
+python -m benchmarks.retina_anatomy [test] [limits] [real] [cameras] [scans] [others]
 
 `test` is the fifth of IDRiD kept for the figures, and `limits` the tenth on which limits are
-chosen. `real` has other instruments' pictures, and draws them. `others` are no retinas.
+chosen. `real` has other instruments' pictures, and draws them. `cameras` has
+CHASE_DB1 and FIVES, `scans` the real OCTs, and `others` are no retinas.
 Micrometres take each eye's disc to be 4.7 mm from its fovea.
 """
 
@@ -21,16 +22,20 @@ from skimage.transform import ProjectiveTransform
 
 from registra.core.base.types import XY
 from registra.core.data.registration import SPAN_UM, Anatomy
+from registra.core.data.source import Source
 from registra.core.io.images import Picture, list_images, open_image
 from registra.core.io.oct import open_scan
+from registra.core.project.eye import Eye
 from registra.core.workflows.anatomy import find_in_picture
+from registra.core.workflows.eyes import register
 
 from .retina_anatomy_training import Photograph, list_photographs
 from .retina_cases import DATA, OUT
 
 _WRONG_UM = 600
 _THUMBNAIL, _COLUMNS = 256, 6
-_SHEET = 30
+_SHEET = 36
+_HEIDELBERG = DATA / "formats" / "heidelberg"
 
 
 def cut_cases(
@@ -96,13 +101,13 @@ def report_real() -> None:
     paths = [path for path in sorted(retina.glob("*/*")) if path.suffix in (".png", ".jpg", ".tif")]
     pictures = {f"{path.parent.name[:4]}/{path.stem}": open_image(path) for path in paths}
     for name in ("Linescan_1", "Peripapillary_1", "circle"):
-        if localizer := open_scan(DATA / "formats" / "heidelberg" / f"{name}.vol").localizer:
+        if localizer := open_scan(Source(path=_HEIDELBERG / f"{name}.vol")).localizer:
             pictures[name] = localizer
     found = {name: find_in_picture(picture) for name, picture in pictures.items()}
     print(dict(Counter(each.status for each in found.values())), f"of {len(found)} real pictures.")
     thumbnails = [draw_thumbnail(name, pictures[name], found[name]) for name in found]
-    for first in range(0, len(thumbnails), _SHEET):
-        save_sheet(thumbnails[first : first + _SHEET], OUT / f"anatomy-{first // _SHEET + 1}.png")
+    for start in range(0, len(thumbnails), _SHEET):
+        save_sheet(thumbnails[start : start + _SHEET], OUT / f"anatomy-{start // _SHEET + 1}.png")
     pairs = [
         (table, f"land/{table.stem}_source", f"land/{table.stem}_fundus")
         for table in sorted(retina.glob("landmark-pairs/*.csv"))
@@ -121,6 +126,45 @@ def report_real() -> None:
         apart = (_apart(one.fovea, other.fovea, span), _apart(one.disc, other.disc, span))
         statuses, sides = f"{one.status}, {other.status}", f"{one.side}, {other.side}"
         print(f"| {table.stem} | {statuses} | {' | '.join(apart)} | {sides} |")
+
+
+def report_cameras() -> None:
+    """Draw two other cameras' photographs, and hold the side against CHASE_DB1's file names."""
+    for name in ("chase", "fives"):
+        paths = list_images([DATA / "vessels" / name / "images"])
+        pictures = {path.stem: open_image(path) for path in paths}
+        found = {stem: find_in_picture(picture) for stem, picture in pictures.items()}
+        counts = Counter[str](each.status for each in found.values())
+        counts["disc"] = sum(each.disc is not None for each in found.values())
+        for stem, each in found.items():
+            if each.side and name == "chase":
+                counts["side true" if each.side[0] == stem[-1].lower() else "side false"] += 1
+        print(f"{name}, of {len(found)}: {dict(counts)}")
+        thumbnails = [draw_thumbnail(stem, pictures[stem], found[stem]) for stem in found]
+        save_sheet(thumbnails, OUT / f"anatomy-{name}.png")
+
+
+def report_scans() -> None:
+    """Register the real scans, and measure from their pits, which are model-labelled."""
+    spectralis, macula = DATA / "retina" / "spectralis", DATA / "retina" / "macula-6mm"
+    scans = [
+        (spectralis / "bscans", spectralis / "localizer.png", (5.73, 4.29), (251, 72)),
+        (macula / "bscans", macula / "angiogram.png", (6, 6), (191, 198)),
+        (_HEIDELBERG / "Linescan_1.vol", None, None, (376, 0)),
+    ]
+    print("\n| Scan | Fovea | From the pit, µm | The picture's own | From the pit, µm |")
+    print("|---" * 5 + "|")
+    for path, photograph, scan_mm, pit in scans:
+        fundus = photograph and Source(path=photograph)
+        eye = register(Eye(id="eye", source=Source(path=path), fundus=fundus, scan_mm=scan_mm))
+        assert eye.automatic and eye.automatic.in_photograph and eye.fundus_um
+        fovea, seen, truth = eye.known_fovea, eye.automatic.in_photograph, eye.map([pit])[0]
+        errors = [
+            f"{math.dist(place, truth) * eye.fundus_um:.0f}" if place else ""
+            for place in (fovea.place, seen.fovea)
+        ]
+        cells = f"{fovea.status}. {fovea.evidence}", errors[0], seen.status, errors[1]
+        print(f"| {path.parent.name} | {' | '.join(cells)} |")
 
 
 def report_others() -> None:
@@ -175,9 +219,11 @@ def main() -> None:
         "test": lambda: report_photographs("test"),
         "limits": lambda: report_photographs("limits"),
         "real": report_real,
+        "cameras": report_cameras,
+        "scans": report_scans,
         "others": report_others,
     }
-    for name in sys.argv[1:] or ("test", "real", "others"):
+    for name in sys.argv[1:] or ("test", "real", "cameras", "scans", "others"):
         reports[name]()
 
 
