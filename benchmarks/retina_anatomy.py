@@ -155,7 +155,7 @@ def report_scans() -> None:
     print("\n| Scan | Fovea | From the pit, µm | The picture's own | From the pit, µm |")
     print("|---" * 5 + "|")
     for path, photograph, scan_mm, pit in scans:
-        fundus = photograph and Source(path=photograph)
+        fundus = Source(path=photograph) if photograph else None
         eye = register(Eye(id="eye", source=Source(path=path), fundus=fundus, scan_mm=scan_mm))
         assert eye.automatic and eye.automatic.in_photograph and eye.fundus_um
         fovea, seen, truth = eye.known_fovea, eye.automatic.in_photograph, eye.map([pit])[0]
