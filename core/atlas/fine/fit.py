@@ -36,8 +36,8 @@ _ROBUST = 2.0
 """Where the stain differs from the atlas's by this many deviations, it counts half."""
 _AREA_SCALES = (0.5, 2.0)
 _LEAST_AREA_SCALE = 0.15
-_OVERSHOOT = 1.5
-"""Noise makes Gauss-Newton overrate the curvature, and so take too short a step."""
+_STRIDES = (0.5, 1.0, 1.5)
+"""The least, first and greatest multiple of a Gauss-Newton step that a node takes."""
 
 
 class Fit:
@@ -126,6 +126,8 @@ class Fit:
                 grid, np.ones(grid.shape), _RELIEF_STRETCHING, _RELIEF_BENDING
             )
             self._weights = level.domain
+            self._stride = np.full(grid.shape, _STRIDES[1])
+            self._last_step = np.zeros_like(self.coefficients)
             for index in range(scale.rounds):
                 self._improve(at_rest, repaint=index % 2 == 0)
 
@@ -165,7 +167,15 @@ class Fit:
         bent = self.coefficients - self._affine_part()
         forces = [*self._in_plane.gradient(bent[:2]), self._relief.gradient(bent[2])]
         elastic = np.stack([self._in_plane.hessian, self._in_plane.hessian, self._relief.hessian])
-        self._advance(_OVERSHOOT * grid.solve(curvature, grid.gather(slope) - forces, elastic))
+        step = grid.solve(curvature, grid.gather(slope) - forces, elastic)
+        # Noise makes steps too short, and a thin bright layer makes them swing to and fro.
+        along, before = (
+            ndimage.uniform_filter((each * self._last_step).sum(axis=0), 3)
+            for each in (step, self._last_step)
+        )
+        self._stride = (self._stride / (1 - along / (before + 1e-9)).clip(0.1)).clip(*_STRIDES[::2])
+        self._last_step = step
+        self._advance(self._stride * step)
 
     def _repaint(self, grey: Array, labels: Array) -> Palette:
         """Learn the stain of the atlas's structures from where they lie now."""
