@@ -99,7 +99,7 @@ def test_a_result_lands_on_its_own_section_and_spares_edits_made_meanwhile(
         go_on.wait(60)
         return section.replace(automatic=section_at(deeper(200)).automatic)
 
-    monkeypatch.setattr("registra.core.workflows.placed", placed)
+    monkeypatch.setattr("registra.core.workflows.items.place", placed)
     show(section_at(TRUTH), section_at(TRUTH, id="t"))
     keys("Ctrl+R", "W", "PgDown")
     go_on.set()
