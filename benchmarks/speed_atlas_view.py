@@ -33,8 +33,8 @@ from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import link_to, open_atlas
 from registra.core.project.project import Project
 from registra.core.project.section import Section
-from registra.gui.atlas.tab import AtlasTab
-from registra.gui.window import MainWindow
+from registra.gui.atlas.atlas_tab import AtlasTab
+from registra.gui.window.main_window import MainWindow
 
 SIZE = (1500, 1100)
 FRAMES = 60

@@ -18,11 +18,11 @@ from PySide6.QtWidgets import QApplication
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.project.storage import save_project
-from registra.gui.atlas.tab import AtlasTab
-from registra.gui.retina.layers import VIEWS
-from registra.gui.retina.tab import RetinaTab
+from registra.gui.atlas.atlas_tab import AtlasTab
+from registra.gui.retina.retina_tab import RetinaTab
+from registra.gui.retina.views.eye_layers import VIEWS
 from registra.gui.tools.tool import as_xy
-from registra.gui.window import MainWindow
+from registra.gui.window.main_window import MainWindow
 
 from .window_input import LEFT, Mouse, press_keys, settle
 

@@ -10,8 +10,8 @@ from PySide6.QtGui import QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from registra.gui.widgets.canvas import Canvas
-from registra.gui.window import MainWindow
+from registra.gui.widgets.drawing.canvas import Canvas
+from registra.gui.window.main_window import MainWindow
 
 Button = Qt.MouseButton
 Keys = Qt.KeyboardModifier

@@ -25,11 +25,11 @@ from registra.core.base.errors import RegistraError
 from registra.core.base.types import Points
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
-from registra.gui.atlas.tab import AtlasTab
-from registra.gui.help import shortcuts
-from registra.gui.retina.tab import RetinaTab
-from registra.gui.widgets.canvas import Canvas
-from registra.gui.window import MainWindow
+from registra.gui.atlas.atlas_tab import AtlasTab
+from registra.gui.retina.retina_tab import RetinaTab
+from registra.gui.widgets.drawing.canvas import Canvas
+from registra.gui.window.help import shortcuts
+from registra.gui.window.main_window import MainWindow
 
 from .window_input import LEFT, NO_KEYS, Button, Keys, Mouse, press_keys, settle
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop
 from PySide6.QtWidgets import QApplication
 
-from . import theme
-from .window import MainWindow
+from .widgets import theme
+from .window.main_window import MainWindow
 
 
 def run(files: list[Path]) -> int:
@@ -25,8 +25,8 @@ def run(files: list[Path]) -> int:
     # These take half of the start, so the frame goes on screen before them.
     from pyqtgraph.util.garbage_collector import GarbageCollector
 
-    from .atlas.tab import AtlasTab
-    from .retina.tab import RetinaTab
+    from .atlas.atlas_tab import AtlasTab
+    from .retina.retina_tab import RetinaTab
 
     # Collect on this thread only: a Qt object that a worker thread finalises crashes the process.
     # Its timer also lets Python run now and then, and so notice Ctrl-C.

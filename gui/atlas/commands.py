@@ -7,12 +7,12 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
-from ..actions import action
-from .candidates import MOST_SHOWN
-from .views import OUTLINES, SSIM
+from ..widgets.actions import action
+from .pages.candidates import MOST_SHOWN
+from .views.section_views import OUTLINES, SSIM
 
 if TYPE_CHECKING:
-    from .tab import AtlasTab
+    from .atlas_tab import AtlasTab
 
 _STEPS = (
     ("Greater distance", "W", "distance", 1),

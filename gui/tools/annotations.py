@@ -6,12 +6,12 @@ import numpy as np
 
 from ...core.base.types import XY
 from ...core.project.item import Annotation
-from ..widgets.canvas import Canvas
-from ..widgets.viewport import Pointer
+from ..widgets.drawing.canvas import Canvas
+from ..widgets.drawing.viewport import Pointer
 from .tool import SKETCH, Tool, as_xy
 
 if TYPE_CHECKING:
-    from ..tab import Tab
+    from ..panels.tab import Tab
 
 Shape = Literal["point", "line", "polygon"]
 LAYER = "Annotations"

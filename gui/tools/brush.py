@@ -7,11 +7,11 @@ from PySide6.QtCore import Qt
 
 from ...core.base.types import XY
 from ...core.data.strokes import Stroke
-from ..widgets.viewport import Pointer
+from ..widgets.drawing.viewport import Pointer
 from .tool import SKETCH, Tool, as_xy
 
 if TYPE_CHECKING:
-    from ..tab import Tab
+    from ..panels.tab import Tab
 
 _ANGLES = np.linspace(0, 2 * np.pi, 41)
 _RING = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])

@@ -7,12 +7,12 @@ import numpy as np
 from ...core.base.types import Points
 from ...core.geometry.landmarks import Landmark
 from ...core.project.item import Item
-from ..widgets.canvas import Canvas
-from ..widgets.viewport import Pointer
+from ..widgets.drawing.canvas import Canvas
+from ..widgets.drawing.viewport import Pointer
 from .tool import SKETCH, Tool
 
 if TYPE_CHECKING:
-    from ..tab import Tab
+    from ..panels.tab import Tab
 
 End = Literal["source", "target"]
 LAYER = "Landmarks"

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.base.types import XY
-from ..widgets.canvas import Canvas
-from ..widgets.viewport import Pointer
+from ..widgets.drawing.canvas import Canvas
+from ..widgets.drawing.viewport import Pointer
 from .tool import SKETCH, Tool, as_xy
 
 if TYPE_CHECKING:
-    from ..tab import Tab
+    from ..panels.tab import Tab
 
 _SMALLEST_SIDE = 4  # screen pixels; less is a slip of the hand
 

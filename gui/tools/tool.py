@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from ...core.base.types import XY, Points
-from ..widgets.viewport import Pointer
+from ..widgets.drawing.viewport import Pointer
 
 if TYPE_CHECKING:
-    from ..tab import Tab
+    from ..panels.tab import Tab
 
 __all__ = ["SKETCH", "Pointer", "Tool", "as_xy"]
 

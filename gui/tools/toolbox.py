@@ -6,16 +6,16 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QMenu
 
-from ..actions import action
-from ..widgets.canvas import Canvas
-from ..widgets.viewport import Pointer
+from ..widgets.actions import action
+from ..widgets.drawing.canvas import Canvas
+from ..widgets.drawing.viewport import Pointer
 from .annotations import AnnotationTool
 from .brush import BrushTool
 from .landmarks import LandmarkTool
 from .tool import SKETCH, Tool
 
 if TYPE_CHECKING:
-    from ..tab import Tab
+    from ..panels.tab import Tab
 
 _BRUSH_STEP = 1.3
 

@@ -1,1 +1,1 @@
-"""Widgets and tools that both tabs share."""
+"""Controls, dialogs and canvases that know nothing of a project."""

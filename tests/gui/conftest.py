@@ -14,10 +14,10 @@ from registra.core.geometry.transform import Transform
 from registra.core.io import oct
 from registra.core.project.eye import Eye
 from registra.core.project.project import Project
-from registra.gui import dialogs
-from registra.gui.atlas.tab import AtlasTab
-from registra.gui.retina.tab import RetinaTab
-from registra.gui.window import MainWindow
+from registra.gui.atlas.atlas_tab import AtlasTab
+from registra.gui.retina.retina_tab import RetinaTab
+from registra.gui.widgets import dialogs
+from registra.gui.window.main_window import MainWindow
 
 
 @pytest.fixture

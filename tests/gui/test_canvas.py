@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
-from registra.gui.widgets.canvas import Canvas
-from registra.gui.widgets.layers import Layer
+from registra.gui.state.layers import Layer
+from registra.gui.widgets.drawing.canvas import Canvas
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
-from registra.gui import dialogs
-from registra.gui.export_dialog import ExportDialog
+from registra.gui.panels.export_dialog import ExportDialog
+from registra.gui.widgets import dialogs
 
 
 @pytest.fixture

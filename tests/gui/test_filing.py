@@ -10,11 +10,11 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from registra.core.project.project import Project
 from registra.core.project.sources import with_digests
 from registra.core.project.storage import load_project, save_project
-from registra.gui import dialogs
-from registra.gui.autosave import Autosave, abandoned
-from registra.gui.document import Document
-from registra.gui.filing import recent_projects
-from registra.gui.worker import Worker
+from registra.gui.state.autosave import Autosave, abandoned
+from registra.gui.state.document import Document
+from registra.gui.state.worker import Worker
+from registra.gui.widgets import dialogs
+from registra.gui.window.project_files import recent_projects
 
 
 @pytest.fixture

@@ -11,10 +11,11 @@ from registra.core.io.tables.reading import read_table
 from registra.core.project.item import Annotation
 from registra.core.project.storage import load_project, save_project
 from registra.core.workflows.examples import example_project
-from registra.gui import dialogs, help, theme
-from registra.gui.export_dialog import ExportDialog
-from registra.gui.retina.tab import RetinaTab
-from registra.gui.window import MainWindow
+from registra.gui.panels.export_dialog import ExportDialog
+from registra.gui.retina.retina_tab import RetinaTab
+from registra.gui.widgets import dialogs, theme
+from registra.gui.window import help
+from registra.gui.window.main_window import MainWindow
 
 START_UP = """
 import sys

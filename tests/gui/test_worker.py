@@ -7,7 +7,7 @@ from registra.core.base.errors import InputError
 from registra.core.data.registration import Registration
 from registra.core.data.verdict import Verdict
 from registra.core.project.project import Project
-from registra.gui.faults import FaultDialog
+from registra.gui.window.faults import FaultDialog
 
 FAILED = Registration(verdict=Verdict(status="failed", message="from the job"))
 

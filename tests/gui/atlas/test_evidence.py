@@ -15,7 +15,7 @@ from registra.core.data.source import Source
 from registra.core.io.atlases import open_atlas
 from registra.core.project.section import Section
 from registra.core.workflows.items import place
-from registra.gui.atlas.ticks_page import PRESENT
+from registra.gui.atlas.pages.ticks_page import PRESENT
 
 LEFT = Qt.MouseButton.LeftButton
 

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QInputDialog
 from registra.core.atlas.learned import training
 from registra.core.atlas.synthetic.phantom import example_plane
 from registra.core.io import atlases
-from registra.gui.atlas.get_atlas import GetAtlasDialog
+from registra.gui.atlas.files.get_atlas import GetAtlasDialog
 
 TRUTH = example_plane()
 

@@ -5,8 +5,8 @@ import pytest
 from pydicom import Dataset, FileMetaDataset, uid
 from PySide6.QtWidgets import QDialog, QListWidget
 
-from registra.gui.retina import tab as tab_module
-from registra.gui.retina.add_dialog import AddEyeDialog
+from registra.gui.retina import retina_tab as tab_module
+from registra.gui.retina.files.add_dialog import AddEyeDialog
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (9, 40, 48), np.uint8)
 

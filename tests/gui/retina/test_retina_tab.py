@@ -13,11 +13,12 @@ from registra.core.io import oct
 from registra.core.project.item import Annotation
 from registra.core.project.storage import load_project
 from registra.core.retina.synthetic.example import example_warp
-from registra.gui import dialogs
-from registra.gui.retina import adding, layers
-from registra.gui.retina import tab as tab_module
-from registra.gui.retina.both_eyes_dialog import BothEyesDialog
-from registra.gui.retina.crop_dialog import CropDialog
+from registra.gui.retina import retina_tab as tab_module
+from registra.gui.retina.editing.crop_dialog import CropDialog
+from registra.gui.retina.files import adding
+from registra.gui.retina.pages.both_eyes_dialog import BothEyesDialog
+from registra.gui.retina.views import eye_layers as layers
+from registra.gui.widgets import dialogs
 
 SHIFT = Qt.KeyboardModifier.ShiftModifier
 GRID = pixel_grid((384, 128), (9, 9)).reshape(-1, 2)

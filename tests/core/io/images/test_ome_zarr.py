@@ -10,7 +10,7 @@ from registra.core.io.images import list_images, open_image, scenes
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.core.project.sources import content_digest, relinked_from, with_digests
-from registra.gui.atlas.dropped import sort_out
+from registra.gui.atlas.files.dropped import sort_out
 
 FORMATS = {"0.4": 2, "0.5": 3}
 

@@ -1,0 +1,1 @@
+"""Placing sections, and correcting their placements."""

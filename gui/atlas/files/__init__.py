@@ -1,0 +1,1 @@
+"""Opening atlases, sections, alignments and points."""

@@ -1,0 +1,64 @@
+"""Telling dropped atlases, sections, alignments and points apart."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ....core.base.errors import InputError, RegistraError
+from ....core.base.paths import absolute
+from ....core.base.progress import Progress
+
+_FLATTEST_ATLAS = 1 / 6  # a TIFF that is flatter than this is a section's z-stack
+_FEWEST_ATLAS_PAGES = 24
+
+
+@dataclass
+class Dropped:
+    """Files and folders, by what they hold."""
+
+    atlases: list[Path] = field(default_factory=list)
+    sections: list[Path] = field(default_factory=list)
+    alignments: list[Path] = field(default_factory=list)
+    points: list[Path] = field(default_factory=list)
+
+
+def sort_out(paths: list[Path], progress: Progress) -> Dropped:
+    """Look into each file as far as is needed. What is nothing else counts as a section."""
+    from ....core.io.alignments.files import ALIGNMENT_SUFFIXES, read_series
+    from ....core.io.images.folders import image_of, is_zarr
+    from ....core.io.points import POINT_SUFFIXES
+
+    found = Dropped()
+    for index, path in enumerate(image_of(absolute(path)) for path in paths):
+        progress(index / len(paths), path.name)
+        kind = found.points if path.suffix.lower() in POINT_SUFFIXES else found.sections
+        if is_zarr(path):
+            kind = found.sections
+        elif _is_atlas(path):
+            kind = found.atlases
+        elif path.suffix.lower() in ALIGNMENT_SUFFIXES:
+            try:
+                read_series(path)
+                kind = found.alignments
+            except InputError:
+                kind = kind if kind is found.points else found.alignments
+        kind.append(path)
+    return found
+
+
+def _is_atlas(path: Path) -> bool:
+    from ....core.io.atlases.finding import find_atlas_files
+    from ....core.io.atlases.formats import VOLUME_SUFFIXES, open_volume
+
+    if not (path.is_dir() or path.name.lower().endswith(VOLUME_SUFFIXES)):
+        return False
+    if not path.is_dir() and path.suffix.lower() not in (".tif", ".tiff"):
+        return True
+    with suppress(RegistraError):
+        files = find_atlas_files(path)
+        volume = files.grey or files.labels or files.domains[0]
+        if files.axes or volume.suffix.lower() not in (".tif", ".tiff"):
+            return True
+        shape = open_volume(volume).shape
+        return min(shape) >= max(_FEWEST_ATLAS_PAGES, _FLATTEST_ATLAS * max(shape))
+    return False

@@ -1,0 +1,1 @@
+"""The panels beside and under the images."""

@@ -1,0 +1,188 @@
+"""The side page that shows and changes the plane."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import (
+    QDoubleSpinBox,
+    QGridLayout,
+    QLabel,
+    QSlider,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ....core.atlas.pose import distance_range, standard_views
+from ...widgets.actions import button
+from ...widgets.controls import choice_box, set_choices, side_by_side
+from ...widgets.labels import plain_label
+from ..editing.corrections import STEEPEST, Corrections
+from ..wording import distance_origin
+from .locator import Locator
+from .plots import SimilarityPlot
+
+if TYPE_CHECKING:
+    from ..atlas_tab import AtlasTab
+
+_TIPS = {
+    "distance": "W and S, or Ctrl and the wheel",
+    "pitch": "Tilts the cut from top to bottom. Shift+W and Shift+S, or Shift and the wheel",
+    "yaw": "Tilts the cut from side to side. Shift+Q and Shift+E, or Alt and the wheel",
+    "roll": "Turns the cut in its plane. Q and E, or Ctrl+Shift and the wheel",
+}
+_NOTCHES_A_STEP = 5
+
+
+class PoseControl:
+    """A slider and a typed value for one part of the pose."""
+
+    def __init__(self, name: str, corrections: Corrections) -> None:
+        self._name, self._corrections = name, corrections
+        self._notch = 1.0
+        self.slider, self.field = QSlider(Qt.Orientation.Horizontal), QDoubleSpinBox()
+        self.slider.setSingleStep(_NOTCHES_A_STEP)
+        self.slider.setPageStep(4 * _NOTCHES_A_STEP)
+        self.slider.setMinimumWidth(60)
+        self.field.setKeyboardTracking(False)
+        self.field.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self.field.setWrapping(name == "roll")
+        for widget in (self.slider, self.field):
+            widget.setToolTip(_TIPS[name])
+        self.slider.valueChanged.connect(self._slid)
+        self.slider.sliderPressed.connect(self._pressed)
+        self.slider.sliderReleased.connect(self._released)
+        self.field.valueChanged.connect(partial(self._set, merge=True))
+        self._dragging = self._moved = False
+
+    def show_value(self, value: float, limits: tuple[float, float], step: float, unit: str) -> None:
+        """Show a value, without taking it for an edit."""
+        with QSignalBlocker(self.slider), QSignalBlocker(self.field):
+            if not self.slider.isSliderDown():
+                self._notch = step / _NOTCHES_A_STEP
+                self.slider.setRange(*(round(limit / self._notch) for limit in limits))
+                self.slider.setValue(round(value / self._notch))
+            self.field.setSingleStep(step)
+            if (unit, round(value, self.field.decimals())) != (
+                self.field.suffix(),
+                self.field.value(),
+            ):
+                self.field.setDecimals(0 if step >= 10 else 1)
+                self.field.setSuffix(unit)
+                self.field.setValue(round(value, 6) + 0.0)
+
+    def let_go(self) -> None:
+        """Ignore the rest of a drag in progress."""
+        self._dragging = self._moved = False
+
+    def _pressed(self) -> None:
+        self._dragging, self._moved = True, False
+
+    def _slid(self, notches: int) -> None:
+        if not self.slider.isSliderDown():
+            self._set(notches * self._notch, merge=True)
+        elif self._dragging:
+            self._moved = True
+            self._corrections.preview(self._corrections.posed(self._name, notches * self._notch))
+
+    def _released(self) -> None:
+        if self._moved:
+            self._set(self.slider.value() * self._notch, merge=False)
+        self.let_go()
+
+    def _set(self, value: float, merge: bool) -> None:
+        change = self._corrections.posed(self._name, value)
+        self._corrections.apply(f"Change {self._name}", change, merge)
+
+
+class PlanePage(QWidget):
+    """Where the plane lies, its pose, the sides, and the pieces."""
+
+    def __init__(self, tab: "AtlasTab") -> None:
+        super().__init__()
+        self._tab = tab
+        commands = tab.commands
+        self.locator = Locator(tab.corrections)
+        self.view = choice_box("The nearest standard plane. Choose one to start again from it.")
+        self.view.activated.connect(self._choose_view)
+        self.controls = {name: PoseControl(name, tab.corrections) for name in _TIPS}
+        self._origin = plain_label(muted=True)
+        self.pieces = choice_box("What the controls and the Move tool act on")
+        self.pieces.activated.connect(lambda row: tab.choose_piece(row - 1 if row else None))
+        self._piece_row = side_by_side(self.pieces, button(commands.rejoin, "Rejoin"))
+        self.similarity = SimilarityPlot(tab)
+        assumed = QLabel("L and R are assumed")
+        assumed.setToolTip("The atlas is symmetric, so the image cannot tell left from right")
+        self._sides = side_by_side(
+            assumed, button(commands.swap, "Swap"), button(commands.swap_all, "All")
+        )
+
+        grid = QGridLayout()
+        grid.setColumnStretch(1, 1)
+        grid.setHorizontalSpacing(4)
+        for row, (name, control) in enumerate(self.controls.items()):
+            grid.addWidget(QLabel(name.capitalize()), row, 0)
+            grid.addWidget(control.slider, row, 1)
+            grid.addWidget(control.field, row, 2)
+            # So that the keys work again at once.
+            control.field.lineEdit().returnPressed.connect(tab.views.section_canvas.setFocus)
+            control.field.setFixedWidth(self.fontMetrics().horizontalAdvance("00000 µm") + 28)
+            control.field.setRange(
+                *{"distance": (-1e7, 1e7), "roll": (-180, 180)}.get(name, (-89, 89))
+            )
+        column = QVBoxLayout(self)
+        column.setContentsMargins(6, 6, 6, 6)
+        column.addWidget(self._piece_row)
+        column.addWidget(self.locator)
+        column.addWidget(side_by_side(self.view, self._origin))
+        column.addLayout(grid)
+        column.addWidget(self.similarity, 1)
+        column.addWidget(
+            side_by_side(button(commands.flip, "Flip"), button(commands.quarter_turn, "Turn 90°"))
+        )
+        column.addWidget(button(commands.refine))
+        column.addWidget(
+            side_by_side(button(commands.remove_warp, "No warp"), button(commands.reset, "Reset"))
+        )
+        column.addWidget(self._sides)
+
+    def refresh(self) -> None:
+        """Show the current pose."""
+        tab, atlas, section = self._tab, self._tab.atlas, self._tab.item
+        pose = tab.corrections.pose()
+        free = pose is not None and section is not None and not section.locked
+        for widget in (
+            self.view,
+            *(w for c in self.controls.values() for w in (c.slider, c.field)),
+        ):
+            widget.setEnabled(free)
+        self.similarity.refresh()
+        self._sides.setVisible(tab.commands.swap.isVisible())
+        self._piece_row.setVisible(bool(section and section.pieces))
+        self.locator.show_plane(atlas, pose, tab.corrections.middle(section))
+        if pose is None or atlas is None or section is None:
+            return
+        names = ["The rest of the section", *(piece.name for piece in section.pieces)]
+        set_choices(self.pieces, names, 0 if tab.piece is None else tab.piece + 1)
+        views = [view.name for view in standard_views(atlas)]
+        set_choices(self.view, [name.capitalize() for name in views], views.index(pose.view.name))
+        self._origin.setText(distance_origin(atlas, pose.view))
+        limits = {"distance": distance_range(pose, atlas), "roll": (-180, 180)}
+        for name, control in self.controls.items():
+            control.show_value(
+                getattr(pose, name),
+                limits.get(name, (-STEEPEST, STEEPEST)),
+                tab.corrections.step_of(name, pose),
+                "°" if name != "distance" else " µm" if atlas.calibrated else " vox",
+            )
+
+    def let_go(self) -> None:
+        """Ignore the rest of any drag in progress."""
+        self.locator.let_go()
+        for control in self.controls.values():
+            control.let_go()
+
+    def _choose_view(self, index: int) -> None:
+        pose = self._tab.corrections.pose()
+        if pose and self.view.itemText(index).lower() != pose.view.name:
+            self._tab.corrections.start_from(index)

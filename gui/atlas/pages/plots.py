@@ -1,0 +1,207 @@
+"""The tab's two plots: SSIM against distance, and a series' positions."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, Qt, QTimer
+from PySide6.QtGui import QMouseEvent, QPalette
+from PySide6.QtWidgets import QSizePolicy
+
+from ....core.atlas.pose import View, nearest_view, pose_of
+from ....core.atlas.volume import Atlas
+from ....core.base.types import Array
+from ....core.project.section import Section
+from ...widgets import theme
+
+if TYPE_CHECKING:
+    from ..atlas_tab import AtlasTab
+
+_SETTLE_MS = 250
+_GRAB_RADIUS = 12
+_SYMBOLS = {"ok": "o", "check": "t1", "failed": "x", "waiting": "o"}
+
+
+class _Plot(pg.PlotWidget):  # type: ignore[misc]
+    """A small plot in the theme's colours, which neither pans nor zooms."""
+
+    def __init__(self, tab: "AtlasTab", tip: str) -> None:
+        super().__init__(enableMenu=False)
+        self._tab = tab
+        self._style: tuple[str, ...] = ()
+        self.setToolTip(tip)
+        self.setMinimumSize(130, 90)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setAcceptDrops(False)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.plotItem.setContentsMargins(0, 6, 8, 0)
+        font = self.font()
+        font.setPointSizeF(0.85 * font.pointSizeF())
+        for side in ("left", "bottom"):
+            self.getAxis(side).setStyle(tickFont=font, maxTickLevel=1, tickLength=3)
+            self.getAxis(side).label.setFont(font)
+            self.getAxis(side).enableAutoSIPrefix(False)
+        self.getAxis("bottom").setHeight(2 * self.fontMetrics().height() + 3)
+
+    def name_axes(self, bottom: str, left: str) -> None:
+        """Label the axes, and follow the theme."""
+        palette = self._tab.palette()
+        ink = palette.color(QPalette.ColorRole.PlaceholderText).name()
+        if self._style != (bottom, left, ink):
+            self._style = bottom, left, ink
+            self.setBackground(palette.base().color())
+            for side, text in (("bottom", bottom), ("left", left)):
+                self.getAxis(side).setPen(ink)
+                self.getAxis(side).setTextPen(ink)
+                self.getAxis(side).setLabel(text, color=ink)
+
+    def value_at(self, event: QMouseEvent) -> QPointF:
+        """Return the plotted values under the mouse."""
+        point: QPointF = self.plotItem.vb.mapSceneToView(
+            self.mapToScene(event.position().toPoint())
+        )
+        return point
+
+
+class SimilarityPlot(_Plot):
+    """The paper's curve: the placement's SSIM as it slides through the whole atlas."""
+
+    def __init__(self, tab: "AtlasTab") -> None:
+        super().__init__(tab, "SSIM as the plane slides through the atlas. Click to go there.")
+        self.curve = pg.PlotCurveItem(antialias=True)
+        self.marker = pg.InfiniteLine()
+        self.setLimits(minYRange=0.1)
+        self.addItem(self.curve)
+        self.addItem(self.marker, ignoreBounds=True)
+        self._drawn_for: tuple[object, ...] = (None, None, None)
+        self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MS)
+        self._timer.timeout.connect(self._compute)
+
+    def refresh(self) -> None:
+        """Move the marker now, and recompute the curve once the plane has come to rest."""
+        tab = self._tab
+        scale, label = _distance_axis(tab.atlas)
+        self.marker.setVisible(tab.views.cut is not None)
+        if tab.atlas and tab.transform:
+            self.marker.setValue(
+                pose_of(tab.transform.plane, tab.atlas, self._view()).distance * scale
+            )
+        if tab.document.previewing:
+            self._timer.stop()
+            tab.worker.forget(id(self))
+            self._drawn_for = (self._drawn_for[0], None, None)
+            return
+        self.name_axes(label, "SSIM")
+        self.curve.setPen(pg.mkPen(tab.palette().link().color(), width=1.5))
+        self.marker.setPen(pg.mkPen(theme.colour("highlight"), width=1.5))
+        comparison = tab.loader.comparison(tab.item) if tab.item else None
+        subject = tab.item and tab.item.id, tab.views.cut, comparison
+        if subject != self._drawn_for:
+            if subject[0] != self._drawn_for[0] or None in subject:
+                self.curve.setData([], [])
+            self._drawn_for = subject
+            tab.worker.forget(id(self))
+            self._timer.start()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        tab = self._tab
+        if event.button() == Qt.MouseButton.LeftButton and len(self.curve.getData()[0]):
+            tab.choose_piece(None)
+            distance = self.value_at(event).x() / _distance_axis(tab.atlas)[0]
+            tab.corrections.apply("Change distance", tab.corrections.posed("distance", distance))
+
+    def showEvent(self, event: object) -> None:
+        self._timer.start()
+
+    def _view(self) -> View | None:
+        """Return the view of the pose's controls, unless they are a piece's."""
+        pose = self._tab.corrections.pose() if self._tab.piece is None else None
+        return pose.view if pose else None
+
+    def _compute(self) -> None:
+        tab, atlas, transform = self._tab, self._tab.atlas, self._tab.transform
+        comparison = tab.loader.comparison(tab.item) if tab.item else None
+        if not (atlas and transform and comparison and self.isVisible()):
+            return
+
+        view, pieces = self._view(), tab.item.pieces if tab.item else ()
+
+        def show(curve: tuple[Array, Array]) -> None:
+            self.curve.setData(curve[0] * _distance_axis(atlas)[0], curve[1])
+
+        tab.worker.latest(
+            id(self),
+            lambda p: comparison.by_distance(atlas, transform, view, progress=p, pieces=pieces),
+            show,
+        )
+
+
+class SeriesPlot(_Plot):
+    """Each section's distance against its number. A good series lies on a line."""
+
+    def __init__(self, tab: "AtlasTab") -> None:
+        super().__init__(tab, "Position against section number. Click a point to show its section.")
+        self.points, self._ring = pg.ScatterPlotItem(pen=None), pg.ScatterPlotItem(brush=None)
+        self.addItem(self.points)
+        self.addItem(self._ring, ignoreBounds=True)
+        self._ids: list[str] = []
+        self._distances: dict[str, tuple[Section, Atlas, int, float]] = {}
+
+    def refresh(self) -> None:
+        """Plot the placed sections. Squares are those that a person has settled."""
+        tab, atlas = self._tab, self._tab.atlas
+        scale, label = _distance_axis(atlas)
+        members = [
+            (place, s) for place, s in enumerate(tab.items(), 1) if s.base and not s.excluded
+        ]
+        if atlas is None:
+            members = []
+        numbered = all(section.number is not None for _, section in members)
+        self.name_axes("Section number" if numbered else "Place in the list", label)
+        x = [section.number if numbered else place for place, section in members]
+        y = self._measured([s for _, s in members], atlas) * scale if atlas else np.empty(0)
+        self._ids = [section.id for _, section in members]
+        statuses = [tab.review.status(section)[0] for _, section in members]
+        brushes = {status: pg.mkBrush(theme.colour(status)) for status in _SYMBOLS}
+        self.points.setData(
+            x=x,
+            y=y,
+            size=7,
+            brush=[brushes[status] for status in statuses],
+            symbol=[
+                "s" if section.is_held else _SYMBOLS[status]
+                for (_, section), status in zip(members, statuses, strict=True)
+            ],
+        )
+        here = [i for i, known in enumerate(self._ids) if tab.item and known == tab.item.id]
+        pen = pg.mkPen(tab.palette().text().color(), width=1.5)
+        self._ring.setData(x=[x[i] for i in here], y=[y[i] for i in here], size=14, pen=pen)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._ids:
+            at = self.value_at(event)
+            offsets = np.transpose(self.points.getData()) - (at.x(), at.y())
+            gaps = np.hypot(*(offsets / self.plotItem.vb.viewPixelSize()).T)
+            if gaps.min() <= _GRAB_RADIUS:
+                self._tab.list.choose(self._ids[gaps.argmin()])
+
+    def _measured(self, sections: list[Section], atlas: Atlas) -> Array:
+        """Return distances along one view, that of the middle section. Most are remembered."""
+        planes = [section.base.plane for section in sections if section.base]
+        if not planes:
+            return np.empty(0)
+        view = nearest_view(planes[len(planes) // 2], atlas)
+        known, self._distances = self._distances, {}
+        for section, plane in zip(sections, planes, strict=True):
+            entry = known.get(section.id)
+            if entry is None or entry[0] is not section or entry[1:3] != (atlas, view.axis):
+                distance = pose_of(plane, atlas, view).distance
+                entry = section, atlas, view.axis, min(max(distance, 0), atlas.extent_um[view.axis])
+            self._distances[section.id] = entry
+        return np.array([entry[3] for entry in self._distances.values()])
+
+
+def _distance_axis(atlas: Atlas | None) -> tuple[float, str]:
+    """Return the factor from the atlas's coordinates to the plotted ones, and their label."""
+    return (1e-3, "Distance, mm") if atlas is None or atlas.calibrated else (1, "Distance, voxels")

@@ -1,0 +1,1 @@
+"""The section and the atlas's cut."""

@@ -1,0 +1,307 @@
+"""The section and the atlas's cut, side by side or blended, with their layers.
+
+The section's canvas shows the atlas through the whole transform. The cut's canvas shows the flat
+plane, as the atlas really is, so that a landmark's two ends show how far the warp moves it.
+"""
+
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
+
+from ....core.atlas.display.cut import Cut, cut_through, voxel_samples
+from ....core.atlas.structures import Structure
+from ....core.base.types import Array, Points, Size
+from ....core.exports.figures.section_overlay import is_light, misfits, shown_channel, side_marks
+from ....core.geometry.pixels import samples_for
+from ....core.geometry.transform import Transform, flat_section
+from ....core.project.section import Section
+from ...state.layers import Layer
+from ...widgets import theme
+from ...widgets.drawing.changes import Changes
+from ..wording import atlas_facts, place_name
+from .pictures import heat_map, tinted
+from .section_canvas import SectionCanvas
+
+if TYPE_CHECKING:
+    from ..atlas_tab import AtlasTab
+
+SECTION, BLEND, OUTLINES, TICKED = "Section", "Blended atlas", "Outlines", "Ticked structures"
+SSIM, MISFITS, TISSUE, DAMAGE = "SSIM map", "Misfits", "Tissue mask", "Damage"
+PIECES, POINTS = "Pieces", "Imported points"
+_CUT, _HOVER = "cut", "hover"
+_LAYERS = (
+    (SECTION, 0, True, 1.0, None, "The section's own picture"),
+    (BLEND, 2, True, 0.5, None, "The atlas over the section, in the blended view"),
+    (OUTLINES, 10, True, 0.75, "outline", "The borders of the atlas's structures"),
+    (TICKED, 5, True, 0.4, "highlight", "The structures ticked as present"),
+    (SSIM, 3, False, 0.7, None, "Where the section looks like the cut, whatever its stain"),
+    (MISFITS, 12, True, 1.0, "fold", "Tissue that the automatic placement could not fit"),
+    (TISSUE, 6, False, 0.35, "ok", "What counts as tissue when the section is placed"),
+    (DAMAGE, 7, True, 0.45, "failed", "Left out of the fit and of all counts"),
+    (PIECES, 13, True, 1.0, "landmark", "Parts with a plane of their own"),
+    (POINTS, 20, True, 1.0, "mapped_points", "Cells or spots read from a file"),
+)
+_SSIM_SHARE = 0.06  # of the time, during a drag
+_DRAG_DETAIL = 0.8  # samples a screen pixel
+_COARSEST = 240
+_LINGER_MS = 250
+
+
+class Views(QSplitter):
+    """Draws the tab's current section.
+
+    Attributes
+    ----------
+    cut
+        The atlas as it lies under the section, if the section has a placement.
+    score
+        Their SSIM, once it is known.
+    """
+
+    structure_clicked = Signal(Structure)
+
+    def __init__(self, tab: "AtlasTab") -> None:
+        super().__init__(childrenCollapsible=False, handleWidth=2)
+        self._tab = tab
+        self.section_canvas, self.cut_canvas = SectionCanvas("section"), SectionCanvas("cut")
+        self.section_canvas.link(self.cut_canvas)
+        for canvas in (self.section_canvas, self.cut_canvas):
+            self.addWidget(tab.add_canvas(canvas))
+            canvas.hovered.connect(partial(self._hover, canvas))
+            canvas.clicked.connect(partial(self._click, canvas))
+        for name, z, visible, opacity, colour, tip in _LAYERS:
+            tab.layers.add(Layer(name, z, visible, opacity, colour, tip))
+        self.setSizes([1000, 1000])
+        self.get_atlas = QPushButton("Get an atlas…")
+        self.get_atlas.clicked.connect(tab.atlases.get)
+        under_message = QVBoxLayout(self.cut_canvas)
+        under_message.setContentsMargins(0, 100, 0, 0)
+        under_message.addWidget(self.get_atlas, alignment=Qt.AlignmentFlag.AlignCenter)
+        self.cut: Cut | None = None
+        self.flat_cut: Cut | None = None
+        self.score: float | None = None
+        self._changes = Changes()
+        self._next_comparison = 0.0
+        self._light = False
+        # The last picture stays a moment while the next is read, so that stepping does not flash.
+        self._linger = QTimer(self, singleShot=True, interval=_LINGER_MS)
+        self._linger.timeout.connect(lambda: self._clear("Opening the section…"))
+
+    @property
+    def blended(self) -> bool:
+        """Whether the cut lies over the section instead of beside it."""
+        return bool(self.cut_canvas.isHidden())
+
+    def set_blended(self, blended: bool) -> None:
+        """Switch between the two views."""
+        self.cut_canvas.setVisible(not blended)
+        self._tab.redraw()
+
+    def structure_at(self, canvas: SectionCanvas, xy: Points) -> tuple[int, Points]:
+        """Return the label index and the atlas position of a point on one of the canvases."""
+        tab = self._tab
+        position = np.full(3, np.nan)
+        if tab.item and canvas is self.section_canvas:
+            position = tab.item.map(xy[None])[0]
+        elif tab.item and (flat := self._flattened(tab.item)):
+            position = flat.map(xy[None])[0]
+        return int(tab.atlas.labels_at(position[None])[0]) if tab.atlas else 0, position
+
+    def refresh(self) -> None:
+        """Redraw the layers whose content has changed."""
+        tab, section = self._tab, self._tab.item
+        facts = atlas_facts(tab.atlas) if tab.atlas else []
+        blend_title = " · ".join(["Section and atlas", *facts])
+        self.section_canvas.title = blend_title if self.blended else "Section"
+        self.cut_canvas.title = " · ".join(["Atlas", *facts])
+        self.get_atlas.setVisible(tab.document.project.atlas is None)
+        if section is None:
+            self._clear("Drop sections or a folder of them here, or press Add sections.")
+        elif tab.loader.problem:
+            self._clear(tab.loader.problem)
+            if section.size and section.base:
+                self.section_canvas.set_extent(section.size)
+                self._draw_atlas(section, section.size)
+        elif tab.loader.pixels is None or section.size is None:
+            self.cut = self.flat_cut = self.score = None
+            self._changes.clear()
+            self._linger.start()
+        else:
+            self._linger.stop()
+            self._draw_section(section, section.size, tab.loader.pixels)
+            self._draw_atlas(section, section.size)
+        for canvas in (self.section_canvas, self.cut_canvas):
+            canvas.view.update()
+
+    def _clear(self, message: str) -> None:
+        self._linger.stop()
+        self._changes.clear()
+        self.cut = self.flat_cut = self.score = None
+        for canvas in (self.section_canvas, self.cut_canvas):
+            canvas.clear()
+            canvas.set_subject(None)
+            canvas.sides, canvas.score, canvas.colour_bar = (), "", False
+        self.section_canvas.set_message(message)
+        self.cut_canvas.set_message(self._atlas_message())
+
+    def _atlas_message(self) -> str:
+        tab = self._tab
+        if tab.document.project.atlas is None:
+            return "Drop an atlas's folder or volume here."
+        if tab.atlas is None:
+            problem = tab.atlas_loader.problem
+            return f"{problem}\nDrop the atlas here." if problem else "Opening the atlas…"
+        return "" if tab.item else "The atlas's cut appears here."
+
+    def _draw_section(self, section: Section, size: Size, pixels: Array) -> None:
+        tab, canvas = self._tab, self.section_canvas
+        canvas.set_message("")
+        picture = tab.loader.picture
+        canvas.set_extent(size, section.pixel_um or (picture.pixel_um if picture else None))
+        if picture and self._changes.any_in(SECTION, pixels):
+            self._light = is_light(pixels)
+            for view in (canvas, self.cut_canvas):
+                view.set_subject(tab.loader.tissue_bounds)
+            canvas.set_image(SECTION, pixels, size)
+            look = shown_channel(section), section.contrast
+            canvas.show_detail(
+                SECTION, tab.worker, size, lambda r, side: picture.rgb(side, r, *look)
+            )
+        wanted = tab.layers.shown(TISSUE) or section.damage_strokes
+        if wanted and (masks := tab.loader.masks(section)):
+            canvas.set_image(TISSUE, tinted(masks[0], "ok"), size)
+            canvas.set_image(DAMAGE, tinted(masks[1], "failed"), size)
+        else:
+            canvas.remove(TISSUE, DAMAGE)
+        canvas.set_lines(MISFITS, misfits(section), "fold", 2)
+        outlines = [[*piece.outline, piece.outline[0]] for piece in section.pieces]
+        for view in (canvas, self.cut_canvas):
+            view.set_lines(PIECES, outlines, "landmark")
+            chosen = [] if tab.piece is None else [outlines[tab.piece]]
+            view.set_lines(f"{PIECES}/chosen", chosen, "landmark", 3)
+        points = tab.points.get(section.id)
+        if self._changes.any_in(POINTS, points, theme.colour("mapped_points")):
+            canvas.set_dots(POINTS, np.empty((0, 2)) if points is None else points, "mapped_points")
+
+    def _draw_atlas(self, section: Section, size: Size) -> None:
+        tab, atlas = self._tab, self._tab.atlas
+        flat = self._flattened(section)
+        self.cut_canvas.set_message(self._atlas_message())
+        self.cut = self._recut("warped", self.cut, tab.transform, section)
+        if flat is None or self.blended:
+            self.flat_cut = self._recut("flat", None, None, section)
+        elif self.cut and flat.manual == tab.transform and flat.pieces == section.pieces:
+            self.flat_cut = self.cut
+            self._changes.forget("flat")
+        else:
+            self.flat_cut = self._recut("flat", self.flat_cut, flat.manual, flat)
+
+        ink = QColor(theme.colour("outline"))
+        on_section = ink.darker(190) if self._light and not self.blended else ink
+        self._draw_cut(self.section_canvas, self.cut, section, on_section.name())
+        self._draw_cut(self.cut_canvas, self.flat_cut, section, ink.name())
+        if self.cut and self.blended and tab.layers.shown(BLEND):
+            self.section_canvas.set_image(BLEND, self.cut.grey, size)
+        else:
+            self.section_canvas.remove(BLEND)
+        if self.flat_cut and atlas and flat and flat.manual:
+            across = float(np.linalg.norm(flat.manual.plane.across))
+            self.cut_canvas.set_extent(size, across if atlas.calibrated else None)
+            self.cut_canvas.set_image(_CUT, self.flat_cut.grey, size)
+        else:
+            self.cut_canvas.set_extent(size)
+            self.cut_canvas.remove(_CUT)
+        self.cut_canvas.score = "not placed yet" if atlas and section.base is None else ""
+        placed = tab.transform and atlas and side_marks(tab.transform.plane, atlas, size)
+        self.section_canvas.sides = placed or ()
+        self._draw_similarity(section, size)
+
+    def _flattened(self, section: Section) -> Section | None:
+        """Return the section with no warps, as the cut's canvas shows it."""
+        start = section.base or self._tab.starting_transform(section)
+        if start is None:
+            return None
+        pieces = [p.replace(transform=flat_section(p.transform.plane)) for p in section.pieces]
+        return section.replace(
+            manual=flat_section(start.plane), landmarks=(), landmarks_alone=False, pieces=pieces
+        )
+
+    def _recut(
+        self, name: str, last: Cut | None, transform: Transform | None, section: Section
+    ) -> Cut | None:
+        atlas, size = self._tab.atlas, section.size
+        changed = self._changes.any_in(name, atlas, transform, section.pieces, size)
+        if atlas is None or transform is None or size is None:
+            return None
+        samples = voxel_samples(atlas, transform.plane, size)
+        preview = self._tab.document.previewing
+        if preview:  # a drag needs speed, not more than the screen can show
+            on_screen = _DRAG_DETAIL * max(size) / self.section_canvas.per_screen_pixel()
+            samples = min(samples, samples_for(size, max(on_screen, _COARSEST)))
+        if last and not changed and (preview or not last.preview):
+            return last
+        return cut_through(atlas, transform, size, samples, section.pieces, preview)
+
+    def _draw_cut(self, canvas: SectionCanvas, cut: Cut | None, section: Section, ink: str) -> None:
+        shown = self._tab.layers.shown
+        if self._changes.any_in(f"{canvas.image} outlines", cut, ink, shown(OUTLINES)):
+            canvas.remove(_HOVER)
+            canvas.pointed_at = ""
+            self._changes.forget(_HOVER)
+            segments = cut.outlines if cut and shown(OUTLINES) else np.empty((0, 2, 2))
+            canvas.set_segments(OUTLINES, segments, ink)
+        present = section.ticks.present if shown(TICKED) else ()
+        if self._changes.any_in(f"{canvas.image} ticks", cut, present, theme.colour("highlight")):
+            if cut and present:
+                ticked = cut.atlas.structures.covered_by(present)[cut.labels]
+                canvas.set_image(TICKED, tinted(ticked, "highlight"), cut.size)
+            else:
+                canvas.remove(TICKED)
+
+    def _draw_similarity(self, section: Section, size: Size) -> None:
+        tab, canvas = self._tab, self.section_canvas
+        if tab.document.previewing and time.monotonic() < self._next_comparison:
+            return
+        started = time.monotonic()
+        comparison = tab.loader.comparison(section)
+        canvas.colour_bar = tab.layers.shown(SSIM) and self.cut is not None
+        if not self._changes.any_in(SSIM, self.cut, comparison, canvas.colour_bar):
+            return
+        self.score, canvas.score = None, ""
+        canvas.remove(SSIM)
+        if comparison and tab.atlas and tab.transform:
+            cut = cut_through(tab.atlas, tab.transform, size, comparison.samples, section.pieces)
+            similarity = comparison.to(cut)
+            self.score, canvas.score = similarity.score, f"SSIM {similarity.score:.2f}"
+            self._next_comparison = started + (time.monotonic() - started) / _SSIM_SHARE
+            if canvas.colour_bar:
+                canvas.set_image(SSIM, heat_map(similarity.map), size)
+
+    def _click(self, canvas: SectionCanvas, xy: Points) -> None:
+        atlas = self._tab.atlas
+        if atlas and (structure := atlas.structures.at(self.structure_at(canvas, xy)[0])):
+            self.structure_clicked.emit(structure)
+
+    def _hover(self, canvas: SectionCanvas, xy: Points | None) -> None:
+        tab = self._tab
+        if tab.document.previewing:
+            xy = None
+        index, position = (0, np.full(3, np.nan)) if xy is None else self.structure_at(canvas, xy)
+        atlas = tab.atlas
+        known = atlas is not None and bool(np.isfinite(position).all())
+        name = place_name(atlas, index, position) if atlas and known else ""
+        if name != canvas.pointed_at:
+            canvas.pointed_at = name
+            canvas.view.update()
+        if self._changes.any_in(_HOVER, index):
+            for view, cut in ((self.section_canvas, self.cut), (self.cut_canvas, self.flat_cut)):
+                if cut and index:
+                    view.set_image(_HOVER, tinted(cut.labels == index, "outline", 70), cut.size)
+                    view.drawn(_HOVER).setZValue(8)
+                else:
+                    view.remove(_HOVER)

@@ -1,0 +1,1 @@
+"""The frame of a tab, and the panels that both tabs share."""

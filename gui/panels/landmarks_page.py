@@ -1,0 +1,96 @@
+"""The table of landmark pairs."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QTableWidgetItem
+
+from ...core.base.types import Array
+from ...core.geometry.landmarks import Landmark
+from ...core.geometry.transform import Transform
+from .rows_page import RowsPage
+
+if TYPE_CHECKING:
+    from .tab import Tab
+
+_SWITCHES = (("active", "Switch landmark on or off"), ("pinned", "Pin or unpin landmark"))
+
+
+class LandmarksPage(RowsPage):
+    """Lists each pair with its residual. Pairs can be switched off, pinned and deleted here."""
+
+    field = "landmarks"
+    noun = "landmark"
+
+    def __init__(self, tab: "Tab[Any]") -> None:
+        columns = {
+            "On": "A pair that is switched off is kept, but has no effect",
+            "Pin": "A pinned pair cannot be dragged",
+            "Before": "How far apart the two ends are without any landmarks",
+            "Residual": "How far apart the two ends are now",
+        }
+        empty = "No landmarks yet. Press L, then click the same feature in both views."
+        super().__init__(tab, columns, empty)
+        self.alone = QCheckBox("Fit to landmarks alone")
+        self.alone.setToolTip(
+            "Ignore the automatic result, for when it is far off.\n"
+            "One pair shifts, two also turn and scale, and three give an affine map."
+        )
+        self._delete, self._delete_all = QPushButton("Delete"), QPushButton("Delete all")
+        self._delete.setToolTip("Delete the selected pair (Del)")
+        self._delete_all.setToolTip("Delete every pair of this image")
+        buttons = QHBoxLayout()
+        buttons.addWidget(self._delete)
+        buttons.addWidget(self._delete_all)
+        self.column.addWidget(self.alone)
+        self.column.addLayout(buttons)
+        self.table.itemChanged.connect(self._switched)
+        self.alone.clicked.connect(lambda on: self._edit("Landmarks alone", landmarks_alone=on))
+        self._delete.clicked.connect(self.delete_current)
+        self._delete_all.clicked.connect(
+            lambda: self._edit("Delete all landmarks", landmarks=(), landmarks_alone=False)
+        )
+
+    def fill(self) -> None:
+        item = self.tab.item
+        self.alone.setChecked(item is not None and item.landmarks_alone)
+        self.alone.setEnabled(item is not None and item.base is not None)
+        self._delete.setEnabled(self.current is not None)
+        self._delete_all.setEnabled(bool(self.rows))
+        if item is None or not item.landmarks:
+            return
+        scale, unit = self.tab.target_unit()
+        misses = scale * np.column_stack([self._misses(t) for t in (item.base, self.tab.transform)])
+        for row, pair in enumerate(item.landmarks):
+            for column, (field, _) in enumerate(_SWITCHES):
+                on = getattr(pair, field)
+                state = Qt.CheckState.Checked if on else Qt.CheckState.Unchecked
+                self.cell(row, column).setCheckState(state)
+            for column, miss in enumerate(misses[row], start=2):
+                text = f"{miss:.{int(miss < 100)}f} {unit}" if np.isfinite(miss) else "–"
+                self.cell(row, column).setText(text)
+
+    def go_to(self, row: Landmark) -> None:
+        for canvas in self.tab.canvases:
+            if canvas.image == self.tab.target_image:
+                canvas.centre_on(self.tab.target_position(np.array([row.target]))[0])
+        for canvas in self.tab.canvases:
+            if canvas.image == self.tab.source_image:
+                canvas.centre_on(row.source)
+
+    def _misses(self, transform: Transform | None) -> Array:
+        if transform is None:
+            return np.full(len(self.rows), np.nan)
+        mapped = transform([pair.source for pair in self.rows])
+        return np.asarray(np.linalg.norm(mapped - [pair.target for pair in self.rows], axis=1))
+
+    def _switched(self, cell: QTableWidgetItem) -> None:
+        if cell.column() < len(_SWITCHES):
+            field, step = _SWITCHES[cell.column()]
+            on = cell.checkState() == Qt.CheckState.Checked
+            self.change(step, cell.row(), False, **{field: on})
+
+    def _edit(self, step: str, **fields: object) -> None:
+        if self.tab.item:
+            self.tab.document.edit(step, self.tab.item.id, False, **fields)

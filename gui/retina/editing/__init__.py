@@ -1,0 +1,1 @@
+"""Correcting a registration and an eye's anatomy."""

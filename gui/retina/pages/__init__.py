@@ -1,0 +1,1 @@
+"""The side pages, and the comparison of both eyes."""

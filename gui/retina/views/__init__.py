@@ -1,0 +1,1 @@
+"""The en face image, the B-scan and the photograph."""

@@ -1,0 +1,52 @@
+"""The Retina tab's layers, and the named views that switch sets of them."""
+
+from ...state.layers import Layer
+from .bscan_view import BOUNDARIES, CURSOR
+
+PICTURE = "Pictures"
+EN_FACE = "En face on photo"
+FUNDUS_VESSELS = "Fundus vessels"
+EN_FACE_VESSELS = "En face vessels"
+POINTS = "Mapped points"
+WINDOW = "ROI window"
+GRID = "Warp grid"
+CLUSTERS = "Fuzzy clusters"
+SUPPORT = "Support"
+ANATOMY = "Fovea and disc"
+ETDRS = "ETDRS grid"
+
+VIEWS: dict[str, dict[str, float]] = {
+    "Vessels": {FUNDUS_VESSELS: 0.55, EN_FACE_VESSELS: 0.6, POINTS: 1},
+    "Blend": {EN_FACE: 0.55},
+    "Checkerboard": {EN_FACE: 1},
+    "Flicker": {EN_FACE: 1},
+    "Warp grid": {GRID: 0.7},
+    "Plain": {},
+}
+"""The layers that each view shows, with their opacities. It hides those of the other views."""
+
+
+def retina_layers() -> list[Layer]:
+    """Return the layers in the order in which they are listed."""
+    return [
+        Layer(PICTURE, z=0, tip="The photograph and the en face image"),
+        Layer(EN_FACE, z=1, tip="The en face image, carried onto the photograph"),
+        Layer(FUNDUS_VESSELS, z=3, colour="fundus_vessels"),
+        Layer(EN_FACE_VESSELS, z=4, colour="en_face_vessels"),
+        Layer(POINTS, z=12, colour="mapped_points", tip="The scan's vessels, on the photograph"),
+        Layer(WINDOW, z=14, colour="window", tip="The scan's outline on the photograph"),
+        Layer(CURSOR, z=15, opacity=0.8, colour="track"),
+        Layer(GRID, z=11, colour="grid", tip="An even grid on the scan, bent by the warp"),
+        Layer(CLUSTERS, z=13, visible=False, tip="Each point in the colour of its strongest rule"),
+        Layer(
+            SUPPORT,
+            z=2,
+            visible=False,
+            opacity=0.6,
+            colour="unsupported",
+            tip="Shades where no matching vessels are near, so that the warp is a guess",
+        ),
+        Layer(ANATOMY, z=21, visible=False, colour="highlight"),
+        Layer(ETDRS, z=16, visible=False, colour="grid", tip="1, 3 and 6 mm around the fovea"),
+        Layer(BOUNDARIES, z=10, opacity=0.7, colour="highlight", tip="As the OCT file has them"),
+    ]

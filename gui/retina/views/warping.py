@@ -1,0 +1,63 @@
+"""Carrying pictures of the scan onto the photograph, quickly enough to follow a drag."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from PIL import Image
+
+from ....core.base.types import Array, Mask, Size
+from ....core.geometry.pixels import border, pixel_grid
+from ....core.geometry.resampling import resize_image
+from ....core.geometry.transform import Transform
+
+_UNDEFINED = -1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """For each pixel of a picture over `region` of the photograph, its place in the scan.
+
+    Attributes
+    ----------
+    x, y
+        From 0 to 1 across the scan.
+    """
+
+    region: tuple[float, float, float, float]
+    x: Array
+    y: Array
+    inside: Mask
+
+    @classmethod
+    def of(cls, transform: Transform, size: Size, nodes: int, side: int) -> Self | None:
+        """Invert the transform at `nodes` by `nodes` points, and interpolate up to `side`."""
+        outline = transform(border(size, 16))
+        outline = outline[np.isfinite(outline).all(axis=1)]
+        if len(outline) < 3 or np.ptp(outline, axis=0).min() < 1:
+            return None
+        # A margin of one node, because the interpolation is flat beyond the outermost ones.
+        margin = np.ptp(outline, axis=0) / (nodes - 2)
+        low, span = outline.min(axis=0) - margin, np.ptp(outline, axis=0) + 2 * margin
+        targets = low + (pixel_grid((1, 1), (nodes, nodes)) + 0.5) * span
+        fractions = np.nan_to_num((transform.inverse()(targets) + 0.5) / size, nan=_UNDEFINED)
+        x, y = (resize_image(part, (side, side)) for part in np.moveaxis(fractions, -1, 0))
+        inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
+        left, top = low + 0.5
+        return cls((left, top, *span), np.where(inside, x, 0), np.where(inside, y, 0), inside)
+
+    def carried(self, picture: Array) -> Array:
+        """Return a uint8 picture of the scan as it lies on the photograph, and 0 outside it."""
+        if len(self.x) > 1.5 * min(picture.shape):  # or sparse B-scans would show as steps
+            enlarged = Image.fromarray(picture).resize(self.x.shape, Image.Resampling.BILINEAR)
+            picture = np.asarray(enlarged)
+        height, width = picture.shape
+        rows = np.minimum((self.y * height).astype(np.int32), height - 1)
+        columns = np.minimum((self.x * width).astype(np.int32), width - 1)
+        carried: Array = picture.ravel()[rows * width + columns] * self.inside
+        return carried
+
+    def squares(self, count: int) -> Mask:
+        """Return every other square of a checkerboard laid over the region."""
+        cells = np.arange(len(self.x)) * count // len(self.x) % 2
+        return np.asarray(cells[:, None] == cells)

@@ -1,0 +1,107 @@
+"""A copy of unsaved work, kept in the user's data folder in case the program dies."""
+
+import contextlib
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QLockFile, QObject, QTimer
+
+from ...core.base.app_folders import data_folder
+from ...core.base.errors import RegistraError
+from ...core.project.project import Project
+from ...core.project.storage import save_project
+from .document import Document
+from .worker import Worker
+
+_DELAY_MS = 3000
+
+
+@dataclass(frozen=True)
+class Rescue:
+    """One window's autosave."""
+
+    path: Path
+
+    @property
+    def origin(self) -> Path | None:
+        """The project's own file, if it had one."""
+        note = self.path.with_suffix(".origin")
+        return Path(note.read_text("utf-8", "surrogateescape")) if note.exists() else None
+
+    @property
+    def time(self) -> float:
+        """When it was written."""
+        return self.path.stat().st_mtime
+
+    def lock(self) -> QLockFile:
+        """Return the lock that its window holds. The lock lapses when that process ends."""
+        lock = QLockFile(str(self.path.with_suffix(".lock")))
+        lock.setStaleLockTime(0)
+        return lock
+
+    def write(self, project: Project, origin: Path | None) -> None:
+        """Store a project."""
+        note = self.path.with_suffix(".origin")
+        if origin:
+            note.write_text(str(origin), "utf-8", "surrogateescape")
+        else:
+            note.unlink(missing_ok=True)
+        save_project(project, self.path)
+
+    def discard(self) -> None:
+        """Delete it."""
+        self.path.unlink(missing_ok=True)
+        self.path.with_suffix(".origin").unlink(missing_ok=True)
+
+
+def abandoned() -> list[Rescue]:
+    """Return the autosaves whose windows are gone, newest first."""
+    found = map(Rescue, (data_folder() / "autosave").glob("*.registra"))
+    return sorted((r for r in found if r.lock().tryLock(0)), key=lambda r: r.time, reverse=True)
+
+
+class Autosave(QObject):
+    """Writes the document a few seconds after each change, for as long as it is unsaved."""
+
+    def __init__(self, document: Document, worker: Worker) -> None:
+        super().__init__()
+        self._document, self._worker = document, worker
+        self._rescue = Rescue(data_folder() / "autosave" / f"{uuid.uuid4().hex}.registra")
+        self._lock = self._rescue.lock()
+        self._timer = QTimer(self, singleShot=True, interval=_DELAY_MS)
+        self._timer.timeout.connect(self.write)
+        document.changed.connect(self._schedule)
+
+    def write(self, then: Callable[[], None] = lambda: None) -> None:
+        """Bring the copy up to date in the background, and call `then` if that worked."""
+        job = self._job()
+        self._worker.latest(self, lambda _: job(), lambda _: then(), self._failed)
+
+    def close(self) -> None:
+        """Bring the copy up to date now, and let go of it. Close the worker first."""
+        self._timer.stop()
+        with contextlib.suppress(OSError, RegistraError):  # no window is left to say so in
+            self._job()()
+        self._lock.unlock()
+
+    def _job(self) -> Callable[[], None]:
+        if not self._document.history.modified:
+            return self._rescue.discard
+        project, origin = self._document.committed, self._document.path
+
+        def store() -> None:
+            self._rescue.path.parent.mkdir(parents=True, exist_ok=True)
+            if not self._lock.isLocked():
+                self._lock.tryLock(0)
+            self._rescue.write(project, origin)
+
+        return store
+
+    def _schedule(self) -> None:
+        if not self._timer.isActive():
+            self._timer.start()
+
+    def _failed(self, error: Exception) -> None:
+        self._document.notify(f"Autosave failed, so save your work yourself. {error}")

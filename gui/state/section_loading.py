@@ -1,0 +1,199 @@
+"""What the tab shows but the project does not hold: the atlas's voxels and a section's pixels."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from ...core.analysis.tissue import tissue_pixels, with_tissue
+from ...core.atlas.volume import Atlas
+from ...core.base.progress import Progress
+from ...core.base.types import XY, Array, Mask, Points
+from ...core.data.strokes import painted
+from ...core.exports.figures.section_overlay import shown_channel
+from ...core.geometry.pixels import bounds
+from ...core.project.history import pixels_of
+from ...core.project.project import AtlasLink
+from ...core.project.section import Section
+from .document import Document
+from .worker import Worker
+
+if TYPE_CHECKING:
+    from ...core.atlas.display.similarity import Comparison
+    from ...core.atlas.tissue.segmentation import Tissue
+    from ...core.io.images import Picture
+
+_OVERVIEW_SIDE = 1100
+_Read = tuple["Picture", Array, "Tissue", Section]
+_Look = tuple[int | None, int | None, XY | None]
+"""The channel to find the tissue in, the channel to show, and the contrast."""
+
+
+class AtlasLoader(QObject):
+    """Keeps the project's atlas open.
+
+    Attributes
+    ----------
+    problem
+        Why the project's atlas could not be opened.
+    """
+
+    changed = Signal()
+
+    def __init__(self, document: Document, worker: Worker, parent: QObject) -> None:
+        super().__init__(parent)
+        self._document, self._worker = document, worker
+        self._link: AtlasLink | None = None
+        self.atlas: Atlas | None = None
+        self.problem = ""
+        document.replaced.connect(self._forget)
+        document.changed.connect(self._follow)
+        self._follow()
+
+    def adopt(self, link: AtlasLink, atlas: Atlas) -> None:
+        """Take an atlas that is already open, just before the project links to it."""
+        self._worker.forget(id(self))
+        self._link, self.atlas, self.problem = link, atlas, ""
+
+    def _forget(self) -> None:
+        self._link, self.atlas, self.problem = None, None, ""
+
+    def _follow(self) -> None:
+        link = self._document.project.atlas
+        if link == self._link:
+            return
+        self._forget()
+        self._link = link
+        self._worker.forget(id(self))
+        if link is not None:
+            self._worker.latest(id(self), lambda p: opened(link, p), self._arrive, self._fail)
+
+    def _arrive(self, atlas: Atlas) -> None:
+        self.atlas = atlas
+        self.changed.emit()
+
+    def _fail(self, error: Exception) -> None:
+        self.problem = self._worker.reason(error)
+        self.changed.emit()
+
+
+class SectionLoader(QObject):
+    """Reads the section on show, and finds its tissue, in the background.
+
+    Attributes
+    ----------
+    pixels
+        An RGB overview in the section's shown channel and contrast. None until it has been read.
+    problem
+        Why the section could not be read.
+    """
+
+    changed = Signal()
+
+    def __init__(self, document: Document, worker: Worker, parent: QObject) -> None:
+        super().__init__(parent)
+        self._document, self._worker = document, worker
+        self._forget()
+        document.replaced.connect(self._forget)
+
+    def _forget(self) -> None:
+        self._worker.forget(id(self))
+        self.picture: Picture | None = None
+        self.pixels: Array | None = None
+        self.problem = ""
+        self._tissue: Tissue | None = None
+        self._comparison: Comparison | None = None
+        self._source: Hashable = None
+        self._look: _Look | None = None
+        self._compared: Hashable = None
+        self._reading = False
+
+    def follow(self, section: Section | None) -> None:
+        """Start to load whatever differs from the last section."""
+        source = section and (section.id, pixels_of(section), section.source.digest)
+        if source != self._source:
+            self._forget()
+            self._source = source
+        if section is None or self.problem:
+            return
+        if self._look != _look_of(section) and not self._reading:
+            self._read(section)
+
+    @property
+    def tissue_bounds(self) -> Points | None:
+        """The corners of the tissue that was found automatically."""
+        return bounds(self._tissue.mask, self._tissue.size) if self._tissue else None
+
+    def masks(self, section: Section) -> tuple[Mask, Mask] | None:
+        """Return the tissue that is measured and the damage, as the strokes leave them."""
+        if section.tissue is None or section.size is None:
+            return None
+        mask = tissue_pixels(section)
+        damage = painted(np.zeros_like(mask), section.damage_strokes, section.size)
+        return mask & ~damage, damage
+
+    def comparison(self, section: Section) -> "Comparison | None":
+        """Return the section as SSIM sees it."""
+        if self._tissue is None:
+            return None
+        from ...core.atlas.display.similarity import Comparison
+
+        key = section.tissue_strokes, section.damage_strokes
+        if key != self._compared:
+            self._compared = key
+            rough, size = self._tissue.mask, self._tissue.size
+            damage = painted(np.zeros_like(rough), section.damage_strokes, size)
+            mask = painted(rough, section.tissue_strokes, size) & ~damage
+            self._comparison = Comparison(self._tissue.grey, mask, size, damage)
+        return self._comparison
+
+    def _read(self, section: Section) -> None:
+        known = self.picture
+        same_stain = self._look is not None and self._look[0] == section.channel
+        known_tissue = self._tissue if same_stain else None
+
+        def job(progress: Progress) -> _Read:
+            from ...core.atlas.display import similarity
+            from ...core.atlas.tissue.segmentation import section_tissue
+            from ...core.io.images import open_image
+
+            picture = known or open_image(section.source)
+            pixels = picture.rgb(_OVERVIEW_SIDE, None, shown_channel(section), section.contrast)
+            progress(0.5, "")
+            # A channel that this section lacks is shown as all of them. Placing it says why not.
+            channel = (
+                section.channel if (section.channel or 0) < len(picture.channel_names) else None
+            )
+            bare = Section(id=section.id, source=section.source, channel=channel)
+            return picture, pixels, known_tissue or section_tissue(bare), with_tissue(section)
+
+        def done(result: _Read) -> None:
+            self.picture, self.pixels, self._tissue, masked = result
+            self._reading = False
+            if self._tissue is not known_tissue:
+                self._compared = None
+            self._document.learn(section.id, tissue=masked.tissue)
+            # A pixel size bears on a result's status and areas, so a look must not give it one.
+            pixel_um = None if section.base else result[0].pixel_um
+            self._document.learn(section.id, size=result[0].size, pixel_um=pixel_um)
+            self.changed.emit()
+
+        # One read at a time, or dragging the contrast would cancel each before it arrived.
+        self._look, self._reading = _look_of(section), True
+        self._worker.latest(id(self), job, done, self._fail)
+
+    def _fail(self, error: Exception) -> None:
+        self.problem, self._reading = self._worker.reason(error), False
+        self.changed.emit()
+
+
+def _look_of(section: Section) -> _Look:
+    return section.channel, shown_channel(section), section.contrast
+
+
+def opened(link: AtlasLink, progress: Progress) -> Atlas:
+    """Open a project's atlas in a job."""
+    from ...core.io.atlases import open_linked
+
+    return open_linked(link, progress)

@@ -1,0 +1,32 @@
+"""The dialog that shows and clears the caches."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QLocale, QUrl
+from PySide6.QtGui import QDesktopServices
+
+from ...core.base.app_folders import cache_folder
+from ..widgets import dialogs
+
+if TYPE_CHECKING:
+    from .main_window import MainWindow
+
+
+def manage_caches(window: "MainWindow") -> None:
+    """Say where the caches are and how large, and offer to clear them."""
+    from ...core.base.caches import cache_size, clear_caches
+
+    size = QLocale().formattedDataSize
+    text = (
+        f"The caches take {size(cache_size())} in\n{cache_folder()}\n\n"
+        "They hold no work of yours, and are rebuilt when they are needed."
+    )
+    answer = dialogs.ask(window, text, ["Show the folder", "Clear"])
+    if answer == "Clear":
+        window.worker.run(
+            "Clearing the caches",
+            lambda _: clear_caches(),
+            lambda freed: window.document.notify(f"Freed {size(freed)}."),
+        )
+    elif answer:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(cache_folder()))

@@ -1,0 +1,143 @@
+"""New, open, save and recover: every way in which a project comes or goes."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QDateTime
+
+from ...core.base.errors import RegistraError
+from ...core.project.project import Project
+from ...core.project.sources import source_problem
+from ...core.project.storage import PROJECT_NAME, ChangedOnDisk, ProjectFile, load_project
+from ..state.autosave import abandoned
+from ..state.examples import open_example
+from ..widgets import dialogs
+from ..widgets.settings import settings
+
+if TYPE_CHECKING:
+    from .main_window import MainWindow
+
+_RECENT = 10
+
+
+class Filing:
+    """Asks whatever must be asked, so that no work is lost or overwritten unawares."""
+
+    def __init__(self, window: "MainWindow") -> None:
+        self._window, self._document = window, window.document
+        self._file: ProjectFile | None = None
+
+    def new(self) -> None:
+        """Start an empty project."""
+        if self.may_discard():
+            self._document.reset(Project())
+
+    def example(self) -> None:
+        """Open the built-in examples."""
+        if self.may_discard():
+            open_example(self._document, self._window.worker, self._window.tab.noun == "eye")
+
+    def choose(self) -> None:
+        """Ask for a project, and open it."""
+        if path := dialogs.choose_file(self._window, "Open a project", "Projects (*.registra)"):
+            self.open(path)
+
+    def open(self, path: Path) -> None:
+        """Open a project. If it cannot be read, the present one stays."""
+        if not self.may_discard():
+            return
+        file, history = ProjectFile(path), self._document.history
+        state = history.project
+
+        def show(project: Project) -> None:
+            if history.project is not state and not self.may_discard():  # edited while it loaded
+                return
+            self._file = file
+            self._document.reset(project, file.path)
+            self._window.show_first_filled_tab()
+            _remember(file.path)
+            if lost := sum(bool(source_problem(item, read=False)) for item in project.items):
+                self._document.notify(f"Files are missing for {lost} of the items. Relink them.")
+
+        # Not behind the jobs, which go on until the file has proved to be readable.
+        self._window.worker.latest(self, lambda _: file.load(), show)
+
+    def save(self) -> bool:
+        """Save to the project's file, and return whether it is now saved."""
+        if self._document.path is None:
+            return self.save_as()
+        if self._file is None or self._file.path != self._document.path:
+            self._file = ProjectFile(self._document.path)
+        return self._write(self._file, overwrite=False)
+
+    def save_as(self) -> bool:
+        """Ask for a file and save to it, and return whether the project is now saved."""
+        suggestion = self._document.path or Path(PROJECT_NAME)
+        path = dialogs.choose_new_file(self._window, "Save the project", suggestion)
+        return path is not None and self._write(ProjectFile(path), overwrite=True)
+
+    def may_discard(self) -> bool:
+        """Ask about any unsaved work, and return whether the project may now be closed."""
+        if not self._document.history.modified:
+            return True
+        question = f"Save the changes to {self._document.name}?"
+        answer = dialogs.ask(self._window, question, ["Save", "Discard"])
+        return self.save() if answer == "Save" else answer == "Discard"
+
+    def offer_recovery(self) -> bool:
+        """Offer what windows that crashed left unsaved, and return whether any was opened."""
+        for rescue in abandoned():
+            when = QDateTime.fromSecsSinceEpoch(int(rescue.time)).toString("d MMMM yyyy, hh:mm")
+            name = rescue.origin or "a new project"
+            question = f"Registra did not close properly. Recover the work on {name} ({when})?"
+            answer = dialogs.ask(self._window, question, ["Recover", "Discard"])
+            if answer == "Recover":
+                try:
+                    project = load_project(rescue.path)
+                except RegistraError as error:
+                    self._window.report(error)
+                    continue
+                self._document.reset(project, rescue.origin, saved=False)
+                self._window.show_first_filled_tab()
+                self._window.autosave.write(then=rescue.discard)
+                return True
+            if answer == "Discard":
+                rescue.discard()
+        return False
+
+    def _write(self, file: ProjectFile, overwrite: bool) -> bool:
+        try:
+            file.save(self._document.committed, overwrite)
+        except ChangedOnDisk:
+            question = (
+                f"{file.path.name} on disk is not the one that this window opened. "
+                "Overwriting it loses whatever was saved there since."
+            )
+            answer = dialogs.ask(self._window, question, ["Save as…", "Overwrite"])
+            if answer == "Overwrite":
+                return self._write(file, overwrite=True)
+            return answer is not None and self.save_as()
+        except RegistraError as error:
+            advice = "Your work is still in the window. Use Save As to put it somewhere else."
+            dialogs.warn(self._window, f"{error}\n\n{advice}")
+            return False
+        self._file = file
+        self._document.mark_saved(file.path)
+        self._document.notify(f"Saved {file.path}")
+        _remember(file.path)
+        return True
+
+
+def recent_projects() -> list[Path]:
+    """Return the projects last opened or saved, newest first."""
+    return [Path(line) for line in str(settings().value("recent", "")).splitlines()]
+
+
+def forget_recent_projects() -> None:
+    """Empty the list of recent projects."""
+    settings().remove("recent")
+
+
+def _remember(path: Path) -> None:
+    paths = dict.fromkeys([path, *recent_projects()])
+    settings().setValue("recent", "\n".join(map(str, list(paths)[:_RECENT])))
