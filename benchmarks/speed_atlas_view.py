@@ -68,7 +68,7 @@ def timed(frame: Callable[[int], object]) -> tuple[float, float]:
 def show(window: MainWindow, atlas: Atlas, section: Section) -> None:
     """Open a section, and wait until all of it is on screen."""
     window.document.reset(Project(atlas=link_to(atlas), sections=(section,)))
-    tab = window.tab
+    tab = window.pages.tab
     assert isinstance(tab, AtlasTab)
     while window.worker.busy or tab.views.score is None:
         QApplication.processEvents()
@@ -87,7 +87,7 @@ def drag_slider(tab: AtlasTab, name: str) -> tuple[float, float]:
 
 def drag_landmark(tab: AtlasTab) -> tuple[float, float]:
     """Time the frames of a drag of one of 50 landmarks."""
-    section = tab.item
+    section = tab.state.item
     assert section is not None
     sources = pixel_grid(SIZE, (10, 5)).reshape(-1, 2)
     targets = section.map(sources + np.random.default_rng(0).normal(0, 5, sources.shape))
@@ -98,7 +98,7 @@ def drag_landmark(tab: AtlasTab) -> tuple[float, float]:
 
     def frame(index: int) -> None:
         moved = pairs[24].replace(source=(sources[24] + index / 2).tolist())
-        tab.document.preview(section.id, landmarks=(*pairs[:24], moved, *pairs[25:]))
+        tab.state.document.preview(section.id, landmarks=(*pairs[:24], moved, *pairs[25:]))
 
     return timed(frame)
 
@@ -121,7 +121,7 @@ def main() -> None:
         window = MainWindow([AtlasTab])
         window.resize(1366, 768)
         window.show()
-        tab = window.tab
+        tab = window.pages.tab
         assert isinstance(tab, AtlasTab)
         print("| Drag | CPU ms | Wall ms | Frames a CPU second | Plain cut, CPU ms |")
         print("|---|---|---|---|---|")

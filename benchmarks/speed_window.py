@@ -46,7 +46,7 @@ on_screen()
 """
 _OURS = """
 from registra import app
-from registra.gui.window import MainWindow
+from registra.gui.window.main_window import MainWindow
 {step} = on_screen
 app.main()
 """
@@ -71,11 +71,13 @@ def landmark_frames(window: MainWindow, tab: RetinaTab) -> dict[str, float]:
     """Return, for each view, the CPU ms from a move of the mouse to the painted picture."""
     window.pages.setCurrentWidget(tab)
     settle(window)
-    assert tab.item and tab.item.size
-    sources = pixel_grid(tab.item.size, (10, 5)).reshape(-1, 2)
-    targets = tab.item.map(sources) + np.random.default_rng(0).normal(0, 2, sources.shape)
+    assert tab.state.item and tab.state.item.size
+    sources = pixel_grid(tab.state.item.size, (10, 5)).reshape(-1, 2)
+    targets = tab.state.item.map(sources) + np.random.default_rng(0).normal(0, 2, sources.shape)
     ends = zip(map(as_xy, sources), map(as_xy, targets), strict=True)
-    tab.document.edit("Add", tab.item.id, landmarks=[Landmark(source=s, target=t) for s, t in ends])
+    tab.state.document.edit(
+        "Add", tab.state.item.id, landmarks=[Landmark(source=s, target=t) for s, t in ends]
+    )
     mouse, canvas, times = Mouse(), tab.views.photograph, {}
     for key, view in enumerate(VIEWS, 1):
         press_keys(window, "L", str(key))
@@ -86,21 +88,24 @@ def landmark_frames(window: MainWindow, tab: RetinaTab) -> dict[str, float]:
             mouse.move(canvas, targets[24] + 10 + frame / 4, LEFT)
             QApplication.processEvents()
         times[view] = 1000 * (time.thread_time() - began) / _FRAMES
-        assert tab.document.previewing
+        assert tab.state.document.previewing
         press_keys(window, "Esc")
         mouse.release(canvas, targets[24])
     return times
 
 
 def large_project(window: MainWindow, folder: Path) -> float:
-    """Return the CPU seconds from opening a project of 1,000 sections to seeing its list."""
+    """Return the CPU seconds from opening a project of 4,000 sections to seeing its tree."""
     project = window.document.committed
-    sections = [project.sections[0].replace(id=str(number)) for number in range(1000)]
+    sections = [
+        project.sections[0].replace(id=str(number), specimen=f"Animal {number // 100}")
+        for number in range(4000)
+    ]
     save_project(project.replace(sections=sections, eyes=()), folder / "large.registra")
     window.document.history.mark_saved()
     began = time.process_time()
     window.open_paths([folder / "large.registra"])
-    while window.tabs[0].list.count() < len(sections):
+    while len(window.pages.tabs[0].study.tree.rows) < len(sections):
         time.sleep(0.005)
         QApplication.processEvents()
     return time.process_time() - began
@@ -121,11 +126,11 @@ def main() -> None:
         window.show()
         window.start([])
         settle(window)
-        tab = window.tabs[1]
+        tab = window.pages.tabs[1]
         assert isinstance(tab, RetinaTab)
         for view, milliseconds in landmark_frames(window, tab).items():
             print(f"| Dragging one of 50 landmarks, {view} view | {milliseconds:.0f} ms a frame |")
-        print(f"| Opening 1,000 placed sections | {large_project(window, Path(scratch)):.1f} s |")
+        print(f"| Opening 4,000 placed sections | {large_project(window, Path(scratch)):.1f} s |")
         window.shut_down()
         application.quit()
 

@@ -10,6 +10,8 @@ from PySide6.QtGui import QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from registra.gui.panels.study_tree import StudyTree
+from registra.gui.state.grouping import Branch
 from registra.gui.widgets.drawing.canvas import Canvas
 from registra.gui.window.main_window import MainWindow
 
@@ -62,6 +64,16 @@ class Mouse:
         phase = Qt.ScrollPhase.NoScrollPhase
         event = QWheelEvent(at, at, QPoint(), turn, NO_BUTTON, modifiers, phase, False)
         QApplication.sendEvent(canvas.viewport(), event)
+
+
+def drag_row(tree: StudyTree, row: Branch | str, onto: Branch | str) -> None:
+    """Drag an item's or a heading's row to the upper half of another."""
+    start, end = (
+        tree.visualItemRect(tree.rows[key]).center() - QPoint(0, 4) for key in (row, onto)
+    )
+    QTest.mousePress(tree.viewport(), LEFT, pos=start)
+    QTest.mouseMove(tree.viewport(), end)
+    QTest.mouseRelease(tree.viewport(), LEFT, pos=end)
 
 
 def press_keys(window: MainWindow, *sequences: str) -> None:

@@ -68,7 +68,7 @@ class RandomUser:
         QApplication.processEvents()
         self._dismiss()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        if not self._window.tab.items():
+        if not self._window.pages.tab.state.items():
             self._window.document.commit("Add again", self._start)
 
     def stop(self) -> None:
@@ -95,10 +95,12 @@ class RandomUser:
             self._keys(keys)
 
     def _tool(self) -> None:
-        self._keys(self._rng.choice([tool.shortcut for tool in self._window.tab.toolbox.actions]))
+        self._keys(
+            self._rng.choice([tool.shortcut for tool in self._window.pages.tab.toolbox.actions])
+        )
 
     def _spots(self, count: int) -> tuple[Canvas, Points]:
-        shown = [canvas for canvas in self._window.tab.canvases if canvas.isVisible()]
+        shown = [canvas for canvas in self._window.pages.tab.canvases if canvas.isVisible()]
         canvas = shown[self._rng.integers(len(shown))]
         seen = canvas.view.viewRect()
         shares = self._rng.uniform(0, 1, 2) + self._rng.normal(0, 0.08, (count, 2))
@@ -135,11 +137,11 @@ class RandomUser:
         self._mouse.wheel(canvas, spot, float(self._rng.integers(-4, 5)), self._modifiers())
 
     def _layer(self) -> None:
-        rows = list(self._window.tab.layers_page.rows.values())
+        rows = list(self._window.pages.tab.layers_page.rows.values())
         rows[self._rng.integers(len(rows))][0].click()
 
     def _row(self) -> None:
-        tab = self._window.tab
+        tab = self._window.pages.tab
         table = (tab.landmarks_page, tab.annotations_page)[self._rng.integers(2)].table
         if table.rowCount():
             table.selectRow(int(self._rng.integers(table.rowCount())))

@@ -1,18 +1,17 @@
 """The Atlas tab's actions, with their menus and keys."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QToolBar
 
+from ..state.atlas_state import AtlasState
 from ..widgets.actions import action
-from .pages.candidates import MOST_SHOWN
-from .views.section_views import OUTLINES, SSIM
-
-if TYPE_CHECKING:
-    from .atlas_tab import AtlasTab
+from .editing.corrections import MOST_CANDIDATES, Corrections
+from .editing.placing import PlacementJobs
+from .files.importing import SectionImporter
+from .views.section_views import OUTLINES, SSIM, SectionViews
 
 _STEPS = (
     ("Greater distance", "W", "distance", 1),
@@ -30,44 +29,57 @@ _NUDGES = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 class Commands(QObject):
     """Fills the tab's menu and toolbar, and enables what applies."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        super().__init__(tab)
-        self._tab = tab
+    def __init__(
+        self,
+        state: AtlasState,
+        views: SectionViews,
+        corrections: Corrections,
+        placing: PlacementJobs,
+        importing: SectionImporter,
+        menu: QMenu,
+        toolbar: QToolBar,
+    ) -> None:
+        super().__init__(menu)
+        self._state, self._views, self._menu, self._toolbar = state, views, menu, toolbar
+        self._corrections, self._placing, self._importing = corrections, placing, importing
         self._file_commands()
-        tab.menu.addSeparator()
+        self._menu.addSeparator()
         self._view_commands()
-        tab.menu.addSeparator()
+        self._menu.addSeparator()
         self._correction_commands()
         self._step_commands()
 
     def refresh(self) -> None:
         """Enable and tick the actions for the section on show."""
-        tab, section, atlas = self._tab, self._tab.item, self._tab.atlas
-        free = tab.corrections.possible and section is not None and not section.locked
+        state, section, atlas = self._state, self._state.item, self._state.atlas
+        free = self._corrections.possible and section is not None and not section.locked
         for command in (self.refine, self.flip, self.quarter_turn):
             command.setEnabled(free)
-        transform = tab.transform
-        if section and tab.piece is not None:
-            transform = section.pieces[tab.piece].transform
+        transform = state.transform
+        if section and state.piece is not None:
+            transform = section.pieces[state.piece].transform
         self.remove_warp.setEnabled(free and transform is not None and len(transform.stages) > 1)
         self.reset.setEnabled(free and section is not None and section.edited)
-        self.rejoin.setEnabled(free and tab.piece is not None)
+        self.rejoin.setEnabled(free and state.piece is not None)
         for command in (self.swap, self.swap_all):
             command.setVisible(bool(atlas and atlas.symmetric and atlas.axes))
-        self.fit_series.setEnabled(tab.specimen.series and atlas is not None)
+        self.fit_series.setEnabled(state.specimen.series and atlas is not None)
         for command in (self.split_slide, self.import_points):
             command.setEnabled(section is not None)
         for command in (self.train, self.voxel_size, self.labels, self.import_alignment):
             command.setEnabled(atlas is not None)
-        self.blend.setChecked(tab.views.blended)
-        self.outlines.setChecked(tab.layers.shown(OUTLINES))
-        self.heat_map.setChecked(tab.layers.shown(SSIM))
+        self.blend.setChecked(self._views.blended)
+        self.outlines.setChecked(state.layers.shown(OUTLINES))
+        self.heat_map.setChecked(state.layers.shown(SSIM))
 
     def _add(self, command: QAction, toolbar: bool = False) -> QAction:
-        return self._tab.add_action(command, toolbar)
+        self._menu.addAction(command)
+        if toolbar:
+            self._toolbar.addAction(command)
+        return command
 
     def _file_commands(self) -> None:
-        tab, files, atlases = self._tab, self._tab.importing, self._tab.atlases
+        files, atlases = self._importing, self._importing.atlases
         self._add(action(self, "Add a folder of sections…", files.choose_folder))
         self.split_slide = self._add(
             action(
@@ -81,15 +93,13 @@ class Commands(QObject):
         self.import_alignment = self._add(
             action(self, "Import an alignment…", files.choose_alignment)
         )
-        self.import_points = self._add(
-            action(self, "Show points from a file…", files.choose_points)
-        )
-        tab.menu.addSeparator()
-        self.get_atlas = action(self, "Get an atlas…", atlases.get, icon="atlas")
+        self.import_points = self._add(action(self, "Import points…", files.points.choose_files))
+        self._menu.addSeparator()
+        self.get_atlas = action(self, "Get an atlas…", self._show_atlas_guide, icon="atlas")
         self.labels = action(self, "Choose the atlas's labels…", atlases.choose_labels)
         self.voxel_size = action(self, "Set the voxel size…", atlases.ask_voxel_size)
         self.train = action(self, "Train a model for this atlas…", atlases.train)
-        self.atlas_menu = QMenu(tab)
+        self.atlas_menu = QMenu(self._menu)
         for command in (
             self.get_atlas,
             action(self, "Open an atlas folder…", atlases.choose_folder),
@@ -100,16 +110,21 @@ class Commands(QObject):
         ):
             self.atlas_menu.addAction(self._add(command))
 
+    def _show_atlas_guide(self) -> None:
+        from .files.get_atlas import GetAtlasDialog
+
+        GetAtlasDialog(self._importing.atlases, self._views).open()
+
     def _view_commands(self) -> None:
-        tab = self._tab
+        state = self._state
 
         def toggle(layer: str) -> None:
-            tab.layers.set(layer, visible=not tab.layers.shown(layer))
+            state.layers.set(layer, visible=not state.layers.shown(layer))
 
         self.blend = action(
             self,
             "Blend",
-            lambda: tab.views.set_blended(not tab.views.blended),
+            lambda: self._views.set_blended(not self._views.blended),
             shortcut="T",
             icon="blend",
             tip="Lay the cut over the section, or else beside it",
@@ -136,12 +151,12 @@ class Commands(QObject):
             self._add(command, toolbar=True)
 
     def _correction_commands(self) -> None:
-        tab, corrections = self._tab, self._tab.corrections
+        corrections = self._corrections
         swapping = "Reflect the placement through the midline. The fit stays as it is."
         self.refine = action(
             self,
             "Refine from here",
-            tab.placing.refine,
+            self._placing.refine,
             shortcut="R",
             icon="refine",
             tip="Snap a rough placement to the best fit nearby",
@@ -176,21 +191,24 @@ class Commands(QObject):
         self.rejoin = action(self, "Rejoin the piece", corrections.rejoin)
         self.swap = action(self, "Swap left and right", corrections.swap_sides, tip=swapping)
         self.swap_all = action(
-            self, "Swap left and right in all", partial(corrections.swap_sides, True), tip=swapping
+            self,
+            "Swap left and right in the specimen",
+            partial(corrections.swap_sides, True),
+            tip=swapping,
         )
         self.fit_series = action(
             self,
             "Refit the series",
-            tab.placing.fit_series,
+            lambda: self._placing.fit_series([self._state.specimen.name]),
             shortcut="U",
             tip="Let the other sections follow those that you corrected, accepted or locked",
         )
-        tab.menu.addActions([self.refine, self.flip, self.quarter_turn, self.remove_warp])
-        tab.menu.addActions([self.reset, self.rejoin, self.swap, self.swap_all, self.fit_series])
+        self._menu.addActions([self.refine, self.flip, self.quarter_turn, self.remove_warp])
+        self._menu.addActions([self.reset, self.rejoin, self.swap, self.swap_all, self.fit_series])
 
     def _step_commands(self) -> None:
-        tab, corrections = self._tab, self._tab.corrections
-        steps = tab.menu.addMenu("Adjust the plane")
+        corrections = self._corrections
+        steps = self._menu.addMenu("Adjust the plane")
         for text, key, name, sign in _STEPS:
             steps.addAction(action(self, text, partial(corrections.step, name, sign), shortcut=key))
         for key, shift in _NUDGES.items():
@@ -198,10 +216,10 @@ class Commands(QObject):
             nudge = action(self, text, partial(corrections.nudge, *shift), shortcut=key)
             # Only after a click on the images, since lists and fields need the arrows too.
             nudge.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-            tab.views.addAction(nudge)
+            self._views.addAction(nudge)
             steps.addAction(nudge)
-        candidates = tab.menu.addMenu("Take a candidate")
-        for index in range(MOST_SHOWN):
+        candidates = self._menu.addMenu("Take a candidate")
+        for index in range(MOST_CANDIDATES):
             take = partial(corrections.choose_candidate, index)
             candidates.addAction(
                 action(self, f"Candidate {index + 1}", take, shortcut=str(index + 1))

@@ -1,38 +1,31 @@
 """The table of annotations, with the name, colour and note of the selected one."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QColorDialog, QGridLayout, QLineEdit, QPushButton, QWidget
 
 from ...core.project.item import Annotation
+from ..state.tab_state import TabState
 from ..widgets import theme
+from ..widgets.drawing.canvas import Canvas
 from ..widgets.labels import plain_label, plain_tip
 from .rows_page import RowsPage
 
-if TYPE_CHECKING:
-    from .tab import Tab
-
 
 class AnnotationsPage(RowsPage):
-    """Lists the item's shapes with their sizes.
-
-    Attributes
-    ----------
-    colour
-        The colour of the next shape: the one last chosen.
-    """
+    """Lists the item's shapes with their sizes."""
 
     field = "annotations"
     noun = "annotation"
 
-    def __init__(self, tab: "Tab[Any]") -> None:
+    def __init__(self, state: TabState[Any], canvases: Sequence[Canvas]) -> None:
         columns = {"Name": "Select a row to go there", "Size": "A line's length, a polygon's area"}
         empty = "No annotations yet. Press P for a point, N for a line or G for a polygon."
-        super().__init__(tab, columns, empty)
+        super().__init__(state, canvases, columns, empty)
         self.table.verticalHeader().hide()
-        self.colour: str = Annotation.model_fields["colour"].default
         self.name, self.note = QLineEdit(), QLineEdit()
         self.name.setPlaceholderText("Name")
         self.note.setPlaceholderText("Note")
@@ -58,19 +51,19 @@ class AnnotationsPage(RowsPage):
             self.cell(row, 0).setText(annotation.name)
             self.cell(row, 0).setIcon(theme.icon(annotation.shape, annotation.colour))
             self.cell(row, 0).setToolTip(plain_tip(annotation.note))
-            self.cell(row, 1).setText(self.tab.measure(annotation))
+            self.cell(row, 1).setText(self.state.geometry.measure(annotation))
         chosen = None if self.current is None else self.rows[self.current]
         self._details.setEnabled(chosen is not None)
-        self.description.setText(self.tab.describe(chosen) if chosen else "")
+        self.description.setText(self.state.geometry.describe(chosen) if chosen else "")
         for editor, field in ((self.name, "name"), (self.note, "note")):
             text = getattr(chosen, field, "")
             if editor.text() != text:  # or the cursor would jump while the user types
                 editor.setText(text)
 
     def go_to(self, row: Annotation) -> None:
-        self.tab.reveal(row)
-        for canvas in self.tab.canvases:
-            points = self.tab.annotation_points(row, canvas)
+        self.state.reveal_requested.emit(row)
+        for canvas in self.canvases:
+            points = self.state.geometry.annotation_points(row, canvas.image)
             if points is not None and np.isfinite(points).any():
                 canvas.centre_on(np.nanmean(points, axis=0), zoom=False)
 
@@ -78,7 +71,9 @@ class AnnotationsPage(RowsPage):
         self.change(step, self.current, True, **text)
 
     def _choose_colour(self) -> None:
-        chosen = QColorDialog.getColor(QColor(self.colour), self, "Annotation colour")
+        chosen = QColorDialog.getColor(
+            QColor(self.state.annotation_colour), self, "Annotation colour"
+        )
         if chosen.isValid():
-            self.colour = chosen.name()
-            self.change("Colour annotation", self.current, colour=self.colour)
+            self.state.annotation_colour = chosen.name()
+            self.change("Colour annotation", self.current, colour=self.state.annotation_colour)

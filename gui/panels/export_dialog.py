@@ -23,9 +23,10 @@ from PySide6.QtWidgets import (
 from ...core.base.destination import ForeignFiles
 from ...core.project.item import Item
 from ...core.workflows.exporting.export import FORMATS, Exported, ExportOptions, Format, export
+from ...core.workflows.study.point_sets import point_set_names
+from ..state.tab_state import TabState
 from ..widgets import dialogs
 from ..widgets.labels import plain_label, plain_tip
-from .tab import Tab
 
 _UNITS = {"auto": "As the file says", "px": "Pixels", "um": "Micrometres"}
 _ELSEWHERE, _REPLACE = "Export elsewhere…", "Replace"
@@ -34,20 +35,26 @@ _ELSEWHERE, _REPLACE = "Export elsewhere…", "Replace"
 class ExportDialog(QDialog):
     """Asks for a format of one tab, its options and a place, and then exports in the worker."""
 
-    def __init__(self, tab: Tab[Any], format: str = "", items: Sequence[Item] = ()) -> None:
-        super().__init__(tab)
+    def __init__(
+        self, state: TabState[Any], parent: QWidget, format: str = "", items: Sequence[Item] = ()
+    ) -> None:
+        super().__init__(parent)
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._tab = tab
-        self._formats = [f for f in FORMATS.values() if f.tab in (tab.title.lower(), "both")]
+        self._state, self._parent = state, parent
+        tab = "retina" if state.noun == "eye" else "atlas"
+        self._formats = [f for f in FORMATS.values() if f.tab in (tab, "both")]
         self.list = QListWidget()
         self.list.setSpacing(2)
         self.list.addItems([each.title for each in self._formats])
-        self._scopes = [list(tab.items()), list(items or tab.selected)]
+        self._scopes = [list(state.items()), list(items or state.selection.items)]
         self.scope = QComboBox()
-        self.scope.addItem(f"All {tab.noun}s ({len(self._scopes[0])})")
-        self.scope.addItem(f"The selected {tab.noun}s ({len(self._scopes[1])})")
+        self.scope.addItem(f"All {state.noun}s ({len(self._scopes[0])})")
+        self.scope.addItem(f"The selected {state.noun}s ({len(self._scopes[1])})")
         self.scope.setCurrentIndex(bool(items))
+        self.point_sets = QComboBox()
+        saved = point_set_names(state.items())
+        self.point_sets.addItems(["All saved points", *saved, "From files"] if saved else [])
         self.points = _Files("Points", "CSV, QuPath, ImageJ or Visium files", several=True)
         self.en_face_map = _Files("En face map", "A picture, a .npy array or a CSV grid")
         self.units = QComboBox()
@@ -64,7 +71,8 @@ class ExportDialog(QDialog):
             "These can identify a patient, so they are left out unless asked"
         )
         self._rows: dict[str, tuple[str, QWidget]] = {
-            "points": ("Points", self.points),
+            "point_sets": ("Points", self.point_sets),
+            "points": ("Points' files", self.points),
             "units": ("Their units", self.units),
             "scale": ("Their scale", self.scale),
             "pixel_um": ("Pixel size, µm", self.pixel_um),
@@ -89,6 +97,7 @@ class ExportDialog(QDialog):
         self.resize(800, 380)
         self.list.setCurrentRow([each.name for each in self._formats].index(format or "report"))
         self.list.currentRowChanged.connect(self._refresh)
+        self.point_sets.currentIndexChanged.connect(self._refresh)
         for signal in (self.scope.activated, self.points.clicked, self.en_face_map.clicked):
             signal.connect(self._refresh)
         self._refresh()
@@ -111,27 +120,40 @@ class ExportDialog(QDialog):
             "identified": self.identified.isChecked(),
         }
         ids = [item.id for item in self._scopes[self.scope.currentIndex()]]
-        return ExportOptions(ids, **{name: values[name] for name in self.format.options})
+        values["point_sets"] = [self.point_sets.currentText()] * (
+            self.point_sets.currentIndex() > 0
+        )
+        return ExportOptions(ids, **{name: values[name] for name in self._asked()})
 
     def accept(self) -> None:
-        tab, chosen, options = self._tab, self.format, self.options()
+        state, chosen, options = self._state, self.format, self.options()
         out = _choose_place(self, chosen)
         if out is None:
             return
         super().accept()
-        tab.worker.after_jobs("Exporting", lambda: _export(tab, chosen, out, options))
+        parent = self._parent
+        state.worker.after_jobs("Exporting", lambda: _export(state, parent, chosen, out, options))
+
+    def _asked(self) -> set[str]:
+        """Return the options in use. Saved points need none of those that files of points do."""
+        names = self._rows.keys() & {*self.format.options}
+        if "points" in names and self.point_sets.currentIndex() < self.point_sets.count() - 1:
+            names = names - {"points", "units", "scale", "pixel_um"} | {"point_sets"}
+        else:
+            names -= {"point_sets"}
+        return names if self._state.noun == "eye" else names - {"identified"}
 
     def _refresh(self) -> None:
-        chosen, items = self.format, self._scopes[self.scope.currentIndex()]
+        chosen, items, asked = self.format, self._scopes[self.scope.currentIndex()], self._asked()
         for name, (_, widget) in self._rows.items():
-            private = name == "identified" and self._tab.noun != "eye"
-            self._form.setRowVisible(widget, name in chosen.options and not private)
-        self.ok.setEnabled(
-            bool(items and (not chosen.needs or getattr(self.options(), chosen.needs)))
-        )
+            self._form.setRowVisible(widget, name in asked)
+        has_saved = "points" in chosen.options and self.point_sets.count() > 0
+        self._form.setRowVisible(self.point_sets, has_saved)
+        is_complete = chosen.needs not in asked or getattr(self.options(), chosen.needs)
+        self.ok.setEnabled(bool(items and is_complete))
         writes = f"a {chosen.suffix} file" if chosen.suffix else "a folder"
         self._note.setText(
-            f"Writes {writes}. Statuses: {self._tab.review.summary(items) or 'none'}."
+            f"Writes {writes}. Statuses: {self._state.statuses.summary(items) or 'none'}."
         )
 
 
@@ -168,29 +190,34 @@ def _choose_place(parent: QWidget, chosen: Format) -> Path | None:
 
 
 def _export(
-    tab: Tab[Any], chosen: Format, out: Path, options: ExportOptions, agreed: Sequence[Path] = ()
+    state: TabState[Any],
+    parent: QWidget,
+    chosen: Format,
+    out: Path,
+    options: ExportOptions,
+    agreed: Sequence[Path] = (),
 ) -> None:
     """Export in the worker. Of the files that are not Registra's, only `agreed` are replaced."""
-    project, project_file = tab.document.committed, tab.document.path
+    project, project_file = state.document.committed, state.document.path
     consenting = replace(options, replace_files=agreed)
 
     def failed(error: Exception) -> None:
         if not isinstance(error, ForeignFiles):
-            tab.worker.failed.emit(error)
+            state.worker.failed.emit(error)
             return
         question = f"{error.problem}\n\nWhat is replaced cannot be brought back."
-        answer = dialogs.ask(tab, question, [_ELSEWHERE, _REPLACE])
+        answer = dialogs.ask(parent, question, [_ELSEWHERE, _REPLACE])
         if answer == _REPLACE:
-            _export(tab, chosen, out, options, [*agreed, *error.paths])
-        elif answer == _ELSEWHERE and (other := _choose_place(tab, chosen)):
-            _export(tab, chosen, other, options)
+            _export(state, parent, chosen, out, options, [*agreed, *error.paths])
+        elif answer == _ELSEWHERE and (other := _choose_place(parent, chosen)):
+            _export(state, parent, chosen, other, options)
 
-    tab.worker.run(
+    state.worker.run(
         "Exporting",
         lambda progress: export(
             project, chosen.name, out, consenting, None, progress, project_file
         ),
-        lambda exported: _report(tab, exported, out),
+        lambda exported: _report(state, parent, exported, out),
         failed,
     )
 
@@ -202,13 +229,13 @@ def _number(unset: str, tip: str) -> QDoubleSpinBox:
     return number
 
 
-def _report(tab: Tab[Any], exported: Exported, out: Path) -> None:
+def _report(state: TabState[Any], parent: QWidget, exported: Exported, out: Path) -> None:
     files = len(exported.files)
     done = f"Wrote {files} file{'s' * (files != 1)}: {out}"
-    tab.document.notify(done)
+    state.document.notify(done)
     doubts = list(exported.warnings)
     if exported.failed:
-        doubts.append("No result to export for " + ", ".join(map(tab.label, exported.failed[:8])))
+        doubts.append("No result to export for " + ", ".join(map(state.label, exported.failed[:8])))
         doubts[-1] += f" and {len(exported.failed) - 8} more." if exported.failed[8:] else "."
     if doubts:
-        dialogs.warn(tab, "\n\n".join([done, *doubts]))
+        dialogs.warn(parent, "\n\n".join([done, *doubts]))

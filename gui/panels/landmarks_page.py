@@ -1,6 +1,7 @@
 """The table of landmark pairs."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -9,10 +10,9 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QTableWidgetI
 from ...core.base.types import Array
 from ...core.geometry.landmarks import Landmark
 from ...core.geometry.transform import Transform
+from ..state.tab_state import TabState
+from ..widgets.drawing.canvas import Canvas
 from .rows_page import RowsPage
-
-if TYPE_CHECKING:
-    from .tab import Tab
 
 _SWITCHES = (("active", "Switch landmark on or off"), ("pinned", "Pin or unpin landmark"))
 
@@ -23,7 +23,7 @@ class LandmarksPage(RowsPage):
     field = "landmarks"
     noun = "landmark"
 
-    def __init__(self, tab: "Tab[Any]") -> None:
+    def __init__(self, state: TabState[Any], canvases: Sequence[Canvas]) -> None:
         columns = {
             "On": "A pair that is switched off is kept, but has no effect",
             "Pin": "A pinned pair cannot be dragged",
@@ -31,7 +31,7 @@ class LandmarksPage(RowsPage):
             "Residual": "How far apart the two ends are now",
         }
         empty = "No landmarks yet. Press L, then click the same feature in both views."
-        super().__init__(tab, columns, empty)
+        super().__init__(state, canvases, columns, empty)
         self.alone = QCheckBox("Fit to landmarks alone")
         self.alone.setToolTip(
             "Ignore the automatic result, for when it is far off.\n"
@@ -53,15 +53,17 @@ class LandmarksPage(RowsPage):
         )
 
     def fill(self) -> None:
-        item = self.tab.item
+        item = self.state.item
         self.alone.setChecked(item is not None and item.landmarks_alone)
         self.alone.setEnabled(item is not None and item.base is not None)
         self._delete.setEnabled(self.current is not None)
         self._delete_all.setEnabled(bool(self.rows))
         if item is None or not item.landmarks:
             return
-        scale, unit = self.tab.target_unit()
-        misses = scale * np.column_stack([self._misses(t) for t in (item.base, self.tab.transform)])
+        scale, unit = self.state.geometry.target_unit()
+        misses = scale * np.column_stack(
+            [self._misses(t) for t in (item.base, self.state.transform)]
+        )
         for row, pair in enumerate(item.landmarks):
             for column, (field, _) in enumerate(_SWITCHES):
                 on = getattr(pair, field)
@@ -72,11 +74,11 @@ class LandmarksPage(RowsPage):
                 self.cell(row, column).setText(text)
 
     def go_to(self, row: Landmark) -> None:
-        for canvas in self.tab.canvases:
-            if canvas.image == self.tab.target_image:
-                canvas.centre_on(self.tab.target_position(np.array([row.target]))[0])
-        for canvas in self.tab.canvases:
-            if canvas.image == self.tab.source_image:
+        for canvas in self.canvases:
+            if canvas.image == self.state.geometry.target_image:
+                canvas.centre_on(self.state.geometry.target_position(np.array([row.target]))[0])
+        for canvas in self.canvases:
+            if canvas.image == self.state.geometry.source_image:
                 canvas.centre_on(row.source)
 
     def _misses(self, transform: Transform | None) -> Array:
@@ -92,5 +94,5 @@ class LandmarksPage(RowsPage):
             self.change(step, cell.row(), False, **{field: on})
 
     def _edit(self, step: str, **fields: object) -> None:
-        if self.tab.item:
-            self.tab.document.edit(step, self.tab.item.id, False, **fields)
+        if self.state.item:
+            self.state.document.edit(step, self.state.item.id, False, **fields)

@@ -1,11 +1,11 @@
-"""Noticing that the item on show has lost its file, and linking it again."""
+"""Linking an item to its file again, once that is missing or has changed."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
 
-from ...core.data.source import Source
 from ...core.project.item import Item
 from ...core.project.project import Project
 from ...core.project.sources import (
@@ -16,96 +16,62 @@ from ...core.project.sources import (
     sources_of,
     with_digests,
 )
+from ..state.tab_state import TabState
 from ..widgets import dialogs
 from ..widgets.actions import action
 
-if TYPE_CHECKING:
-    from .tab import Tab
 
+class Relinker(QObject):
+    """The commands that are offered while the item on show has a problem with a file."""
 
-class SourceWatch(QObject):
-    """Checks the files of the item on show, in the background.
+    rerun_requested = Signal(Item)
 
-    Attributes
-    ----------
-    problem
-        Which of them is missing or changed, or "".
-    """
-
-    def __init__(self, tab: "Tab[Any]") -> None:
-        super().__init__(tab)
-        self._tab = tab
-        self._sources: dict[str, Source] = {}
-        self._problems: dict[tuple[Source, ...], str] = {}
-        self.problem = ""
+    def __init__(self, state: TabState[Any], parent: QWidget) -> None:
+        super().__init__(parent)
+        self._state, self._parent = state, parent
         self.relink = action(self, "Relink…", self._choose, icon="open", tip="Choose the file")
         self.keep = action(self, "Use it", self._keep, tip="Go on with the file as it is now")
         self.actions = [self.relink, self.keep]
-        self._offer()
-        tab.document.replaced.connect(self._forget)
+        self.refresh()
 
-    def follow(self, item: Item | None) -> None:
-        """Check an item's files, unless they are the ones last checked."""
-        sources = sources_of(item) if item else {}
-        if sources != self._sources:
-            self._sources, self.problem = sources, ""
-            self._offer()
-            self._tab.worker.latest(
-                self, lambda _: source_problem(item) if item else "", self._report
-            )
-
-    def known_problem(self, item: Item) -> str:
-        """Return what was wrong with an item's files when it was last on show."""
-        return self._problems.get(tuple(sources_of(item).values()), "") if self._problems else ""
-
-    def _report(self, problem: str) -> None:
-        key = tuple(self._sources.values())
-        if problem or self._problems.pop(key, ""):
-            self.problem = self._problems[key] = problem
-            self._offer()
-            self._tab.redraw()
-
-    def _offer(self) -> None:
-        self.relink.setVisible(bool(self.problem))
-        self.keep.setVisible(
-            bool(self.problem) and not any(map(is_missing, self._sources.values()))
-        )
-
-    def _forget(self) -> None:
-        self._sources, self._problems, self.problem = {}, {}, ""
-        self._offer()
+    def refresh(self) -> None:
+        """Offer what can be done about the item on show."""
+        item = self._state.item
+        sources = sources_of(item) if item and self._state.statuses.file_problem(item) else {}
+        self.relink.setVisible(bool(sources))
+        self.keep.setVisible(bool(sources) and not any(map(is_missing, sources.values())))
 
     def _choose(self) -> None:
-        item = self._tab.item
+        item = self._state.item
         if item is None:
             return
         for field, source in sources_of(item).items():
-            alone = item.model_copy(update=dict.fromkeys(self._sources, source))
+            alone = item.model_copy(update=dict.fromkeys(sources_of(item), source))
             if source_problem(alone):
                 is_folder = source.path.suffix.lower() in ("", ".zarr")
                 ask = dialogs.choose_folder if is_folder else dialogs.choose_file
-                if path := ask(self._tab, f"Where is {source.path.name}?"):
+                if path := ask(self._parent, f"Where is {source.path.name}?"):
                     self._link(item, field, path)
                 return
 
     def _link(self, item: Item, field: str, path: Path) -> None:
-        document = self._tab.document
+        document = self._state.document
         moved = getattr(relinked(item, field, path), field)
         document.edit_many("Relink", {item.id: {field: moved}}, merge=True, despite_locks=True)
         # Files move together, so the other missing ones are likely to be beside this one.
-        relink_from(self._tab, path.parent)
+        relink_from(self._state, path.parent)
 
     def _keep(self) -> None:
-        if item := self._tab.editable_item():
+        if item := self._state.editable_item():
             # The old result was found for another picture, so it goes. A person's edits stay.
             fields = sources_of(with_digests(item)) | {"automatic": None, "accepted": False}
-            self._tab.document.edit("Use the changed file", item.id, False, **fields)
-            self._tab.run_automatic([item])
+            self._state.document.edit("Use the changed file", item.id, False, **fields)
+            self.rerun_requested.emit(item)
 
 
-def relink_from(tab: "Tab[Any]", folder: Path) -> None:
+def relink_from(state: TabState[Any], folder: Path) -> None:
     """Look in a folder, by content, for all the project's missing and changed files."""
-    document, before = tab.document, tab.document.committed
+    document, before = state.document, state.document.committed
 
     def done(after: Project) -> None:
         edits = {
@@ -117,4 +83,4 @@ def relink_from(tab: "Tab[Any]", folder: Path) -> None:
         lost = sum(bool(source_problem(item, read=False)) for item in document.committed.items)
         document.notify(f"Files found: {len(edits)}. Still missing: {lost}.")
 
-    tab.worker.run("Relinking", lambda progress: relinked_from(before, folder, progress), done)
+    state.worker.run("Relinking", lambda progress: relinked_from(before, folder, progress), done)

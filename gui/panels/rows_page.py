@@ -1,6 +1,7 @@
 """A side page that lists one of the item's tuples, such as its landmarks, in a table."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -13,10 +14,9 @@ from PySide6.QtWidgets import (
 )
 
 from ...core.base.types import Frozen
+from ..state.tab_state import TabState
+from ..widgets.drawing.canvas import Canvas
 from ..widgets.labels import heading, plain_label
-
-if TYPE_CHECKING:
-    from .tab import Tab
 
 
 class RowsPage(QWidget):
@@ -26,17 +26,16 @@ class RowsPage(QWidget):
     ----------
     field
         The item's field that the table lists.
-    current
-        The selected row, if any.
     """
 
     field: str
     noun: str
 
-    def __init__(self, tab: "Tab[Any]", columns: dict[str, str], empty: str) -> None:
+    def __init__(
+        self, state: TabState[Any], canvases: Sequence[Canvas], columns: dict[str, str], empty: str
+    ) -> None:
         super().__init__()
-        self.tab = tab
-        self.current: int | None = None
+        self.state, self.canvases = state, canvases
         self.table = QTableWidget(0, len(columns))
         self.table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -62,14 +61,17 @@ class RowsPage(QWidget):
         self.table.itemSelectionChanged.connect(self._row_chosen)
 
     @property
+    def current(self) -> int | None:
+        """The selected row, if any."""
+        return self.state.selection.marked(self.field)
+
+    @property
     def rows(self) -> tuple[Any, ...]:
         """The listed values of the current item."""
-        return getattr(self.tab.item, self.field, ())
+        return getattr(self.state.item, self.field, ())
 
     def refresh(self) -> None:
         """Show the current item's rows."""
-        if self.current is not None and self.current >= len(self.rows):
-            self.current = None
         self._filling = True
         self._empty.setVisible(not self.rows)
         self.table.setRowCount(len(self.rows))
@@ -88,28 +90,21 @@ class RowsPage(QWidget):
         """Bring a row's value into view on the canvases."""
         raise NotImplementedError
 
-    def select(self, index: int | None) -> None:
-        """Select a row, as the one that the Delete key removes, without moving the views."""
-        for page in self.tab.findChildren(RowsPage):
-            page.current = None
-        self.current = index
-        self.tab.redraw()
-
     def delete_current(self) -> None:
         """Delete the selected row, if there is one."""
-        if self.tab.item and self.current is not None:
+        if self.state.item and self.current is not None:
             kept = [row for index, row in enumerate(self.rows) if index != self.current]
-            self.current = None
-            self.tab.document.edit(
-                f"Delete {self.noun}", self.tab.item.id, False, **{self.field: kept}
+            self.state.selection.mark = None
+            self.state.document.edit(
+                f"Delete {self.noun}", self.state.item.id, False, **{self.field: kept}
             )
 
     def change(self, step: str, index: int | None, merge: bool = False, **changes: Any) -> None:
         """Change fields of one row's value, unless it is the table's own filling that asks."""
-        if self.tab.item and index is not None and not self._filling:
+        if self.state.item and index is not None and not self._filling:
             rows: list[Frozen] = list(self.rows)
             rows[index] = rows[index].replace(**changes)
-            self.tab.document.edit(step, self.tab.item.id, merge, **{self.field: rows})
+            self.state.document.edit(step, self.state.item.id, merge, **{self.field: rows})
 
     def cell(self, row: int, column: int) -> QTableWidgetItem:
         """Return a cell, making it if need be."""
@@ -124,5 +119,5 @@ class RowsPage(QWidget):
         chosen = self.table.selectionModel().selectedRows()
         if chosen and not self._filling:
             index = chosen[0].row()
-            self.select(index)
+            self.state.selection.choose_mark(self.field, index)
             self.go_to(self.rows[index])

@@ -1,191 +1,201 @@
-"""The list of sections or eyes: a filmstrip with each one's status."""
+"""The tree of a study, whose rows can be selected, folded, renamed and dragged."""
 
-from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QPainter, QPalette, QPixmap
-from PySide6.QtWidgets import (
-    QAbstractItemView,
-    QListWidget,
-    QListWidgetItem,
-    QStyle,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
+from PySide6.QtCore import (
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QPoint,
+    QRect,
+    QSignalBlocker,
+    QTimer,
+    Signal,
 )
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, Qt
+from PySide6.QtWidgets import QApplication, QStyle, QStyleOption, QTreeWidget, QTreeWidgetItem
 
-from ...core.base.types import Array
-from ...core.project.history import pixels_of
-from ...core.project.item import Item
-from ...core.project.sources import source_problem
-from ..widgets import theme
-from ..widgets.labels import plain_tip
+from ..state.grouping import Branch
+from ..state.tab_state import TabState
+from .tree_rows import KEY, Row, RowPainter
 
-if TYPE_CHECKING:
-    from .tab import Tab
-
-_ID = Qt.ItemDataRole.UserRole
-_THUMBNAIL = QSize(52, 42)
-STATUS_WORDS = {"ok": "✓ ok", "check": "! check", "failed": "× failed", "waiting": "not run"}
-"""Each status has a sign, so that colour is never the only cue."""
+_SCROLL_MARGIN = 16
 
 
-class ItemList(QListWidget):
-    """Shows the tab's items. Only the rows in view ever read an image."""
+class StudyTree(QTreeWidget):
+    """Shows the state's listing and selection. Selecting a heading selects all that it holds."""
 
-    reordered = Signal(list)
-    """The ids, in the order into which the user dragged them."""
+    dropped = Signal(list, object, bool)
+    """The dragged rows, the row under them or None, and whether they were on its lower half."""
 
-    def __init__(self, tab: "Tab[Any]") -> None:
+    def __init__(self, state: TabState[Any]) -> None:
         super().__init__()
-        self.tab = tab
-        self.by_id: dict[str, Item] = {}
-        self._thumbnails: dict[Hashable, QPixmap] = {}
-        self._loading = False
-        self.setItemDelegate(_Row(self))
-        self.setUniformItemSizes(True)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
-        self.setDragDropMode(QAbstractItemView.DragDropMode.InternalMove)
+        self._state = state
+        self.painter = RowPainter(state, self)
+        self.rows: dict[Branch | str, QTreeWidgetItem] = {}
+        self._listed: dict[str, Branch] = {}
+        self._selected: tuple[str | None, frozenset[str]] = None, frozenset()
+        self._folded: set[Branch] = set()
+        self._pressed_at: QPoint | None = None
+        self._dragged_to: QPoint | None = None
+        self._scroller = QTimer(self, interval=80)
+        self._scroller.timeout.connect(self._scroll_at_edges)
+        self.setItemDelegate(self.painter)
+        self.setHeaderHidden(True)
+        self.setIndentation(11)
+        self.setAutoScroll(False)  # Qt would unfold a heading whenever the selection is restored.
+        self.setExpandsOnDoubleClick(False)
+        self.setEditTriggers(QTreeWidget.EditTrigger.DoubleClicked)
+        self.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.model().rowsMoved.connect(self._rows_moved, Qt.ConnectionType.QueuedConnection)
-        tab.document.replaced.connect(self._forget_thumbnails)
+        self.itemSelectionChanged.connect(self._choose)
+        self.itemCollapsed.connect(lambda row: self._folded.add(self.content(row).branch))
+        self.itemExpanded.connect(lambda row: self._folded.discard(self.content(row).branch))
+        state.interrupted.connect(self._end_drag)
+        state.document.replaced.connect(self._folded.clear)
 
-    @property
-    def ids(self) -> list[str]:
-        """The items, from the top."""
-        return [self.item(row).data(_ID) for row in range(self.count())]
+    def content(self, row: QTreeWidgetItem) -> Row:
+        """Return what a row holds."""
+        content: Row = self.painter.contents[row.data(0, KEY)]
+        return content
 
-    @property
-    def current_id(self) -> str | None:
-        """The item on show."""
-        return self.currentItem().data(_ID) if self.currentItem() else None
-
-    @property
-    def selected_ids(self) -> list[str]:
-        """The highlighted items, or else the one on show."""
-        rows = sorted(self.selectedItems(), key=self.row)
-        return [row.data(_ID) for row in rows] or [i for i in [self.current_id] if i]
-
-    def show_items(self, items: Sequence[Item]) -> None:
-        """List these items, keeping the selection. It emits no signal."""
-        reordered = [item.id for item in items] != self.ids
-        self.by_id = {item.id: item for item in items}
-        if reordered:
-            current, selected, row = self.current_id, set(self.selected_ids), self.currentRow()
-            self.blockSignals(True)
-            self.clear()
-            for item in items:
-                QListWidgetItem(self).setData(_ID, item.id)
-            row = list(self.by_id).index(current) if current in self.by_id else row
-            self.setCurrentRow(min(max(row, 0), len(items) - 1))
-            for index, item in enumerate(items):
-                if item.id in selected:
-                    self.item(index).setSelected(True)
-            self.blockSignals(False)
-            in_use = {pixels_of(item) for item in items}
-            self._thumbnails = {k: v for k, v in self._thumbnails.items() if k in in_use}
-        if self.currentItem():
-            path = self.by_id[self.currentItem().data(_ID)].source.path
-            self.currentItem().setToolTip(plain_tip(str(path)))
+    def refresh(self, unfolded: bool = False) -> None:
+        """Show the state. The rows are made again only if the listing has changed."""
+        listed, selection = self._state.listed, self._state.selection
+        current = selection.item.id if selection.item else None
+        is_new = listed is not self._listed and [*listed.items()] != [*self._listed.items()]
+        self._listed = listed
+        with QSignalBlocker(self):
+            if is_new:
+                self._fill(unfolded)
+            if is_new or self._selected != (current, selection.ids):
+                self._show_selection(current)
+        if current in self.rows and current != self._selected[0]:
+            self.scrollToItem(self.rows[current])
+        self._selected = current, selection.ids
         self.viewport().update()
 
-    def choose(self, item_id: str) -> None:
-        """Show an item, and select it alone."""
-        if item_id in self.by_id:
-            self.setCurrentRow(
-                self.ids.index(item_id), self.selectionModel().SelectionFlag.ClearAndSelect
-            )
+    def set_folded(self, folded: bool) -> None:
+        """Fold or unfold every specimen or subject."""
+        for key, row in self.rows.items():
+            if isinstance(key, tuple):
+                row.setExpanded(not folded or key[-1].kind != self._state.grouping.owner)
 
-    def thumbnail(self, item: Item) -> QPixmap | None:
-        """Return an item's thumbnail, or start to load it."""
-        key = pixels_of(item)
-        # One at a time, so that the image on show never waits behind a queue of them.
-        if key not in self._thumbnails and not self._loading:
-            self._loading = True
-            self.tab.worker.latest(
-                (id(self), "thumbnail"),
-                lambda _: self.tab.thumbnail(item),
-                lambda pixels: self._keep(key, self._pixmap(pixels)),
-                lambda _: self._keep(key, QPixmap()),  # opening the item tells why
-            )
-        return self._thumbnails.get(key)
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        super().mousePressEvent(event)
+        at = event.position().toPoint()
+        is_on_row = event.button() == Qt.MouseButton.LeftButton and self.itemAt(at) is not None
+        self._pressed_at = at if is_on_row else None
 
-    def _pixmap(self, pixels: Array) -> QPixmap:
-        rgb = np.ascontiguousarray(np.broadcast_to(np.atleast_3d(pixels), (*pixels.shape[:2], 3)))
-        height, width = rgb.shape[:2]
-        image = QImage(rgb.data, width, height, 3 * width, QImage.Format.Format_RGB888)
-        ratio = self.devicePixelRatioF()
-        smooth = Qt.TransformationMode.SmoothTransformation
-        small = image.scaled(_THUMBNAIL * ratio, Qt.AspectRatioMode.KeepAspectRatio, smooth).copy()
-        small.setDevicePixelRatio(ratio)
-        return QPixmap.fromImage(small)
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        # Not Qt's own dragging, which would move the rows itself and swallow dropped files.
+        if self._pressed_at is not None:
+            at = event.position().toPoint()
+            distance = (at - self._pressed_at).manhattanLength()
+            if self._dragged_to is not None or distance >= QApplication.startDragDistance():
+                self._dragged_to = at
+                self._scroller.start()
+                self._scroll_at_edges()
 
-    def _keep(self, key: Hashable, pixmap: QPixmap) -> None:
-        self._thumbnails[key] = pixmap
-        self._loading = False
-        self.viewport().update()
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        at, was_dragged = event.position().toPoint(), self._dragged_to is not None
+        self._end_drag()
+        if not was_dragged:
+            super().mouseReleaseEvent(event)
+        elif self.viewport().rect().contains(at):
+            target = self.itemAt(at)
+            below = target is not None and at.y() > self.visualItemRect(target).center().y()
+            dragged = [self.content(row) for row in self.selectedItems()]
+            self.dropped.emit(dragged, None if target is None else self.content(target), below)
 
-    def _forget_thumbnails(self) -> None:
-        self._thumbnails.clear()
-        self._loading = False
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        super().keyPressEvent(event)
+        self.scrollTo(self.currentIndex())
 
-    def _rows_moved(self) -> None:
-        self.reordered.emit(self.ids)
-
-
-class _Row(QStyledItemDelegate):
-    def __init__(self, items: ItemList) -> None:
-        super().__init__(items)
-        self._list = items
-
-    def sizeHint(
-        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
-    ) -> QSize:
-        return QSize(120, max(_THUMBNAIL.height(), 3 * option.fontMetrics.height()) + 8)
-
-    def paint(
-        self,
-        painter: QPainter,
-        option: QStyleOptionViewItem,
-        index: QModelIndex | QPersistentModelIndex,
+    def drawBranches(
+        self, painter: QPainter, rect: QRect, index: QModelIndex | QPersistentModelIndex
     ) -> None:
-        item = self._list.by_id[index.data(_ID)]
-        status, verdict = self._list.tab.review.status(item)
-        area, palette = option.rect, option.palette
-        painter.save()
-        if option.state & QStyle.StateFlag.State_Selected:
-            wash = palette.highlight().color()
-            wash.setAlpha(70)
-            painter.fillRect(area, wash)
-        painter.setOpacity(0.4 if item.excluded else 1)
-        ink = QColor(theme.colour(status))
-        painter.fillRect(QRect(area.left(), area.top() + 1, 4, area.height() - 2), ink)
-        top = area.top() + (area.height() - _THUMBNAIL.height()) // 2
-        frame = QRect(area.left() + 8, top, _THUMBNAIL.width(), _THUMBNAIL.height())
-        painter.fillRect(frame, QColor(theme.CANVAS_BACKGROUND))
-        if pixmap := self._list.thumbnail(item):
-            self._list.style().drawItemPixmap(painter, frame, Qt.AlignmentFlag.AlignCenter, pixmap)
-        if item.locked:
-            badge = QRect(frame.left(), frame.bottom() - 16, 17, 17)
-            painter.fillRect(badge, QColor(0, 0, 0, 190))
-            theme.icon("lock", "#ffffff").paint(painter, badge)
-        ink = ink.lighter(150) if palette.base().color().lightness() < 128 else ink.darker(125)
-        rated = status in ("ok", "check") and item.origin == "automatic"
-        remark: str = "excluded" if item.excluded else item.origin if item.base else ""
-        if source_problem(item, read=False):
-            remark = "file missing"
-        lines = (
-            (self._list.tab.label(item), palette.text().color()),
-            (STATUS_WORDS[status] + (f"  {verdict.confidence:.0%}" if rated else ""), ink),
-            (remark, palette.color(QPalette.ColorRole.PlaceholderText)),
+        painter.fillRect(rect, self.palette().base())
+        if self.model().hasChildren(index):
+            option, arrows = QStyleOption(), QStyle.PrimitiveElement
+            option.initFrom(self)
+            option.rect = QRect(rect.right() - 9, rect.center().y() - 4, 10, 10)
+            arrow = (
+                arrows.PE_IndicatorArrowDown
+                if self.isExpanded(index)
+                else arrows.PE_IndicatorArrowRight
+            )
+            self.style().drawPrimitive(arrow, option, painter)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self._dragged_to is None or (target := self.itemAt(self._dragged_to)) is None:
+            return
+        area = self.visualItemRect(target)
+        if not self.content(target).is_heading:
+            edge = area.bottom() if self._dragged_to.y() > area.center().y() else area.top()
+            area = QRect(area.left(), edge, area.width(), 1)
+        with QPainter(self.viewport()) as painter:
+            painter.setPen(QPen(self.palette().link(), 2))
+            painter.drawRect(area)
+
+    def _fill(self, unfolded: bool) -> None:
+        scrolled_to = self.verticalScrollBar().value()
+        self.clear()
+        self.rows, self.painter.contents = {}, []
+        headings: dict[Branch, list[str]] = {}
+        for item_id, branch in self._listed.items():
+            for above in (branch[:depth] for depth in range(1, len(branch) + 1)):
+                if above not in headings:
+                    headings[above] = []
+                    row = self._add_row(above, above[:-1], Row(above, headings[above], True))
+                    row.setText(0, above[-1].name)
+                    if above[-1].kind != "eye":
+                        row.setFlags(row.flags() | Qt.ItemFlag.ItemIsEditable)
+                headings[above].append(item_id)
+            self._add_row(item_id, branch, Row(branch, [item_id], False))
+        for above in headings:
+            self.rows[above].setExpanded(unfolded or above not in self._folded)
+        self.doItemsLayout()
+        self.verticalScrollBar().setValue(scrolled_to)
+
+    def _add_row(self, key: Branch | str, parent: Branch, content: Row) -> QTreeWidgetItem:
+        row = self.rows[key] = QTreeWidgetItem(
+            self.rows[parent] if parent else self.invisibleRootItem()
         )
-        metrics = option.fontMetrics
-        line = QRect(frame.right() + 7, area.top() + 4, 0, metrics.height())
-        line.setRight(area.right() - 2)
-        for text, pen in lines:
-            painter.setPen(pen)
-            fitted = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, line.width())
-            painter.drawText(line, Qt.AlignmentFlag.AlignVCenter.value, fitted)
-            line.translate(0, metrics.height())
-        painter.restore()
+        row.setData(0, KEY, len(self.painter.contents))
+        self.painter.contents.append(content)
+        return row
+
+    def _show_selection(self, current: str | None) -> None:
+        self.clearSelection()
+        left = set(self._state.selection.ids)
+        if current in self.rows:
+            self.setCurrentItem(self.rows[current], 0, QItemSelectionModel.SelectionFlag.NoUpdate)
+        for row, content in zip(self.rows.values(), self.painter.contents, strict=True):
+            if left.issuperset(content.ids) and (content.ids[1:] or not content.is_heading):
+                left.difference_update(content.ids)
+                row.setSelected(True)
+
+    def _choose(self) -> None:
+        ids = [item_id for row in self.selectedItems() for item_id in self.content(row).ids]
+        if ids:
+            clicked = self.content(row).ids if (row := self.currentItem()) else []
+            shown = self._selected[0]
+            wanted = ([shown] if shown in clicked else []) + clicked + [shown] + ids
+            chosen = frozenset(ids)
+            current = next(item_id for item_id in wanted if item_id in chosen)
+            self._selected = current, chosen
+            self._state.selection.choose(str(current), ids)
+
+    def _scroll_at_edges(self) -> None:
+        if self._dragged_to is not None:
+            y, bar = self._dragged_to.y(), self.verticalScrollBar()
+            bottom = self.viewport().height() - _SCROLL_MARGIN
+            bar.setValue(bar.value() + (y > bottom) - (y < _SCROLL_MARGIN))
+            self.viewport().update()
+
+    def _end_drag(self) -> None:
+        self._pressed_at = self._dragged_to = None
+        self._scroller.stop()
+        self.viewport().update()

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QWidget
 
 from ..widgets import theme
 from ..widgets.labels import heading, plain_label, plain_tip
-from .study_tree import STATUS_WORDS
+from .tree_rows import STATUS_WORDS
 
 
 class VerdictBar(QWidget):

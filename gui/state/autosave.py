@@ -19,7 +19,7 @@ _DELAY_MS = 3000
 
 
 @dataclass(frozen=True)
-class Rescue:
+class RecoveryFile:
     """One window's autosave."""
 
     path: Path
@@ -56,9 +56,9 @@ class Rescue:
         self.path.with_suffix(".origin").unlink(missing_ok=True)
 
 
-def abandoned() -> list[Rescue]:
+def find_abandoned() -> list[RecoveryFile]:
     """Return the autosaves whose windows are gone, newest first."""
-    found = map(Rescue, (data_folder() / "autosave").glob("*.registra"))
+    found = map(RecoveryFile, (data_folder() / "autosave").glob("*.registra"))
     return sorted((r for r in found if r.lock().tryLock(0)), key=lambda r: r.time, reverse=True)
 
 
@@ -68,8 +68,8 @@ class Autosave(QObject):
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__()
         self._document, self._worker = document, worker
-        self._rescue = Rescue(data_folder() / "autosave" / f"{uuid.uuid4().hex}.registra")
-        self._lock = self._rescue.lock()
+        self._recovery = RecoveryFile(data_folder() / "autosave" / f"{uuid.uuid4().hex}.registra")
+        self._lock = self._recovery.lock()
         self._timer = QTimer(self, singleShot=True, interval=_DELAY_MS)
         self._timer.timeout.connect(self.write)
         document.changed.connect(self._schedule)
@@ -88,14 +88,14 @@ class Autosave(QObject):
 
     def _job(self) -> Callable[[], None]:
         if not self._document.history.modified:
-            return self._rescue.discard
+            return self._recovery.discard
         project, origin = self._document.committed, self._document.path
 
         def store() -> None:
-            self._rescue.path.parent.mkdir(parents=True, exist_ok=True)
+            self._recovery.path.parent.mkdir(parents=True, exist_ok=True)
             if not self._lock.isLocked():
                 self._lock.tryLock(0)
-            self._rescue.write(project, origin)
+            self._recovery.write(project, origin)
 
         return store
 

@@ -12,7 +12,7 @@ from .document import Document
 from .worker import Worker
 
 
-class Judging(QObject):
+class BackgroundJudge(QObject):
     """Keeps the status of every corrected item up to date. A judgement is no undo step."""
 
     def __init__(self, document: Document, worker: Worker) -> None:

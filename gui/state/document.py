@@ -1,16 +1,17 @@
 """The open project, as the window's widgets see and change it."""
 
 import time
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from ...core.project.history import History, loses_result, pixels_of, with_changes, with_result
+from ...core.base.errors import RegistraError
+from ...core.project.history import History, loses_result, pixels_of, with_result
 from ...core.project.item import Item
+from ...core.project.locks import Edits, edit_items, may_change
 from ...core.project.project import Project
-from ...core.project.roles import Role, fields_with
 
 _REPEAT_SECONDS = 1.5
 
@@ -46,7 +47,7 @@ class Document(QObject):
 
     @property
     def committed(self) -> Project:
-        """The project without any preview. Jobs may read it from their thread."""
+        """The project without any preview. It is immutable, so a job may be given it."""
         return self.history.project
 
     @property
@@ -105,12 +106,24 @@ class Document(QObject):
             self.notify(f"{item.source.path.name} is locked. Press K to unlock it.")
         return not item.locked
 
-    def commit(self, step: str, project: Project, series: Hashable = None) -> None:
-        """Make `project` the current one, as one undo step, unless nothing changes."""
+    def commit(self, step: str, project: Project, merge_key: Hashable = None) -> None:
+        """Make `project` the current one, as one undo step, unless nothing changes.
+
+        Consecutive steps with one `merge_key` undo together.
+        """
         self._interrupt()
         if project != self.committed:
-            self.history.push(step, project, series)
+            self.history.push(step, project, merge_key)
         self._publish()
+
+    def try_commit(self, step: str, change: Callable[[Project], Project]) -> None:
+        """Make a change one undo step, or tell the user why it is refused."""
+        try:
+            project = change(self.committed)
+        except RegistraError as error:
+            self.notify(str(error))
+        else:
+            self.commit(step, project)
 
     def edit(self, step: str, item_id: str, merge: bool = False, **fields: Any) -> None:
         """Change an item's fields. With `merge`, quick repeats of the step undo together."""
@@ -119,26 +132,24 @@ class Document(QObject):
     def edit_many(
         self,
         step: str,
-        edits: Mapping[str, Mapping[str, Any]],
+        edits: Edits,
         merge: bool = False,
         despite_locks: bool = False,
     ) -> None:
         """Change several items, by id, in one step. Locked ones stay as they are."""
-        changed = [
-            with_changes(item, edits[item.id])
-            for item in self.committed.items
-            if item.id in edits and (despite_locks or self._may_change(item, edits[item.id]))
-        ]
+        project, refused = edit_items(self.committed, edits, despite_locks)
+        for item in refused[:1]:
+            self.is_unlocked(item)
         now = time.monotonic()
         self._burst += now - self._last_edit > _REPEAT_SECONDS
         self._last_edit = now
-        series = (step, *edits, self._burst) if merge else None
-        self.commit(step, self.committed.with_items(changed), series)
+        merge_key = (step, *edits, self._burst) if merge else None
+        self.commit(step, project, merge_key)
 
     def preview(self, item_id: str, **fields: Any) -> None:
         """Show an item with these fields, until `edit` makes it a step or `end_preview` ends it."""
         item = self.committed.find(item_id)
-        if item is not None and self._may_change(item, fields):
+        if item is not None and (may_change(item, fields) or self.is_unlocked(item)):
             self._preview = item_id, fields
             self._publish()
 
@@ -149,7 +160,7 @@ class Document(QObject):
             self._publish()
 
     def apply_results(
-        self, step: str, results: Iterable[tuple[Item, Item]], series: Hashable = None
+        self, step: str, results: Iterable[tuple[Item, Item]], merge_key: Hashable = None
     ) -> None:
         """Take in what a job made of each item, given as (before, after).
 
@@ -165,32 +176,32 @@ class Document(QObject):
             if before.id in current
         )
         if project != self.committed:
-            self.history.push(step, project, series)
+            self.history.push(step, project, merge_key)
             self._publish()
 
-    def learn(self, item_id: str, **facts: Any) -> None:
+    def fill_in(self, item_id: str, **facts: Any) -> None:
         """Fill in empty fields with what an item's file says. That is not a step, nor unsaved."""
         item = self.committed.find(item_id)
         if item is not None:
             self._facts.setdefault((item_id, pixels_of(item)), {}).update(facts)
-            if self._recall_facts():
+            if self._apply_file_facts():
                 self._publish()
 
     def undo(self) -> None:
         """Take back the last step."""
         self._interrupt()
         self.history.undo()
-        self._recall_facts()
+        self._apply_file_facts()
         self._publish()
 
     def redo(self) -> None:
         """Repeat the step that was last taken back."""
         self._interrupt()
         self.history.redo()
-        self._recall_facts()
+        self._apply_file_facts()
         self._publish()
 
-    def _recall_facts(self) -> bool:
+    def _apply_file_facts(self) -> bool:
         known = {item_id for item_id, _ in self._facts}
         filled = []
         for item in (item for item in self.committed.items if item.id in known):
@@ -201,9 +212,6 @@ class Document(QObject):
         if filled:
             self.history.amend(self.committed.with_items(filled))
         return bool(filled)
-
-    def _may_change(self, item: Item, fields: Mapping[str, Any]) -> bool:
-        return fields.keys() <= fields_with(type(item), Role.UNLOCKED) or self.is_unlocked(item)
 
     def _interrupt(self) -> None:
         self._preview = None

@@ -24,23 +24,23 @@ def open_example(document: Document, worker: Worker, eye_first: bool) -> None:
             document.amend(project)
             unsolved = [item for item in project.items if item.automatic is None]
             order = unsolved[:: -1 if eye_first else 1]
-            worker.run_each("Example", order, partial(_solved, project), add)
+            worker.run_each("Example", order, lambda item: partial(_solve, project, item), add)
 
     def add(item: Item) -> None:
         if untouched():
             document.amend(document.committed.with_items([item]))
 
     document.reset(Project(), example=True)
-    worker.run("Opening the examples", _written, show)
+    worker.run("Opening the examples", _write_examples, show)
 
 
-def _written(progress: Progress) -> Project:
+def _write_examples(progress: Progress) -> Project:
     from ...core.workflows.examples import example_project
 
     return example_project(progress)
 
 
-def _solved(project: Project, item: Item, progress: Progress) -> Item:
+def _solve(project: Project, item: Item, progress: Progress) -> Item:
     from ...core.workflows.examples import solve_example
 
     return solve_example(project, item, progress)

@@ -78,7 +78,7 @@ class EyeLoader:
             return
         if eye.size is None or eye.fundus_size is None:
             sizes = {"size": self.pictures.scan.size, "fundus_size": self.pictures.photograph.size}
-            self._document.learn(eye.id, **sizes)
+            self._document.fill_in(eye.id, **sizes)
         used = eye.automatic and eye.automatic.projection
         settings = (eye.projection, used, eye.scan_mm, eye.en_face_strokes, eye.fundus_strokes)
         if settings != self._settings:

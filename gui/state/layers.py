@@ -1,17 +1,12 @@
-"""Named layers that a tab's canvases share, and the page that switches and fades them."""
+"""Named layers that a tab's canvases share."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QColor, QIcon, QPixmap
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QSlider, QWidget
-
-from ..widgets import theme
+from PySide6.QtCore import QObject, Signal
 
 MARKS_Z = 35
 """A person's marks lie at this height or above, and are listed last."""
-_MARKS_ROW = 100  # empty rows of a grid take no room
 
 
 @dataclass
@@ -69,45 +64,3 @@ class Layers(QObject):
         layer.opacity = layer.opacity if opacity is None else opacity
         if before != (layer.visible, layer.opacity):
             self.changed.emit(layer)
-
-
-class LayersPage(QWidget):
-    """A switch and an opacity slider for each layer."""
-
-    def __init__(self, layers: Layers) -> None:
-        super().__init__()
-        self._layers = layers
-        self.rows: dict[str, tuple[QCheckBox, QSlider]] = {}
-        self._grid = QGridLayout(self)
-        self._grid.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._grid.setColumnStretch(1, 1)
-        layers.added.connect(self._add_row)
-        layers.changed.connect(self._show)
-
-    def recolour(self) -> None:
-        """Redraw the swatches in the theme's colours."""
-        for layer in self._layers:
-            self._show(layer)
-
-    def _add_row(self, layer: Layer) -> None:
-        switch, slider = QCheckBox(layer.name), QSlider(Qt.Orientation.Horizontal)
-        switch.setToolTip(layer.tip or f"Show or hide: {layer.name}")
-        slider.setRange(0, 100)
-        slider.setMinimumWidth(50)
-        slider.setToolTip(f"Opacity: {layer.name}")
-        self.rows[layer.name] = switch, slider
-        row = len(self.rows) + _MARKS_ROW * (layer.z >= MARKS_Z)
-        self._grid.addWidget(switch, row, 0)
-        self._grid.addWidget(slider, row, 1)
-        self._show(layer)
-        switch.toggled.connect(lambda on: self._layers.set(layer.name, visible=on))
-        slider.valueChanged.connect(lambda value: self._layers.set(layer.name, opacity=value / 100))
-
-    def _show(self, layer: Layer) -> None:
-        switch, slider = self.rows[layer.name]
-        swatch = QPixmap(10, 10)
-        swatch.fill(QColor(theme.colour(layer.colour or "transparent")))
-        switch.setIcon(QIcon(swatch))
-        switch.setChecked(layer.visible)
-        slider.setEnabled(layer.visible)
-        slider.setValue(round(100 * layer.opacity))

@@ -45,19 +45,25 @@ class AtlasLoader(QObject):
         super().__init__(parent)
         self._document, self._worker = document, worker
         self._link: AtlasLink | None = None
-        self.atlas: Atlas | None = None
+        self._atlas: Atlas | None = None
         self.problem = ""
         document.replaced.connect(self._forget)
         document.changed.connect(self._follow)
         self._follow()
 
+    @property
+    def atlas(self) -> Atlas | None:
+        """The project's atlas, once it is open."""
+        atlas, link = self._atlas, self._document.project.atlas
+        return atlas if atlas and link and atlas.identity == link.identity else None
+
     def adopt(self, link: AtlasLink, atlas: Atlas) -> None:
         """Take an atlas that is already open, just before the project links to it."""
         self._worker.forget(id(self))
-        self._link, self.atlas, self.problem = link, atlas, ""
+        self._link, self._atlas, self.problem = link, atlas, ""
 
     def _forget(self) -> None:
-        self._link, self.atlas, self.problem = None, None, ""
+        self._link, self._atlas, self.problem = None, None, ""
 
     def _follow(self) -> None:
         link = self._document.project.atlas
@@ -67,10 +73,12 @@ class AtlasLoader(QObject):
         self._link = link
         self._worker.forget(id(self))
         if link is not None:
-            self._worker.latest(id(self), lambda p: opened(link, p), self._arrive, self._fail)
+            self._worker.latest(
+                id(self), lambda p: open_project_atlas(link, p), self._arrive, self._fail
+            )
 
     def _arrive(self, atlas: Atlas) -> None:
-        self.atlas = atlas
+        self._atlas = atlas
         self.changed.emit()
 
     def _fail(self, error: Exception) -> None:
@@ -154,7 +162,6 @@ class SectionLoader(QObject):
         known_tissue = self._tissue if same_stain else None
 
         def job(progress: Progress) -> _Read:
-            from ...core.atlas.display import similarity
             from ...core.atlas.tissue.segmentation import section_tissue
             from ...core.io.images import open_image
 
@@ -173,10 +180,10 @@ class SectionLoader(QObject):
             self._reading = False
             if self._tissue is not known_tissue:
                 self._compared = None
-            self._document.learn(section.id, tissue=masked.tissue)
+            self._document.fill_in(section.id, tissue=masked.tissue)
             # A pixel size bears on a result's status and areas, so a look must not give it one.
             pixel_um = None if section.base else result[0].pixel_um
-            self._document.learn(section.id, size=result[0].size, pixel_um=pixel_um)
+            self._document.fill_in(section.id, size=result[0].size, pixel_um=pixel_um)
             self.changed.emit()
 
         # One read at a time, or dragging the contrast would cancel each before it arrived.
@@ -192,7 +199,7 @@ def _look_of(section: Section) -> _Look:
     return section.channel, shown_channel(section), section.contrast
 
 
-def opened(link: AtlasLink, progress: Progress) -> Atlas:
+def open_project_atlas(link: AtlasLink, progress: Progress) -> Atlas:
     """Open a project's atlas in a job."""
     from ...core.io.atlases import open_linked
 

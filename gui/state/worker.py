@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -16,23 +16,33 @@ from ...core.base.progress import Progress, portion
 
 T = TypeVar("T")
 R = TypeVar("R")
+Work = Callable[[Progress], R]
+"""A frozen request: a function that holds all its inputs, and reads nothing of the window."""
 Failed = Callable[[Exception], None]
 _REPORT_SECONDS = 0.05
-_SHARED_PACKAGES = ("scipy.spatial", "scipy.ndimage", "..core.io.oct", "..core.io.atlases")
+_SHARED_PACKAGES = ("scipy.spatial", "scipy.ndimage", "...core.io.oct", "...core.io.atlases")
 _importing = threading.Lock()
 
 
 @dataclass(eq=False)
-class _Job:
+class Job:
+    """A job in the worker's queue.
+
+    Attributes
+    ----------
+    parts
+        Yields each part's work when its turn comes. It runs on the window's thread.
+    key
+        What a display load is for. A person's job has none.
+    """
+
     title: str
-    work: Callable[[Progress], Any]
+    parts: Iterator[Work[Any]]
     done: Callable[[Any], None]
-    failed: Failed | None
+    failed: Failed | None = None
     key: Hashable = None
-    """What a display load is for. A person's job has none."""
+    is_single: bool = True
     cancelled: bool = False
-    dropped: bool = False
-    """Whether even finished parts of the job are unwanted."""
     reported: float = 0.0
 
 
@@ -40,8 +50,7 @@ class Worker(QObject):
     """Runs a person's jobs in order, with progress and cancel.
 
     Loads for the display have a second thread, so that images still open during a long job.
-    A job gets a snapshot and must not touch a widget. Unless it is cancelled, it ends in exactly
-    one call of `done` or `failed`.
+    A job ends in exactly one call of `done` or `failed`, unless it is cancelled.
     """
 
     progressed = Signal(str, float, str)
@@ -58,8 +67,8 @@ class Worker(QObject):
         super().__init__()
         self._jobs_thread = ThreadPoolExecutor(1, "registra-jobs")
         self._display_thread = ThreadPoolExecutor(1, "registra-display")
-        self._pending: list[_Job] = []
-        self._closed = False
+        self._pending: list[Job] = []
+        self._closed = self._is_running = False
         self._arrived.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -72,39 +81,48 @@ class Worker(QObject):
         """Whether a person's job is running or waiting."""
         return any(job.key is None for job in self._pending)
 
+    def is_pending(self, job: Job) -> bool:
+        """Whether a job is running or waiting, and is still wanted."""
+        return job in self._pending and not job.cancelled
+
     def run(
         self,
         title: str,
-        job: Callable[[Progress], R],
+        job: Work[R],
         done: Callable[[R], None],
         failed: Failed | None = None,
     ) -> None:
         """Queue a job."""
-        self._submit(_Job(title, job, done, failed))
+        self._submit(Job(title, iter([job]), done, failed))
 
     def run_each(
         self,
         title: str,
         inputs: Sequence[T],
-        job: Callable[[T, Progress], R],
+        prepare: Callable[[T], Work[R] | None],
         done: Callable[[R], None],
-    ) -> None:
-        """Queue a job whose results come back one by one, so that cancelling keeps them."""
+    ) -> Job:
+        """Queue a job whose results come back one by one, so that cancelling keeps them.
 
-        def work(progress: Progress) -> None:
+        When an input's turn comes, `prepare` builds its request on the window's thread, from the
+        project as it is then. It returns None to skip the input.
+        """
+
+        def run_part(work: Work[R], index: int, progress: Progress) -> R:
+            part = portion(progress, index / len(inputs), (index + 1) / len(inputs))
+            part(0, "")
+            return work(part)
+
+        def parts() -> Iterator[Work[R]]:
             for index, value in enumerate(inputs):
                 if len(inputs) > 1:
-                    record.title = f"{title} {index + 1} of {len(inputs)}"
-                part = portion(progress, index / len(inputs), (index + 1) / len(inputs))
-                part(0, "")
-                self._arrived.emit(partial(deliver, job(value, part)))
+                    job.title = f"{title} {index + 1} of {len(inputs)}"
+                if work := prepare(value):
+                    yield partial(run_part, work, index)
 
-        def deliver(result: R) -> None:
-            if not record.dropped:
-                done(result)
-
-        record = _Job(title, work, lambda _: None, None)
-        self._submit(record)
+        job = Job(title, parts(), done, is_single=False)
+        self._submit(job)
+        return job
 
     def after_jobs(self, title: str, then: Callable[[], None]) -> None:
         """Call `then` once the results of the jobs queued so far are in the project."""
@@ -119,13 +137,13 @@ class Worker(QObject):
     def latest(
         self,
         key: Hashable,
-        job: Callable[[Progress], R],
+        job: Work[R],
         done: Callable[[R], None],
         failed: Failed | None = None,
     ) -> None:
         """Load something for the display. Earlier loads with this key are cancelled."""
         self.forget(key)
-        self._submit(_Job("", job, done, failed, key))
+        self._submit(Job("", iter([job]), done, failed, key))
 
     def forget(self, key: Hashable) -> None:
         """Cancel the display loads with this key."""
@@ -139,7 +157,7 @@ class Worker(QObject):
     def drop_all(self) -> None:
         """Stop everything and deliver nothing more, because the project is gone."""
         for job in self._pending:
-            job.cancelled = job.dropped = True
+            job.cancelled = True
 
     def close(self) -> None:
         """Stop everything, and wait for the threads to end."""
@@ -149,18 +167,33 @@ class Worker(QObject):
         self._display_thread.shutdown()
         self._pending.clear()
 
-    def _submit(self, job: _Job) -> None:
+    def _submit(self, job: Job) -> None:
         if self._closed:
             return
         is_first = job.key is None and not self.working
         self._pending.append(job)
-        if is_first:
+        if job.key is not None:
+            self._display_thread.submit(self._execute, job, next(job.parts))
+        elif is_first:
             self.progressed.emit(job.title, 0.0, "")
             self._arrived.emit(self.started.emit)
-        thread = self._jobs_thread if job.key is None else self._display_thread
-        thread.submit(self._execute, job)
+            self._start_next()
 
-    def _execute(self, job: _Job) -> None:
+    def _start_next(self) -> None:
+        while self.working and not self._is_running:
+            job = next(job for job in self._pending if job.key is None)
+            if work := None if job.cancelled else next(job.parts, None):
+                self._is_running = True
+                self._jobs_thread.submit(self._execute, job, work)
+            else:
+                self._retire(job)
+
+    def _retire(self, job: Job) -> None:
+        self._pending.remove(job)
+        if job.key is None and not self.working:
+            self.finished.emit()
+
+    def _execute(self, job: Job, work: Work[Any]) -> None:
         def progress(fraction: float, step: str) -> None:
             if job.cancelled:
                 raise Cancelled
@@ -172,17 +205,22 @@ class Worker(QObject):
         try:
             progress(0, "")
             _import_shared_packages()
-            ending = partial(job.done, job.work(progress))
+            ending = partial(job.done, work(progress))
         except Exception as error:
+            job.is_single = True  # Its other parts are not tried.
             ending = partial(job.failed or self.failed.emit, error)
         self._arrived.emit(partial(self._end, job, ending))
 
-    def _end(self, job: _Job, ending: Callable[[], None]) -> None:
-        self._pending.remove(job)
-        if job.key is None and not self.working:
-            self.finished.emit()
-        if not job.cancelled:
-            ending()
+    def _end(self, job: Job, ending: Callable[[], None]) -> None:
+        self._is_running &= job.key is not None
+        if job.is_single:
+            self._retire(job)
+        try:
+            if not job.cancelled:
+                ending()
+        finally:
+            if job.key is None:
+                self._start_next()
 
     def _call(self, function: Callable[[], None]) -> None:
         if not self._closed:

@@ -1,17 +1,15 @@
 """Drawing points, lines and polygons, and moving their corners."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from ...core.base.types import XY
 from ...core.project.item import Annotation
-from ..widgets.drawing.canvas import Canvas
-from ..widgets.drawing.viewport import Pointer
+from ..state.tab_state import TabState
+from ..widgets.drawing.canvas import Canvas, Pointer
 from .tool import SKETCH, Tool, as_xy
-
-if TYPE_CHECKING:
-    from ..panels.tab import Tab
 
 Shape = Literal["point", "line", "polygon"]
 LAYER = "Annotations"
@@ -27,8 +25,8 @@ _HINTS = {
 class AnnotationTool(Tool):
     """Draws one kind of shape. A drag that starts on any shape's corner moves that corner."""
 
-    def __init__(self, tab: "Tab[Any]", shape: Shape) -> None:
-        super().__init__(tab)
+    def __init__(self, state: TabState[Any], shape: Shape) -> None:
+        super().__init__(state)
         self.shape = shape
         self.name, self.icon = f"Mark a {shape}", shape
         self.shortcut, self.hint = _SHORTCUTS[shape], _HINTS[shape]
@@ -37,28 +35,28 @@ class AnnotationTool(Tool):
         self._grabbed: tuple[int, int] | None = None
 
     def chosen(self) -> None:
-        self.tab.layers.set(LAYER, visible=True)
+        self.state.layers.set(LAYER, visible=True)
 
     def press(self, pointer: Pointer) -> bool:
         canvas = pointer.canvas
-        if self.tab.item is None or canvas.extent is None:
+        if self.state.item is None or canvas.extent is None:
             return False
-        if self.tab.surface(canvas) is None:
-            self.tab.document.notify("Draw on the image itself. The shape then appears here too.")
+        if self.state.geometry.surface(canvas.image) is None:
+            self.state.document.notify("Draw on the image itself. The shape then appears here too.")
             return False
         if canvas is not self._canvas:
-            self.tab.interrupt()
+            self.state.interrupt()
         self._canvas = canvas
         self._grabbed = None if self._corners else self._corner_at(pointer)
         if self._grabbed:
-            self.tab.annotations_page.select(self._grabbed[0])
+            self.state.selection.choose_mark("annotations", self._grabbed[0])
         elif canvas.nearest(self._corners[-1:], pointer.xy) is None:
             self._corners.append(as_xy(pointer.xy))
         return True
 
     def move(self, pointer: Pointer) -> None:
-        if self._grabbed and self.tab.item and pointer.dragged:
-            self.tab.document.preview(self.tab.item.id, annotations=self._moved(pointer))
+        if self._grabbed and self.state.item and pointer.dragged:
+            self.state.document.preview(self.state.item.id, annotations=self._moved(pointer))
         self.hover(pointer)
 
     def hover(self, pointer: Pointer) -> None:
@@ -69,9 +67,11 @@ class AnnotationTool(Tool):
 
     def release(self, pointer: Pointer) -> None:
         if self._grabbed:
-            if self.tab.item and pointer.dragged:
+            if self.state.item and pointer.dragged:
                 moved = self._moved(pointer)
-                self.tab.document.edit("Reshape annotation", self.tab.item.id, annotations=moved)
+                self.state.document.edit(
+                    "Reshape annotation", self.state.item.id, annotations=moved
+                )
         elif self.shape == "point":
             self.finish()
         elif self.shape == "line" and pointer.dragged and len(self._corners) == 1:
@@ -87,8 +87,8 @@ class AnnotationTool(Tool):
         return True
 
     def finish(self) -> None:
-        item = self.tab.item
-        surface = self.tab.surface(self._canvas) if self._canvas else None
+        item = self.state.item
+        surface = self.state.geometry.surface(self._canvas.image) if self._canvas else None
         if item is None or surface is None or len(self._corners) < _FEWEST_POINTS[self.shape]:
             return
         taken = {annotation.name for annotation in item.annotations}
@@ -99,48 +99,50 @@ class AnnotationTool(Tool):
             image=surface[0],
             bscan=surface[1],
             points=tuple(self._corners),
-            colour=self.tab.annotations_page.colour,
+            colour=self.state.annotation_colour,
         )
         annotations = (*item.annotations, annotation)
-        self.tab.document.edit(f"Add {self.shape}", item.id, annotations=annotations)
-        self.tab.annotations_page.select(len(annotations) - 1)
-        self.tab.show_page(self.tab.annotations_page)
+        self.state.document.edit(f"Add {self.shape}", item.id, annotations=annotations)
+        self.state.selection.choose_mark("annotations", len(annotations) - 1)
+        self.state.marks_requested.emit()
 
     def cancel(self) -> None:
         self._corners, self._canvas = [], None
 
     def _corner_at(self, pointer: Pointer) -> tuple[int, int] | None:
-        surface = self.tab.surface(pointer.canvas)
-        for index, annotation in enumerate(self.tab.item.annotations if self.tab.item else ()):
+        surface = self.state.geometry.surface(pointer.canvas.image)
+        for index, annotation in enumerate(self.state.item.annotations if self.state.item else ()):
             corner = pointer.canvas.nearest(annotation.points, pointer.xy)
             if corner is not None and (annotation.image, annotation.bscan) == surface:
                 return index, corner
         return None
 
     def _moved(self, pointer: Pointer) -> list[Annotation]:
-        assert self._grabbed and self.tab.item
+        assert self._grabbed and self.state.item
         index, corner = self._grabbed
-        annotations = list(self.tab.item.annotations)
+        annotations = list(self.state.item.annotations)
         points = list(annotations[index].points)
         points[corner] = as_xy(pointer.xy)
         annotations[index] = annotations[index].replace(points=points)
         return annotations
 
 
-def draw_annotations(tab: "Tab[Any]") -> None:
+def draw_annotations(state: TabState[Any], canvases: Sequence[Canvas]) -> None:
     """Draw the item's annotations in every view in which they appear."""
-    for canvas in tab.canvases:
+    for canvas in canvases:
         canvas.remove(LAYER)
-        for index, annotation in enumerate(tab.item.annotations if tab.item else ()):
-            points = tab.annotation_points(annotation, canvas)
+        for index, annotation in enumerate(state.item.annotations if state.item else ()):
+            points = state.geometry.annotation_points(annotation, canvas.image)
             if points is None or not np.isfinite(points).all(axis=1).any():
                 continue
-            name, chosen = f"{LAYER}/{index}", index == tab.annotations_page.current
+            name, chosen = f"{LAYER}/{index}", index == state.selection.marked("annotations")
             if len(points) > 1:
                 closed = annotation.shape == "polygon"
                 path = np.vstack([points, points[:1]]) if closed else points
                 canvas.set_lines(name, [path], annotation.colour, 2.5 if chosen else 1.5)
-            if len(points) == 1 or (annotation.image, annotation.bscan) == tab.surface(canvas):
+            if len(points) == 1 or (annotation.image, annotation.bscan) == state.geometry.surface(
+                canvas.image
+            ):
                 size = (9 if len(points) == 1 else 6) + 2 * chosen
                 canvas.set_points(f"{name}/corners", points, annotation.colour, size, "d")
             top = points[np.nanargmin(points[:, 1])]

@@ -1,17 +1,15 @@
 """Painting and erasing a mask."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
 
 from ...core.base.types import XY
 from ...core.data.strokes import Stroke
-from ..widgets.drawing.viewport import Pointer
+from ..state.tab_state import TabState
+from ..widgets.drawing.canvas import Pointer
 from .tool import SKETCH, Tool, as_xy
-
-if TYPE_CHECKING:
-    from ..panels.tab import Tab
 
 _ANGLES = np.linspace(0, 2 * np.pi, 41)
 _RING = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -32,7 +30,7 @@ class BrushTool(Tool):
 
     def __init__(
         self,
-        tab: "Tab[Any]",
+        state: TabState[Any],
         name: str,
         icon: str,
         shortcut: str,
@@ -40,7 +38,7 @@ class BrushTool(Tool):
         erase: bool = False,
         radius: float = 12,
     ) -> None:
-        super().__init__(tab)
+        super().__init__(state)
         self.name, self.icon, self.shortcut = name, icon, shortcut
         other = "paint" if erase else "erase"
         self.hint = f"{name}: drag. Hold Shift to {other}. [ and ] change the brush's size."
@@ -59,12 +57,12 @@ class BrushTool(Tool):
     def hover(self, pointer: Pointer) -> None:
         self._pointer = pointer
         canvas = pointer.canvas
-        if canvas.image in self._fields and self.tab.item:
+        if canvas.image in self._fields and self.state.item:
             ring = pointer.xy + _RING * self.radius * canvas.per_screen_pixel()
             canvas.set_lines(f"{SKETCH}/cursor", [ring], "selected")
 
     def press(self, pointer: Pointer) -> bool:
-        item, field = self.tab.editable_item(), self._fields.get(pointer.canvas.image)
+        item, field = self.state.editable_item(), self._fields.get(pointer.canvas.image)
         if item is None or field is None:
             return False
         self._earlier = getattr(item, field)
@@ -77,18 +75,18 @@ class BrushTool(Tool):
         return True
 
     def move(self, pointer: Pointer) -> None:
-        if self.tab.item:
-            self.tab.document.preview(self.tab.item.id, **self._extended(pointer))
+        if self.state.item:
+            self.state.document.preview(self.state.item.id, **self._extended(pointer))
         self.hover(pointer)
 
     def release(self, pointer: Pointer) -> None:
-        if self.tab.item:
-            self.commit(self.tab.item.id, self._extended(pointer))
+        if self.state.item:
+            self.commit(self.state.item.id, self._extended(pointer))
         self.hover(pointer)
 
     def commit(self, item_id: str, fields: dict[str, tuple[Stroke, ...]]) -> None:
         """Make a finished stroke an undo step."""
-        self.tab.document.edit(self.name, item_id, False, **fields)
+        self.state.document.edit(self.name, item_id, False, **fields)
 
     def cancel(self) -> None:
         self._pointer = None

@@ -1,18 +1,15 @@
 """Adding and dragging landmark pairs."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from ...core.base.types import Points
 from ...core.geometry.landmarks import Landmark
 from ...core.project.item import Item
-from ..widgets.drawing.canvas import Canvas
-from ..widgets.drawing.viewport import Pointer
+from ..state.tab_state import TabState
+from ..widgets.drawing.canvas import Canvas, Pointer
 from .tool import SKETCH, Tool
-
-if TYPE_CHECKING:
-    from ..panels.tab import Tab
 
 End = Literal["source", "target"]
 LAYER = "Landmarks"
@@ -31,8 +28,8 @@ class LandmarkTool(Tool):
         "Or drag a feature of the overlay to where it belongs."
     )
 
-    def __init__(self, tab: "Tab[Any]") -> None:
-        super().__init__(tab)
+    def __init__(self, state: TabState[Any]) -> None:
+        super().__init__(state)
         self._half: tuple[End, Points] | None = None
         self._pressed_at: Points = np.zeros(2)
         self._grabbed: int | None = None
@@ -40,11 +37,11 @@ class LandmarkTool(Tool):
         self._start: dict[str, Any] = {}
 
     def chosen(self) -> None:
-        self.tab.layers.set(LAYER, visible=True)
-        self.tab.show_page(self.tab.landmarks_page)
+        self.state.layers.set(LAYER, visible=True)
+        self.state.marks_requested.emit()
 
     def press(self, pointer: Pointer) -> bool:
-        item, end = self.tab.editable_item(), self._end_on(pointer.canvas)
+        item, end = self.state.editable_item(), self._end_on(pointer.canvas)
         if item is None or end is None or item.size is None:
             return False
         self._pairs, self._pressed_at = item.landmarks, pointer.xy
@@ -52,19 +49,19 @@ class LandmarkTool(Tool):
         if self._half and self._half[0] != end:
             self._grabbed = None
         if self._grabbed is not None:
-            self.tab.landmarks_page.select(self._grabbed)
+            self.state.selection.choose_mark("landmarks", self._grabbed)
             if self._pairs[self._grabbed].pinned:
-                self.tab.document.notify("This pair is pinned. Unpin it in the table to move it.")
+                self.state.document.notify("This pair is pinned. Unpin it in the table to move it.")
                 return False
         self._start = {}
         if item.base is None:
-            start = self.tab.starting_transform(item)
+            start = self.state.geometry.starting_transform(item)
             self._start = {"manual": start, "landmarks_alone": True}
             return start is not None
         return True
 
     def move(self, pointer: Pointer) -> None:
-        item = self.tab.item
+        item = self.state.item
         if item is None or not pointer.dragged:
             return
         if self._grabbed is None:
@@ -72,10 +69,10 @@ class LandmarkTool(Tool):
             if not self._add(pointer, other):
                 return
         self._drag_to(pointer)
-        self.tab.document.preview(item.id, landmarks=self._pairs, **self._start)
+        self.state.document.preview(item.id, landmarks=self._pairs, **self._start)
 
     def release(self, pointer: Pointer) -> None:
-        item, end = self.tab.item, self._end_on(pointer.canvas)
+        item, end = self.state.item, self._end_on(pointer.canvas)
         if item is None or end is None:
             return
         if self._grabbed is None and not self._completes(pointer):
@@ -83,21 +80,21 @@ class LandmarkTool(Tool):
             return
         if self._grabbed is None and self._half:
             self._add(pointer, self._half[1])
-        stored = self.tab.document.committed.find(item.id)
+        stored = self.state.document.committed.find(item.id)
         added = stored is not None and len(self._pairs) > len(stored.landmarks)
         grabbed, step = self._grabbed, "Add landmark" if added else "Move landmark"
-        self.tab.document.edit(step, item.id, landmarks=self._pairs, **self._start)
-        self.tab.landmarks_page.select(grabbed)
+        self.state.document.edit(step, item.id, landmarks=self._pairs, **self._start)
+        self.state.selection.choose_mark("landmarks", grabbed)
 
     def cancel(self) -> None:
         self._half = None
 
     def draw(self) -> None:
-        item, transform = self.tab.item, self.tab.transform
+        item, transform = self.state.item, self.state.transform
         folds: Points = np.empty((0, 2))
         if item and transform and item.size and item.edited:
-            folds = transform.folded_points(item.size, 20 if self.tab.document.previewing else 64)
-        for canvas in self.tab.canvases:
+            folds = transform.folded_points(item.size, 20 if self.state.document.previewing else 64)
+        for canvas in self.canvases:
             end = self._end_on(canvas)
             if item is None or end is None:
                 canvas.remove(LAYER, FOLDS)
@@ -110,7 +107,7 @@ class LandmarkTool(Tool):
         points = self._positions(item, end)
         active = np.array([pair.active for pair in item.landmarks], bool)
         pinned = np.array([pair.pinned for pair in item.landmarks], bool)
-        chosen = np.arange(len(points)) == self.tab.landmarks_page.current
+        chosen = np.arange(len(points)) == self.state.selection.marked("landmarks")
         canvas.set_points(f"{LAYER}/chosen", points[chosen], "selected", 19, "ring")
         canvas.set_points(LAYER, points[active & ~pinned], "landmark", 8)
         canvas.set_points(f"{LAYER}/pinned", points[active & pinned], "landmark", 9, "s")
@@ -120,13 +117,13 @@ class LandmarkTool(Tool):
     def _begin_pair(self, end: End, pointer: Pointer) -> None:
         self._half = end, self._stored(end, pointer.xy)
         guess = self._predict(end, pointer.xy)
-        for canvas in self.tab.canvases:
+        for canvas in self.canvases:
             canvas.remove(SKETCH)
             if self._end_on(canvas) == end:
                 canvas.set_points(SKETCH, pointer.xy, "selected", 10)
             elif self._end_on(canvas):
                 canvas.set_points(SKETCH, guess, "selected", 17, "ring")
-        self.tab.document.notify("Now click the same feature in the other view. Esc cancels.")
+        self.state.document.notify("Now click the same feature in the other view. Esc cancels.")
 
     def _add(self, pointer: Pointer, other: Points | None) -> bool:
         """Add a pair that starts at the press. By default it ends where that point now maps."""
@@ -136,7 +133,9 @@ class LandmarkTool(Tool):
             other = self._stored(_OTHER[end], self._predict(end, self._pressed_at))
         here = self._stored(end, self._pressed_at)
         if not np.isfinite([*here, *other]).all():
-            self.tab.document.notify("Nothing maps here yet. Click a feature in each view instead.")
+            self.state.document.notify(
+                "Nothing maps here yet. Click a feature in each view instead."
+            )
             return False
         pair = Landmark.model_validate({end: here.tolist(), _OTHER[end]: other.tolist()})
         self._pairs, self._grabbed = (*self._pairs, pair), len(self._pairs)
@@ -154,24 +153,24 @@ class LandmarkTool(Tool):
         return self._half is not None and self._half[0] != self._end_on(pointer.canvas)
 
     def _end_on(self, canvas: Canvas) -> End | None:
-        if canvas.image == self.tab.source_image:
+        if canvas.image == self.state.geometry.source_image:
             return "source"
-        return "target" if canvas.image == self.tab.target_image else None
+        return "target" if canvas.image == self.state.geometry.target_image else None
 
     def _stored(self, end: End, xy: Points) -> Points:
-        return xy if end == "source" else self.tab.target_at(xy)
+        return xy if end == "source" else self.state.geometry.target_at(xy)
 
     def _positions(self, item: Item, end: End) -> Points:
         if not item.landmarks:
             return np.empty((0, 2))
         points = np.array([getattr(pair, end) for pair in item.landmarks])
-        return points if end == "source" else self.tab.target_position(points)
+        return points if end == "source" else self.state.geometry.target_position(points)
 
     def _predict(self, end: End, xy: Points) -> Points:
         """Return where points of one view lie in the other."""
-        transform = self.tab.transform
+        transform = self.state.transform
         if transform is None:
             return np.full_like(xy, np.nan)
         if end == "source":
-            return self.tab.target_position(transform(xy))
-        return transform.inverse()(self.tab.target_at(xy))
+            return self.state.geometry.target_position(transform(xy))
+        return transform.inverse()(self.state.geometry.target_at(xy))

@@ -1,17 +1,14 @@
 """Drawing a freehand outline."""
 
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...core.base.types import XY
-from ..widgets.drawing.canvas import Canvas
-from ..widgets.drawing.viewport import Pointer
+from ..state.tab_state import TabState
+from ..widgets.drawing.canvas import Canvas, Pointer
 from .tool import SKETCH, Tool, as_xy
-
-if TYPE_CHECKING:
-    from ..panels.tab import Tab
 
 _SMALLEST_SIDE = 4  # screen pixels; less is a slip of the hand
 
@@ -21,14 +18,14 @@ class LassoTool(Tool):
 
     def __init__(
         self,
-        tab: "Tab[Any]",
+        state: TabState[Any],
         name: str,
         icon: str,
         shortcut: str,
         images: Collection[str],
         done: Callable[[Canvas, tuple[XY, ...]], None],
     ) -> None:
-        super().__init__(tab)
+        super().__init__(state)
         self.name, self.icon, self.shortcut = name, icon, shortcut
         self.hint = f"{name}: hold the button and draw around the area."
         self._images, self._done = images, done
@@ -36,7 +33,7 @@ class LassoTool(Tool):
 
     def press(self, pointer: Pointer) -> bool:
         self._outline = [as_xy(pointer.xy)]
-        return pointer.canvas.image in self._images and self.tab.editable_item() is not None
+        return pointer.canvas.image in self._images and self.state.editable_item() is not None
 
     def move(self, pointer: Pointer) -> None:
         self._outline.append(as_xy(pointer.xy))

@@ -1,14 +1,11 @@
 """The base of all tools."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 from ...core.base.types import XY, Points
-from ..widgets.drawing.viewport import Pointer
-
-if TYPE_CHECKING:
-    from ..panels.tab import Tab
-
-__all__ = ["SKETCH", "Pointer", "Tool", "as_xy"]
+from ..state.tab_state import TabState
+from ..widgets.drawing.canvas import Canvas, Pointer
 
 SKETCH = "sketch"
 """The layer of a gesture in progress. It is erased when the gesture ends."""
@@ -21,6 +18,8 @@ class Tool:
     ----------
     hint
         One sentence on how to use it, shown while it is chosen.
+    canvases, is_chosen
+        The toolbox keeps these up to date.
     """
 
     name = "Pan"
@@ -28,8 +27,10 @@ class Tool:
     shortcut = "V"
     hint = "Drag to pan, and turn the wheel to zoom. With any tool, the right button pans."
 
-    def __init__(self, tab: "Tab[Any]") -> None:
-        self.tab = tab
+    def __init__(self, state: TabState[Any]) -> None:
+        self.state = state
+        self.canvases: Sequence[Canvas] = ()
+        self.is_chosen = False
 
     def chosen(self) -> None:
         """Bring up whatever the tool works on, when the user picks it."""
@@ -55,7 +56,7 @@ class Tool:
         """Complete a gesture of several clicks, at the Enter key."""
 
     def cancel(self) -> None:
-        """Forget the gesture in progress. The tab ends its preview and erases its sketch."""
+        """Forget the gesture in progress. The toolbox ends its preview and erases its sketch."""
 
     def draw(self) -> None:
         """Draw the tool's own layers, at each refresh of the tab, whether it is chosen or not."""

@@ -1,21 +1,21 @@
 """A tab's tools: which one is chosen, and the keys that all of them share."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QAction, QActionGroup
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QToolBar
 
+from ...core.base.types import Points
+from ..state.tab_state import TabState
 from ..widgets.actions import action
-from ..widgets.drawing.canvas import Canvas
-from ..widgets.drawing.viewport import Pointer
-from .annotations import AnnotationTool
+from ..widgets.drawing.canvas import Canvas, Pointer
+from .annotations import AnnotationTool, draw_annotations
 from .brush import BrushTool
 from .landmarks import LandmarkTool
 from .tool import SKETCH, Tool
-
-if TYPE_CHECKING:
-    from ..panels.tab import Tab
 
 _BRUSH_STEP = 1.3
 
@@ -23,18 +23,25 @@ _BRUSH_STEP = 1.3
 class Toolbox(QObject):
     """Passes the canvases' mouse events to the chosen tool."""
 
-    def __init__(self, tab: "Tab[Any]") -> None:
-        super().__init__(tab)
-        self._tab = tab
-        self.menu = QMenu("&Tools", tab)
+    hint_changed = Signal(str)
+    delete_requested = Signal()
+
+    def __init__(self, state: TabState[Any], canvases: Sequence[Canvas], toolbar: QToolBar) -> None:
+        super().__init__(toolbar)
+        self._state, self._canvases, self._toolbar = state, canvases, toolbar
+        self.menu = QMenu("&Tools", toolbar)
+        state.interrupted.connect(self.cancel)
+        for canvas in canvases:
+            canvas.layers, canvas.gestures = state.layers, self
+            canvas.hovered.connect(partial(_erase_cursor, canvas))
         self.actions: dict[Tool, QAction] = {}
         self._group = QActionGroup(self)
-        self._menu_end, self._toolbar_end = self.menu.addSeparator(), tab.toolbar.addSeparator()
-        self.tool = self._pan = Tool(tab)
+        self._menu_end, self._toolbar_end = self.menu.addSeparator(), toolbar.addSeparator()
+        self.tool = self._pan = Tool(state)
         self.add(self._pan)
-        self.add(LandmarkTool(tab))
+        self.add(LandmarkTool(state))
         for shape in ("point", "line", "polygon"):
-            self.add(AnnotationTool(tab, shape))
+            self.add(AnnotationTool(state, shape))
         self.actions[self._pan].setChecked(True)
         self._finish = action(
             self, "Finish the shape", lambda: self.tool.finish(), shortcut="Return"
@@ -43,8 +50,10 @@ class Toolbox(QObject):
         self.menu.addActions(
             [
                 self._finish,
-                action(self, "Cancel the gesture", tab.interrupt, shortcut="Esc"),
-                action(self, "Delete the selected mark", self._delete, shortcut="Del"),
+                action(self, "Cancel the gesture", state.interrupt, shortcut="Esc"),
+                action(
+                    self, "Delete the selected mark", self.delete_requested.emit, shortcut="Del"
+                ),
                 action(self, "Larger brush", lambda: self._resize(_BRUSH_STEP), shortcut="]"),
                 action(self, "Smaller brush", lambda: self._resize(1 / _BRUSH_STEP), shortcut="["),
             ]
@@ -52,6 +61,7 @@ class Toolbox(QObject):
 
     def add(self, tool: Tool) -> None:
         """Offer a tool."""
+        tool.canvases = self._canvases
         chooser = self.actions[tool] = action(
             self._group,
             tool.name,
@@ -62,36 +72,34 @@ class Toolbox(QObject):
             checkable=True,
         )
         self.menu.insertAction(self._menu_end, chooser)
-        self._tab.toolbar.insertAction(self._toolbar_end, chooser)
-
-    def attach(self, canvas: Canvas) -> None:
-        """Erase a brush's ring when the mouse leaves a canvas."""
-        canvas.hovered.connect(lambda xy: canvas.remove(f"{SKETCH}/cursor") if xy is None else None)
+        self._toolbar.insertAction(self._toolbar_end, chooser)
 
     def choose(self, tool: Tool) -> None:
         """Give the mouse to a tool."""
-        self._tab.interrupt()
+        self._state.interrupt()
+        self.tool.is_chosen, tool.is_chosen = False, True
         self.tool = tool
         self.actions[tool].setChecked(True)
         shape = Qt.CursorShape.ArrowCursor if tool is self._pan else Qt.CursorShape.CrossCursor
-        for canvas in self._tab.canvases:
+        for canvas in self._canvases:
             canvas.viewport().setCursor(shape)
         tool.chosen()
-        self._tab.hint_changed.emit(tool.hint)
-        self._tab.redraw()
+        self.hint_changed.emit(tool.hint)
+        self._state.update()
 
     def cancel(self) -> None:
         """End the gesture in progress."""
         self.tool.cancel()
         self._finish.setEnabled(False)
-        for canvas in self._tab.canvases:
-            canvas.let_go()
+        for canvas in self._canvases:
+            canvas.end_drag()
             canvas.remove(SKETCH)
 
     def draw(self) -> None:
         """Let every tool draw its layers."""
         for tool in self.actions:
             tool.draw()
+        draw_annotations(self._state, self._canvases)
 
     def press(self, pointer: Pointer) -> bool:
         claimed = self.tool.press(pointer)
@@ -103,7 +111,7 @@ class Toolbox(QObject):
 
     def release(self, pointer: Pointer) -> None:
         self.tool.release(pointer)
-        self._tab.document.end_preview()
+        self._state.document.end_preview()
 
     def hover(self, pointer: Pointer) -> None:
         self.tool.hover(pointer)
@@ -111,10 +119,11 @@ class Toolbox(QObject):
     def double_click(self, pointer: Pointer) -> bool:
         return self.tool.double_click(pointer)
 
-    def _delete(self) -> None:
-        self._tab.landmarks_page.delete_current()
-        self._tab.annotations_page.delete_current()
-
     def _resize(self, factor: float) -> None:
         if isinstance(self.tool, BrushTool):
             self.tool.resize(factor)
+
+
+def _erase_cursor(canvas: Canvas, hovered: Points | None) -> None:
+    if hovered is None:
+        canvas.remove(f"{SKETCH}/cursor")

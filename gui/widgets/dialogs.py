@@ -8,11 +8,13 @@ from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFileDialog,
+    QInputDialog,
     QMessageBox,
     QPushButton,
     QWidget,
 )
 
+from .labels import plain_tip
 from .settings import settings
 
 _LAST_FOLDER = "last_folder"
@@ -37,6 +39,13 @@ def ask(parent: QWidget, text: str, answers: Sequence[str]) -> str | None:
     return next((a for a, button in zip(answers, buttons, strict=True) if button is chosen), None)
 
 
+def ask_name(parent: QWidget, text: str, known: Sequence[str]) -> str | None:
+    """Return a name that was chosen from those known or typed, or None for Cancel."""
+    label = plain_tip(text)
+    name, agreed = QInputDialog.getItem(parent, "Registra", label, [*known] or [""], editable=True)
+    return name.strip() if agreed else None
+
+
 def ok_and_cancel(dialog: QDialog, verb: str) -> tuple[QDialogButtonBox, QPushButton]:
     """Return a dialog's row of buttons, and the one in it that accepts."""
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
@@ -48,18 +57,18 @@ def ok_and_cancel(dialog: QDialog, verb: str) -> tuple[QDialogButtonBox, QPushBu
 
 def choose_file(parent: QWidget, title: str, patterns: str = "") -> Path | None:
     """Ask for a file to open."""
-    return _remembered(QFileDialog.getOpenFileName(parent, title, _start(), patterns)[0])
+    return _remember_folder(QFileDialog.getOpenFileName(parent, title, _start(), patterns)[0])
 
 
 def choose_files(parent: QWidget, title: str, patterns: str = "") -> list[Path]:
     """Ask for any number of files to open."""
     names = QFileDialog.getOpenFileNames(parent, title, _start(), patterns)[0]
-    return [path for name in names if (path := _remembered(name))]
+    return [path for name in names if (path := _remember_folder(name))]
 
 
 def choose_folder(parent: QWidget, title: str) -> Path | None:
     """Ask for a folder."""
-    return _remembered(QFileDialog.getExistingDirectory(parent, title, _start()))
+    return _remember_folder(QFileDialog.getExistingDirectory(parent, title, _start()))
 
 
 def choose_new_file(parent: QWidget, title: str, suggestion: Path) -> Path | None:
@@ -69,7 +78,7 @@ def choose_new_file(parent: QWidget, title: str, suggestion: Path) -> Path | Non
     dialog.setDefaultSuffix(suggestion.suffix)
     chosen = dialog.selectedFiles()[0] if dialog.exec() else ""
     dialog.deleteLater()
-    return _remembered(chosen)
+    return _remember_folder(chosen)
 
 
 def _box(parent: QWidget, icon: QMessageBox.Icon, text: str) -> QMessageBox:
@@ -83,7 +92,7 @@ def _start() -> str:
     return str(settings().value(_LAST_FOLDER, str(Path.home())))
 
 
-def _remembered(name: str) -> Path | None:
+def _remember_folder(name: str) -> Path | None:
     if not name:
         return None
     settings().setValue(_LAST_FOLDER, str(Path(name).parent))

@@ -1,17 +1,13 @@
 """The window's theme, colours and layout, which it remembers between runs."""
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import QByteArray, QObject, QSize, QTimer
 from PySide6.QtGui import QAction, QActionGroup
-from PySide6.QtWidgets import QApplication, QSplitter
+from PySide6.QtWidgets import QApplication, QMainWindow, QSplitter
 
 from ..widgets import theme
 from ..widgets.actions import action, retint
 from ..widgets.settings import settings
-
-if TYPE_CHECKING:
-    from .main_window import MainWindow
+from .tab_pages import TabPages
 
 _THEMES = {"system": "Theme of the &system", "light": "&Light theme", "dark": "&Dark theme"}
 _FIRST_SIZE = QSize(1500, 900)
@@ -20,9 +16,9 @@ _FIRST_SIZE = QSize(1500, 900)
 class Appearance(QObject):
     """Applies the remembered theme when made, so make it before any icon is drawn."""
 
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: QMainWindow, pages: TabPages) -> None:
         super().__init__(window)
-        self._window = window
+        self._window, self._pages = window, pages
         group = QActionGroup(self)
         self.themes: dict[str, QAction] = {}
         for name, text in _THEMES.items():
@@ -44,7 +40,7 @@ class Appearance(QObject):
     def restore_layout(self) -> None:
         """Bring back the last tab, and put the dividers where they were."""
         stored = settings()
-        self._window.pages.setCurrentIndex(int(str(stored.value("tab", 0, int))))
+        self._pages.setCurrentIndex(int(str(stored.value("tab", 0, int))))
         for key, splitter in self._splitters().items():
             if isinstance(state := stored.value(key), QByteArray):
                 splitter.restoreState(state)
@@ -53,14 +49,14 @@ class Appearance(QObject):
         """Remember the geometry and the layout."""
         stored = settings()
         stored.setValue("geometry", self._window.saveGeometry())
-        stored.setValue("tab", self._window.pages.currentIndex())
+        stored.setValue("tab", self._pages.currentIndex())
         for key, splitter in self._splitters().items():
             stored.setValue(key, splitter.saveState())
 
     def _splitters(self) -> dict[str, QSplitter]:
         return {
             f"{tab.title}/divider{index}": splitter
-            for tab in self._window.tabs
+            for tab in self._pages.tabs
             for index, splitter in enumerate([tab, *tab.findChildren(QSplitter)])
         }
 
@@ -75,6 +71,6 @@ class Appearance(QObject):
 
     def _recolour(self) -> None:
         retint(self._window)
-        for tab in self._window.tabs:
+        for tab in self._pages.tabs:
             tab.layers_page.recolour()
-            tab.redraw()
+            tab.state.update()

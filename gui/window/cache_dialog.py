@@ -1,18 +1,16 @@
 """The dialog that shows and clears the caches."""
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import QLocale, QUrl
 from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QWidget
 
 from ...core.base.app_folders import cache_folder
+from ..state.document import Document
+from ..state.worker import Worker
 from ..widgets import dialogs
 
-if TYPE_CHECKING:
-    from .main_window import MainWindow
 
-
-def manage_caches(window: "MainWindow") -> None:
+def manage_caches(document: Document, worker: Worker, window: QWidget) -> None:
     """Say where the caches are and how large, and offer to clear them."""
     from ...core.base.caches import cache_size, clear_caches
 
@@ -23,10 +21,10 @@ def manage_caches(window: "MainWindow") -> None:
     )
     answer = dialogs.ask(window, text, ["Show the folder", "Clear"])
     if answer == "Clear":
-        window.worker.run(
+        worker.run(
             "Clearing the caches",
             lambda _: clear_caches(),
-            lambda freed: window.document.notify(f"Freed {size(freed)}."),
+            lambda freed: document.notify(f"Freed {size(freed)}."),
         )
     elif answer:
         QDesktopServices.openUrl(QUrl.fromLocalFile(cache_folder()))

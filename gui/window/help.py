@@ -1,31 +1,30 @@
 """The sheet of shortcuts, and the About box."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import (
     QDialog,
+    QMainWindow,
     QMenu,
     QMessageBox,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
+    QWidget,
 )
 
 from ...core.base.version import program_version
 from ..widgets import theme
 from ..widgets.actions import plain_name
-
-if TYPE_CHECKING:
-    from .main_window import MainWindow
+from .tab_pages import TabPages
 
 _MOUSE = (
     ("Zoom", "Wheel"),
     ("Pan", "Drag with the right or middle button"),
     ("Swap painting and erasing", "Hold Shift"),
-    ("Select several in the list", "Shift+click, Ctrl+click"),
+    ("Select several in the tree", "Shift+click, Ctrl+click"),
 )
 
 
@@ -38,15 +37,15 @@ def shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
             yield plain_name(command), keys
 
 
-def show_shortcuts(window: "MainWindow") -> None:
+def show_shortcuts(window: QMainWindow, pages: TabPages) -> None:
     """List the keys that work in the current tab. They are read from its menus."""
     sheet = QDialog(window)
-    sheet.setWindowTitle(f"Keys and mouse in the {window.tab.title} tab")
+    sheet.setWindowTitle(f"Keys and mouse in the {pages.tab.title} tab")
     sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     tree = QTreeWidget(columnCount=2)
     tree.setHeaderHidden(True)
     tree.setAlternatingRowColors(True)
-    groups = {"Mouse": [*_MOUSE, *window.tab.mouse_help]}
+    groups = {"Mouse": [*_MOUSE, *pages.tab.mouse_help]}
     for entry in window.menuBar().actions():
         if entry.isVisible() and isinstance(menu := entry.menu(), QMenu):
             groups[plain_name(entry)] = list(shortcuts(menu))
@@ -64,7 +63,7 @@ def show_shortcuts(window: "MainWindow") -> None:
     sheet.show()
 
 
-def show_about(window: "MainWindow") -> None:
+def show_about(window: QWidget) -> None:
     """Say what Registra is, and what it is not."""
     box = QMessageBox(window)
     box.setWindowTitle("About Registra")

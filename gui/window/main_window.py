@@ -6,21 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QTabWidget, QToolBar
+from PySide6.QtWidgets import QMainWindow, QToolBar
 
 from ...core.base.error_messages import explained
 from ...core.base.errors import RegistraError
 from ...core.project.storage import project_path
 from ..state.autosave import Autosave
-from ..state.background_judge import Judging
+from ..state.background_judge import BackgroundJudge
 from ..state.document import Document
 from ..state.worker import Worker
 from ..widgets import dialogs
 from .appearance import Appearance
 from .faults import FaultDialog
 from .menus import Menus
-from .project_files import Filing
+from .project_files import ProjectFiles
 from .status_bar import StatusBar
+from .tab_pages import TabPages
 
 if TYPE_CHECKING:
     from ..panels.tab import Tab
@@ -37,15 +38,14 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("Registra")
         self.document, self.worker = Document(), Worker()
         self.document.replaced.connect(self.worker.drop_all)
-        self.appearance = Appearance(self)
-        self.filing = Filing(self)
+        self.pages = TabPages()
+        self.appearance = Appearance(self, self.pages)
         self.autosave = Autosave(self.document, self.worker)
-        self.judging = Judging(self.document, self.worker)
+        self.files = ProjectFiles(self.document, self.worker, self.autosave, self.pages)
+        self.judging = BackgroundJudge(self.document, self.worker)
         self.status = StatusBar(self.worker)
         self.status.show_hint("Starting…")
         self.setStatusBar(self.status)
-        self.tabs: list[Tab[Any]] = []
-        self.pages = QTabWidget(documentMode=True)
         self.toolbar = QToolBar(iconSize=QSize(18, 18))
         self.pages.setCornerWidget(self.toolbar, Qt.Corner.TopRightCorner)
         self.setCentralWidget(self.pages)
@@ -58,11 +58,12 @@ class MainWindow(QMainWindow):
 
     def add_tabs(self, tabs: Sequence[MakeTab]) -> None:
         """Add all the tabs, and the menus."""
-        self.tabs = [make(self.document, self.worker) for make in tabs]
-        for tab in self.tabs:
+        self.pages.tabs = [make(self.document, self.worker) for make in tabs]
+        for tab in self.pages.tabs:
             self.pages.addTab(tab, tab.title)
-            tab.hint_changed.connect(self.status.show_hint)
-        self.menus = Menus(self)
+            tab.toolbox.hint_changed.connect(self.status.show_hint)
+        self.menus = Menus(self, self.pages, self.files, self.appearance, self.status.cancel)
+        self.toolbar.addActions(self.menus.toolbar_actions)
         self.setAcceptDrops(True)
         self.appearance.restore_layout()
         self.pages.currentChanged.connect(self._tab_changed)
@@ -70,24 +71,21 @@ class MainWindow(QMainWindow):
         self._tab_changed()
         self._document_changed()
 
-    @property
-    def tab(self) -> "Tab[Any]":
-        """The tab on show."""
-        return self.tabs[self.pages.currentIndex()]
-
     def start(self, files: list[Path]) -> None:
         """Once the window is on screen, offer a recovery, then open the files or the examples."""
 
         def begin() -> None:
-            if self.filing.offer_recovery():
+            if self.files.offer_recovery():
                 unopened = f" {files[0].name} was not opened." if files else ""
                 self.document.notify(f"Recovered. Save to keep it.{unopened}")
             elif files:
-                claimant = next((tab for tab in self.tabs if tab.recognises(files)), self.tabs[0])
+                claimant = next(
+                    (tab for tab in self.pages.tabs if tab.recognises(files)), self.pages.tabs[0]
+                )
                 self.pages.setCurrentWidget(claimant)
                 self.open_paths(files)
             else:
-                self.filing.example()
+                self.files.example()
 
         QTimer.singleShot(0, self, begin)
 
@@ -95,14 +93,9 @@ class MainWindow(QMainWindow):
         """Open a project, or else give the files to the tab on show."""
         for path in map(project_path, paths):
             if path.suffix.lower() == ".registra" and (path in paths or path.exists()):
-                self.filing.open(path)
+                self.files.open(path)
                 return
-        self.tab.open_paths(paths)
-
-    def show_first_filled_tab(self) -> None:
-        """Leave an empty tab for one that has items."""
-        if not self.tab.items():
-            self.pages.setCurrentWidget(next((t for t in self.tabs if t.items()), self.tab))
+        self.pages.tab.open_paths(paths)
 
     def report(self, error: BaseException) -> None:
         """Show an error: as a sentence if it is the input's fault, or else with its details."""
@@ -119,7 +112,7 @@ class MainWindow(QMainWindow):
         self.autosave.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.filing.may_discard():
+        if not self.files.may_discard():
             event.ignore()
             return
         self.appearance.save_layout()
@@ -140,7 +133,7 @@ class MainWindow(QMainWindow):
 
     def _tab_changed(self) -> None:
         self.menus.follow_tab()
-        self.status.show_hint(self.tab.toolbox.tool.hint)
+        self.status.show_hint(self.pages.tab.toolbox.tool.hint)
 
     def _document_changed(self) -> None:
         if not self.document.previewing:

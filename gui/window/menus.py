@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMainWindow, QMenu
 
-from ..panels.relink import relink_from
 from ..widgets import dialogs
 from ..widgets.actions import action
 from . import help
+from .appearance import Appearance
 from .cache_dialog import manage_caches
-from .project_files import forget_recent_projects, recent_projects
-
-if TYPE_CHECKING:
-    from .main_window import MainWindow
+from .project_files import ProjectFiles, forget_recent_projects, recent_projects
+from .tab_pages import TabPages
 
 _Key = QKeySequence.StandardKey
 _ZOOM_STEP = 1.5
@@ -24,19 +21,27 @@ _ZOOM_STEP = 1.5
 class Menus:
     """Builds the menus. Only the current tab's are shown, so only its shortcuts work."""
 
-    def __init__(self, window: "MainWindow") -> None:
-        self._window = window
-        document, filing = window.document, window.filing
+    def __init__(
+        self,
+        window: QMainWindow,
+        pages: TabPages,
+        files: ProjectFiles,
+        appearance: Appearance,
+        cancel: QAction,
+    ) -> None:
+        self._window, self._pages, self._files = window, pages, files
+        document, worker = pages.tab.state.document, pages.tab.state.worker
+        self._document = document
         make = partial(action, window)
-        new = make("&New", filing.new, shortcut=_Key.New, icon="new")
-        choose = make("&Open…", filing.choose, shortcut=_Key.Open, icon="open")
-        save = make("&Save", filing.save, shortcut=_Key.Save, icon="save")
+        new = make("&New", files.new, shortcut=_Key.New, icon="new")
+        choose = make("&Open…", files.choose, shortcut=_Key.Open, icon="open")
+        save = make("&Save", files.save, shortcut=_Key.Save, icon="save")
         self.export = make("&Export…", self._export, shortcut="Ctrl+E", icon="export")
         self.undo = make(
-            "&Undo", lambda: self._travel(document.undo), shortcut=_Key.Undo, icon="undo"
+            "&Undo", lambda: self._step_history(document.undo), shortcut=_Key.Undo, icon="undo"
         )
         self.redo = make(
-            "&Redo", lambda: self._travel(document.redo), shortcut=_Key.Redo, icon="redo"
+            "&Redo", lambda: self._step_history(document.redo), shortcut=_Key.Redo, icon="redo"
         )
         self.recent = QMenu("Open &recent", window)
         self.recent.aboutToShow.connect(self._list_recent)
@@ -45,18 +50,18 @@ class Menus:
             new,
             choose,
             self.recent.menuAction(),
-            make("Open the e&xamples", filing.example),
+            make("Open the e&xamples", files.example),
             None,
             save,
-            make("Save &as…", filing.save_as, shortcut="Ctrl+Shift+S"),
+            make("Save &as…", files.save_as, shortcut="Ctrl+Shift+S"),
             self.export,
             None,
             make("Find &missing files…", self._find_files),
-            make("&Caches…", lambda: manage_caches(window)),
+            make("&Caches…", lambda: manage_caches(document, worker, window)),
             None,
             make("&Quit", window.close, shortcut="Ctrl+Q"),
         )
-        self._add("&Edit", self.undo, self.redo, None, window.status.cancel)
+        self._add("&Edit", self.undo, self.redo, None, cancel)
         fit = make("&Fit to the window", self._fit, shortcut="F", icon="fit")
         self._images_only = make(
             "I&mages only",
@@ -69,8 +74,8 @@ class Menus:
         self._add(
             "V&iew",
             *(
-                make(f"{tab.title} tab", partial(window.pages.setCurrentWidget, tab), shortcut=key)
-                for tab, key in zip(window.tabs, ("Ctrl+1", "Ctrl+2"), strict=False)
+                make(f"{tab.title} tab", partial(pages.setCurrentWidget, tab), shortcut=key)
+                for tab, key in zip(pages.tabs, ("Ctrl+1", "Ctrl+2"), strict=False)
             ),
             None,
             fit,
@@ -78,32 +83,32 @@ class Menus:
             make("Zoom &out", lambda: self._zoom(1 / _ZOOM_STEP), shortcut=_Key.ZoomOut),
             self._images_only,
             None,
-            *window.appearance.themes.values(),
+            *appearance.themes.values(),
             None,
-            window.appearance.colour_blind,
+            appearance.colour_blind,
         )
-        for tab in window.tabs:
+        for tab in pages.tabs:
             for menu in tab.menus:
                 window.menuBar().addMenu(menu)
             tab.toolbar.addActions([self._images_only, fit])
         self._add(
             "&Help",
-            make("&Keys and mouse", lambda: help.show_shortcuts(window), shortcut="F1"),
+            make("&Keys and mouse", lambda: help.show_shortcuts(window, pages), shortcut="F1"),
             make("&About Registra", lambda: help.show_about(window)),
         )
-        window.toolbar.addActions([new, choose, save, self.export])
-        window.toolbar.addSeparator()
-        window.toolbar.addActions([self.undo, self.redo])
+        gap = QAction(window)
+        gap.setSeparator(True)
+        self.toolbar_actions = [new, choose, save, self.export, gap, self.undo, self.redo]
 
     def follow_tab(self) -> None:
         """Show the current tab's menus in place of the other's."""
-        for tab in self._window.tabs:
+        for tab in self._pages.tabs:
             for menu in tab.menus:
-                menu.menuAction().setVisible(tab is self._window.tab)
+                menu.menuAction().setVisible(tab is self._pages.tab)
 
     def follow_history(self) -> None:
         """Name the steps that Undo and Redo would take."""
-        document = self._window.document
+        document = self._document
         steps = document.history.undo_name, document.history.redo_name
         for command, verb, step in zip(
             (self.undo, self.redo), ("Undo", "Redo"), steps, strict=True
@@ -114,20 +119,20 @@ class Menus:
             command.setToolTip(name)
         self.export.setEnabled(bool(document.project.items))
 
-    def _travel(self, undo_or_redo: Callable[[], None]) -> None:
+    def _step_history(self, undo_or_redo: Callable[[], None]) -> None:
         """Undo or redo, and show the item that this changed, if it was just one."""
-        before = {item.id: item for item in self._window.document.committed.items}
+        before = {item.id: item for item in self._document.committed.items}
         undo_or_redo()
         changed = [
             (tab, item)
-            for tab in self._window.tabs
-            for item in tab.items()
-            if item != before.get(item.id)
+            for tab in self._pages.tabs
+            for item in tab.state.items()
+            if item is not before.get(item.id) and item != before.get(item.id)
         ]
         if len(changed) == 1:
             tab, item = changed[0]
-            self._window.pages.setCurrentWidget(tab)
-            tab.list.choose(item.id)
+            self._pages.setCurrentWidget(tab)
+            tab.state.selection.choose(item.id)
 
     def _add(self, title: str, *commands: QAction | None) -> None:
         menu = self._window.menuBar().addMenu(title)
@@ -138,30 +143,30 @@ class Menus:
         self.recent.clear()
         for path in recent_projects():
             name = str(path).replace("&", "&&")
-            self.recent.addAction(
-                action(self.recent, name, partial(self._window.filing.open, path))
-            )
+            self.recent.addAction(action(self.recent, name, partial(self._files.open, path)))
         self.recent.addSeparator()
         self.recent.addAction(action(self.recent, "Clear this list", forget_recent_projects))
 
     def _export(self) -> None:
         from ..panels.export_dialog import ExportDialog
 
-        ExportDialog(self._window.tab).open()
+        ExportDialog(self._pages.tab.state, self._window).open()
 
     def _find_files(self) -> None:
         if folder := dialogs.choose_folder(self._window, "Which folder are the files in now?"):
-            relink_from(self._window.tab, folder)
+            from ..panels.relink import relink_from
+
+            relink_from(self._pages.tab.state, folder)
 
     def _fit(self) -> None:
-        for canvas in self._window.tab.canvases:
+        for canvas in self._pages.tab.canvases:
             canvas.fit()
 
     def _zoom(self, factor: float) -> None:
-        shown = [canvas for canvas in self._window.tab.canvases if canvas.isVisible()]
+        shown = [canvas for canvas in self._pages.tab.canvases if canvas.isVisible()]
         if shown:
             max(shown, key=lambda canvas: (canvas.underMouse(), canvas.hasFocus())).zoom(factor)
 
     def _toggle_panels(self) -> None:
-        for tab in self._window.tabs:
+        for tab in self._pages.tabs:
             tab.show_panels(not self._images_only.isChecked())

@@ -1,30 +1,31 @@
 """New, open, save and recover: every way in which a project comes or goes."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QDateTime
 
 from ...core.base.errors import RegistraError
 from ...core.project.project import Project
-from ...core.project.sources import source_problem
 from ...core.project.storage import PROJECT_NAME, ChangedOnDisk, ProjectFile, load_project
-from ..state.autosave import abandoned
+from ..state.autosave import Autosave, find_abandoned
+from ..state.document import Document
 from ..state.examples import open_example
+from ..state.worker import Worker
 from ..widgets import dialogs
 from ..widgets.settings import settings
-
-if TYPE_CHECKING:
-    from .main_window import MainWindow
+from .tab_pages import TabPages
 
 _RECENT = 10
 
 
-class Filing:
+class ProjectFiles:
     """Asks whatever must be asked, so that no work is lost or overwritten unawares."""
 
-    def __init__(self, window: "MainWindow") -> None:
-        self._window, self._document = window, window.document
+    def __init__(
+        self, document: Document, worker: Worker, autosave: Autosave, pages: TabPages
+    ) -> None:
+        self._document, self._worker = document, worker
+        self._autosave, self._pages = autosave, pages
         self._file: ProjectFile | None = None
 
     def new(self) -> None:
@@ -35,11 +36,11 @@ class Filing:
     def example(self) -> None:
         """Open the built-in examples."""
         if self.may_discard():
-            open_example(self._document, self._window.worker, self._window.tab.noun == "eye")
+            open_example(self._document, self._worker, self._pages.tab.state.noun == "eye")
 
     def choose(self) -> None:
         """Ask for a project, and open it."""
-        if path := dialogs.choose_file(self._window, "Open a project", "Projects (*.registra)"):
+        if path := dialogs.choose_file(self._pages, "Open a project", "Projects (*.registra)"):
             self.open(path)
 
     def open(self, path: Path) -> None:
@@ -54,13 +55,11 @@ class Filing:
                 return
             self._file = file
             self._document.reset(project, file.path)
-            self._window.show_first_filled_tab()
+            self._pages.show_first_filled_tab()
             _remember(file.path)
-            if lost := sum(bool(source_problem(item, read=False)) for item in project.items):
-                self._document.notify(f"Files are missing for {lost} of the items. Relink them.")
 
         # Not behind the jobs, which go on until the file has proved to be readable.
-        self._window.worker.latest(self, lambda _: file.load(), show)
+        self._worker.latest(self, lambda _: file.load(), show)
 
     def save(self) -> bool:
         """Save to the project's file, and return whether it is now saved."""
@@ -73,7 +72,7 @@ class Filing:
     def save_as(self) -> bool:
         """Ask for a file and save to it, and return whether the project is now saved."""
         suggestion = self._document.path or Path(PROJECT_NAME)
-        path = dialogs.choose_new_file(self._window, "Save the project", suggestion)
+        path = dialogs.choose_new_file(self._pages, "Save the project", suggestion)
         return path is not None and self._write(ProjectFile(path), overwrite=True)
 
     def may_discard(self) -> bool:
@@ -81,28 +80,28 @@ class Filing:
         if not self._document.history.modified:
             return True
         question = f"Save the changes to {self._document.name}?"
-        answer = dialogs.ask(self._window, question, ["Save", "Discard"])
+        answer = dialogs.ask(self._pages, question, ["Save", "Discard"])
         return self.save() if answer == "Save" else answer == "Discard"
 
     def offer_recovery(self) -> bool:
         """Offer what windows that crashed left unsaved, and return whether any was opened."""
-        for rescue in abandoned():
-            when = QDateTime.fromSecsSinceEpoch(int(rescue.time)).toString("d MMMM yyyy, hh:mm")
-            name = rescue.origin or "a new project"
+        for recovery in find_abandoned():
+            when = QDateTime.fromSecsSinceEpoch(int(recovery.time)).toString("d MMMM yyyy, hh:mm")
+            name = recovery.origin or "a new project"
             question = f"Registra did not close properly. Recover the work on {name} ({when})?"
-            answer = dialogs.ask(self._window, question, ["Recover", "Discard"])
+            answer = dialogs.ask(self._pages, question, ["Recover", "Discard"])
             if answer == "Recover":
                 try:
-                    project = load_project(rescue.path)
+                    project = load_project(recovery.path)
                 except RegistraError as error:
-                    self._window.report(error)
+                    self._worker.failed.emit(error)
                     continue
-                self._document.reset(project, rescue.origin, saved=False)
-                self._window.show_first_filled_tab()
-                self._window.autosave.write(then=rescue.discard)
+                self._document.reset(project, recovery.origin, saved=False)
+                self._pages.show_first_filled_tab()
+                self._autosave.write(then=recovery.discard)
                 return True
             if answer == "Discard":
-                rescue.discard()
+                recovery.discard()
         return False
 
     def _write(self, file: ProjectFile, overwrite: bool) -> bool:
@@ -113,13 +112,13 @@ class Filing:
                 f"{file.path.name} on disk is not the one that this window opened. "
                 "Overwriting it loses whatever was saved there since."
             )
-            answer = dialogs.ask(self._window, question, ["Save as…", "Overwrite"])
+            answer = dialogs.ask(self._pages, question, ["Save as…", "Overwrite"])
             if answer == "Overwrite":
                 return self._write(file, overwrite=True)
             return answer is not None and self.save_as()
         except RegistraError as error:
             advice = "Your work is still in the window. Use Save As to put it somewhere else."
-            dialogs.warn(self._window, f"{error}\n\n{advice}")
+            dialogs.warn(self._pages, f"{error}\n\n{advice}")
             return False
         self._file = file
         self._document.mark_saved(file.path)

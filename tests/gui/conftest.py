@@ -63,6 +63,7 @@ def asked(monkeypatch):
 
     class Asked(list):
         answers = ()
+        name = "cells"
 
     def ask(parent, text, answers):
         seen.append(text)
@@ -72,6 +73,7 @@ def asked(monkeypatch):
 
     seen = Asked()
     monkeypatch.setattr(dialogs, "ask", ask)
+    monkeypatch.setattr(dialogs, "ask_name", lambda parent, text, known: seen.name)
     monkeypatch.setattr(dialogs, "warn", lambda parent, text: seen.append(text))
     return seen
 
@@ -121,7 +123,7 @@ def show_eyes(window, settle, example_eye, example_photograph, monkeypatch):
         window.pages.setCurrentIndex(1)
         window.document.reset(Project(eyes=eyes))
         settle()
-        return window.tab
+        return window.pages.tab
 
     return show
 

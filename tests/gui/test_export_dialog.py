@@ -11,7 +11,7 @@ def export_to(retina, settle, monkeypatch):
     def export(*places, identified=False):
         pending = iter(places)
         monkeypatch.setattr(dialogs, "choose_new_file", lambda *_: next(pending))
-        dialog = ExportDialog(retina, "summary")
+        dialog = ExportDialog(retina.state, retina, "summary")
         dialog.open()
         assert dialog.identified.isVisible()
         if identified:

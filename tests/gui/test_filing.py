@@ -7,10 +7,11 @@ import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 
+from registra.core.data.source import Source
 from registra.core.project.project import Project
 from registra.core.project.sources import with_digests
 from registra.core.project.storage import load_project, save_project
-from registra.gui.state.autosave import Autosave, abandoned
+from registra.gui.state.autosave import Autosave, find_abandoned
 from registra.gui.state.document import Document
 from registra.gui.state.worker import Worker
 from registra.gui.widgets import dialogs
@@ -28,7 +29,7 @@ def drop(window, qapp, *paths):
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
     details = Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0)
-    target = window.tab.canvases[0].viewport()
+    target = window.pages.tab.canvases[0].viewport()
     with warnings.catch_warnings(action="ignore"):  # older Qt has only this deprecated form
         qapp.sendEvent(target, QDragEnterEvent(target.rect().center(), *details))
     qapp.sendEvent(target, QDropEvent(QPointF(target.rect().center()), *details))
@@ -40,17 +41,17 @@ def test_unsaved_work_shows_in_the_title_and_closing_asks(retina, window, keys, 
     assert window.windowTitle() == "Untitled* – Registra"
     asked.answers = [None, None, "Save"]
     keys("Ctrl+N")
-    assert not window.close() and retina.item.accepted
+    assert not window.close() and retina.state.item.accepted
     assert window.close()
     assert load_project(path).eyes[0].accepted and recent_projects() == [path]
-    assert not abandoned()
+    assert not find_abandoned()
 
 
 def test_a_dropped_project_opens_in_its_tab(window, qapp, settle, example_eye, path):
     save_project(Project(eyes=[example_eye]), path)
     drop(window, qapp, path)
     settle()
-    assert window.tab.item == example_eye and window.document.path == path
+    assert window.pages.tab.state.item == example_eye and window.document.path == path
 
 
 def test_a_cut_off_project_leaves_the_open_one_alone(retina, window, settle, asked, path):
@@ -58,7 +59,7 @@ def test_a_cut_off_project_leaves_the_open_one_alone(retina, window, settle, ask
     path.write_bytes(cut := path.read_bytes()[:200])
     window.open_paths([path])
     settle()
-    assert "cut off" in asked[0] and retina.item and path.read_bytes() == cut
+    assert "cut off" in asked[0] and retina.state.item and path.read_bytes() == cut
     window.errors.clear()
 
 
@@ -67,9 +68,9 @@ def test_saving_over_another_programs_change_asks_first(retina, keys, asked, pat
     save_project(Project(specimens=[{"name": "a"}]), path)
     asked.answers = [None, "Overwrite"]
     keys("Ctrl+S")
-    assert load_project(path).specimens and retina.document.history.modified
+    assert load_project(path).specimens and retina.state.document.history.modified
     keys("Ctrl+S")
-    assert load_project(path).eyes[0].accepted and not retina.document.history.modified
+    assert load_project(path).eyes[0].accepted and not retina.state.document.history.modified
 
 
 def test_a_full_disk_keeps_the_old_file_and_the_window(
@@ -84,7 +85,7 @@ def test_a_full_disk_keeps_the_old_file_and_the_window(
     asked.answers = ["Save"]
     assert not window.close()
     assert "still in the window" in asked[-1]
-    assert path.read_bytes() == old and retina.item.accepted
+    assert path.read_bytes() == old and retina.state.item.accepted
 
 
 def test_work_is_recovered_only_from_a_window_that_died(
@@ -96,15 +97,15 @@ def test_work_is_recovered_only_from_a_window_that_died(
     document.commit("Add", Project(eyes=[example_eye]))
     with qtbot.waitCallback() as written:
         autosave.write(written)
-    assert not abandoned()
+    assert not find_abandoned()
     worker.close()
     autosave.close()
     asked.answers = ["Recover"]
     window.start([])
     settle()
-    assert window.tab.item == example_eye and window.document.path == path
+    assert window.pages.tab.state.item == example_eye and window.document.path == path
     assert window.document.history.modified and not path.exists()
-    assert not abandoned()  # the dead window's copy has given way to this one's
+    assert not find_abandoned()  # the dead window's copy has given way to this one's
 
 
 def test_a_missing_file_is_flagged_and_relinked_with_its_neighbours(
@@ -120,10 +121,10 @@ def test_a_missing_file_is_flagged_and_relinked_with_its_neighbours(
     assert "synthetic-oct.tif is missing" in tab.verdict_bar.message.text()
     assert "check" in tab.verdict_bar.badge.text()
     monkeypatch.setattr(dialogs, "choose_file", lambda *_: eye.source.path)
-    tab.watch.relink.trigger()
+    tab.relinker.relink.trigger()
     settle()
-    assert tab.item == eye.replace(locked=True) and tab.loader.pictures
-    assert not tab.watch.relink.isVisible()
+    assert tab.state.item == eye.replace(locked=True) and tab.state.loader.pictures
+    assert not tab.relinker.relink.isVisible()
 
 
 def test_a_changed_file_is_flagged_until_it_is_taken_as_it_is(
@@ -134,8 +135,27 @@ def test_a_changed_file_is_flagged_until_it_is_taken_as_it_is(
     copy.write_bytes(copy.read_bytes() + b"\0")
     tab = show_eyes(eye.replace(accepted=True))
     assert "photo.png has changed" in tab.verdict_bar.message.text()
-    assert tab.review.summary(tab.items()) == "1 to check"
+    assert tab.state.statuses.summary(tab.state.items()) == "1 to check"
     tab.run_automatic = (ran := []).extend
-    tab.watch.keep.trigger()
+    tab.relinker.keep.trigger()
     settle()
-    assert not tab.watch.problem and not tab.item.accepted and not tab.item.automatic and ran
+    assert (
+        not tab.state.statuses.file_problem(tab.state.item)
+        and not tab.state.item.accepted
+        and not tab.state.item.automatic
+        and ran
+    )
+
+
+def test_a_changed_or_missing_image_shows_on_items_that_were_never_on_show(
+    show_eyes, example_eye, tmp_path
+):
+    eyes = [example_eye]
+    for name in ("changed", "gone"):
+        copy = shutil.copy(example_eye.fundus.path, tmp_path / f"{name}.png")
+        eyes.append(with_digests(example_eye.replace(id=name, fundus=Source(path=copy))))
+    (tmp_path / "changed.png").write_bytes(b"another picture")
+    (tmp_path / "gone.png").unlink()
+    state = show_eyes(*eyes).state
+    assert [state.statuses.status(eye)[0] for eye in state.items()] == ["ok", "check", "check"]
+    assert "changed.png has changed" in state.statuses.file_problem(state.items()[1])

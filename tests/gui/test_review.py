@@ -1,7 +1,7 @@
 import pytest
-from PySide6.QtCore import QModelIndex
 from PySide6.QtWidgets import QComboBox
 
+from registra.benchmarks.window_input import drag_row
 from registra.core.data.source import Source
 from registra.core.data.verdict import Verdict
 
@@ -22,14 +22,14 @@ def test_one_key_settles_a_result_and_goes_to_the_next_doubtful(study, window, k
     visited = []
     for key in "DAKXDD":
         keys(key)
-        visited.append(study.item.id)
+        visited.append(study.state.item.id)
     assert visited == ["1", "3", "4", "4", "4", "4"]
     assert "No other eye" in window.status.text.text()
-    eyes = study.items()
+    eyes = study.state.items()
     assert eyes[1].origin == "accepted" and eyes[3].locked and eyes[4].excluded
-    assert study.review.summary(eyes) == "3 ok, 1 to check, 1 excluded"
+    assert study.state.statuses.summary(eyes) == "3 ok, 1 to check, 1 excluded"
     keys("Ctrl+Z", "Ctrl+Z")
-    assert study.item.id == "3" and not study.item.locked
+    assert study.state.item.id == "3" and not study.state.item.locked
     keys("Ctrl+Shift+Z", "Ctrl+Shift+Z")
     ran = []
     study.run_automatic = ran.extend
@@ -40,26 +40,27 @@ def test_one_key_settles_a_result_and_goes_to_the_next_doubtful(study, window, k
 def test_sorting_changes_the_list_and_reordering_the_project(study, keys, settle):
     order = next(box for box in study.findChildren(QComboBox) if box.currentText() == "In order")
     order.setCurrentIndex(1)
-    assert study.list.ids == list("34120") and study.item.id == "0"
-    assert not study.document.history.modified
+    assert study.state.selection.order == list("34120") and study.state.item.id == "0"
+    assert not study.state.document.history.modified
     order.setCurrentIndex(0)
     keys("Ctrl+PgDown")
-    study.list.model().moveRow(QModelIndex(), 4, QModelIndex(), 0)  # as a drop does
+    drag_row(study.study.tree, "4", "1")
+    study.state.selection.choose("0")
     settle()
-    assert [eye.id for eye in study.items()] == study.list.ids == list("41023")
+    assert [eye.id for eye in study.state.items()] == study.state.selection.order == list("41023")
     keys("Ctrl+Del")
-    assert study.list.ids == list("4123") and study.item.id == "2"
+    assert study.state.selection.order == list("4123") and study.state.item.id == "2"
     keys("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
-    assert study.list.ids == list("01234")
+    assert study.state.selection.order == list("01234")
 
 
 def test_a_thousand_items_open_without_reading_their_files(
     window, show_eyes, example_eye, monkeypatch, qtbot
 ):
     read = []
-    monkeypatch.setattr(window.tabs[1], "thumbnail", read.append)
-    monkeypatch.setattr(window.tabs[1].list, "_pixmap", lambda _: None)
+    monkeypatch.setattr(window.pages.tabs[1].state, "read_thumbnail", read.append)
+    monkeypatch.setattr(window.pages.tabs[1].study.tree.painter, "_pixmap", lambda _: None)
     others = [example_eye.replace(id=str(n), source=Source(path=f"/{n}.tif")) for n in range(999)]
     tab = show_eyes(example_eye, *others)
     qtbot.waitUntil(lambda: len(read) > 5 and not window.worker.busy)
-    assert tab.list.count() == 1000 and len(read) < 20
+    assert len(tab.study.tree.rows) == 1000 and len(read) < 20

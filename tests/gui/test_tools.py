@@ -22,29 +22,29 @@ def click_cell(qtbot, table, row, column):
 def test_the_warp_follows_a_drag_and_the_drag_is_one_step(retina, mouse, keys):
     keys("L")
     add_pair(retina, mouse, (100, 40), (540, 560))
-    assert retina.transform((100, 40)) == pytest.approx((540, 560), abs=0.01)
+    assert retina.state.transform((100, 40)) == pytest.approx((540, 560), abs=0.01)
     photograph = retina.views.photograph
     mouse.press(photograph, (540, 560))
     for x in (560, 570):
         mouse.move(photograph, (x, 555), LEFT)
-        assert retina.transform((100, 40)) == pytest.approx((x, 555), abs=0.01)
+        assert retina.state.transform((100, 40)) == pytest.approx((x, 555), abs=0.01)
     mouse.release(photograph, (570, 555))
     mouse.drag(retina.views.en_face, (100, 40), (115, 42))
-    assert retina.transform((115, 42)) == pytest.approx((570, 555), abs=0.01)
-    assert retina.transform((383, 127)) == pytest.approx(retina.item.base((383, 127)))
+    assert retina.state.transform((115, 42)) == pytest.approx((570, 555), abs=0.01)
+    assert retina.state.transform((383, 127)) == pytest.approx(retina.state.item.base((383, 127)))
     keys("Ctrl+Z", "Ctrl+Z")
-    assert retina.item.landmarks[0].target == pytest.approx((540, 560))
-    assert retina.document.history.undo_name == "Add landmark"
+    assert retina.state.item.landmarks[0].target == pytest.approx((540, 560))
+    assert retina.state.document.history.undo_name == "Add landmark"
 
 
 def test_dragging_the_overlay_makes_a_pair_and_escape_takes_it_back(retina, mouse, keys):
     keys("L")
     mouse.press(retina.views.photograph, (700, 570))
     mouse.move(retina.views.photograph, (720, 590), LEFT)
-    assert retina.item.landmarks[0].source == pytest.approx((200, 40))
+    assert retina.state.item.landmarks[0].source == pytest.approx((200, 40))
     keys("Esc")
     mouse.release(retina.views.photograph, (720, 590))
-    assert not retina.item.landmarks and not retina.document.history.modified
+    assert not retina.state.item.landmarks and not retina.state.document.history.modified
 
 
 def test_pairs_are_switched_pinned_visited_and_deleted_in_the_table(retina, mouse, keys, qtbot):
@@ -57,15 +57,15 @@ def test_pairs_are_switched_pinned_visited_and_deleted_in_the_table(retina, mous
     assert before == pytest.approx(5 * pixel_um, rel=0.02) and residual == 0
     click_cell(qtbot, table, 1, 1)
     mouse.drag(retina.views.photograph, (870, 870), (900, 900))
-    assert retina.item.landmarks[1].pinned
-    assert retina.item.landmarks[1].target == pytest.approx((870, 870))
+    assert retina.state.item.landmarks[1].pinned
+    assert retina.state.item.landmarks[1].target == pytest.approx((870, 870))
     click_cell(qtbot, table, 0, 0)
-    assert retina.transform((100, 40)) == pytest.approx((530, 570), abs=0.1)
+    assert retina.state.transform((100, 40)) == pytest.approx((530, 570), abs=0.1)
     click_cell(qtbot, table, 0, 2)
     centre = retina.views.photograph.view.viewRect().center()
     assert (centre.x(), centre.y()) == pytest.approx((533, 574))
     keys("Del")
-    assert [pair.pinned for pair in retina.item.landmarks] == [True]
+    assert [pair.pinned for pair in retina.state.item.landmarks] == [True]
 
 
 def test_a_fold_shows_during_the_drag_and_cannot_be_accepted(retina, mouse, keys):
@@ -90,18 +90,20 @@ def test_landmarks_alone_give_a_result_or_say_what_is_lacking(show_eyes, example
     for source in ((50, 20), (200, 60), (350, 100)):
         add_pair(tab, mouse, source, np.r_[source, 1] @ truth)
         if source[0] < 350:
-            assert tab.transform(source) == pytest.approx(np.r_[source, 1] @ truth, abs=0.01)
-    assert tab.transform is None and "one line" in tab.verdict_bar.message.text()
+            assert tab.state.transform(source) == pytest.approx(np.r_[source, 1] @ truth, abs=0.01)
+    assert tab.state.transform is None and "one line" in tab.verdict_bar.message.text()
     add_pair(tab, mouse, (60, 110), (60, 110, 1) @ truth)
-    assert tab.transform((300, 10)) == pytest.approx((300, 10, 1) @ truth, abs=0.01)
+    assert tab.state.transform((300, 10)) == pytest.approx((300, 10, 1) @ truth, abs=0.01)
     assert "check" in tab.verdict_bar.badge.text()
 
 
 def test_a_locked_item_takes_no_landmarks(retina, window, mouse, keys):
     keys("K", "L")
     add_pair(retina, mouse, (100, 40), (540, 560))
-    retina.document.edit("Sneak", "eye-001", landmarks=[Landmark(source=(1, 1), target=(2, 2))])
-    assert not retina.item.landmarks and "locked" in window.status.text.text()
+    retina.state.document.edit(
+        "Sneak", "eye-001", landmarks=[Landmark(source=(1, 1), target=(2, 2))]
+    )
+    assert not retina.state.item.landmarks and "locked" in window.status.text.text()
 
 
 def test_annotations_are_measured_named_and_shown_in_the_other_views(retina, mouse, keys, qtbot):
@@ -118,18 +120,21 @@ def test_annotations_are_measured_named_and_shown_in_the_other_views(retina, mou
     page.name.setFocus()
     page.name.selectAll()
     qtbot.keyClicks(page.name, "<b>GA")
-    assert retina.item.annotations[0].name == "<b>GA" and not retina.item.accepted
+    assert retina.state.item.annotations[0].name == "<b>GA" and not retina.state.item.accepted
     mouse.drag(views.en_face, (64, 96), (64, 110))
-    assert retina.item.annotations[0].points[3] == pytest.approx((64, 110))
+    assert retina.state.item.annotations[0].points[3] == pytest.approx((64, 110))
     keys("Ctrl+Z", "Ctrl+Z")
-    assert retina.item.annotations[0].name == "Polygon 1"
+    assert retina.state.item.annotations[0].name == "Polygon 1"
 
 
 def test_a_shape_on_a_b_scan_stays_on_it_and_its_row_leads_back(retina, mouse, keys, qtbot):
     bscan = retina.views.bscan
     keys("N")
     mouse.drag(bscan.canvas, (100, 50), (160, 90))
-    assert (retina.item.annotations[0].image, retina.item.annotations[0].bscan) == ("bscan", 64)
+    assert (retina.state.item.annotations[0].image, retina.state.item.annotations[0].bscan) == (
+        "bscan",
+        64,
+    )
     qtbot.keyClicks(retina.page.depth_um, "7,5")
     qtbot.keyClick(retina.page.depth_um, Qt.Key.Key_Return)
     assert retina.annotations_page.table.item(0, 1).text() == "984 µm"  # 937.5 across, 300 down

@@ -40,10 +40,13 @@ def test_the_window_is_on_screen_before_the_engines_are_imported():
 def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle, tmp_path):
     window.start([])
     settle()
-    for tab in window.tabs:
+    for tab in window.pages.tabs:
         window.pages.setCurrentWidget(tab)
         settle()
-        assert "synthetic" in tab.label(tab.item) and tab.item.verdict().status == "ok"
+        assert (
+            "synthetic" in tab.state.label(tab.state.item)
+            and tab.state.item.verdict().status == "ok"
+        )
         assert tab.minimumSizeHint().width() < 1100  # it fits a small laptop
     assert window.windowTitle() == "Synthetic examples – Registra"
     assert window.document.history.undo_name is None
@@ -68,7 +71,10 @@ def test_no_key_has_two_meanings_and_the_sheet_lists_each(window, keys, index):
     listed = [key for menu in menus if isinstance(menu, QMenu) for _, key in help.shortcuts(menu)]
     assert [key for key, count in Counter(listed).items() if count > 1] == []
     keys("L", "F1")
-    assert [tab.toolbox.tool.name == "Landmarks" for tab in window.tabs] == [not index, bool(index)]
+    assert [tab.toolbox.tool.name == "Landmarks" for tab in window.pages.tabs] == [
+        not index,
+        bool(index),
+    ]
     sheet = window.findChildren(QTreeWidget)[-1]
     groups = map(sheet.topLevelItem, range(1, sheet.topLevelItemCount()))
     assert [
@@ -94,7 +100,7 @@ def test_theme_colours_and_layout_are_remembered(retina, window, settle):
     again = MainWindow([RetinaTab])
     again.show()
     settled(again)
-    left, right = again.tab.views.sizes()
+    left, right = again.pages.tab.views.sizes()
     assert left > right and theme.colour("ok") == "#0072b2"
     assert again.palette().window().color().lightness() < 60
     again.close()
@@ -116,7 +122,7 @@ def test_the_export_dialog_writes_the_selected_items_and_overwrites_no_folder(
     dialog.reject()
     (tmp_path / "annotations-geojson").mkdir()
     for name in ("annotations", "annotations-geojson"):
-        ExportDialog(tab, name, tab.selected).ok.click()
+        ExportDialog(tab.state, tab, name, tab.state.selection.items).ok.click()
     settle()
     table = read_table(tmp_path / "marks.csv", "item", described="item")
     assert table.texts(table.find("item")) == ["b"]

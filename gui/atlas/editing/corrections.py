@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,131 +12,132 @@ from ....core.base.types import XY, Array
 from ....core.geometry.pixels import bounds
 from ....core.project import section_edits as edits
 from ....core.project.section import Section
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
+from ...state.atlas_state import AtlasState
+from ..views.section_views import SectionViews
 
 Change = Callable[[Section], Section]
 STEEPEST = 60
 """The degrees of pitch or yaw beyond which they are measured from another view."""
 
+MOST_CANDIDATES = 5
 _DEGREES_A_STEP = 0.5
 
 
 class Corrections:
-    """Applies `core.atlas.edits` to the section on show, or to its chosen piece."""
+    """Applies `section_edits` to the section on show, or to its chosen piece."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        self._tab = tab
+    def __init__(self, state: AtlasState, views: SectionViews) -> None:
+        self._state = state
+        self._views = views
         self._view: tuple[object, View] | None = None
 
     @property
     def possible(self) -> bool:
         """Whether there is a section, and an atlas to place it in."""
-        tab = self._tab
-        return bool(tab.atlas and tab.item and tab.item.size)
+        state = self._state
+        return bool(state.atlas and state.item and state.item.size)
 
     def apply(self, step: str, change: Change, merge: bool = False) -> None:
         """Make a change one step. With `merge`, quick repeats undo together."""
         if found := self._fields(change):
-            self._tab.document.edit(step, found[0], merge, **found[1])
+            self._state.document.edit(step, found[0], merge, **found[1])
 
     def preview(self, change: Change) -> None:
         """Show a change to the section as it was when the drag began."""
         if found := self._fields(change):
-            self._tab.document.preview(found[0], **found[1])
+            self._state.document.preview(found[0], **found[1])
 
     def pose(self, section: Section | None = None) -> Pose | None:
         """Return the pose on show. Its view stays the same while the angles allow."""
-        tab = self._tab
-        if not (self.possible and tab.atlas and tab.item):
+        state = self._state
+        if not (self.possible and state.atlas and state.item):
             return None
-        section = self._started(section or tab.item)
-        plane, middle = edits.plane_of(section, tab.piece), self.middle(section)
-        subject = section.id, tab.piece, tab.atlas.identity
+        section = self._with_starting_plane(section or state.item)
+        plane, middle = edits.plane_of(section, state.piece), self.middle(section)
+        subject = section.id, state.piece, state.atlas.identity
         view = self._view[1] if self._view and self._view[0] == subject else None
-        pose = pose_of(plane, tab.atlas, view, middle)
-        if max(abs(pose.pitch), abs(pose.yaw)) > STEEPEST + 1e-6 and not tab.document.previewing:
-            pose = pose_of(plane, tab.atlas, None, middle)
+        pose = pose_of(plane, state.atlas, view, middle)
+        if max(abs(pose.pitch), abs(pose.yaw)) > STEEPEST + 1e-6 and not state.document.previewing:
+            pose = pose_of(plane, state.atlas, None, middle)
         self._view = subject, pose.view
         return pose
 
-    def posed(self, name: str, value: float) -> Change:
+    def pose_change(self, name: str, value: float) -> Change:
         """Return the change that sets the distance, pitch, yaw or roll."""
 
         def change(section: Section) -> Section:
-            tab, pose = self._tab, self.pose(section)
-            assert pose and tab.atlas
+            state, pose = self._state, self.pose(section)
+            assert pose and state.atlas
             if abs(getattr(pose, name) - value) < 1e-9:
                 return section
-            plane = edits.plane_of(section, tab.piece)
+            plane = edits.plane_of(section, state.piece)
             changes: dict[str, Any] = {name: value}
-            plane = with_pose(plane, replace(pose, **changes), tab.atlas, self.middle(section))
-            return edits.with_plane(section, plane, tab.piece)
+            plane = with_pose(plane, replace(pose, **changes), state.atlas, self.middle(section))
+            return edits.with_plane(section, plane, state.piece)
 
         return change
 
     def step_of(self, name: str, pose: Pose) -> float:
         """Return how far one key or one notch of the wheel changes a part of the pose."""
-        assert self._tab.atlas
-        return self._tab.atlas.voxel_um[pose.view.axis] if name == "distance" else _DEGREES_A_STEP
+        assert self._state.atlas
+        return self._state.atlas.voxel_um[pose.view.axis] if name == "distance" else _DEGREES_A_STEP
 
     def step(self, name: str, steps: float) -> None:
         """Change a part of the pose by some steps."""
         if pose := self.pose():
             value = getattr(pose, name) + steps * self.step_of(name, pose)
-            self.apply(f"Change {name}", self.posed(name, value), merge=True)
+            self.apply(f"Change {name}", self.pose_change(name, value), merge=True)
 
     def nudge(self, right: int, down: int) -> None:
         """Move the cut by screen pixels."""
-        unit = self._tab.views.section_canvas.per_screen_pixel()
-        change = partial(edits.moved, shift=(right * unit, down * unit), piece=self._tab.piece)
+        unit = self._views.section_canvas.per_screen_pixel()
+        change = partial(edits.moved, shift=(right * unit, down * unit), piece=self._state.piece)
         self.apply("Move the cut", change, merge=True)
 
     def start_from(self, view_index: int) -> None:
         """Start again from the middle plane of a standard view."""
-        tab = self._tab
-        if tab.atlas and tab.item and tab.item.size:
-            view = standard_views(tab.atlas)[view_index]
-            plane = tab.standard_plane(view, tab.item)
+        state = self._state
+        if state.atlas and state.item and state.item.size:
+            view = standard_views(state.atlas)[view_index]
+            plane = state.geometry.standard_plane(view, state.item)
             self._view = None
             self.apply(
                 f"Start from {view.name}",
                 lambda section: edits.with_plane(
-                    edits.unwarped(section, tab.piece), plane, tab.piece
+                    edits.unwarped(section, state.piece), plane, state.piece
                 ),
             )
 
     def flip(self) -> None:
         """Mirror the cut over the section."""
-        self.apply("Flip the cut", lambda s: edits.flipped(s, self.centre(), self._tab.piece))
+        self.apply("Flip the cut", lambda s: edits.flipped(s, self.centre(), self._state.piece))
 
     def turn(self, degrees: float) -> None:
         """Turn the cut about its middle."""
         self.apply(
-            "Turn the cut", lambda s: edits.turned(s, degrees, self.centre(), self._tab.piece)
+            "Turn the cut", lambda s: edits.turned(s, degrees, self.centre(), self._state.piece)
         )
 
     def swap_sides(self, everywhere: bool = False) -> None:
-        """Swap left and right in the selected sections, or in all."""
-        tab, project = self._tab, self._tab.document.committed
-        if tab.atlas is None:
+        """Swap left and right in the selected sections, or in their whole specimen."""
+        state, project = self._state, self._state.document.committed
+        if state.atlas is None:
             return
-        chosen = project.sections if everywhere else tab.selected
-        free = [section for section in chosen if tab.document.is_unlocked(section)]
+        chosen = state.specimen_sections if everywhere else state.selection.items
+        free = [section for section in chosen if state.document.is_unlocked(section)]
         # Not `edit`: the fit is the same, so an acceptance stands.
-        swapped = [edits.sides_swapped(section, tab.atlas) for section in free]
-        tab.document.commit("Swap left and right", project.with_items(swapped))
+        swapped = [edits.sides_swapped(section, state.atlas) for section in free]
+        state.document.commit("Swap left and right", project.with_items(swapped))
 
     def choose_candidate(self, index: int) -> None:
         """Take one of the automatic step's planes."""
-        item = self._tab.item
+        item = self._state.item
         if item and item.automatic and index < len(item.automatic.candidates):
             self.apply("Choose a candidate", partial(edits.with_candidate, index=index))
 
     def remove_warp(self) -> None:
         """Keep the plane alone."""
-        self.apply("Remove the warp", partial(edits.unwarped, piece=self._tab.piece))
+        self.apply("Remove the warp", partial(edits.unwarped, piece=self._state.piece))
 
     def reset(self) -> None:
         """Return to the automatic result."""
@@ -145,22 +146,22 @@ class Corrections:
     def split_off(self, outline: tuple[XY, ...]) -> None:
         """Make a piece, and choose it."""
         self.apply("Split off a piece", partial(edits.split_off, outline=outline))
-        if self._tab.item and self._tab.item.pieces:
-            self._tab.choose_piece(len(self._tab.item.pieces) - 1)
+        if self._state.item and self._state.item.pieces:
+            self._state.choose_piece(len(self._state.item.pieces) - 1)
 
     def rejoin(self) -> None:
         """Return the chosen piece to its section."""
-        if (piece := self._tab.piece) is not None:
-            self._tab.choose_piece(None)
+        if (piece := self._state.piece) is not None:
+            self._state.choose_piece(None)
             self.apply("Rejoin the piece", partial(edits.rejoined, piece=piece))
 
     def box(self) -> Array | None:
         """Return the top left and bottom right of the cut's tissue, or of the chosen piece."""
-        tab = self._tab
-        if tab.item and tab.piece is not None:
-            outline = np.array(tab.item.pieces[tab.piece].outline)
+        state = self._state
+        if state.item and state.piece is not None:
+            outline = np.array(state.item.pieces[state.piece].outline)
             return np.array([outline.min(axis=0), outline.max(axis=0)])
-        cut = tab.views.cut or tab.views.flat_cut
+        cut = self._views.cut or self._views.flat_cut
         return bounds(cut.tissue, cut.size) if cut else None
 
     def centre(self) -> XY:
@@ -171,20 +172,20 @@ class Corrections:
 
     def middle(self, section: Section | None) -> Array | None:
         """Return the atlas position about which the chosen piece, if there is one, turns."""
-        if section is None or self._tab.piece is None:
+        if section is None or self._state.piece is None:
             return None
-        piece = section.pieces[self._tab.piece]
+        piece = section.pieces[self._state.piece]
         return np.asarray(piece.transform.plane.forward(np.array(piece.outline)).mean(axis=0))
 
-    def _started(self, section: Section) -> Section:
+    def _with_starting_plane(self, section: Section) -> Section:
         if section.base is not None:
             return section
-        return section.replace(manual=self._tab.starting_transform(section))
+        return section.replace(manual=self._state.geometry.starting_transform(section))
 
     def _fields(self, change: Change) -> tuple[str, dict[str, Any]] | None:
-        tab = self._tab
-        before = tab.document.committed.find(tab.item.id) if tab.item else None
-        if not (self.possible and isinstance(before, Section) and tab.editable_item()):
+        state = self._state
+        before = state.document.committed.find(state.item.id) if state.item else None
+        if not (self.possible and isinstance(before, Section) and state.editable_item()):
             return None
-        after = change(self._started(before))
+        after = change(self._with_starting_plane(before))
         return before.id, {name: value for name, value in after if value != getattr(before, name)}

@@ -2,7 +2,6 @@
 
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -10,12 +9,10 @@ from skimage.measure import points_in_poly
 
 from ....core.base.types import Array
 from ....core.project import section_edits as edits
+from ...state.atlas_state import AtlasState
 from ...tools.tool import Tool, as_xy
-from ...widgets.drawing.viewport import Pointer
-from .corrections import Change
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
+from ...widgets.drawing.canvas import Canvas, Pointer
+from .corrections import Change, Corrections
 
 _LAYER = "handles"
 _HANDLES = np.array([at for at in product((-1, 0, 1), repeat=2) if any(at)])
@@ -34,19 +31,19 @@ class MoveTool(Tool):
         "Drag inside the box to move the cut, and outside it or with Shift to turn it. "
         "Corners scale it, and sides stretch it."
     )
+    state: AtlasState
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        super().__init__(tab)
-        self._corrections = tab.corrections
-        self._atlas_tab = tab
+    def __init__(self, state: AtlasState, corrections: Corrections, canvas: Canvas) -> None:
+        super().__init__(state)
+        self._corrections, self._canvas = corrections, canvas
         self._box = np.zeros((2, 2))
         self._start: Array = np.zeros(2)
         self._grip: Array | str = "move"
-        tab.views.section_canvas.view.sigRangeChanged.connect(lambda *_: self.draw())
+        canvas.view.sigRangeChanged.connect(lambda *_: self.draw())
 
     def press(self, pointer: Pointer) -> bool:
         box = self._visible_box()
-        if box is None or self.tab.editable_item() is None:
+        if box is None or self.state.editable_item() is None:
             return False
         self._box, self._start, self._grip = box, pointer.xy, _grip(box, pointer)
         return True
@@ -58,9 +55,9 @@ class MoveTool(Tool):
     def release(self, pointer: Pointer) -> None:
         if pointer.dragged:
             self._corrections.apply(*self._change(pointer))
-        elif self.tab.item:
-            hits = [points_in_poly([pointer.xy], p.outline)[0] for p in self.tab.item.pieces]
-            self._atlas_tab.choose_piece(hits.index(True) if any(hits) else None)
+        elif self.state.item:
+            hits = [points_in_poly([pointer.xy], p.outline)[0] for p in self.state.item.pieces]
+            self.state.choose_piece(hits.index(True) if any(hits) else None)
 
     def hover(self, pointer: Pointer) -> None:
         box = self._visible_box()
@@ -74,9 +71,9 @@ class MoveTool(Tool):
         pointer.canvas.viewport().setCursor(cursor)
 
     def draw(self) -> None:
-        box = self._visible_box() if self.tab.toolbox.tool is self else None
-        for canvas in self.tab.canvases:
-            if box is None or self.tab.document.previewing:
+        box = self._visible_box() if self.is_chosen else None
+        for canvas in self.canvases:
+            if box is None or self.state.document.previewing:
                 canvas.remove(_LAYER)
                 continue
             corners = _points(box, np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]))
@@ -85,7 +82,7 @@ class MoveTool(Tool):
 
     def _visible_box(self) -> Array | None:
         """Return the cut's box, drawn in far enough for its handles to stay on screen."""
-        box, canvas = self._corrections.box(), self._atlas_tab.views.section_canvas
+        box, canvas = self._corrections.box(), self._canvas
         if box is None:
             return None
         seen, inset = np.transpose(canvas.view.viewRange()), _INSET * canvas.per_screen_pixel()
@@ -93,7 +90,7 @@ class MoveTool(Tool):
         return box if np.ptp(box, axis=0).all() else None
 
     def _change(self, pointer: Pointer) -> tuple[str, Change]:
-        piece, grip = self._atlas_tab.piece, self._grip
+        piece, grip = self.state.piece, self._grip
         if not isinstance(grip, str):
             fixed = _points(self._box, -grip)
             arm = _points(self._box, grip) - fixed

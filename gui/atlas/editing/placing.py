@@ -1,80 +1,78 @@
 """The tab's automatic jobs: placing, refining, re-ranking, and fitting a series."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
 
 from ....core.atlas.placing.doubts import change_settings, scale_doubts
 from ....core.atlas.volume import Atlas
 from ....core.base.progress import Progress
-from ....core.data.placement import Ticks
+from ....core.data.placement import Orientation, Ticks
 from ....core.project import section_edits as edits
-from ....core.project.project import AtlasLink
 from ....core.project.section import Section
-from ...state.section_loading import opened
+from ....core.project.specimen import Specimen
+from ...state.atlas_state import AtlasState
+from ...state.section_loading import open_project_atlas
+from ...state.worker import Job, Work
 from ...widgets import dialogs
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
 
 Results = list[tuple[Section, Section]]
 """Sections before and after a job."""
-_Job = Callable[[Atlas, Progress], Results]
+_Request = Callable[[Atlas, Progress], Results]
+"""Work that holds all its inputs but the atlas."""
 
 
-class _Overtaken(Exception):
-    """A later fit of the series has made this one pointless."""
-
-
-class Placing:
+class PlacementJobs:
     """Runs the engine in the worker. Nothing here discards a person's edits."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        self._tab = tab
+    def __init__(self, state: AtlasState, parent: QWidget) -> None:
+        self._state = state
+        self._parent = parent
         self._followed: dict[str, Hashable] | None = None
-        self._turn: object = None  # stands for the fit of the series that is still wanted
-        tab.document.replaced.connect(self._forget)
+        self._fits: dict[str, Job] = {}
+        state.document.replaced.connect(self._forget)
+        state.changed.connect(self._follow_corrections)
 
     def place(
         self, sections: Sequence[Section], name: str = "Place", step: Hashable = None
     ) -> None:
-        """Place sections one by one, and then, in a series, together."""
-        tab, project = self._tab, self._tab.document.committed
-        if (link := project.atlas) is None:
-            dialogs.warn(tab, "Open an atlas first. “Get an atlas” in the Atlas menu helps.")
+        """Place sections one by one, and then each specimen that is a series together."""
+        state, project = self._state, self._state.document.committed
+        if project.atlas is None:
+            dialogs.warn(
+                self._parent, "Open an atlas first. “Get an atlas” in the Atlas menu helps."
+            )
             return
         step = step or object()
 
-        def job(item_id: str, progress: Progress) -> Results:
-            from ....core.workflows.items import place
+        def prepare(item_id: str) -> _Request | None:
+            section = self._section(item_id)
+            if section is None or section.locked:
+                return None
+            return partial(_place, section, state.document.committed.specimen_of(section))
 
-            section = tab.document.committed.find(item_id)
-            if not isinstance(section, Section) or section.locked:
-                return []
-            atlas = self._atlas(link, progress)
-            orientation = project.specimen_of(section).orientation
-            return [(section, place(section, atlas, orientation, progress))]
-
-        ids = [section.id for section in sections]
-        tab.worker.run_each(name, ids, job, self._receiver(name, link, step))
-        if any(project.specimen_of(section).series for section in sections):
-            self.fit_series(name, step)
+        self._run(name, [section.id for section in sections], prepare, step)
+        self.fit_series({section.specimen for section in sections}, name, step)
         if any(section.manual for section in sections):
-            tab.document.notify("Your own placement stays in force. Reset takes the automatic one.")
+            state.document.notify(
+                "Your own placement stays in force. Reset takes the automatic one."
+            )
 
     def refine(self) -> None:
         """Snap the plane on show, or the chosen piece's, to the best fit nearby.
 
         The fit honours the section's landmarks and ticks.
         """
-        tab, piece = self._tab, self._tab.piece
-        section = tab.editable_item()
-        start = section and (section.base or tab.starting_transform(section))
+        state, piece = self._state, self._state.piece
+        section = state.editable_item()
+        start = section and (section.base or state.geometry.starting_transform(section))
         if section is None or start is None:
             return
         plane = edits.plane_of(section.replace(manual=start), piece)
         within = None if piece is None else section.pieces[piece].outline
         # A series follows this section, and so must get no tilt that the person did not choose.
-        keep_tilt = tab.specimen.series and piece is None and section.base is not None
+        keep_tilt = state.specimen.series and piece is None and section.base is not None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
             from ....core.atlas.placing.placement import refine_from
@@ -82,52 +80,50 @@ class Placing:
             found = refine_from(section, atlas, plane, progress, within, keep_tilt=keep_tilt)
             return [(section, edits.with_transform(section, found, piece))]
 
-        self._run_first("Refine from here", job)
+        self._run_first("Refine from here", lambda _: job)
 
     def set_ticks(self, name: str, ticks: Ticks) -> None:
         """Change the section's ticks, and place it by them within the same undo step."""
-        document, item, atlas = self._tab.document, self._tab.editable_item(), self._tab.atlas
+        document, item, atlas = self._state.document, self._state.editable_item(), self._state.atlas
         if item is None or atlas is None:
             return
-        step, orientation = object(), self._tab.specimen.orientation
+        step, orientation = object(), self._state.specimen.orientation
         ticked = change_settings(item, atlas, ticks=ticks)
         document.commit(name, document.committed.with_items([ticked]), step)
 
-        def still_ticked() -> Section | None:
-            now = document.committed.find(item.id)
-            return now if isinstance(now, Section) and now.ticks == ticks else None
+        def is_wanted() -> bool:
+            now = self._section(item.id)
+            return now is not None and now.ticks == ticks
 
-        def job(atlas: Atlas, progress: Progress) -> Results:
-            from ....core.atlas.placing.placement import reranked
-
-            section = still_ticked()
-            if section is None or section.automatic is None:
-                return []
-            after = section.replace(automatic=reranked(section, atlas, progress, orientation))
-            return [(section, after)] if still_ticked() else []
+        def prepare(_: str) -> _Request | None:
+            now = self._section(item.id)
+            return (
+                partial(_rerank, now, orientation)
+                if now and now.automatic and is_wanted()
+                else None
+            )
 
         def rejoin_series() -> None:
-            now = still_ticked()
-            if now and document.committed.specimen_of(now).series and now.base != ticked.base:
-                self.fit_series(name, step)
+            if (now := self._section(item.id)) and is_wanted() and now.base != ticked.base:
+                self.fit_series([now.specimen], name, step)
 
         if ticked.automatic and not ticked.accepted:
-            self._run_first(name, job, step)
-            self._tab.worker.after_jobs(name, rejoin_series)
+            self._run_first(name, prepare, step, is_wanted)
+            self._state.worker.after_jobs(name, rejoin_series)
 
     def set_channel(self, sections: Sequence[Section], channel: int | None) -> None:
         """Choose the channel to place by, and redo the results that rest on another.
 
         Left alone, they would be mixed with the new channel by the next fit of the series.
         """
-        name, document = "Place by a channel", self._tab.document
+        name, document = "Place by a channel", self._state.document
         changed = [section for section in sections if section.channel != channel]
         document.edit_many(name, {section.id: {"channel": channel} for section in changed})
         self._place_again(name, changed)
 
     def set_pixel_size(self, sections: Sequence[Section], pixel_um: float | None) -> None:
         """Set the pixel size, and redo the results whose status it changes."""
-        name, document, atlas = "Set the pixel size", self._tab.document, self._tab.atlas
+        name, document, atlas = "Set the pixel size", self._state.document, self._state.atlas
         fields: dict[str, dict[str, object]] = {}
         outdated = []
         for section in sections:
@@ -144,94 +140,123 @@ class Placing:
         if free := [
             each for each in sections if each.automatic and not (each.is_held or each.excluded)
         ]:
-            self.place(free, name, self._tab.document.history.last_step)
+            self.place(free, name, self._state.document.history.last_step)
 
     def set_series(self, series: bool) -> None:
-        """Say whether the sections are one specimen. If so, those already placed are fitted."""
-        document, step = self._tab.document, object()
+        """Say whether the specimen is a series. If so, the sections already placed are fitted."""
+        document, step = self._state.document, object()
         name = "Treat as a series" if series else "Treat as single sections"
         document.commit(
             name,
-            document.committed.with_specimens([self._tab.specimen.replace(series=series)]),
+            document.committed.with_specimens([self._state.specimen.replace(series=series)]),
             step,
         )
-        if series:
-            self.fit_series(name, step)
+        self.fit_series([self._state.specimen.name], name, step)
 
-    def fit_series(self, name: str = "Follow the corrections", step: Hashable = None) -> None:
-        """Fit the series. Edited, accepted and locked sections stay, and the others follow them."""
-        self._followed = self._anchors()
-        turn = self._turn = object()
-        self._tab.worker.after_jobs(name, lambda: self._fit(name, step, turn))
+    def fit_series(
+        self,
+        specimens: Collection[str],
+        name: str = "Follow the corrections",
+        step: Hashable = None,
+    ) -> None:
+        """Fit each of these specimens that is a series. Its settled sections lead the others."""
+        document, step = self._state.document, step or object()
 
-    def follow_corrections(self, current: Section | None) -> None:
+        def prepare(specimen: str) -> _Request | None:
+            project = document.committed
+            now = next((s for s in project.specimens if s.name == specimen and s.series), None)
+            return partial(_fit_series, project.sections_of(now)) if now else None
+
+        anchors = self._anchors()
+        self._followed = anchors if self._followed is None else self._followed
+        for specimen in document.committed.specimens:
+            if specimen.series and specimen.name in specimens:
+                members = document.committed.sections_of(specimen)
+                self._followed |= {s.id: anchors[s.id] for s in members if s.id in anchors}
+                if earlier := self._fits.pop(specimen.name, None):
+                    earlier.cancelled = True
+                if job := self._run(name, [specimen.name], prepare, step):
+                    self._fits[specimen.name] = job
+
+    def _follow_corrections(self) -> None:
         """Refit a series once a person has finished with a section that they corrected."""
-        document = self._tab.document
-        if not self._tab.specimen.series or document.previewing:
+        document, current = self._state.document, self._state.item
+        if document.previewing:
             return
         anchors = self._anchors()
         if self._followed is None or document.history.redo_name:  # a fit would end the redo
             self._followed = anchors
         unfinished = current.id if current and not (current.accepted or current.locked) else None
-        if any(self._followed.get(key) != at for key, at in anchors.items() if key != unfinished):
-            self.fit_series()
-
-    def _fit(self, name: str, step: Hashable, turn: object) -> None:
-        project = self._tab.document.committed
-
-        def job(atlas: Atlas, progress: Progress) -> Results:
-            from ....core.workflows.study.series import fit_series
-
-            def unless_overtaken(fraction: float, text: str) -> None:
-                if self._turn is not turn:
-                    raise _Overtaken
-                progress(fraction, text)
-
-            results: Results = []
-            try:
-                for specimen in project.specimens:
-                    if specimen.series:
-                        before = project.sections_of(specimen)
-                        after = fit_series(before, atlas, unless_overtaken)
-                        results += zip(before, after, strict=True)
-            except _Overtaken:
-                return []
-            finally:
-                if self._turn is turn:
-                    self._turn = None
-            return results
-
-        self._run(name, job, step)
-
-    def _run_first(self, name: str, job: _Job, step: Hashable = None) -> None:
-        """Run a short job without waiting for a series' fit, which then starts again."""
-        fitting = self._turn is not None and self._tab.worker.working
-        self._run(name, job, step)
-        if fitting:
-            self.fit_series()
+        moved = [key for key, plane in anchors.items() if self._followed.get(key) != plane]
+        by_id = self._state.selection.by_id
+        if specimens := {by_id[key].specimen for key in moved if key != unfinished}:
+            self.fit_series(specimens)
 
     def _anchors(self) -> dict[str, Hashable]:
-        sections = self._tab.document.committed.sections
-        return {s.id: s.manual.plane for s in sections if s.manual and not s.excluded}
+        project = self._state.document.committed
+        series = {specimen.name for specimen in project.specimens if specimen.series}
+        corrected = (s for s in project.sections if s.specimen in series and not s.excluded)
+        return {section.id: section.manual.plane for section in corrected if section.manual}
 
     def _forget(self) -> None:
-        self._followed = self._turn = None
+        self._followed, self._fits = None, {}
 
-    def _atlas(self, link: AtlasLink, progress: Progress) -> Atlas:
-        atlas = self._tab.atlas
-        return atlas if atlas and atlas.identity == link.identity else opened(link, progress)
+    def _section(self, item_id: str) -> Section | None:
+        return next((s for s in self._state.document.committed.sections if s.id == item_id), None)
 
-    def _run(self, name: str, job: _Job, step: Hashable = None) -> None:
-        if link := self._tab.document.committed.atlas:
-            self._tab.worker.run(
-                name,
-                lambda progress: job(self._atlas(link, progress), progress),
-                self._receiver(name, link, step),
-            )
+    def _run_first(
+        self,
+        name: str,
+        prepare: Callable[[str], _Request | None],
+        step: Hashable = None,
+        is_wanted: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """Run a short job without waiting for the fits of series, which then start again."""
+        waiting = [name for name, job in self._fits.items() if self._state.worker.is_pending(job)]
+        self._run(name, [name], prepare, step, is_wanted)
+        self.fit_series(waiting)
 
-    def _receiver(self, name: str, link: AtlasLink, step: Hashable) -> Callable[[Results], None]:
+    def _run(
+        self,
+        name: str,
+        inputs: Sequence[str],
+        prepare: Callable[[str], _Request | None],
+        step: Hashable,
+        is_wanted: Callable[[], bool] = lambda: True,
+    ) -> Job | None:
+        """Queue a request for each input. Results in an atlas since left are dropped."""
+        state = self._state
+        if (link := state.document.committed.atlas) is None:
+            return None
+
+        def with_atlas(value: str) -> Work[Results] | None:
+            request, atlas = prepare(value), state.atlas
+            if request is None or state.document.committed.atlas != link:
+                return None
+            return lambda progress: request(atlas or open_project_atlas(link, progress), progress)
+
         def receive(results: Results) -> None:
-            if self._tab.document.committed.atlas == link:
-                self._tab.document.apply_results(name, results, step)
+            if state.document.committed.atlas == link and is_wanted():
+                state.document.apply_results(name, results, step)
 
-        return receive
+        return state.worker.run_each(name, inputs, with_atlas, receive)
+
+
+def _place(section: Section, specimen: Specimen, atlas: Atlas, progress: Progress) -> Results:
+    from ....core.workflows.items import place
+
+    return [(section, place(section, atlas, specimen.orientation, progress))]
+
+
+def _rerank(
+    section: Section, orientation: Orientation | None, atlas: Atlas, progress: Progress
+) -> Results:
+    from ....core.atlas.placing.placement import reranked
+
+    return [(section, section.replace(automatic=reranked(section, atlas, progress, orientation)))]
+
+
+def _fit_series(sections: Sequence[Section], atlas: Atlas, progress: Progress) -> Results:
+    from ....core.workflows.study.series import fit_series
+
+    return list(zip(sections, fit_series(sections, atlas, progress), strict=True))

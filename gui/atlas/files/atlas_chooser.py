@@ -4,10 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtWidgets import QInputDialog
+from PySide6.QtWidgets import QInputDialog, QWidget
 
 from ....core.atlas.volume import Atlas
 from ....core.base.errors import RegistraError
@@ -16,58 +15,51 @@ from ....core.base.types import Triple
 from ....core.project import section_edits as edits
 from ....core.project.project import AtlasLink
 from ....core.project.section import Section
+from ...state.atlas_state import AtlasState
 from ...widgets import dialogs
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
 
 VOLUMES = "Volumes (*.tif *.tiff *.nii *.gz *.nrrd *.nhdr *.wlz);;All files (*)"
 
 
-class Atlases:
+class AtlasChooser:
     """Opens atlases in the worker. Placements made in another atlas never stay unasked."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        self._tab = tab
-
-    def get(self) -> None:
-        """Lead the user to an atlas."""
-        from .get_atlas import GetAtlasDialog
-
-        GetAtlasDialog(self._tab).open()
+    def __init__(self, state: AtlasState, parent: QWidget) -> None:
+        self._state = state
+        self._parent = parent
 
     def choose_folder(self) -> None:
         """Ask for a BrainGlobe folder, or one of EMAP's."""
-        if folder := dialogs.choose_folder(self._tab, "Open an atlas folder"):
+        if folder := dialogs.choose_folder(self._parent, "Open an atlas folder"):
             self.open(folder)
 
     def choose_volume(self) -> None:
         """Ask for a volume. Labels and names that lie beside it are found."""
-        if path := dialogs.choose_file(self._tab, "Open an atlas volume", VOLUMES):
+        if path := dialogs.choose_file(self._parent, "Open an atlas volume", VOLUMES):
             self.open(path)
 
     def choose_labels(self) -> None:
         """Ask for a label volume that goes with the open atlas."""
-        link = self._tab.document.committed.atlas
-        if link and (path := dialogs.choose_file(self._tab, "Choose the labels", VOLUMES)):
+        link = self._state.document.committed.atlas
+        if link and (path := dialogs.choose_file(self._parent, "Choose the labels", VOLUMES)):
             self.open(link.path, link.voxel_um, path)
 
     def ask_voxel_size(self) -> None:
         """Ask for the open atlas's voxel size."""
-        tab, link = self._tab, self._tab.document.committed.atlas
-        if link is None or tab.atlas is None:
+        state, link = self._state, self._state.document.committed.atlas
+        if link is None or state.atlas is None:
             return
-        sides = tab.atlas.voxel_um
+        sides = state.atlas.voxel_um
         known = " × ".join(f"{side:g}" for side in (sides if len(set(sides)) > 1 else sides[:1]))
         question = "The voxel size in µm: one number, or one for each axis, as in 4 × 4 × 7"
-        text, agreed = QInputDialog.getText(tab, "Voxel size", question, text=known)
+        text, agreed = QInputDialog.getText(self._parent, "Voxel size", question, text=known)
         if not agreed:
             return
         try:
             numbers = text.lower().replace(",", ".").replace("×", " ").replace("x", " ").split()
             first, second, third = np.broadcast_to(np.array(numbers, float), 3).tolist()
         except ValueError:
-            dialogs.warn(tab, f"“{text}” is neither one number nor three.")
+            dialogs.warn(self._parent, f"“{text}” is neither one number nor three.")
             return
         self.open(link.path, (first, second, third), link.labels_path)
 
@@ -79,7 +71,7 @@ class Atlases:
         then: Callable[[], None] = lambda: None,
     ) -> None:
         """Make the atlas at `path` the project's."""
-        known = self._tab.document.committed.atlas
+        known = self._state.document.committed.atlas
 
         def job(progress: Progress) -> Atlas:
             from ....core.io.atlases import open_atlas
@@ -98,29 +90,29 @@ class Atlases:
         self, title: str, job: Callable[[Progress], Atlas], then: Callable[[], None] = lambda: None
     ) -> None:
         """Make the atlas that a job returns the project's."""
-        tab = self._tab
+        state = self._state
 
         def done(atlas: Atlas) -> None:
             from ....core.io.atlases import link_to
 
-            link, known = link_to(atlas), tab.document.committed.atlas
+            link, known = link_to(atlas), state.document.committed.atlas
             if known is None or known.path != link.path:
-                tab.document.leave_example()
-            if (sections := self._carried_over(link, atlas)) is not None:
-                tab.atlas_loader.adopt(link, atlas)
-                project = tab.document.committed.replace(atlas=link, sections=sections)
+                state.document.leave_example()
+            if (sections := self._transfer_placements(link, atlas)) is not None:
+                state.atlas_loader.adopt(link, atlas)
+                project = state.document.committed.replace(atlas=link, sections=sections)
                 if not atlas.axes:
                     project = project.with_specimens(
                         each.replace(orientation=None) for each in project.specimens
                     )
-                tab.document.commit("Choose the atlas", project)
+                state.document.commit("Choose the atlas", project)
                 then()
 
-        tab.worker.run(title, job, done)
+        state.worker.run(title, job, done)
 
     def train(self) -> None:
         """Train a model for the open atlas, or go on with a training that was stopped."""
-        tab, atlas = self._tab, self._tab.atlas
+        state, atlas = self._state, self._state.atlas
         if atlas is None:
             return
 
@@ -132,25 +124,27 @@ class Atlases:
 
         def ask(facts: tuple[bool, bool, float]) -> None:
             known, stopped, minutes = facts
-            state = "already has a trained model" if known else "has no trained model yet"
+            has = "already has a trained model" if known else "has no trained model yet"
             text = (
-                f"{atlas.name} {state}. A model makes placing more reliable. Training takes about "
+                f"{atlas.name} {has}. A model makes placing more reliable. Training takes about "
                 f"{minutes:g} minutes, and other jobs wait for it. You can cancel and resume later."
             )
             answers = ["Resume", "Start afresh"] if stopped else ["Train"]
-            if answer := dialogs.ask(tab, text, answers):
-                tab.worker.run("Training", partial(run, answer == "Resume"), tab.document.notify)
+            if answer := dialogs.ask(self._parent, text, answers):
+                state.worker.run(
+                    "Training", partial(run, answer == "Resume"), state.document.notify
+                )
 
         def run(resume: bool, progress: Progress) -> str:
             from ....core.atlas.learned.training import advice_after, train_stack
 
             return advice_after(train_stack(atlas, progress=progress, resume=resume))
 
-        tab.worker.run("Training", look, ask)
+        state.worker.run("Training", look, ask)
 
-    def _carried_over(self, link: AtlasLink, atlas: Atlas) -> list[Section] | None:
+    def _transfer_placements(self, link: AtlasLink, atlas: Atlas) -> list[Section] | None:
         """Return the sections as they will be in another atlas, or None if the user draws back."""
-        project, old = self._tab.document.committed, self._tab.atlas
+        project, old = self._state.document.committed, self._state.atlas
         sections = list(project.sections)
         cleared = [edits.unplaced(section) for section in sections]
         if project.atlas is None or project.atlas.identity == link.identity or cleared == sections:
@@ -165,5 +159,5 @@ class Atlases:
         if old and old.axes == atlas.axes and np.allclose(old.extent_um, atlas.extent_um, 0.01):
             text += " It has the same size and axes, as the same atlas at another resolution would."
             answers.insert(0, "Keep the placements")
-        answer = dialogs.ask(self._tab, text, answers)
+        answer = dialogs.ask(self._parent, text, answers)
         return None if answer is None else cleared if answer == answers[-1] else sections

@@ -22,7 +22,7 @@ class Dropped:
     points: list[Path] = field(default_factory=list)
 
 
-def sort_out(paths: list[Path], progress: Progress) -> Dropped:
+def classify_paths(paths: list[Path], progress: Progress) -> Dropped:
     """Look into each file as far as is needed. What is nothing else counts as a section."""
     from ....core.io.alignments.files import ALIGNMENT_SUFFIXES, read_series
     from ....core.io.images.folders import image_of, is_zarr

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -26,10 +25,7 @@ from ....core.io import atlases
 from ....core.io.atlases import guide
 from ...widgets import dialogs
 from ...widgets.labels import plain_label
-from .atlas_chooser import VOLUMES
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
+from .atlas_chooser import VOLUMES, AtlasChooser
 
 _OWN = (
     "Any TIFF, NIfTI, NRRD or Woolz volume can be an atlas, and so can a BrainGlobe folder.\n\n"
@@ -42,9 +38,9 @@ _OWN = (
 class GetAtlasDialog(QDialog):
     """Lists what is installed or can be downloaded, and says where EMAP's embryos are."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        super().__init__(tab)
-        self._tab = tab
+    def __init__(self, chooser: AtlasChooser, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._atlases = chooser
         self._installed = {atlas.name: atlas for atlas in atlases.installed_atlases()}
         self.setWindowTitle("Get an atlas")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -123,11 +119,11 @@ class GetAtlasDialog(QDialog):
             if not (path := ask(self, text.removesuffix("…"))):
                 return
             if install():
-                self._tab.atlases.fetch(
+                self._atlases.fetch(
                     "Importing the atlas", lambda p: atlases.import_atlas(path, progress=p)
                 )
             else:
-                self._tab.atlases.open(path)
+                self._atlases.open(path)
             self.accept()
 
         button = QPushButton(text, autoDefault=False)
@@ -155,9 +151,9 @@ class GetAtlasDialog(QDialog):
         assert row is not None  # or the button is disabled
         name = row.text(0)
         if name in self._installed:
-            self._tab.atlases.open(self._installed[name].path)
+            self._atlases.open(self._installed[name].path)
         else:
-            self._tab.atlases.fetch(
+            self._atlases.fetch(
                 f"Downloading {name}", lambda p: atlases.download_atlas(name, progress=p)
             )
         self.accept()

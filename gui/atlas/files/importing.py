@@ -3,59 +3,57 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
 
 from ....core.base.progress import Progress
 from ....core.data.source import Source
+from ....core.project.project import Project
 from ....core.project.section import Section
 from ....core.project.sources import is_missing
+from ....core.workflows.study.series import number_sections
+from ....core.workflows.study.specimens import SpecimenOptions, assign_specimens, new_specimen_name
+from ...state.atlas_state import AtlasState
 from ...widgets import dialogs
-from .dropped import Dropped, sort_out
-from .point_files import show_points
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
+from .atlas_chooser import AtlasChooser
+from .dropped import Dropped, classify_paths
+from .point_files import PointImporter
 
 Then = Callable[[], None]
 
 
-class Importing:
+class SectionImporter:
     """Reads in the worker, asks what it must, and then makes one step."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        self._tab = tab
+    def __init__(self, state: AtlasState, atlases: AtlasChooser, parent: QWidget) -> None:
+        self._state = state
+        self.atlases = atlases
+        self._parent = parent
+        self.points = PointImporter(state, parent)
 
     def choose_files(self) -> None:
         """Ask for images."""
-        if paths := dialogs.choose_files(self._tab, "Add sections"):
+        if paths := dialogs.choose_files(self._parent, "Add sections"):
             self.add_sections(paths)
 
     def choose_folder(self) -> None:
         """Ask for a folder of images."""
-        if folder := dialogs.choose_folder(self._tab, "Add a folder of sections"):
+        if folder := dialogs.choose_folder(self._parent, "Add a folder of sections"):
             self.add_sections([folder])
 
     def choose_alignment(self) -> None:
         """Ask for a QuickNII, DeepSlice or VisuAlign file."""
         kinds = "QuickNII, DeepSlice or VisuAlign (*.json *.xml *.csv *.waln *.wwrp);;All files (*)"
-        if path := dialogs.choose_file(self._tab, "Import an alignment", kinds):
+        if path := dialogs.choose_file(self._parent, "Import an alignment", kinds):
             self.import_alignment(path)
-
-    def choose_points(self) -> None:
-        """Ask for files of cells or spots."""
-        from ....core.io.points import POINT_SUFFIXES
-
-        kinds = f"Points (*{' *'.join(POINT_SUFFIXES)});;All files (*)"
-        if paths := dialogs.choose_files(self._tab, "Show points", kinds):
-            show_points(self._tab, paths)
 
     def open_paths(self, paths: list[Path]) -> None:
         """Take whatever was dropped: the atlas first, then sections, an alignment and points."""
-        tab = self._tab
+        state = self._state
 
         def points(found: Dropped) -> None:
             if found.points:
-                show_points(tab, found.points)
+                self.points.read(found.points)
 
         def start(found: Dropped) -> None:
             then: Then = partial(points, found)
@@ -64,15 +62,18 @@ class Importing:
             if found.sections:
                 then = partial(self.add_sections, found.sections, then)
             if found.atlases:
-                then = partial(tab.atlases.open, found.atlases[0], then=then)
+                then = partial(self.atlases.open, found.atlases[0], then=then)
             then()
 
-        tab.worker.run("Looking at the files", lambda p: sort_out(paths, p), start)
+        state.worker.run("Looking at the files", lambda p: classify_paths(paths, p), start)
 
     def add_sections(self, paths: list[Path], then: Then = lambda: None) -> None:
-        """Add every scene of these images, and of the images in these folders."""
-        tab = self._tab
-        tab.document.leave_example()
+        """Add every scene of these images, and of the images in these folders.
+
+        Each folder is a specimen, and so are the loose files together.
+        """
+        state = self._state
+        state.document.leave_example()
 
         def look(progress: Progress) -> tuple[int, int]:
             from ....core.io.images import group_channel_files
@@ -87,28 +88,31 @@ class Importing:
             if counts[1] < counts[0]:
                 found = f"{counts[1]} section{'s' * (counts[1] > 1)}"
                 text = f"By their names, these {counts[0]} files are the channels of {found}."
-                answer = dialogs.ask(tab, text, [together, apart])
+                answer = dialogs.ask(self._parent, text, [together, apart])
             if answer:
-                job = partial(_listed, paths, answer == together, tab.document.committed.sections)
-                tab.worker.run("Adding sections", job, add)
+                job = partial(_list_sources, paths, answer == together)
+                state.worker.run("Adding sections", job, add)
 
-        def add(found: list[Section]) -> None:
-            project = tab.document.committed
-            known = {_picture(section.source) for section in project.sections}
-            fresh = [section for section in found if _picture(section.source) not in known]
-            self._commit("Add sections", self._with_ids(fresh))
+        def add(found: dict[Path | None, list[Source]]) -> None:
+            before = project = state.document.committed
+            for folder, sources in found.items():
+                project = _with_new_sections(project, sources, is_own_specimen=folder is not None)
+            fresh = project.sections[len(before.sections) :]
+            self._commit("Add sections", project, fresh)
             if not fresh:
-                tab.document.notify("The project has those sections already.")
-            elif len(fresh) > 1 and not tab.specimen.series:
-                tab.document.notify("If these sections are from one block, tick One specimen.")
+                state.document.notify("The project has those sections already.")
+            elif len(fresh) > 1 and not state.specimen.series:
+                state.document.notify(
+                    "If a specimen was cut as one series, tick Series under the images."
+                )
             then()
 
-        tab.worker.run("Adding sections", look, ask)
+        state.worker.run("Adding sections", look, ask)
 
     def split_slides(self) -> None:
         """Replace each selected slide by the sections on it."""
-        tab = self._tab
-        slides = [slide for slide in tab.selected if tab.document.is_unlocked(slide)]
+        state = self._state
+        slides = [slide for slide in state.selection.items if state.document.is_unlocked(slide)]
 
         def job(progress: Progress) -> dict[str, list[Source]]:
             from ....core.io.images import split_slide
@@ -121,29 +125,31 @@ class Importing:
 
         def done(parts: dict[str, list[Source]]) -> None:
             if not parts:
-                tab.document.notify("There is only one section on this slide.")
+                state.document.notify("There is only one section on this slide.")
                 return
-            project = tab.document.committed
+            project = state.document.committed
             worked = any(s.edited or s.annotations for s in project.sections if s.id in parts)
             text = "Your corrections and annotations on the whole slide will not carry over."
-            if worked and not dialogs.ask(tab, text, ["Split"]):
+            if worked and not dialogs.ask(self._parent, text, ["Split"]):
                 return
             ids, sections = iter(project.new_ids("section", sum(map(len, parts.values())))), []
             for section in project.sections:
                 sections += _parts(section, parts.get(section.id, ()), ids) or [section]
-            tab.document.commit("Split the slide", project.replace(sections=sections))
+            state.document.commit("Split the slide", project.replace(sections=sections))
 
-        tab.worker.run("Splitting the slide", job, done)
+        state.worker.run("Splitting the slide", job, done)
 
     def import_alignment(
         self, path: Path, then: Then = lambda: None, images: Path | None = None
     ) -> None:
         """Give sections the planes and warps of an alignment, adding those that are new."""
-        tab = self._tab
-        tab.document.leave_example()
-        link, existing = tab.document.committed.atlas, tab.document.committed.sections
+        state = self._state
+        state.document.leave_example()
+        link, existing = state.document.committed.atlas, state.document.committed.sections
         if link is None:
-            dialogs.warn(tab, f"Open the atlas that {path.name} was made for, then import it.")
+            dialogs.warn(
+                self._parent, f"Open the atlas that {path.name} was made for, then import it."
+            )
             return
 
         def job(progress: Progress) -> list[Section]:
@@ -166,26 +172,28 @@ class Importing:
             if images is None and all(is_missing(section.source) for section in found):
                 choose, without = "Choose their folder…", "Import without them"
                 answer = dialogs.ask(
-                    tab, f"The images are not beside {path.name}.", [choose, without]
+                    self._parent, f"The images are not beside {path.name}.", [choose, without]
                 )
-                if answer == choose and (folder := dialogs.choose_folder(tab, "The images")):
+                if answer == choose and (
+                    folder := dialogs.choose_folder(self._parent, "The images")
+                ):
                     self.import_alignment(path, then, folder)
                 if answer != without:
                     return
-            if tab.document.committed.atlas == link:
+            if state.document.committed.atlas == link:
                 self._merge(found)
                 then()
 
-        tab.worker.run("Importing the alignment", job, done)
+        state.worker.run("Importing the alignment", job, done)
 
     def _merge(self, imported: list[Section]) -> None:
-        tab = self._tab
-        known = {_picture(section.source): section for section in tab.document.committed.sections}
+        state = self._state
+        known = {_picture(section.source): section for section in state.document.committed.sections}
         pairs = [(known.get(_picture(section.source)), section) for section in imported]
         settled = {old.id for old, _ in pairs if old and (old.edited or old.accepted)}
         if settled:
             text = f"You have corrected or accepted {len(settled)} of these sections."
-            answer = dialogs.ask(tab, text, ["Keep my work", "Replace it"])
+            answer = dialogs.ask(self._parent, text, ["Keep my work", "Replace it"])
             if answer is None:
                 return
             settled = settled if answer == "Keep my work" else set()
@@ -204,42 +212,68 @@ class Importing:
             for old, new in pairs
             if old and not old.locked and old.id not in settled
         ]
-        added = self._with_ids(_in_order([new for old, new in pairs if old is None]))
-        self._commit("Import an alignment", [*replaced, *added])
+        project = state.document.committed.with_items(replaced)
+        added = _with_ids(project, _in_order([new for old, new in pairs if old is None]))
+        assigned = assign_specimens(project, added, SpecimenOptions())
+        project = assigned.project.with_items(assigned.sections)
+        self._commit("Import an alignment", project, [*replaced, *added])
 
-    def _with_ids(self, sections: Sequence[Section]) -> list[Section]:
-        ids = self._tab.document.committed.new_ids("section", len(sections))
-        for reused in self._tab.points.keys() & ids:
-            del self._tab.points[reused]
-        return [section.replace(id=new) for section, new in zip(sections, ids, strict=True)]
-
-    def _commit(self, step: str, sections: Sequence[Section]) -> None:
-        document = self._tab.document
-        document.commit(step, document.committed.with_items(sections))
+    def _commit(self, step: str, project: Project, sections: Sequence[Section]) -> None:
+        self._state.document.commit(step, project)
         if sections:
-            self._tab.list.choose(sections[0].id)
+            self._state.selection.choose(sections[0].id)
+
+
+def _with_ids(project: Project, sections: Sequence[Section]) -> list[Section]:
+    ids = project.new_ids("section", len(sections))
+    return [section.replace(id=new) for section, new in zip(sections, ids, strict=True)]
 
 
 def _picture(source: Source) -> object:
     return source.path, source.scene, source.crop
 
 
-def _listed(
-    paths: list[Path], group_channels: bool, earlier: Sequence[Section], progress: Progress
-) -> list[Section]:
-    """Return the sections that the project lacks, numbered and in order, but with no ids."""
+def _list_sources(
+    paths: list[Path], group_channels: bool, progress: Progress
+) -> dict[Path | None, list[Source]]:
+    """Return the pictures in each folder, and under None those of the loose files."""
+    from ....core.io.images.folders import is_zarr
     from ....core.workflows.listing import section_sources
-    from ....core.workflows.study.series import number_sections
 
-    known = {_picture(section.source) for section in earlier}
-    sources = section_sources(paths, group_channels=group_channels, progress=progress)
+    batches: dict[Path | None, list[Path]] = {}
+    for path in paths:
+        batches.setdefault(path if path.is_dir() and not is_zarr(path) else None, []).append(path)
+    return {
+        folder: section_sources(batch, group_channels=group_channels, progress=progress)
+        for folder, batch in batches.items()
+    }
+
+
+def _with_new_sections(project: Project, sources: list[Source], is_own_specimen: bool) -> Project:
+    """Add the pictures that the project lacks, each to its specimen, numbered and in order."""
+    known = {_picture(section.source) for section in project.sections}
     fresh = [Section(id="", source=source) for source in sources if _picture(source) not in known]
-    return _in_order(number_sections([*earlier, *fresh])[len(earlier) :])
+    if not fresh:
+        return project
+    folders = {source.path.parent for source in sources}
+    if is_own_specimen and not any(s.source.path.parent in folders for s in project.sections):
+        name = new_specimen_name(project, [source.path for source in sources])
+        fresh = [section.replace(specimen=name) for section in fresh]
+    else:
+        fresh = assign_specimens(project, fresh, SpecimenOptions()).sections
+    for name in dict.fromkeys(section.specimen for section in fresh):
+        earlier = [section for section in project.sections if section.specimen == name]
+        numbered = number_sections(earlier + [s for s in fresh if s.specimen == name])
+        added = _with_ids(project, _in_order(numbered[len(earlier) :]))
+        project = project.with_items([*numbered[: len(earlier)], *added])
+    return project
 
 
 def _parts(slide: Section, sources: Sequence[Source], ids: Iterator[str]) -> list[Section]:
     """Return the sections on a slide, with its settings, and numbers that follow its own."""
-    kept = slide.model_dump(include={"pixel_um", "channel", "contrast"})
+    kept = slide.model_dump(
+        include={"specimen", "shown_channel", "pixel_um", "channel", "contrast"}
+    )
     return [
         Section(
             id=next(ids),

@@ -1,7 +1,6 @@
 """The best few planes as thumbnails, each with what every model thought of it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt
@@ -21,14 +20,12 @@ from ....core.data.placement import Candidate
 from ....core.geometry.pixels import bounds, samples_for
 from ....core.geometry.transform import flat_section
 from ....core.project.section_edits import candidate_in_force
+from ...state.atlas_state import AtlasState
 from ...widgets.labels import plain_tip
+from ..editing.corrections import MOST_CANDIDATES, Corrections
 from ..views.pictures import grey_image
 from ..wording import distance_text
 
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
-
-MOST_SHOWN = 5
 _WIDTH = 112
 _MODELS = {"cnn": "CNN"}
 
@@ -49,9 +46,9 @@ class CandidateStrip(QListWidget):
         The candidate whose plane the section has, if any.
     """
 
-    def __init__(self, tab: "AtlasTab") -> None:
+    def __init__(self, state: AtlasState, corrections: Corrections) -> None:
         super().__init__()
-        self._tab = tab
+        self._state = state
         self._shown: tuple[object, ...] = (None, None)
         self.cards: list[_Card] = []
         self.in_force: int | None = None
@@ -62,18 +59,18 @@ class CandidateStrip(QListWidget):
         self.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMinimumSize(_WIDTH + 4, 60)
-        self.clicked.connect(lambda index: tab.corrections.choose_candidate(index.row()))
+        self.clicked.connect(lambda index: corrections.choose_candidate(index.row()))
 
     def refresh(self) -> None:
         """Show the current section's candidates."""
-        section, atlas = self._tab.item, self._tab.atlas
+        section, atlas = self._state.item, self._state.atlas
         automatic = section.automatic if section else None
         if automatic is not self._shown[0] or atlas is not self._shown[1]:
             self._shown = automatic, atlas
             self.clear()
             self.cards = []
             if section and section.size and automatic and atlas:
-                for candidate in automatic.candidates[:MOST_SHOWN]:
+                for candidate in automatic.candidates[:MOST_CANDIDATES]:
                     self._add(candidate, atlas, section.size)
         self.in_force = candidate_in_force(section) if section else None
         self.viewport().update()

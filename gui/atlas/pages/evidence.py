@@ -1,18 +1,20 @@
 """The strip under the images: the candidates and the series."""
 
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
+from PySide6.QtGui import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from ....core.atlas.pose import usual_orientation
 from ....core.data.placement import Orientation
+from ...state.atlas_state import AtlasState
 from ...widgets.actions import button
 from ...widgets.controls import choice_box, set_choices
+from ..commands import Commands
+from ..editing.corrections import Corrections
+from ..editing.placing import PlacementJobs
 from .candidates import CandidateStrip
 from .plots import SeriesPlot
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
 
 _ORIENTATIONS = get_args(Orientation)
 
@@ -20,23 +22,29 @@ _ORIENTATIONS = get_args(Orientation)
 class EvidenceStrip(QWidget):
     """What speaks for the placement on show, and against it."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
+    def __init__(
+        self,
+        state: AtlasState,
+        corrections: Corrections,
+        placing: PlacementJobs,
+        commands: Commands,
+    ) -> None:
         super().__init__()
-        self._tab = tab
-        self.candidates = CandidateStrip(tab)
+        self._state = state
+        self.candidates = CandidateStrip(state, corrections)
         self.title = QLabel()
-        self.series = SeriesPlot(tab)
-        self.orientation = choice_box("Which planes Place searches")
+        self.series = SeriesPlot(state)
+        self.orientation = choice_box("Which planes Place searches for this specimen")
         self.orientation.setMinimumContentsLength(13)
         self.orientation.activated.connect(self._choose_orientation)
-        self.is_series = QCheckBox("One specimen")
+        self.is_series = QCheckBox("Series")
         self.is_series.setToolTip(
-            "The sections were cut from one block, in the order of their numbers.\n"
+            "This specimen's sections were cut at one angle, in the order of their numbers.\n"
             "They share a cutting angle, and follow those that you correct."
         )
-        self.is_series.clicked.connect(tab.placing.set_series)
-        refit = button(tab.commands.fit_series, "Refit")
-        self.train = button(tab.commands.train, "No model yet: train one…")
+        self.is_series.clicked.connect(placing.set_series)
+        refit = button(commands.fit_series, "Refit")
+        self.train = button(commands.train, "No model yet: train one…")
         for small in (refit, self.train):
             small.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         row = QHBoxLayout(self)
@@ -47,22 +55,24 @@ class EvidenceStrip(QWidget):
 
     def refresh(self) -> None:
         """Show the current section."""
-        tab = self._tab
-        project, atlas = tab.document.project, tab.atlas
+        state = self._state
+        atlas, has_several = state.atlas, len(state.specimen_sections) > 1
         self.candidates.refresh()
         cards = self.candidates.cards
-        corrected = cards and tab.item and tab.item.is_corrected
+        corrected = cards and state.item and state.item.is_corrected
         self.title.setText("Candidates, before your corrections" if corrected else "Candidates")
         self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
         usual = usual_orientation(atlas) if atlas else "any"
         names = [f"Search {name}" for name in _ORIENTATIONS]
         set_choices(
-            self.orientation, names, _ORIENTATIONS.index(self._tab.specimen.orientation or usual)
+            self.orientation, names, _ORIENTATIONS.index(self._state.specimen.orientation or usual)
         )
-        self.orientation.setEnabled(bool(atlas and atlas.axes))
-        self.is_series.setChecked(self._tab.specimen.series)
-        self._series_panel.setVisible(len(project.sections) > 1)
-        if len(project.sections) > 1:
+        name = self.fontMetrics().elidedText(state.specimen.name, Qt.TextElideMode.ElideMiddle, 120)
+        self.is_series.setText(f"Series: {name}".replace("&", "&&"))
+        self.orientation.setEnabled(bool(atlas and atlas.axes and state.item))
+        self.is_series.setChecked(self._state.specimen.series)
+        self._series_panel.setVisible(has_several)
+        if has_several:
             self.series.refresh()
 
     def _panel(self, content: QWidget, title: QWidget, *controls: QWidget) -> QWidget:
@@ -80,8 +90,8 @@ class EvidenceStrip(QWidget):
         return panel
 
     def _choose_orientation(self, row: int) -> None:
-        document = self._tab.document
+        document = self._state.document
         project = document.committed.with_specimens(
-            [self._tab.specimen.replace(orientation=_ORIENTATIONS[row])]
+            [self._state.specimen.replace(orientation=_ORIENTATIONS[row])]
         )
         document.commit("Choose the planes to search", project)

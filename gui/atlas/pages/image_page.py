@@ -1,31 +1,31 @@
 """The side page of a section's own settings: how it is shown, and what it is placed by."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSlider, QWidget
 
 from ....core.base.types import XY
 from ....core.project.section import Section
+from ...state.atlas_state import AtlasState
 from ...widgets.actions import button
 from ...widgets.controls import choice_box, set_choices
 from ...widgets.labels import heading, plain_label
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
+from ..commands import Commands
+from ..editing.placing import PlacementJobs
 
 _NOTCHES = 200
 _NO_NUMBER = -1
 
 
 class ImagePage(QWidget):
-    """Sets how sections are read and shown, for a whole series unless told otherwise."""
+    """Sets how sections are read and shown, for a whole specimen unless told otherwise."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
+    def __init__(self, state: AtlasState, placing: PlacementJobs, commands: Commands) -> None:
         super().__init__()
-        self._tab = tab
-        self.everywhere = QCheckBox("Same for every section")
+        self._state = state
+        self.everywhere = QCheckBox("Same for the whole specimen")
         self.everywhere.setChecked(True)
         self.everywhere.setToolTip("Off, these settings go to the selected sections only")
         self.shown_channel = choice_box("The channel to look at. It changes no result.")
@@ -54,13 +54,13 @@ class ImagePage(QWidget):
         form.addRow(heading("This section"))
         form.addRow(self.facts)
         form.addRow("Number", self.number)
-        form.addRow(button(tab.commands.split_slide))
+        form.addRow(button(commands.split_slide))
 
         self.shown_channel.activated.connect(
             lambda row: self._set("Show a channel", shown_channel=row - 1 if row else None)
         )
         self.channel.activated.connect(
-            lambda row: tab.placing.set_channel(self._chosen(), row - 1 if row else None)
+            lambda row: placing.set_channel(self._chosen(), row - 1 if row else None)
         )
         for slider in (self.black, self.white):
             slider.setRange(0, _NOTCHES)
@@ -71,13 +71,13 @@ class ImagePage(QWidget):
             field.setKeyboardTracking(False)
             field.setMinimumWidth(80)
         self.pixel_size.valueChanged.connect(
-            lambda value: tab.placing.set_pixel_size(self._chosen(), value or None)
+            lambda value: placing.set_pixel_size(self._chosen(), value or None)
         )
         self.number.valueChanged.connect(self._numbered)
 
     def refresh(self) -> None:
         """Show the current section's settings."""
-        section, picture = self._tab.item, self._tab.loader.picture
+        section, picture = self._state.item, self._state.loader.picture
         self.setEnabled(section is not None)
         if section is None:
             return
@@ -107,19 +107,23 @@ class ImagePage(QWidget):
         return (max(low, 0) / _NOTCHES) ** 2, (max(self.white.value(), 1) / _NOTCHES) ** 2
 
     def _slid(self) -> None:
-        if self._tab.item and (self.black.isSliderDown() or self.white.isSliderDown()):
-            self._tab.document.preview(self._tab.item.id, contrast=self._contrast())
+        if self._state.item and (self.black.isSliderDown() or self.white.isSliderDown()):
+            self._state.document.preview(self._state.item.id, contrast=self._contrast())
         else:
             self._set("Change the contrast", contrast=self._contrast())
 
     def _numbered(self, value: float) -> None:
-        if section := self._tab.item:
+        if section := self._state.item:
             number = None if value == _NO_NUMBER else value
-            self._tab.document.edit("Set the number", section.id, True, number=number)
+            self._state.document.edit("Set the number", section.id, True, number=number)
 
     def _chosen(self) -> Sequence[Section]:
-        return self._tab.items() if self.everywhere.isChecked() else self._tab.selected
+        return (
+            self._state.specimen_sections
+            if self.everywhere.isChecked()
+            else self._state.selection.items
+        )
 
     def _set(self, step: str, **fields: Any) -> None:
         edits = {section.id: fields for section in self._chosen()}
-        self._tab.document.edit_many(step, edits, merge=True)
+        self._state.document.edit_many(step, edits, merge=True)

@@ -66,7 +66,7 @@ class Locator(QWidget):
             left += height * aspect + _GAP
         return placed
 
-    def let_go(self) -> None:
+    def end_drag(self) -> None:
         """Ignore the rest of a drag in progress."""
         self._held = None
 
@@ -89,14 +89,14 @@ class Locator(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if (distance := self._distance_at(event.position())) is not None:
-            self._corrections.preview(self._corrections.posed("distance", distance))
+            self._corrections.preview(self._corrections.pose_change("distance", distance))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if (distance := self._distance_at(event.position())) is not None:
             self._corrections.apply(
-                "Change distance", self._corrections.posed("distance", distance)
+                "Change distance", self._corrections.pose_change("distance", distance)
             )
-        self.let_go()
+        self.end_drag()
 
     def _crossing(self, pose: Pose, panel: _Panel, area: QRectF) -> QLineF:
         pivot, normal = self._middle.copy(), pose.frame()[:, 2]

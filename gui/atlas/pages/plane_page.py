@@ -1,7 +1,6 @@
 """The side page that shows and changes the plane."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import (
@@ -14,16 +13,16 @@ from PySide6.QtWidgets import (
 )
 
 from ....core.atlas.pose import distance_range, standard_views
+from ...state.atlas_state import AtlasState
 from ...widgets.actions import button
 from ...widgets.controls import choice_box, set_choices, side_by_side
 from ...widgets.labels import plain_label
+from ..commands import Commands
 from ..editing.corrections import STEEPEST, Corrections
+from ..views.section_views import SectionViews
 from ..wording import distance_origin
 from .locator import Locator
 from .plots import SimilarityPlot
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
 
 _TIPS = {
     "distance": "W and S, or Ctrl and the wheel",
@@ -71,7 +70,7 @@ class PoseControl:
                 self.field.setSuffix(unit)
                 self.field.setValue(round(value, 6) + 0.0)
 
-    def let_go(self) -> None:
+    def end_drag(self) -> None:
         """Ignore the rest of a drag in progress."""
         self._dragging = self._moved = False
 
@@ -83,34 +82,39 @@ class PoseControl:
             self._set(notches * self._notch, merge=True)
         elif self._dragging:
             self._moved = True
-            self._corrections.preview(self._corrections.posed(self._name, notches * self._notch))
+            self._corrections.preview(
+                self._corrections.pose_change(self._name, notches * self._notch)
+            )
 
     def _released(self) -> None:
         if self._moved:
             self._set(self.slider.value() * self._notch, merge=False)
-        self.let_go()
+        self.end_drag()
 
     def _set(self, value: float, merge: bool) -> None:
-        change = self._corrections.posed(self._name, value)
+        change = self._corrections.pose_change(self._name, value)
         self._corrections.apply(f"Change {self._name}", change, merge)
 
 
 class PlanePage(QWidget):
     """Where the plane lies, its pose, the sides, and the pieces."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
+    def __init__(
+        self, state: AtlasState, views: SectionViews, corrections: Corrections, commands: Commands
+    ) -> None:
         super().__init__()
-        self._tab = tab
-        commands = tab.commands
-        self.locator = Locator(tab.corrections)
+        self._state = state
+        self._corrections = corrections
+        self._commands = commands
+        self.locator = Locator(self._corrections)
         self.view = choice_box("The nearest standard plane. Choose one to start again from it.")
         self.view.activated.connect(self._choose_view)
-        self.controls = {name: PoseControl(name, tab.corrections) for name in _TIPS}
+        self.controls = {name: PoseControl(name, self._corrections) for name in _TIPS}
         self._origin = plain_label(muted=True)
         self.pieces = choice_box("What the controls and the Move tool act on")
-        self.pieces.activated.connect(lambda row: tab.choose_piece(row - 1 if row else None))
+        self.pieces.activated.connect(lambda row: state.choose_piece(row - 1 if row else None))
         self._piece_row = side_by_side(self.pieces, button(commands.rejoin, "Rejoin"))
-        self.similarity = SimilarityPlot(tab)
+        self.similarity = SimilarityPlot(state, views, corrections)
         assumed = QLabel("L and R are assumed")
         assumed.setToolTip("The atlas is symmetric, so the image cannot tell left from right")
         self._sides = side_by_side(
@@ -125,7 +129,7 @@ class PlanePage(QWidget):
             grid.addWidget(control.slider, row, 1)
             grid.addWidget(control.field, row, 2)
             # So that the keys work again at once.
-            control.field.lineEdit().returnPressed.connect(tab.views.section_canvas.setFocus)
+            control.field.lineEdit().returnPressed.connect(views.section_canvas.setFocus)
             control.field.setFixedWidth(self.fontMetrics().horizontalAdvance("00000 µm") + 28)
             control.field.setRange(
                 *{"distance": (-1e7, 1e7), "roll": (-180, 180)}.get(name, (-89, 89))
@@ -148,8 +152,8 @@ class PlanePage(QWidget):
 
     def refresh(self) -> None:
         """Show the current pose."""
-        tab, atlas, section = self._tab, self._tab.atlas, self._tab.item
-        pose = tab.corrections.pose()
+        state, atlas, section = self._state, self._state.atlas, self._state.item
+        pose = self._corrections.pose()
         free = pose is not None and section is not None and not section.locked
         for widget in (
             self.view,
@@ -157,13 +161,12 @@ class PlanePage(QWidget):
         ):
             widget.setEnabled(free)
         self.similarity.refresh()
-        self._sides.setVisible(tab.commands.swap.isVisible())
         self._piece_row.setVisible(bool(section and section.pieces))
-        self.locator.show_plane(atlas, pose, tab.corrections.middle(section))
+        self.locator.show_plane(atlas, pose, self._corrections.middle(section))
         if pose is None or atlas is None or section is None:
             return
         names = ["The rest of the section", *(piece.name for piece in section.pieces)]
-        set_choices(self.pieces, names, 0 if tab.piece is None else tab.piece + 1)
+        set_choices(self.pieces, names, 0 if state.piece is None else state.piece + 1)
         views = [view.name for view in standard_views(atlas)]
         set_choices(self.view, [name.capitalize() for name in views], views.index(pose.view.name))
         self._origin.setText(distance_origin(atlas, pose.view))
@@ -172,17 +175,21 @@ class PlanePage(QWidget):
             control.show_value(
                 getattr(pose, name),
                 limits.get(name, (-STEEPEST, STEEPEST)),
-                tab.corrections.step_of(name, pose),
+                self._corrections.step_of(name, pose),
                 "°" if name != "distance" else " µm" if atlas.calibrated else " vox",
             )
 
-    def let_go(self) -> None:
+    def refresh_sides(self) -> None:
+        """Offer to swap left and right, if the atlas is symmetric."""
+        self._sides.setVisible(self._commands.swap.isVisible())
+
+    def end_drag(self) -> None:
         """Ignore the rest of any drag in progress."""
-        self.locator.let_go()
+        self.locator.end_drag()
         for control in self.controls.values():
-            control.let_go()
+            control.end_drag()
 
     def _choose_view(self, index: int) -> None:
-        pose = self._tab.corrections.pose()
+        pose = self._corrections.pose()
         if pose and self.view.itemText(index).lower() != pose.view.name:
-            self._tab.corrections.start_from(index)
+            self._corrections.start_from(index)

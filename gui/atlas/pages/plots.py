@@ -1,21 +1,19 @@
 """The tab's two plots: SSIM against distance, and a series' positions."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPalette
-from PySide6.QtWidgets import QSizePolicy
+from PySide6.QtWidgets import QApplication, QSizePolicy
 
 from ....core.atlas.pose import View, nearest_view, pose_of
 from ....core.atlas.volume import Atlas
 from ....core.base.types import Array
 from ....core.project.section import Section
+from ...state.atlas_state import AtlasState
 from ...widgets import theme
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
+from ..editing.corrections import Corrections
+from ..views.section_views import SectionViews
 
 _SETTLE_MS = 250
 _GRAB_RADIUS = 12
@@ -25,9 +23,9 @@ _SYMBOLS = {"ok": "o", "check": "t1", "failed": "x", "waiting": "o"}
 class _Plot(pg.PlotWidget):  # type: ignore[misc]
     """A small plot in the theme's colours, which neither pans nor zooms."""
 
-    def __init__(self, tab: "AtlasTab", tip: str) -> None:
+    def __init__(self, state: AtlasState, tip: str) -> None:
         super().__init__(enableMenu=False)
-        self._tab = tab
+        self._state = state
         self._style: tuple[str, ...] = ()
         self.setToolTip(tip)
         self.setMinimumSize(130, 90)
@@ -46,7 +44,7 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def name_axes(self, bottom: str, left: str) -> None:
         """Label the axes, and follow the theme."""
-        palette = self._tab.palette()
+        palette = QApplication.palette()
         ink = palette.color(QPalette.ColorRole.PlaceholderText).name()
         if self._style != (bottom, left, ink):
             self._style = bottom, left, ink
@@ -67,8 +65,9 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
 class SimilarityPlot(_Plot):
     """The paper's curve: the placement's SSIM as it slides through the whole atlas."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        super().__init__(tab, "SSIM as the plane slides through the atlas. Click to go there.")
+    def __init__(self, state: AtlasState, views: SectionViews, corrections: Corrections) -> None:
+        super().__init__(state, "SSIM as the plane slides through the atlas. Click to go there.")
+        self._views, self._corrections = views, corrections
         self.curve = pg.PlotCurveItem(antialias=True)
         self.marker = pg.InfiniteLine()
         self.setLimits(minYRange=0.1)
@@ -80,57 +79,59 @@ class SimilarityPlot(_Plot):
 
     def refresh(self) -> None:
         """Move the marker now, and recompute the curve once the plane has come to rest."""
-        tab = self._tab
-        scale, label = _distance_axis(tab.atlas)
-        self.marker.setVisible(tab.views.cut is not None)
-        if tab.atlas and tab.transform:
+        state = self._state
+        scale, label = _distance_axis(state.atlas)
+        self.marker.setVisible(self._views.cut is not None)
+        if state.atlas and state.transform:
             self.marker.setValue(
-                pose_of(tab.transform.plane, tab.atlas, self._view()).distance * scale
+                pose_of(state.transform.plane, state.atlas, self._view()).distance * scale
             )
-        if tab.document.previewing:
+        if state.document.previewing:
             self._timer.stop()
-            tab.worker.forget(id(self))
+            state.worker.forget(id(self))
             self._drawn_for = (self._drawn_for[0], None, None)
             return
         self.name_axes(label, "SSIM")
-        self.curve.setPen(pg.mkPen(tab.palette().link().color(), width=1.5))
+        self.curve.setPen(pg.mkPen(QApplication.palette().link().color(), width=1.5))
         self.marker.setPen(pg.mkPen(theme.colour("highlight"), width=1.5))
-        comparison = tab.loader.comparison(tab.item) if tab.item else None
-        subject = tab.item and tab.item.id, tab.views.cut, comparison
+        comparison = state.loader.comparison(state.item) if state.item else None
+        subject = state.item and state.item.id, self._views.cut, comparison
         if subject != self._drawn_for:
             if subject[0] != self._drawn_for[0] or None in subject:
                 self.curve.setData([], [])
             self._drawn_for = subject
-            tab.worker.forget(id(self))
+            state.worker.forget(id(self))
             self._timer.start()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        tab = self._tab
+        state = self._state
         if event.button() == Qt.MouseButton.LeftButton and len(self.curve.getData()[0]):
-            tab.choose_piece(None)
-            distance = self.value_at(event).x() / _distance_axis(tab.atlas)[0]
-            tab.corrections.apply("Change distance", tab.corrections.posed("distance", distance))
+            state.choose_piece(None)
+            distance = self.value_at(event).x() / _distance_axis(state.atlas)[0]
+            self._corrections.apply(
+                "Change distance", self._corrections.pose_change("distance", distance)
+            )
 
     def showEvent(self, event: object) -> None:
         self._timer.start()
 
     def _view(self) -> View | None:
         """Return the view of the pose's controls, unless they are a piece's."""
-        pose = self._tab.corrections.pose() if self._tab.piece is None else None
+        pose = self._corrections.pose() if self._state.piece is None else None
         return pose.view if pose else None
 
     def _compute(self) -> None:
-        tab, atlas, transform = self._tab, self._tab.atlas, self._tab.transform
-        comparison = tab.loader.comparison(tab.item) if tab.item else None
+        state, atlas, transform = self._state, self._state.atlas, self._state.transform
+        comparison = state.loader.comparison(state.item) if state.item else None
         if not (atlas and transform and comparison and self.isVisible()):
             return
 
-        view, pieces = self._view(), tab.item.pieces if tab.item else ()
+        view, pieces = self._view(), state.item.pieces if state.item else ()
 
         def show(curve: tuple[Array, Array]) -> None:
             self.curve.setData(curve[0] * _distance_axis(atlas)[0], curve[1])
 
-        tab.worker.latest(
+        state.worker.latest(
             id(self),
             lambda p: comparison.by_distance(atlas, transform, view, progress=p, pieces=pieces),
             show,
@@ -138,10 +139,12 @@ class SimilarityPlot(_Plot):
 
 
 class SeriesPlot(_Plot):
-    """Each section's distance against its number. A good series lies on a line."""
+    """A specimen's distances against its section numbers. A good series lies on a line."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
-        super().__init__(tab, "Position against section number. Click a point to show its section.")
+    def __init__(self, state: AtlasState) -> None:
+        super().__init__(
+            state, "Position against section number. Click a point to show its section."
+        )
         self.points, self._ring = pg.ScatterPlotItem(pen=None), pg.ScatterPlotItem(brush=None)
         self.addItem(self.points)
         self.addItem(self._ring, ignoreBounds=True)
@@ -150,19 +153,25 @@ class SeriesPlot(_Plot):
 
     def refresh(self) -> None:
         """Plot the placed sections. Squares are those that a person has settled."""
-        tab, atlas = self._tab, self._tab.atlas
+        state, atlas = self._state, self._state.atlas
         scale, label = _distance_axis(atlas)
         members = [
-            (place, s) for place, s in enumerate(tab.items(), 1) if s.base and not s.excluded
+            (place, s)
+            for place, s in enumerate(state.specimen_sections, 1)
+            if s.base and not s.excluded
         ]
         if atlas is None:
             members = []
         numbered = all(section.number is not None for _, section in members)
         self.name_axes("Section number" if numbered else "Place in the list", label)
         x = [section.number if numbered else place for place, section in members]
-        y = self._measured([s for _, s in members], atlas) * scale if atlas else np.empty(0)
+        y = (
+            self._distances_along_view([s for _, s in members], atlas) * scale
+            if atlas
+            else np.empty(0)
+        )
         self._ids = [section.id for _, section in members]
-        statuses = [tab.review.status(section)[0] for _, section in members]
+        statuses = [state.statuses.status(section)[0] for _, section in members]
         brushes = {status: pg.mkBrush(theme.colour(status)) for status in _SYMBOLS}
         self.points.setData(
             x=x,
@@ -174,8 +183,8 @@ class SeriesPlot(_Plot):
                 for (_, section), status in zip(members, statuses, strict=True)
             ],
         )
-        here = [i for i, known in enumerate(self._ids) if tab.item and known == tab.item.id]
-        pen = pg.mkPen(tab.palette().text().color(), width=1.5)
+        here = [i for i, known in enumerate(self._ids) if state.item and known == state.item.id]
+        pen = pg.mkPen(QApplication.palette().text().color(), width=1.5)
         self._ring.setData(x=[x[i] for i in here], y=[y[i] for i in here], size=14, pen=pen)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -184,9 +193,9 @@ class SeriesPlot(_Plot):
             offsets = np.transpose(self.points.getData()) - (at.x(), at.y())
             gaps = np.hypot(*(offsets / self.plotItem.vb.viewPixelSize()).T)
             if gaps.min() <= _GRAB_RADIUS:
-                self._tab.list.choose(self._ids[gaps.argmin()])
+                self._state.selection.choose(self._ids[gaps.argmin()])
 
-    def _measured(self, sections: list[Section], atlas: Atlas) -> Array:
+    def _distances_along_view(self, sections: list[Section], atlas: Atlas) -> Array:
         """Return distances along one view, that of the middle section. Most are remembered."""
         planes = [section.base.plane for section in sections if section.base]
         if not planes:

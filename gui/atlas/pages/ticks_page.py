@@ -1,7 +1,6 @@
 """The searchable tree in which a person ticks the structures that they see, or miss."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer
@@ -19,11 +18,11 @@ from PySide6.QtWidgets import (
 from ....core.atlas.placing.doubts import tick_doubts
 from ....core.atlas.structures import Structure, StructureTree
 from ....core.data.placement import Ticks
+from ...state.atlas_state import AtlasState
 from ...widgets.controls import choice_box, side_by_side
 from ...widgets.labels import plain_label, plain_tip
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
+from ..editing.placing import PlacementJobs
+from ..views.section_views import SectionViews
 
 PRESENT, ABSENT = 1, 2
 """The tree's columns. A structure with neither box ticked is unknown."""
@@ -36,9 +35,11 @@ _ROWS_OPEN_AT_FIRST = 30
 class TicksPage(QWidget):
     """Shows the whole tree, or as a flat list, the structures that match."""
 
-    def __init__(self, tab: "AtlasTab") -> None:
+    def __init__(self, state: AtlasState, views: SectionViews, placing: PlacementJobs) -> None:
         super().__init__()
-        self._tab = tab
+        self._state = state
+        self._views = views
+        self._placing = placing
         self.search = QLineEdit(
             placeholderText="Search names and acronyms", clearButtonEnabled=True
         )
@@ -72,33 +73,37 @@ class TicksPage(QWidget):
         layout.addWidget(self.summary)
         self.search.textChanged.connect(self.refresh)
         self.which.currentIndexChanged.connect(self.refresh)
-        self.clear_button.clicked.connect(lambda: tab.placing.set_ticks("Clear the ticks", Ticks()))
+        self.clear_button.clicked.connect(
+            lambda: self._placing.set_ticks("Clear the ticks", Ticks())
+        )
         self.tree.itemChanged.connect(self._ticked)
 
     def refresh(self) -> None:
         """List the structures, and show the section's ticks."""
         if not self.isVisible():
             return
-        tab = self._tab
-        structures = tab.atlas.structures if tab.atlas else StructureTree()
-        ticks = tab.item.ticks if tab.item else Ticks()
+        state = self._state
+        structures = state.atlas.structures if state.atlas else StructureTree()
+        ticks = state.item.ticks if state.item else Ticks()
         with QSignalBlocker(self.tree):
             matches = self._matches(structures, ticks)
-            listed = tab.atlas and tab.atlas.identity, matches
+            listed = state.atlas and state.atlas.identity, matches
             if listed != self._listed:
                 self._listed, self._shown = listed, Ticks()
                 self._fill(structures, matches)
             self._show_ticks(ticks)
-        self.tree.setEnabled(tab.item is not None and not tab.item.locked)
+        self.tree.setEnabled(state.item is not None and not state.item.locked)
         self.clear_button.setEnabled(ticks != Ticks())
         if not len(structures):
-            self.summary.setText("This atlas has no labels." if tab.atlas else "No atlas is open.")
+            self.summary.setText(
+                "This atlas has no labels." if state.atlas else "No atlas is open."
+            )
         elif ticks == Ticks():
             self.summary.setText("Tick a few that you are sure of. The rest count as unknown.")
         else:
             lines = [f"{len(ticks.present)} present, {len(ticks.absent)} absent."]
-            if tab.item and tab.item.size and tab.atlas and tab.transform:
-                lines += tick_doubts(tab.item, tab.atlas, tab.transform, tab.item.size)
+            if state.item and state.item.size and state.atlas and state.transform:
+                lines += tick_doubts(state.item, state.atlas, state.transform, state.item.size)
             self.summary.setText(" ".join(lines))
 
     def reveal(self, structure: Structure) -> None:
@@ -117,7 +122,7 @@ class TicksPage(QWidget):
         if which == _TICKED:
             found = [s for s in found if s.id in ticks.present or s.id in ticks.absent]
         elif which == _IN_CUT:
-            cut = self._tab.views.cut
+            cut = self._views.cut
             seen = structures.ids[np.unique(cut.labels)].tolist() if cut else []
             ids = {above.id for i in seen if i in structures for above in structures.lineage(i)}
             found = [s for s in found if s.id in ids]
@@ -168,7 +173,7 @@ class TicksPage(QWidget):
         ticks = Ticks(present=tuple(lists[PRESENT]), absent=tuple(lists[ABSENT]))
         self._shown = ticks
         # Later, because the edit may refill the tree, whose row is still handling the click.
-        QTimer.singleShot(0, self, lambda: self._tab.placing.set_ticks("Tick a structure", ticks))
+        QTimer.singleShot(0, self, lambda: self._placing.set_ticks("Tick a structure", ticks))
 
 
 def _row(structure: Structure) -> QTreeWidgetItem:

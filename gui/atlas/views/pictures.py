@@ -1,13 +1,19 @@
 """Arrays as the pictures that Qt draws."""
 
+from collections.abc import Iterable
+from itertools import cycle
+
 import numpy as np
 from PySide6.QtGui import QColor, QImage
 
 from ....core.base.types import Array, Mask
+from ....core.project.section import Section
+from ....core.workflows.study.point_sets import point_set_names
 from ...widgets import theme
 
 HEAT_COLOURS = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
 """Points along viridis, which is ordered in lightness and so suits every kind of colour vision."""
+_POINT_COLOURS = ("mapped_points", "#ff6ec7", "#00e5a0", "#e69f00", "#b79cff")
 
 
 def grey_image(grey: Array) -> QImage:
@@ -17,7 +23,7 @@ def grey_image(grey: Array) -> QImage:
     return QImage(grey.data, width, height, width, QImage.Format.Format_Grayscale8).copy()
 
 
-def tinted(mask: Mask, role: str, alpha: int = 255) -> Array:
+def tint_mask(mask: Mask, role: str, alpha: int = 255) -> Array:
     """Return RGBA that has one of the theme's colours within a mask, and is clear elsewhere."""
     colour = QColor(theme.colour(role))
     pixel = np.array([colour.red(), colour.green(), colour.blue(), alpha], np.uint8).view(np.uint32)
@@ -30,3 +36,10 @@ def heat_map(values: Array) -> Array:
     known = np.nan_to_num(values)
     channels = [np.interp(known, stops, channel) for channel in np.transpose(HEAT_COLOURS)]
     return np.stack([*channels, 255 * np.isfinite(values)], axis=2).astype(np.uint8)
+
+
+def point_colours(sections: Iterable[Section]) -> dict[str, str]:
+    """Return the colour of each named set of points."""
+    return dict(
+        zip(point_set_names(sections), map(theme.colour, cycle(_POINT_COLOURS)), strict=False)
+    )

@@ -29,25 +29,25 @@ class SectionCanvas(Canvas):
     """The part of the pose that a held key chose, and the wheel's notches."""
 
     def __init__(self, image: str) -> None:
-        self._subject: Points | None = None
+        self._tissue: Points | None = None
         super().__init__(image)
         self.sides: Sequence[tuple[Points, str]] = ()
         self.score = self.pointed_at = ""
         self.colour_bar = False
 
-    def set_subject(self, corners: Points | None) -> None:
+    def set_tissue_bounds(self, corners: Points | None) -> None:
         """Say where the tissue is, by two corners. A view that was not zoomed goes there."""
-        self._subject = corners
+        self._tissue = corners
         if self._fitted:
             self.fit()
 
     def fit(self) -> None:
         """Show all of the tissue, which may be a small part of the image."""
-        if self._subject is None or self.extent is None:
+        if self._tissue is None or self.extent is None:
             super().fit()
             return
-        span = np.maximum(_MARGIN * np.ptp(self._subject, axis=0), np.divide(self.extent, _ZOOM))
-        self._look_at(QRectF(*(self._subject.mean(axis=0) - span / 2), *span), fitted=True)
+        span = np.maximum(_MARGIN * np.ptp(self._tissue, axis=0), np.divide(self.extent, _ZOOM))
+        self._look_at(QRectF(*(self._tissue.mean(axis=0) - span / 2), *span), fitted=True)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if event.modifiers() in _WHEEL:

@@ -6,7 +6,6 @@ plane, as the atlas really is, so that a landmark's two ends show how far the wa
 
 import time
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -20,19 +19,17 @@ from ....core.exports.figures.section_overlay import is_light, misfits, shown_ch
 from ....core.geometry.pixels import samples_for
 from ....core.geometry.transform import Transform, flat_section
 from ....core.project.section import Section
+from ...state.atlas_state import AtlasState
 from ...state.layers import Layer
 from ...widgets import theme
 from ...widgets.drawing.changes import Changes
 from ..wording import atlas_facts, place_name
-from .pictures import heat_map, tinted
+from .pictures import heat_map, point_colours, tint_mask
 from .section_canvas import SectionCanvas
-
-if TYPE_CHECKING:
-    from ..atlas_tab import AtlasTab
 
 SECTION, BLEND, OUTLINES, TICKED = "Section", "Blended atlas", "Outlines", "Ticked structures"
 SSIM, MISFITS, TISSUE, DAMAGE = "SSIM map", "Misfits", "Tissue mask", "Damage"
-PIECES, POINTS = "Pieces", "Imported points"
+PIECES, POINTS = "Pieces", "Points"
 _CUT, _HOVER = "cut", "hover"
 _LAYERS = (
     (SECTION, 0, True, 1.0, None, "The section's own picture"),
@@ -41,18 +38,19 @@ _LAYERS = (
     (TICKED, 5, True, 0.4, "highlight", "The structures ticked as present"),
     (SSIM, 3, False, 0.7, None, "Where the section looks like the cut, whatever its stain"),
     (MISFITS, 12, True, 1.0, "fold", "Tissue that the automatic placement could not fit"),
-    (TISSUE, 6, False, 0.35, "ok", "What counts as tissue when the section is placed"),
+    (TISSUE, 6, False, 0.35, "ok", "The tissue that is measured, and in which points are counted"),
     (DAMAGE, 7, True, 0.45, "failed", "Left out of the fit and of all counts"),
     (PIECES, 13, True, 1.0, "landmark", "Parts with a plane of their own"),
-    (POINTS, 20, True, 1.0, "mapped_points", "Cells or spots read from a file"),
+    (POINTS, 20, True, 1.0, "mapped_points", "The cells or spots that are saved in the project"),
 )
 _SSIM_SHARE = 0.06  # of the time, during a drag
 _DRAG_DETAIL = 0.8  # samples a screen pixel
 _COARSEST = 240
+_MOST_POINTS = 20_000  # of one set on one section; more would only hide it
 _LINGER_MS = 250
 
 
-class Views(QSplitter):
+class SectionViews(QSplitter):
     """Draws the tab's current section.
 
     Attributes
@@ -65,20 +63,20 @@ class Views(QSplitter):
 
     structure_clicked = Signal(Structure)
 
-    def __init__(self, tab: "AtlasTab") -> None:
+    def __init__(self, state: AtlasState) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=2)
-        self._tab = tab
+        self._state = state
         self.section_canvas, self.cut_canvas = SectionCanvas("section"), SectionCanvas("cut")
         self.section_canvas.link(self.cut_canvas)
-        for canvas in (self.section_canvas, self.cut_canvas):
-            self.addWidget(tab.add_canvas(canvas))
+        self.canvases = self.section_canvas, self.cut_canvas
+        for canvas in self.canvases:
+            self.addWidget(canvas)
             canvas.hovered.connect(partial(self._hover, canvas))
             canvas.clicked.connect(partial(self._click, canvas))
         for name, z, visible, opacity, colour, tip in _LAYERS:
-            tab.layers.add(Layer(name, z, visible, opacity, colour, tip))
+            state.layers.add(Layer(name, z, visible, opacity, colour, tip))
         self.setSizes([1000, 1000])
         self.get_atlas = QPushButton("Get an atlas…")
-        self.get_atlas.clicked.connect(tab.atlases.get)
         under_message = QVBoxLayout(self.cut_canvas)
         under_message.setContentsMargins(0, 100, 0, 0)
         under_message.addWidget(self.get_atlas, alignment=Qt.AlignmentFlag.AlignCenter)
@@ -100,102 +98,109 @@ class Views(QSplitter):
     def set_blended(self, blended: bool) -> None:
         """Switch between the two views."""
         self.cut_canvas.setVisible(not blended)
-        self._tab.redraw()
+        self._state.update()
 
     def structure_at(self, canvas: SectionCanvas, xy: Points) -> tuple[int, Points]:
         """Return the label index and the atlas position of a point on one of the canvases."""
-        tab = self._tab
+        state = self._state
         position = np.full(3, np.nan)
-        if tab.item and canvas is self.section_canvas:
-            position = tab.item.map(xy[None])[0]
-        elif tab.item and (flat := self._flattened(tab.item)):
+        if state.item and canvas is self.section_canvas:
+            position = state.item.map(xy[None])[0]
+        elif state.item and (flat := self._without_warps(state.item)):
             position = flat.map(xy[None])[0]
-        return int(tab.atlas.labels_at(position[None])[0]) if tab.atlas else 0, position
+        return int(state.atlas.labels_at(position[None])[0]) if state.atlas else 0, position
 
     def refresh(self) -> None:
         """Redraw the layers whose content has changed."""
-        tab, section = self._tab, self._tab.item
-        facts = atlas_facts(tab.atlas) if tab.atlas else []
+        state, section = self._state, self._state.item
+        facts = atlas_facts(state.atlas) if state.atlas else []
         blend_title = " · ".join(["Section and atlas", *facts])
         self.section_canvas.title = blend_title if self.blended else "Section"
         self.cut_canvas.title = " · ".join(["Atlas", *facts])
-        self.get_atlas.setVisible(tab.document.project.atlas is None)
+        self.get_atlas.setVisible(state.document.project.atlas is None)
         if section is None:
             self._clear("Drop sections or a folder of them here, or press Add sections.")
-        elif tab.loader.problem:
-            self._clear(tab.loader.problem)
+        elif state.loader.problem:
+            self._clear(state.loader.problem)
             if section.size and section.base:
                 self.section_canvas.set_extent(section.size)
                 self._draw_atlas(section, section.size)
-        elif tab.loader.pixels is None or section.size is None:
+        elif state.loader.pixels is None or section.size is None:
             self.cut = self.flat_cut = self.score = None
             self._changes.clear()
             self._linger.start()
         else:
             self._linger.stop()
-            self._draw_section(section, section.size, tab.loader.pixels)
+            self._draw_section(section, section.size, state.loader.pixels)
             self._draw_atlas(section, section.size)
-        for canvas in (self.section_canvas, self.cut_canvas):
+        for canvas in self.canvases:
             canvas.view.update()
 
     def _clear(self, message: str) -> None:
         self._linger.stop()
         self._changes.clear()
         self.cut = self.flat_cut = self.score = None
-        for canvas in (self.section_canvas, self.cut_canvas):
+        for canvas in self.canvases:
             canvas.clear()
-            canvas.set_subject(None)
+            canvas.set_tissue_bounds(None)
             canvas.sides, canvas.score, canvas.colour_bar = (), "", False
         self.section_canvas.set_message(message)
         self.cut_canvas.set_message(self._atlas_message())
 
     def _atlas_message(self) -> str:
-        tab = self._tab
-        if tab.document.project.atlas is None:
+        state = self._state
+        if state.document.project.atlas is None:
             return "Drop an atlas's folder or volume here."
-        if tab.atlas is None:
-            problem = tab.atlas_loader.problem
+        if state.atlas is None:
+            problem = state.atlas_loader.problem
             return f"{problem}\nDrop the atlas here." if problem else "Opening the atlas…"
-        return "" if tab.item else "The atlas's cut appears here."
+        return "" if state.item else "The atlas's cut appears here."
 
     def _draw_section(self, section: Section, size: Size, pixels: Array) -> None:
-        tab, canvas = self._tab, self.section_canvas
+        state, canvas = self._state, self.section_canvas
         canvas.set_message("")
-        picture = tab.loader.picture
+        picture = state.loader.picture
         canvas.set_extent(size, section.pixel_um or (picture.pixel_um if picture else None))
         if picture and self._changes.any_in(SECTION, pixels):
             self._light = is_light(pixels)
             for view in (canvas, self.cut_canvas):
-                view.set_subject(tab.loader.tissue_bounds)
+                view.set_tissue_bounds(state.loader.tissue_bounds)
             canvas.set_image(SECTION, pixels, size)
             look = shown_channel(section), section.contrast
             canvas.show_detail(
-                SECTION, tab.worker, size, lambda r, side: picture.rgb(side, r, *look)
+                SECTION, state.worker, size, lambda r, side: picture.rgb(side, r, *look)
             )
-        wanted = tab.layers.shown(TISSUE) or section.damage_strokes
-        if wanted and (masks := tab.loader.masks(section)):
-            canvas.set_image(TISSUE, tinted(masks[0], "ok"), size)
-            canvas.set_image(DAMAGE, tinted(masks[1], "failed"), size)
+        wanted = state.layers.shown(TISSUE) or section.damage_strokes
+        if wanted and (masks := state.loader.masks(section)):
+            canvas.set_image(TISSUE, tint_mask(masks[0], "ok"), size)
+            canvas.set_image(DAMAGE, tint_mask(masks[1], "failed"), size)
         else:
             canvas.remove(TISSUE, DAMAGE)
         canvas.set_lines(MISFITS, misfits(section), "fold", 2)
         outlines = [[*piece.outline, piece.outline[0]] for piece in section.pieces]
         for view in (canvas, self.cut_canvas):
             view.set_lines(PIECES, outlines, "landmark")
-            chosen = [] if tab.piece is None else [outlines[tab.piece]]
+            chosen = [] if state.piece is None else [outlines[state.piece]]
             view.set_lines(f"{PIECES}/chosen", chosen, "landmark", 3)
-        points = tab.points.get(section.id)
-        if self._changes.any_in(POINTS, points, theme.colour("mapped_points")):
-            canvas.set_dots(POINTS, np.empty((0, 2)) if points is None else points, "mapped_points")
+        if not state.document.previewing:
+            self._draw_points(section)
+
+    def _draw_points(self, section: Section) -> None:
+        colours = point_colours(self._state.items()) if section.point_sets else {}
+        if self._changes.any_in(POINTS, section.point_sets, colours):
+            self.section_canvas.remove(POINTS)
+            for saved in section.point_sets:
+                shown = saved.xy[:: len(saved) // _MOST_POINTS + 1]
+                self.section_canvas.set_dots(f"{POINTS}/{saved.name}", shown, colours[saved.name])
 
     def _draw_atlas(self, section: Section, size: Size) -> None:
-        tab, atlas = self._tab, self._tab.atlas
-        flat = self._flattened(section)
+        state, atlas = self._state, self._state.atlas
+        flat = self._without_warps(section)
         self.cut_canvas.set_message(self._atlas_message())
-        self.cut = self._recut("warped", self.cut, tab.transform, section)
+        self.cut = self._recut("warped", self.cut, state.transform, section)
         if flat is None or self.blended:
             self.flat_cut = self._recut("flat", None, None, section)
-        elif self.cut and flat.manual == tab.transform and flat.pieces == section.pieces:
+        elif self.cut and flat.manual == state.transform and flat.pieces == section.pieces:
             self.flat_cut = self.cut
             self._changes.forget("flat")
         else:
@@ -205,7 +210,7 @@ class Views(QSplitter):
         on_section = ink.darker(190) if self._light and not self.blended else ink
         self._draw_cut(self.section_canvas, self.cut, section, on_section.name())
         self._draw_cut(self.cut_canvas, self.flat_cut, section, ink.name())
-        if self.cut and self.blended and tab.layers.shown(BLEND):
+        if self.cut and self.blended and state.layers.shown(BLEND):
             self.section_canvas.set_image(BLEND, self.cut.grey, size)
         else:
             self.section_canvas.remove(BLEND)
@@ -217,13 +222,13 @@ class Views(QSplitter):
             self.cut_canvas.set_extent(size)
             self.cut_canvas.remove(_CUT)
         self.cut_canvas.score = "not placed yet" if atlas and section.base is None else ""
-        placed = tab.transform and atlas and side_marks(tab.transform.plane, atlas, size)
+        placed = state.transform and atlas and side_marks(state.transform.plane, atlas, size)
         self.section_canvas.sides = placed or ()
         self._draw_similarity(section, size)
 
-    def _flattened(self, section: Section) -> Section | None:
+    def _without_warps(self, section: Section) -> Section | None:
         """Return the section with no warps, as the cut's canvas shows it."""
-        start = section.base or self._tab.starting_transform(section)
+        start = section.base or self._state.geometry.starting_transform(section)
         if start is None:
             return None
         pieces = [p.replace(transform=flat_section(p.transform.plane)) for p in section.pieces]
@@ -234,12 +239,12 @@ class Views(QSplitter):
     def _recut(
         self, name: str, last: Cut | None, transform: Transform | None, section: Section
     ) -> Cut | None:
-        atlas, size = self._tab.atlas, section.size
+        atlas, size = self._state.atlas, section.size
         changed = self._changes.any_in(name, atlas, transform, section.pieces, size)
         if atlas is None or transform is None or size is None:
             return None
         samples = voxel_samples(atlas, transform.plane, size)
-        preview = self._tab.document.previewing
+        preview = self._state.document.previewing
         if preview:  # a drag needs speed, not more than the screen can show
             on_screen = _DRAG_DETAIL * max(size) / self.section_canvas.per_screen_pixel()
             samples = min(samples, samples_for(size, max(on_screen, _COARSEST)))
@@ -248,7 +253,7 @@ class Views(QSplitter):
         return cut_through(atlas, transform, size, samples, section.pieces, preview)
 
     def _draw_cut(self, canvas: SectionCanvas, cut: Cut | None, section: Section, ink: str) -> None:
-        shown = self._tab.layers.shown
+        shown = self._state.layers.shown
         if self._changes.any_in(f"{canvas.image} outlines", cut, ink, shown(OUTLINES)):
             canvas.remove(_HOVER)
             canvas.pointed_at = ""
@@ -259,23 +264,25 @@ class Views(QSplitter):
         if self._changes.any_in(f"{canvas.image} ticks", cut, present, theme.colour("highlight")):
             if cut and present:
                 ticked = cut.atlas.structures.covered_by(present)[cut.labels]
-                canvas.set_image(TICKED, tinted(ticked, "highlight"), cut.size)
+                canvas.set_image(TICKED, tint_mask(ticked, "highlight"), cut.size)
             else:
                 canvas.remove(TICKED)
 
     def _draw_similarity(self, section: Section, size: Size) -> None:
-        tab, canvas = self._tab, self.section_canvas
-        if tab.document.previewing and time.monotonic() < self._next_comparison:
+        state, canvas = self._state, self.section_canvas
+        if state.document.previewing and time.monotonic() < self._next_comparison:
             return
         started = time.monotonic()
-        comparison = tab.loader.comparison(section)
-        canvas.colour_bar = tab.layers.shown(SSIM) and self.cut is not None
+        comparison = state.loader.comparison(section)
+        canvas.colour_bar = state.layers.shown(SSIM) and self.cut is not None
         if not self._changes.any_in(SSIM, self.cut, comparison, canvas.colour_bar):
             return
         self.score, canvas.score = None, ""
         canvas.remove(SSIM)
-        if comparison and tab.atlas and tab.transform:
-            cut = cut_through(tab.atlas, tab.transform, size, comparison.samples, section.pieces)
+        if comparison and state.atlas and state.transform:
+            cut = cut_through(
+                state.atlas, state.transform, size, comparison.samples, section.pieces
+            )
             similarity = comparison.to(cut)
             self.score, canvas.score = similarity.score, f"SSIM {similarity.score:.2f}"
             self._next_comparison = started + (time.monotonic() - started) / _SSIM_SHARE
@@ -283,16 +290,16 @@ class Views(QSplitter):
                 canvas.set_image(SSIM, heat_map(similarity.map), size)
 
     def _click(self, canvas: SectionCanvas, xy: Points) -> None:
-        atlas = self._tab.atlas
+        atlas = self._state.atlas
         if atlas and (structure := atlas.structures.at(self.structure_at(canvas, xy)[0])):
             self.structure_clicked.emit(structure)
 
     def _hover(self, canvas: SectionCanvas, xy: Points | None) -> None:
-        tab = self._tab
-        if tab.document.previewing:
+        state = self._state
+        if state.document.previewing:
             xy = None
         index, position = (0, np.full(3, np.nan)) if xy is None else self.structure_at(canvas, xy)
-        atlas = tab.atlas
+        atlas = state.atlas
         known = atlas is not None and bool(np.isfinite(position).all())
         name = place_name(atlas, index, position) if atlas and known else ""
         if name != canvas.pointed_at:
@@ -301,7 +308,7 @@ class Views(QSplitter):
         if self._changes.any_in(_HOVER, index):
             for view, cut in ((self.section_canvas, self.cut), (self.cut_canvas, self.flat_cut)):
                 if cut and index:
-                    view.set_image(_HOVER, tinted(cut.labels == index, "outline", 70), cut.size)
+                    view.set_image(_HOVER, tint_mask(cut.labels == index, "outline", 70), cut.size)
                     view.drawn(_HOVER).setZValue(8)
                 else:
                     view.remove(_HOVER)

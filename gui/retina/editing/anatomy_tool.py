@@ -1,17 +1,14 @@
 """Marking the fovea and the optic disc, and the ETDRS grid that follows the fovea."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from PySide6.QtCore import Qt
 
 from ....core.base.types import Points
-from ...tools import Pointer, Tool
-from ...tools.tool import as_xy
+from ...state.retina_state import RetinaState
+from ...tools.tool import Tool, as_xy
+from ...widgets.drawing.canvas import Pointer
 from ..views import eye_layers as layers
-
-if TYPE_CHECKING:
-    from ..retina_tab import RetinaTab
+from ..views.eye_views import EyeViews
 
 _FIELDS = ("fovea", "disc")
 
@@ -23,17 +20,18 @@ class AnatomyTool(Tool):
     icon = "fovea"
     shortcut = "O"
     hint = "Drag a mark, or click to set the fovea (in any view) and Shift+click to set the disc."
-    tab: "RetinaTab"
+    state: RetinaState
 
-    def __init__(self, tab: "RetinaTab") -> None:
-        super().__init__(tab)
+    def __init__(self, state: RetinaState, views: EyeViews) -> None:
+        super().__init__(state)
+        self._views = views
         self._field = _FIELDS[0]
 
     def chosen(self) -> None:
-        self.tab.layers.set(layers.ANATOMY, visible=True)
+        self.state.layers.set(layers.ANATOMY, visible=True)
 
     def press(self, pointer: Pointer) -> bool:
-        if not self.tab.editable_item() or not np.isfinite(self._on_photograph(pointer)).all():
+        if not self.state.editable_item() or not np.isfinite(self._on_photograph(pointer)).all():
             return False
         on_photograph = pointer.canvas.image == "fundus"
         grabbed = pointer.canvas.nearest(self._marks(), pointer.xy) if on_photograph else None
@@ -42,34 +40,34 @@ class AnatomyTool(Tool):
         return True
 
     def move(self, pointer: Pointer) -> None:
-        if self.tab.item and np.isfinite(xy := self._on_photograph(pointer)).all():
-            self.tab.document.preview(self.tab.item.id, **{self._field: as_xy(xy)})
+        if self.state.item and np.isfinite(xy := self._on_photograph(pointer)).all():
+            self.state.document.preview(self.state.item.id, **{self._field: as_xy(xy)})
 
     def release(self, pointer: Pointer) -> None:
-        if self.tab.item and np.isfinite(xy := self._on_photograph(pointer)).all():
+        if self.state.item and np.isfinite(xy := self._on_photograph(pointer)).all():
             step = f"Move the {self._field}"
-            self.tab.document.edit(step, self.tab.item.id, False, **{self._field: as_xy(xy)})
+            self.state.document.edit(step, self.state.item.id, False, **{self._field: as_xy(xy)})
 
     def draw(self) -> None:
-        canvas, eye = self.tab.views.photograph, self.tab.item
-        if eye is None or self.tab.loader.pictures is None:
+        canvas, eye = self._views.photograph, self.state.item
+        if eye is None or self.state.loader.pictures is None:
             return
         canvas.set_points(layers.ANATOMY, self._marks(), "highlight", 17, "ring")
         canvas.set_labels(layers.ANATOMY, self._marks(), _FIELDS, "highlight")
         lines: list[Points] = []
-        if self.tab.layers.shown(layers.ETDRS):
+        if self.state.layers.shown(layers.ETDRS):
             from ....core.analysis.etdrs import grid_lines
 
             lines = grid_lines(eye)
         canvas.set_lines(layers.ETDRS, lines, "grid", 1.5)
-        if self.tab.transform and lines:
-            lines = [self.tab.transform.inverse()(line) for line in lines]
-            self.tab.views.en_face.set_lines(layers.ETDRS, lines, "grid")
+        if self.state.transform and lines:
+            lines = [self.state.transform.inverse()(line) for line in lines]
+            self._views.en_face.set_lines(layers.ETDRS, lines, "grid")
         else:
-            self.tab.views.en_face.remove(layers.ETDRS)
+            self._views.en_face.remove(layers.ETDRS)
 
     def _marks(self) -> Points:
-        eye = self.tab.item
+        eye = self.state.item
         marks = (eye.fovea_px, eye.disc_px) if eye else (None, None)
         return np.array([mark or (np.nan, np.nan) for mark in marks])
 
@@ -77,5 +75,5 @@ class AnatomyTool(Tool):
         if pointer.canvas.image == "fundus":
             return pointer.xy
         x, y = pointer.xy
-        row = y if pointer.canvas.image == "en_face" else self.tab.views.bscan.row
-        return self.tab.transform((x, row)) if self.tab.transform else np.full(2, np.nan)
+        row = y if pointer.canvas.image == "en_face" else self._views.bscan.row
+        return self.state.transform((x, row)) if self.state.transform else np.full(2, np.nan)

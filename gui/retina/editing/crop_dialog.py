@@ -1,48 +1,46 @@
 """Choosing the part of exported frames that is the B-scan."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QLabel, QSpinBox, QVBoxLayout
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QLabel, QSpinBox, QVBoxLayout, QWidget
 
 from ....core.base.types import XY, Array, Region
 from ....core.geometry.pixels import corners
 from ....core.io.oct import crop_preview
 from ....core.project.eye import Eye
-from ...tools import Pointer, Tool
+from ...state.retina_state import RetinaState
+from ...tools.tool import Tool
 from ...widgets import dialogs
-from ...widgets.drawing.canvas import Canvas
+from ...widgets.drawing.canvas import Canvas, Pointer
 from ...widgets.labels import plain_label
-
-if TYPE_CHECKING:
-    from ..retina_tab import RetinaTab
 
 _LEAST_SIDE = 8
 
 
-def choose_crop(tab: "RetinaTab") -> None:
+def choose_crop(state: RetinaState, parent: QWidget) -> None:
     """Let the user adjust the current eye's crop, and then register it again."""
-    eye = tab.editable_item()
+    eye = state.editable_item()
     if eye is None:
         return
 
     def ask(preview: tuple[Array, Region] | None) -> None:
         if preview is None:
-            dialogs.warn(tab, f"{eye.source.path.name} is not a set of exported frames.")
-        elif tab.item and tab.item.id == eye.id:
-            dialog = CropDialog(tab, *preview)
+            dialogs.warn(parent, f"{eye.source.path.name} is not a set of exported frames.")
+        elif state.item and state.item.id == eye.id:
+            dialog = CropDialog(state, parent, *preview)
             dialog.accepted.connect(lambda: apply(preview[1], dialog.crop))
             dialog.open()
 
     def apply(before: Region, after: Region) -> None:
-        if tab.item and after != before:
-            tab.guide("Crop the frames", **recropped(tab.item, before, after))
+        if state.item and after != before:
+            state.edit_and_refit("Crop the frames", **crop_fields(state.item, before, after))
 
-    tab.worker.run("Reading the frames", lambda progress: crop_preview(eye.source, progress), ask)
+    state.worker.run("Reading the frames", lambda progress: crop_preview(eye.source, progress), ask)
 
 
-def recropped(eye: Eye, before: Region, after: Region) -> dict[str, Any]:
+def crop_fields(eye: Eye, before: Region, after: Region) -> dict[str, Any]:
     """Return the fields of an eye under another crop. Its marks stay on the same pixels."""
     dx, dy = before[0] - after[0], before[1] - after[1]
 
@@ -68,15 +66,15 @@ def recropped(eye: Eye, before: Region, after: Region) -> dict[str, Any]:
 class CropDialog(QDialog):
     """One frame, with a box to drag or type."""
 
-    def __init__(self, tab: "RetinaTab", frame: Array, crop: Region) -> None:
-        super().__init__(tab)
+    def __init__(self, state: RetinaState, parent: QWidget, frame: Array, crop: Region) -> None:
+        super().__init__(parent)
         self.setWindowTitle("Crop the frames")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._size = np.array(frame.shape[::-1])
         self.canvas = Canvas("frame")
         self.canvas.set_extent((frame.shape[1], frame.shape[0]))
         self.canvas.set_image("frame", frame)
-        self.canvas.gestures = _Box(tab, self)
+        self.canvas.gestures = _Box(state, self)
         self._numbers = [QSpinBox(maximum=int(side)) for side in (*self._size, *self._size)]
         row = QHBoxLayout()
         for name, number in zip(("Left", "Top", "Width", "Height"), self._numbers, strict=True):
@@ -116,8 +114,8 @@ class CropDialog(QDialog):
 
 
 class _Box(Tool):
-    def __init__(self, tab: "RetinaTab", dialog: CropDialog) -> None:
-        super().__init__(tab)
+    def __init__(self, state: RetinaState, dialog: CropDialog) -> None:
+        super().__init__(state)
         self._dialog = dialog
         self._anchor: Array = np.zeros(2)
 

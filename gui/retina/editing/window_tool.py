@@ -1,42 +1,16 @@
 """Dragging, resizing and turning the ROI window."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from PySide6.QtCore import Qt
 
 from ....core.base.types import Points
 from ....core.geometry.pixels import rotation
-from ....core.geometry.stages import Affine, RowShift
-from ....core.geometry.transform import Transform
-from ...state.eye_loading import Pictures
-from ...tools import Pointer, Tool
-
-if TYPE_CHECKING:
-    from ..retina_tab import RetinaTab
+from ...state.retina_state import RetinaState, central_window, window_transform
+from ...tools.tool import Tool
+from ...widgets.drawing.canvas import Canvas, Pointer
 
 _HANDLES = "window handles"
 _LEAST_SHARE = 0.05  # of a side's length, in one drag
-
-
-def window_transform(pictures: Pictures, window: Points) -> Transform:
-    """Return the transform that stretches the scan, gaps and all, over a window's corners."""
-    scan, corners = pictures.scan, pictures.corners
-    stages: list[RowShift | Affine] = []
-    if scan.positions is not None:
-        stages.append(RowShift.to_positions(scan.positions))
-        corners = stages[0].forward(corners)
-    stages.append(Affine.through(corners, window))
-    return Transform(source="scan_px", target="fundus_px", stages=tuple(stages))
-
-
-def central_window(pictures: Pictures, shape: float) -> Points:
-    """Return an upright window in the middle of the photograph, `shape` times as high as wide."""
-    size = np.array(pictures.photograph.size)
-    sides = 0.45 * size.min() * np.array([1, shape]) / max(shape, 1)
-    return np.asarray(
-        (size - 1) / 2 + ((pictures.corners + 0.5) / pictures.scan.size - 0.5) * sides
-    )
 
 
 class WindowTool(Tool):
@@ -49,53 +23,54 @@ class WindowTool(Tool):
         "Drag inside the window to move it, outside to turn it, or a corner to resize it "
         "(Shift changes its shape). The fit restarts from there."
     )
-    tab: "RetinaTab"
+    state: RetinaState
 
-    def __init__(self, tab: "RetinaTab") -> None:
-        super().__init__(tab)
+    def __init__(self, state: RetinaState, photograph: Canvas) -> None:
+        super().__init__(state)
+        self._photograph = photograph
         self._start: Points = np.zeros((4, 2))
         self._pressed_at: Points = np.zeros(2)
         self._corner: int | None = None
 
     def window(self) -> Points | None:
         """Return the parallelogram nearest to the scan's outline, or else a first guess."""
-        pictures, transform = self.tab.loader.pictures, self.tab.transform
-        if pictures is None or pictures.scan.pattern != "raster" or self.tab.item is None:
+        pictures, transform = self.state.loader.pictures, self.state.transform
+        if pictures is None or pictures.scan.pattern != "raster" or self.state.item is None:
             return None
         if transform is None:
-            return central_window(pictures, self.tab.scan_shape())
+            return central_window(pictures, self.state.geometry.scan_shape())
         corners = transform(pictures.corners)
         return window_transform(pictures, corners)(pictures.corners)
 
     def flip(self) -> None:
         """Reverse the order of the B-scans within the window."""
-        if (window := self.window()) is not None and self.tab.editable_item():
+        if (window := self.window()) is not None and self.state.editable_item():
             self._settle("Flip the ROI window", window[::-1])
 
     def restart(self) -> None:
         """Start the fit from where the scan now lies."""
-        if (window := self.window()) is not None and self.tab.editable_item():
+        if (window := self.window()) is not None and self.state.editable_item():
             self._settle("Fit from here", window)
 
     def press(self, pointer: Pointer) -> bool:
         window = self.window()
-        if pointer.canvas.image != "fundus" or window is None or not self.tab.editable_item():
+        if pointer.canvas.image != "fundus" or window is None or not self.state.editable_item():
             return False
         self._start, self._pressed_at = window, pointer.xy
         self._corner = pointer.canvas.nearest(window, pointer.xy)
         return True
 
     def move(self, pointer: Pointer) -> None:
-        if pointer.dragged and self.tab.item:
-            self.tab.document.preview(self.tab.item.id, **self._fields(self._dragged(pointer)))
+        if pointer.dragged and self.state.item:
+            self.state.document.preview(self.state.item.id, **self._fields(self._dragged(pointer)))
 
     def release(self, pointer: Pointer) -> None:
         if pointer.dragged:
             self._settle(self.name, self._dragged(pointer))
 
     def draw(self) -> None:
-        canvas = self.tab.views.photograph
-        window = self.window() if self.tab.toolbox.tool is self else None
+        canvas = self._photograph
+        window = self.window() if self.is_chosen else None
         if window is None:
             canvas.remove(_HANDLES)
             return
@@ -122,9 +97,9 @@ class WindowTool(Tool):
 
     def _fields(self, window: Points) -> dict[str, object]:
         # The window stands as a person's placement until a fit that starts from it succeeds.
-        assert self.tab.loader.pictures
-        placement = window_transform(self.tab.loader.pictures, window)
+        assert self.state.loader.pictures
+        placement = window_transform(self.state.loader.pictures, window)
         return {"window": window.tolist(), "manual": placement, "landmarks_alone": False}
 
     def _settle(self, step: str, window: Points) -> None:
-        self.tab.guide(step, **self._fields(window))
+        self.state.edit_and_refit(step, **self._fields(window))

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -20,20 +19,20 @@ from ....core.base.errors import RegistraError
 from ....core.io.tables.reading import TABLE_SUFFIXES
 from ....core.workflows.pairs import Pair, parse_scan_mm
 from ...widgets import dialogs
-from ...widgets.labels import plain_label
-
-if TYPE_CHECKING:
-    from ..retina_tab import RetinaTab
+from ...widgets.labels import heading, plain_label
+from ..pages.visit_page import VisitFields
 
 
 class AddEyeDialog(QDialog):
-    """Asks for a scan, its photograph and its size."""
+    """Asks for a scan, its photograph, its size, and whose it is."""
+
+    pair_chosen = Signal(Pair)
+    table_chosen = Signal(object)
 
     def __init__(
-        self, tab: "RetinaTab", scan: Path | None = None, photograph: Path | None = None
+        self, parent: QWidget, scan: Path | None = None, photograph: Path | None = None
     ) -> None:
-        super().__init__(tab)
-        self._tab = tab
+        super().__init__(parent)
         self.setWindowTitle("Add an eye")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.scan, self.photograph = QLineEdit(str(scan or "")), QLineEdit(str(photograph or ""))
@@ -61,8 +60,12 @@ class AddEyeDialog(QDialog):
         ):
             grid.addWidget(button := QPushButton(text, autoDefault=False), row, column)
             button.clicked.connect(lambda _=False, slot=slot: slot())
-        grid.addWidget(self._problem, 3, 0, 1, 4)
-        grid.addWidget(buttons, 4, 0, 1, 4)
+        self.visit = VisitFields()
+        self.visit.form.setContentsMargins(0, 0, 0, 0)
+        for row, widget in enumerate(
+            (heading("In the study (optional)"), self.visit, self._problem, buttons), 3
+        ):
+            grid.addWidget(widget, row, 0, 1, 4)
         grid.setColumnMinimumWidth(1, 440)
 
     def accept(self) -> None:
@@ -79,12 +82,13 @@ class AddEyeDialog(QDialog):
             for path in paths:
                 if path and not path.exists():
                     raise RegistraError(f"There is no {path}.")
-            pair = Pair(paths[0], paths[1], parse_scan_mm(size) if size else None)
+            labels = {name: self.visit.value(name) for name in self.visit.editors}
+            pair = Pair(paths[0], paths[1], parse_scan_mm(size) if size else None, **labels)
         except RegistraError as error:
             self._problem.setText(str(error))
             return
         super().accept()
-        self._tab.add_pairs([pair])
+        self.pair_chosen.emit(pair)
 
     def _fill(
         self, editor: QLineEdit, ask: Callable[[QWidget, str], Path | None], title: str
@@ -101,4 +105,4 @@ class AddEyeDialog(QDialog):
         kinds = f"Tables (*{' *'.join(TABLE_SUFFIXES)})"
         if path := dialogs.choose_file(self, "Table of pairs", kinds):
             self.reject()
-            self._tab.open_paths([path])
+            self.table_chosen.emit(path)

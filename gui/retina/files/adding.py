@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import (
     QDialog,
     QListWidget,
     QVBoxLayout,
+    QWidget,
 )
 
 from ....core.base.errors import RegistraError
@@ -19,54 +19,65 @@ from ....core.io.tables.reading import TABLE_SUFFIXES
 from ....core.project.eye import Eye
 from ....core.workflows.items import as_source
 from ....core.workflows.pairs import Pair, PairTable, read_pairs
+from ....core.workflows.study.subjects import groups_in, with_groups, with_known_subjects
+from ...state.retina_state import RetinaState
 from ...widgets import dialogs
 from ...widgets.labels import plain_label
 from .add_dialog import AddEyeDialog
 
-if TYPE_CHECKING:
-    from ..retina_tab import RetinaTab
+
+def ask_for_eye(
+    state: RetinaState, parent: QWidget, scan: Path | None = None, photograph: Path | None = None
+) -> None:
+    """Open the dialog that adds an eye, with any files that are known."""
+    dialog = AddEyeDialog(parent, scan, photograph)
+    dialog.pair_chosen.connect(lambda pair: add(state, parent, [pair]))
+    dialog.table_chosen.connect(lambda path: add_paths(state, parent, [path]))
+    dialog.open()
 
 
-def add_paths(tab: "RetinaTab", paths: list[Path]) -> None:
+def add_paths(state: RetinaState, parent: QWidget, paths: list[Path]) -> None:
     """Add what is plain from the files themselves, and ask about the rest."""
 
     def add_table(table: PairTable) -> None:
-        add(tab, table.pairs)
+        add(state, parent, table.pairs)
         if table.notes:
-            dialogs.warn(tab, " ".join(table.notes))
+            dialogs.warn(parent, " ".join(table.notes))
 
     if len(paths) == 1 and paths[0].suffix.lower() in TABLE_SUFFIXES:
-        tab.worker.run("Reading the table", lambda _: read_pairs(paths[0]), add_table)
+        state.worker.run("Reading the table", lambda _: read_pairs(paths[0]), add_table)
         return
 
     def decide(volumes: list[Path]) -> None:
         pictures = [path for path in paths if path not in volumes]
         is_lone_folder = not pictures and len(volumes) == 1 and _lacks_photograph(volumes[0])
         if len(volumes) == len(pictures) == 1:
-            add(tab, [Pair(volumes[0], pictures[0])])
+            add(state, parent, [Pair(volumes[0], pictures[0])])
         elif is_lone_folder:
-            AddEyeDialog(tab, volumes[0]).open()
+            ask_for_eye(state, parent, volumes[0])
         elif not pictures:
-            add(tab, [Pair(volume) for volume in volumes])
+            add(state, parent, [Pair(volume) for volume in volumes])
         elif not volumes and len(pictures) > 2:  # the B-scans themselves
-            AddEyeDialog(tab, pictures[0].parent).open()
-        elif len(paths) == 1 and tab.item and tab.item.fundus is None:
-            AddEyeDialog(tab, tab.item.source.path, pictures[0]).open()
+            ask_for_eye(state, parent, pictures[0].parent)
+        elif len(paths) == 1 and state.item and state.item.fundus is None:
+            ask_for_eye(state, parent, state.item.source.path, pictures[0])
         elif not volumes:
             photograph = max(pictures, key=lambda p: ("fundus" in p.name.lower(), _bytes(p)))
             scan = next((path for path in pictures if path != photograph), None)
-            AddEyeDialog(tab, scan, photograph).open()
+            ask_for_eye(state, parent, scan, photograph)
         else:
             dialogs.warn(
-                tab,
+                parent,
                 "These files do not say which photograph belongs to which scan. Drop one pair at "
                 "a time, or a table with the columns oct and fundus.",
             )
 
-    tab.worker.run("Looking at the files", lambda p: [f for f in paths if is_volume(f, p)], decide)
+    state.worker.run(
+        "Looking at the files", lambda p: [f for f in paths if is_volume(f, p)], decide
+    )
 
 
-def add(tab: "RetinaTab", pairs: Sequence[Pair]) -> None:
+def add(state: RetinaState, parent: QWidget, pairs: Sequence[Pair]) -> None:
     """Add an eye for each pair, and register them. A lone file's series is the user's choice."""
 
     def list_each(progress: Progress) -> list[list[str]]:
@@ -83,17 +94,17 @@ def add(tab: "RetinaTab", pairs: Sequence[Pair]) -> None:
         for pair, names in zip(pairs, found, strict=True):
             scenes = [pair.series - 1] if pair.series else list(range(len(names)))
             if len(scenes) > 1 and len(pairs) == 1:
-                scenes = _choose_series(tab, pair.oct, names)
+                scenes = _choose_series(parent, pair.oct, names)
             chosen += [(pair, scene) for scene in scenes]
         if chosen:
-            _commit(tab, chosen)
+            _commit(state, chosen)
 
-    tab.worker.run("Listing series", list_each, choose)
+    state.worker.run("Listing series", list_each, choose)
 
 
-def _commit(tab: "RetinaTab", chosen: list[tuple[Pair, int]]) -> None:
-    tab.document.leave_example()
-    project = tab.document.committed
+def _commit(state: RetinaState, chosen: list[tuple[Pair, int]]) -> None:
+    state.document.leave_example()
+    project = state.document.committed
     eyes = [
         Eye(
             id=new_id,
@@ -101,12 +112,20 @@ def _commit(tab: "RetinaTab", chosen: list[tuple[Pair, int]]) -> None:
             fundus=as_source(pair.fundus) if pair.fundus else None,
             scan_mm=pair.scan_mm,
             side=pair.side,
+            subject=pair.subject,
+            visit=pair.visit,
+            date=pair.date,
+            modality=pair.modality,
         )
         for new_id, (pair, scene) in zip(project.new_ids("eye", len(chosen)), chosen, strict=True)
     ]
-    tab.document.commit("Add eye" + "s" * (len(eyes) > 1), project.with_items(eyes))
-    tab.list.choose(eyes[0].id)
-    tab.run_automatic(eyes)
+    project = project.with_items(with_known_subjects(project, eyes))
+    state.document.commit(
+        "Add eye" + "s" * (len(eyes) > 1),
+        with_groups(project, groups_in(pair for pair, _ in chosen)),
+    )
+    state.selection.choose(eyes[0].id)
+    state.register(eyes)
 
 
 def _lacks_photograph(volume: Path) -> bool:
@@ -117,8 +136,8 @@ def _bytes(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _choose_series(tab: "RetinaTab", path: Path, names: list[str]) -> list[int]:
-    dialog, series = QDialog(tab), QListWidget()
+def _choose_series(parent: QWidget, path: Path, names: list[str]) -> list[int]:
+    dialog, series = QDialog(parent), QListWidget()
     dialog.setWindowTitle("Choose the series")
     series.addItems(names)
     series.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)

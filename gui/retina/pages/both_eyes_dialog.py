@@ -13,52 +13,55 @@ from PySide6.QtWidgets import (
     QLabel,
     QPushButton,
     QScrollBar,
+    QWidget,
 )
 
 from ....core.base.progress import Progress
 from ....core.base.types import Points
 from ....core.project.eye import Eye
+from ...state.retina_state import RetinaState
 from ...widgets import dialogs
 from ...widgets.drawing.canvas import Canvas
 from ..views.bscan_view import ScrollingCanvas
 
 if TYPE_CHECKING:
     from ....core.analysis.both_eyes import AlignedEyes
-    from ..retina_tab import RetinaTab
 
 
-def show_both_eyes(tab: "RetinaTab") -> None:
+def show_both_eyes(state: RetinaState, parent: QWidget) -> None:
     """Compare the current eye with the other selected one, or else with the likeliest fellow."""
-    eye = tab.item
-    others = [other for other in tab.items() if eye and other.id != eye.id and other.base]
+    eye = state.item
+    others = [other for other in state.items() if eye and other.id != eye.id and other.base]
     if eye is None or not others:
-        dialogs.warn(tab, "Add and register the other eye first.")
+        dialogs.warn(parent, "Add and register the other eye first.")
         return
-    selected = set(tab.list.selected_ids)
+    selected = set(state.selection.ids)
 
-    def likeness(other: Eye) -> tuple[bool, bool, float]:
+    def likeness(other: Eye) -> tuple[bool, bool, bool, bool, float]:
         names = SequenceMatcher(None, str(eye.source.path), str(other.source.path))
         opposite = {other.known_side[0], eye.known_side[0]} == {"left", "right"}
-        return other.id in selected, opposite, names.ratio()
+        same_subject, same_visit = other.subject == eye.subject, other.visit == eye.visit
+        return other.id in selected, same_subject, opposite, same_visit, names.ratio()
 
-    BothEyesDialog(tab, eye, sorted(others, key=likeness, reverse=True)).open()
+    BothEyesDialog(state, parent, eye, sorted(others, key=likeness, reverse=True)).open()
 
 
 class BothEyesDialog(QDialog):
     """Each eye's en face image or photograph above a B-scan. All four move together."""
 
-    def __init__(self, tab: "RetinaTab", eye: Eye, others: list[Eye]) -> None:
-        super().__init__(tab)
+    def __init__(self, state: RetinaState, parent: QWidget, eye: Eye, others: list[Eye]) -> None:
+        super().__init__(parent)
         self.setWindowTitle("Both eyes, fovea on fovea and disc on disc")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._tab, self._eye, self._others = tab, eye, others
+        self._state, self._eye, self._others = state, eye, others
+        self._parent = parent
         self.aligned: AlignedEyes | None = None
         self.faces = Canvas("grid"), Canvas("grid")
         self.bscans = ScrollingCanvas("grid B-scan"), ScrollingCanvas("grid B-scan")
         self.row = QScrollBar(Qt.Orientation.Horizontal)
         self.row.setToolTip("The row of the grid. Click an image, or turn the wheel over a B-scan.")
         self.fellow, self.picture = QComboBox(), QComboBox()
-        self.fellow.addItems([f"{self._name(other)}: {tab.label(other)}" for other in others])
+        self.fellow.addItems([f"{self._name(other)}: {state.label(other)}" for other in others])
         self.picture.addItems(["En face images", "Photographs"])
         self.export = QPushButton("Export…", autoDefault=False)
         controls, grid = QHBoxLayout(), QGridLayout(self)
@@ -80,8 +83,8 @@ class BothEyesDialog(QDialog):
         self.picture.activated.connect(self._draw)
         self.fellow.activated.connect(self._align)
         self.export.clicked.connect(self._export)
-        self.finished.connect(lambda: tab.worker.forget(self))
-        self.resize(tab.window().size() * 0.9)
+        self.finished.connect(lambda: state.worker.forget(self))
+        self.resize(parent.window().size() * 0.9)
         self._align()
 
     @property
@@ -99,7 +102,7 @@ class BothEyesDialog(QDialog):
             return align_eyes(first, second, progress)
 
         self._wait("Aligning…")
-        self._tab.worker.latest(self, align, self._show, self._failed)
+        self._state.worker.latest(self, align, self._show, self._failed)
 
     def _wait(self, message: str) -> None:
         self.aligned = None
@@ -110,7 +113,7 @@ class BothEyesDialog(QDialog):
             canvas.set_message(message)
 
     def _failed(self, error: Exception) -> None:
-        self._wait(self._tab.worker.reason(error))
+        self._wait(self._state.worker.reason(error))
 
     def _show(self, aligned: "AlignedEyes") -> None:
         self._wait("")
@@ -152,4 +155,4 @@ class BothEyesDialog(QDialog):
     def _export(self) -> None:
         from ...panels.export_dialog import ExportDialog
 
-        ExportDialog(self._tab, "both-eyes", self.eyes).open()
+        ExportDialog(self._state, self._parent, "both-eyes", self.eyes).open()

@@ -1,22 +1,20 @@
 """The side page with the current eye's files, settings and figures."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QRegularExpressionValidator, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPushButton, QWidget
 
 from ....core.base.errors import RegistraError
 from ....core.data.source import Source
 from ....core.project.eye import Eye
+from ...state.retina_state import RetinaState
 from ...widgets import dialogs
 from ...widgets.labels import ElidedLabel, heading, plain_label
 from ..views import eye_layers as layers
 from .thickness import ThicknessTable
-
-if TYPE_CHECKING:
-    from ..retina_tab import RetinaTab
 
 _SIDES = {None: "Automatic", "right": "Right (OD)", "left": "Left (OS)"}
 _PROJECTIONS = {
@@ -48,9 +46,12 @@ class EyePage(QWidget):
         The result's error with its unit, or a dash.
     """
 
-    def __init__(self, tab: "RetinaTab") -> None:
+    typed = Signal()
+    """A value was entered, so the keys can go back to the images."""
+
+    def __init__(self, state: RetinaState) -> None:
         super().__init__()
-        self._tab = tab
+        self._state = state
         self.error_text = "–"
         self._shown_id = ""
         self._scan, self._photograph = ElidedLabel(), ElidedLabel()
@@ -104,7 +105,7 @@ class EyePage(QWidget):
 
     def refresh(self) -> None:
         """Show the tab's eye."""
-        eye, pictures = self._tab.item, self._tab.loader.pictures
+        eye, pictures = self._state.item, self._state.loader.pictures
         scan = pictures.scan if pictures else None
         self.setEnabled(eye is not None)
         eye = eye or Eye(id="", source=Source(path=Path()))
@@ -145,23 +146,25 @@ class EyePage(QWidget):
         is_frames = eye.source.path.suffix.lower() in (".tif", ".tiff") or eye.source.path.is_dir()
         self._form.setRowVisible(self.crop, has_volume and is_frames)
         self._show_result(eye, has_volume)
-        lacking = "its size, above" if self._tab.fundus_um is None else "the fovea: press O"
+        lacking = (
+            "its size, above" if self._state.geometry.fundus_um is None else "the fovea: press O"
+        )
         source = eye.known_fovea[1]
         self._etdrs.setText(
             f"The ETDRS grid is centred on the fovea from {source}."
-            if self._tab.fundus_um and source
+            if self._state.geometry.fundus_um and source
             else f"The ETDRS grid needs the scan's result and {lacking}."
         )
-        self._form.setRowVisible(self._etdrs, self._tab.layers.shown(layers.ETDRS))
+        self._form.setRowVisible(self._etdrs, self._state.layers.shown(layers.ETDRS))
         self._form.setRowVisible(self.thickness, bool(scan and scan.layers and is_raster))
         if scan and scan.layers and is_raster:
-            self.thickness.show_eye(self._tab.worker, eye, scan)
+            self.thickness.show_eye(self._state.worker, eye, scan)
 
     def _show_result(self, eye: Eye, has_volume: bool) -> None:
         result = eye.automatic
         self.error_text = fit = "–"
         if (error := eye.error_px) is not None:
-            scale, unit = self._tab.target_unit()
+            scale, unit = self._state.geometry.target_unit()
             self.error_text = f"{error * scale:.{int(unit == 'px')}f} {unit}"
             if eye.is_corrected:
                 self.error_text += ", after corrections"
@@ -178,7 +181,7 @@ class EyePage(QWidget):
         self._fit.setText(fit)
 
     def _set(self, field: str, value: object) -> None:
-        self._tab.guide(f"Change the {field.replace('_', ' ')}", **{field: value})
+        self._state.edit_and_refit(f"Change the {field.replace('_', ' ')}", **{field: value})
 
     def _size_typed(self) -> None:
         from ....core.workflows.pairs import parse_scan_mm
@@ -188,23 +191,25 @@ class EyePage(QWidget):
         self.scan_mm.setModified(False)
         text = self.scan_mm.text().strip()
         try:
-            self._tab.guide("Change the scan's size", scan_mm=parse_scan_mm(text) if text else None)
+            self._state.edit_and_refit(
+                "Change the scan's size", scan_mm=parse_scan_mm(text) if text else None
+            )
         except RegistraError as error:
             dialogs.warn(self, str(error))
-        self._tab.views.photograph.setFocus()
+        self.typed.emit()
         self.refresh()
 
     def _depth_typed(self) -> None:
-        if self._tab.item and self.depth_um.isModified():
+        if self._state.item and self.depth_um.isModified():
             self.depth_um.setModified(False)
             depth = float(self.depth_um.text().replace(",", ".") or 0) or None
-            self._tab.document.edit("Change the pixel depth", self._tab.item.id, depth_um=depth)
-            self._tab.views.photograph.setFocus()
+            self._state.document.edit("Change the pixel depth", self._state.item.id, depth_um=depth)
+            self.typed.emit()
 
     def _side_chosen(self) -> None:
-        if self._tab.item:
-            self._tab.document.edit(
-                "Say which eye", self._tab.item.id, side=self.side.currentData()
+        if self._state.item:
+            self._state.document.edit(
+                "Say which eye", self._state.item.id, side=self.side.currentData()
             )
 
     def _network_chosen(self) -> None:
@@ -219,7 +224,7 @@ class EyePage(QWidget):
     def _choose_crop(self) -> None:
         from ..editing.crop_dialog import choose_crop
 
-        choose_crop(self._tab)
+        choose_crop(self._state, self)
 
 
 class _Choice(QComboBox):

@@ -1,27 +1,26 @@
 """The en face image, the B-scan and the photograph, with all that is drawn over them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QSplitter
 
+from ....core.analysis.annotations import in_source
 from ....core.base.types import Array, Mask, Points, Size
 from ....core.data.strokes import Stroke, painted
 from ....core.geometry.transform import Transform
 from ....core.project.eye import Eye
+from ....core.project.item import Annotation
 from ...state.eye_loading import Pictures, Vessels
+from ...state.retina_state import RetinaState
 from ...widgets import theme
 from ...widgets.drawing.canvas import Canvas
 from ...widgets.drawing.changes import Changes
 from . import eye_layers as layers
 from .bscan_view import CURSOR, BScanView
 from .warping import Lookup
-
-if TYPE_CHECKING:
-    from ..retina_tab import RetinaTab
 
 _WELCOME = (
     "Drop an OCT scan and a fundus photograph here, or press Add eyes.\n\n"
@@ -35,16 +34,19 @@ _MOST_POINTS = 1000  # more would hide the vessels that they should lie on
 _CLUSTER_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
 
 
-class Views(QSplitter):
+class EyeViews(QSplitter):
     """Draws the tab's eye. Whatever is slow is drawn again only when its inputs change."""
 
-    def __init__(self, tab: "RetinaTab") -> None:
+    def __init__(self, state: RetinaState) -> None:
         super().__init__()
-        self._tab = tab
-        self.en_face = tab.add_canvas(Canvas("en_face", "En face"))
-        self.photograph = tab.add_canvas(Canvas("fundus", "Photograph"))
+        self._state = state
+        self.en_face = Canvas("en_face", "En face")
+        self.photograph = Canvas("fundus", "Photograph")
         self.bscan = BScanView()
-        tab.add_canvas(self.bscan.canvas)
+        self.canvases = self.en_face, self.photograph, self.bscan.canvas
+        for layer in layers.retina_layers():
+            state.layers.add(layer)
+        state.reveal_requested.connect(self._reveal)
         scan = QSplitter(Qt.Orientation.Vertical)
         scan.addWidget(self.en_face)
         scan.addWidget(self.bscan)
@@ -68,21 +70,22 @@ class Views(QSplitter):
         """Switch to one of `layers.VIEWS`."""
         self.view_name, shown = name, layers.VIEWS[name]
         for layer in {layer for view in layers.VIEWS.values() for layer in view}:
-            self._tab.layers.set(layer, layer in shown, shown.get(layer))
+            self._state.layers.set(layer, layer in shown, shown.get(layer))
         self._flicker.start() if name == "Flicker" else self._flicker.stop()
         self.photograph.restyle()
-        self._tab.redraw()
+        self._state.update()
 
     def refresh(self) -> None:
         """Draw the tab's eye as it is now."""
-        eye, loader = self._tab.item, self._tab.loader
+        eye, loader = self._state.item, self._state.loader
         pictures = loader.pictures
         if pictures is not self._pictures:
             self._open(pictures)
-        if not self._tab.document.previewing:
+        if not self._state.document.previewing:
             self.en_face.setHidden(pictures is not None and pictures.scan.pattern != "raster")
             self.bscan.setHidden(pictures is not None and pictures.scan.volume is None)
             self.bscan.show_scan(pictures.scan if pictures else None, eye)
+            self._state.geometry.bscan_row = self.bscan.row
         if eye is None or pictures is None:
             self.photograph.set_message(loader.problem or ("Reading…" if eye else _WELCOME))
             return
@@ -97,7 +100,7 @@ class Views(QSplitter):
     def _open(self, pictures: Pictures | None) -> None:
         self._pictures, self._lookup = pictures, None
         self._changes.clear()
-        self._tab.worker.forget(self)
+        self._state.worker.forget(self)
         self.en_face.clear()
         self.photograph.clear()
         if pictures is not None:
@@ -105,19 +108,19 @@ class Views(QSplitter):
             self.photograph.set_image(layers.PICTURE, pictures.overview, photograph.size)
             self.photograph.show_detail(
                 layers.PICTURE,
-                self._tab.worker,
+                self._state.worker,
                 photograph.size,
                 lambda region, side: photograph.rgb(side, region),
             )
 
     def _lay_out(self, eye: Eye, pictures: Pictures) -> None:
         """Give the scan its true shape, and turn it the same way up as the photograph."""
-        if self._tab.document.previewing:  # the picture must hold still under the mouse
+        if self._state.document.previewing:  # the picture must hold still under the mouse
             return
-        scan, transform = pictures.scan, self._tab.transform
+        scan, transform = pictures.scan, self._state.transform
         width, rows = scan.size
         scan_mm = (eye.scan_mm or scan.scan_mm) if scan.pattern == "raster" else None
-        shape = self._tab.scan_shape()
+        shape = self._state.geometry.scan_shape()
         mirrored = (False, False)
         # The automatic result, not the edited one, or each landmark would reshape the view.
         placed = (eye.automatic and eye.automatic.transform) or transform
@@ -132,7 +135,7 @@ class Views(QSplitter):
         self.en_face.set_extent(
             scan.size, scan_mm and 1000 * scan_mm[0] / width, shape * width / rows
         )
-        self.photograph.set_extent(pictures.photograph.size, self._tab.fundus_um)
+        self.photograph.set_extent(pictures.photograph.size, self._state.geometry.fundus_um)
         side = eye.known_side[0]
         self.photograph.title = "Photograph" + (f", {side} eye" if side else "")
 
@@ -142,7 +145,7 @@ class Views(QSplitter):
         rejected = [[*area, area[0]] for area in eye.rejected if area]
         self.photograph.set_lines(f"{layers.POINTS}/rejected", rejected, "inactive", 1.5)
         grid: list[Points] = []
-        if self._tab.layers.shown(layers.GRID) and pictures.scan.pattern == "raster":
+        if self._state.layers.shown(layers.GRID) and pictures.scan.pattern == "raster":
             a, b, c, d = pictures.corners
             for starts, ends in (((a, b), (d, c)), ((a, d), (b, c))):
                 first, last = (np.linspace(*side, _GRID_LINES) for side in (starts, ends))
@@ -168,18 +171,20 @@ class Views(QSplitter):
         ):
             colour = theme.colour(f"{canvas.image}_vessels")
             if canvas.extent and self._changes.any_in(layer, vessels, strokes, colour):
-                canvas.set_image(layer, _ink(mask, strokes, canvas.extent), lut=_tint(colour))
-        transform = self._tab.transform if pictures.scan.pattern == "raster" else None
+                canvas.set_image(
+                    layer, _paint_mask(mask, strokes, canvas.extent), lut=_tint(colour)
+                )
+        transform = self._state.transform if pictures.scan.pattern == "raster" else None
         self._draw_points(eye, vessels, transform)
         self._draw_support(eye, vessels, transform)
-        carried = (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT)
-        wanted = transform if any(map(self._tab.layers.shown, carried)) else None
-        if self._changes.any_in("lookup", wanted, self._tab.document.previewing and wanted):
+        warped = (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT)
+        wanted = transform if any(map(self._state.layers.shown, warped)) else None
+        if self._changes.any_in("lookup", wanted, self._state.document.previewing and wanted):
             self._look_up(wanted, pictures)
-        self._draw_carried(vessels)
+        self._draw_warped(vessels)
 
     def _draw_points(self, eye: Eye, vessels: Vessels, transform: Transform | None) -> None:
-        shown = self._tab.layers.shown
+        shown = self._state.layers.shown
         colour = theme.colour("mapped_points")
         switches = shown(layers.POINTS), shown(layers.CLUSTERS)
         if not self._changes.any_in("points", vessels, transform, eye.rejected, colour, switches):
@@ -204,9 +209,9 @@ class Views(QSplitter):
                 self.photograph.set_dots(f"{layers.CLUSTERS}/{index}", mapped[members], shade, 5)
 
     def _draw_support(self, eye: Eye, vessels: Vessels, transform: Transform | None) -> None:
-        wanted = transform if self._tab.layers.shown(layers.SUPPORT) else None
+        wanted = transform if self._state.layers.shown(layers.SUPPORT) else None
         colour = theme.colour("unsupported")
-        if self._tab.document.previewing or not self._changes.any_in(
+        if self._state.document.previewing or not self._changes.any_in(
             "support", vessels, wanted, colour
         ):
             return
@@ -226,40 +231,40 @@ class Views(QSplitter):
 
         def sharpen(lookup: Lookup | None) -> None:
             self._lookup = lookup
-            self._tab.redraw()
+            self._state.update()
 
-        self._tab.worker.forget(self)
+        self._state.worker.forget(self)
         self._lookup = at(_ROUGH)
-        if transform and not self._tab.document.previewing:
-            self._tab.worker.latest(self, lambda _: at(_FINE), sharpen)
+        if transform and not self._state.document.previewing:
+            self._state.worker.latest(self, lambda _: at(_FINE), sharpen)
 
-    def _draw_carried(self, vessels: Vessels) -> None:
+    def _draw_warped(self, vessels: Vessels) -> None:
         """Repeat the en face view's pictures on the photograph."""
         lookup, checkered = self._lookup, self.view_name == "Checkerboard"
         for layer in (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT):
             drawn = self.en_face.drawn(layers.PICTURE if layer == layers.EN_FACE else layer)
-            source = drawn.source if drawn and self._tab.layers.shown(layer) else None
+            source = drawn.source if drawn and self._state.layers.shown(layer) else None
             if not self._changes.any_in(f"carried {layer}", lookup, source, checkered):
                 continue
             if lookup is None or source is None:
                 self.photograph.remove(layer)
             elif layer == layers.EN_FACE:
                 # Grey 0 is given up to mean "clear".
-                pixels = lookup.carried(np.maximum(source, 1))
+                pixels = lookup.resample(np.maximum(source, 1))
                 pixels *= lookup.squares(_SQUARES) if checkered else True
                 self.photograph.set_image(layer, pixels, region=lookup.region, lut=_GREYS)
             else:
-                pixels = lookup.carried(source)
+                pixels = lookup.resample(source)
                 self.photograph.set_image(layer, pixels, region=lookup.region, lut=drawn.lut)
 
     def _mapped(self, paths: Sequence[Points]) -> list[Points]:
-        if self._tab.transform is None or not paths:
+        if self._state.transform is None or not paths:
             return []
         ends = np.cumsum([len(path) for path in paths])[:-1]
-        return np.split(self._tab.transform(np.concatenate(paths)), ends)
+        return np.split(self._state.transform(np.concatenate(paths)), ends)
 
     def _in_scan(self, xy: Points) -> Points:
-        transform = self._tab.transform
+        transform = self._state.transform
         return transform.inverse()(xy) if transform else np.full(2, np.nan)
 
     def _describe(self, canvas: Canvas, xy: Points | None) -> None:
@@ -267,7 +272,7 @@ class Views(QSplitter):
         other = self.photograph if canvas is self.en_face else self.en_face
         caption = ""
         there: Points = np.empty((0, 2))
-        if xy is not None and self._pictures and not self._tab.document.previewing:
+        if xy is not None and self._pictures and not self._state.document.previewing:
             in_scan = xy if canvas is self.en_face else self._in_scan(xy)
             x, y = np.floor(in_scan + 0.5)
             width, rows = self._pictures.scan.size
@@ -278,19 +283,24 @@ class Views(QSplitter):
         other.set_points("pointer", there, "selected", 11, "+")
 
     def _bscan_moved(self) -> None:
-        self._tab.interrupt()  # a half-drawn shape belongs to the B-scan that is going
-        self._tab.redraw()
+        self._state.interrupt()  # a half-drawn shape belongs to the B-scan that is going
+        self._state.update()
+
+    def _reveal(self, annotation: Annotation) -> None:
+        points = in_source(self._state.item, annotation) if self._state.item else None
+        if points is not None and np.isfinite(points).any():
+            self.bscan.go_to(np.nanmean(points, axis=0))
 
     def _flick(self) -> None:
         drawn = self.photograph.drawn(layers.EN_FACE)
-        if drawn and self._tab.layers.shown(layers.EN_FACE):
+        if drawn and self._state.layers.shown(layers.EN_FACE):
             drawn.setVisible(not drawn.isVisible())
 
 
 _GREYS = np.column_stack([np.tile(np.arange(256), (3, 1)).T, [0] + [255] * 255]).astype(np.uint8)
 
 
-def _ink(mask: Mask, strokes: Sequence[Stroke], size: Size) -> Array:
+def _paint_mask(mask: Mask, strokes: Sequence[Stroke], size: Size) -> Array:
     # The mask may lag behind the strokes, and painting one twice does no harm.
     return painted(mask, strokes, size).astype(np.uint8) * np.uint8(255)
 

@@ -46,7 +46,7 @@ class Lookup:
         left, top = low + 0.5
         return cls((left, top, *span), np.where(inside, x, 0), np.where(inside, y, 0), inside)
 
-    def carried(self, picture: Array) -> Array:
+    def resample(self, picture: Array) -> Array:
         """Return a uint8 picture of the scan as it lies on the photograph, and 0 outside it."""
         if len(self.x) > 1.5 * min(picture.shape):  # or sparse B-scans would show as steps
             enlarged = Image.fromarray(picture).resize(self.x.shape, Image.Resampling.BILINEAR)
@@ -54,8 +54,8 @@ class Lookup:
         height, width = picture.shape
         rows = np.minimum((self.y * height).astype(np.int32), height - 1)
         columns = np.minimum((self.x * width).astype(np.int32), width - 1)
-        carried: Array = picture.ravel()[rows * width + columns] * self.inside
-        return carried
+        warped: Array = picture.ravel()[rows * width + columns] * self.inside
+        return warped
 
     def squares(self, count: int) -> Mask:
         """Return every other square of a checkerboard laid over the region."""

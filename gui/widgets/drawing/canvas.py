@@ -16,7 +16,7 @@ from .. import theme
 from . import captions
 from .changes import Changes
 from .primitives import Dots, Segments
-from .viewport import Viewport, cover
+from .viewport import PointerOn, Viewport, cover
 
 
 class Canvas(Viewport):
@@ -230,6 +230,9 @@ class Canvas(Viewport):
     def _refresh_details(self) -> None:
         for load in self._load_detail.values():
             load()
+
+
+Pointer = PointerOn[Canvas]
 
 
 def _finite(points: ArrayLike) -> Points:

@@ -6,7 +6,7 @@ to Qt's corner origin is taken in `cover`, and nowhere else.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 import pyqtgraph as pg
@@ -18,9 +18,7 @@ from PySide6.QtWidgets import QWidget
 from ....core.base.types import Points, Size
 from .. import theme
 
-if TYPE_CHECKING:
-    from .canvas import Canvas
-
+_Canvas = TypeVar("_Canvas", covariant=True)
 _GRAB_RADIUS = 9
 _CLICK_SLACK = 4
 _ZOOM_PER_NOTCH = 1.25
@@ -28,10 +26,10 @@ _FEWEST_PIXELS = 6
 
 
 @dataclass(frozen=True)
-class Pointer:
+class PointerOn(Generic[_Canvas]):
     """Where the mouse is, in a canvas's coordinates."""
 
-    canvas: "Canvas"
+    canvas: _Canvas
     xy: Points
     modifiers: Qt.KeyboardModifier
     dragged: bool = False
@@ -41,11 +39,11 @@ class Pointer:
 class Gestures(Protocol):
     """Who gets the first say over a canvas's left button. See `Tool`."""
 
-    def press(self, pointer: Pointer) -> bool: ...
-    def move(self, pointer: Pointer) -> None: ...
-    def release(self, pointer: Pointer) -> None: ...
-    def hover(self, pointer: Pointer) -> None: ...
-    def double_click(self, pointer: Pointer) -> bool: ...
+    def press(self, pointer: PointerOn[Any]) -> bool: ...
+    def move(self, pointer: PointerOn[Any]) -> None: ...
+    def release(self, pointer: PointerOn[Any]) -> None: ...
+    def hover(self, pointer: PointerOn[Any]) -> None: ...
+    def double_click(self, pointer: PointerOn[Any]) -> bool: ...
 
 
 class Viewport(pg.GraphicsView):  # type: ignore[misc]
@@ -141,7 +139,7 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
         distances = np.nan_to_num(np.hypot(*offsets.T), nan=np.inf)
         return int(distances.argmin()) if distances.min(initial=np.inf) <= _GRAB_RADIUS else None
 
-    def let_go(self) -> None:
+    def end_drag(self) -> None:
         """End the drag in progress. Its tool hears no more of it."""
         self._claimed = False
 
@@ -219,10 +217,8 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
         point = self._screen_from_image().inverted()[0].map(position)
         return np.array([point.x(), point.y()])
 
-    def _pointer(self, event: QMouseEvent) -> Pointer:
-        return Pointer(
-            cast("Canvas", self), self._to_image(event.position()), event.modifiers(), self._dragged
-        )
+    def _pointer(self, event: QMouseEvent) -> PointerOn[Self]:
+        return PointerOn(self, self._to_image(event.position()), event.modifiers(), self._dragged)
 
 
 def cover(region: Sequence[float]) -> QRectF:

@@ -20,7 +20,7 @@ def example(tmp_path_factory):
 
 @pytest.fixture
 def tab(window):
-    return window.tabs[0]
+    return window.pages.tabs[0]
 
 
 @pytest.fixture
@@ -60,4 +60,4 @@ def error_um(tab):
     """The greatest distance between where the middle of the section maps and where it belongs."""
     points = np.array([[300.0, 250], [600, 250], [450, 550]])
     truth = phantom.example_plane().forward(points)
-    return lambda: np.linalg.norm(tab.item.map(points) - truth, axis=1).max()
+    return lambda: np.linalg.norm(tab.state.item.map(points) - truth, axis=1).max()

@@ -46,7 +46,7 @@ def test_a_wrong_result_is_put_right_undone_redone_and_reopened(
     mouse.drag(canvas, (450, 380), (480, 360), (510, 345))
     assert error_um() < 5
     assert tab.views.score > wrong_score + 0.3
-    assert (tab.item.origin, tab.item.verdict().status) == ("edited", "check")
+    assert (tab.state.item.origin, tab.state.item.verdict().status) == ("edited", "check")
     keys("A")
     corrected = window.document.project
 
@@ -65,7 +65,7 @@ def test_a_wrong_result_is_put_right_undone_redone_and_reopened(
     window.document.reset(load_project(tmp_path / "p.registra"))
     settle()
     assert error_um() < 5
-    assert tab.item.verdict().status == "ok"
+    assert tab.state.item.verdict().status == "ok"
 
 
 def test_a_slider_recuts_while_it_is_dragged_and_makes_one_step(window, tab, show, section_at):
@@ -89,7 +89,7 @@ def test_a_slider_recuts_while_it_is_dragged_and_makes_one_step(window, tab, sho
         (before.pitch, before.yaw, before.roll)
     )
     window.document.undo()
-    assert tab.item.manual is None
+    assert tab.state.item.manual is None
 
 
 def test_a_drag_ends_when_another_section_is_shown(window, tab, show, section_at, keys, settle):
@@ -108,11 +108,11 @@ def test_a_drag_ends_when_another_section_is_shown(window, tab, show, section_at
 def test_pitch_passes_from_one_standard_view_to_the_next(tab, show, section_at, keys):
     show(section_at(TRUTH))
     type_into(tab.plane_page.controls["pitch"].field, "59.8")
-    normal = tab.transform.plane.normal()
+    normal = tab.state.transform.plane.normal()
     assert tab.plane_page.view.currentText() == "Sagittal"
     keys("Shift+W")
     assert tab.plane_page.view.currentText() == "Horizontal"
-    turn = np.degrees(np.arccos(normal @ tab.transform.plane.normal()))
+    turn = np.degrees(np.arccos(normal @ tab.state.transform.plane.normal()))
     assert turn == pytest.approx(0.5, abs=0.01)
 
 
@@ -124,7 +124,7 @@ def test_the_box_scales_and_turns_the_cut(tab, show, section_at, mouse, keys):
     inward = top_left + 0.8 * (corner - top_left)
     mouse.drag(canvas, corner, inward)
     np.testing.assert_allclose(
-        tab.item.map([top_left, inward]), TRUTH.forward(np.array([top_left, corner])), atol=1
+        tab.state.item.map([top_left, inward]), TRUTH.forward(np.array([top_left, corner])), atol=1
     )
     roll, centre = tab.corrections.pose().roll, tab.corrections.box().mean(axis=0)
     mouse.drag(canvas, centre + np.array([100, 0]), centre + 70, modifiers=Key.ShiftModifier)
@@ -147,7 +147,7 @@ def test_the_locator_and_the_curve_set_the_distance(qtbot, tab, show, section_at
 
     locator = tab.plane_page.locator
     QTest.mouseClick(locator, LEFT, pos=locator.placed_panels()[0][1].center().toPoint())
-    assert tab.corrections.pose().distance == pytest.approx(tab.atlas.centre_um[2], abs=30)
+    assert tab.corrections.pose().distance == pytest.approx(tab.state.atlas.centre_um[2], abs=30)
 
 
 def test_a_piece_gets_a_plane_of_its_own(tab, show, section_at, mouse, keys):
@@ -155,22 +155,22 @@ def test_a_piece_gets_a_plane_of_its_own(tab, show, section_at, mouse, keys):
     keys("C")
     mouse.drag(tab.views.section_canvas, (300, 300), (420, 300), (420, 420), (300, 420))
     keys("W", "W")
-    inside, outside = tab.item.map([[360, 360], [500, 360]]) - TRUTH.forward(
+    inside, outside = tab.state.item.map([[360, 360], [500, 360]]) - TRUTH.forward(
         np.array([[360, 360], [500, 360]])
     )
     np.testing.assert_allclose(inside, (0, 0, 50), atol=1e-6)
     np.testing.assert_allclose(outside, 0, atol=1e-6)
     mouse.click(tab.views.section_canvas, (500, 360))
-    assert tab.piece is None
+    assert tab.state.piece is None
 
 
 def test_landmarks_place_a_section_that_has_no_result(tab, show, section_at, mouse, keys):
     show(section_at())
-    start = tab.starting_transform(tab.item)
+    start = tab.state.geometry.starting_transform(tab.state.item)
     keys("L")
     mouse.click(tab.views.section_canvas, (400, 300))
     mouse.click(tab.views.cut_canvas, (450, 380))
-    np.testing.assert_allclose(tab.item.map([[410, 300]]), start([[460, 380]]), atol=1)
+    np.testing.assert_allclose(tab.state.item.map([[410, 300]]), start([[460, 380]]), atol=1)
 
 
 def test_a_locked_section_does_not_move(window, tab, show, section_at, mouse, keys):
@@ -183,14 +183,14 @@ def test_a_locked_section_does_not_move(window, tab, show, section_at, mouse, ke
 def test_painting_damage_and_tissue_changes_the_masks(tab, show, section_at, mouse, keys):
     show(section_at(TRUTH))
     canvas = tab.views.section_canvas
-    tissue, _ = tab.loader.masks(tab.item)
+    tissue, _ = tab.state.loader.masks(tab.state.item)
     scale = tissue.shape[1] / 900
     on = np.argwhere(tissue)[tissue.sum() // 2][::-1] / scale
     keys("B")
     mouse.drag(canvas, on, on + 20)
     keys("Shift+B")
     mouse.click(canvas, (60, 380))
-    tissue, damage = tab.loader.masks(tab.item)
+    tissue, damage = tab.state.loader.masks(tab.state.item)
     at = tuple((on[::-1] * scale).astype(int))
     assert (tissue[at], damage[at]) == (False, True)
     assert tissue[round(380 * scale), round(60 * scale)]

@@ -37,7 +37,7 @@ def choose(box, row):
 
 def tick(tab, name):
     page = tab.ticks_page
-    tab.show_page(page)
+    tab.pages.show_page(page)
     page.search.setText(name)
     index = page.tree.indexFromItem(page.rows[phantom.STRUCTURES.find(name).id], PRESENT)
     cell = page.tree.visualRect(index)
@@ -48,62 +48,64 @@ def tick(tab, name):
 def test_looking_at_a_channel_leaves_the_next_series_fit_alone(tab, show, section, keys, settle):
     def refitted(row):
         show(section.replace(number=1), section.replace(id="t", number=2), series=True)
-        tab.show_page(tab.image_page)
+        tab.pages.show_page(tab.image_page)
         choose(tab.image_page.shown_channel, row)
         keys("PgDown", "PgUp")
         settle()
         tab.commands.fit_series.trigger()
         settle()
-        assert tab.item.automatic != section.automatic
-        return [each.automatic for each in tab.items()]
+        assert tab.state.item.automatic != section.automatic
+        return [each.automatic for each in tab.state.items()]
 
     assert refitted(0) == refitted(3)
-    assert (tab.item.shown_channel, tab.item.channel) == (2, None)
+    assert (tab.state.item.shown_channel, tab.state.item.channel) == (2, None)
 
 
 def test_placing_by_a_channel_places_again_in_one_step(tab, show, section, keys, settle):
     show(section, section.replace(id="t", accepted=True))
-    tab.show_page(tab.image_page)
+    tab.pages.show_page(tab.image_page)
     choose(tab.image_page.channel, 2)
     settle()
-    free, accepted = tab.items()
+    free, accepted = tab.state.items()
     assert free.base != section.base
-    assert free.base == place(section.replace(channel=1), tab.atlas, None).base
+    assert free.base == place(section.replace(channel=1), tab.state.atlas, None).base
     assert accepted.automatic == section.automatic
     keys("Ctrl+Z")
-    assert tab.item == section
+    assert tab.state.item == section
 
 
 def test_the_status_follows_the_pixel_size(tab, show, section, settle):
     show(section)
-    tab.show_page(tab.image_page)
+    tab.pages.show_page(tab.image_page)
     for typed, status in (("20", "check"), ("5.4", "ok")):
         tab.image_page.pixel_size.selectAll()
         QTest.keyClicks(tab.image_page.pixel_size, typed + "\r")
         settle()
-        assert (tab.item.verdict().status, tab.item.base) == (status, section.base)
+        assert (tab.state.item.verdict().status, tab.state.item.base) == (status, section.base)
 
 
 def test_a_look_gives_a_result_no_pixel_size(tab, show, section, tmp_path):
     path, pixels = tmp_path / "scaled.tif", phantom.example_section()
     tifffile.imwrite(path, pixels, resolution=(500, 500), resolutionunit="CENTIMETER")
     show(section.replace(source=Source(path=path)))
-    assert (tab.loader.picture.pixel_um, tab.item.pixel_um) == (20, None)
+    assert (tab.state.loader.picture.pixel_um, tab.state.item.pixel_um) == (20, None)
 
 
 def test_a_contradicting_tick_ends_ok_at_once_and_survives_a_look(tab, show, section, settle):
     show(section.replace(accepted=True))
     tick(tab, "eye")
-    assert tab.item.verdict().status == "check"
+    assert tab.state.item.verdict().status == "check"
     QTest.keyClick(tab.image_page.white, Qt.Key.Key_Left)
     settle()
-    (eye,) = tab.item.ticks.present
-    assert "lacks what is ticked as present: eye" in tab.item.verdict().message
+    (eye,) = tab.state.item.ticks.present
+    assert "lacks what is ticked as present: eye" in tab.state.item.verdict().message
     assert "lacks" in tab.ticks_page.summary.text()
-    assert eye in visible_structures(tab.atlas, tab.evidence.candidates.cards[1].candidate.plane)
+    assert eye in visible_structures(
+        tab.state.atlas, tab.evidence.candidates.cards[1].candidate.plane
+    )
     QTest.mouseClick(tab.ticks_page.clear_button, LEFT)
     settle()
-    assert tab.item.automatic == section.automatic
+    assert tab.state.item.automatic == section.automatic
 
 
 def test_a_dragged_landmark_is_judged(tab, show, section, keys, mouse):
@@ -112,7 +114,7 @@ def test_a_dragged_landmark_is_judged(tab, show, section, keys, mouse):
     keys("L")
     for pixels, status in ((8, "ok"), (93, "check")):
         mouse.drag(tab.views.section_canvas, (450, 380), (450 + pixels, 380))
-        assert judge_section(tab.item, tab.atlas).verdict.status == status
+        assert judge_section(tab.state.item, tab.state.atlas).verdict.status == status
         assert tab.views.score < ssim
         assert "before your corrections" in tab.evidence.title.text()
         keys("Ctrl+Z")
@@ -123,10 +125,10 @@ def test_refine_keeps_and_honours_landmarks_and_ticks(tab, show, section, keys, 
     show(section.replace(ticks=ticks))
     keys("W", "W", "W", "W", "L")
     mouse.drag(tab.views.section_canvas, (450, 380), (460, 385))
-    (pair,) = tab.item.landmarks
-    before = tab.item.manual
+    (pair,) = tab.state.item.landmarks
+    before = tab.state.item.manual
     keys("R")
     settle()
-    assert tab.item.manual != before
-    assert (tab.item.landmarks, tab.item.ticks) == ((pair,), ticks)
-    np.testing.assert_allclose(tab.item.map([pair.source])[0], pair.target, atol=1)
+    assert tab.state.item.manual != before
+    assert (tab.state.item.landmarks, tab.state.item.ticks) == ((pair,), ticks)
+    np.testing.assert_allclose(tab.state.item.map([pair.source])[0], pair.target, atol=1)

@@ -45,7 +45,7 @@ def test_a_dropped_ome_zarr_folder_is_one_section(tab, drop, tmp_path):
     with Image.open(blobs(tmp_path / "a.png", 150)) as image:
         group.create_array("0", data=np.asarray(image))
     drop(path)
-    assert [section.source.path for section in tab.document.committed.sections] == [path]
+    assert [section.source.path for section in tab.state.document.committed.sections] == [path]
 
 
 def test_an_atlas_and_a_folder_dropped_together_are_told_apart(tab, drop, example, tmp_path):
@@ -57,14 +57,14 @@ def test_an_atlas_and_a_folder_dropped_together_are_told_apart(tab, drop, exampl
         folder / "c_s005.tif", np.ones((5, 60, 80), np.uint8), photometric="minisblack"
     )
     drop(folder, example[0])
-    assert tab.atlas.stage == "synthetic, like E10.5"
-    assert [(tab.label(s), s.number) for s in tab.items()] == [
+    assert tab.state.atlas.stage == "synthetic, like E10.5"
+    assert [(tab.state.label(s), s.number) for s in tab.state.items()] == [
         ("b_s002", 2),
         ("c_s005", 5),
         ("a_s010", 10),
     ]
     drop(folder / "c_s005.tif")
-    assert len(tab.items()) == 3
+    assert len(tab.state.items()) == 3
 
 
 def test_channel_files_are_grouped_if_the_user_agrees(tab, drop, asked, tmp_path):
@@ -72,17 +72,17 @@ def test_channel_files_are_grouped_if_the_user_agrees(tab, drop, asked, tmp_path
     asked.answers = ["Combine the channels"]
     drop(*paths)
     assert "channels of 1 section." in asked[0]
-    assert len(tab.items()) == 1
-    assert len(tab.loader.picture.channel_names) == 2
+    assert len(tab.state.items()) == 1
+    assert len(tab.state.loader.picture.channel_names) == 2
 
 
 def test_a_slide_is_split_into_its_sections(tab, drop, settle, tmp_path):
     drop(blobs(tmp_path / "slide.png", 60, 230))
     tab.commands.split_slide.trigger()
     settle()
-    centres = [s.source.crop[0] + s.source.crop[2] / 2 for s in tab.items()]
+    centres = [s.source.crop[0] + s.source.crop[2] / 2 for s in tab.state.items()]
     assert centres == pytest.approx([60, 230], abs=3)
-    assert tab.item.size == tab.item.source.crop[2:]
+    assert tab.state.item.size == tab.state.item.source.crop[2:]
 
 
 def test_points_in_micrometres_raise_the_question_of_units(
@@ -95,8 +95,8 @@ def test_points_in_micrometres_raise_the_question_of_units(
     asked.answers = ["Micrometres"]
     drop(tmp_path / "cells.csv")
     assert "µm" in asked[0]
-    np.testing.assert_allclose(tab.points["s"], pixels, atol=0.6)
-    assert tab.views.section_canvas.drawn("Imported points") is not None
+    np.testing.assert_allclose(tab.state.item.point_sets[0].xy, pixels, atol=0.6)
+    assert tab.views.section_canvas.drawn("Points/cells") is not None
 
 
 def test_an_imported_alignment_spares_a_persons_work(tab, drop, asked, keys, shared_data):
@@ -104,12 +104,12 @@ def test_an_imported_alignment_spares_a_persons_work(tab, drop, asked, keys, sha
     drop(shared_data / "atlases/allen_mouse_50um", *images)
     tab.views.section_canvas.setFocus()
     keys("W")
-    mine = tab.item
+    mine = tab.state.item
     asked.answers = ["Keep my work"]
     drop(shared_data / "sections/references/immunostain.json")
-    assert len(tab.items()) == 35
-    assert tab.items()[0] == mine
-    tab.list.choose(tab.items()[1].id)
+    assert len(tab.state.items()) == 35
+    assert tab.state.items()[0].replace(judgement=None) == mine.replace(judgement=None)
+    tab.state.selection.choose(tab.state.items()[1].id)
     assert tab.corrections.pose().distance == pytest.approx(5800, abs=400)
 
 
@@ -120,12 +120,14 @@ def test_placements_never_pass_into_another_atlas_unasked(
     monkeypatch.setattr(QInputDialog, "getText", lambda *a, **k: ("50 x 25 x 12,5", True))
     tab.commands.voxel_size.trigger()
     settle()
-    np.testing.assert_allclose(tab.transform.plane.origin, np.multiply(TRUTH.origin, (2, 1, 0.5)))
+    np.testing.assert_allclose(
+        tab.state.transform.plane.origin, np.multiply(TRUTH.origin, (2, 1, 0.5))
+    )
 
-    resized = tab.item
+    resized = tab.state.item
     drop(shutil.copytree(example[0], tmp_path / "moved"))
-    assert (tab.atlas.path.name, tab.atlas.voxel_um) == ("moved", (50, 25, 12.5))
-    assert tab.item == resized
+    assert (tab.state.atlas.path.name, tab.state.atlas.voxel_um) == ("moved", (50, 25, 12.5))
+    assert tab.state.item == resized
 
     cube = tmp_path / "cube.tif"
     tifffile.imwrite(
@@ -133,10 +135,10 @@ def test_placements_never_pass_into_another_atlas_unasked(
     )
     asked.answers = [None, "Clear the placements"]
     drop(cube)
-    assert tab.transform is not None
-    assert tab.atlas.name != "cube"
+    assert tab.state.transform is not None
+    assert tab.state.atlas.name != "cube"
     drop(cube)
-    assert (tab.atlas.name, tab.transform, tab.item.pixel_um) == ("cube", None, 2)
+    assert (tab.state.atlas.name, tab.state.transform, tab.state.item.pixel_um) == ("cube", None, 2)
     assert "no voxel size" in tab.views.cut_canvas.title
 
 
@@ -157,7 +159,7 @@ def test_a_newcomer_is_led_to_an_atlas(tab, settle, example, monkeypatch):
     QTest.mouseClick(dialog.take, Qt.MouseButton.LeftButton)
     settle()
     assert wanted == ["whs_sd_rat_39um"]
-    assert tab.atlas is not None
+    assert tab.state.atlas is not None
     assert not tab.views.get_atlas.isVisible()
 
 
@@ -173,4 +175,4 @@ def test_the_train_button_offers_to_resume(tab, show, section_at, settle, asked,
     asked.answers = ["Resume"]
     QTest.mouseClick(tab.evidence.train, Qt.MouseButton.LeftButton)
     settle()
-    assert trained == [(tab.atlas, True)]
+    assert trained == [(tab.state.atlas, True)]

@@ -47,7 +47,7 @@ def test_place_finds_the_plane_ticks_rerank_and_refine_snaps(
     settle()
     assert "ticks" in tab.evidence.candidates.cards[0].candidate.opinions
     keys("Ctrl+Z")
-    assert (window.document.history.undo_name, tab.item.ticks) == ("Place", Ticks())
+    assert (window.document.history.undo_name, tab.state.item.ticks) == ("Place", Ticks())
 
     keys("W", "W", "W", "E", "E", "E", "M")
     mouse.drag(tab.views.section_canvas, (450, 380), (470, 365))
@@ -67,14 +67,14 @@ def test_a_series_follows_once_a_correction_is_finished(tab, show, section_at, k
     keys("A")
     settle()
     assert fits == [[0, 1, 2, 3]]
-    first, *followers, locked = tab.items()
+    first, *followers, locked = tab.state.items()
     assert first.automatic == sections[0].automatic
     assert [section.base for section in followers] == [first.manual] * 2
     assert locked == sections[3]
     keys("Ctrl+Z", "PgDown")
     settle()
     assert len(fits) == 1
-    assert tab.items()[1] == sections[1]
+    assert tab.state.items()[1].replace(tissue=None) == sections[1]
 
 
 def test_a_moved_section_is_renumbered_and_the_plot_leads_to_sections(tab, show, section_at, keys):
@@ -85,9 +85,9 @@ def test_a_moved_section_is_renumbered_and_the_plot_leads_to_sections(tab, show,
     np.testing.assert_allclose(np.diff(millimetres), (0.1, 0.2))
     at = plot.mapFromScene(plot.plotItem.vb.mapViewToScene(QPointF(numbers[2], millimetres[2])))
     QTest.mouseClick(plot.viewport(), Qt.MouseButton.LeftButton, pos=at)
-    assert tab.item.id == "s40"
+    assert tab.state.item.id == "s40"
     keys("Ctrl+PgUp")
-    assert [(s.id, s.number) for s in tab.items()] == [("s10", 10), ("s40", 15), ("s20", 20)]
+    assert [(s.id, s.number) for s in tab.state.items()] == [("s10", 10), ("s40", 15), ("s20", 20)]
 
 
 def test_a_result_lands_on_its_own_section_and_spares_edits_made_meanwhile(
@@ -104,10 +104,10 @@ def test_a_result_lands_on_its_own_section_and_spares_edits_made_meanwhile(
     keys("Ctrl+R", "W", "PgDown")
     go_on.set()
     settle()
-    first, second = tab.items()
+    first, second = tab.state.items()
     assert first.automatic.transform.plane == deeper(200)
     np.testing.assert_allclose(edits.plane_of(first).array(), deeper(25).array(), atol=1e-6)
-    assert second == section_at(TRUTH, id="t")
+    assert second.replace(tissue=None) == section_at(TRUTH, id="t")
 
 
 def test_refining_in_a_series_keeps_the_cutting_angle(tab, show, section_at, keys, settle):

@@ -14,7 +14,7 @@ def test_a_workbook_draws_only_the_sections_own_points(
     workbook.save(tmp_path / "cells.xlsx")
     window.open_paths([tmp_path / "cells.xlsx"])
     settle()
-    assert tab.points["s"].tolist() == [[450, 380]] and not asked
+    assert tab.state.item.point_sets[0].xy.tolist() == [[450, 380]] and not asked
 
     (tmp_path / "Results.csv").write_text("X,Y,Slice\n450,380,1\n500,400,2\n")
     window.open_paths([tmp_path / "Results.csv"])

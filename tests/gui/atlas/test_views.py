@@ -73,7 +73,7 @@ def test_the_views_zoom_together_and_blend(tab, show, section_at, mouse, keys, s
 def test_a_searched_structure_is_ticked_present_absent_or_unknown(tab, show, section_at, settle):
     show(section_at(manual=section_at(TRUTH).base))
     page = tab.ticks_page
-    tab.show_page(page)
+    tab.pages.show_page(page)
     QTest.keyClicks(page.search, "HEAR")
     assert page.tree.topLevelItemCount() == 1
     for column, expected in (
@@ -84,7 +84,7 @@ def test_a_searched_structure_is_ticked_present_absent_or_unknown(tab, show, sec
     ):
         click_box(page.tree, page.rows[HEART.id], column)
         settle()
-        assert tab.item.ticks == expected
+        assert tab.state.item.ticks == expected
     assert page.rows[HEART.id].checkState(2) == Qt.CheckState.Unchecked
     lit = tab.views.section_canvas.drawn("Ticked structures").image[..., 3] > 0
     centre = (np.argwhere(lit).mean(axis=0)[::-1] + 0.5) * 900 / lit.shape[1]
@@ -103,25 +103,25 @@ def test_left_and_right_swap_for_one_section_or_all(tab, show, section_at, examp
 
     assert leftmost() == "L"
     tab.commands.swap.trigger()
-    assert (leftmost(), tab.item.accepted) == ("R", True)
+    assert (leftmost(), tab.state.item.accepted) == ("R", True)
     tab.commands.swap_all.trigger()
-    assert [section.flipped for section in tab.items()] == [False, True]
+    assert [section.flipped for section in tab.state.items()] == [False, True]
 
 
 def test_channel_contrast_and_pixel_size_are_set_once_for_a_series(tab, show, section_at, settle):
     show(section_at(TRUTH), section_at(id="t"))
     page = tab.image_page
-    tab.show_page(page)
+    tab.pages.show_page(page)
     QTest.keyClick(page.shown_channel, Qt.Key.Key_Down)
     QTest.keyClick(page.white, Qt.Key.Key_Left)
     page.pixel_size.selectAll()
     QTest.keyClicks(page.pixel_size, "5.4\r")
     settle()
-    for section in tab.items():
+    for section in tab.state.items():
         assert (section.shown_channel, section.channel, section.pixel_um) == (0, None, 5.4)
         assert section.contrast == pytest.approx((0, 0.99), abs=0.001)
-    red = np.asarray(Image.open(tab.item.source.path))[..., 0]
-    assert np.corrcoef(tab.loader.pixels[..., 2].ravel(), red.ravel())[0, 1] > 0.999
+    red = np.asarray(Image.open(tab.state.item.source.path))[..., 0]
+    assert np.corrcoef(tab.state.loader.pixels[..., 2].ravel(), red.ravel())[0, 1] > 0.999
 
 
 def test_an_unreadable_section_is_named_and_blocks_no_other(
@@ -129,7 +129,7 @@ def test_an_unreadable_section_is_named_and_blocks_no_other(
 ):
     (tmp_path / "cut-off.png").write_bytes(b"\x89PNG\r\n")
     show(section_at(TRUTH, source=Source(path=tmp_path / "cut-off.png")), section_at(TRUTH, id="t"))
-    assert "cut-off.png" in tab.loader.problem
+    assert "cut-off.png" in tab.state.loader.problem
     assert tab.views.cut_canvas.drawn("Outlines") is not None
     keys("PgDown")
     settle()

@@ -5,8 +5,8 @@ import pytest
 from pydicom import Dataset, FileMetaDataset, uid
 from PySide6.QtWidgets import QDialog, QListWidget
 
-from registra.gui.retina import retina_tab as tab_module
 from registra.gui.retina.files.add_dialog import AddEyeDialog
+from registra.gui.state import retina_state
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (9, 40, 48), np.uint8)
 
@@ -14,7 +14,7 @@ PIXELS = np.random.default_rng(0).integers(0, 255, (9, 40, 48), np.uint8)
 @pytest.fixture
 def disc(tmp_path, monkeypatch):
     """A folder for each eye, with a scan and a photograph whose names have no extension."""
-    monkeypatch.setattr(tab_module, "_registered", lambda eye, progress: eye)
+    monkeypatch.setattr(retina_state, "_register", lambda eye, progress: eye)
     for side in "LR":
         (folder := tmp_path / "disc" / side).mkdir(parents=True)
         for name, pixels, sop_class in (
@@ -46,7 +46,7 @@ def test_a_dropped_disc_offers_its_series(show_eyes, window, disc, settle, monke
     window.findChild(AddEyeDialog).ok.click()
     settle()
     assert offered == ["Series 1: left eye, 9 B-scans", "Series 2: right eye, 9 B-scans"]
-    scan = tab.loader.pictures.scan
+    scan = tab.state.loader.pictures.scan
     assert (scan.side, scan.localizer.path) == ("right", disc / "R/IM2")
 
 
@@ -54,4 +54,4 @@ def test_a_dropped_dicom_scan_and_photograph_make_one_eye(show_eyes, window, dis
     tab = show_eyes()
     window.open_paths([disc / "R/IM2", disc / "R/IM1"])
     settle()
-    assert [(e.source.path.name, e.fundus.path.name) for e in tab.items()] == [("IM1", "IM2")]
+    assert [(e.source.path.name, e.fundus.path.name) for e in tab.state.items()] == [("IM1", "IM2")]

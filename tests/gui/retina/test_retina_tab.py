@@ -13,11 +13,11 @@ from registra.core.io import oct
 from registra.core.project.item import Annotation
 from registra.core.project.storage import load_project
 from registra.core.retina.synthetic.example import example_warp
-from registra.gui.retina import retina_tab as tab_module
 from registra.gui.retina.editing.crop_dialog import CropDialog
 from registra.gui.retina.files import adding
 from registra.gui.retina.pages.both_eyes_dialog import BothEyesDialog
 from registra.gui.retina.views import eye_layers as layers
+from registra.gui.state import retina_state
 from registra.gui.widgets import dialogs
 
 SHIFT = Qt.KeyboardModifier.ShiftModifier
@@ -32,7 +32,7 @@ def true_error(eye):
 def fits(monkeypatch):
     """The eyes that were sent to be fitted. They come back as they were."""
     sent = []
-    monkeypatch.setattr(tab_module, "_registered", lambda eye, _: (sent.append(eye), eye)[1])
+    monkeypatch.setattr(retina_state, "_register", lambda eye, _: (sent.append(eye), eye)[1])
     return sent
 
 
@@ -45,26 +45,27 @@ def test_a_wrong_result_is_corrected_undone_redone_saved_and_reopened(
         automatic=result.replace(transform=result.transform.replace(stages=[astray]))
     )
     tab = show_eyes(wrong)
-    assert true_error(tab.item) > 250
+    assert true_error(tab.state.item) > 250
     keys("W")
     mouse.drag(tab.views.photograph, (920, 500), (690, 690))
     settle()
-    assert true_error(tab.item) < 2 and tab.item.manual is None
+    assert true_error(tab.state.item) < 2 and tab.state.item.manual is None
     assert "ok" in tab.verdict_bar.badge.text() and "µm" in tab.verdict_bar.message.text()
     keys("L")
     mouse.click(tab.views.en_face, (190, 60))
     mouse.click(tab.views.photograph, truth := example_warp()(np.array([190.0, 60])))
+    settle()
     keys("A")
-    right = tab.item
+    right = tab.state.item
     assert right.map((190, 60)) == pytest.approx(truth, abs=0.5) and right.origin == "accepted"
     keys("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
-    assert tab.item == wrong and not window.document.history.modified
+    assert tab.state.item == wrong and not window.document.history.modified
     monkeypatch.setattr(dialogs, "choose_new_file", lambda *_: tmp_path / "study.registra")
     keys("Ctrl+Shift+Z", "Ctrl+Shift+Z", "Ctrl+Shift+Z", "Ctrl+S", "Ctrl+N")
-    assert tab.item is None
+    assert tab.state.item is None
     window.open_paths([tmp_path / "study.registra"])
     settle()
-    assert tab.item == right == load_project(tmp_path / "study.registra").eyes[0]
+    assert tab.state.item == right == load_project(tmp_path / "study.registra").eyes[0]
 
 
 def test_the_window_resizes_turns_and_flips(retina, mouse, keys, settle, fits):
@@ -72,14 +73,14 @@ def test_the_window_resizes_turns_and_flips(retina, mouse, keys, settle, fits):
     keys("W")
     mouse.drag(photograph, start[2], start[0] + (start[2] - start[0]) * (0.5, 0.8), modifiers=SHIFT)
     resized = start[0] + (start - start[0]) * (0.5, 0.8)
-    assert np.array(retina.item.window) == pytest.approx(resized)
+    assert np.array(retina.state.item.window) == pytest.approx(resized)
     centre = resized.mean(axis=0)
     mouse.drag(photograph, np.add(centre, (400, 0)), np.add(centre, (0, 400)))
     turned = centre + (resized - centre)[:, ::-1] * (-1, 1)
     keys("M")
     settle()
     assert np.array(fits[-1].window) == pytest.approx(turned[::-1])
-    assert retina.transform((-0.5, -0.5)) == pytest.approx(turned[3])
+    assert retina.state.transform((-0.5, -0.5)) == pytest.approx(turned[3])
 
 
 def test_the_b_scan_and_the_photograph_are_linked_both_ways(retina, mouse):
@@ -88,7 +89,7 @@ def test_the_b_scan_and_the_photograph_are_linked_both_ways(retina, mouse):
     assert (views.bscan.a_scan, views.bscan.row) == (300, 20)
     mouse.wheel(views.bscan.canvas, (10, 10), -3)
     assert (
-        views.bscan.canvas.drawn("B-scan").image == retina.loader.pictures.scan.volume[23]
+        views.bscan.canvas.drawn("B-scan").image == retina.state.loader.pictures.scan.volume[23]
     ).all()
     _, y = views.photograph.drawn("B-scan track").getData()
     assert y[:-1] == pytest.approx(370 + 5 * 23)
@@ -100,9 +101,11 @@ def test_blend_checkerboard_and_flicker_carry_the_en_face_image(retina, keys, se
     def correlation():
         drawn = retina.views.photograph.drawn(layers.EN_FACE)
         inside = GRID.astype(int)
-        x, y = np.array([drawn.mapFromParent(*xy).toTuple() for xy in retina.item.map(inside)]).T
+        x, y = np.array(
+            [drawn.mapFromParent(*xy).toTuple() for xy in retina.state.item.map(inside)]
+        ).T
         carried = drawn.image[y.astype(int), x.astype(int)]
-        own = retina.loader.vessels.en_face[inside[:, 1], inside[:, 0]]
+        own = retina.state.loader.vessels.en_face[inside[:, 1], inside[:, 0]]
         return np.corrcoef(carried[carried > 0], own[carried > 0])[0, 1], (carried > 0).mean()
 
     keys("2")
@@ -148,7 +151,7 @@ def test_the_fovea_and_disc_give_the_side_and_the_grid(retina, mouse, keys):
     keys("O")
     mouse.click(retina.views.bscan.canvas, (200, 80))
     mouse.click(retina.views.photograph, (1200, 680), SHIFT)
-    assert retina.item.fovea == pytest.approx((700, 690))
+    assert retina.state.item.fovea == pytest.approx((700, 690))
     assert "right eye" in retina.views.photograph.title
     x, _ = retina.views.photograph.drawn(layers.ETDRS).getData()
     assert np.nanmax(x) - 700 == pytest.approx(np.sqrt(1.7 * 384 * 5 * 128) / 2)
@@ -186,7 +189,7 @@ def test_thickness_waits_for_a_persons_fovea_which_ends_an_acceptance(
     keys("O")
     mouse.click(tab.views.photograph, (686, 688))
     settle()
-    assert table.values.text().startswith("250 µm") and tab.item.origin == "edited"
+    assert table.values.text().startswith("250 µm") and tab.state.item.origin == "edited"
 
 
 def test_a_typed_size_sets_the_units_and_a_bad_one_is_refused(retina, qtbot, asked, fits, settle):
@@ -194,8 +197,8 @@ def test_a_typed_size_sets_the_units_and_a_bad_one_is_refused(retina, qtbot, ask
         retina.page.scan_mm.selectAll()
         qtbot.keyClicks(retina.page.scan_mm, text)
         qtbot.keyClick(retina.page.scan_mm, Qt.Key.Key_Return)
-        assert retina.item.scan_mm == size
-    assert retina.target_unit() == (1, "px") and len(asked) == 1
+        assert retina.state.item.scan_mm == size
+    assert retina.state.geometry.target_unit() == (1, "px") and len(asked) == 1
 
 
 def test_both_eyes_open_right_then_left_and_mirrored(show_eyes, example_eye, window, settle):
@@ -234,9 +237,11 @@ def test_a_crop_keeps_marks_on_their_pixels(
     mouse.drag(dialog.canvas, (-0.5, -0.5), (19.5, 9.5))
     dialog.accept()
     settle()
-    assert tab.item.source.crop == (20, 10, 80, 50) and tab.item.size == (80, 12)
-    assert tab.item.landmarks[0].source == (30, 5) and tab.item.annotations[0].points == ((30, 20),)
-    assert tab.item.automatic is None and fits
+    assert tab.state.item.source.crop == (20, 10, 80, 50) and tab.state.item.size == (80, 12)
+    assert tab.state.item.landmarks[0].source == (30, 5) and tab.state.item.annotations[
+        0
+    ].points == ((30, 20),)
+    assert tab.state.item.automatic is None and fits
 
 
 def test_files_become_eyes_and_the_examples_give_way(
@@ -246,19 +251,19 @@ def test_files_become_eyes_and_the_examples_give_way(
     window.document.is_example = True
     window.open_paths([photograph, frames])
     settle()
-    assert [(e.source.path, e.fundus.path) for e in retina.items()] == [(frames, photograph)]
+    assert [(e.source.path, e.fundus.path) for e in retina.state.items()] == [(frames, photograph)]
     table = tmp_path / "pairs.csv"
     table.write_text(f"OCT;Fundus;scan mm\nframes.tif;{photograph};3x3\ngone.vol;;\n")
     window.open_paths([table])
     settle()
-    assert [eye.scan_mm for eye in retina.items()] == [None, (3, 3), None]
+    assert [eye.scan_mm for eye in retina.state.items()] == [None, (3, 3), None]
     assert [eye.id for eye in fits] == ["eye-001", "eye-002", "eye-003"]
     window.open_paths([frames, frames.parent, photograph])
     settle()
-    assert "which photograph" in asked[0] and len(retina.items()) == 3
-    retina.list.choose("eye-003")
+    assert "which photograph" in asked[0] and len(retina.state.items()) == 3
+    retina.state.selection.choose("eye-003")
     settle()
-    assert "gone.vol" in retina.loader.problem
+    assert "gone.vol" in retina.state.loader.problem
 
 
 def test_two_pictures_and_several_series_are_asked_about(
@@ -280,5 +285,5 @@ def test_two_pictures_and_several_series_are_asked_about(
     dialog.scan_mm.clear()
     dialog.ok.click()
     settle()
-    assert retina.items()[-1].source == Source(path=en_face, scene=1)
-    assert retina.items()[-1].fundus == example_eye.fundus
+    assert retina.state.items()[-1].source == Source(path=en_face, scene=1)
+    assert retina.state.items()[-1].fundus == example_eye.fundus
