@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from ..base.errors import RegistraError
 from .project import Project
-from .section_edits import renumbered
+from .section_edits import renumber
 from .specimen import known_spelling, name_key
 
 
@@ -75,7 +75,7 @@ def move_beside(project: Project, ids: Collection[str], neighbour: str, after: b
         section
         for specimen in project.specimens
         if specimen.name in touched
-        for section in renumbered(project.sections_of(specimen), ids)
+        for section in renumber(project.sections_of(specimen), ids)
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from skimage.measure import points_in_poly
 
 from ...core.analysis import annotations
-from ...core.atlas.pose import Pose, View, plane_at, standard_views
+from ...core.atlas.pose import Pose, StandardView, plane_at, standard_views
 from ...core.atlas.volume import Atlas
 from ...core.base.types import Array, Points
 from ...core.geometry.stages import Affine, Plane
@@ -46,7 +46,7 @@ class SectionGeometry(CanvasGeometry[Section]):
         view = next((v for v in views if v.name == orientation), views[0])
         return flat_section(self.standard_plane(view, item))
 
-    def standard_plane(self, view: View, section: Section) -> Plane:
+    def standard_plane(self, view: StandardView, section: Section) -> Plane:
         """Return the middle plane of a view, laid over the tissue of the section on show."""
         assert self._atlases.atlas and section.size
         tissue = self._loader.tissue_bounds

@@ -125,7 +125,7 @@ class RetinaState(TabState[Eye]):
     def read_thumbnail(item: Eye) -> Array:
         from ...core.io.oct import open_photograph
 
-        return open_photograph(item).rgb(128)
+        return open_photograph(item.source, item.fundus).rgb(128)
 
     def load_images(self) -> None:
         self.loader.follow(self.item)
@@ -181,7 +181,7 @@ def central_window(pictures: Pictures, shape: float) -> Points:
 
 def _register(eye: Eye, progress: Progress) -> Eye:
     """Register an eye. A window that a person placed gives way to the fit that starts from it."""
-    from ...core.workflows.items import register
+    from ...core.workflows.eyes import register
 
     eye = register(eye, progress)
     fitted = eye.automatic and eye.automatic.transform

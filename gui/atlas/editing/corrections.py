@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.atlas.pose import Pose, View, pose_of, standard_views, with_pose
+from ....core.atlas.pose import Pose, StandardView, pose_of, standard_views, with_pose
 from ....core.base.types import XY, Array
 from ....core.geometry.pixels import bounds
 from ....core.project import section_edits as edits
@@ -29,7 +29,7 @@ class Corrections:
     def __init__(self, state: AtlasState, views: SectionViews) -> None:
         self._state = state
         self._views = views
-        self._view: tuple[object, View] | None = None
+        self._view: tuple[object, StandardView] | None = None
 
     @property
     def possible(self) -> bool:
@@ -91,7 +91,7 @@ class Corrections:
     def nudge(self, right: int, down: int) -> None:
         """Move the cut by screen pixels."""
         unit = self._views.section_canvas.per_screen_pixel()
-        change = partial(edits.moved, shift=(right * unit, down * unit), piece=self._state.piece)
+        change = partial(edits.move, shift=(right * unit, down * unit), piece=self._state.piece)
         self.apply("Move the cut", change, merge=True)
 
     def start_from(self, view_index: int) -> None:
@@ -104,18 +104,18 @@ class Corrections:
             self.apply(
                 f"Start from {view.name}",
                 lambda section: edits.with_plane(
-                    edits.unwarped(section, state.piece), plane, state.piece
+                    edits.remove_warp(section, state.piece), plane, state.piece
                 ),
             )
 
     def flip(self) -> None:
         """Mirror the cut over the section."""
-        self.apply("Flip the cut", lambda s: edits.flipped(s, self.centre(), self._state.piece))
+        self.apply("Flip the cut", lambda s: edits.flip(s, self.centre(), self._state.piece))
 
     def turn(self, degrees: float) -> None:
         """Turn the cut about its middle."""
         self.apply(
-            "Turn the cut", lambda s: edits.turned(s, degrees, self.centre(), self._state.piece)
+            "Turn the cut", lambda s: edits.turn(s, degrees, self.centre(), self._state.piece)
         )
 
     def swap_sides(self, everywhere: bool = False) -> None:
@@ -126,7 +126,7 @@ class Corrections:
         chosen = state.specimen_sections if everywhere else state.selection.items
         free = [section for section in chosen if state.document.is_unlocked(section)]
         # Not `edit`: the fit is the same, so an acceptance stands.
-        swapped = [edits.sides_swapped(section, state.atlas) for section in free]
+        swapped = [edits.swap_sides(section, state.atlas) for section in free]
         state.document.commit("Swap left and right", project.with_items(swapped))
 
     def choose_candidate(self, index: int) -> None:
@@ -137,11 +137,11 @@ class Corrections:
 
     def remove_warp(self) -> None:
         """Keep the plane alone."""
-        self.apply("Remove the warp", partial(edits.unwarped, piece=self._state.piece))
+        self.apply("Remove the warp", partial(edits.remove_warp, piece=self._state.piece))
 
     def reset(self) -> None:
         """Return to the automatic result."""
-        self.apply("Reset to automatic", edits.uncorrected)
+        self.apply("Reset to automatic", edits.reset_corrections)
 
     def split_off(self, outline: tuple[XY, ...]) -> None:
         """Make a piece, and choose it."""
@@ -153,7 +153,7 @@ class Corrections:
         """Return the chosen piece to its section."""
         if (piece := self._state.piece) is not None:
             self._state.choose_piece(None)
-            self.apply("Rejoin the piece", partial(edits.rejoined, piece=piece))
+            self.apply("Rejoin the piece", partial(edits.rejoin, piece=piece))
 
     def box(self) -> Array | None:
         """Return the top left and bottom right of the cut's tissue, or of the chosen piece."""

@@ -5,12 +5,13 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from ....core.atlas.placing.doubts import change_settings, scale_doubts
+from ....core.atlas.placing.doubts import scale_doubts
 from ....core.atlas.volume import Atlas
 from ....core.base.progress import Progress
 from ....core.data.placement import Orientation, Ticks
 from ....core.project import section_edits as edits
 from ....core.project.section import Section
+from ....core.project.section_edits import change_settings
 from ....core.project.specimen import Specimen
 from ...state.atlas_state import AtlasState
 from ...state.section_loading import open_project_atlas
@@ -75,7 +76,7 @@ class PlacementJobs:
         keep_tilt = state.specimen.series and piece is None and section.base is not None
 
         def job(atlas: Atlas, progress: Progress) -> Results:
-            from ....core.atlas.placing.placement import refine_from
+            from ....core.workflows.sections import refine_from
 
             found = refine_from(section, atlas, plane, progress, within, keep_tilt=keep_tilt)
             return [(section, edits.with_transform(section, found, piece))]
@@ -131,7 +132,7 @@ class PlacementJobs:
             if atlas and section.base:
                 changed = change_settings(section, atlas, pixel_um=pixel_um)
                 fields[section.id] = {k: v for k, v in changed if v != getattr(section, k)}
-                if scale_doubts(section, atlas, section.base.plane):
+                if scale_doubts(section.hints, atlas, section.base.plane):
                     outdated.append(section)
         document.edit_many(name, fields, merge=True)
         self._place_again(name, outdated)
@@ -243,7 +244,7 @@ class PlacementJobs:
 
 
 def _place(section: Section, specimen: Specimen, atlas: Atlas, progress: Progress) -> Results:
-    from ....core.workflows.items import place
+    from ....core.workflows.sections import place
 
     return [(section, place(section, atlas, specimen.orientation, progress))]
 
@@ -251,9 +252,9 @@ def _place(section: Section, specimen: Specimen, atlas: Atlas, progress: Progres
 def _rerank(
     section: Section, orientation: Orientation | None, atlas: Atlas, progress: Progress
 ) -> Results:
-    from ....core.atlas.placing.placement import reranked
+    from ....core.workflows.sections import rerank
 
-    return [(section, section.replace(automatic=reranked(section, atlas, progress, orientation)))]
+    return [(section, section.replace(automatic=rerank(section, atlas, progress, orientation)))]
 
 
 def _fit_series(sections: Sequence[Section], atlas: Atlas, progress: Progress) -> Results:

@@ -12,8 +12,8 @@ from ....core.atlas.volume import Atlas
 from ....core.base.errors import RegistraError
 from ....core.base.progress import Progress
 from ....core.base.types import Triple
+from ....core.data.atlas_link import AtlasLink
 from ....core.project import section_edits as edits
-from ....core.project.project import AtlasLink
 from ....core.project.section import Section
 from ...state.atlas_state import AtlasState
 from ...widgets import dialogs
@@ -117,7 +117,8 @@ class AtlasChooser:
             return
 
         def look(progress: Progress) -> tuple[bool, bool, float]:
-            from ....core.atlas.learned import model, training
+            from ....core.atlas.learned import model
+            from ....core.workflows import atlas_training as training
 
             known = model.model_for(atlas) is not None
             return known, training.can_resume(atlas), training.DEFAULT_MINUTES
@@ -136,7 +137,7 @@ class AtlasChooser:
                 )
 
         def run(resume: bool, progress: Progress) -> str:
-            from ....core.atlas.learned.training import advice_after, train_stack
+            from ....core.workflows.atlas_training import advice_after, train_stack
 
             return advice_after(train_stack(atlas, progress=progress, resume=resume))
 
@@ -146,7 +147,7 @@ class AtlasChooser:
         """Return the sections as they will be in another atlas, or None if the user draws back."""
         project, old = self._state.document.committed, self._state.atlas
         sections = list(project.sections)
-        cleared = [edits.unplaced(section) for section in sections]
+        cleared = [edits.clear_placement(section) for section in sections]
         if project.atlas is None or project.atlas.identity == link.identity or cleared == sections:
             return sections
         if old and old.path == atlas.path:  # the same volume, with other labels or voxel size

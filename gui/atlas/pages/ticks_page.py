@@ -103,7 +103,9 @@ class TicksPage(QWidget):
         else:
             lines = [f"{len(ticks.present)} present, {len(ticks.absent)} absent."]
             if state.item and state.item.size and state.atlas and state.transform:
-                lines += tick_doubts(state.item, state.atlas, state.transform, state.item.size)
+                lines += tick_doubts(
+                    state.item.hints, state.atlas, state.transform, state.item.size
+                )
             self.summary.setText(" ".join(lines))
 
     def reveal(self, structure: Structure) -> None:

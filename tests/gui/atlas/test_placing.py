@@ -5,11 +5,11 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
-from registra.core.atlas.series import joint_fit as series
 from registra.core.atlas.synthetic.phantom import example_plane
 from registra.core.atlas.synthetic.phantom_anatomy import STRUCTURES
 from registra.core.data.placement import Ticks
 from registra.core.project import section_edits as edits
+from registra.core.workflows.study import series
 
 TRUTH = example_plane()
 
@@ -99,7 +99,7 @@ def test_a_result_lands_on_its_own_section_and_spares_edits_made_meanwhile(
         go_on.wait(60)
         return section.replace(automatic=section_at(deeper(200)).automatic)
 
-    monkeypatch.setattr("registra.core.workflows.items.place", placed)
+    monkeypatch.setattr("registra.core.workflows.sections.place", placed)
     show(section_at(TRUTH), section_at(TRUTH, id="t"))
     keys("Ctrl+R", "W", "PgDown")
     go_on.set()

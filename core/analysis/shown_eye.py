@@ -1,23 +1,23 @@
-"""An eye's pictures as they may be passed on. Every export takes its pixels from here."""
+"""An eye's pictures with burnt-in text blanked. Every export takes its pixels from here."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ...base.types import Array, Mask, Points
-from ...geometry.resampling import values_at
-from ...retina.blanking.mask import blanked, bscan_text_mask, retina_mask
-from ...retina.images.maps import EyeMaps
+from ..base.types import Array, Mask, Points
+from ..geometry.resampling import values_at
+from ..retina.blanking.mask import blank, bscan_text_mask, retina_mask
+from ..retina.images.maps import EyeMaps
 
-_LEAST_SEARCHED_SIDE = 1600  # in a smaller copy, small print is too blurred to find
+_LEAST_SEARCHED_SIDE = 1600  # In a smaller copy, small print is too blurred to find.
 
 
 @dataclass(frozen=True, eq=False)
 class ShownEye:
     """The pictures and vessels of `EyeMaps`, with only the retina left unless `identified`.
 
-    The vessels need it as much as the pictures, since the vessel network traces letters too.
+    The vessel masks are blanked as well, because the vessel network traces letters too.
 
     Attributes
     ----------
@@ -32,17 +32,17 @@ class ShownEye:
     @cached_property
     def photograph(self) -> Array:
         """The photograph as uint8 RGB."""
-        return blanked(self._rgb, self._kept_of_photograph)
+        return blank(self._rgb, self._kept_of_photograph)
 
     @property
     def fundus_vessels(self) -> Mask:
         """The photograph's vessels."""
-        return blanked(self.maps.fundus_vessels, self._kept_of_photograph)
+        return blank(self.maps.fundus_vessels, self._kept_of_photograph)
 
     @property
     def en_face(self) -> Array:
         """The (B-scan, A-scan) projection as uint8."""
-        return blanked(self.maps.en_face, self._kept_of_en_face)
+        return blank(self.maps.en_face, self._kept_of_en_face)
 
     @property
     def vessel_points(self) -> Points:
