@@ -13,7 +13,7 @@ from registra.core.data.placement import Ticks
 from registra.core.data.source import Source
 from registra.core.io.atlases import open_atlas
 from registra.core.project.section import Section
-from registra.core.workflows.sections import judge_section, place
+from registra.core.workflows.sections import place
 from registra.gui.atlas.pages.ticks_page import PRESENT
 
 LEFT = Qt.MouseButton.LeftButton
@@ -107,16 +107,18 @@ def test_a_contradicting_tick_ends_ok_at_once_and_survives_a_look(tab, show, sec
     assert tab.state.item.automatic == section.automatic
 
 
-def test_a_dragged_landmark_is_judged(tab, show, section, keys, mouse):
+def test_a_dragged_landmark_is_judged(tab, show, section, keys, mouse, settle):
     show(section)
     ssim = tab.views.score
     keys("L")
     for pixels, status in ((8, "ok"), (93, "check")):
         mouse.drag(tab.views.section_canvas, (450, 380), (450 + pixels, 380))
-        assert judge_section(tab.state.item, tab.state.atlas).verdict.status == status
+        settle()
+        assert tab.state.item.judgement and status in tab.verdict_bar.badge.text()
         assert tab.views.score < ssim
         assert "before your corrections" in tab.evidence.title.text()
         keys("Ctrl+Z")
+        assert "ok" in tab.verdict_bar.badge.text()
 
 
 def test_refine_keeps_and_honours_landmarks_and_ticks(tab, show, section, keys, mouse, settle):

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QInputDialog
 
 from registra.core.atlas.synthetic.phantom import example_plane
 from registra.core.io import atlases
+from registra.core.workflows import atlas_training as training
 from registra.gui.atlas.files.get_atlas import GetAtlasDialog
 
 TRUTH = example_plane()

@@ -2,13 +2,19 @@ import threading
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF, Qt
+from PIL import Image
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
+from registra.cli.main import run
+from registra.core.atlas.display.cut import cut_through
 from registra.core.atlas.synthetic.phantom import example_plane
 from registra.core.atlas.synthetic.phantom_anatomy import STRUCTURES
 from registra.core.data.placement import Ticks
+from registra.core.geometry.transform import flat_section
+from registra.core.io.atlases import open_atlas
 from registra.core.project import section_edits as edits
+from registra.core.project.storage import load_project
 from registra.core.workflows.study import series
 
 TRUTH = example_plane()
@@ -119,3 +125,60 @@ def test_refining_in_a_series_keeps_the_cutting_angle(tab, show, section_at, key
     after = tab.corrections.pose()
     assert (after.pitch, after.yaw) == pytest.approx((before.pitch, before.yaw), abs=0.01)
     assert after.distance == pytest.approx(before.distance - 50, abs=20)
+
+
+def test_the_window_and_the_command_give_one_series_of_unnumbered_files(
+    window, tab, example, keys, settle, tmp_path
+):
+    (folder := tmp_path / "embryo").mkdir()
+    for name, depth in (("first", -100), ("second", 0)):
+        cut = cut_through(
+            open_atlas(example[0]), flat_section(deeper(depth)), (900, 760), (450, 380)
+        )
+        Image.fromarray(cut.grey).save(folder / f"{name}.png")
+    window.open_paths([example[0], folder])
+    settle()
+    QTest.mouseClick(tab.evidence.is_series, Qt.MouseButton.LeftButton, pos=QPoint(8, 10))
+    keys("Ctrl+Shift+R")
+    settle()
+    run(
+        [
+            "place",
+            str(folder),
+            "--atlas",
+            str(example[0]),
+            "--series",
+            "--jobs",
+            "1",
+            "--out",
+            str(tmp_path / "out"),
+        ]
+    )
+    for ours, theirs in zip(
+        tab.state.items(), load_project(tmp_path / "out").sections, strict=True
+    ):
+        assert ours.automatic.series_hash
+        assert (ours.specimen, ours.number) == (theirs.specimen, theirs.number)
+        assert ours.verdict().status == theirs.verdict().status
+        np.testing.assert_allclose(
+            ours.map([(99, 99), (300, 250)]), theirs.map([(99, 99), (300, 250)]), atol=1
+        )
+
+
+def test_only_the_corrected_specimen_is_fitted_and_plotted(
+    window, tab, show, section_at, keys, settle, fits
+):
+    show(
+        *(
+            section_at(deeper(10 * n), id=f"s{n}", number=n, specimen="ab"[n // 10])
+            for n in (1, 2, 11, 12)
+        )
+    )
+    project = window.document.project
+    window.document.commit(
+        "Series", project.with_specimens(s.replace(series=True) for s in project.specimens)
+    )
+    assert tab.evidence.series.points.getData()[0].tolist() == [1, 2]
+    keys("S", "A")
+    settle()
+    assert fits == [[1, 2]]

@@ -287,3 +287,14 @@ def test_two_pictures_and_several_series_are_asked_about(
     settle()
     assert retina.state.items()[-1].source == Source(path=en_face, scene=1)
     assert retina.state.items()[-1].fundus == example_eye.fundus
+
+
+def test_a_wrong_landmark_ends_ok_and_undo_restores_it(retina, mouse, keys, settle):
+    keys("Ctrl+R", "L")
+    settle()
+    assert "ok" in retina.verdict_bar.badge.text()
+    mouse.drag(retina.views.photograph, (690, 690), (745, 690))  # 500 µm
+    settle()
+    assert retina.state.item.current_judgement and "check" in retina.verdict_bar.badge.text()
+    keys("Ctrl+Z")
+    assert "ok" in retina.verdict_bar.badge.text()
