@@ -173,7 +173,8 @@ class RowPainter(QStyledItemDelegate):
         ink = ink.lighter(150) if palette.base().color().lightness() < 128 else ink.darker(125)
         rated = status in ("ok", "check") and item.origin == "automatic"
         remark: str = "excluded" if item.excluded else item.origin if item.base else ""
-        remark = ", ".join(filter(None, (self.state.details(item), remark)))
+        if details := self.state.details(item):
+            remark = details if remark in ("", "automatic") else f"{remark}, {details}"
         if problem := self.state.statuses.file_problem(item):
             remark = "file missing" if " is missing" in problem else "file changed"
         lines = (
