@@ -140,7 +140,7 @@ def test_a_shape_on_a_b_scan_stays_on_it_and_its_row_leads_back(retina, mouse, k
     assert retina.annotations_page.table.item(0, 1).text() == "984 µm"  # 937.5 across, 300 down
     assert bscan.canvas.title == "B-scan 65 of 128"
     keys("Down", "Down")
-    retina.annotations_page.select(None)
+    retina.state.selection.choose_mark("annotations", None)
     assert bscan.canvas.drawn("Annotations/0") is None
     click_cell(qtbot, retina.annotations_page.table, 0, 0)
     assert bscan.row == 64 and bscan.canvas.drawn("Annotations/0")
