@@ -20,10 +20,10 @@ from ..exports.retina.layer_tables import Table, boundary_table, rounded
 from ..io.file_names import distinct_stems
 from ..io.oct import list_series, open_scan
 from ..io.tables.csv_writing import write_csv_lines, write_records
+from ..retina.fovea.pit import find_pit
 from ..retina.layers.boundaries import Boundaries
 from ..retina.layers.of_scans import scan_boundaries
 from ..retina.layers.rnfl import QUADRANTS, SIX_SECTORS, circle_rows, measure_circles
-from ..retina.pit import find_pit
 from .inputs import scan_inputs
 
 SUMMARY = "layers_summary"

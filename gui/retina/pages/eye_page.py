@@ -149,7 +149,7 @@ class EyePage(QWidget):
         lacking = (
             "its size, above" if self._state.geometry.fundus_um is None else "the fovea: press O"
         )
-        source = eye.known_fovea[1]
+        source = eye.known_fovea.source
         self._etdrs.setText(
             f"The ETDRS grid is centred on the fovea from {source}."
             if self._state.geometry.fundus_um and source

@@ -104,7 +104,8 @@ def test_a_contradicting_tick_ends_ok_at_once_and_survives_a_look(tab, show, sec
     )
     QTest.mouseClick(tab.ticks_page.clear_button, LEFT)
     settle()
-    assert tab.state.item.automatic == section.automatic
+    # A search that ticks start has no input hash, so that a command places the section again.
+    assert tab.state.item.automatic == section.automatic.replace(input_hash="")
 
 
 def test_a_dragged_landmark_is_judged(tab, show, section, keys, mouse, settle):
