@@ -12,7 +12,8 @@ from ...base.errors import RegistraError
 from ...base.types import XY, Array
 from ...data.scan import Scan
 
-_SURVEY_STEP = 250
+_USUAL_DEPTH = 2000
+_SURVEY_STEP = 300
 _MOST_SURVEYED = 40
 _CELL = 50
 _BLUR = 70
@@ -76,8 +77,10 @@ def survey_pit(scan: Scan, scan_mm: XY | None = None) -> XY | None:
     if scan.pattern == "raster":
         step = max(step, int(_SURVEY_STEP * (np.ptp(positions) + 1) / (1000 * size_mm[1])))
     rows = rows[(len(rows) - 1) % step // 2 :: step]
+    # A guess saves the search for the scale, which still follows if the guess fits badly.
+    depth_um = scan.depth_um or _USUAL_DEPTH / scan.volume.shape[1]
     try:
-        found = survey_layers(scan.volume[rows], scan.depth_um)
+        found = survey_layers(scan.volume[rows], depth_um)
     except RegistraError:
         return None
     kept = (positions[rows] - positions[rows].min()) / step
