@@ -218,6 +218,9 @@ class Eye(Item):
 
     def _distance_doubt(self) -> str:
         fovea, disc = self.known_fovea, self.disc_px
+        seen = self.automatic.in_photograph if self.automatic else None
+        if seen and seen.fovea and not fovea.confirmed:
+            fovea = Fovea(seen.fovea, "check")  # A disputed pit says nothing about the scale.
         if fovea.place is None or disc is None or (pixel_um := self.fundus_um) is None:
             return ""
         if not fovea.confirmed and not self.scan_mm:

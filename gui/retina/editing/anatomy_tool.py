@@ -53,7 +53,8 @@ class AnatomyTool(Tool):
         if eye is None or self.state.loader.pictures is None:
             return
         canvas.set_points(layers.ANATOMY, self._marks(), "highlight", 17, "ring")
-        canvas.set_labels(layers.ANATOMY, self._marks(), _FIELDS, "highlight")
+        names = "fovea" if eye.known_fovea.confirmed else "fovea?", "disc"
+        canvas.set_labels(layers.ANATOMY, self._marks(), names, "highlight")
         lines: list[Points] = []
         if self.state.layers.shown(layers.ETDRS):
             from ....core.analysis.etdrs import grid_lines

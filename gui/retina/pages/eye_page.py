@@ -34,6 +34,7 @@ _METHODS = {
     "affine": "RANSAC affine",
     "tps-rpm": "TPS-RPM",
 }
+_FOVEA_STATUSES = {"ok": "Confirmed.", "check": "Not confirmed.", "failed": "Not found."}
 _NETWORKS = {"shipped": "Built in", "own": "Your own…"}
 
 
@@ -57,6 +58,8 @@ class EyePage(QWidget):
         self._scan, self._photograph = ElidedLabel(), ElidedLabel()
         self._about, self._evidence = plain_label(muted=True), plain_label(muted=True)
         self._error, self._fit, self._etdrs = plain_label(), plain_label(), plain_label(muted=True)
+        self.fovea = plain_label()
+        self.fovea.setToolTip("Only a confirmed fovea gives thickness values. Press O to mark it.")
         self._error.setToolTip(
             "The mean distance to the photograph's vessels, where the fit did not look"
         )
@@ -90,6 +93,7 @@ class EyePage(QWidget):
             ("Vessels", self.network),
             ("Error", self._error),
             ("Fit", self._fit),
+            ("Fovea", self.fovea),
             self._etdrs,
             self.thickness,
         ]
@@ -149,13 +153,13 @@ class EyePage(QWidget):
         lacking = (
             "its size, above" if self._state.geometry.fundus_um is None else "the fovea: press O"
         )
-        source = eye.known_fovea.source
-        self._etdrs.setText(
-            f"The ETDRS grid is centred on the fovea from {source}."
-            if self._state.geometry.fundus_um and source
-            else f"The ETDRS grid needs the scan's result and {lacking}."
+        fovea = eye.known_fovea
+        self.fovea.setText(f"{_FOVEA_STATUSES[fovea.status]} {fovea.evidence}" if eye.base else "–")
+        self._etdrs.setText(f"The ETDRS grid needs the scan's result and {lacking}.")
+        has_grid = self._state.geometry.fundus_um and fovea.place
+        self._form.setRowVisible(
+            self._etdrs, self._state.layers.shown(layers.ETDRS) and not has_grid
         )
-        self._form.setRowVisible(self._etdrs, self._state.layers.shown(layers.ETDRS))
         self._form.setRowVisible(self.thickness, bool(scan and scan.layers and is_raster))
         if scan and scan.layers and is_raster:
             self.thickness.show_eye(self._state.worker, eye, scan)

@@ -1,3 +1,4 @@
+import csv
 from itertools import product
 from pathlib import Path
 
@@ -6,11 +7,13 @@ import pytest
 from registra.core.data.registration import Anatomy, Registration
 from registra.core.data.source import Source
 from registra.core.data.verdict import Verdict
+from registra.core.exports.tables.summary import write_summary
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
 from registra.core.project.eye import Eye
 from registra.core.project.history import with_changes, with_result
+from registra.core.project.project import Project
 
 SHIFT = Affine.of([[1, 0, 100], [0, 1, 100]])
 ROUGH = Anatomy(fovea=(400, 400), disc=(870, 380), side="right", status="check", span_px=470)
@@ -105,8 +108,26 @@ def test_only_an_octs_middle_confirms_the_photographs_fovea():
     assert found(in_photograph=aside, is_aimed=True).known_fovea.confirmed is None
 
 
+def test_a_disputed_pit_puts_the_fovea_in_doubt_and_not_the_registration():
+    eye = found(pit=(490, 300), in_photograph=ROUGH.replace(status="ok"))
+    assert (eye.known_fovea.status, eye.verdict().status) == ("check", "ok")
+
+
 def test_the_pit_moves_with_the_scan():
     eye = found(pit=(300, 300), in_photograph=ROUGH.replace(fovea=(350, 350)))
     assert (eye.fovea_px, eye.known_fovea.source) == ((400, 400), "the pit in the layers")
     moved = eye.replace(landmarks=[Landmark(source=(300, 300), target=(420, 390))])
     assert moved.fovea_px == pytest.approx((420, 390))
+
+
+def test_the_summary_gives_the_fovea_a_status_of_its_own(tmp_path):
+    eyes = [EYE, found(pit=(305, 300)).replace(id="b"), found(in_photograph=None).replace(id="c")]
+    write_summary(Project(eyes=eyes), None, tmp_path / "summary.csv")
+    rows = csv.DictReader((tmp_path / "summary.csv").read_text(encoding="utf-8").splitlines())
+    assert [
+        (row["status"], row["fovea_status"], row["fovea_x"], row["disc_x"]) for row in rows
+    ] == [
+        ("ok", "check", "400", "870"),
+        ("ok", "ok", "405", "870"),
+        ("ok", "failed", "", ""),
+    ]

@@ -6,6 +6,7 @@ import tifffile
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog
 
+from registra.core.data.registration import Anatomy
 from registra.core.data.source import Source
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
@@ -183,13 +184,17 @@ def test_thickness_waits_for_a_persons_fovea_which_ends_an_acceptance(
     depths = {"ILM": np.full((128, 384), 40.0), "BM": np.full((128, 384), 90.0)}
     scan = replace(oct.open_scan(example_eye.source), layers=depths, depth_um=5)
     monkeypatch.setattr(oct, "open_scan", lambda *_: scan)
-    tab = show_eyes(example_eye.replace(accepted=True))
+    seen = Anatomy(fovea=(700, 640), status="ok", message="", span_px=480)
+    result = example_eye.automatic.replace(in_photograph=seen)
+    tab = show_eyes(example_eye.replace(automatic=result, accepted=True))
     table = tab.page.thickness
+    assert tab.page.fovea.text().startswith("Not confirmed. Set by the photograph. No pit")
     assert "µm" not in table.values.text() and "not confirmed" in table.caption.text()
     keys("O")
     mouse.click(tab.views.photograph, (686, 688))
     settle()
     assert table.values.text().startswith("250 µm") and tab.state.item.origin == "edited"
+    assert tab.page.fovea.text() == "Confirmed. Set by a person."
 
 
 def test_a_typed_size_sets_the_units_and_a_bad_one_is_refused(retina, qtbot, asked, fits, settle):
