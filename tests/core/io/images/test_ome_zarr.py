@@ -10,7 +10,7 @@ from registra.core.io.images import list_images, open_image, scenes
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.core.project.sources import content_digest, relink_from_folder, with_digests
-from registra.gui.atlas.dropped import sort_out
+from registra.gui.atlas.files.dropped import classify_paths
 
 FORMATS = {"0.4": 2, "0.5": 3}
 
@@ -98,7 +98,7 @@ def test_a_folder_is_one_image_wherever_it_is_met(greys, tmp_path):
     (tmp_path / "in" / "notes").mkdir()
     assert list_images([tmp_path / "in"]) == paths
     assert list_images([paths[0], paths[0] / "zarr.json"]) == paths[:1]
-    dropped = sort_out([paths[0], paths[1] / "zarr.json", tmp_path / "in"], lambda *_: None)
+    dropped = classify_paths([paths[0], paths[1] / "zarr.json", tmp_path / "in"], lambda *_: None)
     assert dropped.sections == [*paths[:2], tmp_path / "in"]
 
     sections = [with_digests(Section(id=p.name[:2], source=Source(path=p))) for p in paths[:2]]

@@ -1,0 +1,97 @@
+"""The strip under the images: the candidates and the series."""
+
+from typing import get_args
+
+from PySide6.QtGui import Qt
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
+
+from ....core.atlas.pose import usual_orientation
+from ....core.data.placement import Orientation
+from ...state.atlas_state import AtlasState
+from ...widgets.actions import button
+from ...widgets.controls import choice_box, set_choices
+from ..commands import Commands
+from ..editing.corrections import Corrections
+from ..editing.placing import PlacementJobs
+from .candidates import CandidateStrip
+from .plots import SeriesPlot
+
+_ORIENTATIONS = get_args(Orientation)
+
+
+class EvidenceStrip(QWidget):
+    """What speaks for the placement on show, and against it."""
+
+    def __init__(
+        self,
+        state: AtlasState,
+        corrections: Corrections,
+        placing: PlacementJobs,
+        commands: Commands,
+    ) -> None:
+        super().__init__()
+        self._state = state
+        self.candidates = CandidateStrip(state, corrections)
+        self.title = QLabel()
+        self.series = SeriesPlot(state)
+        self.orientation = choice_box("Which planes Place searches for this specimen")
+        self.orientation.setMinimumContentsLength(13)
+        self.orientation.activated.connect(self._choose_orientation)
+        self.is_series = QCheckBox("Series")
+        self.is_series.setToolTip(
+            "This specimen's sections were cut at one angle, in the order of their numbers.\n"
+            "They share a cutting angle, and follow those that you correct."
+        )
+        self.is_series.clicked.connect(placing.set_series)
+        refit = button(commands.fit_series, "Refit")
+        self.train = button(commands.train, "No model yet: train one…")
+        for small in (refit, self.train):
+            small.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self._panel(self.candidates, self.title, self.train, self.orientation), 9)
+        self._series_panel = self._panel(self.series, self.is_series, refit)
+        row.addWidget(self._series_panel, 5)
+
+    def refresh(self) -> None:
+        """Show the current section."""
+        state = self._state
+        atlas, has_several = state.atlas, len(state.specimen_sections) > 1
+        self.candidates.refresh()
+        cards = self.candidates.cards
+        corrected = cards and state.item and state.item.is_corrected
+        self.title.setText("Candidates, before your corrections" if corrected else "Candidates")
+        self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
+        usual = usual_orientation(atlas) if atlas else "any"
+        names = [f"Search {name}" for name in _ORIENTATIONS]
+        set_choices(
+            self.orientation, names, _ORIENTATIONS.index(self._state.specimen.orientation or usual)
+        )
+        name = self.fontMetrics().elidedText(state.specimen.name, Qt.TextElideMode.ElideMiddle, 120)
+        self.is_series.setText(f"Series: {name}".replace("&", "&&"))
+        self.orientation.setEnabled(bool(atlas and atlas.axes and state.item))
+        self.is_series.setChecked(self._state.specimen.series)
+        self._series_panel.setVisible(has_several)
+        if has_several:
+            self.series.refresh()
+
+    def _panel(self, content: QWidget, title: QWidget, *controls: QWidget) -> QWidget:
+        panel, header = QWidget(), QHBoxLayout()
+        title.setFixedHeight(self.orientation.sizeHint().height())
+        header.addWidget(title, 1)
+        for control in controls:
+            control.setFixedHeight(title.height())
+            header.addWidget(control)
+        column = QVBoxLayout(panel)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(2)
+        column.addLayout(header)
+        column.addWidget(content, 1)
+        return panel
+
+    def _choose_orientation(self, row: int) -> None:
+        document = self._state.document
+        project = document.committed.with_specimens(
+            [self._state.specimen.replace(orientation=_ORIENTATIONS[row])]
+        )
+        document.commit("Choose the planes to search", project)

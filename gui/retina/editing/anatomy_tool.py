@@ -1,0 +1,80 @@
+"""Marking the fovea and the optic disc, and the ETDRS grid that follows the fovea."""
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+from ....core.base.types import Points
+from ...state.retina_state import RetinaState
+from ...tools.tool import Tool, as_xy
+from ...widgets.drawing.canvas import Pointer
+from ..views import eye_layers as layers
+from ..views.eye_views import EyeViews
+
+_FIELDS = ("fovea", "disc")
+
+
+class AnatomyTool(Tool):
+    """Moves the two marks. The fovea can also be set from the scan, where its pit is plain."""
+
+    name = "Move the fovea or the disc"
+    icon = "fovea"
+    shortcut = "O"
+    hint = "Drag a mark, or click to set the fovea (in any view) and Shift+click to set the disc."
+    state: RetinaState
+
+    def __init__(self, state: RetinaState, views: EyeViews) -> None:
+        super().__init__(state)
+        self._views = views
+        self._field = _FIELDS[0]
+
+    def chosen(self) -> None:
+        self.state.layers.set(layers.ANATOMY, visible=True)
+
+    def press(self, pointer: Pointer) -> bool:
+        if not self.state.editable_item() or not np.isfinite(self._on_photograph(pointer)).all():
+            return False
+        on_photograph = pointer.canvas.image == "fundus"
+        grabbed = pointer.canvas.nearest(self._marks(), pointer.xy) if on_photograph else None
+        shifted = bool(pointer.modifiers & Qt.KeyboardModifier.ShiftModifier)
+        self._field = _FIELDS[shifted if grabbed is None else grabbed]
+        return True
+
+    def move(self, pointer: Pointer) -> None:
+        if self.state.item and np.isfinite(xy := self._on_photograph(pointer)).all():
+            self.state.document.preview(self.state.item.id, **{self._field: as_xy(xy)})
+
+    def release(self, pointer: Pointer) -> None:
+        if self.state.item and np.isfinite(xy := self._on_photograph(pointer)).all():
+            step = f"Move the {self._field}"
+            self.state.document.edit(step, self.state.item.id, False, **{self._field: as_xy(xy)})
+
+    def draw(self) -> None:
+        canvas, eye = self._views.photograph, self.state.item
+        if eye is None or self.state.loader.pictures is None:
+            return
+        canvas.set_points(layers.ANATOMY, self._marks(), "highlight", 17, "ring")
+        names = "fovea" if eye.known_fovea.confirmed else "fovea?", "disc"
+        canvas.set_labels(layers.ANATOMY, self._marks(), names, "highlight")
+        lines: list[Points] = []
+        if self.state.layers.shown(layers.ETDRS):
+            from ....core.analysis.etdrs import grid_lines
+
+            lines = grid_lines(eye)
+        canvas.set_lines(layers.ETDRS, lines, "grid", 1.5)
+        if self.state.transform and lines:
+            lines = [self.state.transform.inverse()(line) for line in lines]
+            self._views.en_face.set_lines(layers.ETDRS, lines, "grid")
+        else:
+            self._views.en_face.remove(layers.ETDRS)
+
+    def _marks(self) -> Points:
+        eye = self.state.item
+        marks = (eye.fovea_px, eye.disc_px) if eye else (None, None)
+        return np.array([mark or (np.nan, np.nan) for mark in marks])
+
+    def _on_photograph(self, pointer: Pointer) -> Points:
+        if pointer.canvas.image == "fundus":
+            return pointer.xy
+        x, y = pointer.xy
+        row = y if pointer.canvas.image == "en_face" else self._views.bscan.row
+        return self.state.transform((x, row)) if self.state.transform else np.full(2, np.nan)
