@@ -13,6 +13,7 @@ from ..io.images import open_image
 from ..project.section import Section
 from ..project.sources import source_problem
 from ..project.tissue_mask import MAX_MASK_SIDE
+from .local_status import doubtful_at
 from .tissue import measurable_at
 
 _BAND_PIXELS = 2**22
@@ -54,9 +55,9 @@ def measure_section(
 ) -> Sums:
     """Return the areas of a section's tissue and, if its image is at hand, its sums of intensity.
 
-    The keys are `atlas_area` and `specimen_area` in square µm, and for each channel `pixels NAME`,
-    `intensity NAME` and, given a stain, `stained NAME`. Every zone that holds one of the `counted`
-    pixels gets an area, even if it is a sliver that falls between the samples.
+    The keys are `atlas_area`, `doubtful_area` and `specimen_area` in square µm, and for each
+    channel `pixels NAME`, `intensity NAME` and, given a stain, `stained NAME`. Every zone that
+    holds a `counted` pixel gets an area, even if it is a sliver that falls between the samples.
     """
     assert section.size is not None
     samples = _sample_size(section, atlas)
@@ -97,7 +98,9 @@ def _areas(section: Section, atlas: Atlas, pixels: Points, cell: Array) -> tuple
     )
     areas = np.nan_to_num(np.linalg.norm(np.cross(across, down), axis=-1))
     largest = 50 * np.median(areas) if len(areas) else 0
-    sums = {"atlas_area": sum_by_zone(atlas, zones, np.minimum(areas, largest))}
+    areas = np.minimum(areas, largest)
+    sums = {"atlas_area": sum_by_zone(atlas, zones, areas)}
+    sums["doubtful_area"] = sum_by_zone(atlas, zones, areas * doubtful_at(section, pixels))
     if section.pixel_um:
         sums["specimen_area"] = sum_by_zone(atlas, zones) * cell.prod() * section.pixel_um**2
     return zones, sums

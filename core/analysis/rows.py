@@ -114,5 +114,6 @@ class StructureRows:
                 way = "below" if self._stain.is_dark else "above"
                 share = ratio(total(f"stained {name}"), pixels)
                 figures[f"share_{way}_{self._stain.threshold:g}_{name}"] = share
+        figures["doubtful_share"] = ratio(total("doubtful_area"), total("atlas_area")).round(4)
         sampled = (total("atlas_area") > 0) | (total("count") > 0)
         return {key: np.where(sampled, values, np.nan) for key, values in figures.items()}

@@ -1,9 +1,11 @@
 """Reading a project's section as the rough tissue that the atlas engine fits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..atlas.tissue.segmentation import Tissue, picture_tissue
 from ..base.types import XY
+from ..data.strokes import painted
 from ..io.images import open_image
 from ..project.section import Section
 
@@ -11,6 +13,8 @@ from ..project.section import Section
 def section_tissue(section: Section) -> Tissue:
     """Read a section, and find its tissue with the person's channel and brush strokes."""
     tissue = picture_tissue(open_image(section.source), section.channel)
+    if section.tissue and not (outline := section.tissue.pixels()).all():
+        tissue = replace(tissue, outline=painted(outline, section.tissue_strokes, tissue.size))
     return tissue.paint(section.tissue_strokes, section.damage_strokes)
 
 

@@ -13,6 +13,7 @@ from ..base.types import XY, Frozen, Points
 from ..geometry.landmarks import Landmark
 from ..geometry.stages import Plane
 from ..geometry.transform import Transform
+from ..geometry.trust import LocalTrust
 from .verdict import Result
 
 Orientation = Literal["coronal", "sagittal", "horizontal", "any"]
@@ -40,9 +41,13 @@ class Candidate(Frozen):
 class Placement(Result):
     """A section's automatic result. The best candidate comes first."""
 
+    trust: LocalTrust | None = None
+    """Where the transform fits. Without it, the verdict holds for every point."""
+    is_reassembled: bool = False
+    """Whether loose parts were put back before the section was placed."""
     candidates: tuple[Candidate, ...] = ()
     misfits: tuple[tuple[XY, ...], ...] = ()
-    """Outlines, in section pixels, of tissue that does not fit the plane."""
+    """Outlines of tissue that did not fit, in a result of format version 1, which has no trust."""
     series_hash: str = ""
     """A hash of the series that it was fitted in. It is empty for a section placed alone."""
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ..base.types import Frozen
 from ..geometry.transform import Transform
+from ..geometry.trust import LocalTrust
 
 Status = Literal["ok", "check", "failed"]
 
@@ -35,5 +36,7 @@ class Judgement(Frozen):
     verdict: Verdict
     error_px: float | None = None
     error_um: float | None = None
+    trust: LocalTrust | None = None
+    """Where a section's corrected transform fits."""
     mapping_hash: str = ""
     """The item's `mapping_hash` when it was judged. Any later edit outdates the judgement."""

@@ -44,14 +44,14 @@ def bend_through(base: Transform, landmarks: Sequence[Landmark], size: Size) -> 
     return _bend(base, active, tuple(size)) if active else base
 
 
-def radii_in_force(transform: Transform) -> Array:
-    """Return the radius of each active landmark that bent a transform, in the target's units."""
-    last = transform.stages[-1]
-    is_section = isinstance(last, Plane) and len(transform.stages) > 1
-    warp = transform.stages[-2] if is_section else last
-    if not isinstance(warp, LandmarkWarp):
-        return np.empty(0)
-    return np.full(len(warp.centres), np.multiply(warp.reach, _target_unit(transform)))
+def radii_in_force(transform: Transform, landmarks: Sequence[Landmark]) -> Array:
+    """Return the radius that each landmark has in the transform that they made, or NaN if none."""
+    is_section = isinstance(transform.stages[-1], Plane) and len(transform.stages) > 1
+    warp = transform.stages[-2 if is_section else -1]
+    radii, active = np.full(len(landmarks), np.nan), [pair.active for pair in landmarks]
+    if isinstance(warp, LandmarkWarp) and len(warp.centres) == sum(active):
+        radii[active] = np.multiply(warp.reach, _target_unit(transform))
+    return radii
 
 
 @lru_cache(maxsize=32)  # every table, overlay and status asks for the same transform

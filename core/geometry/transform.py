@@ -118,5 +118,5 @@ class Transform(Frozen):
 
 
 def flat_section(plane: Plane) -> Transform:
-    """Return the transform of a section that lies in `plane`, with no warp."""
+    """Return the transform of a section that lies in a plane or a sheet, with no warp in it."""
     return Transform(source="section_px", target="atlas_um", stages=(plane,))

@@ -24,12 +24,19 @@ class LocalTrust(Frozen):
         The middle of the weightiest doubtful area, or None if there is none.
     outlines
         Those of the doubtful areas of tissue, apart from specks.
+    sole_message
+        The message of a `check` that this map alone caused. Under any other, all is in doubt.
     """
 
     doubt: Spline
     doubtful_share: float = Field(ge=0, le=1)
     worst: XY | None = None
     outlines: tuple[tuple[XY, ...], ...] = ()
+    sole_message: str | None = None
+
+    def answers_for(self, status: str, message: str) -> bool:
+        """Whether this map holds all the doubt that a verdict has."""
+        return status == "ok" or message == self.sole_message
 
     def is_doubtful(self, pixels: ArrayLike) -> Mask:
         """Return whether each of (..., 2) pixels is `check`. An undefined one is."""

@@ -6,6 +6,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from ..base.types import XY, Points
 from ..data.placement import Hints, Piece, Placement, Ticks, map_pixels
 from ..data.strokes import Stroke
+from ..geometry.trust import LocalTrust
 from .item import Item
 from .roles import Derived, Display, Edit, Fact, Identity, Setting
 from .specimen import DEFAULT_SPECIMEN
@@ -73,6 +74,12 @@ class Section(Item):
     @property
     def is_corrected(self) -> bool:
         return super().is_corrected or bool(self.pieces)
+
+    @property
+    def trust(self) -> LocalTrust | None:
+        """Where the transform in force fits. A correction has none until it has been judged."""
+        result = self.current_judgement if self.is_corrected else self.automatic
+        return result.trust if result else None
 
     @property
     def hints(self) -> Hints:

@@ -177,7 +177,7 @@ def change_settings(section: Section, atlas: Atlas, **settings: object) -> Secti
     if set(doubts) <= set(setting_doubts(section, atlas)):
         return changed
     automatic = changed.automatic
-    if automatic and automatic.verdict.status == "ok":
+    if automatic and (automatic.verdict.status == "ok" or _is_only_partly_doubtful(automatic)):
         verdict = Verdict(status="check", confidence=DOUBTFUL, message=" ".join(doubts))
         automatic = automatic.replace(verdict=verdict)
     return changed.replace(automatic=automatic, accepted=False, judgement=None)
@@ -218,6 +218,10 @@ def _map_placement(placement: Placement, matrix: Array) -> Placement:
 
 def _map_transform(transform: Transform, matrix: Array) -> Transform:
     return transform.mapped(matrix)
+
+
+def _is_only_partly_doubtful(placement: Placement) -> bool:
+    return placement.trust is not None and placement.trust.sole_message is not None
 
 
 def _directions(plane: Plane) -> Array:

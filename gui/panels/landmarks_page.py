@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QTableWidgetItem
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QTableWidgetItem,
+)
 
 from ...core.base.types import Array
-from ...core.geometry.landmarks import Landmark
+from ...core.geometry.landmarks import Landmark, radii_in_force
 from ...core.geometry.transform import Transform
 from ..state.tab_state import TabState
 from ..widgets.drawing.canvas import Canvas
@@ -43,6 +50,18 @@ class LandmarksPage(RowsPage):
         buttons = QHBoxLayout()
         buttons.addWidget(self._delete)
         buttons.addWidget(self._delete_all)
+        self.radius = QDoubleSpinBox(decimals=0, maximum=1e6, keyboardTracking=False)
+        self.radius.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+        self.radius.setToolTip("The selected pair moves nothing that lies further away than this")
+        self.automatic_radius = QCheckBox("Automatic")
+        self.automatic_radius.setToolTip("Let the radius grow with the length of the drag")
+        reach = QHBoxLayout()
+        reach.addWidget(QLabel("Radius"))
+        reach.addWidget(self.radius, 1)
+        reach.addWidget(self.automatic_radius)
+        self.radius.valueChanged.connect(lambda: self._set_radius(False))
+        self.automatic_radius.clicked.connect(self._set_radius)
+        self.column.addLayout(reach)
         self.column.addWidget(self.alone)
         self.column.addLayout(buttons)
         self.table.itemChanged.connect(self._switched)
@@ -58,6 +77,7 @@ class LandmarksPage(RowsPage):
         self.alone.setEnabled(item is not None and item.base is not None)
         self._delete.setEnabled(self.current is not None)
         self._delete_all.setEnabled(bool(self.rows))
+        self._show_radius()
         if item is None or not item.landmarks:
             return
         scale, unit = self.state.geometry.target_unit()
@@ -80,6 +100,22 @@ class LandmarksPage(RowsPage):
         for canvas in self.canvases:
             if canvas.image == self.state.geometry.source_image:
                 canvas.centre_on(row.source)
+
+    def _show_radius(self) -> None:
+        transform, index, radius = self.state.transform, self.current, np.nan
+        if transform and index is not None:
+            radius = radii_in_force(transform, self.rows)[index]
+        scale, unit = self.state.geometry.target_unit()
+        for control in (self.radius, self.automatic_radius):
+            control.setEnabled(bool(radius > 0))
+        self.radius.setSuffix(f" {unit}")
+        self.radius.setValue(scale * np.nan_to_num(radius))
+        self.automatic_radius.setChecked(index is None or self.rows[index].radius == "auto")
+
+    def _set_radius(self, is_automatic: bool) -> None:
+        length = max(self.radius.value(), 1) / self.state.geometry.target_unit()[0]
+        radius = "auto" if is_automatic else length
+        self.change("Set a landmark's radius", self.current, True, radius=radius)
 
     def _misses(self, transform: Transform | None) -> Array:
         if transform is None:

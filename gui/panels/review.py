@@ -109,6 +109,7 @@ class Review(QObject):
             self._state.document.notify(f"No other {self._state.noun} is doubtful.")
         else:
             self._state.selection.choose(item_id)
+        self._state.spot_requested.emit()
 
     def _next_doubtful_id(self, passed: set[str]) -> str | None:
         selection, row = self._state.selection, self._state.selection.row

@@ -171,7 +171,7 @@ class RowPainter(QStyledItemDelegate):
             painter.fillRect(badge, QColor(0, 0, 0, 190))
             theme.icon("lock", "#ffffff").paint(painter, badge)
         ink = ink.lighter(150) if palette.base().color().lightness() < 128 else ink.darker(125)
-        rated = status in ("ok", "check") and item.origin == "automatic"
+        rating = self.state.rating(item, verdict) if status in ("ok", "check") else ""
         remark: str = "excluded" if item.excluded else item.origin if item.base else ""
         if details := self.state.details(item):
             remark = details if remark in ("", "automatic") else f"{remark}, {details}"
@@ -179,7 +179,7 @@ class RowPainter(QStyledItemDelegate):
             remark = "file missing" if " is missing" in problem else "file changed"
         lines = (
             (self.state.label(item), palette.text().color()),
-            (STATUS_WORDS[status] + (f"  {verdict.confidence:.0%}" if rated else ""), ink),
+            (f"{STATUS_WORDS[status]}  {rating}".strip(), ink),
             (remark, palette.color(QPalette.ColorRole.PlaceholderText)),
         )
         metrics = option.fontMetrics

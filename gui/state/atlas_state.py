@@ -8,7 +8,8 @@ from skimage.measure import points_in_poly
 from ...core.analysis import annotations
 from ...core.atlas.pose import Pose, StandardView, plane_at, standard_views
 from ...core.atlas.volume import Atlas
-from ...core.base.types import Array, Points
+from ...core.base.types import XY, Array, Points
+from ...core.data.verdict import Verdict
 from ...core.geometry.stages import Affine, Plane
 from ...core.geometry.transform import Transform, flat_section
 from ...core.project.item import Annotation
@@ -68,6 +69,14 @@ class SectionGeometry(CanvasGeometry[Section]):
     def target_unit(self) -> tuple[float, str]:
         return 1.0, "voxels" if self._atlases.atlas and not self._atlases.atlas.calibrated else "µm"
 
+    def doubtful_spot(self) -> XY | None:
+        item = self._selection.item
+        return item.trust.worst if item and item.trust and not item.accepted else None
+
+    def landmark_circle(self, centre: Points, radius: float) -> Points:
+        flat = self._flat_transform()
+        return super().landmark_circle(centre, radius / flat.plane.pixel_um() if flat else np.nan)
+
     def measure(self, annotation: Annotation) -> str:
         return (
             str(annotations.measure(self._selection.item, annotation, self._atlases.atlas))
@@ -96,7 +105,7 @@ class SectionGeometry(CanvasGeometry[Section]):
         start = self._selection.item and (
             self._selection.item.base or self.starting_transform(self._selection.item)
         )
-        return flat_section(start.plane) if start else None
+        return flat_section(start.surface) if start else None
 
 
 class AtlasState(TabState[Section]):
@@ -154,6 +163,13 @@ class AtlasState(TabState[Section]):
         from ...core.io.images import open_image
 
         return open_image(item.source).rgb(112)
+
+    def rating(self, item: Section, verdict: Verdict) -> str:
+        """Return how much of the tissue fits, unless the doubt is about the whole section."""
+        trust = item.trust
+        if trust is None or item.accepted or not trust.answers_for(verdict.status, verdict.message):
+            return ""
+        return f"{int(100 * (1 - trust.doubtful_share))}% fits"
 
     def label(self, item: Section) -> str:
         source = item.source

@@ -6,7 +6,7 @@ from typing import Any, Generic
 import numpy as np
 
 from ...core.analysis import annotations
-from ...core.base.types import Points
+from ...core.base.types import XY, Points
 from ...core.geometry.transform import Transform
 from ...core.project.item import Annotation
 from .selection import ItemT, Selection
@@ -53,6 +53,15 @@ class CanvasGeometry(ABC, Generic[ItemT]):
     def target_position(self, targets: Points) -> Points:
         """Map points of the transform's target frame to the target canvas."""
         return targets
+
+    def doubtful_spot(self) -> XY | None:
+        """Return where, on the source's canvas, the item on show is most in doubt."""
+        return None
+
+    def landmark_circle(self, centre: Points, radius: float) -> Points:
+        """Return a circle on the target canvas, whose radius is in the target frame's units."""
+        angles = np.linspace(0, 2 * np.pi, 49)
+        return np.asarray(centre + radius * np.column_stack([np.cos(angles), np.sin(angles)]))
 
     def surface(self, image: str) -> Surface | None:
         """Return what a shape drawn on a canvas lies on, or None if none can be drawn there."""

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from ...core.base.progress import Progress
 from ...core.base.types import Array
+from ...core.data.verdict import Verdict
 from ...core.geometry.transform import Transform
 from ...core.project.item import Annotation, Item
 from ...core.project.locks import Edits
@@ -42,6 +43,8 @@ class TabState(QObject, Generic[ItemT]):
     """Any gesture in progress must end, without an edit."""
     marks_requested = Signal()
     """The page of landmarks and annotations should come to the front."""
+    spot_requested = Signal()
+    """The view should go to the most doubtful spot of the item on show."""
     reveal_requested = Signal(Annotation)
     """The image that an annotation was drawn on should be shown."""
 
@@ -82,6 +85,10 @@ class TabState(QObject, Generic[ItemT]):
     def label(self, item: ItemT) -> str:
         """Return an item's name in the tree."""
         raise NotImplementedError
+
+    def rating(self, item: ItemT, verdict: Verdict) -> str:
+        """Return the figure that the tree shows beside an item's status."""
+        return f"{verdict.confidence:.0%}" if item.origin == "automatic" else ""
 
     def details(self, item: ItemT) -> str:
         """Return what else tells an item from its neighbours in the tree."""

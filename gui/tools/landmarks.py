@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...core.base.types import Points
-from ...core.geometry.landmarks import Landmark
+from ...core.geometry.landmarks import Landmark, radii_in_force
 from ...core.project.item import Item
 from ..state.tab_state import TabState
 from ..widgets.drawing.canvas import Canvas, Pointer
@@ -109,10 +109,27 @@ class LandmarkTool(Tool):
         pinned = np.array([pair.pinned for pair in item.landmarks], bool)
         chosen = np.arange(len(points)) == self.state.selection.marked("landmarks")
         canvas.set_points(f"{LAYER}/chosen", points[chosen], "selected", 19, "ring")
+        canvas.set_lines(f"{LAYER}/radius", self._reach(item, end), "selected")
         canvas.set_points(LAYER, points[active & ~pinned], "landmark", 8)
         canvas.set_points(f"{LAYER}/pinned", points[active & pinned], "landmark", 9, "s")
         canvas.set_points(f"{LAYER}/off", points[~active], "inactive", 8)
         canvas.set_labels(LAYER, points, [str(n + 1) for n in range(len(points))], "landmark")
+
+    def _reach(self, item: Item, end: End) -> list[Points]:
+        """Return the outline of all that the pair in hand, or the chosen one, can move."""
+        dragging = self.state.document.previewing and self.is_chosen
+        index = self._grabbed if dragging else self.state.selection.marked("landmarks")
+        transform = self.state.transform
+        if transform is None or index is None or index >= len(item.landmarks):
+            return []
+        radius = radii_in_force(transform, item.landmarks)[index]
+        if np.isnan(radius) or item.base is None:
+            return []
+        geometry, pair = self.state.geometry, item.landmarks[index]
+        # The circle lies about where the source was before any landmark moved it.
+        start = item.base if not item.landmarks_alone else transform
+        circle = geometry.landmark_circle(geometry.target_position(start(pair.source)), radius)
+        return [circle if end == "target" else start.inverse()(geometry.target_at(circle))]
 
     def _begin_pair(self, end: End, pointer: Pointer) -> None:
         self._half = end, self._stored(end, pointer.xy)

@@ -169,13 +169,7 @@ def _warped(
     is_dense = relief or any(isinstance(stage, DenseWarp) for stage in stages)
     longest = _DENSE_LATTICE_NODES if is_dense else _LATTICE_NODES
     nodes = samples_for(size, longest) if stages or relief else (2, 2)
-    x, y = (
-        np.linspace(0.5, count - 0.5, node_count) * (side / count) - 0.5
-        for side, count, node_count in zip(size, samples, nodes, strict=True)
-    )
-    lattice: Points = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
-    for stage in stages:
-        lattice = stage.forward(lattice)
+    lattice = _lattice(stages, size, samples, nodes)
     if relief:
         lattice = np.column_stack([lattice, relief(lattice)])
     pixels = lattice.T.reshape(-1, *nodes[::-1]).astype(np.float32)
@@ -188,6 +182,17 @@ def _warped(
         pixels = pixels.take(before, axis=axis)
         pixels += rise
     return pixels
+
+
+@lru_cache(maxsize=12)  # a drag of a landmark leaves the stages before it as they are
+def _lattice(stages: tuple[AnyStage, ...], size: Size, samples: Size, nodes: Size) -> Points:
+    if stages:
+        return stages[-1].forward(_lattice(stages[:-1], size, samples, nodes))
+    x, y = (
+        np.linspace(0.5, count - 0.5, node_count) * (side / count) - 0.5
+        for side, count, node_count in zip(size, samples, nodes, strict=True)
+    )
+    return np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
 
 
 def _trilinear(volume: Array, voxels: Array) -> Array:

@@ -70,7 +70,10 @@ def is_light(pixels: Array) -> bool:
 
 
 def misfits(section: Section) -> list[Points]:
-    """Return closed outlines of what the automatic placement could not fit, unless it has moved."""
+    """Return closed outlines of the tissue that does not fit."""
+    if section.trust:
+        shown = () if section.accepted else section.trust.outlines
+        return [np.array([*outline, outline[0]]) for outline in shown]
     automatic = section.automatic
     if automatic is None or automatic.transform is None or section.manual is not None:
         return []

@@ -13,6 +13,7 @@ import nibabel
 import numpy as np
 from PIL import Image
 
+from ...analysis.local_status import off_plane_um
 from ...atlas.volume import Atlas
 from ...base.atomic import write_atomically
 from ...base.errors import InputError
@@ -63,7 +64,8 @@ def write_quicknii(
         numbers = target.anchoring(transform.plane, size).ravel()
         query = "&".join(f"{key}={n:.6f}" for key, n in zip(ANCHORING_KEYS, numbers, strict=True))
         attributes = {key: str(entry[key]) for key in ("filename", "nr", "width", "height")}
-        ElementTree.SubElement(root, "slice", attributes | {"anchoring": query})
+        off_plane = {"registra_off_plane_um": f"{off_plane_um(section, with_warp=True):g}"}
+        ElementTree.SubElement(root, "slice", attributes | {"anchoring": query} | off_plane)
     ElementTree.indent(root)
     write_atomically(xml_path, ElementTree.tostring(root, "UTF-8", xml_declaration=True))
     return [json_path, xml_path, *pictures]
@@ -134,6 +136,7 @@ def _slices(
             "height": size[1],
             "anchoring": anchoring.ravel().round(8).tolist(),
             "markers": markers.tolist(),
+            "registra_off_plane_um": off_plane_um(section),
             "registra_source": _relative_source(section, home),
         }
         # VisuAlign's parser fails on an empty list.

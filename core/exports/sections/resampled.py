@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from skimage.measure import points_in_poly
 
+from ...analysis.local_status import off_plane_um
 from ...analysis.tissue import damaged_at
 from ...atlas.volume import Atlas
 from ...base.atomic import write_atomically
@@ -40,6 +41,7 @@ def write_resampled(
     about, rows, written = provenance(atlas), [], []
     for section, stem, _ in each_exported(project, portion(progress, 0, 0.9)):
         picture = open_image(section.source)
+        off_plane = off_plane_um(section)
         for piece in (None, *range(len(section.pieces))):
             finest = min(pixels_a_voxel(section, atlas), _MAX_SIDE / max(atlas.grey.shape))
             grid, _, values = _resample_section(
@@ -50,7 +52,8 @@ def write_resampled(
             write_atomically(written[-1], tiff_bytes(channels, axes="CYX"))
             names = (section.id, written[-1].name, reported_verdict(section).status)
             study = study_cells(project, section).values()
-            rows.append([*names, *study, *grid.origin, *grid.across, *grid.down, *about.values()])
+            place = (*grid.origin, *grid.across, *grid.down)
+            rows.append([*names, *study, *place, off_plane, *about.values()])
             _paint(
                 volume,
                 *_resample_section(section, piece, picture, atlas, 1, False)[1:],
@@ -59,9 +62,8 @@ def write_resampled(
             )
     progress(0.9, "Writing the volume")
     write_atomically(out / "volume.tif", tiff_bytes(volume))
-    write_csv(
-        out / "planes.csv", ["item", "file", "status", *SECTION_COLUMNS, *_VECTORS, *about], rows
-    )
+    columns = ["item", "file", "status", *SECTION_COLUMNS, *_VECTORS, "off_plane_um", *about]
+    write_csv(out / "planes.csv", columns, rows)
     return [*written, out / "volume.tif", out / "planes.csv"]
 
 
@@ -73,11 +75,12 @@ def _resample_section(
     fineness: int,
     own_units: bool,
 ) -> tuple[Plane, Array, Array]:
-    """Return a grid in the plane, its atlas points, and the values there: NaN where none are."""
+    """Return a grid in the plane, the sheet's points over it, and the values there, or NaN."""
     transform = geometry_of(section)[0] if piece is None else section.pieces[piece].transform
     size = geometry_of(section)[1]
     grid, shape = _grid(transform.plane, atlas, fineness)
     points_um = grid.forward(np.indices(shape, float)[::-1].reshape(2, -1).T)
+    points_um = transform.surface.forward(transform.surface.backward(points_um))
     # Only points near the image are worth inverting the warp for.
     near = np.abs(transform.plane.backward(points_um) / size - 0.5).max(axis=1) < 0.7
     pixels = np.full((len(points_um), 2), np.nan)

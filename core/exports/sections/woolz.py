@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...analysis.local_status import off_plane_um
 from ...atlas.volume import Atlas
 from ...base.atomic import write_atomically
 from ...base.progress import Progress, silent
@@ -20,7 +21,7 @@ from .sampling import each_exported, geometry_of, provenance
 
 _COLUMNS = (
     *("item", "file", "status", *SECTION_COLUMNS, "pitch", "yaw", "roll", "distance"),
-    *("fixed_x", "fixed_y", "fixed_z", "mode", "server_query"),
+    *("fixed_x", "fixed_y", "fixed_z", "mode", "server_query", "off_plane_um"),
 )
 
 
@@ -49,8 +50,20 @@ def write_woolz_views(
         query = f"MOD=ZETA&FXP={point}&PIT={pitch}&YAW={yaw}&ROL={roll}&DST={distance}&SCL=1"
         names = [section.id, section.source.path.name, reported_verdict(section).status]
         names += study_cells(project, section).values()
+        off_plane = off_plane_um(section, with_warp=True)
         rows.append(
-            [*names, pitch, yaw, roll, distance, *fixed, "absolute", query, *about.values()]
+            [
+                *names,
+                pitch,
+                yaw,
+                roll,
+                distance,
+                *fixed,
+                "absolute",
+                query,
+                off_plane,
+                *about.values(),
+            ]
         )
         written.append(out / f"{stem}.bib")
         angles = woolz_angles(across / voxel_um, down / voxel_um)

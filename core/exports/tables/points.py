@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.counts import TALLIES, map_points
+from ...analysis.local_status import doubtful_at
 from ...atlas.sides import HEMISPHERES, hemispheres_at
 from ...atlas.volume import Atlas
 from ...base.progress import Progress, portion, silent
@@ -58,7 +59,9 @@ def write_point_table(
     mapped = points.positions
     constants = provenance(atlas) if atlas else {}
     new = [f"study_{name}" if name in taken else name for name in about]
-    new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
+    new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes
+    new += ["local_status", *constants]
+    local_statuses = _local_statuses(located, mapped)
     used = set(np.unique(located.item).tolist())
     records = [
         {"item": item.id, "status": reported_verdict(item).status}
@@ -84,6 +87,7 @@ def write_point_table(
             columns += [_decimals(in_atlas), structure_cells[labels], sides, tallies]
         if has_eyes:
             columns.append(_decimals(np.where(is_eye[owners, None], mapped[block, :2], np.nan)))
+        columns.append(local_statuses[block])
         if constants:
             columns.append(repeat(csv_line(constants.values()), len(owners)))
         return map(",".join, zip(*columns, strict=True))
@@ -93,6 +97,14 @@ def write_point_table(
         out, [*_rename_clashes(given, new), *new], chain.from_iterable(map(lines, blocks))
     )
     return [out]
+
+
+def _local_statuses(located: Located, mapped: Array) -> Array:
+    """Return `ok` or `check` for each point, and nothing for one with no result."""
+    codes = np.zeros(len(mapped), np.uint8)
+    for item, members in located.by_item():
+        codes[members] = 1 + doubtful_at(item, located.xy[members])
+    return np.array(["", "ok", "check"], object).take(codes * np.isfinite(mapped[:, 0]))
 
 
 def _lines(rows: Iterable[Sequence[Any]]) -> Array:

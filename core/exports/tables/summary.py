@@ -39,6 +39,7 @@ def write_summary(
         *(("subject", "visit", "date", "modality") if project.eyes else ()),
         "group",
         *(_ANATOMY_COLUMNS if project.eyes else ()),
+        *(("doubtful_share",) if project.sections else ()),
     ]
     rows = [_section_row(each, atlas, project.specimen_of(each)) for each in project.sections]
     rows += [_eye_row(eye) | ({} if identified else _without_files(eye)) for eye in project.eyes]
@@ -69,6 +70,7 @@ def _section_row(section: Section, atlas: Atlas | None, specimen: Specimen) -> d
     if specimen.series and is_free and is_alone:
         row["message"] = f"Placed alone: the series has not been fitted. {row['message']}".strip()
     row["number"] = section.number
+    row["doubtful_share"] = section.trust and section.trust.doubtful_share
     if atlas is None:
         return row
     row |= provenance(atlas)

@@ -1,7 +1,7 @@
 """The section and the atlas's cut, side by side or blended, with their layers.
 
-The section's canvas shows the atlas through the whole transform. The cut's canvas shows the flat
-plane, as the atlas really is, so that a landmark's two ends show how far the warp moves it.
+The section's canvas shows the atlas through the whole transform. The cut's canvas shows the sheet
+unwarped, as the atlas is, so that a landmark's two ends show how far the warp moves it.
 """
 
 import time
@@ -12,11 +12,12 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
 
+from ....core.analysis.tissue import measurable_at
 from ....core.atlas.display.cut import Cut, cut_through, voxel_samples
 from ....core.atlas.structures import Structure
 from ....core.base.types import Array, Points, Size
 from ....core.exports.figures.section_overlay import is_light, misfits, shown_channel, side_marks
-from ....core.geometry.pixels import samples_for
+from ....core.geometry.pixels import pixel_grid, samples_for
 from ....core.geometry.transform import Transform, flat_section
 from ....core.project.section import Section
 from ...state.atlas_state import AtlasState
@@ -28,7 +29,7 @@ from .pictures import heat_map, point_colours, tint_mask
 from .section_canvas import SectionCanvas
 
 SECTION, BLEND, OUTLINES, TICKED = "Section", "Blended atlas", "Outlines", "Ticked structures"
-SSIM, MISFITS, TISSUE, DAMAGE = "SSIM map", "Misfits", "Tissue mask", "Damage"
+SSIM, DOUBTS, TISSUE, DAMAGE = "SSIM map", "Doubtful parts", "Tissue mask", "Damage"
 PIECES, POINTS = "Pieces", "Points"
 _CUT, _HOVER = "cut", "hover"
 _LAYERS = (
@@ -37,7 +38,7 @@ _LAYERS = (
     (OUTLINES, 10, True, 0.75, "outline", "The borders of the atlas's structures"),
     (TICKED, 5, True, 0.4, "highlight", "The structures ticked as present"),
     (SSIM, 3, False, 0.7, None, "Where the section looks like the cut, whatever its stain"),
-    (MISFITS, 12, True, 1.0, "fold", "Tissue that the automatic placement could not fit"),
+    (DOUBTS, 9, True, 1.0, "check", "Tissue whose place in the atlas cannot be trusted"),
     (TISSUE, 6, False, 0.35, "ok", "The tissue that is measured, and in which points are counted"),
     (DAMAGE, 7, True, 0.45, "failed", "Left out of the fit and of all counts"),
     (PIECES, 13, True, 1.0, "landmark", "Parts with a plane of their own"),
@@ -46,6 +47,7 @@ _LAYERS = (
 _SSIM_SHARE = 0.06  # of the time, during a drag
 _DRAG_DETAIL = 0.8  # samples a screen pixel
 _COARSEST = 240
+_SHADE_SIDE = 400
 _MOST_POINTS = 20_000  # of one set on one section; more would only hide it
 _LINGER_MS = 250
 
@@ -86,6 +88,8 @@ class SectionViews(QSplitter):
         self._changes = Changes()
         self._next_comparison = 0.0
         self._light = False
+        self._spot_wanted_on = ""
+        state.spot_requested.connect(self._want_spot)
         # The last picture stays a moment while the next is read, so that stepping does not flash.
         self._linger = QTimer(self, singleShot=True, interval=_LINGER_MS)
         self._linger.timeout.connect(lambda: self._clear("Opening the section…"))
@@ -176,7 +180,7 @@ class SectionViews(QSplitter):
             canvas.set_image(DAMAGE, tint_mask(masks[1], "failed"), size)
         else:
             canvas.remove(TISSUE, DAMAGE)
-        canvas.set_lines(MISFITS, misfits(section), "fold", 2)
+        self._draw_doubts(section, size)
         outlines = [[*piece.outline, piece.outline[0]] for piece in section.pieces]
         for view in (canvas, self.cut_canvas):
             view.set_lines(PIECES, outlines, "landmark")
@@ -184,6 +188,36 @@ class SectionViews(QSplitter):
             view.set_lines(f"{PIECES}/chosen", chosen, "landmark", 3)
         if not state.document.previewing:
             self._draw_points(section)
+
+    def _draw_doubts(self, section: Section, size: Size) -> None:
+        canvas = self.section_canvas
+        if self._spot_wanted_on:
+            self._go_to_spot()
+        if self._state.document.previewing:  # what was judged no longer holds
+            canvas.remove(DOUBTS)
+            self._changes.forget(DOUBTS)
+            return
+        trust = None if section.accepted else section.trust
+        canvas.set_lines(f"{DOUBTS}/outline", misfits(section), "check", 2)
+        masks = section.tissue, section.tissue_strokes, section.damage_strokes
+        if self._changes.any_in(DOUBTS, trust, masks, theme.colour("check")):
+            if trust and trust.doubtful_share:
+                grid = pixel_grid(size, samples_for(size, _SHADE_SIDE))
+                doubtful = trust.is_doubtful(grid) & measurable_at(section, grid)
+                canvas.set_image(f"{DOUBTS}/shade", tint_mask(doubtful, "check", 90), size)
+            else:
+                canvas.remove(f"{DOUBTS}/shade")
+
+    def _want_spot(self) -> None:
+        """Go to the doubtful spot once the section's picture is on show."""
+        self._spot_wanted_on = self._state.item.id if self._state.item else ""
+        self._state.update()
+
+    def _go_to_spot(self) -> None:
+        wanted, self._spot_wanted_on = self._spot_wanted_on, ""
+        spot, item = self._state.geometry.doubtful_spot(), self._state.item
+        if spot and item and item.id == wanted and self._state.statuses.status(item)[0] != "ok":
+            self.section_canvas.centre_on(spot)
 
     def _draw_points(self, section: Section) -> None:
         colours = point_colours(self._state.items()) if section.point_sets else {}
@@ -231,9 +265,9 @@ class SectionViews(QSplitter):
         start = section.base or self._state.geometry.starting_transform(section)
         if start is None:
             return None
-        pieces = [p.replace(transform=flat_section(p.transform.plane)) for p in section.pieces]
+        pieces = [p.replace(transform=flat_section(p.transform.surface)) for p in section.pieces]
         return section.replace(
-            manual=flat_section(start.plane), landmarks=(), landmarks_alone=False, pieces=pieces
+            manual=flat_section(start.surface), landmarks=(), landmarks_alone=False, pieces=pieces
         )
 
     def _recut(

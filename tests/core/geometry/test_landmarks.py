@@ -80,7 +80,8 @@ def test_each_landmark_keeps_the_radius_that_it_was_given():
     sources = np.array([(100.0, 60), (400, 60)])
     left, right = pairs(sources, SECTION(sources + 3))
     landmarks = [left.replace(radius=300), right.replace(radius=900)]
-    np.testing.assert_allclose(radii_in_force(bend_through(SECTION, landmarks, SIZE)), [300, 900])
+    bent = bend_through(SECTION, landmarks, SIZE)
+    np.testing.assert_allclose(radii_in_force(bent, landmarks), [300, 900])
     aside = moved_um(landmarks, np.add(sources, (0, 320 / SECTION.plane.pixel_um())))
     assert aside[0] == 0 < aside[1]
 
