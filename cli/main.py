@@ -28,6 +28,7 @@ INTERRUPTED = 130
         results.demo,
         results.map_points,
         results.add_points,
+        results.name_structures,
         results.export,
         results.remove,
         results.relink,

@@ -74,6 +74,15 @@ def _date(text: str) -> object:
     return parse_date(text)
 
 
+def _level(text: str) -> int | str:
+    if not re.fullmatch(r"[0-9]{1,3}|all|regions", text := text.strip().lower()):
+        raise RegistraError(
+            f'"{text}" is not a depth in the tree, such as 5, nor all, nor regions.'
+        )
+    return int(text) if text.isdecimal() else text
+
+
+LEVEL = _parsed("level", _level)
 DATE = _parsed("date", _date)
 POSITIVE = _parsed("N", _positive)
 SCAN_MM = _parsed("size", _scan_mm)

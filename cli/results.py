@@ -32,6 +32,44 @@ _exporting = options.together(
     click.option("--atlas", metavar="ATLAS", help="Where the project's atlas is now."),
     _reading_points,
 )
+_comparing = options.together(
+    click.option("--class", "cell_class", metavar="NAME", default="", help="Only these cells."),
+    click.option(
+        "--measure",
+        type=EngineChoice("analysis.groups.study", "Measure"),
+        metavar="MEASURE",
+        default="density",
+        help="What groups are compared by: density (the default), count or area.",
+    ),
+    click.option(
+        "--level",
+        type=options.LEVEL,
+        help="A depth in the tree of structures, or all, or regions for your own.",
+    ),
+    click.option(
+        "--group", "groups", metavar="NAME", multiple=True, help="Repeats. The reference is first."
+    ),
+    click.option("--without-doubtful", is_flag=True, help="Leave out doubtful tissue."),
+)
+_drawing = options.together(
+    click.option(
+        "--structure", "structures", metavar="NAME", multiple=True, help="One to plot. Repeats."
+    ),
+    click.option(
+        "--plane",
+        type=click.Choice(["coronal", "sagittal", "horizontal"], case_sensitive=False),
+        help="A heat map's. By default, that of the sections.",
+    ),
+    click.option("--slices", type=click.IntRange(1, 24), default=6, help="A heat map's number."),
+    click.option("--by-side", is_flag=True, help="Give each side of a heat map its own values."),
+    click.option(
+        "--labels",
+        type=click.Choice(["none", "few", "all"], case_sensitive=False),
+        default="few",
+        help="The structures that a section's figure names.",
+    ),
+    click.option("--show-cells", is_flag=True, help="Draw the saved points on a section's figure."),
+)
 
 
 class _ListingFormats(click.Command):
@@ -113,6 +151,22 @@ def remove(project: Path, items: tuple[str, ...], **settings: Any) -> None:
     click.echo(f"The project now holds {len(api.remove(project, items, **settings).items)} items.")
 
 
+@click.command("name-structures")
+@_project
+@click.argument("table", metavar="TABLE.csv", type=PATH)
+@click.option("--afresh", is_flag=True, help="First drop all earlier names and regions.")
+@options.replace_files
+def name_structures(project: Path, table: Path, afresh: bool, replace_files: bool) -> None:
+    """Name and regroup the atlas's structures, for all of the project's tables.
+
+    The table has the column structure, and any of name, acronym, parent and region.
+    """
+    from ..core import api
+
+    naming = api.name_structures(project, table, afresh=afresh).naming
+    click.echo(f"Changed structures: {len(naming.structures)}. Regions: {len(naming.regions)}.")
+
+
 @click.command(cls=_ListingFormats)
 @_project
 @click.option(
@@ -130,6 +184,8 @@ def remove(project: Path, items: tuple[str, ...], **settings: Any) -> None:
 @click.option("--threshold", type=float, help="Stained pixels exceed this, in the file's units.")
 @click.option("--dark-stain", is_flag=True, help="Stained pixels lie below the threshold.")
 @click.option("--en-face-map", type=PATH, help="A map on the scan's grid, such as thickness.")
+@_comparing
+@_drawing
 @click.option("--identified", is_flag=True, help="Keep eyes' file names, dates and burnt-in text.")
 def export(project: Path, format: str, out: Path, **settings: Any) -> int:
     """Export tables, masks, figures or other programs' files."""

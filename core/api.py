@@ -54,7 +54,7 @@ from .project.section import Section
 from .project.sources import relink_from_folder
 from .project.storage import ProjectFile, load_project, project_path, save_project
 from .workflows.batch import commands as batches
-from .workflows.batch.demo_files import publish_examples
+from .workflows.batch.demo_files import publish_examples, publish_study
 from .workflows.batch.output_folder import OutputFolder
 from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
@@ -64,6 +64,7 @@ from .workflows.layers import LayeredScan, LayerOptions, write_layers
 from .workflows.listing import image_paths, listed_eyes, section_sources
 from .workflows.pairs import Pair, read_pairs
 from .workflows.study.adding_points import AddedPoints, add_point_files
+from .workflows.study.naming import name_from_table
 from .workflows.study.specimens import SpecimenOptions
 from .workflows.study.subjects import groups_in
 from .workflows.vessel_masks import checked_weights, write_trained_network, write_vessel_masks
@@ -90,6 +91,7 @@ __all__ = [
     "installed_atlases",
     "load_project",
     "map_points",
+    "name_structures",
     "open_atlas",
     "place",
     "register",
@@ -441,6 +443,8 @@ def demo(
 ) -> Outcome:
     """Write both synthetic examples into the folder `out`, and register them there.
 
+    The subfolder `synthetic-study` gets a study of two groups, with its own project.
+
     Examples
     --------
     >>> [(item.id, item.verdict().status) for item in demo("demo").items]
@@ -449,9 +453,11 @@ def demo(
     folder = OutputFolder(out, replace_files=replace_files)
     examples = publish_examples(folder, replace_files, portion(progress, 0, 0.2))
     assert examples.atlas is not None
+    progress(0.2, "Making the synthetic study")
+    publish_study(folder, embryo := open_linked(examples.atlas), replace_files)
     sections = batches.place_all(
         examples.sections,
-        open_linked(examples.atlas),
+        embryo,
         folder,
         SpecimenOptions(),
         overwrite=overwrite,
@@ -568,6 +574,26 @@ def add_points(
     return add_point_files(
         project_path(project), reading, kind if name is None else name, kind, progress
     )
+
+
+def name_structures(project: File, table: File, *, afresh: bool = False) -> Project:
+    """Name and regroup the atlas's structures in a project, and return it as saved.
+
+    Parameters
+    ----------
+    table
+        A CSV file or workbook with the column `structure`, and any of `name`, `acronym`, `parent`
+        and `region`. Rows with the same `region` are counted together under that name.
+    afresh
+        Whether to drop all earlier names and regions first.
+
+    Examples
+    --------
+    >>> _ = Path("names.csv").write_text("structure,region\\nheart,organs\\nliver,organs")
+    >>> name_structures("demo", "names.csv").naming.regions
+    (OwnRegion(name='organs', members=(41, 42)),)
+    """
+    return name_from_table(project_path(project), absolute(table), afresh)
 
 
 def remove(

@@ -58,6 +58,14 @@ def measure_section(
     `intensity NAME` and, given a stain, `stained NAME`. Every zone that holds one of the `counted`
     pixels gets an area, even if it is a sliver that falls between the samples.
     """
+    zones, sums = measure_areas(section, atlas, counted)
+    if source_problem(section):
+        return sums
+    return sums | _intensities(section, atlas, zones, stain, progress)
+
+
+def measure_areas(section: Section, atlas: Atlas, counted: Points | None) -> tuple[Array, Sums]:
+    """Return the zones of a grid over a section, and its sums of area. No image is read."""
     assert section.size is not None
     samples = _sample_size(section, atlas)
     cell = np.divide(section.size, samples)
@@ -69,9 +77,7 @@ def measure_section(
         slivers = _pixels_in_unsampled_zones(section, atlas, counted, cell, sums["atlas_area"])
         for key, part in _areas(section, atlas, slivers, cell)[1].items():
             sums[key] += part
-    if source_problem(section):
-        return sums
-    return sums | _intensities(section, atlas, zones, stain, progress)
+    return zones, sums
 
 
 def _sample_size(section: Section, atlas: Atlas) -> Size:

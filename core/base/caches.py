@@ -37,7 +37,7 @@ def cached_arrays(
     built are returned from memory.
     """
     digest = hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()[:20]
-    entry = _entries_folder() / f"{re.sub(r'[^a-z0-9]+', '-', key.lower())[:24]}-{digest}"
+    entry = entries_folder() / f"{re.sub(r'[^a-z0-9]+', '-', key.lower())[:24]}-{digest}"
     if (arrays := _load(entry)) is not None:
         return arrays
     with _build_lock(entry, progress):
@@ -70,7 +70,8 @@ def clear_caches() -> int:
     return sum(size for _, size, entry in _entries() if _delete(entry))
 
 
-def _entries_folder() -> Path:
+def entries_folder() -> Path:
+    """Return the folder that holds a folder for each entry."""
     return cache_folder() / "arrays"
 
 
@@ -145,7 +146,7 @@ def _read_checksum(file: Path, name: str, state: tuple[int, ...]) -> int:
 def _entries() -> list[tuple[float, int, Path]]:
     """Return each entry's last use, size and folder, least recently used first."""
     found = []
-    for entry in _entries_folder().glob("*"):
+    for entry in entries_folder().glob("*"):
         with suppress(OSError):  # It is a lock file, or another process has just deleted it.
             size = sum(file.stat().st_size for file in entry.iterdir())
             found.append((entry.stat().st_mtime, size, entry))

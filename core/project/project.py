@@ -10,6 +10,7 @@ from ..base.types import Frozen
 from ..data.atlas_link import AtlasLink
 from .eye import Eye
 from .item import Item
+from .naming import Naming
 from .section import Section
 from .specimen import Specimen, name_key
 from .subject import StudyEye, Subject, group_into_study_eyes
@@ -22,6 +23,8 @@ class Project(Frozen):
     ----------
     specimens, subjects
         One for each that an item names. Any that is missing is added, with its defaults.
+    naming
+        The user's own names, parents and regions for the atlas's structures.
     last_ids
         For `section` and `eye`, the highest number ever given out, so that none is used twice.
     """
@@ -31,6 +34,7 @@ class Project(Frozen):
     subjects: tuple[Subject, ...] = ()
     sections: tuple[Section, ...] = ()
     eyes: tuple[Eye, ...] = ()
+    naming: Naming = Naming()
     last_ids: dict[str, int] = Field(default_factory=dict)
 
     @model_validator(mode="after")

@@ -15,6 +15,7 @@ from ...project.section import Section
 from ..item_files import write_for_each
 from ..sections.sampling import export_stems
 from .panel import encode_figure
+from .section_style import CLEAN, REVIEW, SectionStyle
 
 _DPI = 300
 _MAX_SIDE = 1900
@@ -27,13 +28,14 @@ def write_figures(
     kind: Literal["png", "svg"] = "png",
     identified: bool = False,
     progress: Progress = silent,
+    style: SectionStyle = CLEAN,
 ) -> list[Path]:
     """Write the figures. `identified` keeps eyes' file names and their photographs' borders."""
 
     names = {key: "_" + stem.removeprefix(f"{key}-") for key, stem in export_stems(project).items()}
 
     def files_of(item: Item, share: Progress) -> Mapping[str, bytes]:
-        figure = figure_of(item, atlas, _MAX_SIDE, identified)
+        figure = figure_of(item, atlas, _MAX_SIDE, identified, style)
         return {f"{names.get(item.id, '')}.{kind}": encode_figure(figure, kind, _DPI)}
 
     return write_for_each(
@@ -41,7 +43,9 @@ def write_figures(
     )
 
 
-def figure_of(item: Item, atlas: Atlas | None, max_side: int, identified: bool) -> Figure:
+def figure_of(
+    item: Item, atlas: Atlas | None, max_side: int, identified: bool, style: SectionStyle = REVIEW
+) -> Figure:
     """Draw an item of either kind. Each kind's engine is loaded only if it is needed."""
     if isinstance(item, Eye):
         from .eye import eye_figure
@@ -50,4 +54,4 @@ def figure_of(item: Item, atlas: Atlas | None, max_side: int, identified: bool) 
     from .section import section_figure
 
     assert isinstance(item, Section)
-    return section_figure(item, atlas, max_side)
+    return section_figure(item, atlas, max_side, style)

@@ -13,6 +13,7 @@ from ...geometry.pixels import rescale_points
 from .panel import FONT_POINTS, Panel, printable, text_size
 
 _LONGEST_NAME = 28
+_FEW = 12
 _LEAST_COVER = 0.75
 _SMALLEST_SHARE = 2e-4
 _ROW_POINTS = 1.7 * FONT_POINTS
@@ -46,8 +47,15 @@ def margin_for(found: list[Patch]) -> float:
     return max((text_size(text)[0] + _LEADER_POINTS for text in longest), default=0)
 
 
+def largest_structures(found: list[Patch], tree: StructureTree) -> list[Patch]:
+    """Keep the patches of the few largest structures. A root's own tissue is only the remainder."""
+    parts = [p for p in found if p.structure.parent or not tree.children(p.structure.id)]
+    largest = [*dict.fromkeys(patch.index for patch in parts)][:_FEW]
+    return [patch for patch in parts if patch.index in largest]
+
+
 def name_structures(
-    panel: Panel, labels: Array, found: list[Patch], first: Collection[int]
+    panel: Panel, labels: Array, found: list[Patch], first: Collection[int], on_tissue: bool = True
 ) -> None:
     """Label the patches. If the margins fill, the label indices in `first` go before the rest."""
     scale = np.divide(labels.shape[::-1], panel.size)
@@ -57,7 +65,7 @@ def name_structures(
         box = panel.box_of(patch.text, patch.anchor)
         (left, top), (right, bottom) = np.maximum((box + 0.5) * scale, 0).astype(int)
         cover = np.mean(labels[top : bottom + 1, left : right + 1] == patch.index)
-        if cover >= _LEAST_COVER and panel.has_room(box):
+        if on_tissue and cover >= _LEAST_COVER and panel.has_room(box):
             panel.label(patch.text, patch.anchor)
             named.add(patch.index)
         else:

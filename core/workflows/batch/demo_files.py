@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from ...atlas.volume import Atlas
 from ...base.destination import Consent, Destination
 from ...base.progress import Progress
+from ...data.source import Source
 from ...project.project import Project
 from ...project.sources import sources_of
+from ...project.storage import PROJECT_NAME, save_project
 from ..examples import write_examples
 from .first_release import is_example_of
 from .output_folder import OutputFolder
@@ -36,3 +39,19 @@ def publish_examples(folder: OutputFolder, replace_files: Consent, progress: Pro
     return staged.with_items(items).replace(
         atlas=staged.atlas.replace(path=published(staged.atlas.path))
     )
+
+
+def publish_study(folder: OutputFolder, atlas: Atlas, replace_files: Consent) -> None:
+    """Write the synthetic study. Its project is written once, since a user may go on with it."""
+    from ..example_study import write_study
+
+    destination = Destination(folder.path / "synthetic-study", replace_files=replace_files)
+    with destination.staging() as staging:
+        staged = write_study(staging, atlas)
+        destination.publish(staging)
+    sections = [
+        each.replace(source=Source(path=destination.folder / each.source.path.relative_to(staging)))
+        for each in staged.sections
+    ]
+    if not (path := destination.folder / PROJECT_NAME).exists():
+        save_project(staged.with_items(sections), path)

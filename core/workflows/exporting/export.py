@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ...atlas.volume import Atlas
-from ...base.destination import Consent, Destination, Input, SearchedFolder, is_same_place
+from ...base.destination import Destination, Input, SearchedFolder, is_same_place
 from ...base.errors import InputError, RegistraError
 from ...base.paths import absolute
 from ...base.progress import Progress, portion, silent
@@ -16,47 +16,10 @@ from ...project.project import Project
 from ...project.sources import is_missing, source_problem
 from ..inputs import atlas_inputs, is_picture, picture_folders, project_inputs
 from . import writers
+from .options import ExportOptions as ExportOptions
 
 if TYPE_CHECKING:
     from ...project.locating.locate import Located
-
-
-@dataclass(frozen=True)
-class ExportOptions:
-    """The choices that some formats take.
-
-    Attributes
-    ----------
-    items, specimens
-        The ids of the items, and the names of the specimens, to export. With none, all are. Files
-        of points are taken to be about those specimens.
-    points
-        Files of points, or folders of them. With none, the points saved in the project are used.
-    point_sets
-        The names of the saved points to use. With none, all are.
-    units, scale, pixel_um
-        The points' units; how many times larger the copy of the image was on which they were
-        found; and the pixel size, for points in µm.
-    threshold, dark_stain
-        What counts as stained: values above this, in the file's units, or below it.
-    identified
-        Whether to keep eyes' file names, dates and burnt-in text.
-    replace_files
-        Whether files that Registra did not write may be replaced, or which ones.
-    """
-
-    items: Sequence[str] = ()
-    points: Sequence[Path] = ()
-    point_sets: Sequence[str] = ()
-    units: Literal["auto", "px", "um"] = "auto"
-    scale: float | None = None
-    pixel_um: float | None = None
-    threshold: float | None = None
-    dark_stain: bool = False
-    en_face_map: Path | None = None
-    identified: bool = False
-    replace_files: Consent = False
-    specimens: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -75,6 +38,8 @@ class Format:
         Whether it holds only one plane for a section, and so none for its pieces.
     one_specimen
         Whether its files describe one series, so that each specimen needs a folder of its own.
+    is_cached
+        Whether it adds up cached sums, so that it needs no image and no list of saved points.
     """
 
     name: str
@@ -86,11 +51,14 @@ class Format:
     needs: str = ""
     one_plane: bool = False
     one_specimen: bool = False
+    is_cached: bool = False
 
 
 _POINTS = ("points", "units", "scale", "pixel_um")
 _STAIN = ("threshold", "dark_stain")
 _NAMES = ("identified",)
+_STUDY = (*_POINTS, "cell_class", "measure", "level", "groups", "without_doubtful")
+_FIGURE = ("level", "labels", "show_cells")
 
 # fmt: off
 FORMATS = {each.name: each for each in (
@@ -98,6 +66,14 @@ FORMATS = {each.name: each for each in (
            writers.points, ".csv", (*_POINTS, *_NAMES), needs="points"),
     Format("structures", "Areas, counts and intensities per structure", "atlas",
            writers.structures, options=(*_POINTS, *_STAIN)),
+    Format("groups", "Each animal's densities, and the groups compared", "atlas",
+           partial(writers.study_results, "groups"), options=_STUDY, is_cached=True),
+    Format("group-plots", "Bar charts of the groups, with a dot for each animal", "atlas",
+           partial(writers.study_results, "group-plots"),
+           options=(*_STUDY, "structures", "by_side"), is_cached=True),
+    Format("heatmap", "Heat maps on slices of the atlas", "atlas",
+           partial(writers.study_results, "heatmap"),
+           options=(*_STUDY, "plane", "slices", "by_side"), is_cached=True),
     Format("quicknii", "QuickNII JSON and XML", "atlas", writers.quicknii, ".json",
            one_plane=True, one_specimen=True),
     Format("visualign", "VisuAlign JSON, with the warp", "atlas", writers.visualign, ".json",
@@ -120,8 +96,12 @@ FORMATS = {each.name: each for each in (
     Format("annotations-geojson", "Annotations for QuPath", "both", writers.annotations_geojson),
     Format("summary", "Each item's status, position and error", "both",
            writers.summary, ".csv", _NAMES),
-    Format("png", "Figures as PNG", "both", partial(writers.figures, "png"), options=_NAMES),
-    Format("svg", "Figures as SVG", "both", partial(writers.figures, "svg"), options=_NAMES),
+    Format("png", "Figures as PNG", "both", partial(writers.figures, "png"),
+           options=(*_NAMES, *_FIGURE)),
+    Format("svg", "Figures as SVG", "both", partial(writers.figures, "svg"),
+           options=(*_NAMES, *_FIGURE)),
+    Format("montage", "Each specimen's sections on one page", "atlas",
+           writers.montage, options=_FIGURE),
     Format("report", "An HTML report, doubtful cases first", "both",
            writers.report, ".html", _NAMES),
 )}
@@ -189,7 +169,7 @@ def export(
     stain = None if options.threshold is None else Stain(options.threshold, options.dark_stain)
     request = writers.Request(
         project=project,
-        atlas=atlas,
+        atlas=atlas and whole.naming.apply(atlas),
         out=target,
         home=destination.folder,
         located=located,
@@ -197,6 +177,8 @@ def export(
         en_face_map=options.en_face_map,
         identified=options.identified,
         progress=progress,
+        options=options,
+        warnings=doubts,
     )
     is_among_pictures = any(is_same_place(destination.folder, f) for f in picture_folders(whole))
     files = _write(chosen, request, destination, is_among_pictures)
@@ -208,7 +190,7 @@ def export(
             for section in project.sections
             if section.pieces and not section.excluded
         ]
-    if format != "points":  # Mapping points reads no image.
+    if format != "points" and not chosen.is_cached:  # Mapping points reads no image.
         warnings += [source_problem(item) for item in used if not is_missing(item.source)]
     return Exported(files, failed, [*filter(None, warnings)])
 
@@ -341,6 +323,8 @@ def _points(
         raise RegistraError("Give files of points or the name of saved ones, but not both.")
     if options.points:
         return locate_point_files(whole, {item.id for item in narrowed.items}, options)
+    if chosen.is_cached:
+        return None
     if chosen.name == "points":
         return locate_saved_points(narrowed.items, options.point_sets)
     return locate_saved_points(narrowed.items, options.point_sets, "cells")

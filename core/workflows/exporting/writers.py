@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from ...atlas.volume import Atlas
 from ...base.progress import Progress
 from ...project.project import Project
+from .options import ExportOptions
 
 if TYPE_CHECKING:
     from ...analysis.measures import Stain
@@ -34,6 +35,9 @@ class Request:
     en_face_map: Path | None
     identified: bool
     progress: Progress
+    options: ExportOptions
+    warnings: list[str]
+    """A writer adds its own doubts to these."""
 
     @property
     def needed_atlas(self) -> Atlas:
@@ -184,7 +188,27 @@ def report(job: Request) -> list[Path]:
 def figures(kind: Literal["png", "svg"], job: Request) -> list[Path]:
     """Write the figures."""
     from ...exports.figures.files import write_figures
+    from .study_exports import section_style
 
-    return write_figures(
-        job.project, job.atlas, job.out, kind, job.identified, progress=job.progress
+    style = section_style(job.project, job.options)
+    return write_figures(job.project, job.atlas, job.out, kind, job.identified, job.progress, style)
+
+
+def montage(job: Request) -> list[Path]:
+    """Write each specimen's sections on one page."""
+    from ...exports.figures.montage import write_montages
+    from .study_exports import section_style
+
+    style = section_style(job.project, job.options)
+    return write_montages(job.project, job.needed_atlas, job.out, style, job.progress)
+
+
+def study_results(kind: Literal["groups", "group-plots", "heatmap"], job: Request) -> list[Path]:
+    """Write the study's tables, its plots or its heat maps."""
+    from .study_exports import answer_questions, write_results
+
+    answers, warnings = answer_questions(
+        job.project, job.needed_atlas, job.located, job.options, job.progress
     )
+    job.warnings.extend(warnings)
+    return write_results(kind, answers, job.out, job.options)

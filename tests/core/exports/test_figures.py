@@ -12,8 +12,10 @@ from registra.core.atlas.structures import Structure, StructureTree
 from registra.core.atlas.volume import Atlas
 from registra.core.data.source import Source
 from registra.core.exports.figures.files import write_figures
+from registra.core.exports.figures.montage import montage
 from registra.core.exports.figures.report import write_report
 from registra.core.exports.figures.section import section_figure
+from registra.core.exports.figures.section_style import SectionStyle
 from registra.core.exports.tables.annotations import (
     write_annotations_csv,
     write_annotations_geojson,
@@ -21,6 +23,8 @@ from registra.core.exports.tables.annotations import (
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
 from registra.core.project.item import Annotation
+from registra.core.project.naming import OwnRegion
+from registra.core.project.points import SavedPoints
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 
@@ -66,7 +70,7 @@ def section(tmp_path_factory):
 
 
 def test_every_structure_is_named_on_itself_and_no_names_overlap(section, atlas):
-    figure = section_figure(section, atlas, 480)
+    figure = section_figure(section, atlas, 480, SectionStyle(labels="all"))
     renderer = FigureCanvasAgg(figure).get_renderer()
     texts = figure.axes[0].texts
     assert {structure.name for structure in atlas.structures} <= {t.get_text() for t in texts}
@@ -78,6 +82,42 @@ def test_every_structure_is_named_on_itself_and_no_names_overlap(section, atlas)
     boxes = [text.get_window_extent(renderer) for text in texts]
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_the_default_figure_keeps_names_off_the_tissue_and_flags_only_doubt(section, atlas):
+    section = section.replace(annotations=(), point_sets=[SavedPoints.of("fos", [(9, 9)])])
+    figure = section_figure(section.replace(accepted=True), atlas, 100)
+    names = [text for text in figure.axes[0].texts if "µm" not in text.get_text()]
+    assert len(names) == 12 and not any(0 < text.get_position()[0] < 480 for text in names)
+    assert figure.texts[0].get_text() == "slide 7" and figure.texts[-1].get_text() == ""
+    assert "fos" not in [line.get_label() for line in figure.axes[0].lines]
+    doubtful = section_figure(section, atlas, 100, SectionStyle(labels="none", cells=["fos"]))
+    assert doubtful.texts[-1].get_text().startswith("Doubtful placement.")
+    assert [line.get_xydata().tolist() for line in doubtful.axes[0].lines] == [[[9, 9]]]
+
+
+def test_a_figure_outlines_only_the_users_regions_if_asked(section, atlas):
+    style = SectionStyle("regions", own_regions=[OwnRegion(name="Band", members=(10, 20))])
+    axes = section_figure(section.replace(annotations=()), atlas, 100, style).axes[0]
+    assert [text.get_text() for text in axes.texts if "µm" not in text.get_text()] == ["Band"]
+    x, y = np.concatenate(axes.collections[0].get_segments()).T
+    from_edge = np.min(np.abs([x - 18, x - 458, y - 18, y - 158]), axis=0)
+    assert np.nanmax(from_edge) < 6
+
+
+def test_a_montage_turns_its_sections_upright_and_to_one_scale(section, atlas):
+    turned = Plane(origin=(25, 2000, 0), across=(0, -12.5, 0), down=(0, 0, 12.5))
+    sections = [section, section.replace(manual=flat_section(turned))]
+    ends = np.array([[25, 500, 500], [25, 500, 2500]])
+    sections = [
+        each.replace(point_sets=[SavedPoints.of("ends", each.manual.inverse()(ends))])
+        for each in sections
+    ]
+    figure = montage(sections, atlas, SectionStyle(cells=["ends"]), 64)
+    for axes in figure.axes:
+        (line,) = axes.lines
+        drawn = (line.get_transform() - axes.transData).transform(line.get_xydata())
+        assert np.diff(drawn, axis=0)[0] == pytest.approx([2000, 0], abs=1e-6)
 
 
 @pytest.mark.parametrize(
