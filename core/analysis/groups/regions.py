@@ -77,7 +77,7 @@ def choose_regions(tree: StructureTree, level: Level, own: Sequence[OwnRegion] =
 
 
 def remainders(tree: StructureTree, level: Level) -> Regions:
-    """List the tissue that is labelled with a larger structure, and with none of its listed parts."""
+    """List the tissue that lies in a larger structure, and in none of its listed parts."""
     lines = [] if level == "regions" else _lineages(tree)
     above = [line for line in lines if not isinstance(level, int) or len(line) <= level]
     above = [line for line in above if tree.children(int(tree.ids[line[-1]]))]

@@ -174,7 +174,12 @@ def test_names_parents_and_regions_are_saved_and_reach_the_tables(study, tmp_pat
     for path in ("groups/specimens.csv", "structures/specimen.csv"):
         assert rows(path)[0]["structure"] == "Red nucleus"
         assert rows(path, CORTEX)[0]["count"] == "100"
-    assert run(["export", "study.registra", "--format", "groups", "--out", "own", "--level", "regions"]) == 0
+    assert (
+        run(
+            ["export", "study.registra", "--format", "groups", "--out", "own", "--level", "regions"]
+        )
+        == 0
+    )
     own = rows("own/specimens.csv", None)
     assert {row["structure"] for row in own} == {"Mine"} and own[0]["count"] == "60"
     for text, problem in (("8,RN", "part of itself"), ("77,8", "line 2: The atlas has no")):
