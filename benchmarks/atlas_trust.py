@@ -36,8 +36,8 @@ from .atlas_swings import swing_cortex
 
 _ROOT = Path(__file__).resolve().parents[1]
 _NEAR_UM, _FAR_UM = 200, 500
-_INTACT_FLAGGED = 0.025
-"""The threshold is set so that this share of the intact sections' tissue is doubtful."""
+_INTACT_PASSING = 0.85
+"""The threshold is set so that this share of the intact sections have under 5% in doubt."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,11 @@ def calibrate(cases: Sequence[Case]) -> tuple[Array, float]:
     """Return the signs' weights and the intercept."""
     signs, errors = np.vstack([c.signs for c in cases]), np.hstack([c.errors for c in cases])
     clear = (errors < _NEAR_UM) | (errors > _FAR_UM)
-    weights = LogisticRegression(C=0.01).fit(signs[clear], errors[clear] > _FAR_UM).coef_[0]
-    intact = np.vstack([case.signs for case in cases if case.kind == "intact"]) @ weights
-    return weights, -float(np.quantile(intact, 1 - _INTACT_FLAGGED))
+    weights = (
+        LogisticRegression(C=1, max_iter=500).fit(signs[clear], errors[clear] > _FAR_UM).coef_[0]
+    )
+    intact = [np.quantile(case.signs @ weights, 0.95) for case in cases if case.kind == "intact"]
+    return weights.astype(float), -float(np.quantile(intact, _INTACT_PASSING))
 
 
 def report(cases: Sequence[Case]) -> None:

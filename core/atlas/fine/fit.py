@@ -131,24 +131,6 @@ class Fit:
             for index in range(scale.rounds):
                 self._improve(at_rest, repaint=index % 2 == 0)
 
-    def slab(self, positions: Array, depth: float) -> Array:
-        """Return the (3, 3, rows, columns) voxels at positions, and `depth` below and above."""
-        lifts = np.multiply.outer(self._axes[:, 2], np.array([0, -depth, depth], np.float32))
-        return np.asarray(self.to_voxels(positions)[:, None] + lifts[..., None, None])
-
-    def edge_gaps(
-        self, level: Level, slab: Array, jacobian: Array, reach: float
-    ) -> tuple[Array, Array]:
-        """Return the edge's (2, n) outward normals, and how far out the surface is in each layer."""
-        edge = level.edge
-        (a, b), (c, d) = jacobian[:, :, *edge.at]
-        x, y = edge.outward
-        outward = np.array([d * x - c * y, a * y - b * x])
-        outward /= np.hypot(*outward) + 1e-6
-        rays = self._axes[:, :2] @ outward
-        distances = surface_distances(self.sampler, slab[:, :, *edge.at], rays, reach)
-        return outward, distances - edge.inset * level.scale.step
-
     def _stiffen(self, stiffness: Array) -> None:
         self._stiffness = stiffness
         self._in_plane = Elasticity(self.level.grid, stiffness, _STRETCHING, _BENDING)
@@ -159,7 +141,9 @@ class Fit:
         shifts = grid.evaluate(self.coefficients)
         positions = at_rest + shifts
         depth = max(_SLAB_BLURS * scale.blur, self._voxel_units)
-        slab, jacobian = self.slab(positions, depth), jacobian_of(positions, scale.step)
+        lifts = np.multiply.outer(self._axes[:, 2], np.array([0, -depth, depth], np.float32))
+        slab = self.to_voxels(positions)[:, None] + lifts[..., None, None]
+        jacobian = jacobian_of(positions, scale.step)
         curvature, slope = self._stain_term(slab, depth, jacobian, repaint)
         self._add_edge_term(curvature, slope, slab, depth, jacobian)
         self._add_anchors(curvature, slope, shifts, positions)
@@ -226,17 +210,23 @@ class Fit:
     def _add_edge_term(
         self, curvature: Array, slope: Array, slab: Array, depth: float, jacobian: Array
     ) -> None:
-        scale, at = self.level.scale, self.level.edge.at
-        outward, (here, below, above) = self.edge_gaps(self.level, slab, jacobian, 6 * scale.blur)
-        gap = np.nan_to_num(here)
+        scale, edge = self.level.scale, self.level.edge
+        (a, b), (c, d) = jacobian[:, :, *edge.at]
+        x, y = edge.outward
+        outward = np.array([d * x - c * y, a * y - b * x])
+        outward /= np.hypot(*outward) + 1e-6
+        here, below, above = surface_distances(
+            self.sampler, slab[:, :, *edge.at], self._axes[:, :2] @ outward, 6 * scale.blur
+        )
+        gap = np.nan_to_num(here - edge.inset * scale.step)
         steepness = np.nan_to_num((below - above) / (2 * depth)).clip(-3, 3)
         # Tissue beyond the atlas is surely misplaced. An edge within it may be a tear.
         excess = 1 + np.square(gap / (1.5 * scale.blur))
         weights = np.isfinite(here) / np.where(gap < 0, np.sqrt(excess), excess**2)
         weights *= _EDGE_WEIGHT * scale.step / scale.blur / (1 + steepness**2)
         gradients = np.vstack([outward, steepness])
-        curvature[:, *at] += outer_products(gradients[:, None], weights)
-        slope[:, *at] += gradients * gap * weights
+        curvature[:, *edge.at] += outer_products(gradients[:, None], weights)
+        slope[:, *edge.at] += gradients * gap * weights
 
     def _add_anchors(self, curvature: Array, slope: Array, shifts: Array, positions: Array) -> None:
         """Hold the tissue weakly at rest, and the landmarks firmly at their targets."""

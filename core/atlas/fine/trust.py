@@ -17,24 +17,18 @@ from .raster import blur
 
 SIGNS = {
     # Each sign's weight in the log-odds that a point is far off. See benchmarks/atlas_borders.py.
-    "stain nearby": -1.0,
-    "stain around": -1.0,
-    "stain overall": -1.0,
-    "directions nearby": -1.0,
-    "directions around": -1.0,
+    "stain": -1.0,
+    "directions": -1.0,
     "directions overall": -1.0,
     "outside": 1.0,
-    "stray edge": 1.0,
     "gap": 1.0,
     "strain": 1.0,
-    "relief": 1.0,
 }
 INTERCEPT = 0.0
 """It includes the threshold, so a point is doubtful where the log-odds are positive."""
 
-_NEARBY, _AROUND = 10, 26
-"""The widths of the windows, in units."""
-_EDGE_REACH = 12
+_NEARBY, _AROUND = (10 / MIDDLE.step) ** 2, (24 / MIDDLE.step) ** 2
+"""The variances of the windows, in square pixels."""
 _SPACING = 8
 _LEAST_OUTLINED = 0.005
 
@@ -53,29 +47,25 @@ def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> Array:
     *painted, plain = level.band_pass(images)
     noise = np.sqrt(np.square(level.detail * level.domain).sum(axis=(1, 2), keepdims=True) + 1e-6)
     scale = np.sqrt(level.domain.sum()) / noise
-    stain = _correlations(level, level.detail * scale, painted * scale)
+    stain = _correlations(level, level.detail * scale, painted * scale)[0]
     directions = _correlations(
         level, _directions(level, level.detail), _directions(level, plain[None])
     )
 
     inside = sampler.is_tissue(grey[0], labels[0])
-    outside = ~ndimage.binary_dilation(inside)
-    stray = np.zeros(inside.shape, np.float32)
-    gaps = fit.edge_gaps(level, voxels, jacobian, _EDGE_REACH)[1][0]
-    stray[level.edge.at] = np.fmin(np.abs(gaps) / _EDGE_REACH, 1) ** 2
+    outside = level.tissue * ~ndimage.binary_dilation(inside)
+    nearby, around = (blur(level.tissue, variance) for variance in (_NEARBY, _AROUND))
+    # Glass with tissue on both sides should cover none of the atlas. Other glass is a lost part.
     (a, b), (c, d) = jacobian
-    covered = (level.glass & inside & ~sampler.is_cavity(grey[0])) * (a * d - b * c).clip(0, 2)
+    between = level.glass * ((around - 0.45) / 0.1).clip(0, 1)
+    gap = between * (inside & ~sampler.is_cavity(grey[0])) * (a * d - b * c).clip(0, 2)
     conformal, shear = np.hypot(a + d, b - c) / 2, np.hypot(a - d, b + c) / 2
-    strain = np.hypot(conformal - 1, shear).clip(0, 0.6)
-    slope = np.hypot(*np.gradient(positions[2], MIDDLE.step)).clip(0, 0.6)
-    nearby, around = ((width / MIDDLE.step) ** 2 for width in (_NEARBY, _AROUND))
+    strain = np.hypot(conformal - 1, shear).clip(0, 0.6) * level.tissue
     amounts = [
-        *blur(np.stack([outside * level.tissue]), nearby) / (blur(level.tissue, nearby) + 0.05),
-        *blur(np.stack([4 * stray, covered]), around) / (blur(level.tissue, around) + 0.05),
-        *blur(np.stack([strain, slope]) * level.tissue, around)
-        / (blur(level.tissue, around) + 0.05),
+        blur(outside, _NEARBY) / (nearby + 0.05),
+        *blur(np.stack([gap, strain]), _AROUND) / (around + 0.05),
     ]
-    return np.array([*stain, *directions, *np.sqrt(np.clip(amounts, 0, 1))], np.float32)
+    return np.array([stain, *directions, *np.sqrt(np.clip(amounts, 0, 1))], np.float32)
 
 
 def assess(fit: Fit, mapping: Callable[[Points], Points]) -> LocalTrust:
@@ -110,15 +100,12 @@ def assess(fit: Fit, mapping: Callable[[Points], Points]) -> LocalTrust:
 
 
 def _correlations(level: Level, first: Array, second: Array) -> list[Array]:
-    """Return how well two (channels, ...) images agree nearby, around and over the section."""
+    """Return how well two (channels, ...) images agree around each pixel, and overall."""
     pairs = ((first, second), (first, first), (second, second))
     products = np.array([(one * other).mean(axis=0) * level.domain for one, other in pairs], "f4")
     means = products.sum(axis=(1, 2), keepdims=True) / (level.domain.sum() + 1)
     # Where both are blank, the section as a whole has to speak.
-    sums = [
-        blur(products, (width / MIDDLE.step) ** 2) + 0.1 * means for width in (_NEARBY, _AROUND)
-    ]
-    sums.append(np.broadcast_to(means, products.shape))
+    sums = [blur(products, _AROUND) + 0.1 * means, np.broadcast_to(means, products.shape)]
     return [both / np.sqrt(one * other + 1e-12) for both, one, other in sums]
 
 

@@ -51,20 +51,8 @@ def write_woolz_views(
         names = [section.id, section.source.path.name, reported_verdict(section).status]
         names += study_cells(project, section).values()
         off_plane = off_plane_um(section, with_warp=True)
-        rows.append(
-            [
-                *names,
-                pitch,
-                yaw,
-                roll,
-                distance,
-                *fixed,
-                "absolute",
-                query,
-                off_plane,
-                *about.values(),
-            ]
-        )
+        view = [pitch, yaw, roll, distance, *fixed, "absolute", query]
+        rows.append([*names, *view, off_plane, *about.values()])
         written.append(out / f"{stem}.bib")
         angles = woolz_angles(across / voxel_um, down / voxel_um)
         write_atomically(written[-1], _record(origin + centre_um / voxel_um, angles))
