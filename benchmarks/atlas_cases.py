@@ -12,7 +12,10 @@ from scipy.spatial.transform import Rotation
 
 from registra.core.atlas.volume import Atlas
 from registra.core.base.types import Array, Mask
-from registra.core.geometry.pixels import pixel_grid
+from registra.core.atlas.tissue.segmentation import find_tissue
+from registra.core.geometry.pixels import pixel_grid, rotation
+from registra.core.io.images import open_image
+from registra.core.project.section import Section
 
 REAL_SETS = ("fluorescence", "immunostain", "nissl-upside-down")
 EMBRYO_KINDS = ("clean", "restained", "torn", "bent")
@@ -100,3 +103,36 @@ def _smooth_noise(rng: np.random.Generator, knots: int, shape: tuple[int, ...]) 
         for count in shape
     )
     return np.asarray(rows @ rng.normal(size=(knots, knots)) @ columns.T)
+
+
+def crop_of(
+    section: Section, rng: np.random.Generator, side_um: float = 3500, disc: bool = False
+) -> tuple[Array, Array, float]:
+    """Cut a square or a disc, turned any way, from around a random spot deep in a placed section.
+
+    Return its pixels, the atlas position of each in the whole section's placement, and a pixel
+    size that is off by up to 5%.
+    """
+    assert section.size and section.base
+    pixels = open_image(section.source).read(1200)
+    tissue = find_tissue(pixels[::3, ::3]).mask
+    to_full = section.size[0] / pixels.shape[1]
+    pixel_um = section.base.plane.pixel_um() * to_full
+    side = round(side_um / pixel_um)
+    depth = ndimage.distance_transform_edt(np.pad(ndimage.binary_fill_holes(tissue), 1))[1:-1, 1:-1]
+    spots = np.argwhere(3 * depth >= min(0.4 * side, 0.8 * 3 * depth.max()))
+    centre = 3 * spots[rng.integers(len(spots)), ::-1]
+    offsets = pixel_grid((side, side)) - (side - 1) / 2
+    at = centre + offsets @ rotation(rng.uniform(0, 2 * np.pi))
+    crop = np.dstack(
+        [ndimage.map_coordinates(c, at.T[::-1], order=1, mode="nearest").T for c in pixels.T.mT]
+    )
+    if disc:
+        crop[np.linalg.norm(offsets, axis=2) > side / 2] = 0
+    return crop, section.map((at + 0.5) * to_full - 0.5), pixel_um * rng.uniform(0.95, 1.05)
+
+
+def distance_um(found: Array, true: Array, atlas: Atlas) -> float:
+    """Return the mean distance between positions, from the nearer of two mirror images."""
+    mirrored = true * (1, 1, -1) + (0, 0, 2 * atlas.centre_um[2])
+    return min(float(np.linalg.norm(found - each, axis=-1).mean()) for each in (true, mirrored))

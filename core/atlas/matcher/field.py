@@ -16,6 +16,7 @@ from ...base.errors import RegistraError
 from ...base.progress import Progress, silent
 from ...base.types import Array, Mask
 from ..volume import Atlas
+from .labels import labels_on_grid
 
 _MOST_CELLS = 10_000_000
 _MARGIN = 8
@@ -140,12 +141,7 @@ def _build(atlas: Atlas, progress: Progress) -> dict[str, Array]:
 
     tissue = ndimage.gaussian_filter(grey, 0.8) > threshold
     if atlas.labels is not None:
-        inside = [
-            (at > -0.5) & (at < n - 0.5) for at, n in zip(axes, atlas.grey.shape, strict=True)
-        ]
-        labelled = np.zeros_like(tissue)
-        nearest = np.ix_(*(at[ok].round().astype(int) for at, ok in zip(axes, inside, strict=True)))
-        labelled[np.ix_(*inside)] = atlas.labels[nearest] > 0
+        labelled = labels_on_grid(atlas, origin_um, cell_um, tissue.shape) > 0
         # Labels give a sharper outline than an averaged template, if they cover the specimen.
         if labelled[tissue].mean() > 0.85:
             tissue = labelled

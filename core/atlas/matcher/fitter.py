@@ -29,7 +29,7 @@ _SHARED_SIGN = 0.3
 """How far a patch's correlation is drawn towards the section's, since most stains keep one sign."""
 _BEST_FIT = 0.98
 _FLAT_ATLAS = 0.01
-_STRETCH_SD, _TILT_SD = 0.10, 0.12
+_STRETCH_SD, _TILT_SD, _SCALE_SD = 0.10, 0.12, 0.07
 _PIN_SD = 0.01  # radii
 _MATCH_SHARE = 0.7
 _MISSING_COST = 0.5
@@ -130,7 +130,8 @@ class Fitter:
             self._pins = self._tensor(pinned), self._tensor(cells.T)
         # Neighbouring samples are far from independent. These are their effective numbers.
         self._texture_weight = 6.0 / detail.blur
-        self._outline_weight = 40.0
+        self._crop_radius = section.crop_radius(field.cell_um)
+        self._outline_weight = 0.0 if self._crop_radius else 40.0
 
     def terms_at(self, points: Points) -> Array:
         """Return the (points, terms) values that a candidate multiplies."""
@@ -281,7 +282,7 @@ class Fitter:
         return (rows[first] * rows[second]).T, places
 
     def _shape_prior(self, candidates: Tensor) -> tuple[Tensor, Tensor]:
-        """Return residuals for stretch, shear and tilt, with their (k, r, 3, 2) Jacobian."""
+        """Return residuals for stretch, shear, tilt and scale, and their (k, r, 3, 2) Jacobian."""
         radius = radius_of(candidates)[:, None]
         across, down = (candidates[..., column] / radius for column in range(2))
         stretch = (across.square() - down.square()).sum(dim=1) / 2
@@ -290,6 +291,9 @@ class Fitter:
             (across / _STRETCH_SD, -down / _STRETCH_SD),
             (down / _STRETCH_SD, across / _STRETCH_SD),
         ]
+        if self._crop_radius:
+            residuals.append((radius[:, 0] / self._crop_radius).log() / _SCALE_SD)
+            rows.append((across / (2 * _SCALE_SD), down / (2 * _SCALE_SD)))
         if self._axis is not None:
             axis = self._axis.expand_as(across) / _TILT_SD
             residuals += [(across * axis).sum(dim=1), (down * axis).sum(dim=1)]

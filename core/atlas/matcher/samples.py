@@ -10,7 +10,7 @@ from ...base.types import Array, Mask, Points
 from ...geometry.fuzzy import fuzzy_cmeans
 from ..tissue.segmentation import Tissue
 
-_RADIUS_PX = 60
+RADIUS_PX = 60
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,10 @@ class SampledSection:
 
         margin = 0.3
         self._corner = self.points.min(axis=0) - margin
-        width, height = ((np.ptp(self.points, axis=0) + 2 * margin) * _RADIUS_PX).astype(int)
+        width, height = ((np.ptp(self.points, axis=0) + 2 * margin) * RADIUS_PX).astype(int)
         grid = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1)
         pixels = tissue.from_full.forward(self.from_raster(grid) * radius + centre)
-        shrink = radius * tissue.grey.shape[1] / tissue.size[0] / _RADIUS_PX
+        shrink = radius * tissue.grey.shape[1] / tissue.size[0] / RADIUS_PX
 
         def resample(image: Array, outside: float = 0) -> Array:
             smooth = ndimage.gaussian_filter(image.astype("f4"), 0.5 * max(shrink - 1, 0))
@@ -74,26 +74,34 @@ class SampledSection:
         """Where the picture says nothing: painted out, or beyond its edge."""
         mask = self.cover > 0.5
         # Pale fibre tracts and ventricles fall out of the mask, but they are texture to match.
-        closed = ndimage.distance_transform_edt(~mask) <= 0.04 * _RADIUS_PX
+        closed = ndimage.distance_transform_edt(~mask) <= 0.04 * RADIUS_PX
         closed = ndimage.distance_transform_edt(ndimage.binary_fill_holes(closed))
-        self.solid: Mask = ((closed > 0.04 * _RADIUS_PX + 0.5) | mask) & ~self.unknown
+        self.solid: Mask = ((closed > 0.04 * RADIUS_PX + 0.5) | mask) & ~self.unknown
         self.grey = resample(tissue.grey)
-        self.grey *= ndimage.maximum_filter(self.solid, 5)
+        self.channels = [self.grey]
+        """Each channel of a crop on the same raster. A whole section has only its stain."""
+        if tissue.crop_pixel_um:  # Its edge is not the tissue's, and must not show as one.
+            nearest = tuple(ndimage.distance_transform_edt(self.cover < 0.95, None, False, True))
+            self.grey = self.grey[nearest] + 0.1
+            if tissue.pixels is not None:
+                self.channels = [resample(each)[nearest] for each in tissue.pixels.T.mT]
+        else:
+            self.grey *= ndimage.maximum_filter(self.solid, 5)
         self.grey /= np.median(self.grey[mask]) + 1e-6 if mask.any() else 1
         self._clusters: dict[int, Points] = {}
         self._samples: dict[tuple[float, int, int], Samples] = {}
 
     def to_raster(self, points: Points) -> Points:
         """Return the x, y of points in `grey`, `cover`, `solid` and `unknown`."""
-        return np.asarray((points - self._corner) * _RADIUS_PX)
+        return np.asarray((points - self._corner) * RADIUS_PX)
 
     def from_raster(self, pixels: Array) -> Points:
         """Return the points at these x, y of the rasters."""
-        return np.asarray(pixels / _RADIUS_PX + self._corner)
+        return np.asarray(pixels / RADIUS_PX + self._corner)
 
     def blur(self, raster: Array, blur: float) -> Array:
         """Blur a raster by `blur` radii."""
-        return np.asarray(ndimage.gaussian_filter(raster, blur * _RADIUS_PX, mode="constant"))
+        return np.asarray(ndimage.gaussian_filter(raster, blur * RADIUS_PX, mode="constant"))
 
     def clusters(self, count: int) -> Points:
         """Return the centres of up to `count` fuzzy clusters of the tissue."""
@@ -107,7 +115,7 @@ class SampledSection:
         key = (blur, patches, per_patch)
         if key not in self._samples:
             # Stay clear of the edge: it would swamp the texture, and may be a tear.
-            clearance = min(1.2 * blur * _RADIUS_PX, np.percentile(self._depth[self.solid], 40))
+            clearance = min(1.2 * blur * RADIUS_PX, np.percentile(self._depth[self.solid], 40))
             pixels = np.array(np.nonzero(self._depth >= clearance)[::-1])
             inner = np.array([_spread(part, per_patch) for part in _bisect(pixels, patches)])
             grey = self.blur(self.grey, blur)
@@ -130,6 +138,11 @@ class SampledSection:
             )
         return self._samples[key]
 
+    def crop_radius(self, cell_um: float) -> float | None:
+        """Return a crop's radius in cells, by its pixel size, or None if this is no crop."""
+        pixel_um = self.tissue.crop_pixel_um
+        return float(pixel_um / self.from_full[0, 0] / cell_um) if pixel_um else None
+
     @cached_property
     def sharpness(self) -> float:
         """Fine contrast over coarse: 0.3 to 0.7 in focus, and 0.14 for a smooth blob."""
@@ -142,7 +155,7 @@ class SampledSection:
     @cached_property
     def surroundings(self) -> Points:
         """Points spread over the bare slide around the tissue, where more might have been."""
-        gap = ndimage.distance_transform_edt(~self.solid) / _RADIUS_PX
+        gap = ndimage.distance_transform_edt(~self.solid) / RADIUS_PX
         around = np.argwhere((gap > 0.08) & (gap < 0.3))[:, ::-1]
         return self.from_raster(_spread(around, 97))
 

@@ -41,12 +41,18 @@ class Tissue:
         The width and height of the picture at full resolution.
     damaged
         What a person has painted out. It is neither tissue nor background.
+    pixels
+        (rows, columns, channels): the reduced picture itself, from which a crop is matched.
+    crop_pixel_um
+        The size of a full-resolution pixel, if the picture is matched as a crop with no outline.
     """
 
     grey: Array
     mask: Mask
     size: Size
     damaged: Mask | None = None
+    pixels: Array | None = None
+    crop_pixel_um: float | None = None
 
     @property
     def from_full(self) -> Affine:
@@ -101,7 +107,8 @@ def find_tissue(pixels: Array) -> Tissue:
         stain, mask = inner_stain, inner_mask
     mask = _without_debris(mask, stain)
     top = np.percentile(stain[mask], 99) if mask.any() else stain.max()
-    return Tissue(np.clip(stain / max(top, 1e-9), 0, 1).astype(np.float32), mask, size)
+    grey = np.clip(stain / max(top, 1e-9), 0, 1).astype(np.float32)
+    return Tissue(grey, mask, size, pixels=(pixels / (np.abs(pixels).max() or 1)).astype("f2"))
 
 
 def without_haze(tissue: Tissue) -> Tissue | None:

@@ -1,0 +1,135 @@
+"""The search for a crop of known pixel size, at every position and roll in an atlas's planes.
+
+A crop has no outline to centre and scale it by, so the bank cannot find it. Its gradient
+orientations are correlated with each plane's by FFT instead. They are doubled angles, which
+ignore the stain's polarity, and they are pooled, which forgives some distortion.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from scipy import fft, ndimage
+from torch import Tensor
+
+from ...base.caches import cached_arrays
+from ...base.types import Array, Mask
+from ...geometry.pixels import rotation
+from ..volume import Atlas
+from .field import field_of
+from .labels import label_shades, labels_on_grid
+from .samples import RADIUS_PX, SampledSection
+
+_ROLLS = 30
+_STEP = 2
+"""The spacing of the planes and of their pixels, in cells."""
+_BLUR, _POOLING = 0.75, 1.2
+"""The widths, in cells, of the blur before gradients are taken, and of their pooling after it."""
+_LABEL_WEIGHT = 0.5
+_EMPTY_ENERGY = 0.1
+"""This share of a usual window's energy is added to each, so that an empty one scores low."""
+
+
+def search_windows(
+    atlas: Atlas, section: SampledSection, axis: int, radius: float, count: int
+) -> Tensor:
+    """Return the (count, 3, 3) best maps from a crop's frame to planes across an axis.
+
+    `radius` is the crop's root-mean-square radius, in cells.
+    """
+    field = field_of(atlas)
+    planes = torch.tensor(_plane_orientations(atlas, axis), device=field.table.device).float()
+    faces = (1,) if field.mirror_axis is not None else (1, -1)
+    rolls = np.arange(_ROLLS) * 2 * np.pi / _ROLLS
+    turns = np.array([rotation(roll) * (1, face) for face in faces for roll in rolls])
+    windows, cover = (planes.new_tensor(each) for each in _turn_crop(section, turns, radius))
+    reach = cover.shape[0] // 2
+    shape = [fft.next_fast_len(max(side + reach, 2 * reach + 1), True) for side in planes.shape[2:]]
+
+    def spectrum(kernel: Tensor) -> Tensor:
+        padded = torch.nn.functional.pad(kernel, (0, shape[1] - len(cover), 0, shape[0] - len(cover)))
+        return torch.fft.rfft2(padded.roll((-reach, -reach), (-2, -1))).conj().resolve_conj()
+
+    height, width = planes.shape[2:]
+    energy = torch.fft.rfft2(planes.square().sum(dim=1), shape) * spectrum(cover)
+    energy = torch.fft.irfft2(energy, shape)[:, :height, :width].clamp_(min=0)
+    weights = (energy + _EMPTY_ENERGY * energy.flatten(1).amax(dim=1).median() + 1e-9).rsqrt()
+    cosines, sines = spectrum(windows).transpose(0, 1).contiguous()
+    peaks = []
+    for plane, weight in zip(torch.fft.rfft2(planes, shape), weights, strict=True):
+        scores = torch.fft.irfft2(torch.addcmul(cosines * plane[0], sines, plane[1]), shape)
+        peaks.append((scores[:, :height, :width] * weight).flatten(1).max(dim=1))
+    best, places = (torch.stack(each).cpu().numpy() for each in zip(*peaks, strict=True))
+
+    # Neighbouring rolls converge to one answer, but neighbouring planes may not.
+    by_face = best.reshape(len(best), -1, _ROLLS)
+    is_peak = (by_face == ndimage.maximum_filter1d(by_face, 3, mode="wrap")).ravel()
+    chosen = np.argsort(-best.ravel() * is_peak, kind="stable")[:count]
+    depths, turn = np.unravel_index(chosen, best.shape)
+    rows, columns = np.divmod(places.ravel()[chosen], width)
+    down, across = (other for other in range(3) if other != axis)
+    starts = np.zeros((len(chosen), 3, 3))
+    starts[:, [across, down], :2] = turns[turn] * radius
+    starts[:, [axis, down, across], 2] = np.column_stack([depths, rows, columns]) * _STEP
+    return planes.new_tensor(starts)
+
+
+def _turn_crop(section: SampledSection, turns: Array, radius: float) -> tuple[Array, Array]:
+    """Return the crop's (turns, 2, side, side) orientations, and the mean area that they cover."""
+    doubled = crop_orientations(section, radius)
+    doubled = ndimage.gaussian_filter(doubled, _POOLING * RADIUS_PX / radius)
+    reach = int(np.linalg.norm(section.points, axis=1).max() * radius / _STEP) + 1
+    steps = np.arange(-reach, reach + 1) * _STEP / radius
+    points = np.stack(np.meshgrid(steps, steps), axis=-1) @ turns[:, None]
+    at = np.moveaxis(section.to_raster(points)[..., ::-1], -1, 0)
+    turned = ndimage.map_coordinates(doubled, at, order=1)
+    turned = np.where(np.linalg.det(turns)[:, None, None] < 0, turned.conj(), turned)
+    turned *= np.square(turns[:, 0, 0] + 1j * turns[:, 1, 0])[:, None, None]
+    cover = ndimage.map_coordinates(section.solid, at, order=0).mean(axis=0)
+    return np.stack([turned.real, turned.imag], axis=1), cover
+
+
+def crop_orientations(section: SampledSection, radius: float) -> Array:
+    """Return a crop's gradient orientations on its raster, summed over its channels."""
+    sigma = _BLUR * RADIUS_PX / radius
+    doubled = doubled_gradients(ndimage.gaussian_filter(section.channels, (0, sigma, sigma)))
+    usual = np.median(np.abs(doubled[:, section.solid]), axis=1)[:, None, None]
+    # The floor keeps a nearly empty channel from adding its noise at full weight.
+    doubled /= np.abs(doubled) + 0.6 * usual + 0.01 * usual.max() + 1e-12
+    return np.asarray(doubled.sum(axis=0) * section.solid)
+
+
+def atlas_orientations(atlas: Atlas, grey: Array, labels: Array, tissue: Mask) -> Array:
+    """Return the orientations of the grey values and the labels' borders in a stack of cuts."""
+
+    def saturate(doubled: Array, softness: float) -> Array:
+        strength = np.abs(doubled)
+        usual = np.sum(np.sqrt(strength) * tissue) / max(tissue.sum(), 1)
+        return np.asarray(doubled / (strength + softness * usual**2 + 1e-12))
+
+    borders = np.zeros(grey.shape, np.complex64)
+    for shades in label_shades(atlas.structures):
+        borders += doubled_gradients(ndimage.gaussian_filter(shades[labels], (0, 1, 1)))
+    return saturate(doubled_gradients(grey), 0.6) + _LABEL_WEIGHT * saturate(borders, 1)
+
+
+@lru_cache(3)
+def _plane_orientations(atlas: Atlas, axis: int) -> Array:
+    """Return the (planes, 2, rows, columns) orientations of the planes across an axis."""
+    field = field_of(atlas)
+
+    def build() -> dict[str, Array]:
+        labels = labels_on_grid(atlas, field.origin_um, field.cell_um, field.tissue.shape)
+        volumes = field.grey().astype(np.float32), labels, field.tissue
+        doubled = atlas_orientations(atlas, *(np.moveaxis(v, axis, 0)[::_STEP] for v in volumes))
+        doubled = ndimage.gaussian_filter(doubled, (0, _POOLING, _POOLING))[:, ::_STEP, ::_STEP]
+        return {"planes": np.stack([doubled.real, doubled.imag], axis=1).astype(np.float16)}
+
+    key = f"orientations-{field.identity}-{len(atlas.structures)}-{axis}-v2"
+    return cached_arrays(key, build)["planes"]
+
+
+def doubled_gradients(images: Array) -> Array:
+    """Return gradients as complex numbers with their angles doubled, so that polarity is lost."""
+    down, across = np.gradient(images, axis=(-2, -1))
+    return np.asarray(np.square(across + 1j * down))
