@@ -31,7 +31,12 @@ def scan_boundaries(
         return Boundaries(stored, gaps, authors)
     spacing = bscan_spacing_um(scan)
     is_dense = spacing is not None and spacing <= _FARTHEST_NEIGHBOUR_UM
-    found = find(scan.volume, scan.depth_um, is_dense, progress)
+    try:
+        found = find(scan.volume, scan.depth_um, is_dense, progress)
+    except RegistraError:
+        if gaps.all():
+            raise
+        found = Boundaries(np.zeros_like(stored), gaps, authors)  # The file's own still count.
     depths = np.where(gaps, found.depths, stored)
     crossed = gaps & (depths[0] > depths[1])
     return Boundaries(
