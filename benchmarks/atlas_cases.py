@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from natsort import natsorted
+from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -14,11 +15,13 @@ from registra.core.atlas.volume import Atlas
 from registra.core.base.types import Array, Mask
 from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.geometry.pixels import pixel_grid, rotation
+from registra.core.geometry.transform import Transform
 from registra.core.io.images import open_image
 from registra.core.project.section import Section
 
 REAL_SETS = ("fluorescence", "immunostain", "nissl-upside-down")
 EMBRYO_KINDS = ("clean", "restained", "torn", "bent")
+_SAGITTAL_REGIONS = (["Isocortex"], ["HPF"], ["TH"], ["MB"], ["HB"], ["CB", "cbf"])
 _SIDE = 256
 _LEAST_TISSUE = 2500
 
@@ -136,3 +139,16 @@ def distance_um(found: Array, true: Array, atlas: Atlas) -> float:
     """Return the mean distance between positions, from the nearer of two mirror images."""
     mirrored = true * (1, 1, -1) + (0, 0, 2 * atlas.centre_um[2])
     return min(float(np.linalg.norm(found - each, axis=-1).mean()) for each in (true, mirrored))
+
+
+def sagittal_dice(path: Path, transform: Transform | None, atlas: Atlas) -> float:
+    """Return the mean Dice of the regions that a sagittal section's source outlined."""
+    if transform is None:
+        return 0
+    outlined = np.asarray(Image.open(path.parents[1] / "regions" / path.name))
+    regions = np.zeros(len(atlas.structures) + 1, int)
+    for code, acronyms in enumerate(_SAGITTAL_REGIONS, 1):
+        regions[atlas.structures.covered_by(atlas.structures.find(a).id for a in acronyms)] = code
+    placed = regions[atlas.labels_at(transform(4 * pixel_grid(outlined.shape[::-1]) + 1.5))]
+    pairs = [(placed == code, outlined == code) for code in np.unique(outlined) if code]
+    return float(np.mean([2 * np.sum(a & b) / (a.sum() + b.sum()) for a, b in pairs]))

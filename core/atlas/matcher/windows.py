@@ -5,6 +5,9 @@ orientations are correlated with each plane's by FFT instead. They are doubled a
 ignore the stain's polarity, and they are pooled, which forgives some distortion.
 """
 
+from ...geometry.pixels import pixel_grid
+from .fitter import radius_of
+from .search import Matches
 from functools import lru_cache
 
 import numpy as np
@@ -74,9 +77,30 @@ def search_windows(
     return planes.new_tensor(starts)
 
 
+def dense_match(atlas: Atlas, matches: Matches) -> Array:
+    """Return how well each match's grey values and borders follow the picture's orientations.
+
+    It looks at every pixel and channel, so it is for the last few candidates only.
+    """
+    field, section = matches.fitter.field, matches.fitter.section
+    solid = section.solid[::2, ::2]
+    points = section.from_raster(pixel_grid((section.grey.shape[1], len(section.grey)))[::2, ::2])
+    cells = matches.fitter.terms_at(points.reshape(-1, 2)) @ matches.candidates.mT.cpu().numpy()
+    cells = cells.reshape(-1, *solid.shape, 3)
+    positions = matches.candidates.new_tensor(np.moveaxis(cells, -1, 0)).flatten(2)
+    grey = field.sample(positions, positions.new_zeros(len(cells)).long())[0, 0].cpu().numpy()
+    labels = atlas.labels_at(field.origin_um + field.cell_um * cells)
+    grey = grey.reshape(labels.shape)
+    theirs = _atlas_orientations(atlas, grey, labels, (grey > 0.2) & solid) * solid
+    radius = float(radius_of(matches.candidates).median())
+    own = ndimage.gaussian_filter(_picture_orientations(section, radius), 1)[::2, ::2]
+    lengths = np.linalg.norm(own) * np.linalg.norm(theirs, axis=(1, 2)) + 1e-9
+    return np.asarray((theirs * own.conj()).real.sum(axis=(1, 2)) / lengths)
+
+
 def _turn_crop(section: SampledSection, turns: Array, radius: float) -> tuple[Array, Array]:
     """Return the crop's (turns, 2, side, side) orientations, and the mean area that they cover."""
-    doubled = crop_orientations(section, radius)
+    doubled = _picture_orientations(section, radius)
     doubled = ndimage.gaussian_filter(doubled, _POOLING * RADIUS_PX / radius)
     reach = int(np.linalg.norm(section.points, axis=1).max() * radius / _STEP) + 1
     steps = np.arange(-reach, reach + 1) * _STEP / radius
@@ -89,17 +113,17 @@ def _turn_crop(section: SampledSection, turns: Array, radius: float) -> tuple[Ar
     return np.stack([turned.real, turned.imag], axis=1), cover
 
 
-def crop_orientations(section: SampledSection, radius: float) -> Array:
+def _picture_orientations(section: SampledSection, radius: float) -> Array:
     """Return a crop's gradient orientations on its raster, summed over its channels."""
     sigma = _BLUR * RADIUS_PX / radius
-    doubled = doubled_gradients(ndimage.gaussian_filter(section.channels, (0, sigma, sigma)))
+    doubled = _doubled_gradients(ndimage.gaussian_filter(section.channels, (0, sigma, sigma)))
     usual = np.median(np.abs(doubled[:, section.solid]), axis=1)[:, None, None]
     # The floor keeps a nearly empty channel from adding its noise at full weight.
     doubled /= np.abs(doubled) + 0.6 * usual + 0.01 * usual.max() + 1e-12
     return np.asarray(doubled.sum(axis=0) * section.solid)
 
 
-def atlas_orientations(atlas: Atlas, grey: Array, labels: Array, tissue: Mask) -> Array:
+def _atlas_orientations(atlas: Atlas, grey: Array, labels: Array, tissue: Mask) -> Array:
     """Return the orientations of the grey values and the labels' borders in a stack of cuts."""
 
     def saturate(doubled: Array, softness: float) -> Array:
@@ -109,8 +133,8 @@ def atlas_orientations(atlas: Atlas, grey: Array, labels: Array, tissue: Mask) -
 
     borders = np.zeros(grey.shape, np.complex64)
     for shades in label_shades(atlas.structures):
-        borders += doubled_gradients(ndimage.gaussian_filter(shades[labels], (0, 1, 1)))
-    return saturate(doubled_gradients(grey), 0.6) + _LABEL_WEIGHT * saturate(borders, 1)
+        borders += _doubled_gradients(ndimage.gaussian_filter(shades[labels], (0, 1, 1)))
+    return saturate(_doubled_gradients(grey), 0.6) + _LABEL_WEIGHT * saturate(borders, 1)
 
 
 @lru_cache(3)
@@ -121,7 +145,7 @@ def _plane_orientations(atlas: Atlas, axis: int) -> Array:
     def build() -> dict[str, Array]:
         labels = labels_on_grid(atlas, field.origin_um, field.cell_um, field.tissue.shape)
         volumes = field.grey().astype(np.float32), labels, field.tissue
-        doubled = atlas_orientations(atlas, *(np.moveaxis(v, axis, 0)[::_STEP] for v in volumes))
+        doubled = _atlas_orientations(atlas, *(np.moveaxis(v, axis, 0)[::_STEP] for v in volumes))
         doubled = ndimage.gaussian_filter(doubled, (0, _POOLING, _POOLING))[:, ::_STEP, ::_STEP]
         return {"planes": np.stack([doubled.real, doubled.imag], axis=1).astype(np.float16)}
 
@@ -129,7 +153,7 @@ def _plane_orientations(atlas: Atlas, axis: int) -> Array:
     return cached_arrays(key, build)["planes"]
 
 
-def doubled_gradients(images: Array) -> Array:
+def _doubled_gradients(images: Array) -> Array:
     """Return gradients as complex numbers with their angles doubled, so that polarity is lost."""
     down, across = np.gradient(images, axis=(-2, -1))
     return np.asarray(np.square(across + 1j * down))
