@@ -11,9 +11,9 @@ from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.atlas.volume import Atlas
 from registra.core.base.types import Array, Mask
-from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.geometry.pixels import pixel_grid, rotation
 from registra.core.geometry.transform import Transform
 from registra.core.io.images import open_image

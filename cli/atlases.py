@@ -20,7 +20,7 @@ _replace = options.together(
 
 @click.group()
 def atlas() -> None:
-    """List, download or import atlases, and train their models."""
+    """List, download or import atlases, name their axes, and train their models."""
 
 
 @atlas.command("list")
@@ -74,6 +74,37 @@ def import_atlas(path: Path, labels: Path | None, **settings: Any) -> None:
 
         installed = copy_in(path, labels_path=labels, progress=progress, **settings)
     _describe(installed)
+
+
+@atlas.command("axes")
+@click.argument("name", metavar="ATLAS")
+@click.argument("letters", required=False)
+@options.atlas_files
+@click.option("--forget", is_flag=True, help="Return to the axes that the atlas's files give.")
+def name_atlas_axes(
+    name: str,
+    letters: str | None,
+    voxel_um: tuple[float, float, float] | None,
+    labels: Path | None,
+    forget: bool,
+) -> None:
+    """Show an atlas's anatomical axes, or name them once, so that --plane works in it.
+
+    LETTERS say where each array axis starts: a or p (anterior, posterior), s or i (superior,
+    inferior), and l or r (left, right). Allen's are asr. The atlas's own files are not changed.
+    """
+    if letters and forget:
+        raise click.UsageError("Give either the letters or --forget.")
+    with progress_bar() as progress:
+        from ..core.atlas.volume import AXIS_STARTS
+        from ..core.io.atlases import name_axes, open_atlas
+
+        opened = open_atlas(name, voxel_um, labels, progress)
+        if letters is not None or forget:
+            opened = name_axes(opened, letters)
+    for axis, count in enumerate(opened.grey.shape):
+        start = f"starts at the {AXIS_STARTS[opened.axes[axis]]}" if opened.axes else "is not named"
+        click.echo(f"Axis {axis} ({count} voxels) {start}.")
 
 
 @atlas.command()

@@ -25,7 +25,7 @@ _specimen = options.together(
 @click.option(
     "--plane",
     type=EngineChoice("data.placement", "Orientation"),
-    help="The planes to search. By default coronal in a brain atlas with known axes, else any.",
+    help="The planes to search. By default all three views of a brain with known axes, else any.",
 )
 @click.option(
     "--series", is_flag=True, help="Fit the specimen's sections together, numbered by their names."

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..atlas.tissue.crops import as_crop
 from ..atlas.tissue.segmentation import Tissue, picture_tissue
 from ..base.types import XY
 from ..io.images import open_image
@@ -14,7 +15,20 @@ def section_tissue(section: Section) -> Tissue:
     return tissue.paint(section.tissue_strokes, section.damage_strokes)
 
 
+def tissue_to_place(section: Section) -> Tissue:
+    """Return the tissue that is not split off."""
+    return section_tissue(section).select([piece.outline for piece in section.pieces], False)
+
+
+def placed_tissue(section: Section) -> Tissue:
+    """Return all the tissue as its placement saw it: as a crop, or as a whole section."""
+    tissue, automatic = section_tissue(section), section.automatic
+    if automatic and automatic.is_crop and automatic.transform:
+        return as_crop(tissue, automatic.transform.plane.pixel_um())
+    return tissue
+
+
 def tissue_to_fit(section: Section, within: Sequence[XY] | None = None) -> Tissue:
-    """Return the tissue `within` an outline or, with none, all that is not split off."""
+    """Return the placed tissue `within` an outline or, with none, all that is not split off."""
     outlines = [within] if within else [piece.outline for piece in section.pieces]
-    return section_tissue(section).select(outlines, inside=bool(within))
+    return placed_tissue(section).select(outlines, inside=bool(within))

@@ -16,3 +16,5 @@ class AtlasLink(Frozen):
     """A label volume that the user chose, where the atlas's own path does not lead to it."""
     voxel_um: Triple | None = None
     """A voxel size that the user gave. It overrides the file's."""
+    axes: str | None = None
+    """Axes that the user named, so that they go with the project to another computer."""

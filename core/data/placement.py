@@ -43,6 +43,8 @@ class Placement(Result):
     candidates: tuple[Candidate, ...] = ()
     misfits: tuple[tuple[XY, ...], ...] = ()
     """Outlines, in section pixels, of tissue that does not fit the plane."""
+    is_crop: bool = False
+    """Whether the picture was matched as a crop, by its pixel size and with no outline."""
     series_hash: str = ""
     """A hash of the series that it was fitted in. It is empty for a section placed alone."""
 

@@ -55,7 +55,8 @@ def placing_context(atlas: Atlas, orientation: Orientation | None) -> object:
     from ..atlas.learned.model import model_for
 
     model = model_for(atlas)
-    return atlas.identity, atlas.voxel_um, atlas.calibrated, orientation, model and model.name
+    geometry = atlas.voxel_um, atlas.calibrated, atlas.axes
+    return atlas.identity, geometry, orientation, model and model.name
 
 
 def place_section(
@@ -65,10 +66,10 @@ def place_section(
     progress: Progress = silent,
 ) -> Placement:
     """Find a section's plane and warp. Edits play no part, apart from those to its mask."""
-    from ..analysis.section_tissue import tissue_to_fit
+    from ..analysis.section_tissue import tissue_to_place
     from ..atlas.placing.placement import place_tissue
 
-    return place_tissue(tissue_to_fit(section), atlas, section.hints, orientation, progress)
+    return place_tissue(tissue_to_place(section), atlas, section.hints, orientation, progress)
 
 
 def rerank(
@@ -82,12 +83,12 @@ def rerank(
     An `ok` placement that they support stays. Any other is searched for again, since its
     candidates were found without them.
     """
-    from ..analysis.section_tissue import tissue_to_fit
+    from ..analysis.section_tissue import tissue_to_place
     from ..atlas.placing.placement import place_tissue, rerank_candidates
 
     if section.automatic is None:
         raise FitError("The section has no candidates yet. Place it first.")
-    tissue = tissue_to_fit(section)
+    tissue = tissue_to_place(section)
     kept = rerank_candidates(section.automatic, tissue, atlas, section.hints)
     return kept or place_tissue(tissue, atlas, section.hints, orientation, progress)
 
@@ -127,7 +128,7 @@ def judge_section(section: Section, atlas: Atlas) -> Judgement:
     The result is never better than the automatic one: corrections within a plane cannot show
     that it is the right plane. An acceptance plays no part.
     """
-    from ..analysis.section_tissue import section_tissue
+    from ..analysis.section_tissue import placed_tissue
     from ..atlas.placing.judging import judge_correction
 
     unjudged = section.replace(accepted=False, judgement=None)
@@ -140,7 +141,7 @@ def judge_section(section: Section, atlas: Atlas) -> Judgement:
         message = " ".join([*doubts, unjudged.verdict().message])
         return Judgement(verdict=Verdict(status="check", message=message))
     try:
-        tissue = section_tissue(section)
+        tissue = placed_tissue(section)
         doubts += judge_correction(tissue, atlas, transform, automatic.transform, section.hints)
     except InputError as error:
         doubts.append(f"The correction could not be compared with the picture. {error}")

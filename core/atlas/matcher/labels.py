@@ -29,8 +29,12 @@ def labels_on_grid(atlas: Atlas, origin_um: Array, cell_um: float, shape: tuple[
     """Return the label nearest to each cell of a cubic grid, and 0 beyond the atlas."""
     labels = np.zeros(shape, np.uint16)
     if atlas.labels is not None:
-        axes = [(origin_um[a] + np.arange(shape[a]) * cell_um) / atlas.voxel_um[a] for a in range(3)]
-        inside = [(at > -0.5) & (at < n - 0.5) for at, n in zip(axes, atlas.grey.shape, strict=True)]
+        axes = [
+            (origin_um[a] + np.arange(shape[a]) * cell_um) / atlas.voxel_um[a] for a in range(3)
+        ]
+        inside = [
+            (at > -0.5) & (at < n - 0.5) for at, n in zip(axes, atlas.grey.shape, strict=True)
+        ]
         nearest = np.ix_(*(at[ok].round().astype(int) for at, ok in zip(axes, inside, strict=True)))
         labels[np.ix_(*inside)] = atlas.labels[nearest]
     return labels

@@ -25,6 +25,8 @@ RIVAL_RADII = 0.25
 """Candidates that put the tissue this far apart are different answers, not variants of one."""
 
 _STIFF, _FLEXIBLE = (0.05, 0.015), (0.2, 0.2)
+_SAGITTAL = (0.11, 0.025)
+"""A sagittal section bends at the brainstem."""
 _FLEXIBLE_DETAIL = Detail(0.08, 6, 32, 6, _FLEXIBLE)
 _CLEAR_MATCH, _CLEAR_LEAD = 0.62, 30
 _FLAWLESS_MATCH = 0.85
@@ -76,7 +78,8 @@ class Matcher:
         self.axis, self.pins = axis, pins
         # A brain is cut as one firm block, whereas an embryo's pose differs from its atlas's.
         self.stiff = atlas.is_brain
-        stiffness = _STIFF if self.stiff else _FLEXIBLE
+        self.is_sagittal = atlas.is_brain and axis is not None and axis == atlas.axis_of("lr")
+        stiffness = _SAGITTAL if self.is_sagittal else _STIFF if self.stiff else _FLEXIBLE
         self.rounds = [
             Round(Detail(0.09, 8, 20), 3, 120, 0.08, 50),
             Round(Detail(0.06, 12, 28, 6, stiffness), 4, 30, 0.06, 18),

@@ -5,9 +5,6 @@ orientations are correlated with each plane's by FFT instead. They are doubled a
 ignore the stain's polarity, and they are pooled, which forgives some distortion.
 """
 
-from ...geometry.pixels import pixel_grid
-from .fitter import radius_of
-from .search import Matches
 from functools import lru_cache
 
 import numpy as np
@@ -17,11 +14,13 @@ from torch import Tensor
 
 from ...base.caches import cached_arrays
 from ...base.types import Array, Mask
-from ...geometry.pixels import rotation
+from ...geometry.pixels import pixel_grid, rotation
 from ..volume import Atlas
 from .field import field_of
+from .fitter import radius_of
 from .labels import label_shades, labels_on_grid
 from .samples import RADIUS_PX, SampledSection
+from .search import Matches
 
 _ROLLS = 30
 _STEP = 2
@@ -50,8 +49,13 @@ def search_windows(
     shape = [fft.next_fast_len(max(side + reach, 2 * reach + 1), True) for side in planes.shape[2:]]
 
     def spectrum(kernel: Tensor) -> Tensor:
-        padded = torch.nn.functional.pad(kernel, (0, shape[1] - len(cover), 0, shape[0] - len(cover)))
-        return torch.fft.rfft2(padded.roll((-reach, -reach), (-2, -1))).conj().resolve_conj()
+        padded = torch.nn.functional.pad(
+            kernel, (0, shape[1] - len(cover), 0, shape[0] - len(cover))
+        )
+        result: Tensor = (
+            torch.fft.rfft2(padded.roll((-reach, -reach), (-2, -1))).conj().resolve_conj()
+        )
+        return result
 
     height, width = planes.shape[2:]
     energy = torch.fft.rfft2(planes.square().sum(dim=1), shape) * spectrum(cover)
@@ -144,7 +148,7 @@ def _plane_orientations(atlas: Atlas, axis: int) -> Array:
 
     def build() -> dict[str, Array]:
         labels = labels_on_grid(atlas, field.origin_um, field.cell_um, field.tissue.shape)
-        volumes = field.grey().astype(np.float32), labels, field.tissue
+        volumes: tuple[Array, ...] = field.grey().astype(np.float32), labels, field.tissue
         doubled = _atlas_orientations(atlas, *(np.moveaxis(v, axis, 0)[::_STEP] for v in volumes))
         doubled = ndimage.gaussian_filter(doubled, (0, _POOLING, _POOLING))[:, ::_STEP, ::_STEP]
         return {"planes": np.stack([doubled.real, doubled.imag], axis=1).astype(np.float16)}

@@ -17,7 +17,7 @@ TRUSTED = 0.8
 """The confidence from which a placement with no other doubt is `ok`."""
 
 _MOST_MISFIT = 0.12
-_LEAST_OUTLINE = 0.33
+LEAST_OUTLINE = 0.33
 """Another organ's texture can pass for some corner of an atlas, but seldom its outline too."""
 
 
@@ -32,7 +32,7 @@ def doubts_about(fitted: Fitted, hints: Hints, atlas: Atlas) -> list[str]:
     doubts = []
     if fitted.misfit_share > _MOST_MISFIT:
         doubts.append(f"{fitted.misfit_share:.0%} of the tissue does not fit this plane.")
-    elif fitted.outline_share < _LEAST_OUTLINE:
+    elif fitted.outline_share < LEAST_OUTLINE:
         doubts.append("Little of its outline follows the atlas's. Is it torn, or another organ?")
     return doubts + hint_doubts(hints, atlas, fitted.transform, fitted.size)
 

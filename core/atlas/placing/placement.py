@@ -22,16 +22,19 @@ from ..normals import upright_axes
 from ..pose import plane_at, pose_of
 from ..sides import choose_side
 from ..ticks import drawn_structures, planes_holding, tick_evidence
+from ..tissue.crops import fills_frame
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import NO_VOXEL_SIZE, Atlas
 from . import confidence, stack
 from .doubts import broken_ticks, count_broken
+from .searches import propose_planes, separations
 from .warp import Fitted, finish_fit
 
 _MOST_CANDIDATES = 8
 _CANDIDATES_APART = 0.08
 _NO_MATCH = -1.5
 """If the best plane's log-odds are below this, the ticks alone choose the plane."""
+_NEEDS_PIXEL_SIZE = "If this is a crop of a section, give its pixel size so that it can be found."
 _RULED_OUT = 1000
 """The log-odds that a plane loses by holding nothing of what is ticked as present."""
 
@@ -67,7 +70,8 @@ def place_tissue(
     hints : Hints, optional
         The ticked structures, the pixel size in µm, and the side. Landmarks play no part.
     orientation : {"coronal", "sagittal", "horizontal", "any"}, optional
-        The planes to search. By default coronal in a brain with known axes, and otherwise any.
+        The planes to search. By default any, but in a brain with known axes coronal, and then
+        sagittal and horizontal if that is in doubt.
     progress : callable, optional
         Called with the share done and a text. It may raise `Cancelled`.
     trained : bool, optional
@@ -94,23 +98,22 @@ def place_tissue(
     >>> bool(np.linalg.norm(placement.transform([450, 380]) - true_um) < 25)
     True
     """
-    if tissue.mask.sum() < LEAST_PIXELS:
+    proposals = []
+    model = model_for(atlas) if trained else None
+    if tissue.mask.sum() >= LEAST_PIXELS or fills_frame(tissue):
+        prepare_atlas(atlas, orientation, portion(progress, 0, 0.4))
+        searching = portion(progress, 0.4, 0.9)
+        proposals = propose_planes(tissue, atlas, hints, orientation, model, searching)
+    if not proposals:
         blank = Placement(verdict=Verdict(status="failed", message="The picture shows no tissue."))
         return _from_ticks(hints, atlas, orientation, tissue) or blank
-    prepare_atlas(atlas, orientation, portion(progress, 0, 0.4))
-    matcher = Matcher(atlas, stack.search_axis(atlas, orientation))
-    model = model_for(atlas) if trained else None
-    evidence = stack.gather_candidates(
-        matcher, atlas, model, tissue, hints.ticks, orientation, portion(progress, 0.4, 0.9)
-    )
-    image_odds = stack.log_odds(evidence.features, model)
-    if image_odds.max() < _NO_MATCH and (
-        by_ticks := _from_ticks(hints, atlas, orientation, tissue, evidence.free_planes)
-    ):
-        return by_ticks
+    image_odds = np.array([each.odds for each in proposals])
+    if image_odds.max() < _NO_MATCH:
+        free_planes = [each.plane for each in proposals if each.is_free]
+        if by_ticks := _from_ticks(hints, atlas, orientation, tissue, free_planes):
+            return by_ticks
 
-    planes = evidence.matches.planes()
-    gaps = matcher.separations(evidence.matches.candidates).cpu().numpy()
+    planes, gaps = [each.plane for each in proposals], separations(proposals)
     ticks = _tick_odds(hints, atlas, tissue.size, planes, image_odds, gaps)
     order = np.argsort(-image_odds - ticks, kind="stable")
     # The best plane for the ticks must be on offer, and so must the best for the picture.
@@ -118,9 +121,10 @@ def place_tissue(
     offered = dict.fromkeys([order[0], order[np.argmin(broken)], image_odds.argmax(), *order])
     order = np.array(list(offered))
     order = order[distinct(gaps[np.ix_(order, order)], _CANDIDATES_APART)[:_MOST_CANDIDATES]]
-    opinions = {"matcher": softmax(-evidence.column("behind")[order] / 10)}
-    if model:
-        opinions["cnn"] = softmax(evidence.column("cnn")[order])
+    best = proposals[order[0]]
+    opinions = {
+        name: softmax([proposals[i].opinions[name] for i in order]) for name in best.opinions
+    }
     candidates = [
         Candidate(
             plane=planes[index],
@@ -131,11 +135,15 @@ def place_tissue(
         for rank, index in enumerate(order)
     ]
     progress(0.9, "Warping")
-    best = evidence.matches.of([order[0]])
     models = (model.name,) if model else ()
-    return _finish_placement(
-        hints, atlas, matcher, best, candidates, ticks[order], models, evidence.cnn_plane
+    placement = _finish_placement(
+        hints, atlas, best.matcher, best.match, candidates, ticks[order], models, best.cnn_plane
     )
+    is_crop = best.match.fitter.section.tissue.crop_pixel_um is not None
+    verdict = placement.verdict
+    if verdict.status != "ok" and not hints.pixel_um and atlas.calibrated and fills_frame(tissue):
+        verdict = verdict.replace(message=f"{_NEEDS_PIXEL_SIZE} {verdict.message}")
+    return placement.replace(verdict=verdict, is_crop=is_crop)
 
 
 @one_thread()

@@ -9,6 +9,7 @@ from ...base.types import Array
 from ...data.placement import Orientation, Ticks
 from ...geometry.stages import Plane
 from ...geometry.transform import flat_section
+from ..learned.belief import Belief
 from ..learned.model import AtlasModel
 from ..matcher.search import RIVAL_RADII, Matcher, Matches
 from ..pose import standard_views, usual_orientation
@@ -37,6 +38,9 @@ FEATURES = {
     "blur": (-1, -10.0),
 }
 _INTERCEPT = -2.3
+# The meta-learner knows coronal sections. A sagittal one changes more slowly with depth, so the
+# CNN's spread is wider even when it is sure, and its olfactory bulb and medulla are often lost.
+_SAGITTAL_SPREAD, _SAGITTAL_MISSING = 0.4, 0.3
 
 
 @dataclass(frozen=True)
@@ -64,13 +68,13 @@ def gather_candidates(
     matcher: Matcher,
     atlas: Atlas,
     model: AtlasModel | None,
+    belief: Belief | None,
     tissue: Tissue,
     ticks: Ticks,
     orientation: Orientation | None = None,
     progress: Progress = silent,
 ) -> CandidateFeatures:
     """Let every base model propose planes, fit them all, and collect each model's opinion."""
-    belief = model.belief(tissue.grey, tissue.mask, tissue.size) if model else None
     suggested = [
         plane
         for plane in (belief.planes if belief else ())
@@ -98,6 +102,9 @@ def gather_candidates(
     scores = {name: values.cpu().numpy() for name, values in vars(matches.scores).items()}
     cnn = belief.score(matches.planes()) if belief else np.zeros_like(scores["total"])
     spread = belief.spreads_um[0] / atlas.extent_um.max() if belief and belief.planes else 1
+    if matcher.is_sagittal:
+        spread *= _SAGITTAL_SPREAD
+        scores["missing"] = scores["missing"] * _SAGITTAL_MISSING
     rivals = matcher.separations(matches.candidates).cpu().numpy() > RIVAL_RADII
 
     def lead(values: Array) -> Array:

@@ -51,7 +51,10 @@ def meta_examples(
         tissue = find_tissue(_foreign(section.pixels, rng) if foreign else section.pixels)
         if tissue.mask.sum() < LEAST_PIXELS:
             continue
-        evidence = stack.gather_candidates(matcher, atlas, model, tissue, Ticks(), orientation)
+        belief = model.belief(tissue.grey, tissue.mask, tissue.size) if model else None
+        evidence = stack.gather_candidates(
+            matcher, atlas, model, belief, tissue, Ticks(), orientation
+        )
         truth = matcher.starts(evidence.matches.fitter.section, [section.plane])
         misses = matcher.separations(truth, evidence.matches.candidates)[0].cpu().numpy()
         # The CNN knows its own synthetic stains better than it will know real ones. Weakening its

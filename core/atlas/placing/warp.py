@@ -50,6 +50,8 @@ def finish_fit(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitt
     improved = bool(bent.scores.texture[0] > flat.scores.texture[0] * (1 + _LEAST_GAIN))
     chosen = bent if improved else flat
     transform = _warped(bent) if improved else flat_section(flat.planes()[0])
+    if section.tissue.crop_pixel_um:  # Its edge is no outline, and it may hold bare glass.
+        return Fitted(transform, (), 0, 1, section.tissue.size)
     return Fitted(transform, *_misfits(chosen), float(match.scores.outline[0]), section.tissue.size)
 
 

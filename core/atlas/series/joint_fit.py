@@ -22,6 +22,7 @@ from ..placing.warp import finish_fit
 from ..sides import choose_side, mirror_plane
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import Atlas
+from .jumps import Jump
 from .trend import Observation, Trend, fit_trend, shared_normal
 
 _AGREEMENT = np.cos(np.radians(25))
@@ -126,7 +127,10 @@ def fit_jointly(
         progress(0.1 + 0.9 * index / len(members), "Fitting the series")
         if not member.anchor:
             placement = _in_series(member, trend, normal, face, atlas)
-            results[member.index] = placement.replace(candidates=member.section.single.candidates)
+            single = member.section.single
+            results[member.index] = placement.replace(
+                candidates=single.candidates, is_crop=single.is_crop
+            )
     return results
 
 
@@ -240,5 +244,19 @@ def _in_series(
         and match.scores.gradient_match[0] < _LEAST_KEPT_MATCH * own.scores.gradient_match[0]
     ):
         doubts.append("It fits its own plane much better than the one that the series gives it.")
+    for jump in trend.jumps:
+        if seen.number in (jump.before, jump.after):
+            doubts.append(_describe_jump(jump, atlas))
     fitted = finish_fit(matcher, match, in_plane=True)
     return judge_fit(fitted, hints, atlas, chance, previous.models, doubts)
+
+
+def _describe_jump(jump: Jump, atlas: Atlas) -> str:
+    size = f"{abs(jump.size_um):.0f} voxels"
+    if atlas.calibrated:
+        size = f"{round(abs(jump.size_um), -1):.0f} µm"
+    where = f"The series jumps by {size} between sections {jump.before:g} and {jump.after:g}"
+    if jump.size_um * jump.spacing_um <= 0:
+        return f"{where}, against its direction. Are they in the right order?"
+    missing = max(round(jump.size_um / jump.spacing_um), 1)
+    return f"{where}, as if the numbers should skip about {missing}. Were sections lost?"

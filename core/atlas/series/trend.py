@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.types import Array
+from .jumps import Jump, find_jumps
 
 # As shares of the atlas's length.
 _TOLERANCE = 0.04
@@ -14,10 +15,12 @@ _SHAPE_DIFFERENCE = 0.009
 """How far a specimen strays from a straight line because its proportions are not the atlas's."""
 _SHAPE_LENGTH = 0.12
 _MISNUMBERED = 0.12
+_MOVE_BESIDE_JUMPS = 0.01
 
 _EDIT_PULL = 4
 """How many times one full-sized, edited section outweighs all the automatic ones' angle."""
 _LEAST_FOR_EVIDENCE = 4
+_SURE = 0.5
 _MOST_PAIRS_FROM = 60
 
 
@@ -39,6 +42,7 @@ class Trend:
     tolerance_um: float
     is_evidence: bool
     """Whether enough sections agree for agreement to mean something."""
+    jumps: tuple[Jump, ...] = ()
 
     def depth_of(self, seen: Observation) -> float | None:
         """Return where the series puts a section, or None if it has no place for it."""
@@ -82,13 +86,25 @@ def fit_trend(observations: Sequence[Observation], length_um: float) -> Trend:
     if len(set(numbers[weights > 0])) < 2:
         return Trend({}, tolerance, False)
 
-    line = _robust_line(numbers, depths, weights, tolerance)
+    sure = weights >= _SURE
+    jumps = tuple(find_jumps(numbers[sure], depths[sure], length_um))
+    steps = np.zeros(len(numbers))
+    for jump in jumps:
+        # A doubtful section within the jump goes to the side that its own depth is nearer to.
+        level = depths - jump.spacing_um * numbers
+        is_past = (level - level[numbers == jump.before].mean()) / jump.size_um > 0.5
+        steps += jump.size_um * ((numbers >= jump.after) | ((numbers > jump.before) & is_past))
+    line = _robust_line(numbers, depths - steps, weights, tolerance) + steps
     agree = (np.abs(depths - line) < tolerance) & (weights > 0)
     # A Gaussian process on what the line leaves, so that the depths follow the pictures.
     gaps = (line[:, None] - line[agree]) / (_SHAPE_LENGTH * length_um)
     kernel = _SHAPE_DIFFERENCE**2 * np.exp(-np.square(gaps) / 2)
     noise = np.diag(_PLACEMENT_ERROR**2 / np.maximum(weights[agree], 0.1))
     curve = line + kernel @ np.linalg.solve(kernel[agree] + noise, (depths - line)[agree])
+
+    if jumps:  # The numbers are then known to be unreliable, so they move no section far.
+        reach = _MOVE_BESIDE_JUMPS * length_um
+        curve = np.where(agree, np.clip(curve, depths - reach, depths + reach), curve)
 
     is_evidence = bool(agree.sum() >= max(_LEAST_FOR_EVIDENCE, len(numbered) / 2))
     pins = anchors > 0
@@ -100,7 +116,7 @@ def fit_trend(observations: Sequence[Observation], length_um: float) -> Trend:
         shifts = np.interp(numbers, numbers[pins][order], (depths - curve)[pins][order])
     # The tolerance grows with the anchors' shifts, so that they cause no disagreement.
     places = dict(zip(numbers.tolist(), (curve + shifts).tolist(), strict=True))
-    return Trend(places, tolerance + float(np.abs(shifts).max()), is_evidence)
+    return Trend(places, tolerance + float(np.abs(shifts).max()), is_evidence, jumps)
 
 
 def _robust_line(numbers: Array, depths: Array, weights: Array, tolerance: float) -> Array:

@@ -16,6 +16,7 @@ from ...data.pictures.picture import Picture
 from ...data.strokes import Stroke, painted
 from ...geometry.pixels import pixel_grid, resizing
 from ...geometry.stages import Affine
+from .surroundings import content_box, without_dotted_frame
 
 WORKING_SIDE = 400
 """Sections are read at this many pixels a side: an atlas has no finer detail."""
@@ -83,7 +84,7 @@ def picture_tissue(picture: Picture, channel: int | None = None) -> Tissue:
     channels = slice(None) if channel is None else [channel]
     tissue = find_tissue(picture.read(max_side=WORKING_SIDE)[..., channels])
     # A small section on a large slide needs a closer look.
-    enlargement = min(np.sqrt(_ENOUGH_PIXELS / max(tissue.mask.sum(), 1)), 3)
+    enlargement = min(np.sqrt(_ENOUGH_PIXELS / max(tissue.mask.sum(), 1)), 6)
     if enlargement > 1.3 and max(picture.size) > WORKING_SIDE:
         tissue = find_tissue(picture.read(max_side=int(WORKING_SIDE * enlargement))[..., channels])
     return replace(tissue, size=picture.size)
@@ -95,6 +96,12 @@ def find_tissue(pixels: Array) -> Tissue:
     size = (pixels.shape[1], pixels.shape[0])
     if min(size) < 8:
         return Tissue(np.zeros(size[::-1], np.float32), np.zeros(size[::-1], bool), size)
+    scaled = (pixels / (np.abs(pixels).max() or 1)).astype(np.float16)
+    if box := content_box(pixels):
+        part = find_tissue(pixels[box])
+        grey, mask = np.zeros(size[::-1], np.float32), np.zeros(size[::-1], bool)
+        grey[box], mask[box] = part.grey, part.mask
+        return Tissue(grey, mask, size, pixels=scaled)
     stain, mask = _segment(pixels, np.ones(pixels.shape[:2], bool))
     # Software pads a turned or stitched scan with a flat colour, perhaps twice over, so that the
     # whole slide looks like tissue. Look again inside such a rectangle.
@@ -105,10 +112,10 @@ def find_tissue(pixels: Array) -> Tissue:
         if inner_mask.sum() < 0.01 * slide.sum():  # nothing on it: a block of tissue after all
             break
         stain, mask = inner_stain, inner_mask
-    mask = _without_debris(mask, stain)
+    mask = _without_debris(without_dotted_frame(mask, stain), stain)
     top = np.percentile(stain[mask], 99) if mask.any() else stain.max()
     grey = np.clip(stain / max(top, 1e-9), 0, 1).astype(np.float32)
-    return Tissue(grey, mask, size, pixels=(pixels / (np.abs(pixels).max() or 1)).astype("f2"))
+    return Tissue(grey, mask, size, pixels=scaled)
 
 
 def without_haze(tissue: Tissue) -> Tissue | None:

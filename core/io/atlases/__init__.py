@@ -4,7 +4,7 @@ from .download import download_atlas, downloadable_atlases
 from .formats import VOLUME_SUFFIXES
 from .importing import import_atlas
 from .installed import InstalledAtlas, installed_atlases
-from .opening import OpenedAtlas, link_to, open_atlas, open_linked
+from .opening import OpenedAtlas, link_to, name_axes, open_atlas, open_linked
 
 __all__ = [
     "VOLUME_SUFFIXES",
@@ -15,6 +15,7 @@ __all__ = [
     "import_atlas",
     "installed_atlases",
     "link_to",
+    "name_axes",
     "open_atlas",
     "open_linked",
 ]

@@ -1,6 +1,7 @@
 """Opening an atlas by name, by path, or through a project's link."""
 
 import hashlib
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from ...base.progress import Progress, silent
 from ...base.types import Triple
 from ...data.atlas_link import AtlasLink
 from ...data.pictures.refusals import reading
+from .axes import check_axes, store_axes, stored_axes
 from .conversion import Facts, convert_atlas
 from .files import AtlasFiles
 from .finding import find_atlas_files
@@ -23,6 +25,8 @@ from .installed import installed_atlases
 
 _CACHE_VERSION = 2
 _ORGANS = {"heart", "liver", "lung", "limb", "gut"}
+_BRAIN_PARTS = ("thalam", "hippocamp", "cerebell")
+_BODY_PARTS = r"\b(heart|liver|lung|gut|mesenchyme|embryo)\b"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +35,19 @@ class OpenedAtlas(Atlas):
 
     Attributes
     ----------
-    labels_path, given_voxel_um
+    labels_path, given_voxel_um, given_axes
         What the user chose, if anything.
     woolz_origin
         For one of EMAP's models, the Woolz coordinates of the first voxel.
+    digest
+        A hash of the voxels alone.
     """
 
     labels_path: Path | None = None
     given_voxel_um: Triple | None = None
+    given_axes: str | None = None
     woolz_origin: tuple[int, ...] | None = None
+    digest: str = ""
 
 
 def open_atlas(
@@ -47,10 +55,12 @@ def open_atlas(
     voxel_um: float | Triple | None = None,
     labels_path: Path | None = None,
     progress: Progress = silent,
+    axes: str | None = None,
 ) -> OpenedAtlas:
     """Open an installed atlas, a folder, or a volume with the labels and names beside it.
 
     The first call converts the atlas into the cache. Later ones only map that into memory.
+    `axes` stand in for the atlas's own, unless `name_axes` has stored others for it.
     """
     path = _atlas_path(name_or_path)
     given = voxel_triple(voxel_um)
@@ -60,18 +70,22 @@ def open_atlas(
         key = f"atlas {_CACHE_VERSION} {_inputs(files)}"
     arrays = cached_arrays(key, lambda: convert_atlas(files, progress), progress)
     facts = Facts.model_validate_json(arrays["facts"].tobytes())
-    size, axes = given or files.voxel_um or facts.voxel_um, files.axes or facts.axes
+    size, own_axes = given or files.voxel_um or facts.voxel_um, files.axes or facts.axes
+    given_axes = stored_axes(facts.digest) or (check_axes(axes) if axes else None)
+    names = "\n".join(structure.name.lower() for structure in facts.structures)
+    is_brain = all(part in names for part in _BRAIN_PARTS) and not re.search(_BODY_PARTS, names)
     has_body = any(structure.name.lower() in _ORGANS for structure in facts.structures)
     return OpenedAtlas(
         name=files.name,
         grey=arrays["grey"],
-        identity=hashlib.sha256(f"{facts.digest} {size} {axes}".encode()).hexdigest()[:24],
+        # Given axes move no voxel, so projects still know the atlas after they are named.
+        identity=hashlib.sha256(f"{facts.digest} {size} {own_axes}".encode()).hexdigest()[:24],
         voxel_um=size or (1.0, 1.0, 1.0),
         calibrated=size is not None,
         labels=arrays.get("labels"),
         structures=StructureTree(facts.structures),
-        axes=axes,
-        is_brain=(files.is_brain and not has_body) or facts.is_ccf,
+        axes=given_axes or own_axes,
+        is_brain=(files.is_brain and not has_body) or facts.is_ccf or is_brain,
         symmetric=files.symmetric or (facts.is_ccf and files.axes is None),
         hemispheres=arrays.get("hemispheres"),
         version=files.version or ("CCFv3" if facts.is_ccf else ""),
@@ -80,8 +94,20 @@ def open_atlas(
         path=path,
         labels_path=labels_path,
         given_voxel_um=given,
+        given_axes=given_axes,
         woolz_origin=facts.woolz_origin,
+        digest=facts.digest,
     )
+
+
+def name_axes(atlas: OpenedAtlas, axes: str | None) -> OpenedAtlas:
+    """Store where each of an atlas's array axes starts, such as `asr`, and open it with them.
+
+    They hold for every copy of these voxels on this computer. None returns to the atlas's own.
+    """
+    assert atlas.path is not None
+    store_axes(atlas.digest, axes)
+    return open_atlas(atlas.path, atlas.given_voxel_um, atlas.labels_path)
 
 
 def _inputs(files: AtlasFiles) -> object:
@@ -128,7 +154,9 @@ def link_to(atlas: Atlas) -> AtlasLink:
         name=atlas.name, path=atlas.path, identity=atlas.identity, version=atlas.version
     )
     if isinstance(atlas, OpenedAtlas):
-        return link.replace(labels_path=atlas.labels_path, voxel_um=atlas.given_voxel_um)
+        return link.replace(
+            labels_path=atlas.labels_path, voxel_um=atlas.given_voxel_um, axes=atlas.given_axes
+        )
     return link
 
 
@@ -138,7 +166,7 @@ def open_linked(link: AtlasLink, progress: Progress = silent) -> OpenedAtlas:
     An atlas whose content differs is never put in its place, since the results would be wrong.
     """
     try:
-        atlas = open_atlas(link.path, link.voxel_um, link.labels_path, progress)
+        atlas = open_atlas(link.path, link.voxel_um, link.labels_path, progress, link.axes)
     except InputError as error:
         problem = error.reason if link.path.exists() else f"it is no longer at {link.path}."
     else:
@@ -147,7 +175,7 @@ def open_linked(link: AtlasLink, progress: Progress = silent) -> OpenedAtlas:
         problem = "it has changed since the sections were placed in it."
     for installed in sorted(installed_atlases(), key=lambda other: other.name != link.name):
         with suppress(InputError):
-            atlas = open_atlas(installed.path, link.voxel_um, progress=progress)
+            atlas = open_atlas(installed.path, link.voxel_um, progress=progress, axes=link.axes)
             if atlas.identity == link.identity:
                 return atlas
     raise InputError(link.path, f"the project's atlas cannot be used: {problem} Relink it.")
