@@ -19,6 +19,10 @@ from ..project.section_edits import setting_doubts, with_transform
 from .items import Input, as_source, inspect
 from .listing import section_sources
 
+_SEVERAL_SECTIONS = (
+    "The picture seems to hold {} sections. Split it with --split-slides, or in the window. "
+)
+
 
 def new_sections(project: Project, paths: Iterable[Input]) -> list[Section]:
     """Make a section, with an unused id, for each scene of each image in these files and folders.
@@ -37,14 +41,20 @@ def place(
 ) -> Section:
     """Return the section with a new automatic result. An unusable file gives a `failed` one."""
     from ..analysis.tissue import with_tissue
-    from ..io.images import open_image
+    from ..io.images import open_image, split_slide
 
     section = inspect(section)
     try:
         if open_image(section.source).size != section.size:
             raise InputError(section.source.path, "its size has changed since it was aligned.")
         section = with_tissue(section)
-        section = section.replace(automatic=place_section(section, atlas, orientation, progress))
+        placement = place_section(section, atlas, orientation, progress)
+        verdict = placement.verdict
+        if verdict.status == "check" and not placement.is_crop:
+            count = len(split_slide(section.source))
+            advice = _SEVERAL_SECTIONS.format(count) if count > 1 else ""
+            verdict = verdict.replace(message=advice + verdict.message)
+        section = section.replace(automatic=placement.replace(verdict=verdict))
     except RegistraError as error:
         return section.with_failure(str(error))
     return provenance.stamp(section, placing_context(atlas, orientation))

@@ -78,8 +78,8 @@ class Matcher:
         self.axis, self.pins = axis, pins
         # A brain is cut as one firm block, whereas an embryo's pose differs from its atlas's.
         self.stiff = atlas.is_brain
-        self.is_sagittal = atlas.is_brain and axis is not None and axis == atlas.axis_of("lr")
-        stiffness = _SAGITTAL if self.is_sagittal else _STIFF if self.stiff else _FLEXIBLE
+        is_sagittal = atlas.is_brain and axis is not None and axis == atlas.axis_of("lr")
+        stiffness = _SAGITTAL if is_sagittal else _STIFF if self.stiff else _FLEXIBLE
         self.rounds = [
             Round(Detail(0.09, 8, 20), 3, 120, 0.08, 50),
             Round(Detail(0.06, 12, 28, 6, stiffness), 4, 30, 0.06, 18),

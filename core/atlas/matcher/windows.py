@@ -30,6 +30,8 @@ _BLUR, _POOLING = 0.75, 1.2
 _LABEL_WEIGHT = 0.5
 _EMPTY_ENERGY = 0.1
 """This share of a usual window's energy is added to each, so that an empty one scores low."""
+_LEAST_ENERGY = 0.15
+"""The same for a fitted cut, for each of its pixels."""
 
 
 def search_windows(
@@ -98,7 +100,8 @@ def dense_match(atlas: Atlas, matches: Matches) -> Array:
     theirs = _atlas_orientations(atlas, grey, labels, (grey > 0.2) & solid) * solid
     radius = float(radius_of(matches.candidates).median())
     own = ndimage.gaussian_filter(_picture_orientations(section, radius), 1)[::2, ::2]
-    lengths = np.linalg.norm(own) * np.linalg.norm(theirs, axis=(1, 2)) + 1e-9
+    energy = np.square(np.abs(theirs)).sum(axis=(1, 2))
+    lengths = np.linalg.norm(own) * np.sqrt(np.maximum(energy, _LEAST_ENERGY * solid.sum())) + 1e-9
     return np.asarray((theirs * own.conj()).real.sum(axis=(1, 2)) / lengths)
 
 

@@ -3,6 +3,7 @@
 An ordinary section is settled by the first search. The others run only while it is in doubt.
 """
 
+from ..matcher.fitter import radius_of
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,9 @@ from .doubts import scale_doubts
 
 _OTHER_VIEW = 2.0
 """The log-odds against a view that was not asked for and that the CNN does not expect."""
+_GLANCING_CUT = (0.12, 0.18), (9.0, 0.0)
+"""The log-odds against a small section in those views, by its radius over the atlas's length. The
+smooth sides and top of a brain resemble any part of a section, and are seldom imaged."""
 _FAIR_CHANCE = 0.3
 """Above this, views that the CNN does not suggest at all are not searched."""
 _CROP_SLOPE, _CROP_INTERCEPT = 36.0, -14.0
@@ -73,7 +77,10 @@ def propose_planes(
             matcher, atlas, model, belief, tissue, hints.ticks, view, progress
         )
         odds = stack.log_odds(found.features, model)
-        odds -= _OTHER_VIEW * (view in others and view not in expected[:1])
+        if view in others:
+            radii = radius_of(found.matches.candidates).cpu().numpy() * matcher.field.cell_um
+            odds -= np.interp(radii / atlas.extent_um.max(), *_GLANCING_CUT)
+            odds -= _OTHER_VIEW * (view not in expected[:1])
         opinions = {"matcher": -found.column("behind") / 10}
         if model:
             opinions["cnn"] = found.column("cnn")
@@ -101,7 +108,10 @@ def propose_planes(
     is_cropped = can_crop and fills_frame(tissue)
     for index, view in enumerate(others if whole and not is_cropped else ()):
         if view in expected or _chance(whole) < _FAIR_CHANCE:
-            whole += search_whole(view, portion(progress, 0.5 + 0.1 * index, 0.6 + 0.1 * index))
+            found = search_whole(view, portion(progress, 0.5 + 0.1 * index, 0.6 + 0.1 * index))
+            # A poor match in a view that nothing points to must not displace a poor coronal one.
+            if view in expected[:1] or is_clear(found):
+                whole += found
             if is_clear(whole):
                 break
     if not can_crop or not (whole or is_cropped):

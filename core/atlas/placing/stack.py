@@ -38,9 +38,9 @@ FEATURES = {
     "blur": (-1, -10.0),
 }
 _INTERCEPT = -2.3
-# The meta-learner knows coronal sections. A sagittal one changes more slowly with depth, so the
-# CNN's spread is wider even when it is sure, and its olfactory bulb and medulla are often lost.
-_SAGITTAL_SPREAD, _SAGITTAL_MISSING = 0.4, 0.3
+# The meta-learner knows coronal sections. In a brain's other views, the CNN's spread is wider even
+# when it is sure, and the olfactory bulbs and the medulla are often lost.
+_OTHER_VIEWS_SPREAD, _OTHER_VIEWS_MISSING = 0.4, 0.3
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,9 @@ def gather_candidates(
     scores = {name: values.cpu().numpy() for name, values in vars(matches.scores).items()}
     cnn = belief.score(matches.planes()) if belief else np.zeros_like(scores["total"])
     spread = belief.spreads_um[0] / atlas.extent_um.max() if belief and belief.planes else 1
-    if matcher.is_sagittal:
-        spread *= _SAGITTAL_SPREAD
-        scores["missing"] = scores["missing"] * _SAGITTAL_MISSING
+    if atlas.is_brain and matcher.axis not in (None, atlas.axis_of("ap")):
+        spread *= _OTHER_VIEWS_SPREAD
+        scores["missing"] = scores["missing"] * _OTHER_VIEWS_MISSING
     rivals = matcher.separations(matches.candidates).cpu().numpy() > RIVAL_RADII
 
     def lead(values: Array) -> Array:

@@ -29,6 +29,7 @@ _AGREEMENT = np.cos(np.radians(25))
 _SERIES_ODDS = 3.0
 """The log-odds that a placement gains by falling in line with the others."""
 _LEAST_KEPT_MATCH = 0.6
+_SMALL_RADIUS = 0.55
 _CLEAR_YAW = np.sin(np.radians(2))
 
 
@@ -122,7 +123,11 @@ def fit_jointly(
     normal = shared_normal(normals, chances, radii, np.array([m.section.edited for m in members]))
     face = float(chances @ np.sign(normals @ normal))
     length_um = float(np.abs(normal) @ atlas.extent_um)
-    trend = fit_trend([_observe(member, normal) for member in members], length_um)
+    small = radii < _SMALL_RADIUS * np.percentile(radii, 75)
+    seen = [
+        _observe(member, normal, is_small) for member, is_small in zip(members, small, strict=True)
+    ]
+    trend = fit_trend(seen, length_um)
     for index, member in enumerate(members):
         progress(0.1 + 0.9 * index / len(members), "Fitting the series")
         if not member.anchor:
@@ -147,11 +152,11 @@ def _member(index: int, section: SeriesSection, atlas: Atlas, matcher: Matcher) 
     return _Member(index, section, plane, centre, radius, chance, section.anchor is not None)
 
 
-def _observe(member: _Member, normal: Array) -> Observation:
+def _observe(member: _Member, normal: Array, is_small: bool = False) -> Observation:
     parallel = abs(member.plane.normal() @ normal) > _AGREEMENT
     weight = member.chance if parallel or member.anchor else 0
     return Observation(
-        member.section.number, float(member.centre_um @ normal), weight, member.anchor
+        member.section.number, float(member.centre_um @ normal), weight, member.anchor, is_small
     )
 
 

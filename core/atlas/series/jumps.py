@@ -43,7 +43,7 @@ def find_jumps(numbers: Array, depths_um: Array, length_um: float) -> list[Jump]
         _, size, spacing = steps[split]
         depths[split:] -= size
         before, after = numbers[split - 1 : split + 1].tolist()
-        jumps.append(Jump(before, after, size * length_um, spacing * length_um))
+        jumps.append(Jump(before, after, float(size * length_um), float(spacing * length_um)))
     return jumps
 
 

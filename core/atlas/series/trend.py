@@ -32,6 +32,8 @@ class Observation:
     depth_um: float
     weight: float
     anchor: bool = False
+    is_small: bool = False
+    """A small section's depth is too uncertain to show a jump."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ def fit_trend(observations: Sequence[Observation], length_um: float) -> Trend:
     if len(set(numbers[weights > 0])) < 2:
         return Trend({}, tolerance, False)
 
-    sure = weights >= _SURE
+    sure = (weights >= _SURE) & ~np.array([seen.is_small for seen in numbered])
     jumps = tuple(find_jumps(numbers[sure], depths[sure], length_um))
     steps = np.zeros(len(numbers))
     for jump in jumps:

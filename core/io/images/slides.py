@@ -1,5 +1,6 @@
 """Splits a slide that carries several sections."""
 
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,9 @@ _SLIVER = 25
 """Area over half-width squared, above which a fragment is a seam or the edge of a coverslip."""
 _CRACKED_SHARE = 0.18
 """Of a piece's outline. Parts of one section face each other along more; neighbours, along less."""
+_NECK, _THICK = 0.4, 0.62
+"""Of a piece's greatest depth. Sections are thicker than the second, and touch below the first."""
+_CROWD = 3
 
 
 def split_slide(source: Source | Path) -> list[Source]:
@@ -52,36 +56,89 @@ def _foreground(pixels: Array) -> Mask:
 
 
 def _section_boxes(mask: Mask) -> list[Array]:
-    """Return left, top, right and bottom of each section, which may be in several pieces."""
-    labels, count = ndimage.label(mask)
-    if not count:
+    """Return left, top, right and bottom of each section, if there are several."""
+    if not mask.any():
         return []
+    depth = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
+    labels = _split_at_necks(mask, depth)
     areas = np.bincount(labels.ravel(), mask.ravel())
-    length, depth = (
-        np.sqrt(areas.max()),
-        ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1],
-    )
+    length = np.sqrt(areas.max())
     sections: list[Array] = []
+    fragments, pieces = [], 0
     for number in np.argsort(-areas)[: np.count_nonzero(areas > _DIRT_AREA * areas.max())]:
         piece = labels == number
         rim = np.argwhere(piece & ~ndimage.binary_erosion(piece))[:, ::-1]
-        is_fragment = areas[number] < _FRAGMENT_AREA * areas.max()
         at_edge = (rim == 0).any() or (rim == np.subtract(mask.shape[::-1], 1)).any()
-        if is_fragment and (at_edge or areas[number] > _SLIVER * depth[piece].max() ** 2):
+        if at_edge and _is_band(rim, areas[number], mask.shape):
             continue
-        gaps = [KDTree(section).query(rim)[0] / length for section in sections]
-        owners = [
-            index
-            for index, gap in enumerate(gaps)
-            if np.mean(gap < _CRACK) > _CRACKED_SHARE
-            or (is_fragment and gap.min() < _FRAGMENT_REACH)
-        ]
-        if owners:
-            owner = min(owners, key=lambda index: gaps[index].min())
-            sections[owner] = np.vstack([sections[owner], rim])
-        else:
-            sections.append(rim)
+        if areas[number] >= _FRAGMENT_AREA * areas.max():
+            pieces += 1
+            _join(sections, rim, length, 0)
+        elif not at_edge and areas[number] <= _SLIVER * depth[piece].max() ** 2:
+            fragments.append(rim)
+    if len(sections) < 2 or (len(sections) <= _CROWD <= pieces and _is_cluster(sections, length)):
+        return []
+    if len(sections) == 2:
+        gaps = KDTree(sections[0]).query(sections[1])[0] / length
+        if np.mean(gaps < 2.5 * _CRACK) > 1.5 * _CRACKED_SHARE:  # two hemispheres, drifted apart
+            return []
+    if len(sections) >= _CROWD:
+        # Everything is near something here, and a group of fragments is often the olfactory bulbs.
+        groups: list[Array] = []
+        for rim in fragments:
+            _join(groups, rim, length, _FRAGMENT_REACH)
+        for group in groups:
+            is_lone = any(group is rim for rim in fragments)
+            _join(sections, group, length, _FRAGMENT_REACH if is_lone else 0)
+    else:
+        for rim in fragments:
+            _join(sections, rim, length, _FRAGMENT_REACH)
     return [np.r_[rim.min(axis=0), rim.max(axis=0) + 1].astype(float) for rim in sections]
+
+
+def _is_band(rim: Array, area: float, shape: tuple[int, ...]) -> bool:
+    """Tell whether a piece is a rectangle that spans the picture, as the edge of a slide is."""
+    sides = np.ptp(rim, axis=0) + 1
+    return bool((sides == shape[::-1]).any() and area > 0.9 * sides.prod())
+
+
+def _is_cluster(rims: list[Array], length: float) -> bool:
+    """Tell whether a few pieces huddle in a square, as the parts of a frontal section do."""
+    sides = np.ptp(np.vstack(rims), axis=0)
+    gaps = [KDTree(first).query(second)[0].min() for first, second in combinations(rims, 2)]
+    return bool(sides.max() < 1.25 * sides.min() and sorted(gaps)[len(rims) - 2] < 0.4 * length)
+
+
+def _join(sections: list[Array], rim: Array, length: float, reach: float) -> None:
+    """Add a rim to the section that it faces across a crack or lies within `reach` of, if any."""
+    gaps = [KDTree(section).query(rim)[0] / length for section in sections]
+    owners = [
+        index
+        for index, gap in enumerate(gaps)
+        if np.mean(gap < _CRACK) > _CRACKED_SHARE or gap.min() < reach
+    ]
+    if owners:
+        owner = min(owners, key=lambda index: gaps[index].min())
+        sections[owner] = np.vstack([sections[owner], rim])
+    else:
+        sections.append(rim)
+
+
+def _split_at_necks(mask: Mask, depth: Array) -> Array:
+    """Label the pieces of a mask, with those that only touch at a narrow neck told apart."""
+    from skimage.segmentation import watershed  # slow to import, and seldom needed
+
+    labels, count = ndimage.label(mask)
+    for number, box in enumerate(ndimage.find_objects(labels), 1):
+        piece = labels[box] == number
+        own = depth[box] * piece
+        cores, found = ndimage.label(own > _NECK * own.max())
+        is_thick = ndimage.maximum(own, cores, range(found + 1)) > _THICK * own.max()
+        if np.sum(is_thick[1:]) > 1:
+            parts = watershed(-own, cores * is_thick[cores], mask=piece)
+            labels[box][piece] = parts[piece] + count
+            count += found
+    return np.asarray(labels)
 
 
 def _gap(first: Array, second: Array) -> float:
