@@ -73,7 +73,8 @@ def crops(bench: Bench) -> Iterator[str]:
 def sagittal(bench: Bench) -> Iterator[str]:
     """Sagittal sections with no plane given, by the mean Dice of six outlined regions."""
     rows = []
-    for path in natsorted((bench.data / "sections" / "sagittal" / "images").iterdir()):
+    paths = natsorted((bench.data / "sections" / "sagittal" / "images").iterdir())
+    for path in paths:
         section = bench.place(path)
         rows.append((sagittal_dice(path, section.transform(), bench.atlas), _is_ok(section)))
         yield f"  {path.name}: Dice {rows[-1][0]:.2f}, {_describe(section, bench.atlas)}"

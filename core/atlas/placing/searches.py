@@ -3,7 +3,6 @@
 An ordinary section is settled by the first search. The others run only while it is in doubt.
 """
 
-from ..matcher.fitter import radius_of
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,11 +14,13 @@ from ...base.types import Array
 from ...data.placement import Hints, Orientation
 from ...geometry.stages import Plane
 from ..learned.model import AtlasModel
+from ..matcher.fitter import radius_of
 from ..matcher.samples import SampledSection
 from ..matcher.search import Matcher, Matches, Round
 from ..matcher.windows import dense_match, search_windows
 from ..pose import nearest_view, standard_views, usual_orientation
 from ..tissue.crops import as_crop, fills_frame
+from ..tissue.halves import complete_half
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import Atlas
 from . import stack
@@ -31,6 +32,9 @@ _OTHER_VIEW = 2.0
 _GLANCING_CUT = (0.12, 0.18), (9.0, 0.0)
 """The log-odds against a small section in those views, by its radius over the atlas's length. The
 smooth sides and top of a brain resemble any part of a section, and are seldom imaged."""
+_MIRRORED = 1.5
+"""The log-odds taken from a hemisphere's match, which saw all its evidence twice."""
+_HEMISPHERE_PLANES = 5
 _FAIR_CHANCE = 0.3
 """Above this, views that the CNN does not suggest at all are not searched."""
 _CROP_SLOPE, _CROP_INTERCEPT = 36.0, -14.0
@@ -65,67 +69,90 @@ def propose_planes(
     progress: Progress,
 ) -> list[Proposal]:
     """Return the fitted planes of a picture, either as a whole section or as a crop."""
-    first, *others = _views(atlas, orientation)
-    belief, expected = None, []
-    if model and tissue.mask.sum() >= LEAST_PIXELS:
-        belief = model.belief(tissue.grey, tissue.mask, tissue.size)
-        expected = [nearest_view(plane, atlas).name for plane in belief.planes]
+    usual, *others = _views(atlas, orientation)
+    pixel_um = hints.pixel_um if atlas.calibrated else None
+    search = _WholeSearch(tissue, atlas, hints, model)
+    whole = []
+    if tissue.mask.sum() >= LEAST_PIXELS:
+        whole = search.in_view(usual, portion(progress, 0, 0.4))
+    expected = [nearest_view(plane, atlas).name for plane in search.suggested]
+    others.sort(key=lambda view: view not in expected[:1])
+    expects_other = any(view in expected[:1] for view in others)
+    if search.is_settled(whole) and not expects_other:
+        return whole
+    if pixel_um and fills_frame(tissue) and _is_part(tissue, pixel_um, atlas):
+        crop = _search_crop(tissue, pixel_um, atlas, [usual, *others], portion(progress, 0.4, 1))
+        return whole if search.is_settled(whole) and not _is_clear(crop) else crop or whole
+    if not whole:
+        return []
 
-    def search_whole(view: Orientation | None, progress: Progress) -> list[Proposal]:
+    if usual == "coronal" and atlas.symmetric and not _is_clear(whole):
+        whole += search.as_hemisphere(portion(progress, 0.4, 0.55))
+    for index, view in enumerate(others):
+        is_expected = view in expected[:1]
+        least_chance = TRUSTED if view in expected else _FAIR_CHANCE
+        if is_expected or _chance(whole) < least_chance:
+            found = search.in_view(view, portion(progress, 0.55 + 0.1 * index, 0.65 + 0.1 * index))
+            found = [_handicap(each, atlas, is_expected) for each in found]
+            # A poor match in a view that nothing points to must not displace a poor coronal one.
+            whole += found if is_expected or _is_clear(found) else []
+    if pixel_um and not search.is_settled(whole) and _is_part(tissue, pixel_um, atlas):
+        crop = _search_crop(tissue, pixel_um, atlas, [usual], portion(progress, 0.75, 1))
+        if _is_clear(crop):
+            return crop
+    return whole
+
+
+class _WholeSearch:
+    """The searches for a picture that shows a section's outline against the glass."""
+
+    def __init__(
+        self, tissue: Tissue, atlas: Atlas, hints: Hints, model: AtlasModel | None
+    ) -> None:
+        self._tissue, self._atlas, self._hints, self._model = tissue, atlas, hints, model
+        self._belief = model.belief(tissue.grey, tissue.mask, tissue.size) if model else None
+        self.suggested = self._belief.planes if self._belief else ()
+
+    def in_view(self, view: Orientation | None, progress: Progress) -> list[Proposal]:
+        """Search the planes of one view, and rank them with the meta-learner."""
+        atlas, model = self._atlas, self._model
         matcher = Matcher(atlas, stack.search_axis(atlas, view))
         found = stack.gather_candidates(
-            matcher, atlas, model, belief, tissue, hints.ticks, view, progress
+            matcher, atlas, model, self._belief, self._tissue, self._hints.ticks, view, progress
         )
-        odds = stack.log_odds(found.features, model)
-        if view in others:
-            radii = radius_of(found.matches.candidates).cpu().numpy() * matcher.field.cell_um
-            odds -= np.interp(radii / atlas.extent_um.max(), *_GLANCING_CUT)
-            odds -= _OTHER_VIEW * (view not in expected[:1])
         opinions = {"matcher": -found.column("behind") / 10}
         if model:
             opinions["cnn"] = found.column("cnn")
+        odds = stack.log_odds(found.features, model)
         return [
             replace(each, cnn_plane=found.cnn_plane, is_free=each.plane in found.free_planes)
             for each in _proposals(matcher, found.matches, odds, opinions)
         ]
 
-    def is_clear(proposals: list[Proposal]) -> bool:
+    def as_hemisphere(self, progress: Progress) -> list[Proposal]:
+        """Search for the tissue with its mirror image, and fit the best planes to it alone."""
+        if (completed := complete_half(self._tissue)) is None:
+            return []
+        tissue, to_whole = completed
+        found = _WholeSearch(tissue, self._atlas, self._hints, self._model).in_view(
+            "coronal", progress
+        )
+        section, proposals = SampledSection(self._tissue), []
+        for each in sorted(found, key=lambda each: -each.odds)[:_HEMISPHERE_PLANES]:
+            matcher = each.matcher
+            start = matcher.starts(section, [each.plane.after(to_whole)])
+            match = matcher.refine(section, start, matcher.rounds[2:])
+            odds = each.odds - _MIRRORED
+            proposals.append(Proposal(match.planes()[0], odds, each.opinions, match, matcher))
+        return proposals
+
+    def is_settled(self, proposals: Sequence[Proposal]) -> bool:
+        """Tell whether one plane clearly wins, with the atlas's outline and a plausible size."""
+        if not _is_clear(proposals):
+            return False
         best = max(proposals, key=lambda each: each.odds)
-        has_outline = best.match.scores.outline[0] >= LEAST_OUTLINE
-        return bool(has_outline and _chance(proposals) >= TRUSTED)
-
-    def has_right_size(proposals: list[Proposal]) -> bool:
-        return not scale_doubts(hints, atlas, max(proposals, key=lambda each: each.odds).plane)
-
-    has_tissue = tissue.mask.sum() >= LEAST_PIXELS
-    whole = search_whole(first, portion(progress, 0, 0.5)) if has_tissue else []
-    others.sort(key=lambda view: view not in expected[:1])
-    expects_other = bool(others) and others[0] in expected[:1]
-    if whole and is_clear(whole) and has_right_size(whole) and not expects_other:
-        return whole
-
-    can_crop = bool(hints.pixel_um and atlas.calibrated)
-    is_cropped = can_crop and fills_frame(tissue)
-    for index, view in enumerate(others if whole and not is_cropped else ()):
-        if view in expected or _chance(whole) < _FAIR_CHANCE:
-            found = search_whole(view, portion(progress, 0.5 + 0.1 * index, 0.6 + 0.1 * index))
-            # A poor match in a view that nothing points to must not displace a poor coronal one.
-            if view in expected[:1] or is_clear(found):
-                whole += found
-            if is_clear(whole):
-                break
-    if not can_crop or not (whole or is_cropped):
-        return whole
-    if not is_cropped and is_clear(whole) and has_right_size(whole):
-        return whole
-    assert hints.pixel_um
-    views = [first, *others] if is_cropped else [first]
-    crop = _search_crop(tissue, hints.pixel_um, atlas, views, portion(progress, 0.7, 1))
-    if not (crop and whole):
-        return crop or whole
-    if is_cropped:
-        return whole if is_clear(whole) and has_right_size(whole) else crop
-    return crop if _chance(crop) >= TRUSTED and not is_clear(whole) else whole
+        has_outline = bool(best.match.scores.outline[0] >= LEAST_OUTLINE)
+        return has_outline and not scale_doubts(self._hints, self._atlas, best.plane)
 
 
 def separations(proposals: Sequence[Proposal]) -> Array:
@@ -138,6 +165,22 @@ def separations(proposals: Sequence[Proposal]) -> Array:
 def _chance(proposals: Sequence[Proposal]) -> float:
     ranked = sorted(proposals, key=lambda each: -each.odds)
     return chance_of_first(np.array([each.odds for each in ranked]), separations(ranked))
+
+
+def _is_clear(proposals: Sequence[Proposal]) -> bool:
+    return bool(proposals) and _chance(proposals) >= TRUSTED
+
+
+def _is_part(tissue: Tissue, pixel_um: float, atlas: Atlas) -> bool:
+    """Tell whether a picture is smaller than the atlas, yet large enough to be found in it."""
+    return bool(0.03 < pixel_um * max(tissue.size) / atlas.extent_um.max() < 0.65)
+
+
+def _handicap(proposal: Proposal, atlas: Atlas, is_expected: bool) -> Proposal:
+    """Lower the odds of a plane in a view that was not asked for."""
+    radius_um = float(radius_of(proposal.match.candidates)) * proposal.matcher.field.cell_um
+    glancing = float(np.interp(radius_um / atlas.extent_um.max(), *_GLANCING_CUT))
+    return replace(proposal, odds=proposal.odds - glancing - _OTHER_VIEW * (not is_expected))
 
 
 def _views(atlas: Atlas, orientation: Orientation | None) -> list[Orientation | None]:
@@ -170,8 +213,7 @@ def _search_crop(
 ) -> list[Proposal]:
     """Search for a crop in the first view, and while it is in doubt, enlarged and in the others."""
     crop = as_crop(tissue, pixel_um)
-    side_um = pixel_um * max(tissue.size)
-    if crop.mask.sum() < LEAST_PIXELS or not 0.03 < side_um / atlas.extent_um.max() < 1:
+    if crop.mask.sum() < LEAST_PIXELS:
         return []
     axes = [stack.search_axis(atlas, view) for view in views]
     if axes == [None]:

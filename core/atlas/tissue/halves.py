@@ -30,7 +30,8 @@ def complete_half(tissue: Tissue) -> tuple[Tissue, Affine] | None:
         near = across > across.max() - _STRAIGHTNESS * radius
         length = len(np.unique(along[near].round()))
         if length > _LEAST_LENGTH * np.ptp(along):
-            edges.append((length * (1 - across[near].std() / radius), np.median(across[near]), axes))
+            score = length * (1 - across[near].std() / radius)
+            edges.append((score, np.median(across[near]), axes))
     if not edges:
         return None
     _, midline, axes = max(edges, key=lambda edge: edge[0])

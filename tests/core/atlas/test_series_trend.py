@@ -60,3 +60,23 @@ def test_an_edit_tilts_the_series_only_as_far_as_its_size_warrants(radius, least
     normals = np.array([(np.cos(np.radians(8)), np.sin(np.radians(8)), 0), *[(1, 0, 0)] * 9])
     normal = shared_normal(normals, np.ones(10), np.array([radius] + [3000] * 9), np.eye(10)[0])
     assert least <= np.degrees(np.arcsin(normal[1])) < most
+
+
+@pytest.mark.parametrize("spacing", [300, -300])
+@pytest.mark.parametrize("seed", range(5))
+def test_lost_sections_make_a_jump_that_moves_no_section_far(spacing, seed):
+    noise = np.random.default_rng(seed).normal(0, 60, 10)
+    seen = [Observation(n, 7000 + spacing * (n + 4 * (n > 5)) + noise[n], 1) for n in range(1, 10)]
+    trend = fit_trend(seen, 13_000)
+    (jump,) = trend.jumps
+    assert (jump.before, jump.after) == (5, 6)
+    assert jump.size_um == pytest.approx(4 * spacing, abs=250)
+    assert max(abs(trend.depth_of(s) - s.depth_um) for s in seen) < 200
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_gaps_and_one_stray_section_make_no_jump(seed):
+    rng = np.random.default_rng(seed)
+    stray = rng.choice(NUMBERS)
+    seen = [Observation(n, 300 * n + rng.normal(0, 90) + 1200 * (n == stray), 1) for n in NUMBERS]
+    assert not fit_trend(seen, 13_000).jumps

@@ -46,3 +46,19 @@ def test_the_mask_is_the_tissue(name):
 @pytest.mark.parametrize("pixels", [np.zeros((50, 60)), np.ones((50, 60, 3)), np.eye(3)])
 def test_an_empty_picture_has_no_tissue(pixels):
     assert not find_tissue(pixels).mask.any()
+
+
+def test_a_frame_of_dots_is_left_out():
+    band = (np.abs(np.abs(X - 150) - 138) < 8) | (np.abs(np.abs(Y - 100) - 88) < 8)
+    dots = band & (X % 5 < 4) & (Y % 5 < 4)
+    mask = find_tissue(0.95 - 0.4 * (SHAPE | dots) + NOISE).mask
+    assert mask[SHAPE].mean() > 0.99
+    assert not mask[band].any()
+
+
+@pytest.mark.parametrize("name", ["dark field", "bright field"])
+def test_a_small_scan_on_a_large_black_canvas(name):
+    padding = ((700, 300), (200, 1300))
+    mask = find_tissue(np.pad(np.atleast_3d(PICTURES[name]), (*padding, (0, 0)))).mask
+    true = np.pad(SHAPE, padding)
+    assert np.sum(mask & true) / np.sum(mask | true) > 0.93

@@ -80,3 +80,16 @@ def test_real_single_sections_are_not_split(shared_data):
     for folder in ("fluorescence", "immunostain", "nissl-upside-down"):
         for path in list_images([shared_data / "sections" / folder])[3::14]:
             assert split_slide(path) == [Source(path=path)]
+
+
+def test_sections_that_touch_are_split(tmp_path):
+    slide = np.zeros((300, 1000), np.uint8)
+    for x in (170, 485, 800):
+        slide[ellipse(150, x, 110, 160)] = 150
+    Image.fromarray(slide).save(tmp_path / "s.png")
+    crops = np.array([source.crop for source in split_slide(tmp_path / "s.png")])
+    np.testing.assert_allclose(crops[:, 0] + crops[:, 2] / 2, (170, 485, 800), atol=5)
+
+
+def test_a_real_crowded_slide_holds_nine(shared_data):
+    assert len(split_slide(shared_data / "sections/slide/slide.jpg")) == 9

@@ -1,0 +1,85 @@
+"""Crops, other views and hemispheres, cut from an atlas so that the right answer is known."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+
+from registra.benchmarks.atlas_cases import distance_um
+from registra.core.atlas.placing.placement import place_tissue
+from registra.core.atlas.pose import Pose, plane_at, standard_views
+from registra.core.atlas.synthetic import phantom
+from registra.core.atlas.tissue.halves import complete_half
+from registra.core.atlas.tissue.segmentation import find_tissue
+from registra.core.data.source import Source
+from registra.core.geometry.pixels import pixel_grid
+from registra.core.geometry.stages import Affine
+from registra.core.io.atlases import open_atlas
+from registra.core.project.section import Section
+from registra.core.workflows.sections import place, refine_from
+
+
+@pytest.fixture(scope="module")
+def allen(shared_data):
+    return open_atlas(shared_data / "atlases" / "allen_mouse_50um")
+
+
+def cut(atlas, view, distance, size, pixel_um, shift=(0, 0), **angles):
+    plane = plane_at(Pose(standard_views(atlas)[view], distance, **angles), atlas, size, pixel_um)
+    true = plane.after(Affine.of(np.column_stack([np.eye(2), shift]))).forward(pixel_grid(size))
+    at = np.moveaxis(true / atlas.voxel_um, -1, 0)
+    return ndimage.map_coordinates(atlas.grey, at, float, order=1) / 255, true
+
+
+def saved(folder, pixels, **fields):
+    Image.fromarray(np.uint8(255 * pixels)).save(folder / "section.png")
+    return Section(id="s", source=Source(path=folder / "section.png"), **fields)
+
+
+def test_a_crop_of_a_shrunken_brain_is_found_by_its_pixel_size(allen, tmp_path):
+    grey, true = cut(allen, 0, 7600, (150, 130), 24, (-60, 50), pitch=3, roll=115)
+    section = place(saved(tmp_path, 1 - 0.8 * grey, pixel_um=21.5), allen, None)
+    assert (section.verdict().status, section.automatic.is_crop) == ("ok", True)
+    assert distance_um(section.map(pixel_grid((150, 130))), true, allen) < 80
+    refined = refine_from(section, allen, section.base.plane)
+    assert distance_um(refined(pixel_grid((150, 130))), true, allen) < 80
+
+
+def test_a_mirrored_round_crop_is_found_in_an_asymmetric_atlas(tmp_path):
+    atlas = phantom.phantom_atlas()
+    grey, true = cut(atlas, 1, 1100, (120, 120), 14, (20, -30), roll=50, mirrored=True)
+    inside = np.linalg.norm(pixel_grid((120, 120)) - 59.5, axis=2) < 60
+    section = place(saved(tmp_path, (0.2 + 0.8 * grey) * inside, pixel_um=14), atlas, "sagittal")
+    misses = np.linalg.norm(section.map(pixel_grid((120, 120))) - true, axis=2)
+    assert misses[inside].mean() < 40
+
+
+def test_a_crop_with_no_pixel_size_asks_for_one(allen, tmp_path):
+    grey, _ = cut(allen, 0, 7600, (120, 120), 24, (-60, 20))
+    verdict = place(saved(tmp_path, grey), allen, "coronal").verdict()
+    assert (verdict.status, "give its pixel size" in verdict.message) == ("check", True)
+
+
+@pytest.mark.parametrize(("view", "distance"), [(1, 4300), (2, 3200)])
+def test_other_views_are_found_without_being_named(allen, view, distance):
+    grey, true = cut(allen, view, distance, (260, 260), 60, yaw=4, roll=70)
+    placement = place_tissue(find_tissue(grey), allen)
+    assert placement.verdict.status == "ok"
+    found = placement.transform(pixel_grid((260, 260)))
+    assert distance_um(found[grey > 0.1], true[grey > 0.1], allen) < 100
+
+
+def test_a_hemisphere_is_completed_across_its_cut():
+    x, y = np.moveaxis(pixel_grid((300, 240)) - (150, 120), -1, 0)
+    across, along = 0.8 * x + 0.6 * y, 0.8 * y - 0.6 * x
+    oval = np.hypot(across / 110, along / 75) < 1
+    whole, to_whole = complete_half(find_tissue(1.0 * (oval & (across > 0))))
+    assert whole.mask.sum() == pytest.approx(oval.sum(), rel=0.04)
+    centre = np.argwhere(whole.mask).mean(axis=0)[::-1]
+    assert np.linalg.norm(to_whole.forward(np.array([[150, 120]])) - centre) < 3
+
+
+def test_several_sections_in_one_picture_are_pointed_out(allen, tmp_path):
+    row = np.hstack([cut(allen, 0, at, (130, 100), 95)[0] for at in (5000, 7000, 9000)])
+    verdict = place(saved(tmp_path, row), allen, "coronal").verdict()
+    assert (verdict.status, "seems to hold 3 sections" in verdict.message) == ("check", True)
