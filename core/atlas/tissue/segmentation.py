@@ -112,7 +112,7 @@ def find_tissue(pixels: Array) -> Tissue:
         if inner_mask.sum() < 0.01 * slide.sum():  # nothing on it: a block of tissue after all
             break
         stain, mask = inner_stain, inner_mask
-    mask = _without_debris(without_dotted_frame(mask, stain), stain)
+    mask = _without_debris(mask, stain)
     top = np.percentile(stain[mask], 99) if mask.any() else stain.max()
     grey = np.clip(stain / max(top, 1e-9), 0, 1).astype(np.float32)
     return Tissue(grey, mask, size, pixels=scaled)
@@ -167,7 +167,7 @@ def _segment(pixels: Array, slide: Mask) -> tuple[Array, Mask]:
         bare = slide & ~ndimage.maximum_filter(ndimage.binary_fill_holes(mask), 7)
         if bare.sum() < 0.08 * slide.sum():
             break
-    return np.maximum(stain, 0), mask
+    return np.maximum(stain, 0), without_dotted_frame(mask, stain)
 
 
 def _rim(region: Mask) -> Mask:
