@@ -48,6 +48,8 @@ class Placement(Result):
     candidates: tuple[Candidate, ...] = ()
     misfits: tuple[tuple[XY, ...], ...] = ()
     """Outlines of tissue that did not fit, in a result of format version 1, which has no trust."""
+    is_crop: bool = False
+    """Whether the picture was matched as a crop, by its pixel size and with no outline."""
     series_hash: str = ""
     """A hash of the series that it was fitted in. It is empty for a section placed alone."""
 

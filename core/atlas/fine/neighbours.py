@@ -18,7 +18,6 @@ from .result import build_transform
 
 _STAIN_WEIGHT = 2.0
 """Of all the neighbours together, relative to the section's own."""
-_RELIEF_SHARE = 1.0
 
 
 @dataclass(frozen=True)
@@ -55,4 +54,4 @@ def follow_neighbours(fit: Fit, neighbours: Sequence[Survey]) -> None:
 
         # The plane itself has a vote, so that one neighbour alone is followed only halfway.
         usual = np.sum([heights(each.sheet) for each in neighbours], axis=0) / (len(neighbours) + 1)
-        fit.rest[2] = _RELIEF_SHARE * usual.reshape(fit.finest.shape) / fit.raster.unit_um
+        fit.rest[2] = usual.reshape(fit.finest.shape) / fit.raster.unit_um

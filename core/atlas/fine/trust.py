@@ -16,15 +16,15 @@ from .paint import fit_palette
 from .raster import blur
 
 SIGNS = {
-    # Each sign's weight in the log-odds that a point is far off. See benchmarks/atlas_borders.py.
-    "stain": -1.0,
-    "directions": -1.0,
-    "directions overall": -1.0,
-    "outside": 1.0,
-    "gap": 1.0,
-    "strain": 1.0,
+    # Each sign's weight in the log-odds that a point is far off. See benchmarks/atlas_trust.py.
+    "stain": -4.2,
+    "directions": -2.8,
+    "directions overall": -10.7,
+    "outside": 2.1,
+    "gap": 4.5,
+    "strain": 4.2,
 }
-INTERCEPT = 0.0
+INTERCEPT = 3.3
 """It includes the threshold, so a point is doubtful where the log-odds are positive."""
 
 _NEARBY, _AROUND = (10 / MIDDLE.step) ** 2, (24 / MIDDLE.step) ** 2

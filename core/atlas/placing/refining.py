@@ -11,12 +11,14 @@ from ...base.types import Points
 from ...geometry.landmarks import Landmark
 from ...geometry.stages import Affine, Plane
 from ...geometry.transform import Transform, flat_section
+from ..fine.assembly import reassemble
 from ..matcher.fitter import Pins
 from ..matcher.samples import SampledSection
 from ..matcher.search import Matcher
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import Atlas
 from .doubts import shift_plane
+from .finishing import warp_within_ticks
 from .warp import finish_fit
 
 _TICK_REACH_RADII = 0.3
@@ -33,8 +35,9 @@ def refine_plane(
     count_broken: Callable[[Transform], int] = lambda transform: 0,
     keep_tilt: bool = False,
     progress: Progress = silent,
+    is_reassembled: bool = False,
 ) -> Transform:
-    """Snap a rough plane to the best fit near it, by Gauss-Newton from many nearby starts.
+    """Snap a rough plane to the best fit near it, from many nearby starts, and warp it again.
 
     Parameters
     ----------
@@ -45,13 +48,15 @@ def refine_plane(
     plane : Plane
         The rough map from full-resolution pixels to µm along the atlas's axes.
     landmarks : sequence of Landmark, optional
-        Pairs of a pixel and a position in µm. The plane goes through the active ones.
+        Pairs of a pixel and a position in µm. The sheet goes through the active ones.
     count_broken : callable, optional
         Returns how many ticks a transform contradicts. A nearby fit with fewer is preferred.
     keep_tilt : bool, optional
         Whether to hold the cutting angle, as a section of a series needs.
     progress : callable, optional
         Called with the share done and a text. It may raise `Cancelled`.
+    is_reassembled : bool, optional
+        Whether `plane` is that of the section with its loose parts put back.
 
     Returns
     -------
@@ -74,6 +79,30 @@ def refine_plane(
     """
     if tissue.mask.sum() < LEAST_PIXELS:
         raise FitError("There is too little tissue to fit. Correct the mask, or use landmarks.")
+    assembly = reassemble(tissue) if is_reassembled else None
+    whole, moved = tissue, landmarks
+    if assembly:
+        sources = assembly.warp.forward(np.reshape([pair.source for pair in landmarks], (-1, 2)))
+        moved = [pair.replace(source=at) for pair, at in zip(landmarks, sources, strict=True)]
+        whole = assembly.tissue
+    start = _snap_plane(
+        whole, atlas, plane, moved, count_broken, keep_tilt, portion(progress, 0, 0.6)
+    )
+    warping = portion(progress, 0.6, 1)
+    return warp_within_ticks(
+        tissue, atlas, start, count_broken, assembly, landmarks, keep_tilt, progress=warping
+    ).transform
+
+
+def _snap_plane(
+    tissue: Tissue,
+    atlas: Atlas,
+    plane: Plane,
+    landmarks: Sequence[Landmark],
+    count_broken: Callable[[Transform], int],
+    keep_tilt: bool,
+    progress: Progress,
+) -> Transform:
     pins = None
     if pairs := [pair for pair in landmarks if pair.active]:
         pins = Pins(np.array([p.source for p in pairs]), np.array([p.target for p in pairs]))
