@@ -62,11 +62,11 @@ def displace(
     def case(kind: str, damaged: Tissue, found: Transform, sources: Points = grid) -> Case:
         fit = start_fit(damaged, atlas, found)
         level = fit.level_at(MIDDLE)
-        at = tuple(each[::23] for each in np.nonzero(level.tissue))
-        places = fit.raster.to_pixels(level.centres[:, *at].T)
+        rows, columns = (each[::23] for each in np.nonzero(level.tissue))
+        places = fit.raster.to_pixels(level.centres[:, rows, columns].T)
         before = np.column_stack([interpolate_at(sources[..., i], places) for i in (0, 1)])
         errors = np.linalg.norm(found(places) - truth(before), axis=1)
-        return Case(stain, kind, measure_signs(fit, found)[:, *at].T, errors)
+        return Case(stain, kind, measure_signs(fit, found)[:, rows, columns].T, errors)
 
     yield case("intact", tissue, truth)
     deeper = shift_plane(start, rng.uniform(500, 1200) * rng.choice([-1, 1]))
@@ -125,7 +125,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=_ROOT.parent / "shared" / "data")
     options = parser.parse_args()
     atlas = open_atlas(options.data / "atlases" / "allen_mouse_50um")
-    rng, cases = np.random.default_rng(2), []
+    rng = np.random.default_rng(2)
+    cases: list[Case] = []
     for name, every in zip(REAL_SETS, (2, 3, 6), strict=True):
         for path in list(real_sections(options.data, name))[1::every]:
             pixels = open_image(path).read(WORKING_SIDE)

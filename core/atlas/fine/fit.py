@@ -211,12 +211,13 @@ class Fit:
         self, curvature: Array, slope: Array, slab: Array, depth: float, jacobian: Array
     ) -> None:
         scale, edge = self.level.scale, self.level.edge
-        (a, b), (c, d) = jacobian[:, :, *edge.at]
+        rows, columns = edge.at
+        (a, b), (c, d) = jacobian[:, :, rows, columns]
         x, y = edge.outward
         outward = np.array([d * x - c * y, a * y - b * x])
         outward /= np.hypot(*outward) + 1e-6
         here, below, above = surface_distances(
-            self.sampler, slab[:, :, *edge.at], self._axes[:, :2] @ outward, 6 * scale.blur
+            self.sampler, slab[:, :, rows, columns], self._axes[:, :2] @ outward, 6 * scale.blur
         )
         gap = np.nan_to_num(here - edge.inset * scale.step)
         steepness = np.nan_to_num((below - above) / (2 * depth)).clip(-3, 3)
@@ -225,8 +226,8 @@ class Fit:
         weights = np.isfinite(here) / np.where(gap < 0, np.sqrt(excess), excess**2)
         weights *= _EDGE_WEIGHT * scale.step / scale.blur / (1 + steepness**2)
         gradients = np.vstack([outward, steepness])
-        curvature[:, *edge.at] += outer_products(gradients[:, None], weights)
-        slope[:, *edge.at] += gradients * gap * weights
+        curvature[:, rows, columns] += outer_products(gradients[:, None], weights)
+        slope[:, rows, columns] += gradients * gap * weights
 
     def _add_anchors(self, curvature: Array, slope: Array, shifts: Array, positions: Array) -> None:
         """Hold the tissue weakly at rest, and the landmarks firmly at their targets."""
@@ -240,9 +241,9 @@ class Fit:
             sources = self.raster.to_units(self.landmarks[0])
             indices = (sources[:, ::-1] // level.scale.step).astype(int)
             within = ((indices >= 0) & (indices < area.shape)).all(axis=1)
-            at = tuple(indices[within].T)
-            misses = self.to_units(self.landmarks[1])[within].T - positions[:, *at]
-            misses[:2] += level.centres[:, *at] - sources[within].T
+            at = rows, columns = tuple(indices[within].T)
+            misses = self.to_units(self.landmarks[1])[within].T - positions[:, rows, columns]
+            misses[:2] += level.centres[:, rows, columns] - sources[within].T
             for axis, miss in enumerate(misses):
                 np.add.at(curvature[DIAGONAL[axis]], at, _LANDMARK_WEIGHT)
                 np.add.at(slope[axis], at, _LANDMARK_WEIGHT * miss)

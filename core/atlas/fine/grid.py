@@ -21,7 +21,7 @@ def basis(positions: Array, count: int, spacing: float) -> Array:
     """Return the (n, count) weights of nodes at `(index - 0.5) * spacing`."""
     distance = np.abs(positions[:, None] / spacing + 0.5 - np.arange(count))
     outer = 0.5 * np.maximum(1.5 - distance, 0) ** 2
-    return np.where(distance < 0.5, 0.75 - distance**2, outer).astype(np.float32)
+    return np.asarray(np.where(distance < 0.5, 0.75 - distance**2, outer), np.float32)
 
 
 class Grid:
@@ -82,7 +82,7 @@ class Grid:
         step = linalg.solveh_banded(
             band.T, downhill.ravel(), overwrite_ab=True, lower=True, check_finite=False
         )
-        return np.moveaxis(step.reshape(-1, 3)[order], -1, 0)
+        return np.asarray(np.moveaxis(step.reshape(-1, 3)[order], -1, 0))
 
     @cached_property
     def _order(self) -> Array:

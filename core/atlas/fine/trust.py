@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import approximate_polygon, find_contours
 
-from ...base.types import XY, Array, Points
+from ...base.types import Array, Points
 from ...geometry.sheet import Spline
 from ...geometry.trust import LocalTrust
 from .fit import MIDDLE, Fit, jacobian_of
@@ -87,12 +87,12 @@ def assess(fit: Fit, mapping: Callable[[Points], Points]) -> LocalTrust:
     worst = pixels.reshape(-1, 2)[(blur(heaviest, 25) * (heaviest > 0)).argmax()]
     large = np.bincount(areas.ravel(), excess.ravel() > 0) >= _LEAST_OUTLINED * level.tissue.sum()
     contours = find_contours(np.pad(ndimage.binary_fill_holes(large[areas]), 1), 0.5)
-    outlines: list[list[XY]] = [
+    outlines = tuple(
         raster.to_pixels((approximate_polygon(each, 0.8)[:, ::-1] - 0.5) * MIDDLE.step)
         .round(1)
         .tolist()
         for each in contours
-    ]
+    )
     share = round(float(np.count_nonzero(excess) / level.tissue.sum()), 4)
     return LocalTrust(
         doubt=doubt, doubtful_share=share, worst=worst.round(1).tolist(), outlines=outlines

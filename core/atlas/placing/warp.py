@@ -57,7 +57,7 @@ def finish_fit(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitt
         else flat_section(flat.planes()[0])
     )
     if section.tissue.crop_pixel_um:  # Its edge is no outline, and it may hold bare glass.
-        return Fitted(transform, (), 0, 1, section.tissue.size)
+        return Fitted(transform, 0, 1, section.tissue.size)
     return Fitted(
         transform, _misfit_share(chosen), float(match.scores.outline[0]), section.tissue.size
     )
