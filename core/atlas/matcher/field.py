@@ -40,6 +40,8 @@ class Field:
         The middle of the atlas's volume.
     mirror_axis
         The axis about whose middle the atlas is symmetric, if there is one.
+    labels
+        Each cell's label, if the atlas has no real grey values to match.
     """
 
     identity: str
@@ -50,6 +52,7 @@ class Field:
     tissue: Mask
     middle: Array
     mirror_axis: int | None
+    labels: Tensor | None = None
 
     def grey(self) -> Array:
         """Return the grey value of every cell, with the tissue bright and around 1."""
@@ -96,6 +99,10 @@ def field_of(atlas: Atlas, progress: Progress = silent) -> Field:
         *origin_um, cell_um, mirror_axis = arrays["frame"].tolist()
         if atlas.symmetric and atlas.axes:
             mirror_axis = atlas.axis_of("lr")
+        labels = None
+        if atlas.synthetic_grey:
+            grid = labels_on_grid(atlas, np.array(origin_um), cell_um, arrays["tissue"].shape)
+            labels = torch.tensor(grid.astype(np.int32), device=device)
         slot.append(
             Field(
                 identity,
@@ -106,6 +113,7 @@ def field_of(atlas: Atlas, progress: Progress = silent) -> Field:
                 arrays["tissue"],
                 (atlas.centre_um - origin_um) / cell_um,
                 int(mirror_axis) if mirror_axis >= 0 else None,
+                labels,
             )
         )
     return slot[0]

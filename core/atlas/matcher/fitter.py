@@ -1,16 +1,18 @@
 """Gauss-Newton fitting of many candidate planes at once, flat or bent.
 
 A candidate is a (3, terms) matrix that takes a section point's terms (x, y, 1, bends...) to a
-position in the field. Its score adds three things:
+position in the field. Its score adds these:
 
 - texture: correlation within small patches, of either sign, so that any stain will do and a
   fold or a bubble spoils only its own patch. The patches steer the fit, but the agreement of
   gradient orientations ranks better, since it gives a smooth atlas region no head start;
 - outline: how much of the section's edge lies on the atlas's surface. A torn edge adds
   nothing to the score, and missing tissue costs little;
+- in an atlas of labels alone, how much of the stain its structures explain;
 - priors against stretch, shear, tilt and bending, and against missing a person's landmarks.
 """
 
+from .labels import explained_by_labels
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +35,7 @@ _STRETCH_SD, _TILT_SD, _SCALE_SD = 0.10, 0.12, 0.07
 _PIN_SD = 0.01  # radii
 _MATCH_SHARE = 0.7
 _MISSING_COST = 0.5
+_LABEL_WEIGHT = 200
 _BLOCK_POINTS = 40_000
 
 
@@ -76,6 +79,8 @@ class Scores:
     """The share of the section that lies outside the atlas's tissue."""
     penalty: Tensor
     """The priors' penalty."""
+    label_fit: Tensor
+    """The share of the stain's variance that the labels explain, in an atlas of labels alone."""
 
     def of(self, rows: Sequence[int]) -> "Scores":
         """Return the scores of some of the candidates."""
@@ -214,7 +219,17 @@ class Fitter:
             (1 - _MATCH_SHARE) * texture + _MATCH_SHARE * gradient_match
         )
         total += self._outline_weight * (outline - spill - _MISSING_COST * missing) - penalty
-        return total, correlations, texture, gradient_match, missing, outline, spill, penalty
+        label_fit = torch.zeros_like(total)
+        if self.field.labels is not None:
+            terms, stain = self._stain_samples
+            label_fit = explained_by_labels(self.field.labels, candidates @ terms.T, stain)
+            total += _LABEL_WEIGHT * label_fit
+        return total, correlations, texture, gradient_match, missing, outline, spill, penalty, label_fit
+
+    @cached_property
+    def _stain_samples(self) -> tuple[Tensor, Tensor]:
+        points, stain = self.section.stain_samples
+        return self._tensor(self.terms_at(points)), self._tensor(stain)
 
     def _step(self, candidates: Tensor, levels: Tensor) -> Tensor:
         grey, correlations, edge, facing, _, _ = self._compare(candidates, levels)

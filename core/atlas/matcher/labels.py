@@ -1,5 +1,7 @@
 """An atlas's labels as images that a stain can be compared with."""
 
+import torch
+from torch import Tensor
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +11,9 @@ from ..structures import StructureTree
 from ..volume import Atlas
 
 _SHADINGS = 6
+_CHANCE_GAIN = 4
+"""Neighbouring points are alike, so any structure explains about this many points' variance."""
+_SMALL_STRUCTURE = 4
 
 
 @lru_cache(2)
@@ -23,6 +28,22 @@ def label_shades(tree: StructureTree) -> Array:
         lineage = [tree.index(above.id) for above in tree.lineage(structure.id)]
         shades[:, index] = own[:, lineage].sum(axis=1)
     return shades
+
+
+def explained_by_labels(labels: Tensor, cells: Tensor, stain: Tensor) -> Tensor:
+    """Return the share of a stain's variance that each candidate's structures explain.
+
+    `labels` is a volume, `cells` is (candidates, 3, points), and `stain` is (points,) with mean 0
+    and variance 1. Each structure takes the mean stain under it, so any stain will do.
+    """
+    last = cells.new_tensor(labels.shape)[:, None] - 1
+    index = torch.minimum(cells.round().clamp_(min=0), last).long()
+    under = labels[index[:, 0], index[:, 1], index[:, 2]].long()
+    empty = cells.new_zeros(len(cells), int(under.max()) + 1)
+    counts = empty.scatter_add(1, under, torch.ones_like(stain).expand_as(under))
+    sums = empty.scatter_add(1, under, stain.expand_as(under))
+    gains = (sums.square() - _CHANCE_GAIN * counts) / (counts + _SMALL_STRUCTURE)
+    return gains[:, 1:].sum(dim=1) / len(stain)
 
 
 def labels_on_grid(atlas: Atlas, origin_um: Array, cell_um: float, shape: tuple[int, ...]) -> Array:

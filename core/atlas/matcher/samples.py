@@ -11,6 +11,7 @@ from ...geometry.fuzzy import fuzzy_cmeans
 from ..tissue.segmentation import Tissue
 
 RADIUS_PX = 60
+_STAIN_SAMPLES = 3000
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,20 @@ class SampledSection:
             for blur in (0.02, 0.06)
         )
         return float(fine.std() / (coarse.std() + 1e-9)) if fine.size > 1 else 0
+
+    @cached_property
+    def stain_samples(self) -> tuple[Points, Array]:
+        """Points spread over the tissue, and their stain without its shading, standardised."""
+        inside = self._depth >= min(3, np.median(self._depth[self.solid]))
+        fine, coarse = (
+            self.blur(self.grey * inside, blur) / (self.blur(inside * 1.0, blur) + 1e-6)
+            for blur in (0.012, 0.23)
+        )
+        rows, columns = _spread(np.argwhere(inside), _STAIN_SAMPLES).T
+        stain = (fine - coarse)[rows, columns]
+        stain = np.tanh(stain / (3 * np.median(np.abs(stain)) + 1e-9))
+        points = self.from_raster(np.column_stack([columns, rows]))
+        return points, (stain - stain.mean()) / (stain.std() + 1e-9)
 
     @cached_property
     def surroundings(self) -> Points:

@@ -36,6 +36,8 @@ FEATURES = {
     "cnn_spread": (-1, 0.0),
     # This weight is set by hand. A blurred picture fits the atlas's smooth tips too well.
     "blur": (-1, -10.0),
+    # So is this one. It is 0 unless the atlas has only labels, and made-up grey values.
+    "label_lead": (1, 30.0),
 }
 _INTERCEPT = -2.3
 # The meta-learner knows coronal sections. In a brain's other views, the CNN's spread is wider even
@@ -118,6 +120,7 @@ def gather_candidates(
         "rival_gradient_match": np.array(
             [scores["gradient_match"][row | ~row.any()].mean() for row in rivals]
         ),
+        "label_lead": np.minimum(lead(scores["label_fit"]), 0.1),
         "cnn": cnn,
         "cnn_lead": lead(cnn),
         "cnn_spread": np.full(len(cnn), spread),
