@@ -369,7 +369,8 @@ def _displayed(rng: np.random.Generator, signal: Array) -> Array:
     if rng.random() < 0.15:
         signal[rng.integers(height)] += rng.uniform(0, 0.3)
     black = rng.uniform(-0.03, 0.35)
-    pixels = black + signal * (1 - black) * rng.uniform(0.5, 1.15)
+    gain = rng.uniform(0.5, 1.15) if rng.random() < 0.9 else rng.uniform(1.15, 1.7)
+    pixels = black + signal * (1 - black) * gain
     rows, along = np.arange(height)[:, None], np.linspace(-1, 1, width)
     if rng.random() < 0.3:
         fill, slope = rng.choice([0, 1]), rng.normal(0, 14)
