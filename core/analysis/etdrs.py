@@ -16,6 +16,7 @@ from ..project.eye import Eye
 from ..retina.layers.boundaries import Boundaries
 
 RADII_UM = (500, 1500, 3000)
+GRID_MM2 = np.pi * (RADII_UM[2] / 1000) ** 2
 WHOLE_RETINA = "ILM to BM"
 _SAMPLES = 200
 _LEAST_COVERAGE = 0.5
@@ -170,7 +171,7 @@ def _means(
         else:
             mean, note = float(np.mean(sums[known & inside] / weights[known & inside])), ""
             if coverage >= _LEAST_COVERAGE_FOR_VOLUME:
-                volume = mean * float(inside.mean()) * np.pi * RADII_UM[2] ** 2 / 1e9
+                volume = mean * float(inside.mean()) * GRID_MM2 / 1000
             else:
                 note = f"Only {coverage:.0%} of the sector was measured, too little for a volume."
         table.append(SectorThickness(layer, name, mean, coverage, volume, note))

@@ -97,7 +97,7 @@ class Eye(Item):
     @property
     def origin(self) -> Origin:
         # `edited` leaves these out, because registering again keeps them.
-        is_revised = self.fovea or self.disc or self.revised
+        is_revised = self.fovea or self.disc or self.revised or self.layer_corrections
         origin = super().origin
         return "edited" if origin == "automatic" and is_revised else origin
 

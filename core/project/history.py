@@ -145,5 +145,6 @@ def _vouched_for(item: Item) -> tuple[object, ...]:
         *mapping,
         item.known_fovea.place,
         item.disc_px,
+        item.layer_corrections,
         *(getattr(item, name) for name in _STATED),
     )

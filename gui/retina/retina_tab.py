@@ -19,8 +19,10 @@ from ..tools.lasso import LassoTool
 from ..widgets.actions import action
 from ..widgets.drawing.canvas import Canvas
 from .editing.anatomy_tool import AnatomyTool
+from .editing.boundary_tool import BoundaryTool
 from .editing.window_tool import WindowTool
 from .pages.eye_page import EyePage
+from .pages.thickness_page import ThicknessPage
 from .pages.visit_page import VisitPage
 from .views import eye_layers as layers
 from .views.eye_views import EyeViews
@@ -29,6 +31,7 @@ _RETINAL_NAME = re.compile(
     r"\.(fda|fds|vol|e2e|img|dcm|mat|np[yz])$"
     r"|(?<![a-z])(oct|dicom|dicomdir|fundus|b-?scans?|localizer|pairs)(?![a-z])"
 )
+_VIEW_ICONS = {"Thickness": "heat-map"}
 
 
 class RetinaTab(Tab[Eye]):
@@ -50,6 +53,9 @@ class RetinaTab(Tab[Eye]):
         self.views, self.page, self.visit_page = views, EyePage(state), VisitPage(state)
         self.add_page("Eye", self.page, self.page.refresh)
         self.add_page("Visit", self.visit_page, self.visit_page.refresh)
+        self.thickness_page = ThicknessPage(state)
+        self.add_page("Thickness", self.thickness_page, self.thickness_page.refresh)
+        self.thickness_page.stretch.toggled.connect(views.bscan.set_stretched)
         self.page.typed.connect(views.photograph.setFocus)
         self.window_tool = WindowTool(state, views.photograph)
         for tool in (
@@ -58,6 +64,7 @@ class RetinaTab(Tab[Eye]):
             _VesselBrush(state, "Erase vessels", "eraser", "E", erase=True, radius=12),
             LassoTool(state, "Reject mapped points", "lasso", "R", ["fundus"], self._reject),
             AnatomyTool(state, views),
+            BoundaryTool(state),
         ):
             self.toolbox.add(tool)
         self._add_commands()
@@ -95,6 +102,11 @@ class RetinaTab(Tab[Eye]):
             "Discard corrections", **{f: Eye.model_fields[f].default for f in fields}
         )
 
+    def _choose_view(self, name: str) -> None:
+        self.views.choose_view(name)
+        if name == "Thickness":
+            self.pages.show_page(self.thickness_page)
+
     def _zoom_to_scan(self) -> None:
         if self.state.transform and self.state.loader.pictures:
             self.views.photograph.frame(self.state.transform(self.state.loader.pictures.corners))
@@ -108,8 +120,15 @@ class RetinaTab(Tab[Eye]):
         make = partial(action, self)
         views = QActionGroup(self)
         for key, name in enumerate(layers.VIEWS, 1):
-            choose = partial(self.views.choose_view, name)
-            action(views, name, choose, shortcut=str(key), checkable=True)
+            choose = partial(self._choose_view, name)
+            action(
+                views,
+                name,
+                choose,
+                shortcut=str(key),
+                checkable=True,
+                icon=_VIEW_ICONS.get(name, ""),
+            )
         self.menu.addActions(views.actions())
         self.toolbar.addActions(views.actions())
         views.actions()[0].trigger()

@@ -19,6 +19,7 @@ from .geometry import CanvasGeometry, Surface
 from .grouping import Branch, BySubject, name_in
 from .selection import Selection
 from .tab_state import TabState
+from .thickness_loading import ThicknessLoader
 from .worker import Worker
 
 GUIDANCE = {"window", "en_face_strokes", "fundus_strokes", "rejected"}
@@ -106,6 +107,7 @@ class RetinaState(TabState[Eye]):
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__(document, worker)
         self.loader = EyeLoader(document, worker, self.update)
+        self.thickness = ThicknessLoader(worker, self.update)
         self.grouping = BySubject()
         self.geometry = EyeGeometry(self.selection, self.loader)
 
@@ -131,6 +133,9 @@ class RetinaState(TabState[Eye]):
         self.loader.follow(self.item)
         if not self.document.previewing:
             self.geometry.fundus_um = self.item.fundus_um if self.item else None
+            loader = self.loader
+            is_idle = not self.worker.working and bool(loader.vessels or loader.problem)
+            self.thickness.follow(self.item, loader.pictures and loader.pictures.scan, is_idle)
 
     def side_edits(self, ids: Collection[str], branch: Branch) -> Edits:
         side = {"Left eye": "left", "Right eye": "right"}.get(name_in(branch, "eye"))

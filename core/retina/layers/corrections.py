@@ -28,6 +28,14 @@ def apply_corrections(
     return result
 
 
+def corrected_line(boundaries: Boundaries, correction: Correction) -> Array:
+    """Return the one line that a correction is drawn on, as it will be. This is quick."""
+    row = slice(correction.bscan, correction.bscan + 1)
+    alone = Boundaries(*(each[:, row] for each in vars(boundaries).values()))
+    corrected = apply_corrections(alone, [correction.replace(bscan=0)], correction.scan_shape[1])
+    return corrected.bm[0] if correction.boundary == "bm" else corrected.ilm[0]
+
+
 def _apply(correction: Correction, boundaries: Boundaries, drawn: Mask, height: int) -> None:
     depths, doubtful = boundaries.depths, boundaries.doubts
     _, count, width = depths.shape

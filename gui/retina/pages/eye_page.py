@@ -14,7 +14,6 @@ from ...state.retina_state import RetinaState
 from ...widgets import dialogs
 from ...widgets.labels import ElidedLabel, heading, plain_label
 from ..views import eye_layers as layers
-from .thickness import ThicknessTable
 
 _SIDES = {None: "Automatic", "right": "Right (OD)", "left": "Left (OS)"}
 _PROJECTIONS = {
@@ -71,7 +70,6 @@ class EyePage(QWidget):
         self.network = _choices(_NETWORKS, "The network that finds vessels")
         self.crop = QPushButton("Crop the frames…")
         self.crop.setToolTip("For exported frames with a localizer or text beside the B-scan")
-        self.thickness = ThicknessTable()
         self._form = form = QFormLayout(self)
         form.setVerticalSpacing(5)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
@@ -91,7 +89,6 @@ class EyePage(QWidget):
             ("Error", self._error),
             ("Fit", self._fit),
             self._etdrs,
-            self.thickness,
         ]
         for row in rows:
             form.addRow(*row) if isinstance(row, tuple) else form.addRow(row)
@@ -156,9 +153,6 @@ class EyePage(QWidget):
             else f"The ETDRS grid needs the scan's result and {lacking}."
         )
         self._form.setRowVisible(self._etdrs, self._state.layers.shown(layers.ETDRS))
-        self._form.setRowVisible(self.thickness, bool(scan and scan.layers and is_raster))
-        if scan and scan.layers and is_raster:
-            self.thickness.show_eye(self._state.worker, eye, scan)
 
     def _show_result(self, eye: Eye, has_volume: bool) -> None:
         result = eye.automatic

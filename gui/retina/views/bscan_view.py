@@ -1,5 +1,6 @@
 """The B-scan viewer."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,15 +8,17 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
-from ....core.base.types import XY, Points
+from ....core.base.types import XY, Array, Points
 from ....core.project.eye import Eye
 from ...widgets.drawing.canvas import Canvas
 
 if TYPE_CHECKING:
     from ....core.io.oct import Scan
+    from ....core.retina.layers.boundaries import Boundaries
 
 CURSOR = "B-scan track"
 BOUNDARIES = "Layer boundaries"
+_STRETCH = 3
 
 
 class ScrollingCanvas(Canvas):
@@ -46,6 +49,7 @@ class BScanView(QWidget):
         self.slider = QScrollBar(Qt.Orientation.Horizontal)
         self.slider.setToolTip("The B-scan. The wheel and the Up and Down keys scroll too.")
         self.a_scan = 0
+        self._stretch = 1
         self._scan: Scan | None = None
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -65,6 +69,11 @@ class BScanView(QWidget):
         """Show a later or an earlier B-scan."""
         self.slider.setValue(self.row + by)
 
+    def set_stretched(self, is_stretched: bool) -> None:
+        """Show the depth magnified, as devices do, or true to the width."""
+        self._stretch = _STRETCH if is_stretched else 1
+        self.moved.emit()
+
     def go_to(self, xy: Points | XY) -> None:
         """Show the B-scan and the A-scan at a point, if that lies within the scan."""
         at = np.floor(np.add(xy, 0.5))
@@ -73,7 +82,9 @@ class BScanView(QWidget):
             self._set_row(int(at[1]))
             self.moved.emit()
 
-    def show_scan(self, scan: "Scan | None", eye: Eye | None) -> None:
+    def show_scan(
+        self, scan: "Scan | None", eye: Eye | None, boundaries: "Boundaries | None"
+    ) -> None:
         """Draw the current B-scan. A new scan opens at its middle."""
         canvas = self.canvas
         if scan is not self._scan:
@@ -88,14 +99,31 @@ class BScanView(QWidget):
         rows, depth, width = scan.volume.shape
         across_um, depth_um = scan.ascan_um(eye.scan_mm), eye.depth_um or scan.depth_um
         aspect = depth_um / across_um if depth_um and across_um else None
-        canvas.title = f"B-scan {self.row + 1} of {rows}" + (
-            "" if aspect else ", depth not to scale"
-        )
-        canvas.set_extent((width, depth), across_um, aspect or 1)
+        stretched = f", depth × {self._stretch}" if self._stretch > 1 else ""
+        scale = stretched if aspect else ", depth not to scale"
+        canvas.title = f"B-scan {self.row + 1} of {rows}{scale}"
+        canvas.set_extent((width, depth), across_um, (aspect or 1) * self._stretch)
         canvas.set_image("B-scan", scan.volume[self.row])
         canvas.set_lines(CURSOR, [[(self.a_scan, -0.5), (self.a_scan, depth - 0.5)]], "track")
-        paths = [np.column_stack([np.arange(width), at[self.row]]) for at in scan.layers.values()]
-        canvas.set_lines(BOUNDARIES, paths, "highlight")
+        self._draw_boundaries(scan, boundaries)
+
+    def _draw_boundaries(self, scan: "Scan", boundaries: "Boundaries | None") -> None:
+        def paths(lines: Iterable[Array]) -> list[Points]:
+            return [np.column_stack([np.arange(len(line)), line]) for line in lines]
+
+        stored = {name: depths[self.row] for name, depths in scan.layers.items()}
+        sure = [stored.pop(name) for name in ("ILM", "BM") if name in stored]
+        doubtful = []
+        if boundaries is not None:
+            for line, doubts in zip(
+                boundaries.depths[:, self.row], boundaries.doubts[:, self.row], strict=True
+            ):
+                sure.append(np.where(doubts, np.nan, line))
+                joined = np.convolve(doubts, np.ones(3), "same") > 0
+                doubtful.append(np.where(joined, line, np.nan))
+        self.canvas.set_lines(BOUNDARIES, paths(sure[-2:]), "highlight")
+        self.canvas.set_lines(f"{BOUNDARIES}/doubtful", paths(doubtful), "fold", 2)
+        self.canvas.set_lines(f"{BOUNDARIES}/others", paths(stored.values()), "outline")
 
     def _set_row(self, row: int, rows: int | None = None) -> None:
         self.slider.blockSignals(True)

@@ -14,6 +14,7 @@ CLUSTERS = "Fuzzy clusters"
 SUPPORT = "Support"
 ANATOMY = "Fovea and disc"
 ETDRS = "ETDRS grid"
+THICKNESS = "Thickness map"
 
 VIEWS: dict[str, dict[str, float]] = {
     "Vessels": {FUNDUS_VESSELS: 0.55, EN_FACE_VESSELS: 0.6, POINTS: 1},
@@ -22,6 +23,7 @@ VIEWS: dict[str, dict[str, float]] = {
     "Flicker": {EN_FACE: 1},
     "Warp grid": {GRID: 0.7},
     "Plain": {},
+    "Thickness": {THICKNESS: 0.75},
 }
 """The layers that each view shows, with their opacities. It hides those of the other views."""
 
@@ -46,7 +48,10 @@ def retina_layers() -> list[Layer]:
             colour="unsupported",
             tip="Shades where no matching vessels are near, so that the warp is a guess",
         ),
+        Layer(THICKNESS, z=2.5, tip="From the ILM to Bruch's membrane. What is doubtful is clear."),
         Layer(ANATOMY, z=21, visible=False, colour="highlight"),
         Layer(ETDRS, z=16, visible=False, colour="grid", tip="1, 3 and 6 mm around the fovea"),
-        Layer(BOUNDARIES, z=10, opacity=0.7, colour="highlight", tip="As the OCT file has them"),
+        Layer(
+            BOUNDARIES, z=10, opacity=0.8, colour="highlight", tip="Thick where they are doubtful"
+        ),
     ]

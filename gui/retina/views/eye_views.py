@@ -20,6 +20,9 @@ from ...widgets.drawing.canvas import Canvas
 from ...widgets.drawing.changes import Changes
 from . import eye_layers as layers
 from .bscan_view import CURSOR, BScanView
+from .photograph_canvas import PhotographCanvas
+from .rnfl_plot import RnflPlot
+from .thickness_overlay import ThicknessOverlay
 from .warping import Lookup
 
 _WELCOME = (
@@ -41,8 +44,10 @@ class EyeViews(QSplitter):
         super().__init__()
         self._state = state
         self.en_face = Canvas("en_face", "En face")
-        self.photograph = Canvas("fundus", "Photograph")
+        self.photograph = PhotographCanvas()
         self.bscan = BScanView()
+        self.rnfl = RnflPlot()
+        self._thickness = ThicknessOverlay(state, self.en_face, self.photograph)
         self.canvases = self.en_face, self.photograph, self.bscan.canvas
         for layer in layers.retina_layers():
             state.layers.add(layer)
@@ -50,7 +55,9 @@ class EyeViews(QSplitter):
         scan = QSplitter(Qt.Orientation.Vertical)
         scan.addWidget(self.en_face)
         scan.addWidget(self.bscan)
-        scan.setSizes([5600, 4400])
+        scan.addWidget(self.rnfl)
+        scan.setSizes([5600, 4400, 3400])
+        self.rnfl.hide()
         self.addWidget(scan)
         self.addWidget(self.photograph)
         self.setSizes([4100, 5900])
@@ -71,6 +78,8 @@ class EyeViews(QSplitter):
         self.view_name, shown = name, layers.VIEWS[name]
         for layer in {layer for view in layers.VIEWS.values() for layer in view}:
             self._state.layers.set(layer, layer in shown, shown.get(layer))
+        if name == "Thickness":
+            self._state.layers.set(layers.ETDRS, visible=True)
         self._flicker.start() if name == "Flicker" else self._flicker.stop()
         self.photograph.restyle()
         self._state.update()
@@ -84,9 +93,13 @@ class EyeViews(QSplitter):
         if not self._state.document.previewing:
             self.en_face.setHidden(pictures is not None and pictures.scan.pattern != "raster")
             self.bscan.setHidden(pictures is not None and pictures.scan.volume is None)
-            self.bscan.show_scan(pictures.scan if pictures else None, eye)
+            self.bscan.show_scan(
+                pictures.scan if pictures else None, eye, self._state.thickness.boundaries
+            )
+            self._draw_rnfl()
             self._state.geometry.bscan_row = self.bscan.row
         if eye is None or pictures is None:
+            self._thickness.draw(None)
             self.photograph.set_message(loader.problem or ("Reading…" if eye else _WELCOME))
             return
         self.photograph.set_message(loader.problem)
@@ -95,6 +108,7 @@ class EyeViews(QSplitter):
         self._draw_cursor()
         if loader.vessels:
             self._draw_vessels(eye, pictures, loader.vessels)
+        self._thickness.draw(self._lookup)
         self.en_face.set_message("" if loader.vessels or loader.problem else "Finding the vessels…")
 
     def _open(self, pictures: Pictures | None) -> None:
@@ -163,6 +177,15 @@ class EyeViews(QSplitter):
             canvas.set_lines(CURSOR, drawn[:1], "track", 1.5)
             canvas.set_points(f"{CURSOR}/A-scan", drawn[1:], "track", 13, "+")
 
+    def _draw_rnfl(self) -> None:
+        loader = self._state.thickness
+        circles = loader.measured.circles if loader.measured else ()
+        if (
+            loader.measured or loader.boundaries is None
+        ):  # It holds still while it is measured anew.
+            self.rnfl.setVisible(bool(circles))
+        self.rnfl.show_circles(circles, self.bscan.row, self.bscan.a_scan)
+
     def _draw_vessels(self, eye: Eye, pictures: Pictures, vessels: Vessels) -> None:
         self.en_face.set_image(layers.PICTURE, vessels.en_face)
         for canvas, layer, mask, strokes in (
@@ -177,7 +200,7 @@ class EyeViews(QSplitter):
         transform = self._state.transform if pictures.scan.pattern == "raster" else None
         self._draw_points(eye, vessels, transform)
         self._draw_support(eye, vessels, transform)
-        warped = (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT)
+        warped = (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT, layers.THICKNESS)
         wanted = transform if any(map(self._state.layers.shown, warped)) else None
         if self._changes.any_in("lookup", wanted, self._state.document.previewing and wanted):
             self._look_up(wanted, pictures)
@@ -280,6 +303,10 @@ class EyeViews(QSplitter):
             width, rows = self._pictures.scan.size
             if 0 <= x < width and 0 <= y < rows:
                 caption = f"B-scan {y + 1:.0f}, A-scan {x + 1:.0f}"
+                measured = self._state.thickness.measured
+                if measured and measured.map_um is not None:
+                    thickness = measured.map_um[int(y), int(x)]
+                    caption += f", {thickness:.0f} µm" if np.isfinite(thickness) else ", doubtful"
                 there = np.array(self._mapped([xy[None]])) if other is self.photograph else in_scan
         canvas.set_caption(caption)
         other.set_points("pointer", there, "selected", 11, "+")

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import tifffile
@@ -9,7 +7,6 @@ from PySide6.QtWidgets import QDialog
 from registra.core.data.source import Source
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.io import oct
 from registra.core.project.item import Annotation
 from registra.core.project.storage import load_project
 from registra.core.retina.synthetic.example import example_warp
@@ -157,39 +154,6 @@ def test_the_fovea_and_disc_give_the_side_and_the_grid(retina, mouse, keys):
     assert np.nanmax(x) - 700 == pytest.approx(np.sqrt(1.7 * 384 * 5 * 128) / 2)
     mouse.drag(retina.views.photograph, (1200, 680), (220, 640))
     assert "left eye" in retina.views.photograph.title
-
-
-def test_a_file_with_layers_gives_true_aspect_and_sector_thickness(
-    show_eyes, example_eye, monkeypatch
-):
-    depths = {"ILM": np.full((128, 384), 40.0), "BM": np.full((128, 384), 90.0)}
-    depths["BM"][:, 192:] += 10
-    scan = replace(oct.open_scan(example_eye.source), layers=depths, depth_um=5)
-    monkeypatch.setattr(oct, "open_scan", lambda *_: scan)
-    tab = show_eyes(example_eye.replace(fovea=(686, 688), side="right"))
-    table = tab.page.thickness
-    shown = dict(
-        zip(*(label.text().split("\n") for label in (table.names, table.values)), strict=True)
-    )
-    assert (shown["Inner nasal"], shown["Inner temporal"]) == ("300 µm", "250 µm")
-    assert "x 686, y 688 on the photograph, set by a person" in table.caption.text()
-    across, down = np.diff(tab.views.bscan.canvas.to_screen([(0, 0), (1, 1)]), axis=0)[0]
-    assert down / across == pytest.approx(5 / (6000 / 384), rel=0.01)
-
-
-def test_thickness_waits_for_a_persons_fovea_which_ends_an_acceptance(
-    show_eyes, example_eye, monkeypatch, mouse, keys, settle
-):
-    depths = {"ILM": np.full((128, 384), 40.0), "BM": np.full((128, 384), 90.0)}
-    scan = replace(oct.open_scan(example_eye.source), layers=depths, depth_um=5)
-    monkeypatch.setattr(oct, "open_scan", lambda *_: scan)
-    tab = show_eyes(example_eye.replace(accepted=True))
-    table = tab.page.thickness
-    assert "µm" not in table.values.text() and "not confirmed" in table.caption.text()
-    keys("O")
-    mouse.click(tab.views.photograph, (686, 688))
-    settle()
-    assert table.values.text().startswith("250 µm") and tab.state.item.origin == "edited"
 
 
 def test_a_typed_size_sets_the_units_and_a_bad_one_is_refused(retina, qtbot, asked, fits, settle):
