@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
+from registra.core.data.registration import Anatomy
 from registra.core.data.source import Source
 from registra.core.io import oct
 from registra.core.project.eye import Eye
@@ -56,13 +57,18 @@ def test_the_map_and_the_sectors_lie_on_the_photograph(layered, keys, settle):
     assert photograph.colour_scale is None
 
 
-def test_thickness_waits_for_a_persons_fovea_which_ends_an_acceptance(layered, mouse, keys, settle):
-    tab = layered(accepted=True)
-    assert table(tab)["Inner superior"] == "–" and "fovea" in tab.thickness_page.caption.text()
+def test_thickness_waits_for_a_persons_fovea_which_ends_an_acceptance(
+    layered, example_eye, mouse, keys, settle
+):
+    seen = Anatomy(fovea=(700, 640), status="ok", message="", span_px=480)
+    tab = layered(automatic=example_eye.automatic.replace(in_photograph=seen), accepted=True)
+    assert tab.page.fovea.text().startswith("Not confirmed. Set by the photograph. No pit")
+    assert table(tab)["Centre"] == "–" and "not confirmed" in tab.thickness_page.caption.text()
     keys("O")
     mouse.click(tab.views.photograph, (600, 688))
     settle()
     assert table(tab)["Centre"] == "250" and tab.state.item.origin == "edited"
+    assert tab.page.fovea.text() == "Confirmed. Set by a person."
 
 
 def test_a_drag_moves_the_neighbours_and_is_undone_saved_and_reopened(
