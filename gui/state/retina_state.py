@@ -135,7 +135,8 @@ class RetinaState(TabState[Eye]):
             self.geometry.fundus_um = self.item.fundus_um if self.item else None
             loader = self.loader
             is_idle = not self.worker.working and bool(loader.vessels or loader.problem)
-            self.thickness.follow(self.item, loader.pictures and loader.pictures.scan, is_idle)
+            scan = loader.pictures.scan if loader.pictures else None
+            self.thickness.follow(self.item, scan, is_idle)
 
     def side_edits(self, ids: Collection[str], branch: Branch) -> Edits:
         side = {"Left eye": "left", "Right eye": "right"}.get(name_in(branch, "eye"))

@@ -33,7 +33,7 @@ def corrected_line(boundaries: Boundaries, correction: Correction) -> Array:
     row = slice(correction.bscan, correction.bscan + 1)
     alone = Boundaries(*(each[:, row] for each in vars(boundaries).values()))
     corrected = apply_corrections(alone, [correction.replace(bscan=0)], correction.scan_shape[1])
-    return corrected.bm[0] if correction.boundary == "bm" else corrected.ilm[0]
+    return np.asarray(corrected.depths[int(correction.boundary == "bm"), 0])
 
 
 def _apply(correction: Correction, boundaries: Boundaries, drawn: Mask, height: int) -> None:
