@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 
 from ..core.base.errors import describe_error, silence_libraries
-from . import anatomy, atlases, eyes, housekeeping, layers, results, sections
+from . import anatomy, atlases, cells, eyes, housekeeping, layers, results, sections
 
 UNUSABLE = 2
 INTERRUPTED = 130
@@ -20,6 +20,10 @@ INTERRUPTED = 130
         sections.place,
         sections.import_alignment,
         atlases.atlas,
+        cells.cells,
+        cells.detect,
+        cells.threshold,
+        cells.mark_positive,
         eyes.register,
         eyes.batch,
         anatomy.anatomy,

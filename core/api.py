@@ -40,6 +40,7 @@ from .data.atlas_link import AtlasLink
 from .data.placement import Orientation, Ticks
 from .data.registration import Anatomy, Method, Projection, Side
 from .data.source import Source
+from .data.stains import CellSettings, Stain
 from .io.atlases import (
     download_atlas,
     import_atlas,
@@ -59,6 +60,10 @@ from .workflows.batch.demo_files import publish_examples
 from .workflows.batch.output_folder import OutputFolder
 from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
+from .workflows.cells.cell_table import write_cell_table
+from .workflows.cells.detecting import Detected, detect_in_project
+from .workflows.cells.finding import FoundCells
+from .workflows.cells.thresholds import mark_in_project, save_threshold
 from .workflows.exporting import export as exports
 from .workflows.exporting.export import FORMATS, Exported, ExportOptions
 from .workflows.layers import LayeredScan, LayerOptions, write_layers
@@ -74,8 +79,10 @@ __all__ = [
     "AddedPoints",
     "Anatomy",
     "Cancelled",
+    "Detected",
     "Exported",
     "ForeignFiles",
+    "FoundCells",
     "LayeredScan",
     "Outcome",
     "RegistraError",
@@ -84,8 +91,10 @@ __all__ = [
     "anatomy",
     "batch",
     "cache_size",
+    "cells",
     "clear_caches",
     "demo",
+    "detect",
     "download_atlas",
     "export",
     "import_alignment",
@@ -93,12 +102,14 @@ __all__ = [
     "installed_atlases",
     "load_project",
     "map_points",
+    "mark_positive",
     "open_atlas",
     "place",
     "register",
     "relink",
     "remove",
     "save_project",
+    "threshold",
     "train_atlas",
     "train_vessels",
     "vessels",
@@ -584,6 +595,70 @@ def add_points(
     return add_point_files(
         project_path(project), reading, kind if name is None else name, kind, progress
     )
+
+
+def cells(
+    images: File | Iterable[File],
+    out: File,
+    *,
+    replace_files: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+    **options: Any,
+) -> list[FoundCells]:
+    """Write a table of the cells in some images, and return what became of each image.
+
+    Parameters
+    ----------
+    pixel_um, diameter_um, diameter_px : float
+        The pixel size in place of each file's, and a cell's rough diameter, by default 10 µm.
+    channel : int
+        The cells' channel, counted from 1.
+    dark_stain : bool
+        Whether cells are darker than the tissue.
+    sensitivity : float
+        From 0, which finds only the surest cells, to 100. By default, 50.
+    """
+    paths, settings = [*map(absolute, _listed(images))], CellSettings.of_options(**options)
+    return write_cell_table(paths, absolute(out), settings, workers, progress, replace_files)
+
+
+def detect(
+    project: File,
+    *,
+    name: str = "cells",
+    items: Sequence[str] = (),
+    specimens: Sequence[str] = (),
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+    **options: Any,
+) -> Detected:
+    """Find the cells of a project's sections, and save them. The options are those of `cells`."""
+    path, settings = project_path(project), CellSettings.of_options(**options)
+    return detect_in_project(path, name, settings, items, specimens, workers, progress)
+
+
+def threshold(
+    project: File, channel: int | str, value: float | None, *, dark_stain: bool = False
+) -> Project:
+    """Save what counts as stained in a channel, given by name or from 1. None removes it."""
+    stain = None if value is None else Stain(value, dark_stain)
+    return save_threshold(project_path(project), channel, stain)
+
+
+def mark_positive(
+    project: File,
+    channel: int | str,
+    *,
+    name: str = "cells",
+    items: Sequence[str] = (),
+    specimens: Sequence[str] = (),
+    progress: Progress = silent,
+    **sizes: Any,
+) -> Detected:
+    """Class saved cells by a channel's threshold. Imported ones take the sizes of `cells`."""
+    path, settings = project_path(project), CellSettings.of_options(**sizes)
+    return mark_in_project(path, name, channel, settings, items, specimens, progress)
 
 
 def remove(

@@ -1,13 +1,12 @@
 """Measuring one section: the area of tissue and the stain in each structure, on each side."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..atlas.sides import hemispheres_at
 from ..atlas.volume import Atlas
 from ..base.progress import Progress
 from ..base.types import Array, Points, Size
+from ..data.stains import Stains, stain_of
 from ..geometry.pixels import pixel_grid, samples_for
 from ..io.images import open_image
 from ..project.section import Section
@@ -21,14 +20,6 @@ _FEWEST_SAMPLES_A_SIDE = 512
 
 Sums = dict[str, Array]
 """Quantities that add up, each of shape (label index, hemisphere code)."""
-
-
-@dataclass(frozen=True)
-class Stain:
-    """What counts as stained: values above `threshold`, in the file's units, or below it."""
-
-    threshold: float
-    is_dark: bool = False
 
 
 def zones_at(atlas: Atlas, points_um: Array) -> Array:
@@ -48,7 +39,7 @@ def sum_by_zone(atlas: Atlas, zones: Array, weights: Array | None = None) -> Arr
 def measure_section(
     section: Section,
     atlas: Atlas,
-    stain: Stain | None,
+    stain: Stains,
     progress: Progress,
     counted: Points | None = None,
 ) -> Sums:
@@ -114,7 +105,7 @@ def _pixels_in_unsampled_zones(
 
 
 def _intensities(
-    section: Section, atlas: Atlas, zones: Array, stain: Stain | None, progress: Progress
+    section: Section, atlas: Atlas, zones: Array, stain: Stains, progress: Progress
 ) -> Sums:
     """Read the image in bands at full resolution: reducing it would blur a sparse stain away."""
     picture = open_image(section.source)
@@ -133,8 +124,7 @@ def _intensities(
                 f"pixels {name}": counts,
                 f"intensity {name}": sum_by_zone(atlas, under, channel),
             }
-            if stain:
-                stained = channel < stain.threshold if stain.is_dark else channel > stain.threshold
-                parts[f"stained {name}"] = sum_by_zone(atlas, under[stained])
+            if own := stain_of(stain, name):
+                parts[f"stained {name}"] = sum_by_zone(atlas, under[own.covers(channel)])
             sums |= {key: sums.get(key, 0) + part for key, part in parts.items()}
     return sums

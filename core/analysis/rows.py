@@ -9,8 +9,9 @@ from scipy.sparse import csr_array
 from ..atlas.sides import has_hemispheres
 from ..atlas.volume import Atlas
 from ..base.types import Array
+from ..data.stains import Stains, stain_of
 from .counts import Counts, searched_area_key
-from .measures import Stain, Sums
+from .measures import Sums
 from .specimens import SpecimenSums
 
 _STRUCTURE_COLUMNS = ("structure_id", "structure", "acronym", "parent_id", "depth", "hemisphere")
@@ -36,7 +37,7 @@ class StructureRows:
         atlas: Atlas,
         specimens: Collection[SpecimenSums],
         counts: Counts | None,
-        stain: Stain | None,
+        stain: Stains,
         about: Mapping[str, str],
     ) -> None:
         tree = atlas.structures
@@ -110,9 +111,9 @@ class StructureRows:
         for name in self._channels:
             pixels = total(f"pixels {name}")
             figures[f"mean_intensity_{name}"] = ratio(total(f"intensity {name}"), pixels)
-            if self._stain:
-                way = "below" if self._stain.is_dark else "above"
+            if stain := stain_of(self._stain, name):
+                way = "below" if stain.is_dark else "above"
                 share = ratio(total(f"stained {name}"), pixels)
-                figures[f"share_{way}_{self._stain.threshold:g}_{name}"] = share
+                figures[f"share_{way}_{stain.threshold:g}_{name}"] = share
         sampled = (total("atlas_area") > 0) | (total("count") > 0)
         return {key: np.where(sampled, values, np.nan) for key, values in figures.items()}

@@ -7,9 +7,10 @@ from scipy.sparse import csc_array
 
 from ..atlas.volume import Atlas
 from ..base.progress import Progress
+from ..data.stains import Stains
 from ..project.section import Section
 from .counts import Counts
-from .measures import Stain, Sums, measure_section
+from .measures import Sums, measure_section
 
 
 @dataclass
@@ -44,7 +45,7 @@ def measure_specimens(
     sections: Iterable[tuple[Section, Progress]],
     atlas: Atlas,
     counts: Counts | None = None,
-    stain: Stain | None = None,
+    stain: Stains = None,
 ) -> dict[str, SpecimenSums]:
     """Measure placed sections, each with its share of progress. Return the sums by specimen."""
     specimens: dict[str, SpecimenSums] = {}

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from ..base.errors import RegistraError
 from ..base.types import Frozen
 from ..data.atlas_link import AtlasLink
+from ..data.stains import Stain
 from .eye import Eye
 from .item import Item
 from .section import Section
@@ -22,6 +23,8 @@ class Project(Frozen):
     ----------
     specimens, subjects
         One for each that an item names. Any that is missing is added, with its defaults.
+    stains
+        What counts as stained in each channel of the sections, by the channel's name.
     last_ids
         For `section` and `eye`, the highest number ever given out, so that none is used twice.
     """
@@ -31,6 +34,7 @@ class Project(Frozen):
     subjects: tuple[Subject, ...] = ()
     sections: tuple[Section, ...] = ()
     eyes: tuple[Eye, ...] = ()
+    stains: dict[str, Stain] = Field(default_factory=dict)
     last_ids: dict[str, int] = Field(default_factory=dict)
 
     @model_validator(mode="after")

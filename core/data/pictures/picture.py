@@ -68,6 +68,11 @@ class Picture:
             return ("Grey",)
         return tuple(name or f"Channel {number}" for number, name in enumerate(names, 1))
 
+    @property
+    def value_range(self) -> tuple[float, float]:
+        """The file's own values that `read` gives as 0 and 1."""
+        return self._tones.low, self._tones.high
+
     def read(self, max_side: int | None = None, region: Region | None = None) -> Array:
         """Return float32 (rows, columns, channels), from 0 to 1, the top of the scene's range.
 

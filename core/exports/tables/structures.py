@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ...analysis.counts import Counts
-from ...analysis.measures import Stain
 from ...analysis.rows import StructureRows
 from ...analysis.specimens import measure_specimens
 from ...atlas.volume import Atlas
 from ...base.progress import Progress, portion, silent
+from ...data.stains import Stains
 from ...io.tables.csv_writing import write_csv, write_records
 from ...project.locating.locate import Located
 from ...project.project import Project
@@ -23,7 +23,7 @@ def write_structure_tables(
     atlas: Atlas,
     out: Path,
     located: Located | None = None,
-    stain: Stain | None = None,
+    stain: Stains = None,
     progress: Progress = silent,
 ) -> list[Path]:
     """Write `sections.csv`, `specimen.csv` and, given points, `point_totals.csv`.

@@ -12,6 +12,7 @@ from ...base.progress import Progress, silent
 from ...data.pictures.refusals import reading
 from ..tables.reading import TABLE_SUFFIXES
 from .image_columns import is_cellprofiler_companion
+from .masks import MASK_SUFFIXES, is_named_as_mask, mask_points
 from .point_set import PointSet
 from .shapes import cell_counter_points, geojson_points, roi_points
 from .tabular import is_mapped_header, table_points
@@ -54,7 +55,8 @@ def list_point_files(paths: Iterable[Path]) -> list[Path]:
 
 def _read(path: Path) -> list[PointSet]:
     with reading(path, "a file of points"):
-        reader = _SHAPE_READERS.get(path.suffix.lower())
+        suffix = path.suffix.lower()
+        reader = mask_points if suffix in MASK_SUFFIXES else _SHAPE_READERS.get(suffix)
         return [reader(path)] if reader else table_points(path)
 
 
@@ -65,11 +67,14 @@ def _files_in(folder: Path) -> list[Path]:
         for file in inside
         if file.suffix.lower() in POINT_SUFFIXES
         and file.name != "scalefactors_json.json"
+        and not file.name.endswith("_cp_outlines.txt")
         and not is_cellprofiler_companion(file)
     ]
     # A table that cannot be read is refused by name, unless a converted copy lies beside it.
     stems = {file.stem for file in files}
     files += [f for f in inside if f.suffix.lower() in _UNREAD_SUFFIXES and f.stem not in stems]
+    # A table beside a mask lists the same cells, and the other pictures there are the sections.
+    files = files or [file for file in inside if is_named_as_mask(file)]
     if not files:
         raise InputError(folder, "the folder holds no files of points.")
     return [file for file in files if not _is_mapped(file)] or files

@@ -11,6 +11,7 @@ from ...base.destination import Consent, Destination, Input, SearchedFolder, is_
 from ...base.errors import InputError, RegistraError
 from ...base.paths import absolute
 from ...base.progress import Progress, portion, silent
+from ...data.stains import Stain
 from ...project.item import Item
 from ...project.project import Project
 from ...project.sources import is_missing, source_problem
@@ -38,7 +39,8 @@ class ExportOptions:
         The points' units; how many times larger the copy of the image was on which they were
         found; and the pixel size, for points in µm.
     threshold, dark_stain
-        What counts as stained: values above this, in the file's units, or below it.
+        What counts as stained: values above this, in the file's units, or below it. With none,
+        each channel has the threshold that is saved in the project.
     identified
         Whether to keep eyes' file names, dates and burnt-in text.
     replace_files
@@ -151,7 +153,6 @@ def export(
     The project's atlas is opened if it is needed and not given. `project_file` is where the project
     was read from, which no export may replace.
     """
-    from ...analysis.measures import Stain
     from ..batch.first_release import is_summary_of
     from ..batch.output_folder import check_key_survives
     from ..judging import judge_all
@@ -193,7 +194,7 @@ def export(
         out=target,
         home=destination.folder,
         located=located,
-        stain=stain,
+        stain=stain or project.stains,
         en_face_map=options.en_face_map,
         identified=options.identified,
         progress=progress,

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Literal
 
 from ...atlas.volume import Atlas
 from ...base.progress import Progress
+from ...data.stains import Stains
 from ...project.project import Project
 
 if TYPE_CHECKING:
-    from ...analysis.measures import Stain
     from ...project.locating.locate import Located
 
 
@@ -30,7 +30,7 @@ class Request:
     out: Path
     home: Path
     located: "Located | None"
-    stain: "Stain | None"
+    stain: Stains
     en_face_map: Path | None
     identified: bool
     progress: Progress

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from registra.core.analysis.measures import Stain
 from registra.core.data.source import Source
+from registra.core.data.stains import Stain
 from registra.core.data.strokes import Stroke
 from registra.core.exports.tables.points import write_point_table
 from registra.core.exports.tables.structures import write_structure_tables

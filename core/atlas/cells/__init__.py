@@ -1,0 +1,1 @@
+"""Finding cells and measuring stain in a picture."""

@@ -1,0 +1,1 @@
+"""Finding cells in images and in a project, and measuring their stains."""
