@@ -56,7 +56,7 @@ from .project.sources import relink_from_folder
 from .project.storage import ProjectFile, load_project, project_path, save_project
 from .workflows.anatomy import write_anatomy_table
 from .workflows.batch import commands as batches
-from .workflows.batch.demo_files import publish_examples
+from .workflows.batch.demo_files import publish_examples, publish_study
 from .workflows.batch.output_folder import OutputFolder
 from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
@@ -70,6 +70,7 @@ from .workflows.layers import LayeredScan, LayerOptions, write_layers
 from .workflows.listing import image_paths, listed_eyes, section_sources
 from .workflows.pairs import Pair, read_pairs
 from .workflows.study.adding_points import AddedPoints, add_point_files
+from .workflows.study.naming import name_from_table
 from .workflows.study.specimens import SpecimenOptions
 from .workflows.study.subjects import groups_in
 from .workflows.vessel_masks import checked_weights, write_trained_network, write_vessel_masks
@@ -103,6 +104,7 @@ __all__ = [
     "load_project",
     "map_points",
     "mark_positive",
+    "name_structures",
     "open_atlas",
     "place",
     "register",
@@ -468,6 +470,8 @@ def demo(
 ) -> Outcome:
     """Write both synthetic examples into the folder `out`, and register them there.
 
+    The subfolder `synthetic-study` gets a study of two groups, with its own project.
+
     Examples
     --------
     >>> [(item.id, item.verdict().status) for item in demo("demo").items]
@@ -476,9 +480,11 @@ def demo(
     folder = OutputFolder(out, replace_files=replace_files)
     examples = publish_examples(folder, replace_files, portion(progress, 0, 0.2))
     assert examples.atlas is not None
+    progress(0.2, "Making the synthetic study")
+    publish_study(folder, embryo := open_linked(examples.atlas), replace_files)
     sections = batches.place_all(
         examples.sections,
-        open_linked(examples.atlas),
+        embryo,
         folder,
         SpecimenOptions(),
         overwrite=overwrite,
@@ -659,6 +665,26 @@ def mark_positive(
     """Class saved cells by a channel's threshold. Imported ones take the sizes of `cells`."""
     path, settings = project_path(project), CellSettings.of_options(**sizes)
     return mark_in_project(path, name, channel, settings, items, specimens, progress)
+
+
+def name_structures(project: File, table: File, *, afresh: bool = False) -> Project:
+    """Name and regroup the atlas's structures in a project, and return it as saved.
+
+    Parameters
+    ----------
+    table
+        A CSV file or workbook with the column `structure`, and any of `name`, `acronym`, `parent`
+        and `region`. Rows with the same `region` are counted together under that name.
+    afresh
+        Whether to drop all earlier names and regions first.
+
+    Examples
+    --------
+    >>> _ = Path("names.csv").write_text("structure,region\\nheart,organs\\nliver,organs")
+    >>> name_structures("demo", "names.csv").naming.regions
+    (OwnRegion(name='organs', members=(41, 42)),)
+    """
+    return name_from_table(project_path(project), absolute(table), afresh)
 
 
 def remove(
