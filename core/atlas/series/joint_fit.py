@@ -22,12 +22,14 @@ from ..placing.warp import finish_fit
 from ..sides import choose_side, mirror_plane
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import Atlas
+from .jumps import Jump
 from .trend import Observation, Trend, fit_trend, shared_normal
 
 _AGREEMENT = np.cos(np.radians(25))
 _SERIES_ODDS = 3.0
 """The log-odds that a placement gains by falling in line with the others."""
 _LEAST_KEPT_MATCH = 0.6
+_SMALL_RADIUS = 0.55
 _CLEAR_YAW = np.sin(np.radians(2))
 
 
@@ -121,12 +123,19 @@ def fit_jointly(
     normal = shared_normal(normals, chances, radii, np.array([m.section.edited for m in members]))
     face = float(chances @ np.sign(normals @ normal))
     length_um = float(np.abs(normal) @ atlas.extent_um)
-    trend = fit_trend([_observe(member, normal) for member in members], length_um)
+    small = radii < _SMALL_RADIUS * np.percentile(radii, 75)
+    seen = [
+        _observe(member, normal, is_small) for member, is_small in zip(members, small, strict=True)
+    ]
+    trend = fit_trend(seen, length_um)
     for index, member in enumerate(members):
         progress(0.1 + 0.9 * index / len(members), "Fitting the series")
         if not member.anchor:
             placement = _in_series(member, trend, normal, face, atlas)
-            results[member.index] = placement.replace(candidates=member.section.single.candidates)
+            single = member.section.single
+            results[member.index] = placement.replace(
+                candidates=single.candidates, is_crop=single.is_crop
+            )
     return results
 
 
@@ -143,11 +152,11 @@ def _member(index: int, section: SeriesSection, atlas: Atlas, matcher: Matcher) 
     return _Member(index, section, plane, centre, radius, chance, section.anchor is not None)
 
 
-def _observe(member: _Member, normal: Array) -> Observation:
+def _observe(member: _Member, normal: Array, is_small: bool = False) -> Observation:
     parallel = abs(member.plane.normal() @ normal) > _AGREEMENT
     weight = member.chance if parallel or member.anchor else 0
     return Observation(
-        member.section.number, float(member.centre_um @ normal), weight, member.anchor
+        member.section.number, float(member.centre_um @ normal), weight, member.anchor, is_small
     )
 
 
@@ -240,5 +249,19 @@ def _in_series(
         and match.scores.gradient_match[0] < _LEAST_KEPT_MATCH * own.scores.gradient_match[0]
     ):
         doubts.append("It fits its own plane much better than the one that the series gives it.")
+    for jump in trend.jumps:
+        if seen.number in (jump.before, jump.after):
+            doubts.append(_describe_jump(jump, atlas))
     fitted = finish_fit(matcher, match, in_plane=True)
     return judge_fit(fitted, hints, atlas, chance, previous.models, doubts)
+
+
+def _describe_jump(jump: Jump, atlas: Atlas) -> str:
+    size = f"{abs(jump.size_um):.0f} voxels"
+    if atlas.calibrated:
+        size = f"{round(abs(jump.size_um), -1):.0f} µm"
+    where = f"The series jumps by {size} between sections {jump.before:g} and {jump.after:g}"
+    if jump.size_um * jump.spacing_um <= 0:
+        return f"{where}, against its direction. Are they in the right order?"
+    missing = max(round(jump.size_um / jump.spacing_um), 1)
+    return f"{where}, as if the numbers should skip about {missing}. Were sections lost?"
