@@ -29,6 +29,20 @@ def choose_side(plane: Plane, atlas: Atlas, size: Size, flipped: bool) -> Plane:
     return mirror_plane(plane, atlas) if bool(conventional) == flipped else plane
 
 
+def assumed_face(atlas: Atlas) -> Array | None:
+    """Return the side from which sections are taken to be seen, if a picture cannot tell.
+
+    That is so for a brain of labels alone: it is nearly symmetric, but cannot be mirrored exactly.
+    A section is seen from this side if its plane's normal has a positive product with it.
+    """
+    left, behind, below = (direction(atlas, letter) for letter in "lpi")
+    if atlas.symmetric or not (atlas.is_brain and atlas.synthetic_grey):
+        return None
+    if left is None or behind is None or below is None:
+        return None
+    return np.cross(-left, behind + below)
+
+
 def mirror_plane(plane: Plane, atlas: Atlas) -> Plane:
     """Reflect a plane through a symmetric atlas's midline."""
     return plane.mapped(midline_mirror(atlas))

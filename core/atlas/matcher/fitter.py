@@ -12,7 +12,6 @@ position in the field. Its score adds these:
 - priors against stretch, shear, tilt and bending, and against missing a person's landmarks.
 """
 
-from .labels import explained_by_labels
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +24,7 @@ from ...base.types import Array, Points
 from ...geometry.fuzzy import Rules
 from ...geometry.stages import Affine
 from .field import Field
+from .labels import explained_by_labels
 from .samples import SampledSection
 
 _SHARED_SIGN = 0.3
@@ -224,7 +224,17 @@ class Fitter:
             terms, stain = self._stain_samples
             label_fit = explained_by_labels(self.field.labels, candidates @ terms.T, stain)
             total += _LABEL_WEIGHT * label_fit
-        return total, correlations, texture, gradient_match, missing, outline, spill, penalty, label_fit
+        return (
+            total,
+            correlations,
+            texture,
+            gradient_match,
+            missing,
+            outline,
+            spill,
+            penalty,
+            label_fit,
+        )
 
     @cached_property
     def _stain_samples(self) -> tuple[Tensor, Tensor]:

@@ -1,10 +1,10 @@
 """An atlas's labels as images that a stain can be compared with."""
 
-import torch
-from torch import Tensor
 from functools import lru_cache
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ...base.types import Array
 from ..structures import StructureTree

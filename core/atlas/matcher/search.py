@@ -11,6 +11,7 @@ from ...base.progress import Progress, silent
 from ...base.types import Array
 from ...geometry.stages import Plane
 from ..normals import project_into
+from ..sides import assumed_face
 from ..tissue.segmentation import Tissue, without_haze
 from ..volume import Atlas
 from .bank import bank_of, spread_normals, torn_guesses, whole_guesses
@@ -80,6 +81,7 @@ class Matcher:
         self.stiff = atlas.is_brain
         is_sagittal = atlas.is_brain and axis is not None and axis == atlas.axis_of("lr")
         stiffness = _SAGITTAL if is_sagittal else _STIFF if self.stiff else _FLEXIBLE
+        self._face = None if axis is None or is_sagittal else assumed_face(atlas)
         self.rounds = [
             Round(Detail(0.09, 8, 20), 3, 120, 0.08, 50),
             Round(Detail(0.06, 12, 28, 6, stiffness), 4, 30, 0.06, 18),
@@ -156,6 +158,8 @@ class Matcher:
         With `in_plane`, each candidate may only slide and bend within its own plane.
         """
         direction = None if self.axis is None else np.eye(3)[self.axis]
+        if fitter is None and not in_plane:
+            candidates = self._turn_face_up(candidates)
         for current in rounds:
             previous, fitter = (
                 fitter,
@@ -220,6 +224,17 @@ class Matcher:
             theirs[:, self.field.mirror_axis] *= -1
             distances = distances.minimum(torch.cdist(own.flatten(1), theirs.flatten(1)))
         return distances / radius_of(candidates)[:, None]
+
+    def _turn_face_up(self, candidates: Tensor) -> Tensor:
+        """Mirror, in the tissue's midline, the flat candidates that are not on the assumed face."""
+        if self._face is None:
+            return candidates
+        sideways = int(np.abs(self._face).argmin())
+        mirrored = candidates.clone()
+        mirrored[:, sideways] *= -1
+        mirrored[:, sideways, 2] += self.field.tissue.shape[sideways] - 1
+        is_up = normal_of(candidates) @ candidates.new_tensor(self._face) > 0
+        return candidates.where(is_up[:, None, None], mirrored)
 
     def _fit_suggestions(
         self, section: SampledSection, proposals: Sequence[Proposals], suggested: Sequence[Plane]

@@ -20,7 +20,7 @@ from ..matcher.samples import SampledSection
 from ..matcher.search import Matcher, Matches, distinct
 from ..normals import upright_axes
 from ..pose import plane_at, pose_of
-from ..sides import choose_side
+from ..sides import assumed_face, choose_side
 from ..ticks import drawn_structures, planes_holding, tick_evidence
 from ..tissue.crops import fills_frame
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
@@ -195,6 +195,8 @@ def judge_fit(
     """Return a fit as a placement, with its verdict."""
     doubts = [*doubts, *confidence.doubts_about(fitted, hints, atlas)]
     notes = [] if models else ["This atlas has no trained model, so the matcher worked alone."]
+    if assumed_face(atlas) is not None:
+        notes.append("Left and right are assumed.")
     if not atlas.calibrated:
         notes.append(NO_VOXEL_SIZE)
     return Placement(

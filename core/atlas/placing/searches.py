@@ -95,7 +95,7 @@ def propose_planes(
             found = search.in_view(view, portion(progress, 0.55 + 0.1 * index, 0.65 + 0.1 * index))
             found = [_handicap(each, atlas, is_expected) for each in found]
             # A poor match in a view that nothing points to must not displace a poor coronal one.
-            whole += found if is_expected or _is_clear(found) else []
+            whole += found if is_expected or not model or _is_clear(found) else []
     if pixel_um and not search.is_settled(whole) and _is_part(tissue, pixel_um, atlas):
         crop = _search_crop(tissue, pixel_um, atlas, [usual], portion(progress, 0.75, 1))
         if _is_clear(crop):

@@ -1,5 +1,7 @@
 """Crops, other views and hemispheres, cut from an atlas so that the right answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,10 +13,12 @@ from registra.core.atlas.pose import Pose, plane_at, standard_views
 from registra.core.atlas.synthetic import phantom
 from registra.core.atlas.tissue.halves import complete_half
 from registra.core.atlas.tissue.segmentation import find_tissue
+from registra.core.base.progress import silent
 from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
 from registra.core.io.atlases import open_atlas
+from registra.core.io.atlases.grey import synthetic_grey
 from registra.core.project.section import Section
 from registra.core.workflows.sections import place, refine_from
 
@@ -83,3 +87,13 @@ def test_several_sections_in_one_picture_are_pointed_out(allen, tmp_path):
     row = np.hstack([cut(allen, 0, at, (130, 100), 95)[0] for at in (5000, 7000, 9000)])
     verdict = place(saved(tmp_path, row), allen, "coronal").verdict()
     assert (verdict.status, "seems to hold 3 sections" in verdict.message) == ("check", True)
+
+
+def test_an_atlas_of_labels_alone_places_a_stain_unlike_its_made_up_grey():
+    real = phantom.phantom_atlas()
+    grey = synthetic_grey(real.labels, real.structures, silent)
+    atlas = replace(real, grey=grey, identity="labels of the phantom", synthetic_grey=True)
+    stain, true = cut(real, 1, 1150, (220, 220), 22, roll=30)
+    placement = place_tissue(find_tissue(stain), atlas, orientation="sagittal", trained=False)
+    misses = np.linalg.norm(placement.transform(pixel_grid((220, 220))) - true, axis=2)
+    assert misses[stain > 0.1].mean() < 75
