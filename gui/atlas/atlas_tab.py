@@ -28,6 +28,8 @@ from .pages.image_page import ImagePage
 from .pages.plane_page import PlanePage
 from .pages.points_page import PointsPage
 from .pages.ticks_page import TicksPage
+from .results.highlight import Highlight
+from .results.page import ResultsPage
 from .views.section_views import BLEND, DAMAGE, TISSUE, SectionViews
 from .wording import atlas_facts
 
@@ -77,6 +79,7 @@ class AtlasTab(Tab[Section]):
         self.add_page("Image", self.image_page, self.image_page.refresh)
         self.marks.addWidget(self.points_page)
         self._fill_middle(rows)
+        self._add_results()
         for canvas in views.canvases:
             canvas.wheeled.connect(corrections.step)
         views.structure_clicked.connect(self.ticks_page.reveal)
@@ -95,6 +98,13 @@ class AtlasTab(Tab[Section]):
 
     def run_automatic(self, items: Sequence[Section]) -> None:
         self.placing.place(items)
+
+    def _add_results(self) -> None:
+        self.own_pages["Atlas results"] = self.results = ResultsPage(self.state)
+        self._highlight = Highlight(self.state, self.views)
+        self.live_drawers.append(self._highlight.refresh)
+        self.results.section_requested.connect(self._highlight.show)
+        self.results.section_requested.connect(lambda: self.show_requested.emit())
 
     def _add_tools(self) -> None:
         self.move_tool = MoveTool(self.state, self.corrections, self.views.section_canvas)

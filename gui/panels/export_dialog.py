@@ -126,13 +126,8 @@ class ExportDialog(QDialog):
         return ExportOptions(ids, **{name: values[name] for name in self._asked()})
 
     def accept(self) -> None:
-        state, chosen, options = self._state, self.format, self.options()
-        out = _choose_place(self, chosen)
-        if out is None:
-            return
-        super().accept()
-        parent = self._parent
-        state.worker.after_jobs("Exporting", lambda: _export(state, parent, chosen, out, options))
+        if export_with(self._state, self._parent, self.format, self.options()):
+            super().accept()
 
     def _asked(self) -> set[str]:
         """Return the options in use. Saved points need none of those that files of points do."""
@@ -177,6 +172,16 @@ class _Files(QPushButton):
             name = self.fontMetrics().elidedText(paths[0].name, Qt.TextElideMode.ElideMiddle, 200)
             self.setText(f"{len(paths)} files" if paths[1:] else name.replace("&", "&&"))
             self.setToolTip(plain_tip("\n".join(map(str, paths[:20]))))
+
+
+def export_with(
+    state: TabState[Any], parent: QWidget, chosen: Format, options: ExportOptions
+) -> bool:
+    """Ask for a place, and export there after the jobs so far. Return whether one was given."""
+    out = _choose_place(parent, chosen)
+    if out is not None:
+        state.worker.after_jobs("Exporting", lambda: _export(state, parent, chosen, out, options))
+    return out is not None
 
 
 def _choose_place(parent: QWidget, chosen: Format) -> Path | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Generic
 
-from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtCore import QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import (
     QMenu,
@@ -42,11 +42,14 @@ class Tab(QSplitter, Generic[ItemT]):
         These come first, and are also called for each frame of a drag.
     mouse_help
         What else the mouse does here, and how, for the sheet of shortcuts.
+    own_pages
+        Whole pages of the window that belong to this tab, by their titles.
     """
 
     title: str
     run_text: str
     mouse_help: tuple[tuple[str, str], ...] = ()
+    show_requested = Signal()
 
     def __init__(self, state: TabState[ItemT], views: QWidget, canvases: Sequence[Canvas]) -> None:
         super().__init__()
@@ -77,6 +80,7 @@ class Tab(QSplitter, Generic[ItemT]):
             self.marks.addWidget(page)
             self.drawers.append(page.refresh)
             self.toolbox.delete_requested.connect(page.delete_current)
+        self.own_pages: dict[str, QWidget] = {}
         self._is_drawing = False
         state.changed.connect(self._draw)
         state.layers.changed.connect(self._restyle)

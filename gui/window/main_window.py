@@ -1,6 +1,7 @@
 """The main window: the two tabs, the menus and the status bar."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,10 @@ class MainWindow(QMainWindow):
         for tab in self.pages.tabs:
             self.pages.addTab(tab, tab.title)
             tab.toolbox.hint_changed.connect(self.status.show_hint)
+            tab.show_requested.connect(partial(self.pages.setCurrentWidget, tab))
+        for tab in self.pages.tabs:
+            for title, page in tab.own_pages.items():
+                self.pages.addTab(page, title)
         self.menus = Menus(self, self.pages, self.files, self.appearance, self.status.cancel)
         self.toolbar.addActions(self.menus.toolbar_actions)
         self.setAcceptDrops(True)
@@ -132,7 +137,8 @@ class MainWindow(QMainWindow):
 
     def _tab_changed(self) -> None:
         self.menus.follow_tab()
-        self.status.show_hint(self.pages.tab.toolbox.tool.hint)
+        page, tab = self.pages.currentWidget(), self.pages.tab
+        self.status.show_hint(tab.toolbox.tool.hint if page is tab else page.whatsThis())
 
     def _document_changed(self) -> None:
         if not self.document.previewing:

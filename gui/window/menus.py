@@ -71,11 +71,16 @@ class Menus:
             tip="Hide the panels around the images",
             checkable=True,
         )
+        own_pages = [each for tab in pages.tabs for each in tab.own_pages.items()]
         self._add(
             "V&iew",
             *(
                 make(f"{tab.title} tab", partial(pages.setCurrentWidget, tab), shortcut=key)
                 for tab, key in zip(pages.tabs, ("Ctrl+1", "Ctrl+2"), strict=False)
+            ),
+            *(
+                make(title, partial(pages.setCurrentWidget, page), shortcut=f"Ctrl+{number}")
+                for number, (title, page) in enumerate(own_pages, len(pages.tabs) + 1)
             ),
             None,
             fit,
@@ -104,7 +109,7 @@ class Menus:
         """Show the current tab's menus in place of the other's."""
         for tab in self._pages.tabs:
             for menu in tab.menus:
-                menu.menuAction().setVisible(tab is self._pages.tab)
+                menu.menuAction().setVisible(tab is self._pages.currentWidget())
 
     def follow_history(self) -> None:
         """Name the steps that Undo and Redo would take."""

@@ -9,7 +9,7 @@ if TYPE_CHECKING:  # The window's frame is on screen before the tabs are importe
 
 
 class TabPages(QTabWidget):
-    """Holds the tabs in the order of their titles."""
+    """Holds the tabs in the order of their titles, and then their own pages."""
 
     def __init__(self) -> None:
         super().__init__(documentMode=True)
@@ -17,8 +17,9 @@ class TabPages(QTabWidget):
 
     @property
     def tab(self) -> "Tab[Any]":
-        """The tab on show."""
-        return self.tabs[self.currentIndex()]
+        """The tab on show, or the one whose own page is."""
+        page = self.currentWidget()
+        return next(tab for tab in self.tabs if page in (tab, *tab.own_pages.values()))
 
     def show_first_filled_tab(self) -> None:
         """Leave an empty tab for one that has items."""

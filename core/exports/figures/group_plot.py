@@ -57,7 +57,7 @@ def describe_test(results: Results, row: int, side: int) -> list[str]:
 
 
 def group_plot(results: Results, row: int, side: int, inches: XY = (4.5, 4.5)) -> Figure:
-    """Draw each group's mean and SD under its animals' dots. A dot's `gid` is `specimen-INDEX`."""
+    """Draw each group's mean and SD under its animals' dots. A dot's label is its specimen."""
     figure = Figure(figsize=inches, facecolor="white", layout="constrained")
     axes = figure.add_subplot()
     values, flagged = results.values[:, row, side], results.is_flagged[:, row, side]
@@ -76,7 +76,9 @@ def group_plot(results: Results, row: int, side: int, inches: XY = (4.5, 4.5)) -
         for member, offset in zip(members, offsets, strict=True):
             face = "white" if flagged[member] else "black"
             style: Any = {"color": "black", "markerfacecolor": face, "clip_on": False, "zorder": 4}
-            axes.plot(place + offset, values[member], "o", gid=f"specimen-{member}", **style)
+            axes.plot(
+                place + offset, values[member], "o", label=results.specimens[member].name, **style
+            )
     axes.set_xticks(range(len(groups)), names, size=9, **_PLAIN)
     axes.set_xlim(-0.7, len(groups) - 0.3)
     axes.set_ylim(bottom=0)

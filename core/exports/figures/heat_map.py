@@ -80,11 +80,13 @@ def group_subjects(results: Results) -> list[Subject]:
     return subjects
 
 
-def structure_at(results: Results, where: Slice, xy: XY) -> Structure | None:
-    """Return the structure under a point of a slice's axes."""
+def value_at(
+    results: Results, subject: Subject, where: Slice, xy: XY
+) -> tuple[Structure | None, float]:
+    """Return the structure under a point of a slice's axes, and its value."""
     x, y = np.clip(np.round(xy).astype(int), 0, np.subtract(where.rows.shape[::-1], 1))
     painted = [*results.regions.structures, *results.remainders.regions.structures, None]
-    return painted[int(where.rows[y, x])]
+    return painted[int(where.rows[y, x])], float(_paint(subject.values, where, np.nan)[y, x])
 
 
 def cut_slices(results: Results, count: int, plane: str = "", by_side: bool = False) -> list[Slice]:

@@ -301,7 +301,8 @@ class SectionViews(QSplitter):
         index, position = (0, np.full(3, np.nan)) if xy is None else self.structure_at(canvas, xy)
         atlas = state.atlas
         known = atlas is not None and bool(np.isfinite(position).all())
-        name = place_name(atlas, index, position) if atlas and known else ""
+        named = atlas and state.document.project.naming.apply(atlas)
+        name = place_name(named, index, position) if named and known else ""
         if name != canvas.pointed_at:
             canvas.pointed_at = name
             canvas.view.update()

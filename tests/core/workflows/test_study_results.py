@@ -201,7 +201,7 @@ def test_the_plot_has_a_dot_for_each_animal_and_a_hollow_one_for_doubt(study, to
         measuring.measure_study(study, toy_atlas), Question("fos", "", "count")
     )
     axes = group_plot(results, results.regions.row_of(NUCLEUS), 0).axes[0]
-    dots = [line for line in axes.lines if line.get_gid()]
+    dots = [line for line in axes.lines if line.get_label() in PLANTED]
     assert [dot.get_ydata()[0] for dot in dots] == [20, 26, 16, 60, 72, 66]
     assert [dot.get_markerfacecolor() == "white" for dot in dots] == [0, 0, 0, 1, 0, 0]
     assert [bar.get_height() for bar in axes.patches] == pytest.approx([62 / 3, 66])
@@ -215,7 +215,8 @@ def test_the_heat_map_paints_each_structure_with_its_own_value(study, toy_atlas)
     # The root's own tissue holds no cell, though the root's total differs between the groups.
     assert np.unique(painted) == pytest.approx([0, (33 - 31 / 3) / NUCLEUS_MM2], rel=0.02)
     y, x = np.argwhere(painted).mean(axis=0)
-    assert x > painted.shape[1] / 2 and heat_map.structure_at(results, where, (x, y)).id == NUCLEUS
+    structure, value = heat_map.value_at(results, difference, where, (x, y))
+    assert x > painted.shape[1] / 2 and (structure.id, value) == (NUCLEUS, painted.max())
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,76 @@
+"""The layout of the results page: the choices, the table, the views and the sections."""
+
+from importlib import import_module
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QScrollArea, QSplitter, QTabWidget, QVBoxLayout, QWidget
+
+from ...state.atlas_state import AtlasState
+from ...widgets.labels import plain_label, plain_tip
+from .choices import ChoiceBar
+from .results_state import ResultsState
+from .strip import SectionStrip
+from .table_panel import TablePanel
+
+VIEWS = (
+    ("Groups", ".group_view", "GroupView"),
+    ("Heat map", ".heat_view", "HeatView"),
+    ("Section figure", ".section_figure_view", "SectionFigureView"),
+)
+"""Each view's title, module and class. It is made from the `ResultsState` when it is first shown,
+and its `refresh` is called only while it is on show."""
+_MOST_WARNINGS = 2
+
+
+class ResultsBoard(QWidget):
+    """Draws every part of the page from one `ResultsState`."""
+
+    def __init__(self, tab: AtlasState) -> None:
+        super().__init__()
+        self.state = state = ResultsState(tab)
+        self.choices, self.panel, self.strip = (
+            ChoiceBar(state),
+            TablePanel(state),
+            SectionStrip(state),
+        )
+        self.notes = plain_label()
+        self.views = QTabWidget(documentMode=True)
+        for title, _, _ in VIEWS:
+            area = QScrollArea(widgetResizable=True)
+            area.setFrameShape(QScrollArea.Shape.NoFrame)
+            self.views.addTab(area, title)
+        left = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        halves = QSplitter(childrenCollapsible=False)
+        for splitter, parts in ((left, (self.panel, self.strip)), (halves, (left, self.views))):
+            for part in parts:
+                splitter.addWidget(part)
+        left.setSizes([420, 190])
+        halves.setSizes([690, 670])
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.choices)
+        column.addWidget(halves, 1)
+        column.addWidget(self.notes)
+        state.changed.connect(self._draw)
+        self.views.currentChanged.connect(state.update)
+
+    @property
+    def view(self) -> Any:
+        """The view on show."""
+        area = self.views.currentWidget()
+        assert isinstance(area, QScrollArea)
+        if area.widget() is None:
+            _, module, name = VIEWS[self.views.currentIndex()]
+            area.setWidget(getattr(import_module(module, __package__), name)(self.state))
+        return area.widget()
+
+    def _draw(self) -> None:
+        state = self.state
+        for part in (self.choices, self.panel, self.view, self.strip):
+            part.refresh()
+        hidden = len(state.warnings) - _MOST_WARNINGS
+        shown = state.warnings[:_MOST_WARNINGS] + [f"Point here for {hidden} more."] * (hidden > 0)
+        waiting = "Updating…" if state.results else state.message
+        self.notes.setText(" ".join(shown) if state.is_current else waiting)
+        self.notes.setToolTip(plain_tip("\n".join(state.warnings)))
