@@ -45,8 +45,8 @@ class ResultsBoard(QWidget):
         for splitter, parts in ((left, (self.panel, self.strip)), (halves, (left, self.views))):
             for part in parts:
                 splitter.addWidget(part)
-        left.setSizes([420, 190])
-        halves.setSizes([690, 670])
+        left.setSizes([450, 180])
+        halves.setSizes([750, 610])
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.choices)

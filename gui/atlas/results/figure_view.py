@@ -111,7 +111,7 @@ class FigureCanvas(QWidget):
     def _render(self) -> None:
         self._resized.stop()
         if self.request is not None:
-            dpi = _PIXELS_AN_INCH * self.devicePixelRatio()
+            dpi = _PIXELS_AN_INCH * max(self.devicePixelRatio(), 2)  # Small text needs the detail.
             job = partial(_render, self.request, self.inches, dpi)
             self._worker.latest(self, job, self._keep, self._fail)
 

@@ -16,7 +16,7 @@ from .table_columns import Column, shown_specimen, significant_rows, table_colum
 
 _ID = Qt.ItemDataRole.UserRole
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-_NAME_WIDTH, _WIDEST = 190, 190
+_NAME_WIDTH, _WIDEST = 170, 185
 _ROWS_UNFOLDED = 40
 
 
