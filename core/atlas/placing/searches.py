@@ -37,10 +37,10 @@ _MIRRORED = 1.5
 _HEMISPHERE_PLANES = 5
 _FAIR_CHANCE = 0.3
 """Above this, views that the CNN does not suggest at all are not searched."""
-_CROP_SLOPE, _CROP_INTERCEPT = 36.0, -14.0
+_CROP_SLOPE, _CROP_INTERCEPT = 22.0, -9.5
 """These turn the sum of a crop's two scores into log-odds."""
 _CROP_STARTS, _CROP_LEADERS = 250, 10
-_CLEAR_CROP = 5.0
+_CLEAR_CROP = 2.5
 """Above these log-odds, a crop is not tried in other views or at other scales."""
 _SHRINKAGE = 1.17
 """Fixed tissue is often smaller than the atlas, so a doubtful crop is also tried enlarged."""
@@ -222,7 +222,7 @@ def _search_crop(
         first, *others = (axis for axis in axes if axis is not None)
         searches = [
             (first, 1, 0),
-            (first, _SHRINKAGE, 1),
+            (first, _SHRINKAGE, 0.6),
             *((a, 1, 2 * _OTHER_VIEW) for a in others),
         ]
     proposals: list[Proposal] = []
