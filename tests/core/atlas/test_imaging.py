@@ -1,24 +1,22 @@
 """Crops, other views and hemispheres, cut from an atlas so that the right answer is known."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from scipy import ndimage
 
 from registra.benchmarks.atlas_cases import distance_um
+from registra.core.atlas.matcher.labels import explained_by_labels
 from registra.core.atlas.placing.placement import place_tissue
 from registra.core.atlas.pose import Pose, plane_at, standard_views
 from registra.core.atlas.synthetic import phantom
 from registra.core.atlas.tissue.halves import complete_half
 from registra.core.atlas.tissue.segmentation import find_tissue
-from registra.core.base.progress import silent
 from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Affine
 from registra.core.io.atlases import open_atlas
-from registra.core.io.atlases.grey import synthetic_grey
 from registra.core.project.section import Section
 from registra.core.workflows.sections import place, refine_from
 
@@ -89,11 +87,12 @@ def test_several_sections_in_one_picture_are_pointed_out(allen, tmp_path):
     assert (verdict.status, "seems to hold 3 sections" in verdict.message) == ("check", True)
 
 
-def test_an_atlas_of_labels_alone_places_a_stain_unlike_its_made_up_grey():
-    real = phantom.phantom_atlas()
-    grey = synthetic_grey(real.labels, real.structures, silent)
-    atlas = replace(real, grey=grey, identity="labels of the phantom", synthetic_grey=True)
-    stain, true = cut(real, 1, 1150, (220, 220), 22, roll=30)
-    placement = place_tissue(find_tissue(stain), atlas, orientation="sagittal", trained=False)
-    misses = np.linalg.norm(placement.transform(pixel_grid((220, 220))) - true, axis=2)
-    assert misses[stain > 0.1].mean() < 75
+def test_labels_explain_any_stain_only_in_its_own_plane():
+    labels = phantom.phantom_atlas().labels
+    voxels = np.argwhere(labels[:, :, 52] > 0)
+    stain = np.random.default_rng(0).normal(size=labels.max() + 1)[labels[*voxels.T, 52]]
+    stain = torch.tensor((stain - stain.mean()) / stain.std())
+    planes = [np.column_stack([voxels, np.full(len(voxels), at)]).T for at in (52, 56, 64)]
+    volume, cells = torch.tensor(labels.astype(int)), torch.tensor(np.array(planes, float))
+    right, near, far = explained_by_labels(volume, cells, stain)
+    assert right > 0.95 and right - 0.1 > near > far
