@@ -37,10 +37,10 @@ _MIRRORED = 1.5
 _HEMISPHERE_PLANES = 5
 _FAIR_CHANCE = 0.3
 """Above this, views that the CNN does not suggest at all are not searched."""
-_CROP_SLOPE, _CROP_INTERCEPT = 36.0, -14.0
+_CROP_SLOPE, _CROP_INTERCEPT = 22.0, -9.5
 """These turn the sum of a crop's two scores into log-odds."""
 _CROP_STARTS, _CROP_LEADERS = 250, 10
-_CLEAR_CROP = 5.0
+_CLEAR_CROP = 2.5
 """Above these log-odds, a crop is not tried in other views or at other scales."""
 _SHRINKAGE = 1.17
 """Fixed tissue is often smaller than the atlas, so a doubtful crop is also tried enlarged."""
@@ -95,7 +95,7 @@ def propose_planes(
             found = search.in_view(view, portion(progress, 0.55 + 0.1 * index, 0.65 + 0.1 * index))
             found = [_handicap(each, atlas, is_expected) for each in found]
             # A poor match in a view that nothing points to must not displace a poor coronal one.
-            whole += found if is_expected or _is_clear(found) else []
+            whole += found if is_expected or not model or _is_clear(found) else []
     if pixel_um and not search.is_settled(whole) and _is_part(tissue, pixel_um, atlas):
         crop = _search_crop(tissue, pixel_um, atlas, [usual], portion(progress, 0.75, 1))
         if _is_clear(crop):
@@ -222,7 +222,7 @@ def _search_crop(
         first, *others = (axis for axis in axes if axis is not None)
         searches = [
             (first, 1, 0),
-            (first, _SHRINKAGE, 1),
+            (first, _SHRINKAGE, 0.6),
             *((a, 1, 2 * _OTHER_VIEW) for a in others),
         ]
     proposals: list[Proposal] = []
