@@ -36,7 +36,7 @@ from .atlas_swings import swing_cortex
 
 _ROOT = Path(__file__).resolve().parents[1]
 _NEAR_UM, _FAR_UM = 200, 500
-_INTACT_PASSING = 0.85
+_INTACT_PASSING = 0.95
 """The threshold is set so that this share of the intact sections have under 5% in doubt."""
 
 
@@ -66,7 +66,7 @@ def displace(
         places = fit.raster.to_pixels(level.centres[:, rows, columns].T)
         before = np.column_stack([interpolate_at(sources[..., i], places) for i in (0, 1)])
         errors = np.linalg.norm(found(places) - truth(before), axis=1)
-        return Case(stain, kind, measure_signs(fit, found)[:, rows, columns].T, errors)
+        return Case(stain, kind, measure_signs(fit, found)[0][:, rows, columns].T, errors)
 
     yield case("intact", tissue, truth)
     deeper = shift_plane(start, rng.uniform(500, 1200) * rng.choice([-1, 1]))
@@ -89,7 +89,8 @@ def displace(
 
 
 def calibrate(cases: Sequence[Case]) -> tuple[Array, float]:
-    """Return the signs' weights and the intercept."""
+    """Return the signs' weights and the intercept. A wrong depth is for the plane's verdict."""
+    cases = [case for case in cases if case.kind != "wrong depth"]
     signs, errors = np.vstack([c.signs for c in cases]), np.hstack([c.errors for c in cases])
     clear = (errors < _NEAR_UM) | (errors > _FAR_UM)
     weights = (

@@ -26,9 +26,9 @@ from registra.core.atlas.display.cut import cut_through
 from registra.core.atlas.pose import Pose, plane_at, standard_views
 from registra.core.atlas.volume import Atlas
 from registra.core.data.source import Source
-from registra.core.geometry.fuzzy import FuzzyWarp, Rules
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
+from registra.core.geometry.sheet import DenseWarp, Sheet, Spline
 from registra.core.geometry.transform import flat_section
 from registra.core.io.atlases import link_to, open_atlas
 from registra.core.project.project import Project
@@ -46,10 +46,12 @@ def section_at(atlas: Atlas, view: int, tilt: float, warped: bool, folder: Path)
     pose = Pose(standard, atlas.centre_um[standard.axis], tilt, -tilt, tilt)
     transform = flat_section(plane_at(pose, atlas, SIZE))
     if warped:
-        points = pixel_grid(SIZE, (12, 9)).reshape(-1, 2)
-        bent = points + 12 * np.sin(points[:, ::-1] / 200)
-        warp = FuzzyWarp.fit(Rules.covering(points, 24), points, bent, 0.1)
-        transform = transform.replace(stages=(warp, transform.plane))
+        nodes = np.moveaxis(pixel_grid(SIZE, (38, 28)), -1, 0)
+        spacing = SIZE[0] / 38, SIZE[1] / 28
+        x, y = (Spline.of(12 * np.sin(each / 200), (0, 0), spacing, 0.1) for each in nodes[::-1])
+        relief = Spline.of(100 * np.cos(nodes[0] / 200), (0, 0), spacing, 1)
+        sheet = Sheet.over(transform.plane, relief, transform.plane.normal())
+        transform = transform.replace(stages=(DenseWarp(x=x, y=y), sheet))
     path = folder / f"{view}-{tilt}-{warped}.png"
     Image.fromarray(cut_through(atlas, transform, SIZE, SIZE).grey).save(path)
     return Section(id=path.stem, source=Source(path=path), size=SIZE, manual=transform)

@@ -17,24 +17,28 @@ from .raster import blur
 
 SIGNS = {
     # Each sign's weight in the log-odds that a point is far off. See benchmarks/atlas_trust.py.
-    "stain": -4.2,
-    "directions": -2.8,
-    "directions overall": -10.7,
-    "outside": 2.1,
-    "gap": 4.5,
-    "strain": 4.2,
+    "stain": -6.0,
+    "directions": -3.2,
+    "gap": 9.0,
+    "strain": 7.1,
 }
-INTERCEPT = 3.3
+INTERCEPT = -5.9
 """It includes the threshold, so a point is doubtful where the log-odds are positive."""
 
+# These two need no calibration: tissue outside the atlas is misplaced, as is what matches nothing.
+_OUTSIDE_WEIGHT = 7.0
+_LEAST_STAIN_MATCH, _LEAST_DIRECTIONS_MATCH = 0.3, 0.06
 _NEARBY, _AROUND = (10 / MIDDLE.step) ** 2, (24 / MIDDLE.step) ** 2
 """The variances of the windows, in square pixels."""
 _SPACING = 8
 _LEAST_OUTLINED = 0.005
 
 
-def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> Array:
-    """Return the (signs, rows, columns) images of `SIGNS` for a map from pixels to the atlas."""
+def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> tuple[Array, Array]:
+    """Return a map's (signs, rows, columns) images of `SIGNS`, and the log-odds that add to them.
+
+    The matches are relative to the section's own, since stains differ in how well they can match.
+    """
     level, sampler = fit.level_at(MIDDLE), fit.sampler
     positions = fit.displacements(mapping, level.centres).astype(np.float32)
     positions[:2] += level.centres
@@ -47,8 +51,8 @@ def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> Array:
     *painted, plain = level.band_pass(images)
     noise = np.sqrt(np.square(level.detail * level.domain).sum(axis=(1, 2), keepdims=True) + 1e-6)
     scale = np.sqrt(level.domain.sum()) / noise
-    stain = _correlations(level, level.detail * scale, painted * scale)[0]
-    directions = _correlations(
+    stain, usual_stain = _correlations(level, level.detail * scale, painted * scale)
+    directions, usual_directions = _correlations(
         level, _directions(level, level.detail), _directions(level, plain[None])
     )
 
@@ -61,17 +65,18 @@ def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> Array:
     gap = between * (inside & ~sampler.is_cavity(grey[0])) * (a * d - b * c).clip(0, 2)
     conformal, shear = np.hypot(a + d, b - c) / 2, np.hypot(a - d, b + c) / 2
     strain = np.hypot(conformal - 1, shear).clip(0, 0.6) * level.tissue
-    amounts = [
-        blur(outside, _NEARBY) / (nearby + 0.05),
-        *blur(np.stack([gap, strain]), _AROUND) / (around + 0.05),
-    ]
-    return np.array([stain, *directions, *np.sqrt(np.clip(amounts, 0, 1))], np.float32)
+    amounts = np.sqrt((blur(np.stack([gap, strain]), _AROUND) / (around + 0.05)).clip(0, 1))
+    signs = np.array([stain - usual_stain, directions - usual_directions, *amounts], np.float32)
+    certain = _OUTSIDE_WEIGHT * np.sqrt((blur(outside, _NEARBY) / (nearby + 0.05)).clip(0, 1))
+    is_unmatched = (usual_stain < _LEAST_STAIN_MATCH) & (usual_directions < _LEAST_DIRECTIONS_MATCH)
+    return signs, certain - 2 * INTERCEPT * is_unmatched
 
 
 def assess(fit: Fit, mapping: Callable[[Points], Points]) -> LocalTrust:
     """Return where a map from pixels to the atlas can be trusted."""
     level, raster = fit.level_at(MIDDLE), fit.raster
-    odds = np.tensordot(np.array(list(SIGNS.values())), measure_signs(fit, mapping), 1) + INTERCEPT
+    signs, odds = measure_signs(fit, mapping)
+    odds = odds + np.tensordot(np.array(list(SIGNS.values())), signs, 1) + INTERCEPT
     grid = Grid(odds.shape, MIDDLE.step, _SPACING)
     weights = level.tissue + 1e-3
     nodes = (grid.gather(odds * weights) / (grid.gather(weights) + 1e-9) / 4 + 1).clip(0, 2)

@@ -190,9 +190,28 @@ def export(
             for section in project.sections
             if section.pieces and not section.excluded
         ]
+        warnings.append(_relief_warning(project))
     if format != "points" and not chosen.is_cached:  # Mapping points reads no image.
         warnings += [source_problem(item) for item in used if not is_missing(item.source)]
     return Exported(files, failed, [*filter(None, warnings)])
+
+
+def _relief_warning(project: Project) -> str:
+    """Say how far the curved sections lie from the flat planes that a format holds."""
+    from ...analysis.local_status import off_plane_um
+    from ...exports.sections.sampling import is_exported
+
+    curved = [
+        section
+        for section in project.sections
+        if (base := section.base) and base.surface != base.plane and is_exported(section)
+    ]
+    if not curved:
+        return ""
+    return (
+        f"This format holds flat planes. Tissue lies up to {max(map(off_plane_um, curved)):.0f} µm "
+        "from them, and the files give that distance for each section."
+    )
 
 
 def _write(

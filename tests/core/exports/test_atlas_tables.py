@@ -4,13 +4,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from registra.core.data.placement import Placement
 from registra.core.data.source import Source
 from registra.core.data.stains import Stain
 from registra.core.data.strokes import Stroke
+from registra.core.data.verdict import Verdict
 from registra.core.exports.tables.points import write_point_table
 from registra.core.exports.tables.structures import write_structure_tables
+from registra.core.geometry.sheet import Spline
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
+from registra.core.geometry.trust import LocalTrust
 from registra.core.io.points import read_points
 from registra.core.project.eye import Eye
 from registra.core.project.locating.locate import locate_points
@@ -178,3 +182,23 @@ def test_a_format_that_loses_pieces_says_so(tmp_path, toy_atlas, toy_section):
             Project(sections=[section]), "visualign", tmp_path / "a.json", atlas=toy_atlas
         )
         assert sum("pieces" in warning for warning in done.warnings) == count
+
+
+@pytest.mark.parametrize(("message", "left"), [("A part is off.", "ok"), ("Unclear.", "check")])
+def test_a_doubtful_part_is_flagged_at_its_points_and_in_its_structures(
+    tmp_path, toy_atlas, toy_section, message, left
+):
+    section = toy_section()
+    doubt = Spline.of(np.array([[0, 0, 2.0, 2]]), (85, 0), (10, 10), 0.1)
+    placement = Placement(
+        transform=section.base,
+        verdict=Verdict(status="check", message=message),
+        trust=LocalTrust(doubt=doubt, doubtful_share=0.5, sole_message="A part is off."),
+    )
+    section = section.replace(automatic=placement, manual=None, accepted=False)
+    points = located(tmp_path, [section], ("p.csv", "x,y\n140,95\n60,95\n,\n"))
+    rows = rows_of(*point_table(points, toy_atlas, tmp_path / "out.csv"))
+    assert [row["local_status"] for row in rows][:2] == ["check", left]
+    shares = [row["doubtful_share"] for row in tables(tmp_path, toy_atlas, [section])[0]]
+    assert max(map(float, shares)) == 1
+    assert min(map(float, shares)) == (left == "check")
