@@ -70,6 +70,22 @@ _drawing = options.together(
     ),
     click.option("--show-cells", is_flag=True, help="Draw the saved points on a section's figure."),
 )
+_rebuilding = options.together(
+    click.option("--probe-spacing-um", type=POSITIVE, help="From one recording site to the next."),
+    click.option(
+        "--probe-tip-um", type=click.FloatRange(0), default=0, help="From the tip to site 1."
+    ),
+    click.option("--probe-sites", type=click.IntRange(1), help="By default, up to the surface."),
+    click.option(
+        "--view",
+        type=EngineChoice("exports.scene.camera", "VIEWS"),
+        metavar="SIDE",
+        default="oblique",
+        help="A scene's: oblique (the default), front, back, left, right, top or bottom.",
+    ),
+    click.option("--show-sections", is_flag=True, help="Put the sections' pictures in a scene."),
+    click.option("--show-domains", is_flag=True, help="Put the thresholded stains in a scene."),
+)
 
 
 class _ListingFormats(click.Command):
@@ -117,8 +133,9 @@ def map_points(project: Path, points: tuple[Path, ...], out: Path, **settings: A
 @click.command("add-points")
 @_project
 @click.argument("points", metavar="POINTS...", type=PATH, nargs=-1, required=True)
-@click.option("--name", metavar="NAME", help="The set's name. By default, cells or track.")
+@click.option("--name", metavar="NAME", help="The set's name. By default, cells, track or site.")
 @click.option("--track", is_flag=True, help="They mark an electrode or fibre, and are not counted.")
+@click.option("--site", is_flag=True, help="They are the corners of a lesion's or site's outlines.")
 @_reading_points
 @options.replace_files
 def add_points(
@@ -186,6 +203,7 @@ def name_structures(project: Path, table: Path, afresh: bool, replace_files: boo
 @click.option("--en-face-map", type=PATH, help="A map on the scan's grid, such as thickness.")
 @_comparing
 @_drawing
+@_rebuilding
 @click.option("--identified", is_flag=True, help="Keep eyes' file names, dates and burnt-in text.")
 def export(project: Path, format: str, out: Path, **settings: Any) -> int:
     """Export tables, masks, figures or other programs' files."""

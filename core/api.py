@@ -26,7 +26,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from .atlas.volume import Atlas
 from .base.caches import cache_size, clear_caches
@@ -575,6 +575,7 @@ def add_points(
     *,
     name: str | None = None,
     track: bool = False,
+    site: bool = False,
     progress: Progress = silent,
     **options: Any,
 ) -> AddedPoints:
@@ -586,6 +587,8 @@ def add_points(
         The set's name. Under one that exists, the points replace that set's on their own images.
     track
         Whether they mark an electrode or fibre, and so are not counted.
+    site
+        Whether they are, in order, the corners of an injection site's or a lesion's outlines.
     project, points, **options
         As for `map_points`.
 
@@ -597,7 +600,9 @@ def add_points(
     ('c-Fos', [[450.0, 380.0]])
     """
     reading = ExportOptions(points=[*map(Path, _listed(points))], **options)
-    kind: Kind = "track" if track else "cells"
+    if track and site:
+        raise RegistraError("Points mark a track or outline a site, but not both.")
+    kind: Kind | Literal["site"] = "site" if site else "track" if track else "cells"
     return add_point_files(
         project_path(project), reading, kind if name is None else name, kind, progress
     )

@@ -37,6 +37,8 @@ class Annotation(Frozen):
     """For a shape on a B-scan, which one. Its points are then A-scan and depth."""
     colour: str = Field(default="#ffd400", pattern=r"^#[0-9a-fA-F]{6}$")
     note: str = ""
+    is_site: bool = False
+    """Whether it outlines an injection site or a lesion, with the specimen's others of its name."""
 
 
 class Item(Frozen):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.bregma import BREGMA_COLUMNS, BREGMA_SOURCE, from_bregma_mm, has_bregma
 from ...analysis.counts import TALLIES, map_points
 from ...atlas.sides import HEMISPHERES, hemispheres_at
 from ...atlas.volume import Atlas
@@ -57,8 +58,11 @@ def write_point_table(
     points = map_points(located, atlas, portion(progress, 0, 0.3))
     mapped = points.positions
     constants = provenance(atlas) if atlas else {}
+    is_stereotaxic = atlas is not None and has_bregma(atlas)
+    constants |= {"bregma": BREGMA_SOURCE} if is_stereotaxic else {}
     new = [f"study_{name}" if name in taken else name for name in about]
-    new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
+    new += [*_ATLAS_COLUMNS] * bool(atlas) + [*BREGMA_COLUMNS] * is_stereotaxic
+    new += ["fundus_x", "fundus_y"] * has_eyes + [*constants]
     used = set(np.unique(located.item).tolist())
     records = [
         {"item": item.id, "status": reported_verdict(item).status}
@@ -82,6 +86,8 @@ def write_point_table(
             labels[np.isnan(in_atlas[:, 0]) | (atlas.labels is None)] = -1
             sides = np.array(HEMISPHERES, object)[hemispheres_at(atlas, in_atlas)]
             columns += [_decimals(in_atlas), structure_cells[labels], sides, tallies]
+            if is_stereotaxic:
+                columns.append(_decimals(from_bregma_mm(atlas, in_atlas)))
         if has_eyes:
             columns.append(_decimals(np.where(is_eye[owners, None], mapped[block, :2], np.nan)))
         if constants:

@@ -40,7 +40,7 @@ class Format:
     one_specimen
         Whether its files describe one series, so that each specimen needs a folder of its own.
     is_cached
-        Whether it adds up cached sums, so that it needs no image and no list of saved points.
+        Whether it reads the saved points itself, or their cached sums, and so needs no list of them.
     """
 
     name: str
@@ -75,6 +75,17 @@ FORMATS = {each.name: each for each in (
     Format("heatmap", "Heat maps on slices of the atlas", "atlas",
            partial(writers.study_results, "heatmap"),
            options=(*_STUDY, "plane", "slices", "by_side"), is_cached=True),
+    Format("tracks", "Tracks: their ends, angles and structures by depth", "atlas",
+           partial(writers.reconstruction, "tracks"),
+           options=(*_POINTS, "probe_spacing_um", "probe_tip_um", "probe_sites"), is_cached=True),
+    Format("sites", "Injection sites and lesions: volumes and structures", "atlas",
+           partial(writers.reconstruction, "sites")),
+    Format("domains", "Stained tissue in 3D, and its overlaps", "atlas",
+           partial(writers.reconstruction, "domains"), options=_STAIN),
+    Format("scene", "A 3D picture, with files for brainrender and other viewers", "atlas",
+           partial(writers.reconstruction, "scene"),
+           options=(*_POINTS, *_STAIN, "structures", "view", "show_sections", "show_domains"),
+           is_cached=True),
     Format("quicknii", "QuickNII JSON and XML", "atlas", writers.quicknii, ".json",
            one_plane=True, one_specimen=True),
     Format("visualign", "VisuAlign JSON, with the warp", "atlas", writers.visualign, ".json",

@@ -39,6 +39,10 @@ class ExportOptions:
         How a heat map cuts the atlas, and whether each hemisphere shows its own values.
     labels, show_cells
         What a section's figure shows. `level` chooses its outlines.
+    probe_spacing_um, probe_tip_um, probe_sites
+        A probe's recording sites: how far apart, how far the first is from the tip, and how many.
+    view, show_sections, show_domains
+        The side from which a scene is pictured, and whether it has these besides `structures`.
     """
 
     items: Sequence[str] = ()
@@ -64,3 +68,9 @@ class ExportOptions:
     by_side: bool = False
     labels: Literal["none", "few", "all"] = "few"
     show_cells: bool = False
+    probe_spacing_um: float | None = None
+    probe_tip_um: float = 0
+    probe_sites: int | None = None
+    view: str = "oblique"
+    show_sections: bool = False
+    show_domains: bool = False

@@ -1,0 +1,55 @@
+"""Where a probe's recording sites lie along its track."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...base.errors import RegistraError
+from ...base.types import Array
+from .tracks import Track
+
+MOST_SITES = 10_000
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A row of evenly spaced recording sites. Site 1 is the nearest to the tip.
+
+    Attributes
+    ----------
+    first_um
+        The distance from the tip to site 1.
+    count
+        The number of sites. None takes as many as lie below the surface.
+    """
+
+    spacing_um: float
+    first_um: float = 0
+    count: int | None = None
+
+    def __post_init__(self) -> None:
+        if not (0 < self.spacing_um < math.inf and 0 <= self.first_um < math.inf):
+            raise RegistraError("A probe's sites need a spacing above 0, and lie behind its tip.")
+        if self.count is not None and not 1 <= self.count <= MOST_SITES:
+            raise RegistraError(f"A probe has from 1 to {MOST_SITES:,} sites.")
+
+
+def locate_sites(track: Track, probe: Probe) -> tuple[Array, Array, Array]:
+    """Return each site's depth, its label index, and how far the track's nearest border is.
+
+    A site above the surface has a negative depth and the label 0.
+    """
+    if track.length_um is None:
+        return np.empty(0), np.empty(0, int), np.empty(0)
+    deepest = track.length_um - probe.first_um
+    count = probe.count or max(deepest // probe.spacing_um + 1, 0)
+    if count > MOST_SITES:
+        raise RegistraError(
+            f"A spacing of {probe.spacing_um:g} µm gives over {MOST_SITES:,} sites. Is it in mm?"
+        )
+    depths = deepest - probe.spacing_um * np.arange(count)
+    borders = np.array([stretch.from_um for stretch in track.stretches])
+    labels = np.array([0, *(stretch.label for stretch in track.stretches)])
+    nearest = np.abs(depths[:, None] - borders).min(axis=1)
+    return depths, labels[np.searchsorted(borders, depths, "right")], nearest
