@@ -40,4 +40,4 @@ def bregma_text(atlas: Atlas, point_um: Points) -> str:
     ap, ml, dv = from_bregma_mm(atlas, point_um)
     if np.isnan(ap):
         return ""
-    return f"≈ AP {ap:+z.2f}, ML {ml:+z.2f}, DV {dv:+z.2f} mm".replace("-", "−")
+    return f"≈ AP {ap:+z.2f}, ML {ml:+z.2f}, DV {dv:+z.2f} mm from IBL's bregma".replace("-", "−")

@@ -21,6 +21,7 @@ from .commands import Commands
 from .editing.corrections import Corrections
 from .editing.move_tool import MoveTool
 from .editing.placing import PlacementJobs
+from .editing.tracing_tools import add_tracing_tools
 from .files.atlas_chooser import AtlasChooser
 from .files.importing import SectionImporter
 from .pages.evidence import EvidenceStrip
@@ -123,6 +124,7 @@ class AtlasTab(Tab[Section]):
         self.toolbox.add(
             LassoTool(self.state, "Split off a piece", "lasso", "C", {"section"}, self._split)
         )
+        self.track_tool, self.site_tool = add_tracing_tools(self, self.state)
 
     def _split(self, canvas: Canvas, outline: tuple[XY, ...]) -> None:
         self.corrections.split_off(outline)

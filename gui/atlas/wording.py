@@ -1,5 +1,6 @@
 """How the tab words an atlas, a distance and a position."""
 
+from ...core.analysis.bregma import bregma_text
 from ...core.atlas.pose import StandardView
 from ...core.atlas.sides import HEMISPHERES, hemispheres_at
 from ...core.atlas.volume import AXIS_STARTS, Atlas
@@ -37,9 +38,16 @@ def place_name(atlas: Atlas, index: int, position: Points) -> str:
     """Return the structure with this label index and its side, or else the position."""
     structure = atlas.structures.at(index)
     if structure is None:
-        return ", ".join(f"{value:.0f}" for value in position) + f" {length_unit(atlas)}"
+        return place_text(position, atlas)
     name = structure.name
     if structure.acronym not in ("", name):
         name = f"{structure.acronym}: {name}"
     side = HEMISPHERES[hemispheres_at(atlas, position[None])[0]]
-    return f"{name} ({side})" if side else name
+    name = f"{name} ({side})" if side else name
+    return "\n".join(filter(None, [name, bregma_text(atlas, position)]))
+
+
+def place_text(point: Points, atlas: Atlas) -> str:
+    """Word a position in the atlas's own coordinates and, if it has one, from bregma."""
+    own = ", ".join(f"{value:.0f}" for value in point) + f" {length_unit(atlas)}"
+    return f"{own}   {bregma_text(atlas, point)}".strip()

@@ -33,7 +33,11 @@ class LassoTool(Tool):
 
     def press(self, pointer: Pointer) -> bool:
         self._outline = [as_xy(pointer.xy)]
-        return pointer.canvas.image in self._images and self.state.editable_item() is not None
+        return pointer.canvas.image in self._images and self.may_draw()
+
+    def may_draw(self) -> bool:
+        """Whether there is an item that the outline may change."""
+        return self.state.editable_item() is not None
 
     def move(self, pointer: Pointer) -> None:
         self._outline.append(as_xy(pointer.xy))

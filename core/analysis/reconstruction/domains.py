@@ -104,6 +104,7 @@ def build_domain(
         sections=tuple(section.id for section in series.sections),
         verdict=verdict_of(doubts),
         has_depth=bool(series.spacing_um),
+        spacing_um=series.step_um,
         stain=stain,
         sampled=np.ceil(255 * np.minimum(sampled, 1) - 1e-3).astype(np.uint8, order="C"),
         sampled_by_zone=volume_by_zone(atlas, grid, voxels, sampled.ravel()[voxels]),

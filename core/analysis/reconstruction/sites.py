@@ -36,7 +36,9 @@ def build_site(
     rims = [each.map(outline(shape)) for each in placed for shape in _outlines(each, name)]
     rim = np.vstack([np.empty((0, 3)), *rims])
     rim = rim[np.isfinite(rim).all(axis=1)]
-    solid = partial(Solid.of, atlas=atlas, name=name, specimen=sections[0].specimen)
+    solid = partial(
+        Solid.of, atlas=atlas, name=name, specimen=sections[0].specimen, spacing_um=np.zeros(3)
+    )
     if not len(rim):
         verdict = verdict_of([], "No outline lies on a placed section that is in use.")
         grid = Grid.over(atlas, np.zeros((1, 3)))
@@ -55,6 +57,7 @@ def build_site(
     (volume,) = fill_grid(series, grid, partial(_inside, name), progress)
     ids = tuple(section.id for section in used)
     site = solid(volume, grid, sections=ids, verdict=verdict_of(doubts), has_depth=has_depth)
+    site = replace(site, spacing_um=series.step_um)
     if not len(site.voxels):
         failure = "The outlines enclose nothing of the atlas."
         return replace(site, verdict=verdict_of(doubts, failure), has_depth=False)

@@ -29,6 +29,8 @@ class Solid:
         Its cubic µm by label index and hemisphere code.
     has_depth
         False if its thickness is unknown. Its shares of structures are then shares of its area.
+    spacing_um
+        The usual distance between its sections along each axis, which is 0 for two of them.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Solid:
     shares: Array
     by_zone: Array
     has_depth: bool
+    spacing_um: Array
 
     @classmethod
     def of(cls, volume: Array, grid: Grid, atlas: Atlas, **fields: Any) -> Self:

@@ -111,6 +111,11 @@ class Series:
         """The farthest that a section stands for, to either side."""
         return _FARTHEST_REACH * (self.spacing_um or 0)
 
+    @property
+    def step_um(self) -> Array:
+        """The usual spacing as a vector along the axis."""
+        return np.asarray(np.eye(3)[self.axis] * (self.spacing_um or 0))
+
     def wide_gaps(self) -> Mask:
         """Return, for each pair of neighbours, whether tissue between them is left unsampled."""
         return np.asarray(np.diff(self.depths_um) > 2.01 * self.reach_um)

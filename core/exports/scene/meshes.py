@@ -64,11 +64,16 @@ def atlas_mesh(atlas: Atlas, structure_id: int | None = None) -> Mesh | None:
 
 def solid_mesh(solid: Solid) -> Mesh | None:
     """Return the surface within which a site or domain is at least about half its densest."""
-    return enclose(solid.as_volume(), solid.grid.voxel_um, solid.grid.origin_um)
+    grid = solid.grid
+    # Blurring across the sections rounds off the steps from one to the next.
+    return enclose(solid.as_volume(), grid.voxel_um, grid.origin_um, 0.45 * solid.spacing_um)
 
 
 def enclose(
-    shares: Array | Mask, voxel_um: tuple[float, ...], origin_um: tuple[float, ...] = (0, 0, 0)
+    shares: Array | Mask,
+    voxel_um: tuple[float, ...],
+    origin_um: tuple[float, ...] = (0, 0, 0),
+    blur_um: Array | float = 0,
 ) -> Mesh | None:
     """Return a closed surface around the filled voxels of a volume, or None if there are none."""
     from skimage.measure import block_reduce, marching_cubes
@@ -79,11 +84,14 @@ def enclose(
     box = shares[tuple(slice(span[0], span[-1] + 1) for span in spans)]
     stride = int(np.ceil(np.cbrt(box.size / _MOST_VOXELS_MESHED)))
     reduced = block_reduce(box, stride, np.mean, func_kwargs={"dtype": np.float32})
-    smooth = scipy.ndimage.gaussian_filter(np.pad(reduced, 3), _BLUR, mode="constant", truncate=2)
+    blurs = np.maximum(np.divide(blur_um, voxel_um) / stride, _BLUR)
+    margins = (2 * blurs + 1.5).astype(int)
+    padded = np.pad(reduced, margins[:, None].repeat(2, axis=1))
+    smooth = scipy.ndimage.gaussian_filter(padded, blurs, mode="constant", truncate=2)
     indices, faces, _, _ = marching_cubes(
         smooth, _LEVEL * smooth.max(), gradient_direction="ascent"
     )
-    indices = (indices - 3) * stride + (stride - 1) / 2 + [span[0] for span in spans]
+    indices = (indices - margins) * stride + (stride - 1) / 2 + [span[0] for span in spans]
     return Mesh((indices * voxel_um + origin_um).astype(np.float32), faces.astype(np.intp))
 
 

@@ -1,13 +1,17 @@
 """What a 3D scene is made of. Every position is in atlas µm."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, TypeVar
+
+import numpy as np
 
 from ...atlas.volume import Atlas
 from ...base.types import Array, Points
 from .meshes import Mesh
 
 Colour = tuple[int, int, int]
+_Part = TypeVar("_Part", bound="Part")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,12 @@ class Sheet(Part):
     picture: Array
     places: Points
 
+    @cached_property
+    def texels(self) -> Array:
+        """The picture's pixels in one row, each as 0xRRGGBB, or as a huge number if it is clear."""
+        colours = self.picture[..., :3].astype(np.int64) @ (1 << 16, 1 << 8, 1)
+        return np.where(self.picture[..., 3], colours, 1 << 62).ravel()
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -76,6 +86,10 @@ class Scene:
     atlas: Atlas
     parts: tuple[Part, ...]
     warnings: tuple[str, ...] = ()
+
+    def parts_of(self, kind: type[_Part]) -> list[_Part]:
+        """Return the parts of one class."""
+        return [part for part in self.parts if isinstance(part, kind)]
 
     def legend(self) -> list[tuple[str, Colour]]:
         """Return each title once, with its colour. It is flagged if any of its parts is."""

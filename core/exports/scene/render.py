@@ -47,19 +47,20 @@ def render(
     """
     width, height = (max(round(side * fineness), 1) for side in size)
     frame = _Frame(scene.atlas, camera, (width, height), background, fineness < 1)
-    cells = sum(len(part.points) for part in scene.parts if isinstance(part, Cloud))
+    clouds = scene.parts_of(Cloud)
+    cells = sum(len(cloud.points) for cloud in clouds)
     # Many cells are drawn small, or the nearest would hide the rest.
     radius = np.clip(0.3 / np.sqrt(cells + 1), 0.001, 0.004) * min(width, height) * camera.zoom**0.4
     stride = cells // _MOST_DRAFT_CELLS + 1 if frame.is_draft else 1
-    for index, part in enumerate(scene.parts):
-        progress(0.5 * index / len(scene.parts), "Drawing")
-        if isinstance(part, Sheet):
-            frame.draw_sheet(part)
-        elif isinstance(part, Cloud):
-            frame.draw_balls(part.points[::stride], part.colour, radius)
-        elif isinstance(part, Rod):
-            frame.draw_rod(part)
-    surfaces = [part for part in scene.parts if isinstance(part, Surface)]
+    for cloud in clouds:
+        progress(0, "Drawing the cells")
+        frame.draw_balls(cloud.points[::stride], cloud.colour, radius)
+    for sheet in scene.parts_of(Sheet):
+        progress(0.25, "Drawing the sections")
+        frame.draw_sheet(sheet)
+    if rods := scene.parts_of(Rod):
+        frame.draw_rods(rods)
+    surfaces = scene.parts_of(Surface)
     surfaces.sort(key=lambda each: (list(OPACITIES).index(each.kind), -frame.depth_of(each.mesh)))
     for index, surface in enumerate(surfaces):
         progress(0.5 + 0.5 * index / len(surfaces), "Drawing")
@@ -118,24 +119,31 @@ class _Frame:
                 moved = pixels + ((down - reach) * width + across - reach)
                 np.minimum.at(self._pixels, moved, keys + (shades - bulge)[distances])
 
-    def draw_rod(self, rod: Rod) -> None:
-        """Draw a track as a row of spheres that merge, with larger ones for its marks."""
+    def draw_rods(self, rods: list[Rod]) -> None:
+        """Draw tracks as rows of spheres that merge, with larger ones for their marks.
+
+        They cover even the cells and sections in front of them, among which they would else be lost.
+        """
+        before, self._pixels = self._pixels, np.full_like(self._pixels, _DEPTHS << 24)
         radius = max(0.0045 * min(self.size), 1)
-        if len(rod.ends):
-            steps = int(np.linalg.norm(rod.ends[1] - rod.ends[0]) * self._scale) + 2
-            self.draw_balls(np.linspace(*rod.ends, min(steps, 50_000)), rod.colour, radius)
-        self.draw_balls(rod.marks, rod.colour, 1.7 * radius)
+        for rod in rods:
+            if len(rod.ends):
+                steps = int(np.linalg.norm(rod.ends[1] - rod.ends[0]) * self._scale) + 2
+                line = np.linspace(rod.ends[0], rod.ends[1], min(steps, 50_000))
+                self.draw_balls(line, rod.colour, radius)
+            self.draw_balls(rod.marks, rod.colour, 1.7 * radius)
+        self._pixels = np.where(self._pixels < _DEPTHS << 24, self._pixels, before)
 
     def draw_sheet(self, sheet: Sheet) -> None:
         """Draw a section's tissue, from either side."""
         rows, columns = sheet.picture.shape[:2]
-        texels = np.where(sheet.picture[..., 3], _pack(sheet.picture[..., :3]), -1).ravel()
+        texels = sheet.texels
         places = (sheet.places * (columns - 0.01, rows - 0.01)).T.astype(np.float32)
         vertices = np.vstack([self.project(sheet.mesh.vertices), places])
         for pixels, (depth, x, y) in self._fragments(vertices, sheet.mesh.faces):
             colours = texels.take(y.astype(np.intp) * columns + x.astype(np.intp), mode="clip")
-            keys = np.where(colours < 0, _DEPTHS + 1 << 24, depth.astype(np.int64) << 24 | colours)
-            np.minimum.at(self._pixels, pixels, keys)
+            # A clear texel's high bits put it behind the background.
+            np.minimum.at(self._pixels, pixels, depth.astype(np.int64) << 24 | colours)
 
     def draw_surface(self, surface: Surface) -> None:
         """Blend a solid's nearest face over all that lies behind it."""

@@ -11,8 +11,8 @@ from ...project.section import Section
 from .meshes import Mesh
 from .parts import Sheet
 
-_PICTURE_SIDE = 640
-_CELLS, _CELLS_WITH_PIECES = 20, 64
+_PICTURE_SIDE = 512
+_CELLS, _CELLS_WITH_PIECES = 16, 64
 
 
 def section_sheet(section: Section) -> Sheet:

@@ -40,7 +40,7 @@ class Format:
     one_specimen
         Whether its files describe one series, so that each specimen needs a folder of its own.
     is_cached
-        Whether it reads the saved points itself, or their cached sums, and so needs no list of them.
+        Whether it reads the saved points, or their cached sums, itself. It needs no list of them.
     """
 
     name: str

@@ -15,7 +15,12 @@ _DPI = 300
 
 def save_figure(figure: Figure, kind: str, path: Path, project: Project) -> None:
     """Write a `png` or an `svg` where the user has agreed to, unless that is one of the inputs."""
+    save_picture(encode_figure(figure, kind, _DPI), path, project)
+
+
+def save_picture(content: bytes, path: Path, project: Project) -> None:
+    """Do the same with a picture that is already encoded."""
     destination = Destination(path.parent, lambda: project_inputs(project), replace_files=[path])
     with destination.staging() as staging:
-        write_atomically(staging / path.name, encode_figure(figure, kind, _DPI))
+        write_atomically(staging / path.name, content)
         destination.publish(staging)

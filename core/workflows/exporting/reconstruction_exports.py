@@ -35,7 +35,7 @@ _MOST_DOUBTS = 5
 
 
 def write_tracks(job: Request) -> list[Path]:
-    """Write `tracks.csv`, `track_structures.csv`, a figure of each and, given a probe, its sites."""
+    """Write `tracks.csv`, `track_structures.csv`, their figures and, given a probe, its sites."""
     from ...exports.figures.panel import encode_figure
     from ...exports.figures.track import track_figure
 
@@ -116,7 +116,8 @@ def write_scene(job: Request) -> list[Path]:
         structures=tuple(dict.fromkeys(atlas.structures.find(x).id for x in options.structures)),
         cells=tuple(name for name in point_set_names(project.items, "cells") if name in names),
         cell_class=options.cell_class,
-        sections=options.show_sections,
+        sections=tuple(each.id for each in project.sections if options.show_sections),
+        without_doubtful=options.without_doubtful,
     )
     stains = job.stain if options.show_domains or options.threshold is not None else None
     domains = made.domains(project, atlas, stains, portion(job.progress, 0, 0.3))

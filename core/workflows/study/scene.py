@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle
 from typing import Literal
 
 import numpy as np
@@ -44,6 +43,10 @@ class SceneChoice:
         The names of the sets of cells to show, and the only class, if one is given.
     within_structures
         Whether to leave out the cells that lie in none of `structures`.
+    sections
+        The ids of the sections whose pictures to show.
+    without_doubtful
+        Whether to leave out the cells on doubtful tissue.
     """
 
     structures: tuple[int, ...] = ()
@@ -51,7 +54,8 @@ class SceneChoice:
     cell_class: str = ""
     within_structures: bool = False
     atlas: bool = True
-    sections: bool = False
+    sections: tuple[str, ...] = ()
+    without_doubtful: bool = False
     tracks: bool = True
     sites: bool = True
 
@@ -78,8 +82,7 @@ def build_scene(
         sites = builder.made.sites(project, atlas, portion(progress, 0.5, 0.7))
         parts += builder.solids("site", sites)
     parts += builder.solids("domain", domains)
-    if choice.sections:
-        parts += builder.sheets(portion(progress, 0.7, 1))
+    parts += builder.sheets(set(choice.sections), portion(progress, 0.7, 1))
     return Scene(atlas, tuple(parts), tuple(builder.warnings))
 
 
@@ -87,8 +90,8 @@ class _Builder:
     def __init__(self, project: Project, atlas: Atlas, made: Reconstructor) -> None:
         self.project, self.atlas, self.made = project, atlas, made
         self.warnings: list[str] = []
-        self._unused = cycle(_COLOURS)
-        self._colours: dict[tuple[str, str], Colour] = {}
+        # A part keeps its colour while others are switched on and off.
+        self._colours = made.remember("colours", None, dict[tuple[str, str], Colour])
         self._atlas_key = atlas.identity, atlas.voxel_um
         self._is_study = len({section.specimen for section in project.sections}) > 1
 
@@ -111,7 +114,9 @@ class _Builder:
                     for section in filter(is_usable, sections)
                     if any(s.name == name and s.is_of(section.source) for s in section.point_sets)
                 ]
-                if not point_set_names(having, "cells"):
+                if choice.without_doubtful:
+                    having = [each for each in having if not placement_doubt([each])]
+                if name not in point_set_names(having, "cells"):
                     continue
                 points, doubt = self.made.remember(
                     ("cells", specimen.name, name),
@@ -141,8 +146,9 @@ class _Builder:
             else:
                 self.warnings.append(f"The {kind} {solid.name} of {solid.specimen} is empty.")
 
-    def sheets(self, progress: Progress) -> Iterator[Part]:
-        placed, unread = list(filter(is_usable, self.project.sections)), []
+    def sheets(self, ids: set[str], progress: Progress) -> Iterator[Part]:
+        placed = [each for each in self.project.sections if each.id in ids and is_usable(each)]
+        unread = []
         shown = placed[:: max(-(-len(placed) // MOST_SECTIONS), 1)]
         if len(shown) < len(placed):
             self.warnings.append(f"{len(shown)} of the {len(placed):,} sections are shown.")
@@ -161,9 +167,8 @@ class _Builder:
     def _look(self, kind: str, name: str, owner: str) -> tuple[str, Colour]:
         """Return a part's title and colour. They name its owner if there are several."""
         title = f"{name}, {owner}" if self._is_study else name
-        if (kind, title) not in self._colours:
-            self._colours[kind, title] = next(self._unused)
-        return title, self._colours[kind, title]
+        unused = _COLOURS[len(self._colours) % len(_COLOURS)]
+        return title, self._colours.setdefault((kind, title), unused)
 
 
 def _counted_cells(

@@ -16,6 +16,10 @@ from .table_panel import TablePanel
 VIEWS = (
     ("Groups", ".group_view", "GroupView"),
     ("Heat map", ".heat_view", "HeatView"),
+    ("3D", ".rebuilt.scene_view", "SceneView"),
+    ("Tracks", ".rebuilt.tracks_view", "TracksView"),
+    ("Sites", ".rebuilt.solids_views", "SitesView"),
+    ("Domains", ".rebuilt.solids_views", "DomainsView"),
     ("Section figure", ".section_figure_view", "SectionFigureView"),
 )
 """Each view's title, module and class. It is made from the `ResultsState` when it is first shown,

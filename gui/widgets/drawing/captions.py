@@ -11,11 +11,12 @@ _MARGIN = 6
 
 
 def draw_tag(painter: QPainter, area: QRectF, corner: Qt.AlignmentFlag, text: str) -> None:
-    """Write a line on a dark plate in a corner of `area`, cut short if it does not fit."""
+    """Write text on a dark plate in a corner of `area`, cut short if it does not fit."""
     if not text:
         return
     inner = area.adjusted(_MARGIN + 5, _MARGIN + 2, -_MARGIN - 5, -_MARGIN - 2)
-    text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(inner.width()))
+    elide, room = painter.fontMetrics().elidedText, int(inner.width())
+    text = "\n".join(elide(line, Qt.TextElideMode.ElideRight, room) for line in text.split("\n"))
     box = painter.boundingRect(inner, corner.value, text)
     painter.fillRect(box.adjusted(-5, -2, 5, 2), _PLATE)
     painter.setPen(_INK)
