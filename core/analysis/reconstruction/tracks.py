@@ -197,5 +197,5 @@ def _middles(edges: Array) -> Array:
 
 def _runs(labels: Array, depths: Array) -> tuple[Stretch, ...]:
     starts = np.flatnonzero(np.diff(labels.astype(int), prepend=-1))
-    bounds = np.append(depths[starts], depths[-1]).tolist()
+    bounds = np.append(depths[starts], depths[-1]).round(3).tolist()
     return tuple(map(Stretch, labels[starts].tolist(), bounds, bounds[1:]))

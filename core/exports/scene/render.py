@@ -122,7 +122,7 @@ class _Frame:
     def draw_rods(self, rods: list[Rod]) -> None:
         """Draw tracks as rows of spheres that merge, with larger ones for their marks.
 
-        They cover even the cells and sections in front of them, among which they would else be lost.
+        They cover even the cells and sections in front of them, which would else hide them.
         """
         before, self._pixels = self._pixels, np.full_like(self._pixels, _DEPTHS << 24)
         radius = max(0.0045 * min(self.size), 1)

@@ -76,7 +76,7 @@ def test_a_planted_track_is_recovered_in_any_order(atlas, backwards, leftwards, 
     assert track.tip == pytest.approx(entry + 700 * slope)
     assert ids_along(track, atlas) == [ROOT, LAYER_1, CORTEX, ROOT]
     depths = np.array([40, 120, 320, 700]) * np.linalg.norm(slope)
-    assert [each.to_um for each in track.stretches] == pytest.approx(depths)
+    assert [each.to_um for each in track.stretches] == pytest.approx(depths, abs=1e-3)
     angles = np.degrees(np.arctan([np.hypot(backwards, leftwards), -backwards, -leftwards]))
     assert track.angles(atlas) == pytest.approx(angles, abs=1e-4)
 
@@ -157,7 +157,12 @@ def test_a_planted_site_has_its_volume_centre_and_shares(atlas, tilt):
     depths = np.random.default_rng(0).permutation(np.arange(600, 1500, 60) + np.tile([0, 9, -9], 5))
     site = build_site("b", [outlined(cut(depth, tilt)) for depth in depths], atlas)
     assert site.verdict.status == "ok"
-    assert site.volume_um3 == pytest.approx(BALL, rel=0.02)
+    # Eight sections cannot give the ball exactly. They give the sum of their discs' slabs.
+    slant, depths = np.hypot(1, tilt), np.sort(depths)
+    heights = (depths + tilt * (CENTRE[1] + 45 - 525) - CENTRE[0]) / slant
+    slabs = np.trapezoid(np.pi * np.maximum(RADIUS**2 - heights**2, 0), heights)
+    assert site.volume_um3 == pytest.approx(slabs, rel=0.005)
+    assert site.volume_um3 == pytest.approx(BALL, rel=0.03)
     assert site.centre_um == pytest.approx(CENTRE, abs=8)
     shares = dict(zip(atlas.structures.ids, site.by_zone.sum(axis=1) / BALL, strict=True))
     cap = np.pi * 30**2 * (RADIUS - 10) / BALL  # Layer 1 holds its top 30 µm.
@@ -184,7 +189,7 @@ def test_a_site_follows_a_piece_that_was_moved(atlas):
     sections = [outlined(cut(depth)) for depth in range(710, 1400, 60)]
     half = ((-1, -1), (90, -1), (90, 151), (-1, 151))  # The ball's left half goes 200 µm down.
     moved = [
-        each.replace(pieces=[Piece(outline=half, transform=flat_section(plane))])
+        each.replace(pieces=[Piece(name="left", outline=half, transform=flat_section(plane))])
         for each in sections
         for plane in [each.transform().plane.mapped(np.c_[np.eye(3), (0, 200, 0)])]
     ]
