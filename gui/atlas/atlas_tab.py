@@ -17,6 +17,7 @@ from ..tools.lasso import LassoTool
 from ..widgets import theme
 from ..widgets.drawing.canvas import Canvas
 from ..widgets.labels import plain_tip
+from .cells.cells_page import CellsPage
 from .commands import Commands
 from .editing.corrections import Corrections
 from .editing.move_tool import MoveTool
@@ -75,6 +76,11 @@ class AtlasTab(Tab[Section]):
         self.add_page("Plane", self.plane_page, self.plane_page.refresh_sides)
         self.add_page("Ticks", self.ticks_page, self.ticks_page.refresh)
         self.add_page("Image", self.image_page, self.image_page.refresh)
+        self.cells_page = CellsPage(state, views, self.toolbox)
+        self.add_page("Cells", self.cells_page, self.cells_page.refresh)
+        self.toolbox.actions[self.cells_page.tool].triggered.connect(
+            lambda: self.pages.show_page(self.cells_page)
+        )
         self.marks.addWidget(self.points_page)
         self._fill_middle(rows)
         for canvas in views.canvases:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...base.destination import Consent, Destination
-from ...base.errors import InputError
+from ...base.errors import InputError, RegistraError
 from ...base.progress import Progress
 from ...base.workers import Workers
 from ...data.source import Source
@@ -37,6 +37,8 @@ def write_cell_table(
     destination.check([out])
     by_index = dict(find_cells([(each, None) for each in sources], settings, workers, progress))
     results = [by_index[index] for index in range(len(sources))]
+    if all(each.lacks_pixel_size for each in results):
+        raise RegistraError(results[0].error)
     with destination.staging() as staging:
         write_csv_lines(staging / out.name, _COLUMNS, _lines(results, _titles(sources)))
         destination.publish(staging)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...atlas.cells.search import DIAMETER, Search
+from ...atlas.cells.search import Search
 from ...atlas.cells.weights import shipped_name
 from ...base.caches import cached_arrays
 from ...base.errors import InputError, RegistraError
@@ -53,6 +53,7 @@ class FoundCells:
     diameter_px: float = 0
     error: str = ""
     doubts: tuple[str, ...] = ()
+    lacks_pixel_size: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def plan_search(picture: Picture, settings: CellSettings, pixel_um: float | None
     """Return the search for a picture, whose pixel size may be known better than its file says."""
     diameter = settings.diameter_in(pixel_um or picture.pixel_um)
     if diameter is None:
-        advice = "Give it with --pixel-um, or give the cells' diameter with --diameter-px."
+        advice = "Give it (--pixel-um), or give the cells' diameter in pixels (--diameter-px)."
         raise NoPixelSize(picture.path, f"its pixel size is not known. {advice}")
     least, most = DIAMETERS_PX
     if not least <= diameter <= most:
@@ -90,20 +91,16 @@ def find_cells(
     """
     tasks: list[_Task] = []
     expected: dict[int, int] = {}
-    refusals: dict[int, RegistraError] = {}
     for index, (source, pixel_um) in enumerate(images):
         progress(0, f"Opening {source.path.name}")
         try:
             own = _plan_tasks(index, source, pixel_um, settings)
         except RegistraError as error:
-            refusals[index] = error
+            lacks_size = isinstance(error, NoPixelSize)
+            yield index, FoundCells(source, error=str(error), lacks_pixel_size=lacks_size)
         else:
             tasks += own
             expected[index] = len(own)
-    if refusals and not tasks and isinstance(refusals[0], NoPixelSize):
-        raise refusals[0]
-    for index, refusal in refusals.items():
-        yield index, FoundCells(images[index][0], error=str(refusal))
     parts: dict[int, list[dict[str, Array] | RegistraError]] = defaultdict(list)
     try:
         for task, part in workers.run(_run, tasks, "Finding cells", progress, in_threads=True):
@@ -120,12 +117,6 @@ def preview_cells(picture: Picture, search: Search, region: Region, progress: Pr
 
     progress(0, "")
     return find_cells_in(picture, _with_channel(picture, search), search.box_around(region))
-
-
-def cells_across(search: Search, region: Region) -> float:
-    """Return how many cells' diameters fit along the side of a square as large as a region."""
-    left, top, right, bottom = search.box_around(region)
-    return float(np.sqrt((right - left) * (bottom - top)) / DIAMETER)
 
 
 def _plan_tasks(

@@ -27,6 +27,7 @@ def classify_paths(paths: list[Path], progress: Progress) -> Dropped:
     from ....core.io.alignments.files import ALIGNMENT_SUFFIXES, read_series
     from ....core.io.images.folders import image_of, is_zarr
     from ....core.io.points import POINT_SUFFIXES
+    from ....core.io.points.masks import is_named_as_mask
 
     found = Dropped()
     for index, path in enumerate(image_of(absolute(path)) for path in paths):
@@ -34,6 +35,8 @@ def classify_paths(paths: list[Path], progress: Progress) -> Dropped:
         kind = found.points if path.suffix.lower() in POINT_SUFFIXES else found.sections
         if is_zarr(path):
             kind = found.sections
+        elif is_named_as_mask(path):
+            kind = found.points
         elif _is_atlas(path):
             kind = found.atlases
         elif path.suffix.lower() in ALIGNMENT_SUFFIXES:

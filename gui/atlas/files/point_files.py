@@ -52,9 +52,9 @@ class PointImporter:
 
     def choose_files(self) -> None:
         """Ask for files of cells or spots."""
-        from ....core.io.points import POINT_SUFFIXES
+        from ....core.io.points import MASK_SUFFIXES, POINT_SUFFIXES
 
-        kinds = f"Points (*{' *'.join(POINT_SUFFIXES)});;All files (*)"
+        kinds = f"Points and masks (*{' *'.join(POINT_SUFFIXES + MASK_SUFFIXES)});;All files (*)"
         if paths := dialogs.choose_files(self._parent, "Import points", kinds):
             self.read(paths)
 

@@ -24,7 +24,7 @@ from ...state.layers import Layer
 from ...widgets import theme
 from ...widgets.drawing.changes import Changes
 from ..wording import atlas_facts, place_name
-from .pictures import heat_map, point_colours, tint_mask
+from .pictures import heat_map, tint_mask
 from .section_canvas import SectionCanvas
 
 SECTION, BLEND, OUTLINES, TICKED = "Section", "Blended atlas", "Outlines", "Ticked structures"
@@ -46,7 +46,6 @@ _LAYERS = (
 _SSIM_SHARE = 0.06  # of the time, during a drag
 _DRAG_DETAIL = 0.8  # samples a screen pixel
 _COARSEST = 240
-_MOST_POINTS = 20_000  # of one set on one section; more would only hide it
 _LINGER_MS = 250
 
 
@@ -182,16 +181,6 @@ class SectionViews(QSplitter):
             view.set_lines(PIECES, outlines, "landmark")
             chosen = [] if state.piece is None else [outlines[state.piece]]
             view.set_lines(f"{PIECES}/chosen", chosen, "landmark", 3)
-        if not state.document.previewing:
-            self._draw_points(section)
-
-    def _draw_points(self, section: Section) -> None:
-        colours = point_colours(self._state.items()) if section.point_sets else {}
-        if self._changes.any_in(POINTS, section.point_sets, colours):
-            self.section_canvas.remove(POINTS)
-            for saved in section.point_sets:
-                shown = saved.xy[:: len(saved) // _MOST_POINTS + 1]
-                self.section_canvas.set_dots(f"{POINTS}/{saved.name}", shown, colours[saved.name])
 
     def _draw_atlas(self, section: Section, size: Size) -> None:
         state, atlas = self._state, self._state.atlas

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter
 
 from ....core.base.types import Array, Points, Region, Size
@@ -15,6 +15,7 @@ from ...state.worker import Worker
 from .. import theme
 from . import captions
 from .changes import Changes
+from .cloud import Cloud
 from .primitives import Dots, Segments
 from .viewport import PointerOn, Viewport, cover
 
@@ -27,6 +28,8 @@ class Canvas(Viewport):
     image
         Which image it shows, such as `section` or `fundus`. Tools go by it.
     """
+
+    cleared = Signal()
 
     def __init__(self, image: str, title: str = "") -> None:
         super().__init__()
@@ -106,6 +109,25 @@ class Canvas(Viewport):
         else:
             self._discard(layer)
 
+    def set_cloud(
+        self,
+        layer: str,
+        points: Points,
+        colours: Sequence[str],
+        kinds: Array | None = None,
+        diameter: float = 0,
+    ) -> None:
+        """Draw up to millions of cells of a diameter, each with its index into `colours`."""
+        kinds = np.zeros(len(points), np.uint8) if kinds is None else kinds
+        if not np.isfinite(points.sum()):
+            known = np.isfinite(points).all(axis=1)
+            points, kinds = points[known], kinds[known]
+        if len(points):
+            inks = [theme.colour(each) for each in colours]
+            self._item(layer, Cloud, z=21).set_points(points, kinds, inks, diameter)
+        else:
+            self._discard(layer)
+
     def set_labels(self, layer: str, points: ArrayLike, texts: Sequence[str], colour: str) -> None:
         """Write plain text beside points."""
         given, before = np.asarray(points, float).reshape(-1, 2), self._labels.get(layer)
@@ -136,7 +158,7 @@ class Canvas(Viewport):
 
         def load() -> None:
             worker.forget((id(self), name))
-            region, coarse = self._visible_region(size), self._drawn.get(layer)
+            region, coarse = self.visible_region(size), self._drawn.get(layer)
             if region is None or coarse is None:
                 return
             on_screen = self.devicePixelRatioF() / self.per_screen_pixel()
@@ -174,6 +196,7 @@ class Canvas(Viewport):
         self.remove(*self._drawn, *self._labels, *self._load_detail)
         self._message = self._caption = ""
         self.view.update()
+        self.cleared.emit()
 
     def restyle(self) -> None:
         """Apply the layers' switches, opacities and order."""
@@ -222,7 +245,8 @@ class Canvas(Viewport):
         if name in self._drawn:
             self.view.removeItem(self._drawn.pop(name))
 
-    def _visible_region(self, size: Size) -> Region | None:
+    def visible_region(self, size: Size) -> Region | None:
+        """Return the part of an image that is in view, if any is."""
         seen = self.view.viewRect().adjusted(-1, -1, 2, 2).intersected(QRectF(0, 0, *size))
         left, top, width, height = map(int, (seen.left(), seen.top(), seen.width(), seen.height()))
         return (left, top, width, height) if width and height and self.isVisible() else None

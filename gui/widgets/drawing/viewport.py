@@ -53,6 +53,8 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
     """The position under the mouse, or None when it leaves."""
     clicked = Signal(object)
     """The position of a left click that no tool claimed."""
+    rested = Signal()
+    """The view has stopped moving."""
 
     def __init__(self) -> None:
         super().__init__(background=theme.CANVAS_BACKGROUND)
@@ -73,6 +75,7 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
         self._claimed = self._dragged = False
         self._fitted = True
         self._at_rest = QTimer(self, singleShot=True, interval=120)
+        self._at_rest.timeout.connect(self.rested)
 
     def set_extent(self, size: Size, pixel_um: float | None = None, aspect: float = 1) -> None:
         """Give the image's size, a pixel's width, and the ratio of a pixel's height to that."""
@@ -132,6 +135,10 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
         """Map image points to the widget's pixels."""
         m = self._screen_from_image()
         return np.asarray(np.asarray(points, float) * (m.m11(), m.m22()) + (m.dx(), m.dy()))
+
+    def grab_radius(self) -> float:
+        """Return how far from a point the mouse can grab it, in the image's pixels."""
+        return _GRAB_RADIUS * self.per_screen_pixel()
 
     def nearest(self, points: ArrayLike, xy: ArrayLike) -> int | None:
         """Return the index of the point that the mouse at `xy` can grab, if there is one."""

@@ -1,0 +1,1 @@
+"""Finding, showing and correcting cells, and thresholding stains."""
