@@ -111,7 +111,7 @@ class CellPreview(_Preview):
 
 
 class StainPreview(_Preview):
-    """Holds the channel's own values, so that the threshold needs no new reading."""
+    """Holds the channel's own values, so that a new threshold needs no reading."""
 
     layer = STAIN
 

@@ -32,7 +32,7 @@ class Cloud(QGraphicsItem):
     ) -> None:
         """Replace the points with (n, 2) finite ones, each with its index into `colours`."""
         self.prepareGeometryChange()
-        self.points, self._diameter = points, diameter
+        self.points, self._diameter = points, float(diameter)
         self._colours = [QColor(colour) for colour in colours]
         x, y = np.ascontiguousarray(points.T)
         self._corner = np.array([x.min(), y.min()])
@@ -60,7 +60,7 @@ class Cloud(QGraphicsItem):
         seen = transform.inverted()[0].mapRect(QRectF(painter.viewport()))
         seen.adjust(-margin, -margin, margin, margin)
         starts, ends = self._slices_in(seen)
-        count = (ends - starts).sum()
+        count = int((ends - starts).sum())
         side = int(2 ** np.ceil(np.log2(max(self._side * zoom / _DOT, 1))))
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
         if count > _MOST_DOTS and side <= _SHEET_SIDE:

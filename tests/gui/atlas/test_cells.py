@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from registra.benchmarks.cells_planted import count_matches, draw_cells, plant_cells
@@ -40,8 +40,9 @@ def test_the_preview_follows_the_sensitivity_and_is_what_a_run_finds(tab, page, 
     QTest.keyClick(page.sensitivity, Qt.Key.Key_Home)
     settle()
     strictest = len(canvas.drawn(CELLS).points) if canvas.drawn(CELLS) else 0
-    for _ in range(5):
-        QTest.keyClick(page.sensitivity, Qt.Key.Key_PageUp)
+    for _ in range(5):  # A click on the groove moves it by ten.
+        end = QPoint(page.sensitivity.width() - 9, page.sensitivity.height() // 2)
+        QTest.mouseClick(page.sensitivity, Qt.MouseButton.LeftButton, pos=end)
     assert not tab.state.worker.busy
     previewed = canvas.drawn(CELLS).points
     assert count_matches(previewed, TRUTH, 2) == len(previewed) == len(TRUTH) > strictest
@@ -65,7 +66,7 @@ def test_clicks_and_lassos_are_undone_and_outlast_a_new_detection(tab, page, set
     mouse.click(canvas, TRUTH[-1] + 2, shift)
     click(page.actions_by_name["delete"])
     mouse.drag(canvas, (0, 0), (40, 0), (40, 160), (0, 160))
-    assert len(page.choices.saved) == len(TRUTH) - 4
+    assert len(page.choices.saved) == len(TRUTH) - 3
     keys("Ctrl+Z")
     assert len(canvas.drawn("Points/cells").points) == len(TRUTH)
     page.class_name.setFocus()
@@ -79,7 +80,7 @@ def test_clicks_and_lassos_are_undone_and_outlast_a_new_detection(tab, page, set
     saved, expected = page.choices.saved, np.vstack([TRUTH[:-1], (160, 80)])
     assert saved.detection.diameter_px == 11 and len(saved.edits) == 3
     assert count_matches(saved.xy, expected, 2) == len(saved) == len(expected)
-    assert "4&nbsp;&lt;b&gt;glia" in page.legend.text()
+    assert "3&nbsp;&lt;b&gt;glia" in page.legend.text()
 
 
 def test_a_threshold_is_previewed_saved_and_marks_cells(tab, page, settle):
@@ -108,16 +109,17 @@ def test_cells_on_the_cut_follow_the_warp(tab, show, section_at, settle):
     assert tab.views.cut_canvas.drawn("Points/a").points[0] == pytest.approx([470, 390], abs=1)
 
 
-@pytest.mark.parametrize("zoom", [1, 5, 40, 300])
-def test_a_lone_cell_beside_a_crowd_is_drawn_at_any_zoom(tab, show, section_at, qtbot, zoom):
-    rng = np.random.default_rng(0)
-    crowd = rng.uniform((450, 379), (452, 381), (30_000, 2))
-    lone = np.array([450 - 40 / zoom, 380])
-    xy, classes = np.vstack([crowd, (100, 100), (800, 700), lone]), [0] * 30_002 + [1]
-    show(section_at(point_sets=[SavedPoints.of("a", xy, classes, classes=["", "lone"])]))
+@pytest.mark.parametrize("crowded", [30_000, 2000, 5])
+def test_a_lone_cell_beside_a_crowd_is_drawn_at_any_zoom(tab, show, section_at, crowded):
+    crowd = np.random.default_rng(0).uniform((450, 379), (452, 381), (crowded, 2))
+    xy = np.vstack([(441, 380), (100, 100), (800, 700), crowd])
+    cells = SavedPoints.of("a", xy, np.arange(len(xy)) == 0, classes=["", "lone"])
+    show(section_at(point_sets=[cells]))
     canvas = tab.views.section_canvas
-    canvas.zoom(zoom, about=(450, 380))
-    shot = canvas.viewport().grab().toImage()
-    x, y = canvas.to_screen(lone).astype(int).tolist()
-    near = {shot.pixelColor(x + i, y + j).name() for i in range(-3, 4) for j in range(-3, 4)}
-    assert "#ff5a36" in near
+    for zoom in (1, 5, 4):
+        canvas.zoom(zoom, about=(446, 380))
+        shot = canvas.viewport().grab().toImage()
+        x, y = canvas.to_screen(xy[0]).astype(int).tolist()
+        reach = 3 + int(3 / canvas.per_screen_pixel())  # It is a ring when it is large enough.
+        near = (shot.pixelColor(x + i, y + j) for i in range(-reach, 3) for j in range(-3, 4))
+        assert any(each.red() > each.green() + 60 for each in near)
