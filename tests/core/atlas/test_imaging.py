@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from scipy import ndimage
 
 from registra.benchmarks.atlas_cases import distance_um
+from registra.core.atlas.matcher.labels import explained_by_labels
 from registra.core.atlas.placing.placement import place_tissue
 from registra.core.atlas.pose import Pose, plane_at, standard_views
 from registra.core.atlas.synthetic import phantom
@@ -83,3 +85,14 @@ def test_several_sections_in_one_picture_are_pointed_out(allen, tmp_path):
     row = np.hstack([cut(allen, 0, at, (130, 100), 95)[0] for at in (5000, 7000, 9000)])
     verdict = place(saved(tmp_path, row), allen, "coronal").verdict()
     assert (verdict.status, "seems to hold 3 sections" in verdict.message) == ("check", True)
+
+
+def test_labels_explain_any_stain_only_in_its_own_plane():
+    labels = phantom.phantom_atlas().labels
+    voxels = np.argwhere(labels[:, :, 52] > 0)
+    stain = np.random.default_rng(0).normal(size=labels.max() + 1)[labels[*voxels.T, 52]]
+    stain = torch.tensor((stain - stain.mean()) / stain.std())
+    planes = [np.column_stack([voxels, np.full(len(voxels), at)]).T for at in (52, 56, 64)]
+    volume, cells = torch.tensor(labels.astype(int)), torch.tensor(np.array(planes, float))
+    right, near, far = explained_by_labels(volume, cells, stain)
+    assert right > 0.95 and right - 0.1 > near > far
