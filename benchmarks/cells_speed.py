@@ -39,9 +39,9 @@ def search_slide(folder: Path, share: float) -> str:
     )
     tiles = (tissue_tile if x < columns else glass_tile for _ in range(down) for x in range(across))
     slide, table = folder / "slide.tif", folder / "cells.csv"
-    layout = {"shape": (down * _TILE, across * _TILE), "dtype": np.uint16, "tile": size}
-    tifffile.imwrite(slide, tiles, compression="zstd", **layout)
-    command = [sys.executable, "-m", "registra.app", "cells", slide, "--out", table]
+    shape = (down * _TILE, across * _TILE)
+    tifffile.imwrite(slide, tiles, shape=shape, dtype=np.uint16, tile=size, compression="zstd")
+    command = [sys.executable, "-m", "registra.app", "cells", str(slide), "--out", str(table)]
     process = subprocess.Popen(
         [*command, "--pixel-um", "0.5", "--jobs", "1", "--replace-files"],
         env=os.environ | {"REGISTRA_CACHE": str(folder / "cache")},

@@ -47,7 +47,7 @@ class CellJobs:
         """Save the threshold on show for its channel, or remove that channel's."""
         choices = self._choices
         channel, stain = choices.channel_to_threshold, None if remove else choices.stain_on_show
-        choices.stain = None
+        choices.tried_stains.pop(channel, None)
         step = "Remove the threshold" if remove else "Save the threshold"
         self._state.document.try_commit(step, partial(with_stain, channel=channel, stain=stain))
 

@@ -43,7 +43,7 @@ class CellsPage(QWidget):
 
     def __init__(self, state: AtlasState, views: SectionViews, toolbox: Toolbox) -> None:
         super().__init__()
-        self._state, self._toolbox = state, toolbox
+        self._state, self._views, self._toolbox = state, views, toolbox
         self.choices = choices = CellChoices(state)
         self.jobs, self.tool = CellJobs(state, choices), CellTool(state, choices)
         self._layers = SavedLayers(state, views)
@@ -58,10 +58,11 @@ class CellsPage(QWidget):
         self._add_staining(form)
 
     def showEvent(self, event: object) -> None:
+        self._views.tints_hovered = False  # Close up, the tint would cover the whole view.
         self.choices.change(is_on_show=True)
 
     def hideEvent(self, event: object) -> None:
-        self.choices.is_on_show = False
+        self.choices.is_on_show, self._views.tints_hovered = False, True
         self._cell_preview.refresh()
         self._stain_preview.refresh()
 
@@ -129,9 +130,7 @@ class CellsPage(QWidget):
     def _add_staining(self, form: QFormLayout) -> None:
         choices = self.choices
         self.stain_channel = choice_box("Each channel has one threshold for the whole study")
-        self.stain_channel.textActivated.connect(
-            lambda name: choices.change(stain_channel=name, stain=None)
-        )
+        self.stain_channel.textActivated.connect(lambda name: choices.change(stain_channel=name))
         self.threshold = _number_box("In the file's own units", self._try_stain)
         self.threshold.setRange(-1e12, 1e12)
         self.below = _switch(
@@ -244,7 +243,9 @@ class CellsPage(QWidget):
         self._try_stain(round(threshold, self.threshold.decimals()))
 
     def _try_stain(self, threshold: float) -> None:
-        self.choices.change(stain=Stain(threshold, self.below.isChecked()), previews_stain=True)
+        stain = Stain(threshold, self.below.isChecked())
+        self.choices.tried_stains[self.choices.channel_to_threshold] = stain
+        self.choices.change(previews_stain=True)
 
 
 def _button(text: str, tip: str, slot: Callable[[], None]) -> QPushButton:

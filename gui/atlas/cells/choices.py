@@ -19,8 +19,8 @@ class CellChoices(QObject):
 
     Attributes
     ----------
-    stain_channel, stain
-        The name of the channel to threshold, and a threshold for it that is not yet saved.
+    stain_channel, tried_stains
+        The name of the channel to threshold, and the thresholds that are not yet saved.
     is_on_show
         Whether the page is in front. The previews show only then.
     """
@@ -37,7 +37,7 @@ class CellChoices(QObject):
         self.diameter_px = DEFAULT_DIAMETER_PX
         self.action: Action = "add"
         self.class_name = self.stain_channel = ""
-        self.stain: Stain | None = None
+        self.tried_stains: dict[str, Stain] = {}
         self.previews_cells = self.previews_stain = False
         self._take_up([*point_set_names(self._state.items(), "cells"), "cells"][0])
 
@@ -63,7 +63,7 @@ class CellChoices(QObject):
         """The pixel size of the section on show."""
         section, picture = self._state.item, self._state.loader.picture
         own = (section.pixel_um if section else None) or (picture.pixel_um if picture else None)
-        return own or self.settings.pixel_um
+        return self.settings.pixel_um or own
 
     @property
     def request(self) -> CellSettings:
@@ -83,18 +83,18 @@ class CellChoices(QObject):
         low, high = picture.value_range if picture else (0, 1)
         share = 0.5 if self.settings.dark else 0.25
         guess = Stain(float(f"{low + share * (high - low):.3g}"), self.settings.dark)
-        stains = self._state.document.project.stains
-        return self.stain or stains.get(self.channel_to_threshold, guess)
+        stains = self._state.document.project.stains | self.tried_stains
+        return stains.get(self.channel_to_threshold, guess)
 
     def _take_up(self, name: str) -> None:
         self.name: str = name
-        sets = (saved_on(section, name) for section in self._state.items())
-        found = (each.detection for each in sets if each is not None and each.detection)
-        if detection := next(found, None):
-            self.settings, self.diameter_px = detection.settings, detection.diameter_px
-            if own := detection.settings.diameter_px and self._pixel_um_of(name):
-                self.settings = self.settings.replace(diameter_um=own * detection.diameter_px)
-
-    def _pixel_um_of(self, name: str) -> float | None:
-        sizes = (each.pixel_um for each in self._state.items() if saved_on(each, name) is not None)
-        return next(sizes, None)
+        for section in self._state.items():
+            if (saved := saved_on(section, name)) is not None and saved.detection:
+                self.settings, self.diameter_px = (
+                    saved.detection.settings,
+                    saved.detection.diameter_px,
+                )
+                if self.settings.diameter_px and section.pixel_um:  # The page then asks in µm.
+                    diameter_um = self.diameter_px * section.pixel_um
+                    self.settings = self.settings.replace(diameter_um=diameter_um)
+                return

@@ -18,6 +18,7 @@ from ..views.pictures import tint_mask
 from .choices import CellChoices
 
 CELLS, STAIN = "Cell preview", "Stain preview"
+_ON_LIGHT = "#0040ff"
 _CELLS_ACROSS = 160
 _STAIN_SIDE = 1600
 """A wider view is previewed in its middle: a reduced picture would give another answer."""
@@ -105,7 +106,10 @@ class CellPreview(_Preview):
         if self._changes.any_in("cells", peaks, least):
             xy = peaks[peaks[:, 2] >= least, :2]
             self._canvas.set_cloud(
-                CELLS, xy, ["fundus_vessels"], diameter=1.25 * search.diameter_px
+                CELLS,
+                xy,
+                [_ON_LIGHT if search.dark else "selected"],
+                diameter=1.25 * search.diameter_px,
             )
             self.message = f"{len(xy):,} cells in the preview"
 
@@ -129,7 +133,7 @@ class StainPreview(_Preview):
         stain = choices.stain_on_show
         if self._loaded and self._changes.any_in("stain", self._loaded[1], stain):
             stained = stain.covers(self._loaded[1])
-            self._canvas.set_image(STAIN, tint_mask(stained, "fold", 150), region=self._loaded[0])
+            self._canvas.set_image(STAIN, tint_mask(stained, "fold", 210), region=self._loaded[0])
             self._canvas.drawn(STAIN).setZValue(4)
             self.message = f"{np.count_nonzero(stained) / stained.size:.1%} of the preview"
         return None

@@ -12,7 +12,7 @@ from ....core.base.progress import Progress
 from ....core.project.points import SavedPoints
 from ....core.project.project import Project
 from ....core.project.specimen import name_key
-from ....core.workflows.study.point_sets import point_set_names, with_point_set
+from ....core.workflows.study.point_sets import point_set_names, with_new_points, with_point_set
 from ...state.atlas_state import AtlasState
 from ...widgets import dialogs
 
@@ -85,8 +85,8 @@ class PointImporter:
             return
         edits, earlier = {}, document.history.last_step
         for section in (each for each in state.items() if each.id in found.points):
-            by_name = {each.name: each for each in (*section.point_sets, found.points[section.id])}
-            edits[section.id] = {"point_sets": list(by_name.values())}
+            changed = with_new_points(section, found.points[section.id])
+            edits[section.id] = {"point_sets": changed.point_sets}
         document.edit_many("Import points", edits)
         imported = document.history.last_step
         if edits and state.item and state.item.id not in edits:

@@ -85,6 +85,7 @@ class SectionViews(QSplitter):
         self._changes = Changes()
         self._next_comparison = 0.0
         self._light = False
+        self.tints_hovered = True
         # The last picture stays a moment while the next is read, so that stepping does not flash.
         self._linger = QTimer(self, singleShot=True, interval=_LINGER_MS)
         self._linger.timeout.connect(lambda: self._clear("Opening the section…"))
@@ -297,7 +298,7 @@ class SectionViews(QSplitter):
             canvas.view.update()
         if self._changes.any_in(_HOVER, index):
             for view, cut in ((self.section_canvas, self.cut), (self.cut_canvas, self.flat_cut)):
-                if cut and index:
+                if cut and index and self.tints_hovered:
                     view.set_image(_HOVER, tint_mask(cut.labels == index, "outline", 70), cut.size)
                     view.drawn(_HOVER).setZValue(8)
                 else:
