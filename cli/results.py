@@ -39,7 +39,7 @@ _comparing = options.together(
         type=EngineChoice("analysis.groups.study", "Measure"),
         metavar="MEASURE",
         default="density",
-        help="What groups are compared by: density (the default), count or area.",
+        help="What groups are compared by: density (the default), count, area or stained.",
     ),
     click.option(
         "--level",

@@ -52,7 +52,7 @@ def measure_section(
     zones, sums = measure_areas(section, atlas, counted)
     if source_problem(section):
         return sums
-    return sums | _intensities(section, atlas, zones, stain, progress)
+    return sums | measure_intensities(section, atlas, zones, stain, progress)
 
 
 def measure_areas(section: Section, atlas: Atlas, counted: Points | None) -> tuple[Array, Sums]:
@@ -65,10 +65,17 @@ def measure_areas(section: Section, atlas: Atlas, counted: Points | None) -> tup
     zones = np.zeros(on_tissue.shape, np.intp)
     zones[on_tissue], sums = _areas(section, atlas, grid[on_tissue], cell)
     if counted is not None:
-        slivers = _pixels_in_unsampled_zones(section, atlas, counted, cell, sums["atlas_area"])
-        for key, part in _areas(section, atlas, slivers, cell)[1].items():
+        for key, part in measure_slivers(section, atlas, counted, sums["atlas_area"]).items():
             sums[key] += part
     return zones, sums
+
+
+def measure_slivers(section: Section, atlas: Atlas, counted: Points, areas: Array) -> Sums:
+    """Return areas for the zones that hold some of the pixels, and have none in `areas`."""
+    assert section.size is not None
+    cell = np.divide(section.size, _sample_size(section, atlas))
+    slivers = _pixels_in_unsampled_zones(section, atlas, counted, cell, areas)
+    return _areas(section, atlas, slivers, cell)[1]
 
 
 def _sample_size(section: Section, atlas: Atlas) -> Size:
@@ -110,7 +117,7 @@ def _pixels_in_unsampled_zones(
     return np.asarray(pixels[missed][np.unique(places, axis=0, return_index=True)[1]])
 
 
-def _intensities(
+def measure_intensities(
     section: Section, atlas: Atlas, zones: Array, stain: Stains, progress: Progress
 ) -> Sums:
     """Read the image in bands at full resolution: reducing it would blur a sparse stain away."""

@@ -44,6 +44,7 @@ def open_records(name: str) -> Iterator[RecordCache]:
         os.utime(file.parent)
         database = sqlite3.connect(file, timeout=2, isolation_level=None)
         database.execute("PRAGMA synchronous = OFF")
+        database.execute("PRAGMA journal_mode = TRUNCATE")  # Deleting it each time is slow.
         database.execute("CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, content BLOB)")
     except (OSError, sqlite3.OperationalError):
         pass  # It is read-only or busy, and may still be read.

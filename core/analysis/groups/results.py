@@ -65,6 +65,8 @@ class Results:
         """What the values are, with their unit."""
         question, unit = self.question, self.area_unit.replace("2", "²")
         cells = ", ".join(filter(None, (question.cells, question.cell_class)))
+        if question.measure == "stained":
+            return f"{cells}, stained share (%)"
         if question.measure == "area":
             return f"Area on the sections ({unit})"
         return f"{cells} (count)" if question.measure == "count" else f"{cells} per {unit}"
@@ -128,7 +130,10 @@ def compute_results(study: Study, question: Question, regions: Regions | None = 
         "density": (density, common_density / area),
         "count": (count, common_density * area),
         "area": (area, None),
+        "stained": (100 * density * (1e-6 if is_metric else 1), None),
     }[question.measure]
+    if question.measure == "stained":  # What was added up as a count is the stained area.
+        count = density = np.full(area.shape, np.nan)
     members = [np.array([each.group == group for each in specimens], bool) for group in groups]
     return Results(
         study=study,
@@ -165,7 +170,10 @@ def _resolve(study: Study, question: Question) -> Question:
             )
         return spelt
 
-    cells = question.cells and spell(question.cells, [*study.classes], "cells called")
+    if question.measure == "stained":
+        cells = spell(question.cells, [*study.stains], "threshold for the channel")
+    else:
+        cells = question.cells and spell(question.cells, [*study.classes], "cells called")
     classes, known = study.classes.get(cells, []), study_groups(study)
     return Question(
         cells=cells,
@@ -182,7 +190,7 @@ def _sum_specimens(study: Study, question: Question, specimens: list[Specimen]) 
     rows = {specimen.name: row for row, specimen in enumerate(specimens)}
     totals = np.zeros((len(specimens), 4, 3 * (len(study.atlas.structures) + 1)))
     area: Quantity = ("specimen_area" if study.is_calibrated else "atlas_area",)
-    cells: Quantity = ("count", question.cells)
+    cells: Quantity = ("share" if question.measure == "stained" else "count", question.cells)
     counted = (*cells, question.cell_class) if question.cell_class else cells
     for each in study.sections:
         sums, row = each.sums.sums, rows.get(each.section.specimen)
@@ -190,6 +198,7 @@ def _sum_specimens(study: Study, question: Question, specimens: list[Specimen]) 
         if row is None or (question.cells and cells not in sums):
             continue
         parts = np.stack([sums[area], sums.get(counted, 0 * sums[area])], axis=1)
-        parts = parts[[0, 0]] if each.is_doubtful else parts
+        if question.measure == "stained":
+            parts[:, 1] *= parts[0, 0]
         totals[row][:, each.sums.zones] += parts.reshape(4, -1)
     return totals.swapaxes(0, 1).reshape(4, len(specimens), -1, 3)

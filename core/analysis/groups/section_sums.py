@@ -1,7 +1,10 @@
-"""One section's areas and counts by structure, in the few bytes that a large study can keep."""
+"""One section's areas, counts and stain by structure, in the few bytes that a study can keep.
+
+They are three records, since the areas are the slowest and outlast any new detection of cells.
+"""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,14 +12,22 @@ import numpy as np
 
 from ...atlas.volume import Atlas
 from ...base.progress import silent
-from ...base.types import Array
-from ...project.locating.locate import Located
+from ...base.types import Array, Mask, Points
+from ...data.stains import Stain
+from ...geometry.pixels import pixel_grid
+from ...project.points import SavedPoints
 from ...project.section import Section
-from ..counts import Counts
-from ..measures import Sums, measure_areas
+from ...project.sources import reported_verdict
+from ..measures import measure_areas, measure_intensities, measure_slivers, sum_by_zone, zones_at
+from ..tissue import measurable_at
 
 Quantity = tuple[str, ...]
-"""`("atlas_area",)`, `("specimen_area",)`, `("count", SET)` or `("count", SET, CLASS)`."""
+"""`atlas_area`, `specimen_area`, `count` of a set or its class, or `share` of a channel."""
+_NO_CLASS = "(no class)"
+
+
+def doubtful_at(section: Section, pixels: Points) -> Mask:
+    return np.full(pixels.shape[:-1], reported_verdict(section).status != "ok")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,52 +37,119 @@ class SectionSums:
     Attributes
     ----------
     sums
-        For each quantity, (2, zones): all of it, and the part where the fit is locally doubtful.
-        A set of points that does not cover the section has no entry.
+        For each quantity, (2, zones): all of it, and the part on doubtful tissue. A set of points
+        that does not cover the section has no entry. A `share` is of the zone's whole area.
     points
         How many points the section has, whether counted or not.
-    has_mask
-        Whether its tissue could be told from the glass.
+    lacks_mask
+        Whether its tissue could not be told from the glass.
     """
 
     zones: Array
     sums: dict[Quantity, Array]
-    points: int
-    has_mask: bool
+    points: int = 0
+    lacks_mask: bool = False
+
+    @classmethod
+    def of(cls, dense: Mapping[Quantity, Array], points: int = 0, lacks_mask: bool = False) -> Self:
+        """Keep what is not empty of (2, label, hemisphere) sums."""
+        flat = {key: np.reshape(each, (2, -1)) for key, each in dense.items()}
+        zones = np.flatnonzero(sum(each[0] for each in flat.values()))
+        return cls(zones, {key: each[:, zones] for key, each in flat.items()}, points, lacks_mask)
+
+    def __add__(self, other: "SectionSums") -> "SectionSums":
+        zones = np.union1d(self.zones, other.zones)
+        sums = {key: np.zeros((2, len(zones))) for key in self.sums | other.sums}
+        for part in (self, other):
+            places = np.searchsorted(zones, part.zones)
+            for key, values in part.sums.items():
+                sums[key][:, places] += values
+        lacks_mask = self.lacks_mask or other.lacks_mask
+        return SectionSums(zones, sums, self.points + other.points, lacks_mask)
+
+    @property
+    def doubtful_share(self) -> float:
+        """The share of the section's tissue that is doubtful."""
+        area, doubtful = self.sums["atlas_area",].sum(axis=1)
+        return float(doubtful / area) if area else 0.0
 
     def to_bytes(self) -> bytes:
         """Return a line of JSON, and then the numbers."""
-        header = json.dumps([[*self.sums], self.points, self.has_mask])
-        return f"{header}\n".encode() + np.vstack([self.zones, *self.sums.values()]).tobytes()
+        header = json.dumps([[*self.sums], self.points, self.lacks_mask])
+        table = np.vstack([self.zones, *self.sums.values()], dtype=float)
+        return f"{header}\n".encode() + table.tobytes()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         """Read what `to_bytes` wrote."""
         header, _, numbers = content.partition(b"\n")
-        quantities, points, has_mask = json.loads(header)
+        quantities, points, lacks_mask = json.loads(header)
         table = np.frombuffer(numbers).reshape(1 + 2 * len(quantities), -1)
         sums = {tuple(key): table[1 + 2 * i : 3 + 2 * i] for i, key in enumerate(quantities)}
-        return cls(table[0].astype(np.intp), sums, points, has_mask)
+        return cls(table[0].astype(np.intp), sums, points, lacks_mask)
 
 
-def sum_section(section: Section, atlas: Atlas, cells: Mapping[str, Located]) -> SectionSums:
-    """Measure a placed section, and count each named set of points on it. No image is read."""
-    counts = {name: Counts(located, atlas, silent) for name, located in cells.items()}
-    counted = [each.pixels(section.id) for each in counts.values()]
-    areas = measure_areas(section, atlas, np.concatenate(counted) if counted else None)[1]
-    sources: dict[Quantity, tuple[Sums, str]]
-    sources = {(key,): (areas, key) for key in ("atlas_area", "specimen_area") if key in areas}
-    for name, each in counts.items():
-        found = each.sums(section.id, areas)
-        sources["count", name] = found, "count"
-        sources |= {("count", name, kind): (found, f"count {kind}") for kind in each.subsets}
-    zones = np.flatnonzero(
-        areas["atlas_area"] + sum(sources["count", n][0]["count"] for n in cells)
-    )
-    nothing = np.zeros_like(areas["atlas_area"])
-    sums = {
-        quantity: np.reshape([found[key], found.get(f"doubtful {key}", nothing)], (2, -1))[:, zones]
-        for quantity, (found, key) in sources.items()
-    }
-    points = sum(len(located.xy) for located in cells.values())
-    return SectionSums(zones, sums, points, section.tissue is not None)
+def sum_areas(section: Section, atlas: Atlas) -> SectionSums:
+    """Measure a placed section's tissue, as the table of structures does."""
+    zones, sums = measure_areas(section, atlas, None)
+    samples = sum_by_zone(atlas, zones)
+    doubtful = sum_by_zone(atlas, zones[_doubtful_samples(section, zones)]) / np.maximum(samples, 1)
+    return SectionSums.of(_split_areas(sums, doubtful), lacks_mask=section.tissue is None)
+
+
+def sum_cells(
+    section: Section, atlas: Atlas, sets: Sequence[SavedPoints], areas: SectionSums
+) -> SectionSums:
+    """Count the points that lie in a structure, on measured tissue. Slivers add their areas."""
+    dense: dict[Quantity, Array] = {}
+    doubtful_share, strays = areas.doubtful_share, []
+    for saved in sets:
+        values = saved.values[measurable_at(section, saved.xy) & (saved.values["off_tissue"] == 0)]
+        zones = zones_at(atlas, section.map(values["xy"]))
+        values, zones = values[zones >= 3], zones[zones >= 3]
+        is_doubtful = np.full(len(zones), doubtful_share > 0)
+        if 0 < doubtful_share < 1:
+            is_doubtful = doubtful_at(section, values["xy"])
+        subsets: dict[Quantity, Mask] = {("count", saved.name): np.ones(len(zones), bool)}
+        for index, name in enumerate(saved.classes if any(saved.classes) else ()):
+            subsets["count", saved.name, name or _NO_CLASS] = values["class_index"] == index
+        for key, chosen in subsets.items():
+            parts = chosen, chosen & is_doubtful
+            dense[key] = np.array([sum_by_zone(atlas, zones[each]) for each in parts])
+        strays.append(values["xy"][~np.isin(zones, areas.zones)])
+    if len(pixels := np.concatenate(strays)):
+        slivers = measure_slivers(section, atlas, pixels, np.zeros((len(atlas.structures) + 1, 3)))
+        zones = zones_at(atlas, section.map(pixels))[doubtful_at(section, pixels)]
+        dense |= _split_areas(slivers, sum_by_zone(atlas, zones) > 0)
+    return SectionSums.of(dense, points=sum(map(len, sets)))
+
+
+def sum_stains(section: Section, atlas: Atlas, stains: Mapping[str, Stain]) -> SectionSums:
+    """Read a section at full resolution, and return the stained share of each zone."""
+    zones = measure_areas(section, atlas, None)[0]
+    is_doubtful = _doubtful_samples(section, zones)
+    whole = doubtful = measure_intensities(section, atlas, zones, stains, silent)
+    if is_doubtful.any() and not is_doubtful[zones > 0].all():
+        doubtful = measure_intensities(section, atlas, zones * is_doubtful, stains, silent)
+    dense: dict[Quantity, Array] = {}
+    for name in stains:
+        if (key := f"stained {name}") in whole:
+            stained = np.array([whole[key], doubtful[key] * is_doubtful.any()])
+            stained[:, 0] = 0  # The background also holds all that is not measured.
+            dense["share", name] = stained / np.maximum(whole[f"pixels {name}"], 1)
+    return SectionSums.of(dense)
+
+
+def _doubtful_samples(section: Section, zones: Array) -> Mask:
+    assert section.size is not None
+    is_doubtful, on_tissue = np.zeros(zones.shape, bool), zones > 0
+    grid = pixel_grid(section.size, zones.shape[::-1])
+    is_doubtful[on_tissue] = doubtful_at(section, grid[on_tissue])
+    return is_doubtful
+
+
+def _split_areas(sums: Mapping[str, Array], doubtful_share: Array) -> dict[Quantity, Array]:
+    """Return each area in the structures, with its doubtful part."""
+    shares = np.array([np.ones_like(doubtful_share), doubtful_share], float)
+    shares[:, 0] = 0  # This is the background.
+    return {(key,): sums[key] * shares for key in ("atlas_area", "specimen_area") if key in sums}

@@ -1,18 +1,19 @@
 """A whole study's sums, and the questions that can be put to them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from ...atlas.volume import Atlas
+from ...data.stains import Stain
 from ...project.naming import OwnRegion
 from ...project.section import Section
 from ...project.specimen import Specimen
 from .regions import Level
 from .section_sums import SectionSums
 
-Measure = Literal["density", "count", "area"]
+Measure = Literal["density", "count", "area", "stained"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Question:
     ----------
     cells, cell_class
         The name of a set of points, and one of its classes. With no set, areas are compared.
+        For the measure `stained`, `cells` names a channel.
     groups
         The groups to compare, the reference first. With none, all are.
     without_doubtful
@@ -43,7 +45,6 @@ class MeasuredSection:
 
     section: Section
     sums: SectionSums
-    is_doubtful: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,8 @@ class Study:
     specimens: Sequence[Specimen]
     sections: Sequence[MeasuredSection]
     own_regions: Sequence[OwnRegion] = ()
+    stains: Mapping[str, Stain] = field(default_factory=dict)
+    """The thresholds that were measured, by channel."""
 
     @cached_property
     def classes(self) -> dict[str, list[str]]:

@@ -21,6 +21,7 @@ def write_group_tables(answers: Sequence[Results], out: Path) -> list[Path]:
     about = [*_about(first)]
     unit = first.area_unit
     figures = ["count", f"area_{unit}", f"density_per_{unit}", "doubtful_share"]
+    figures += ["stained_percent"] * (first.question.measure == "stained")
     each_group = [f"{figure}_{group}" for group in first.groups for figure in ("n", "mean", "sd")]
     test = ["difference", "difference_low", "difference_high", "p", "q", "doubtful_share"]
     written = [out / "specimens.csv", out / "groups.csv"]
@@ -47,7 +48,8 @@ def comparison_name(results: Results) -> str:
 def _specimen_lines(results: Results) -> Iterator[str]:
     sampled, about = results.is_sampled, csv_line(_about(results).values())
     names = list(_structure_cells(results))
-    figures = np.stack([results.count, results.area, results.density, results.doubt], axis=-1)
+    stained = [results.values] * (results.question.measure == "stained")
+    figures = np.stack([results.count, results.area, results.density, results.doubt, *stained], -1)
     for specimen, own in zip(results.specimens, figures, strict=True):
         animal = csv_line([specimen.name, specimen.group])
         for name, numbers in zip(names, _number_cells(own[sampled]), strict=True):
@@ -59,8 +61,12 @@ def _group_lines(results: Results) -> Iterator[str]:
     each_group = [part for parts in zip(test.n, test.mean, test.sd, strict=True) for part in parts]
     figures = [*each_group, test.difference, test.low, test.high, test.p, test.q]
     table = np.stack([*figures, np.fmax.reduce(results.doubt)], axis=-1)[sampled]
-    measure = {"density": f"density_per_{unit}", "area": f"area_{unit}", "count": "count"}
-    ending = [measure[results.question.measure], comparison_name(results)]
+    measure = {
+        "density": f"density_per_{unit}",
+        "area": f"area_{unit}",
+        "stained": "stained_percent",
+    }
+    ending = [measure.get(results.question.measure, "count"), comparison_name(results)]
     endings = [csv_line([note, *ending, *_about(results).values()]) for note in NOTES]
     rows = zip(_structure_cells(results), _number_cells(table), test.note[sampled], strict=True)
     return (f"{name},{numbers},{endings[note]}" for name, numbers, note in rows)
@@ -81,7 +87,7 @@ def _number_cells(table: Array) -> Iterator[str]:
 def _about(results: Results) -> dict[str, Any]:
     question = results.question
     return {
-        "point_set": question.cells,
+        "channel" if question.measure == "stained" else "point_set": question.cells,
         "class": question.cell_class,
         "density_area": "specimen" if results.study.is_calibrated else "atlas",
         "doubtful_tissue": "left out" if question.without_doubtful else "included",

@@ -54,7 +54,7 @@ class ExportOptions:
     replace_files: Consent = False
     specimens: Sequence[str] = ()
     cell_class: str = ""
-    measure: Literal["density", "count", "area"] = "density"
+    measure: Literal["density", "count", "area", "stained"] = "density"
     level: int | Literal["all", "regions"] | None = None
     groups: Sequence[str] = ()
     without_doubtful: bool = False

@@ -13,10 +13,12 @@ from ...atlas.volume import Atlas
 from ...base.atomic import write_atomically
 from ...base.errors import RegistraError
 from ...base.progress import Progress, portion
+from ...data.stains import Stain
 from ...exports.figures.section_style import SectionStyle
 from ...exports.tables.groups import write_group_tables
 from ...project.locating.locate import Located
 from ...project.project import Project
+from ...project.sources import is_missing
 from ...project.specimen import known_spelling, name_key
 from ..study.measuring import measure_study, study_warnings
 from ..study.point_sets import point_set_names, with_point_set
@@ -40,18 +42,23 @@ def answer_questions(
     if located:
         bare = project.with_items(each.replace(point_sets=()) for each in project.sections)
         project = with_point_set(bare, located, "points", "cells")
-    study = measure_study(project, atlas, portion(progress, 0, 0.9))
+    stains = _stains(project, options) if options.measure == "stained" else {}
+    study = measure_study(project, atlas, portion(progress, 0, 0.9), stains=stains)
     progress(0.9, "Comparing the groups")
     warnings = study_warnings(project, study)
-    if not study.classes and options.measure != "area":
+    if not study.classes and options.measure in ("density", "count"):
         warnings.append("The placed sections have no cells, so their areas are compared.")
     level = "all" if options.level is None else options.level
     rest = options.measure, level, tuple(options.groups), options.without_doubtful
-    names = options.point_sets or [
-        name
-        for name, classes in study.classes.items()
-        if name_key(options.cell_class) in map(name_key, ["", *classes])
-    ]
+    names = (
+        options.point_sets
+        or [*stains]
+        or [
+            name
+            for name, classes in study.classes.items()
+            if name_key(options.cell_class) in map(name_key, ["", *classes])
+        ]
+    )
     questions = [Question(name, options.cell_class, *rest) for name in names or [""]]
     return [compute_results(study, question) for question in questions], warnings
 
@@ -82,6 +89,21 @@ def section_style(project: Project, options: ExportOptions) -> SectionStyle:
     is_of_atlas = project.atlas is not None and project.naming.atlas == project.atlas.identity
     regions = project.naming.regions if is_of_atlas else ()
     return SectionStyle(options.level, options.labels, cells or saved * options.show_cells, regions)
+
+
+def _stains(project: Project, options: ExportOptions) -> dict[str, Stain]:
+    """Return the project's thresholds, or the one that was given, for each chosen channel."""
+    if options.threshold is None:
+        if not project.stains:
+            raise RegistraError("The project has no threshold for a stain. Give --threshold.")
+        return project.stains
+    from ...io.images import open_image
+
+    first = next((each for each in project.sections if not is_missing(each.source)), None)
+    if first is None:
+        raise RegistraError("The sections' images are missing, so no stain can be measured.")
+    stain = Stain(options.threshold, options.dark_stain)
+    return dict.fromkeys(open_image(first.source).channel_names, stain)
 
 
 def _heat_maps(results: Results, options: ExportOptions) -> Iterator[tuple[str, "Figure"]]:

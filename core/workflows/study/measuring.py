@@ -1,22 +1,26 @@
 """Measuring a whole study. Each section's sums are cached by all that they depend on."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial, reduce
+from operator import add, call
 
-from ...analysis.groups.section_sums import SectionSums, sum_section
+from ...analysis.groups.section_sums import SectionSums, sum_areas, sum_cells, sum_stains
 from ...analysis.groups.study import MeasuredSection, Study
 from ...analysis.tissue import with_tissue
 from ...atlas.volume import Atlas
 from ...base.errors import RegistraError
-from ...base.progress import Progress, silent
-from ...base.record_cache import open_records
+from ...base.progress import Progress, portion, silent
+from ...base.record_cache import RecordCache, open_records
 from ...base.version import engine_hash
+from ...data.stains import Stain
 from ...exports.sections.sampling import is_exported, labels_of
+from ...project.points import SavedPoints
 from ...project.project import Project
 from ...project.section import Section
-from ...project.sources import is_missing
-from .point_sets import locate_saved_points
+from ...project.sources import is_missing, source_problem
 
 # Listing what does not matter keeps the cache right when a section gains a field.
 _NOT_MEASURED = {"id", "source", "specimen", "scripted_specimen", "scripted", "number", "locked"}
@@ -24,28 +28,34 @@ _NOT_MEASURED |= {"annotations", "shown_channel", "contrast", "point_sets"}
 _MOST_THREADS = 8
 _LEAST_COUNTED = 1 / 3
 
+_Job = tuple[str, Callable[[], SectionSums]]
+"""A key that names all that some sums depend on, and how to compute them."""
+
 
 def measure_study(
-    project: Project, atlas: Atlas, progress: Progress = silent, earlier: Study | None = None
+    project: Project,
+    atlas: Atlas,
+    progress: Progress = silent,
+    earlier: Study | None = None,
+    stains: Mapping[str, Stain] | None = None,
 ) -> Study:
     """Measure the placed sections. `earlier` spares even the look-up of those that are unchanged.
 
-    An image is read only to find a tissue mask that the project lacks.
+    An image is decoded only to find a tissue mask that the project lacks, or for `stains`.
     """
     labels_of(atlas)
-    is_same_atlas = earlier is not None and earlier.atlas.identity == atlas.identity
-    # `earlier` keeps its sections alive, so no other object can have the id of one.
-    known = (
-        {id(each.section): each for each in earlier.sections} if earlier and is_same_atlas else {}
-    )
+    stains, known = stains or {}, {}
+    if earlier and (earlier.atlas.identity, earlier.stains) == (atlas.identity, stains):
+        # `earlier` keeps its sections alive, so no other object can have the id of one.
+        known = {id(each.section): each for each in earlier.sections}
     new = [s for s in project.sections if id(s) not in known and is_exported(s)]
-    for section, sums in zip(new, _sum_sections(new, atlas, progress), strict=True):
-        known[id(section)] = MeasuredSection(section, sums, section.verdict().status != "ok")
+    for section, sums in zip(new, _sum_sections(new, atlas, stains, progress), strict=True):
+        known[id(section)] = MeasuredSection(section, sums)
     sections = [known[id(each)] for each in project.sections if id(each) in known]
     if not sections:
         raise RegistraError("No section is placed yet, so there are no results.")
     naming = project.naming.of(atlas)
-    return Study(naming.apply(atlas), project.specimens, sections, naming.regions)
+    return Study(naming.apply(atlas), project.specimens, sections, naming.regions, stains)
 
 
 def study_warnings(project: Project, study: Study) -> list[str]:
@@ -55,11 +65,11 @@ def study_warnings(project: Project, study: Study) -> list[str]:
         "are not placed, and are left out": [
             each for each in project.sections if not (each.excluded or each.id in measured)
         ],
-        "are not ok, so all their tissue is doubtful": [
-            each.section for each in study.sections if each.is_doubtful
+        "are not ok, and all their tissue is doubtful": [
+            each.section for each in study.sections if each.sums.doubtful_share == 1
         ],
         "have no tissue mask and no image to find one in, so bare glass is measured too": [
-            each.section for each in study.sections if not each.sums.has_mask
+            each.section for each in study.sections if each.sums.lacks_mask
         ],
         "have cells from an image that was since replaced, which are left out": [
             each.section
@@ -74,6 +84,10 @@ def study_warnings(project: Project, study: Study) -> list[str]:
         doubts[f'were not searched for "{name}", and add no area to its densities'] = [
             each.section for each in study.sections if ("count", name) not in each.sums.sums
         ]
+    for name in study.stains:
+        doubts[f'have no image, or no channel "{name}", so its stain is not measured there'] = [
+            each.section for each in study.sections if ("share", name) not in each.sums.sums
+        ]
     warnings = [
         f"{len(found)} of the sections, such as {found[0].source.path.name} of "
         f"{found[0].specimen}, {text}."
@@ -87,53 +101,98 @@ def study_warnings(project: Project, study: Study) -> list[str]:
 
 
 def _is_mostly_uncounted(sums: SectionSums) -> bool:
-    counted = sum(part[0].sum() for key, part in sums.sums.items() if len(key) == 2)
+    counted = sum(
+        part[0].sum() for key, part in sums.sums.items() if key[0] == "count" and len(key) == 2
+    )
     return bool(sums.points >= 10 and counted < _LEAST_COUNTED * sums.points)
 
 
 def _sum_sections(
-    sections: Sequence[Section], atlas: Atlas, progress: Progress
+    sections: Sequence[Section], atlas: Atlas, stains: Mapping[str, Stain], progress: Progress
+) -> list[SectionSums]:
+    with open_records(f"section-sums-{engine_hash()}") as records:
+        problems, keys, jobs = [], [], list[_Job]()
+        for section in sections:
+            progress(0, "Looking up the sections")
+            problems.append(_file_problem(section, records))
+            keys.append(_geometry_key(section, atlas, problems[-1]))
+            jobs.append((keys[-1], partial(_with_mask, sum_areas, section, atlas)))
+        end = 0.3 if stains else 0.9
+        areas = _run_or_recall(jobs, records, portion(progress, 0, end))
+        extras: list[list[_Job]] = [[] for _ in sections]
+        for section, problem, key, area, own in zip(
+            sections, problems, keys, areas, extras, strict=True
+        ):
+            if sets := _countable(section):
+                count = partial(_with_mask, sum_cells, section, atlas, sets, area)
+                own.append((_hash(key, *(each.model_dump_json() for each in sets)), count))
+            if stains and not problem:
+                read = partial(_with_mask, sum_stains, section, atlas, stains)
+                own.append((_hash(key, repr(stains), _file_key(section)), read))
+        jobs = [job for own in extras for job in own]
+        found = iter(_run_or_recall(jobs, records, portion(progress, end, 1)))
+    return [
+        reduce(add, [next(found) for _ in own], area)
+        for area, own in zip(areas, extras, strict=True)
+    ]
+
+
+def _run_or_recall(
+    jobs: Sequence[_Job], records: RecordCache, progress: Progress
 ) -> list[SectionSums]:
     from joblib import cpu_count
 
-    found: dict[str, SectionSums] = {}
-    keys = []
-    with open_records(f"section-sums-{engine_hash()}") as records:
-        for section in sections:
-            progress(0, "Looking up the sections")
-            keys.append(key := _cache_key(section, atlas))
-            if content := records.get(key):
-                found[key] = SectionSums.from_bytes(content)
-        missing = {key: each for key, each in zip(keys, sections, strict=True) if key not in found}
-        pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
-        try:
-            measured = pool.map(lambda section: _sum_section(section, atlas), missing.values())
-            for done, (key, sums) in enumerate(zip(missing, measured, strict=True), 1):
-                found[key] = sums
-                records.put(key, sums.to_bytes())
-                progress(done / len(missing), f"Measured {done} of {len(missing)} sections")
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return [found[key] for key in keys]
+    found, missing = {}, {}
+    for key, job in dict(jobs).items():
+        if content := records.get(key):
+            found[key] = SectionSums.from_bytes(content)
+        else:
+            missing[key] = job
+    pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
+    try:
+        measured = pool.map(call, missing.values())
+        for done, (key, sums) in enumerate(zip(missing, measured, strict=True), 1):
+            found[key] = sums
+            records.put(key, sums.to_bytes())
+            progress(done / len(missing), f"Measured {done} of {len(missing)} sections")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [found[key] for key, _ in jobs]
 
 
-def _sum_section(section: Section, atlas: Atlas) -> SectionSums:
-    section = with_tissue(section)
-    cells = {name: locate_saved_points([section], [name]) for name in _countable(section)}
-    return sum_section(section, atlas, {name: each for name, each in cells.items() if each})
+def _with_mask(measure: Callable[..., SectionSums], section: Section, *rest: object) -> SectionSums:
+    return measure(with_tissue(section), *rest)
 
 
-def _countable(section: Section) -> list[str]:
-    return [s.name for s in section.point_sets if s.kind == "cells" and s.is_of(section.source)]
+def _countable(section: Section) -> list[SavedPoints]:
+    return [s for s in section.point_sets if s.kind == "cells" and s.is_of(section.source)]
 
 
-def _cache_key(section: Section, atlas: Atlas) -> str:
-    digest = hashlib.sha256(f"{atlas.identity} {atlas.symmetric} {atlas.is_brain}".encode())
-    digest.update(section.model_dump_json(exclude=_NOT_MEASURED).encode())
-    if section.tissue is None:  # The mask will then be found in the image, if that is at hand.
-        digest.update(f"{section.source!r} {is_missing(section.source)}".encode(errors="replace"))
-    names = _countable(section)
-    for saved in section.point_sets:
-        if saved.name in names:
-            digest.update(saved.model_dump_json().encode())
-    return digest.hexdigest()
+def _geometry_key(section: Section, atlas: Atlas, problem: str) -> str:
+    fields = section.model_dump_json(exclude=_NOT_MEASURED)
+    image = "" if section.tissue else _file_key(section)  # The mask is then found in the image.
+    # A missing image casts no doubt, but a changed one does.
+    change = "" if is_missing(section.source) else problem
+    return _hash(f"{atlas.identity} {atlas.symmetric} {atlas.is_brain}", fields, image, change)
+
+
+def _file_problem(section: Section, records: RecordCache) -> str:
+    """Say whether the image is missing or changed. It is read again only if its times change."""
+    key = _hash("problem", _file_key(section), repr(section.size))
+    if (content := records.get(key)) is None:
+        content = source_problem(section).encode(errors="replace")
+        records.put(key, content)
+    return content.decode()
+
+
+def _file_key(section: Section) -> str:
+    key = repr(section.source)
+    for path in (section.source.path, *section.source.channel_files):
+        with suppress(OSError):
+            status = path.stat()
+            key += f" {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return key
+
+
+def _hash(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()

@@ -52,9 +52,7 @@ class ChoiceBar(QWidget):
     def __init__(self, state: ResultsState) -> None:
         super().__init__()
         self._state = state
-        self.cells = Choice(
-            "The cells to count", lambda pair: state.ask(cells=pair[0], cell_class=pair[1])
-        )
+        self.cells = Choice("The cells to count, or the stain to measure", self._choose_cells)
         self.measure = Choice(
             "Density allows for how much of a structure each animal's sections show",
             lambda measure: state.ask(measure=measure),
@@ -86,13 +84,18 @@ class ChoiceBar(QWidget):
         if results is None:
             return
         study, groups = results.study, study_groups(results.study)
-        cells = {
+        cells: dict[tuple[str, str | None], str] = {
             (name, kind): f"{name}: {kind}" if kind else name
             for name, classes in study.classes.items()
             for kind in ("", *classes)
         }
-        self.cells.offer(cells, (question.cells, question.cell_class), fewest=1)
-        self.measure.offer(_MEASURES if cells else {}, question.measure)
+        is_stain = question.measure == "stained"
+        self.measure.offer(_MEASURES if cells and not is_stain else {}, question.measure)
+        stains = {
+            (name, None): f"{name}, stained share" for name in state.document.committed.stains
+        }
+        offered = (cells or ({("", ""): "Area"} if stains else {})) | stains
+        self.cells.offer(offered, (question.cells, None if is_stain else question.cell_class), 1)
         self.level.offer(
             level_texts(study.atlas.structures, bool(study.own_regions)), question.level
         )
@@ -103,6 +106,12 @@ class ChoiceBar(QWidget):
         specimens = {"": "All specimens"} | {each.name: each.name for each in results.specimens}
         self.specimen.offer(specimens, state.specimen, fewest=3)
         self.without_doubtful.setChecked(question.without_doubtful)
+
+    def _choose_cells(self, choice: tuple[str, str | None]) -> None:
+        """A stain's channel comes with None for its class."""
+        (name, kind), measure = choice, self._state.question.measure
+        measure = "stained" if kind is None else "density" if measure == "stained" else measure
+        self._state.ask(cells=name, cell_class=kind or "", measure=measure)
 
     def _export(self) -> None:
         question = self._state.question

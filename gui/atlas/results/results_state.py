@@ -12,6 +12,7 @@ from ....core.analysis.groups.results import Results, compute_results, study_gro
 from ....core.analysis.groups.study import Question, Study
 from ....core.atlas.volume import Atlas
 from ....core.base.progress import Progress
+from ....core.data.stains import Stain
 from ....core.project.project import Project
 from ....core.workflows.study.measuring import measure_study, study_warnings
 from ...state.atlas_state import AtlasState
@@ -114,15 +115,20 @@ class ResultsState(QObject):
         if not self._is_shown or self.document.previewing:
             return
         project, atlas = self.document.committed, self.tab.atlas
+        if self.question.measure == "stained" and self.cells not in project.stains:
+            self.question = replace(self.question, measure="density")
+        # Stains need every image at full resolution, so they are measured only when asked for.
+        stains = project.stains if self.question.measure == "stained" else {}
+        lacks_stains = bool(self.study and stains and self.study.stains != stains)
         if atlas is None:
             waiting = "Opening the atlas…" if project.atlas else "Place sections in an atlas first."
             self._drop(self.tab.atlas_loader.problem or waiting)
             self._measured = None
-        elif self._measuring is None and project is not self._measured:
+        elif self._measuring is None and (project is not self._measured or lacks_stains):
             self._measuring, self.message = project, "Measuring the sections…"
-            job = partial(_measure, project, atlas, self.study)
+            job = partial(_measure, project, atlas, self.study, stains)
             self.worker.run("Measuring", job, self._keep_study, self._fail)
-        if self.study and self._asked != (self.study, self.question):
+        if self.study and not lacks_stains and self._asked != (self.study, self.question):
             self.question = _fit_question(self.question, self.study)
             self._asked = asked = self.study, self.question
             self.worker.latest(self, lambda _: compute_results(*asked), self._keep_results)
@@ -156,19 +162,25 @@ class ResultsState(QObject):
     def _stop(self, message: str) -> None:
         self._measured, self._measuring = self._measuring, None
         self._drop(message)
-        self.update()
+        is_stain = self.question.measure == "stained"  # Else there would be no way back to cells.
+        self.ask(measure="density" if is_stain else self.question.measure)
 
 
 def _measure(
-    project: Project, atlas: Atlas, earlier: Study | None, progress: Progress
+    project: Project,
+    atlas: Atlas,
+    earlier: Study | None,
+    stains: dict[str, Stain],
+    progress: Progress,
 ) -> tuple[Study, list[str]]:
-    study = measure_study(project, atlas, progress, earlier)
+    study = measure_study(project, atlas, progress, earlier, stains)
     return study, study_warnings(project, study)
 
 
 def _fit_question(question: Question, study: Study) -> Question:
     """Return the question without any choice that the study no longer offers."""
-    cells = question.cells if question.cells in study.classes else next(iter(study.classes), "")
+    known = study.stains if question.measure == "stained" else study.classes
+    cells = question.cells if question.cells in known else next(iter(known), "")
     levels = ["all", *range(deepest_level(study.atlas.structures) + 1)]
     levels += ["regions"] * bool(study.own_regions)
     return replace(

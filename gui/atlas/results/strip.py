@@ -67,7 +67,7 @@ class SectionStrip(QListWidget):
         blank = QPixmap(*_SIZE)
         blank.fill(Qt.GlobalColor.black)
         for each in islice(filter(None, turns), _MOST_SECTIONS):
-            section, doubt = each.section, " (doubtful)" * each.is_doubtful
+            section, doubt = each.section, " (doubtful)" * (each.sums.doubtful_share == 1)
             item = QListWidgetItem(QIcon(blank), section.specimen + doubt, self)
             item.setToolTip(plain_tip(f"{section.source.path.name}\nDouble-click to open it."))
             self._sections.append(section)

@@ -43,8 +43,10 @@ def table_columns(results: Results, side: int, specimen: int | None) -> list[Col
         columns = [
             _numbers(title, "", values[specimen, :, side])
             for title, values in figures.items()
-            if results.question.cells or values is results.area
+            if np.isfinite(values).any() or values is results.area
         ]
+        if results.question.measure == "stained":
+            columns.append(_numbers("Stained, %", "", results.values[specimen, :, side]))
         return [*columns, _shares(results.doubt[specimen, :, side], _DOUBT_TIP)]
     columns = [
         _numbers(each.name, results.measure_name, values[:, side])

@@ -20,6 +20,7 @@ from registra.core.io.atlases import link_to
 from registra.core.project.naming import Naming, Relabelling
 from registra.core.project.points import SavedPoints
 from registra.core.project.project import Project
+from registra.core.project.sources import with_digests
 from registra.core.project.specimen import Specimen
 from registra.core.project.tissue_mask import TissueMask
 from registra.core.workflows.study import measuring
@@ -141,11 +142,39 @@ def test_points_from_a_file_take_the_place_of_the_saved_ones(study, tmp_path):
     assert rows("groups/specimens.csv")[0]["count"] == "2"
 
 
-def test_only_what_changed_is_measured_again(study, toy_atlas, monkeypatch):
-    measured, real = [], measuring.sum_section
-    monkeypatch.setattr(
-        measuring, "sum_section", lambda s, *a: measured.append(s.id) or real(s, *a)
+def test_an_image_that_changed_makes_its_section_doubtful(study, toy_section):
+    study = study.with_only([with_digests(study.sections[0].replace(tissue=None))])
+    study = changed(
+        study, "t1-1", tissue=TissueMask.of(np.ones((2, 2), bool), study.sections[0].source, None)
     )
+    shares = []
+    for grey in (100, 7):
+        toy_section(pixels=np.full((150, 200), grey, np.uint8))
+        export(study)
+        shares.append(rows("groups/specimens.csv")[0]["doubtful_share"])
+    assert shares == ["0", "1"]
+
+
+def test_a_stains_share_is_compared_too(study, toy_section):
+    for name, rows_stained in (("t1", 150), ("c1", 95)):
+        pixels = np.zeros((150, 200), np.uint8)
+        pixels[:rows_stained] = 200
+        source = toy_section(f"{name}.png", pixels=pixels).source
+        study = changed(study, f"{name}-1", source=source)
+    export(study, measure="stained", threshold=100, items=["t1-1", "c1-1"])
+    found = [float(row["stained_percent"]) for row in rows("groups/specimens.csv")]
+    top, bottom = ((voxel * 40 + 45.1) / 7 + 0.5 for voxel in (12.5, 18.5))
+    assert found == pytest.approx([100 * (95 - top) / (bottom - top), 100], abs=2)
+
+
+def test_only_what_changed_is_measured_again(study, toy_atlas, monkeypatch):
+    measured, real = [], measuring._with_mask
+
+    def record(job, section, *rest):
+        measured.append(f"{job.__name__} {section.id}")
+        return real(job, section, *rest)
+
+    monkeypatch.setattr(measuring, "_with_mask", record)
 
     def measure(project):
         measured.clear()
@@ -157,8 +186,10 @@ def test_only_what_changed_is_measured_again(study, toy_atlas, monkeypatch):
     assert measure(study) == 20 and measured
     assert measure(changed(study, "c1-1", contrast=(0, 0.5))) == 20 and not measured
     moved = study.sections[0].manual.mapped(np.eye(3, 4) + np.eye(3, 4, 3) * 750)
-    for edit in ({"manual": moved}, {"point_sets": [cells(0)]}):
-        assert measure(changed(study, "c1-1", **edit)) == 10 and measured == ["c1-1"]
+    assert measure(changed(study, "c1-1", manual=moved)) == 10
+    assert measured == ["sum_areas c1-1", "sum_cells c1-1"]
+    assert measure(changed(study, "c1-1", point_sets=[cells(0)])) == 10
+    assert measured == ["sum_cells c1-1"]
     (file,) = entries_folder().glob("section-sums-*/*.sqlite")
     file.write_bytes(b"damaged" * 1000)
     assert [measure(study) for _ in range(3)] == [20] * 3 and not measured
