@@ -57,7 +57,8 @@ class TissueMask(Frozen):
             rows = np.frombuffer(changes, np.uint8).reshape(height, width)
         except (ValueError, zlib.error) as error:
             raise RegistraError("A tissue mask in the project is damaged.") from error
-        return np.asarray(np.logical_xor.accumulate(rows > 0, axis=0))
+        packed = np.bitwise_xor.accumulate(np.packbits(rows, axis=1), axis=0)  # Eight at a time.
+        return np.unpackbits(packed, axis=1, count=width).view(bool)
 
     def is_of(self, source: Source, channel: int | None) -> bool:
         """Whether the mask was found in these pixels. A file not yet read may still hold them."""

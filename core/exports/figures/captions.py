@@ -15,7 +15,7 @@ def pose_text(plane: Plane, atlas: Atlas) -> str:
     """Say where a plane lies, with its units."""
     pose = pose_of(plane, atlas)
     unit = "µm" if atlas.calibrated else "voxels (the atlas has no voxel size)"
-    angles = f"pitch {pose.pitch:.1f}°, yaw {pose.yaw:.1f}°, roll {pose.roll:.1f}°"
+    angles = f"pitch {pose.pitch:z.1f}°, yaw {pose.yaw:z.1f}°, roll {pose.roll:z.1f}°"
     return f"{pose.view.name.capitalize()} at {pose.distance:,.0f} {unit}, {angles}"
 
 

@@ -28,8 +28,8 @@ from ...project.sources import reported_verdict
 from ..sections.sampling import geometry_of, is_exported, specimen_stems
 from .captions import atlas_title
 from .panel import encode_figure, printable
-from .section import borders_of, cells_to_draw
-from .section_overlay import outline_colour, shown_channel
+from .section import border_colour, borders_of, cells_to_draw
+from .section_overlay import shown_channel
 from .section_style import SectionStyle
 
 SECTIONS_A_PAGE = 48
@@ -140,7 +140,7 @@ def _draw_tile(axes: Any, tile: _Tile, atlas: Atlas, style: SectionStyle, max_si
     axes.spines[:].set_visible(False)
     axes.set_title(title, size=6.5, pad=2, **_PLAIN)
     path = np.pad(tile.borders, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
-    lines = LineCollection([path], colors=outline_colour(pixels), linewidths=0.2, transform=on_page)
+    lines = LineCollection([path], colors=border_colour(pixels), linewidths=0.2, transform=on_page)
     axes.add_collection(lines, autolim=False)
     for xy, look in cells_to_draw(section, style):
         axes.plot(*xy.T, markersize=0.7, transform=on_page, **look)

@@ -17,7 +17,7 @@ from ..privacy import title_of
 from .captions import atlas_title, pose_text
 from .labels import find_patches, largest_structures, margin_for, name_structures
 from .panel import FONT_POINTS, Panel, lay_out_page, printable
-from .section_overlay import MISFIT_COLOUR, misfits, outline_colour, shown_channel, side_marks
+from .section_overlay import MISFIT_COLOUR, is_light, misfits, shown_channel, side_marks
 from .section_style import CLEAN, SectionStyle
 
 _POINTS = 460
@@ -48,25 +48,32 @@ def section_figure(
     labels, tree = style.merge_labels(cut)
     found = [] if style.labels == "none" else find_patches(labels, tree, size)
     found = largest_structures(found, tree) if style.labels == "few" else found
-    caption = [f"{atlas_title(atlas)}. {pose_text(transform.plane, atlas)}.", remark]
+    sides = side_marks(transform.plane, atlas, size)
+    assumed = " Sides are assumed." * bool(sides and atlas.symmetric)
+    caption = [f"{atlas_title(atlas)}. {pose_text(transform.plane, atlas)}.{assumed}", remark]
     figure, (panel,) = lay_out_page(size, 1, _POINTS, margin_for(found), title, caption)
     panel.show(pixels)
     ticked = atlas.structures.covered_by(section.ticks.present if style.for_review else ())
     if ticked[cut.labels].any():
         panel.show(np.column_stack([atlas.structures.colours, ticked * np.uint8(80)])[cut.labels])
-    panel.lines(borders_of(cut, labels), outline_colour(pixels), 0.4)
+    panel.lines(borders_of(cut, labels), border_colour(pixels), 0.4)
     if style.for_review:
         panel.lines(misfits(section), MISFIT_COLOUR, 1)
     if pixel_um or not atlas.calibrated:
         panel.scale_bar(pixel_um)
     else:
         panel.scale_bar(transform.plane.pixel_um(), "in the atlas")
-    for point, side in side_marks(transform.plane, atlas, size):
-        panel.label_beside(f"{side} (assumed)" if atlas.symmetric else side, point)
+    for point, side in sides:
+        panel.label_beside(side, point)
     _draw_marks(panel, section, atlas, style)
     first = set(np.flatnonzero(ticked).tolist())
     name_structures(panel, labels, found, first, on_tissue=style.labels == "all")
     return figure
+
+
+def border_colour(pixels: Array) -> str:
+    """Return a colour for outlines that no stain has, and that shows on this picture."""
+    return "#1a1a1ad0" if is_light(pixels) else "#ffffffc0"
 
 
 def borders_of(cut: Cut, labels: Array) -> Points:

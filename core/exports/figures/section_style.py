@@ -13,7 +13,7 @@ from ...base.types import Array
 from ...project.naming import OwnRegion
 
 Labels = Literal["none", "few", "all"]
-_MOST_OUTLINED = 200
+_MOST_OUTLINED = 400
 
 
 @dataclass(frozen=True)
