@@ -5,6 +5,7 @@ from pathlib import Path
 import tifffile
 
 from ..atlas.synthetic import phantom_study
+from ..atlas.synthetic.phantom import phantom_atlas
 from ..atlas.volume import Atlas
 from ..data.source import Source
 from ..geometry.transform import flat_section
@@ -19,10 +20,13 @@ PLANTED = "planted cells"
 
 
 def write_study(folder: Path, atlas: Atlas) -> Project:
-    """Write the images and `planted-cells.csv`. Return a project of the true planes and cells."""
+    """Write the images and `planted-cells.csv`. Return a project of the true planes and cells.
+
+    The project links to `atlas`, which is the synthetic embryo as opened from its files.
+    """
     sections: list[Section] = []
     groups, rows = {}, []
-    for planted in phantom_study.planted_sections(atlas):
+    for planted in phantom_study.planted_sections(phantom_atlas()):
         path = folder / planted.specimen / f"{planted.specimen}_s{planted.number:02d}.tif"
         path.parent.mkdir(parents=True, exist_ok=True)
         tifffile.imwrite(
