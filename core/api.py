@@ -40,6 +40,7 @@ from .data.atlas_link import AtlasLink
 from .data.placement import Orientation, Ticks
 from .data.registration import Anatomy, Method, Projection, Side
 from .data.source import Source
+from .data.stains import CellSettings, Stain
 from .io.atlases import (
     download_atlas,
     import_atlas,
@@ -55,16 +56,21 @@ from .project.sources import relink_from_folder
 from .project.storage import ProjectFile, load_project, project_path, save_project
 from .workflows.anatomy import write_anatomy_table
 from .workflows.batch import commands as batches
-from .workflows.batch.demo_files import publish_examples
+from .workflows.batch.demo_files import publish_examples, publish_study
 from .workflows.batch.output_folder import OutputFolder
 from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
+from .workflows.cells.cell_table import write_cell_table
+from .workflows.cells.detecting import Detected, detect_in_project
+from .workflows.cells.finding import FoundCells
+from .workflows.cells.thresholds import mark_in_project, save_threshold
 from .workflows.exporting import export as exports
 from .workflows.exporting.export import FORMATS, Exported, ExportOptions
 from .workflows.layers import LayeredScan, LayerOptions, write_layers
 from .workflows.listing import image_paths, listed_eyes, section_sources
 from .workflows.pairs import Pair, read_pairs
 from .workflows.study.adding_points import AddedPoints, add_point_files
+from .workflows.study.naming import name_from_table
 from .workflows.study.specimens import SpecimenOptions
 from .workflows.study.subjects import groups_in
 from .workflows.vessel_masks import checked_weights, write_trained_network, write_vessel_masks
@@ -74,8 +80,10 @@ __all__ = [
     "AddedPoints",
     "Anatomy",
     "Cancelled",
+    "Detected",
     "Exported",
     "ForeignFiles",
+    "FoundCells",
     "LayeredScan",
     "Outcome",
     "RegistraError",
@@ -84,8 +92,10 @@ __all__ = [
     "anatomy",
     "batch",
     "cache_size",
+    "cells",
     "clear_caches",
     "demo",
+    "detect",
     "download_atlas",
     "export",
     "import_alignment",
@@ -93,12 +103,15 @@ __all__ = [
     "installed_atlases",
     "load_project",
     "map_points",
+    "mark_positive",
+    "name_structures",
     "open_atlas",
     "place",
     "register",
     "relink",
     "remove",
     "save_project",
+    "threshold",
     "train_atlas",
     "train_vessels",
     "vessels",
@@ -457,6 +470,8 @@ def demo(
 ) -> Outcome:
     """Write both synthetic examples into the folder `out`, and register them there.
 
+    The subfolder `synthetic-study` gets a study of two groups, with its own project.
+
     Examples
     --------
     >>> [(item.id, item.verdict().status) for item in demo("demo").items]
@@ -465,9 +480,11 @@ def demo(
     folder = OutputFolder(out, replace_files=replace_files)
     examples = publish_examples(folder, replace_files, portion(progress, 0, 0.2))
     assert examples.atlas is not None
+    progress(0.2, "Making the synthetic study")
+    publish_study(folder, embryo := open_linked(examples.atlas), replace_files)
     sections = batches.place_all(
         examples.sections,
-        open_linked(examples.atlas),
+        embryo,
         folder,
         SpecimenOptions(),
         overwrite=overwrite,
@@ -584,6 +601,90 @@ def add_points(
     return add_point_files(
         project_path(project), reading, kind if name is None else name, kind, progress
     )
+
+
+def cells(
+    images: File | Iterable[File],
+    out: File,
+    *,
+    replace_files: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+    **options: Any,
+) -> list[FoundCells]:
+    """Write a table of the cells in some images, and return what became of each image.
+
+    Parameters
+    ----------
+    pixel_um, diameter_um, diameter_px : float
+        The pixel size in place of each file's, and a cell's rough diameter, by default 10 µm.
+    channel : int
+        The cells' channel, counted from 1.
+    dark_stain : bool
+        Whether cells are darker than the tissue.
+    sensitivity : float
+        From 0, which finds only the surest cells, to 100. By default, 50.
+    """
+    paths, settings = [*map(absolute, _listed(images))], CellSettings.of_options(**options)
+    return write_cell_table(paths, absolute(out), settings, workers, progress, replace_files)
+
+
+def detect(
+    project: File,
+    *,
+    name: str = "cells",
+    items: Sequence[str] = (),
+    specimens: Sequence[str] = (),
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+    **options: Any,
+) -> Detected:
+    """Find the cells of a project's sections, and save them. The options are those of `cells`."""
+    path, settings = project_path(project), CellSettings.of_options(**options)
+    return detect_in_project(path, name, settings, items, specimens, workers, progress)
+
+
+def threshold(
+    project: File, channel: int | str, value: float | None, *, dark_stain: bool = False
+) -> Project:
+    """Save what counts as stained in a channel, given by name or from 1. None removes it."""
+    stain = None if value is None else Stain(value, dark_stain)
+    return save_threshold(project_path(project), channel, stain)
+
+
+def mark_positive(
+    project: File,
+    channel: int | str,
+    *,
+    name: str = "cells",
+    items: Sequence[str] = (),
+    specimens: Sequence[str] = (),
+    progress: Progress = silent,
+    **sizes: Any,
+) -> Detected:
+    """Class saved cells by a channel's threshold. Imported ones take the sizes of `cells`."""
+    path, settings = project_path(project), CellSettings.of_options(**sizes)
+    return mark_in_project(path, name, channel, settings, items, specimens, progress)
+
+
+def name_structures(project: File, table: File, *, afresh: bool = False) -> Project:
+    """Name and regroup the atlas's structures in a project, and return it as saved.
+
+    Parameters
+    ----------
+    table
+        A CSV file or workbook with the column `structure`, and any of `name`, `acronym`, `parent`
+        and `region`. Rows with the same `region` are counted together under that name.
+    afresh
+        Whether to drop all earlier names and regions first.
+
+    Examples
+    --------
+    >>> _ = Path("names.csv").write_text("structure,region\\nheart,organs\\nliver,organs")
+    >>> name_structures("demo", "names.csv").naming.regions
+    (OwnRegion(name='organs', members=(41, 42)),)
+    """
+    return name_from_table(project_path(project), absolute(table), afresh)
 
 
 def remove(
