@@ -99,7 +99,7 @@ def report_real() -> None:
     """Draw what is found in the real pictures, and compare the two of each pair."""
     retina = DATA / "retina"
     paths = [path for path in sorted(retina.glob("*/*")) if path.suffix in (".png", ".jpg", ".tif")]
-    pictures = {f"{path.parent.name[:2]}/{path.stem}": open_image(path) for path in paths}
+    pictures = {f"{path.parent.name[:4]}/{path.stem}": open_image(path) for path in paths}
     for name in ("Linescan_1", "Peripapillary_1", "circle"):
         if localizer := open_scan(Source(path=_HEIDELBERG / f"{name}.vol")).localizer:
             pictures[name] = localizer

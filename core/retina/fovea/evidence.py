@@ -14,7 +14,7 @@ FoveaSource = Literal[
 
 _CONFIRMING_UM = 300
 """Two witnesses this near to each other put the fovea well inside the central subfield."""
-_DISPUTING_UM: dict[Status, float] = {"ok": 600, "check": 1500}
+_DISPUTING_UM: dict[Status, float] = {"ok": 600, "check": SPAN_UM / 2}
 """How far off a picture's fovea can be, by its status."""
 _PIT_TO_DISC_UM = (3000, 7000)
 
