@@ -47,6 +47,10 @@ class Case:
         scan, fundus = Source(path=self.scan), Source(path=self.fundus)
         return Eye(id=self.name, source=scan, fundus=fundus, **settings)
 
+    def reverse(self) -> "Case":
+        """Return a pair of pictures the other way round."""
+        return Case(f"{self.name}, reversed", self.fundus, self.scan, self.targets, self.sources)
+
 
 def _pairs(path: Path) -> tuple[Points, Points]:
     table = np.loadtxt(path, delimiter=",", skiprows=1)
@@ -76,6 +80,26 @@ def landmark_pairs() -> Iterator[Case]:
     for table in sorted((DATA / "retina" / "landmark-pairs").glob("*.csv")):
         source, fundus = (table.with_name(f"{table.stem}_{n}.png") for n in ("source", "fundus"))
         yield Case(table.stem, source, fundus, *_pairs(table))
+
+
+def picture_pairs() -> Iterator[Case]:
+    """Yield every real pair of 2D pictures. Those without reference points have none."""
+    yield from landmark_pairs()
+    folder = DATA / "retina"
+    for table in sorted(folder.glob("modalities/*-points.csv")):
+        name = table.stem.removesuffix("-points")
+        moving, fixed = (table.with_name(f"{name}-{role}.png") for role in ("moving", "fixed"))
+        yield Case(name, moving, fixed, *_pairs(table))
+    for name, first, second, points in (
+        ("oct-colour", "oct.png", "photo.png", "points.csv"),
+        ("oct-colour", "macula-3mm.png", "photo.png", "macula-3mm.csv"),
+        ("widefield", "5-macula-6mm.png", "5-colour.jpg", "5-macula-6mm.csv"),
+        ("widefield", "1-angiogram.jpg", "1-colour.jpg", None),
+        ("hazy", "query.jpg", "refer.jpg", None),
+        ("disc-and-macula", "disc.tif", "macula.tif", None),
+    ):
+        known = _pairs(folder / name / points) if points else (np.empty((0, 2)),) * 2
+        yield Case(f"{name}/{Path(first).stem}", folder / name / first, folder / name / second, *known)
 
 
 def macula(count: int = 4) -> Iterator[Case]:
