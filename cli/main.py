@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import click
 
-from ..core.base.error_messages import explained, silence_libraries
-from . import atlases, eyes, housekeeping, results, sections
+from ..core.base.errors import describe_error, silence_libraries
+from . import atlases, eyes, housekeeping, layers, results, sections
 
 UNUSABLE = 2
 INTERRUPTED = 130
@@ -22,6 +22,7 @@ INTERRUPTED = 130
         atlases.atlas,
         eyes.register,
         eyes.batch,
+        layers.layers,
         eyes.vessels,
         eyes.train_vessels,
         results.demo,
@@ -68,7 +69,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         )
         return INTERRUPTED
     except Exception as error:
-        click.echo(f"Error: {explained(error)}", err=True)
+        click.echo(f"Error: {describe_error(error)}", err=True)
         return UNUSABLE
 
 

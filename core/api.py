@@ -35,7 +35,7 @@ from .io.atlases import (
 from .project.points import Kind
 from .project.project import Project
 from .project.section import Section
-from .project.sources import relinked_from
+from .project.sources import relink_from_folder
 from .project.storage import ProjectFile, load_project, project_path, save_project
 from .workflows.batch import commands as batches
 from .workflows.batch.demo_files import publish_examples
@@ -44,6 +44,7 @@ from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
 from .workflows.exporting import export as exports
 from .workflows.exporting.export import FORMATS, Exported, ExportOptions
+from .workflows.layers import LayeredScan, LayerOptions, write_layers
 from .workflows.listing import image_paths, listed_eyes, section_sources
 from .workflows.pairs import Pair, read_pairs
 from .workflows.study.adding_points import AddedPoints, add_point_files
@@ -57,6 +58,7 @@ __all__ = [
     "Cancelled",
     "Exported",
     "ForeignFiles",
+    "LayeredScan",
     "Outcome",
     "RegistraError",
     "Workers",
@@ -222,11 +224,29 @@ def vessels(
     )
 
 
+def layers(
+    scans: File | Iterable[File],
+    out: File,
+    *,
+    depth_um: float | None = None,
+    scan_mm: XY | None = None,
+    crop: Region | None = None,
+    ignore_file_layers: bool = False,
+    replace_files: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> list[LayeredScan]:
+    """Write a table of each scan's ILM and Bruch's membrane, and return what became of each."""
+    options = LayerOptions(depth_um, scan_mm, crop, ignore_file_layers)
+    paths = [absolute(scan) for scan in _listed(scans)]
+    return write_layers(paths, absolute(out), options, workers, progress, replace_files)
+
+
 def train_atlas(
     atlas: Atlas | File, *, minutes: float = 20, resume: bool = True, progress: Progress = silent
 ) -> str:
     """Train an atlas's models, and return a sentence on whether `place` now uses them."""
-    from .atlas.learned.training import advice_after, train_stack
+    from .workflows.atlas_training import advice_after, train_stack
 
     return advice_after(train_stack(_opened(atlas, progress), minutes, progress, resume))
 
@@ -335,7 +355,7 @@ def relink(project: File, folder: File, *, progress: Progress = silent) -> Proje
     if not Path(folder).is_dir():
         raise InputError(folder, "there is no such folder.")
     file = ProjectFile(project_path(project))
-    found = relinked_from(file.load(), folder, progress)
+    found = relink_from_folder(file.load(), folder, progress)
     file.save(found)
     return found
 

@@ -39,6 +39,7 @@ class ThicknessTable(QWidget):
     def show_eye(self, worker: Worker, eye: Eye, scan: "Scan") -> None:
         """Measure an eye in the background, unless it is the one on show."""
         from ...core.analysis.etdrs import centre_text, sector_thickness
+        from ...core.analysis.eye_boundaries import eye_boundaries
 
         if eye is not self._eye:
             self._eye = eye
@@ -46,7 +47,7 @@ class ThicknessTable(QWidget):
             self.caption.clear()
             worker.latest(
                 self,
-                lambda _: sector_thickness(eye, scan),
+                lambda _: sector_thickness(eye, scan, eye_boundaries(eye, scan)),
                 lambda sectors: self._show(sectors, centre_text(eye)),
                 lambda error: self._show([], str(error)),
             )
