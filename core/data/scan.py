@@ -26,6 +26,8 @@ class Scan:
         uint8 (B-scan, depth, A-scan). None if the input is an en face image.
     en_face
         float32 (rows, columns) from 0 to 1, if the input is one.
+    picture
+        That en face image as its file has it, in colour.
     pattern
         Only a raster's B-scans are parallel rows. The others are placed through the localizer.
     scan_mm
@@ -46,6 +48,7 @@ class Scan:
 
     volume: Array | None = None
     en_face: Array | None = None
+    picture: Picture | None = None
     pattern: Pattern = "raster"
     scan_mm: XY | None = None
     depth_um: float | None = None

@@ -1,7 +1,5 @@
 """Registering an eye: the one entry point for the window and the command line."""
 
-from functools import partial
-
 import numpy as np
 
 from ..base.compute import helpers, one_thread
@@ -11,19 +9,20 @@ from ..base.types import XY, Array, Points
 from ..data.registration import Projection, Registration, fundus_pixel_um
 from ..data.verdict import Result, Verdict
 from ..geometry.pixels import corners, pixel_grid
-from ..geometry.resampling import interpolate_at
 from ..geometry.transform import Transform
 from .anatomy import Anatomy, find_anatomy, is_among_trunks
 from .baselines.methods import fit_baseline, paper_window
 from .images.maps import EyeMaps
 from .images.working_images import WorkingImage
 from .pit import find_pit
+from .search.eye_pairing import pair_scan
 from .search.localizer import place_through_localizer
-from .search.pairing import Pairing, better, pair, placement_through
+from .search.pairing import Pairing, placement_through
 from .search.sparse import MOST_BSCANS, RULES, fit_sparse
-from .trust.verdict import SHAPE_TOLERANCE
+from .trust.verdict import describe_wrong_shape
 
 _FEWEST_BSCANS = 8
+_NOTABLE_OVERHANG = 0.15
 _BASELINE_TOLERANCE = 0.004
 _LOCALIZER_TOLERANCE = 0.025
 
@@ -134,14 +133,14 @@ def _register_by_vessels(
     if recorded and recorded.transform:
         points = pixel_grid(scan.size, (4, 4)).reshape(-1, 2)
         guess = points, recorded.transform(points)
-    projection, found = best_pairing(maps, photo, guess, progress)
-    fit, quality = found.fit, found.quality
+    found = pair_scan(maps, photo, guess, progress)
+    transform, projection = found.transform(), found.images.projection
     result = Registration(
-        transform=fit.transform(),
-        verdict=quality.verdict(),
+        transform=transform,
+        verdict=found.quality.verdict(),
         projection=projection,
-        rules=len(fit.model.rules.centres),
-        error_px=quality.error / photo.scaling.matrix[0][0],
+        rules=len(found.fit.model.rules.centres),
+        error_px=found.error_px,
     )
     if settings.method != "fuzzy":
         return _register_by_baseline(maps, found, result, guess if settings.window else None)
@@ -150,13 +149,15 @@ def _register_by_vessels(
             return Registration(verdict=result.verdict, projection=projection)
         message = "The vessels in this window match the scan's no better than chance."
         return result.replace(verdict=result.verdict.replace(status="check", message=message))
-    if scan_mm := maps.scan_mm:
-        width, height = np.linalg.norm(fit.placement[:2, :2], axis=0) * fit.scan.size
-        if abs(np.log(height / width * scan_mm[0] / scan_mm[1])) > SHAPE_TOLERANCE:
-            found_mm = f"{scan_mm[0]:.3g} x {scan_mm[0] * height / width:.2g} mm"
-            return _add_doubt(
-                result, f"The scan's shape is nearer {found_mm} than its stated size."
-            )
+    if doubt := describe_wrong_shape(transform, scan.size, maps.scan_mm):
+        return _add_doubt(result, doubt)
+    grid = pixel_grid(scan.size, (16, 16)).reshape(-1, 2)
+    grid = grid[maps.scan_image.covers(grid)]
+    if (beyond := 1 - maps.photo.covers(transform(grid)).mean()) > _NOTABLE_OVERHANG:
+        message = (
+            f"{result.verdict.message} About {beyond:.0%} of the scan lies beyond the photograph."
+        )
+        return result.replace(verdict=result.verdict.replace(message=message.strip()))
     return result
 
 
@@ -178,33 +179,6 @@ def _register_by_shadows(
     return Registration(
         transform=found.transform, verdict=found.verdict, projection=kinds[0], rules=RULES
     )
-
-
-def best_pairing(
-    maps: EyeMaps, photo: WorkingImage, guess: tuple[Points, Points] | None, progress: Progress
-) -> tuple[Projection, Pairing]:
-    """Pair the clearest projection, and the next if that one leaves doubt."""
-    en_faces = maps.en_faces
-    best: Pairing | None = None
-    used = maps.projection
-    for number, projection in enumerate(en_faces.choices(maps.settings.projection)[:2]):
-        scan_at = partial(maps.prepare_scan, projection)
-        step = portion(progress, 0.7 * number, 0.7 + 0.3 * number)
-        searches = 0 if maps.settings.window else 3 if number else None
-        try:
-            found = pair(
-                scan_at, photo, en_faces.aspects, en_faces.is_scanned, step, guess, searches
-            )
-        except FitError:
-            if best is None:
-                raise
-            break
-        if (best := better(best, found)) is found:
-            used = projection
-        if best.is_sure:
-            break
-    assert best is not None
-    return used, best
 
 
 def _register_by_baseline(
@@ -276,7 +250,7 @@ def _distance_between(first: Transform, second: Transform, maps: EyeMaps) -> tup
     """Return two results' mean distance on the photograph, in pixels and as a share of the scan."""
     grid = pixel_grid(maps.scan.size, (12, 12)).reshape(-1, 2)
     here, there = first(grid), second(grid)
-    seen = interpolate_at(maps.photo.field, maps.photo.from_full(there), 0) > 0.5
+    seen = maps.photo.covers(there)
     pixels = float(np.linalg.norm(here - there, axis=1)[seen if seen.any() else ...].mean())
     return pixels, pixels / float(np.sqrt(12 * there.var(axis=0).mean()))
 

@@ -129,7 +129,7 @@ def _en_face(instance: Instance) -> Scan:
     if instance.content == "en face image":
         height_mm, width_mm = map(float, header_of(instance.path).get("PixelSpacing") or (0, 0))
         scan_mm = plausible_mm(width_mm * picture.size[0], height_mm * picture.size[1])
-    return Scan(en_face=en_face_of(picture), scan_mm=scan_mm, side=instance.side)
+    return Scan(en_face=en_face_of(picture), picture=picture, scan_mm=scan_mm, side=instance.side)
 
 
 def _picture_file(given: Path, scan: Instance, uids: list[str]) -> Instance | None:

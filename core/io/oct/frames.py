@@ -33,7 +33,8 @@ def read(source: Source, progress: Progress) -> Scan:
     """Read the frames, cropped as the source says or else as they seem to need."""
     scan = read_whole_frames(source.path, progress)
     if scan is None:
-        return Scan(en_face=en_face_of(open_image(source)))
+        picture = open_image(source)
+        return Scan(en_face=en_face_of(picture), picture=picture)
     assert scan.volume is not None
     if not (crop := source.crop or bscan_region(scan.volume)):
         return scan

@@ -4,12 +4,13 @@ import numpy as np
 from scipy import ndimage
 
 from ...base.types import XY, Array, Mask, Size
+from ...data.pictures.picture import Picture
 from ...data.registration import Projection
 from ...data.scan import Scan
 from ...geometry.pixels import scaled_size
 from ...geometry.resampling import resize_image
 from ..vessels.network import UNet
-from ..vessels.segmentation import clarity, dark_vessels, polarity, working_zoom
+from ..vessels.segmentation import clarity, dark_vessels, polarity
 from .field import field_mask
 from .projection import project, projections
 from .working_images import WorkingImage
@@ -17,6 +18,7 @@ from .working_images import WorkingImage
 _SIDE = 384
 _PIXEL_UM = 16
 _PREVIEW_ZOOM = 0.6
+_LARGEST_COLOUR_MAP = 1024  # a larger colour picture is a photograph, even with no border
 _OBLONG = 2.2  # an en face image wider than this has probably kept one row for each B-scan
 
 
@@ -39,6 +41,7 @@ class EnFaces:
         self._signs: dict[Projection, int] = {}
         width, height = scan.size[0], float(self._positions.max()) + 1
         self._side = float(_SIDE)
+        self._photograph: WorkingImage | None = None
         self.is_scanned = True
         if scan.en_face is None:
             assert scan.volume is not None
@@ -52,18 +55,20 @@ class EnFaces:
             self._field = field_mask(scan.en_face)
             self.is_scanned = bool(self._field[:: max(1, len(self._field) - 1)].mean() > 0.9)
             self.is_scanned |= not 1 / _OBLONG < height / width < _OBLONG
-            self._side = float(np.sqrt(width * height))
-            if self.is_scanned:
-                self._field = self._field & (np.ptp(scan.en_face, axis=1, keepdims=True) > 0)
-                self._side = float(np.clip(self._side, _SIDE, 1.4 * _SIDE))
-            else:
-                self._side *= min(working_zoom(self._field, network), 720 / self._side)
+            self._field = self._field & (np.ptp(scan.en_face, axis=1, keepdims=True) > 0)
+            self._side = float(np.clip(np.sqrt(width * height), _SIDE, 1.4 * _SIDE))
             self.aspects = [height / width, 1.0][:: -1 if width > _OBLONG * height else 1]
+            picture = scan.picture or Picture.of_array(scan.en_face)
+            # A photograph is prepared alike in either role, so that the order does not matter.
+            if not self.is_scanned or (picture.is_colour and max(scan.size) > _LARGEST_COLOUR_MAP):
+                self.is_scanned, self._photograph = (
+                    False,
+                    WorkingImage.of_picture(picture, network).as_scan(),
+                )
         if scan_mm:
             self.aspects = [scan_mm[1] / scan_mm[0]]
-            if self.is_scanned:
-                side = 1000 * np.sqrt(scan_mm[0] * scan_mm[1]) / _PIXEL_UM
-                self._side = float(np.clip(side, 0.75 * _SIDE, 1.5 * _SIDE))
+            side = 1000 * np.sqrt(scan_mm[0] * scan_mm[1]) / _PIXEL_UM
+            self._side = float(np.clip(side, 0.75 * _SIDE, 1.5 * _SIDE))
 
     def image(self, projection: Projection) -> Array:
         """Return a (B-scan, A-scan) projection as it is, with its own polarity."""
@@ -94,6 +99,8 @@ class EnFaces:
 
     def prepare(self, projection: Projection, aspect: float | None = None) -> WorkingImage:
         """Return a projection with its vessels, resampled to an aspect or to the likeliest."""
+        if self._photograph:
+            return self._photograph
         size = self._size(aspect or self.aspects[0])
         if (projection, size) not in self._prepared:
             image = self._level_rows(projection)
@@ -111,8 +118,6 @@ class EnFaces:
     def _level_rows(self, projection: Projection) -> Array:
         """Even out the B-scans' brightness, or the steps between them would pass for vessels."""
         image = self.image(projection)
-        if not self.is_scanned:
-            return image
         return np.asarray(image - np.median(image, axis=1, keepdims=True))
 
     def _clarity(self, projection: Projection, sign: int) -> float:

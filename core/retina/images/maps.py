@@ -12,12 +12,19 @@ from ...base.types import XY, Array, Mask, Points
 from ...data.pictures.picture import Picture
 from ...data.registration import Projection, RetinaSettings
 from ...data.scan import Scan
+from ...geometry.pixels import corners, pixel_grid, resizing, scaled_size
+from ...geometry.resampling import resize_image
+from ...geometry.stages import Affine
+from ...geometry.transform import Transform
 from ..vessels.network import UNet
-from ..vessels.segmentation import THRESHOLD, shipped_network
+from ..vessels.segmentation import THRESHOLD, dark_vessels, shipped_network
 from .en_faces import EnFaces
+from .field import field_diameter, vessel_channel
 from .working_images import WorkingImage
 
 _DISPLAY_SIDE = 2048
+_MAGNIFIED_SHARE = 0.38  # of the field's diameter
+_MAGNIFIED_SIDE = 800
 
 _en_faces: WeakKeyDictionary[Scan, tuple[XY | None, UNet, EnFaces]] = WeakKeyDictionary()
 prepare_picture = lru_cache(maxsize=3)(WorkingImage.of_picture)
@@ -49,6 +56,28 @@ class EyeMaps:
         """Return the scan as the registration sees it."""
         working = self.en_faces.prepare(projection or self.projection, aspect)
         return working.with_strokes(self.settings.en_face_strokes)
+
+    def magnify_photo(self, centre: XY) -> WorkingImage:
+        """Return a closer view of the photograph about a point, with a person's edits."""
+        closer = magnify(
+            self.picture, prepare_picture(self.picture, self.network), centre, self.network
+        )
+        return closer.with_strokes(self.settings.fundus_strokes).without(self.settings.rejected)
+
+    def magnify_under(self, transform: Transform) -> WorkingImage | None:
+        """Return a closer view of a widefield photograph, if the scan covers little of it."""
+        if self.scan.pattern != "raster" or not self.photo.is_widefield:
+            return None
+        outline = transform(corners(self.scan.size))
+        extent = np.ptp(self.photo.from_full(outline), axis=0).max()
+        if not extent < 0.8 * _MAGNIFIED_SHARE * field_diameter(self.photo.field):
+            return None
+        # The view of the middle is usually there already.
+        middle = self.photo.from_full(np.vstack([outline, self.photo.centre]))
+        is_central = np.abs(middle - middle[-1]).max() < _MAGNIFIED_SHARE / 2 * field_diameter(
+            self.photo.field
+        )
+        return self.magnify_photo(self.photo.centre if is_central else tuple(outline.mean(axis=0)))
 
     @cached_property
     def scan_image(self) -> WorkingImage:
@@ -86,6 +115,22 @@ class EyeMaps:
             return np.empty((0, 2))
         lines = self.scan_image.lines
         return self.scan_image.to_full(lines.subset(lines.weights > 0.3).thin(2500).points)
+
+
+@lru_cache(maxsize=2)
+def magnify(picture: Picture, whole: WorkingImage, centre: XY, network: UNet) -> WorkingImage:
+    """Return about 60 degrees of an ultra-widefield picture, at the scale of an ordinary one."""
+    side = _MAGNIFIED_SHARE * field_diameter(whole.field) / whole.scaling.matrix[0][0]
+    extent = np.minimum(side, picture.size).astype(int)
+    corner = np.clip(centre - extent / 2, 0, picture.size - extent).astype(int)
+    size = scaled_size(tuple(extent), _MAGNIFIED_SIDE / side)
+    pixels = picture.read(_MAGNIFIED_SIDE, (*corner.tolist(), *extent.tolist()))
+    image = whole.polarity * resize_image(vessel_channel(pixels), size)
+    scaling = Affine.of(
+        resizing(tuple(extent), size).array() @ Affine.of(np.c_[np.eye(2), -corner]).array()
+    )
+    field = whole.covers(scaling.backward(pixel_grid(size).reshape(-1, 2))).reshape(image.shape)
+    return WorkingImage(image, field, dark_vessels(image, field, network), picture.size, scaling)
 
 
 @one_thread()

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 from skimage.measure import points_in_poly
 
 from ...base.types import XY, Array, Mask, Points, Size
@@ -17,10 +18,12 @@ from ...geometry.stages import Affine, RowShift
 from ..vessels.centrelines import Centrelines, VesselIndex
 from ..vessels.network import UNet
 from ..vessels.segmentation import clarity, dark_vessels, polarity, working_zoom
-from .field import field_mask, vessel_channel
+from .field import field_diameter, field_mask, vessel_channel
 
 _READ_SIDE = 1280
 _HAZY = 0.03  # below this clarity, vessels show better at a smaller scale
+_THIN_TRUNK = 0.0058  # of the field's diameter
+_LEAST_WIDEFIELD_PX = 560
 _LONGEST_GAP = 0.06  # of the scan's height: across a longer gap, vessels would be invented
 
 
@@ -36,6 +39,8 @@ class WorkingImage:
         From full-size pixels, with the gaps between B-scans opened, to the working image's.
     positions
         Where each B-scan lies, in steps. None for a photograph.
+    polarity
+        -1 for a picture whose vessels were bright.
     """
 
     image: Array
@@ -44,6 +49,7 @@ class WorkingImage:
     full_size: Size
     scaling: Affine
     positions: Array | None = None
+    polarity: int = 1
 
     @classmethod
     def of_picture(cls, picture: Picture, network: UNet) -> Self:
@@ -55,8 +61,10 @@ class WorkingImage:
         image = resize_image(vessel_channel(pixels), size)
         # In colour, vessels are nearly always dark, and a clear map is proof enough.
         probability = dark_vessels(image, field, network) if picture.is_colour else 0 * image
+        sign = 1
         if clarity(probability) < _HAZY * field.mean():
-            image *= polarity(image, field, network)
+            sign = polarity(image, field, network)
+            image *= sign
             probability = dark_vessels(image, field, network)
         if clarity(probability) < _HAZY * field.mean():
             small = scaled_size(size, 0.7)
@@ -64,7 +72,9 @@ class WorkingImage:
                 resize_image(image, small), resize_image(field, small) > 0.9, network
             )
             probability = np.maximum(probability, resize_image(coarse, size))
-        return cls(image, field, probability, picture.size, resizing(picture.size, size))
+        return cls(
+            image, field, probability, picture.size, resizing(picture.size, size), polarity=sign
+        )
 
     @classmethod
     def of_en_face(
@@ -118,6 +128,27 @@ class WorkingImage:
     def index(self) -> VesselIndex:
         """The look-up of the nearest vessel."""
         return VesselIndex(self.lines, self.field)
+
+    @cached_property
+    def centre(self) -> XY:
+        """The middle of the field, in full-size pixels."""
+        x, y = self.to_full(np.array([ndimage.center_of_mass(self.field)[::-1]]))[0].tolist()
+        return x, y
+
+    @cached_property
+    def is_widefield(self) -> bool:
+        """Whether even the widest vessels are so thin that the field may span over 100 degrees."""
+        lines, diameter = self.lines, field_diameter(self.field)
+        if not len(lines) or diameter < _LEAST_WIDEFIELD_PX:
+            return False
+        # Eyelashes pass for wide vessels, but they stay near the rim.
+        away = np.linalg.norm(lines.points - self.from_full(np.array([self.centre])), axis=1)
+        widths = lines.widths[(away < 0.25 * diameter) & (lines.weights > 0.3)]
+        return len(widths) > 200 and bool(np.percentile(widths, 97) < _THIN_TRUNK * diameter)
+
+    def covers(self, points: Points) -> Mask:
+        """Return which of (n, 2) full-size pixels lie in the field."""
+        return np.asarray(interpolate_at(self.field, self.from_full(points), 0) > 0.5)
 
     def as_scan(self) -> Self:
         """Return a picture's working image in the role of the scan."""

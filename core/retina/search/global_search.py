@@ -23,15 +23,31 @@ from ..images.field import field_diameter
 from ..images.working_images import WorkingImage
 from ..vessels.centrelines import Centrelines
 
-_GRIDS = (96, 128, 160, 192, 256, 320, 384)
-_TURN_STEP = 6
+_GRIDS = (64, 96, 128, 160, 192, 256, 320, 384)
+_COARSE_CELLS = 0.64
 _BATCH_CELLS = 400_000
 
-SHARES = tuple(np.geomspace(0.17, 2.4, 38).tolist())
-"""The scan's side, as a share of the photograph's field."""
-USUAL_SHARES = tuple(share for share in SHARES if 0.33 < share < 1.2)
-UPRIGHT = tuple(turn + tilt for turn in (0, 180) for tilt in range(-12, 13, _TURN_STEP))
-TURNED = tuple(t for t in range(-12, 348, _TURN_STEP) if t not in UPRIGHT)
+
+@dataclass(frozen=True, eq=False)
+class SearchRange:
+    """The placements to try, each at every position and both ways up.
+
+    Attributes
+    ----------
+    turns
+        In degrees.
+    aspects
+        The scan's height over its width.
+    shares
+        The scan's side, as a share of the photograph's field, ascending.
+    is_coarse
+        Whether to use larger cells, which allow steps half as large again in all three.
+    """
+
+    turns: Sequence[int]
+    aspects: Sequence[float]
+    shares: Array
+    is_coarse: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,30 +59,30 @@ class RoughPlacement:
 
 
 def search(
-    scan: WorkingImage,
-    photo: WorkingImage,
-    turns: Sequence[int],
-    stretches: Sequence[float],
-    shares: Sequence[float],
-    progress: Progress,
+    scan: WorkingImage, photo: WorkingImage, among: SearchRange, progress: Progress
 ) -> RoughPlacement:
-    """Return the best placement among both flips of each turn (degrees) and stretch."""
+    """Return the best placement in a range."""
+    shares, stretches = (
+        among.shares.tolist(),
+        np.multiply(among.aspects, scan.size[0] / scan.size[1]),
+    )
     shapes = np.array(
         [
             rotation(np.radians(turn)) @ np.diag([flip / np.sqrt(stretch), np.sqrt(stretch)])
             for stretch in stretches
-            for turn in turns
+            for turn in among.turns
             for flip in (1, -1)
         ]
     )
     side, centre = np.sqrt(np.prod(scan.size)), (np.array(scan.size) - 1) / 2
     diameter = field_diameter(photo.field)
     low, high = photo.lines.points.min(axis=0), photo.lines.points.max(axis=0)
-    keep = 3 + len(shapes) // 25
-    lines = scan.lines.thin(2500)
+    keep = 3 + len(shapes) // (10 if among.is_coarse else 25)
+    lines = scan.lines.thin(1200 if among.is_coarse else 2500)
 
     def layout(share: float) -> tuple[int, int]:
         cells = 44 if share < 0.3 else 52 if share < 0.6 else 64 if share < 1.2 else 104
+        cells = round(_COARSE_CELLS * cells) if among.is_coarse else cells
         needed = cells / share * (high - low).max() / diameter + 0.7 * cells
         return cells, next((grid for grid in _GRIDS if grid >= needed), _GRIDS[-1])
 
@@ -92,7 +108,10 @@ def search(
         for part in parts:
             progress(len(matrices) / (keep * len(shares)), "Searching the photograph")
             matrices += part.result()
-    return _refine_shape(scan, photo, _best(scan, photo, np.array(matrices)))
+    rough = np.array(matrices)
+    if among.is_coarse:
+        rough = _polish(scan.lines.thin(250), scan, photo, rough, (10, 8))
+    return _refine_shape(scan, photo, _best(scan, photo, rough))
 
 
 def search_near(
@@ -165,7 +184,7 @@ def _directions(lines: Centrelines, origin: Points, linear: Array, grid: int, at
     return np.stack([f.reshape(-1, grid, grid) for f in fields], axis=1, dtype=np.float32)
 
 
-@lru_cache(maxsize=len(SHARES))
+@lru_cache(maxsize=64)
 def _photo_spectrum(
     lines: Centrelines, cell_px: float, cells: int, grid: int
 ) -> tuple[torch.Tensor, torch.Tensor]:

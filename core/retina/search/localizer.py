@@ -11,9 +11,9 @@ from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Affine, RowShift
 from ...geometry.tracks import Tracks
 from ...geometry.transform import AnyStage, Transform
-from ..images.maps import EyeMaps, prepare_picture
+from ..images.maps import EyeMaps
 from ..images.working_images import WorkingImage
-from .pairing import pair
+from .eye_pairing import pair_localizer
 from .shadows import MOST_ROWS, shadow_evidence
 
 _SURE_SHADOWS = 3.5
@@ -31,17 +31,14 @@ def place_through_localizer(
     if scan.on_localizer is not None and scan.localizer is maps.picture:
         transform = _recorded_transform(scan, scan.on_localizer).replace(target="fundus_px")
     elif scan.on_localizer is not None and scan.localizer is not None:
-        working = prepare_picture(scan.localizer, maps.network).as_scan()
         try:
-            found = pair(
-                lambda _: working, photo, [working.size[1] / working.size[0]], False, progress
-            )
+            found = pair_localizer(maps, photo, progress)
         except FitError:
             return None
         verdict = found.quality.verdict()
         if verdict.status == "failed":
             return None
-        onwards = found.fit.transform().replace(source="localizer_px")
+        onwards = found.transform().replace(source="localizer_px")
         transform = _recorded_transform(scan, scan.on_localizer).then(onwards)
     elif scan.on_fundus is not None and scan.fundus is maps.picture:
         transform = _recorded_transform(scan, scan.on_fundus).replace(target="fundus_px")

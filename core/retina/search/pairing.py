@@ -1,54 +1,102 @@
 """Pairs a scan with a photograph: likely placements first, then ever wider searches."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...base.errors import FitError
 from ...base.progress import Progress, portion
 from ...base.types import Array, Points
+from ...data.registration import Projection
 from ...geometry.stages import Affine
+from ...geometry.transform import Transform
 from ..images.working_images import WorkingImage
 from ..nonrigid.annealing import fit_warp
 from ..nonrigid.solver import WarpFit
 from ..trust.verdict import FitQuality
-from .global_search import (
-    SHARES,
-    TURNED,
-    UPRIGHT,
-    USUAL_SHARES,
-    RoughPlacement,
-    search,
-    search_near,
-)
+from .global_search import RoughPlacement, SearchRange, search, search_near
 
 _FEWEST_POINTS = 60
-_PROMISING = 25.0
-_COMMON_ASPECTS = (1.0, 0.75, 0.85, 1.17, 1.35)
-_RARE_ASPECTS = (0.65, 0.56, 0.5, 0.42, 0.33, 0.25, 1.55, 1.8, 2.05)
+_PROMISING = 25.0  # A placement with a lower score is fitted only if there is no other.
+_UPRIGHT = (-12, -6, 0, 6, 12, 168, 174, 180, 186, 192)
+_ROUGHLY_UPRIGHT = (350, 0, 10, 170, 180, 190)
+_TURNED = tuple(turn for turn in range(0, 360, 10) if turn not in _ROUGHLY_UPRIGHT)
+_SHARES = np.geomspace(0.17, 2.4, 38)
+_SMALL, _USUAL, _LARGE = np.split(_SHARES, np.searchsorted(_SHARES, (0.33, 1.2)))
+_COARSE_SHARES = np.geomspace(0.175, 2.3, 24)
+_ANY_ASPECT = np.geomspace(0.26, 2, 13).tolist()
 
-ScanAtAspect = Callable[[float | None], WorkingImage]
-"""Gives the scan's working image at an aspect, or with None at its likeliest."""
+Guess = tuple[Points, Points]
+"""Full-size pixels of the scan, and about where they lie on the photograph."""
+
+
+@dataclass(frozen=True, eq=False)
+class ImagePair:
+    """One choice of working images to register.
+
+    Attributes
+    ----------
+    scan_at
+        Gives the scan at an aspect, or with None at its likeliest.
+    aspects
+        The scan's likely ratios of height to width, the likeliest first.
+    is_scanned
+        Whether the eye could move between the scan's rows.
+    is_reversed
+        Whether two pictures have changed roles, so that a fit must be inverted.
+    """
+
+    scan_at: Callable[[float | None], WorkingImage]
+    photo: WorkingImage
+    aspects: Sequence[float]
+    is_scanned: bool = False
+    projection: Projection = "auto"
+    is_reversed: bool = False
+
+    @classmethod
+    def of_pictures(
+        cls, moving: WorkingImage, fixed: WorkingImage, is_reversed: bool = False
+    ) -> "ImagePair":
+        """Pair two pictures whose pixels are probably square."""
+        scan = moving.as_scan()
+        return cls(lambda _: scan, fixed, [scan.size[1] / scan.size[0]], is_reversed=is_reversed)
+
+
+Round = tuple[ImagePair, SearchRange | Guess]
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
     """A fit and its cross-validated quality."""
 
+    images: ImagePair
     fit: WarpFit
     quality: FitQuality
 
     @property
-    def is_sure(self) -> bool:
-        """Whether the verdict is `ok`."""
-        return self.quality.verdict().status == "ok"
+    def error_px(self) -> float:
+        """The held-out error, in the photograph's full-size pixels."""
+        if self.images.is_reversed:
+            return self.quality.error / self.fit.zoom / self.fit.scan.scaling.matrix[0][0]
+        return self.quality.error / self.fit.photo.scaling.matrix[0][0]
+
+    def transform(self) -> Transform:
+        """Return the map from the scan's pixels to the photograph's."""
+        fitted = self.fit.transform()
+        if not self.images.is_reversed:
+            return fitted
+        stages = fitted.inverse().stages
+        # Every registration ends in a plain affine map.
+        last = Affine.of(np.linalg.inv(self.fit.scan.scaling.array()))
+        return fitted.replace(stages=(*stages[:-1], last))
 
 
 def better(first: Pairing | None, second: Pairing) -> Pairing:
-    """Return the pairing whose match is the more significant."""
-    return max(filter(None, (first, second)), key=lambda p: p.quality.significance)
+    """Return the more significant match, unless only the other is `ok`."""
+    return max(
+        filter(None, (first, second)), key=lambda p: (p.quality.is_ok, p.quality.significance)
+    )
 
 
 def placement_through(
@@ -62,87 +110,81 @@ def placement_through(
     return matrix
 
 
-def pair(
-    scan_at: ScanAtAspect,
-    photo: WorkingImage,
-    aspects: Sequence[float],
-    moving: bool,
-    progress: Progress,
-    guess: tuple[Points, Points] | None = None,
-    searches: int | None = None,
-) -> Pairing:
-    """Return the best pairing found.
+def plan_search(main: Sequence[ImagePair], others: Iterable[ImagePair] = ()) -> Iterator[Round]:
+    """Yield the rounds of a search, the likeliest first. `others` are tried only upright.
 
-    Parameters
-    ----------
-    aspects
-        The scan's likely ratios of height to width.
-    guess
-        Scan pixels, and about where they lie on the photograph. It is tried first.
-    searches
-        The most rounds of global search to run if the guess does not hold.
+    Upright scans of a likely shape get a fine search. Other turns and shapes are many more, so
+    they get a coarse one.
     """
-    scan = scan_at(None)
-    for working, name in ((scan, "scan"), (photo, "photograph")):
-        if (working.lines.weights > 0.3).sum() < _FEWEST_POINTS:
-            raise FitError(f"No vessels were found in the {name}. Paint some, or add landmarks.")
-    rounds: list[Callable[[Progress], RoughPlacement]] = []
-    if guess:
-        rounds.append(partial(search_near, scan, photo, placement_through(scan, photo, *guess)))
-    rounds += [
-        partial(search, scan, photo, *scope) for scope in _search_ranges(scan, aspects)[:searches]
-    ]
+    for shares in (_USUAL, np.r_[_SMALL, _LARGE]):
+        for images in main:
+            yield images, SearchRange(_UPRIGHT, images.aspects[:1], shares)
+    for images in main:
+        if _differ(images.aspects):
+            yield images, SearchRange(_UPRIGHT, images.aspects[1:], _USUAL)
+    for images in main:
+        yield images, SearchRange(_ROUGHLY_UPRIGHT, _ANY_ASPECT, _COARSE_SHARES, is_coarse=True)
+    for images in others:
+        yield images, SearchRange(_UPRIGHT, images.aspects[:1], np.r_[_SMALL, _USUAL])
+        if _differ(images.aspects):
+            yield images, SearchRange(_UPRIGHT, images.aspects[1:], _USUAL)
+    for images in main:
+        first = images.aspects[0]
+        turned = SearchRange(_TURNED, [first], _COARSE_SHARES, is_coarse=True)
+        yield images, turned
+        if images.is_scanned and (aspects := [a for a in (1, 0.8) if _differ([first, a])]):
+            yield images, replace(turned, aspects=aspects)
+
+
+def pair(rounds: Iterable[Round], progress: Progress) -> Pairing:
+    """Return the best pairing of some rounds, stopping at one that is almost certainly right."""
     best: Pairing | None = None
-    leader = RoughPlacement(np.eye(3), -np.inf)
-    for number, attempt in enumerate(rounds):
-        # A wrong shape can match much of a scan, so a merely good result does not end the search.
-        if best and best.is_sure and best.quality.is_overwhelming:
-            break
-        # Most scans are found in the first round, so it gets half of the bar.
-        step = portion(progress, 1 - 0.5**number, 1 - 0.5 ** (number + 1))
-        found = attempt(portion(step, 0, 0.5))
-        is_new, leader = found.score > leader.score, max(leader, found, key=lambda c: c.score)
-        if (is_new and found.score > _PROMISING) or (best is None and number == len(rounds) - 1):
-            best = better(
-                best, _fit_placement(scan_at, photo, leader.matrix, moving, portion(step, 0.5, 1))
+    leaders: dict[ImagePair, RoughPlacement] = {}
+    for number, (images, start) in enumerate(rounds):
+        scan, photo = images.scan_at(None), images.photo
+        if blank := [
+            name for name, each in (("scan", scan), ("photograph", photo)) if _is_blank(each)
+        ]:
+            if number:
+                continue
+            raise FitError(
+                f"No vessels were found in the {blank[0]}. Paint some, or add landmarks."
             )
-    assert best is not None
-    return best
+        # Most scans are found in the first round, so it gets the largest part of the bar.
+        step = portion(progress, 1 - 0.6**number, 1 - 0.6 ** (number + 1))
+        if isinstance(start, SearchRange):
+            found = search(scan, photo, start, portion(step, 0, 0.5))
+        else:
+            matrix = placement_through(scan, photo, *start)
+            found = search_near(scan, photo, matrix, portion(step, 0, 0.5))
+        if images in leaders and found.score <= leaders[images].score:
+            continue
+        leaders[images] = found
+        if found.score > _PROMISING:
+            best = better(best, fit_placement(images, found.matrix, portion(step, 0.5, 1)))
+            if best.quality.is_certain:
+                break
+    images = max(leaders, key=lambda each: leaders[each].score)
+    return best or fit_placement(images, leaders[images].matrix, portion(progress, 0.99, 1))
 
 
-def _search_ranges(
-    scan: WorkingImage, aspects: Sequence[float]
-) -> list[tuple[Sequence[int], Sequence[float], Sequence[float]]]:
-    """Return the turns, stretches and sizes of each round of the search."""
-
-    def stretches(wanted: Sequence[float], tried: Sequence[float] = ()) -> list[float]:
-        kept = list(tried)
-        for aspect in wanted:
-            if all(abs(np.log(aspect / other)) > 0.06 for other in kept):
-                kept.append(aspect)
-        return [aspect * scan.size[0] / scan.size[1] for aspect in kept[len(tried) :]]
-
-    first, common = aspects[:1], [*aspects, *_COMMON_ASPECTS]
-    return [
-        (UPRIGHT, stretches(first), USUAL_SHARES),
-        (UPRIGHT, stretches(first), [share for share in SHARES if share not in USUAL_SHARES]),
-        (UPRIGHT, stretches(common, first), SHARES),
-        (TURNED, stretches(first), SHARES),
-        (UPRIGHT, stretches(_RARE_ASPECTS, common), SHARES),
-        (TURNED, stretches([*aspects, 1, 0.75, 0.87], first), SHARES),
-    ]
-
-
-def _fit_placement(
-    scan_at: ScanAtAspect, photo: WorkingImage, matrix: Array, moving: bool, progress: Progress
-) -> Pairing:
-    scan = scan_at(None)
+def fit_placement(images: ImagePair, matrix: Array, progress: Progress) -> Pairing:
+    """Fit the warp from a rough placement, and cross-validate it."""
+    scan = images.scan_at(None)
     across, down = np.linalg.norm(matrix[:2, :2], axis=0)
     if abs(np.log(down / across)) > 0.15:
         # The scan's true shape is now known, and vessels are found best when it is undistorted.
         aspect = float(np.exp(round(np.log(down / across * scan.size[1] / scan.size[0]), 1)))
-        if len((reshaped := scan_at(aspect)).lines) >= _FEWEST_POINTS:
+        if not _is_blank(reshaped := images.scan_at(aspect)):
             matrix = matrix @ scan.scaling.array() @ np.linalg.inv(reshaped.scaling.array())
             scan = reshaped
-    fit = fit_warp(scan, photo, matrix, moving, progress)
-    return Pairing(fit, FitQuality.of(fit))
+    fit = fit_warp(scan, images.photo, matrix, images.is_scanned, progress)
+    return Pairing(images, fit, FitQuality.of(fit))
+
+
+def _is_blank(image: WorkingImage) -> bool:
+    return bool((image.lines.weights > 0.3).sum() < _FEWEST_POINTS)
+
+
+def _differ(aspects: Sequence[float]) -> bool:
+    return max(aspects) > 1.06 * min(aspects)

@@ -1,4 +1,4 @@
-"""FitQuality that needs no vessel map of the scan: its shadows against a photograph's vessels."""
+"""Evidence that needs no vessel map of the scan: its shadows against a photograph's vessels."""
 
 import numpy as np
 from scipy import ndimage

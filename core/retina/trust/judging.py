@@ -16,14 +16,14 @@ from ...base.types import Array, Mask, Points
 from ...data.registration import Registration
 from ...data.verdict import Judgement, Verdict
 from ...geometry.landmarks import Landmark
-from ...geometry.pixels import corners, pixel_grid
+from ...geometry.pixels import pixel_grid
 from ...geometry.resampling import interpolate_at
 from ...geometry.transform import Transform
 from ..images.maps import EyeMaps
 from ..images.working_images import WorkingImage
 from ..vessels.centrelines import VesselMatches
 from .support import map_vessels
-from .verdict import LEAST_OVERLAP, LEAST_SIGNIFICANCE, SHAPE_TOLERANCE, mismatch_share_of
+from .verdict import LEAST_OVERLAP, LEAST_SIGNIFICANCE, describe_wrong_shape, mismatch_share_of
 
 _SMALL_MOVE = 5.0
 """A move of this many working pixels (about 16 µm each) is within an `ok` fit's own error."""
@@ -159,7 +159,7 @@ def judge_transform(
     ok
     check
     """
-    photo = maps.photo.without(maps.settings.rejected)
+    photo = maps.magnify_under(transform) or maps.photo.without(maps.settings.rejected)
     start = result.transform if result else None
     now = before = None
     if maps.scan.pattern == "raster" and len(maps.scan_image.lines) and len(photo.lines):
@@ -271,7 +271,7 @@ def _is_sure(maps: EyeMaps, now: _Overlay, transform: Transform) -> bool:
     """Say whether vessels match all over the scan, and it has the shape that was stated."""
     if now.agreement() < _SURE_AGREEMENT or now.significance() < _SURE_SIGNIFICANCE:
         return False
-    if not _has_stated_shape(maps, transform):
+    if describe_wrong_shape(transform, maps.scan.size, maps.scan_mm):
         return False
     scan, photo = maps.scan_image, maps.photo
     places = scan.lines.points
@@ -281,7 +281,7 @@ def _is_sure(maps: EyeMaps, now: _Overlay, transform: Transform) -> bool:
     ):
         return False
     grid = pixel_grid(scan.size, (16, 16)).reshape(-1, 2)
-    seen = interpolate_at(photo.field, photo.from_full(transform(scan.to_full(grid))), 0) > 0.5
+    seen = photo.covers(transform(scan.to_full(grid)))
     scanned = interpolate_at(scan.field, grid) > 0.5
     seen &= scanned
     if seen.sum() <= LEAST_OVERLAP * scanned.sum():
@@ -289,15 +289,6 @@ def _is_sure(maps: EyeMaps, now: _Overlay, transform: Transform) -> bool:
     supported = places[now.gained > 0.3 * now.possible + 1e-9]
     gaps, _ = KDTree(supported).query(grid[seen])
     return bool(np.percentile(gaps, 90) < _FARTHEST_SUPPORT * np.sqrt(np.prod(scan.size)))
-
-
-def _has_stated_shape(maps: EyeMaps, transform: Transform) -> bool:
-    scan_mm = maps.scan_mm
-    if scan_mm is None:
-        return True
-    a, b, c, d = transform(corners(maps.scan.size))
-    width, height = np.linalg.norm([b + c - a - d, c + d - a - b], axis=1) / scan_mm
-    return bool(abs(np.log(height / width)) <= SHAPE_TOLERANCE)
 
 
 def _describe_worst(wrong: list[_Move], error: float | None, pixel_um: float | None) -> str:

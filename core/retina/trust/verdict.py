@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from ...base.types import Array
+from ...base.types import XY, Array, Size
 from ...data.verdict import Verdict
-from ...geometry.pixels import pixel_grid
+from ...geometry.pixels import corners, pixel_grid
 from ...geometry.resampling import interpolate_at
+from ...geometry.transform import Transform
 from ..nonrigid.solver import WarpFit
 from ..search.shadows import MOST_ROWS, shadow_evidence
 
@@ -22,7 +23,7 @@ _MOST_UNCERTAINTY = 4.0
 _MOST_DISTORTION = 0.035
 _MOST_COMBINED_DOUBT = 1.15  # the three above together, each as a share of its limit
 LEAST_OVERLAP = 0.2
-SHAPE_TOLERANCE = 0.18  # the log of the found shape over the stated one
+_SHAPE_TOLERANCE = 0.18  # the log of the found shape over the stated one
 _REGIONS_ACROSS = 5
 
 
@@ -44,7 +45,7 @@ class FitQuality:
     distortion
         How far the mapping departs from an affine one, as a share of the scan's side.
     overlap
-        The share of the scan that lies on the photograph.
+        The share of the smaller image that lies on the other.
     error
         The mean distance, in the photograph's working image, from matched points to their vessels.
     """
@@ -86,15 +87,14 @@ class FitQuality:
         significance = agreement * float(np.sqrt(length))
         if significance < 2 * _SURE_SIGNIFICANCE:
             significance += max(_faint_shadows(fit) - 2, 0)
+        smaller_area = min(fit.scan.field.sum(), fit.photo.field.sum() / fit.zoom**2)
         return cls(
             agreement=agreement,
             significance=significance,
             mismatch_share=mismatch_share,
             uncertainty=float(np.percentile(errors, 90)),
             distortion=float(np.sqrt(bends.var(axis=0).sum() / np.prod(fit.scan.size))),
-            overlap=float(
-                shared.sum() / max((interpolate_at(fit.scan.field, grid) > 0.5).sum(), 1)
-            ),
+            overlap=float(shared.mean() * fit.scan.field.size / smaller_area),
             error=float(matched @ matches.distances / (matched.sum() + 1e-9)),
         )
 
@@ -105,6 +105,14 @@ class FitQuality:
             (self.mismatch_share, self.uncertainty, self.distortion),
             (_MOST_MISMATCH, _MOST_UNCERTAINTY, _MOST_DISTORTION),
         )
+
+    @property
+    def is_ok(self) -> bool:
+        return self.verdict().status == "ok"
+
+    @property
+    def is_certain(self) -> bool:
+        return self.is_ok and self.is_overwhelming
 
     @property
     def is_overwhelming(self) -> bool:
@@ -149,6 +157,16 @@ class FitQuality:
             return Verdict(status="check", confidence=confidence / 2, message=" ".join(doubts))
         beyond = f"About {1 - self.overlap:.0%} of the scan lies beyond the photograph."
         return Verdict(status="ok", confidence=confidence, message=beyond * (self.overlap < 0.85))
+
+
+def describe_wrong_shape(transform: Transform, size: Size, scan_mm: XY | None) -> str:
+    """Say what shape a scan has on the photograph, or return "" if that is the stated one."""
+    a, b, c, d = transform(corners(size))
+    width, height = np.linalg.norm([b + c - a - d, c + d - a - b], axis=1)
+    if scan_mm is None or abs(np.log(height / width * scan_mm[0] / scan_mm[1])) <= _SHAPE_TOLERANCE:
+        return ""
+    found_mm = f"{scan_mm[0]:.3g} x {scan_mm[0] * height / width:.2g} mm"
+    return f"The scan's shape is nearer {found_mm} than its stated size."
 
 
 def mismatch_share_of(places: Array, gained: Array, possible: Array, by_chance: Array) -> float:

@@ -4,6 +4,8 @@ from functools import cache
 
 import numpy as np
 import torch
+from scipy import ndimage
+from skimage.morphology import skeletonize
 from torch import nn
 
 from ...base.app_folders import RESOURCES
@@ -77,9 +79,17 @@ def polarity(image: Array, field: Mask, network: UNet) -> int:
     top, left = (max(int(np.mean(at)) - _POLARITY_SIDE * 5 // 8, 0) for at in (rows, columns))
     middle = np.s_[top : top + _POLARITY_SIDE * 5 // 4, left : left + _POLARITY_SIDE * 5 // 4]
     dark, bright = (
-        clarity(dark_vessels(sign * small[middle], inside[middle], network)) for sign in (1, -1)
+        _vessel_length(dark_vessels(sign * small[middle], inside[middle], network))
+        for sign in (1, -1)
     )
     return 1 if dark >= bright else -1
+
+
+def _vessel_length(probability: Array) -> float:
+    """Return the length of confident, unbroken vessel. By area, a few eyelashes would win."""
+    parts, _ = ndimage.label(skeletonize(probability > 0.5), np.ones((3, 3)))
+    lengths = np.bincount(parts.ravel(), np.square(probability).ravel())[1:]
+    return float(lengths @ np.minimum(lengths / 100, 1)) + clarity(probability)
 
 
 def working_zoom(field: Mask, network: UNet, most: float = 1.37) -> float:
