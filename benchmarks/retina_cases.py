@@ -99,7 +99,9 @@ def picture_pairs() -> Iterator[Case]:
         ("disc-and-macula", "disc.tif", "macula.tif", None),
     ):
         known = _pairs(folder / name / points) if points else (np.empty((0, 2)),) * 2
-        yield Case(f"{name}/{Path(first).stem}", folder / name / first, folder / name / second, *known)
+        yield Case(
+            f"{name}/{Path(first).stem}", folder / name / first, folder / name / second, *known
+        )
 
 
 def macula(count: int = 4) -> Iterator[Case]:

@@ -16,12 +16,11 @@ from .images.maps import EyeMaps
 from .images.working_images import WorkingImage
 from .pit import find_pit
 from .search.eye_pairing import pair_scan
-from .search.localizer import place_through_localizer
+from .search.localizer import FEWEST_BSCANS, place_through_localizer
 from .search.pairing import Pairing, placement_through
 from .search.sparse import MOST_BSCANS, RULES, fit_sparse
 from .trust.verdict import describe_wrong_shape
 
-_FEWEST_BSCANS = 8
 _NOTABLE_OVERHANG = 0.15
 _BASELINE_TOLERANCE = 0.004
 _LOCALIZER_TOLERANCE = 0.025
@@ -123,7 +122,7 @@ def _register_by_vessels(
 ) -> Registration:
     """Register the scan's own vessels."""
     settings, scan = maps.settings, maps.scan
-    if scan.pattern != "raster" or scan.size[1] < _FEWEST_BSCANS:
+    if scan.pattern != "raster" or scan.size[1] < FEWEST_BSCANS:
         kind = f"{scan.pattern} scan" if scan.pattern != "raster" else "scan with so few B-scans"
         raise FitError(
             f"A {kind} has no en face image. It can be placed only through a localizer that "
@@ -166,7 +165,7 @@ def _register_by_shadows(
 ) -> Registration:
     """Try a sparse raster's shadows, where its traced vessels gave no sure result."""
     settings, scan = maps.settings, maps.scan
-    is_sparse = scan.pattern == "raster" and _FEWEST_BSCANS <= scan.size[1] <= MOST_BSCANS
+    is_sparse = scan.pattern == "raster" and FEWEST_BSCANS <= scan.size[1] <= MOST_BSCANS
     if not is_sparse or settings.window or settings.method != "fuzzy":
         return traced
     kinds: tuple[Projection, ...] = (settings.projection,)

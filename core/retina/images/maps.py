@@ -23,8 +23,8 @@ from .field import field_diameter, vessel_channel
 from .working_images import WorkingImage
 
 _DISPLAY_SIDE = 2048
-_MAGNIFIED_SHARE = 0.38  # of the field's diameter
-_MAGNIFIED_SIDE = 800
+_MAGNIFIED_SHARE = 0.34  # of the field's diameter
+_MAGNIFIED_SIDE = 720
 
 _en_faces: WeakKeyDictionary[Scan, tuple[XY | None, UNet, EnFaces]] = WeakKeyDictionary()
 prepare_picture = lru_cache(maxsize=3)(WorkingImage.of_picture)

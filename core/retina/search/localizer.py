@@ -14,8 +14,10 @@ from ...geometry.transform import AnyStage, Transform
 from ..images.maps import EyeMaps
 from ..images.working_images import WorkingImage
 from .eye_pairing import pair_localizer
-from .shadows import MOST_ROWS, shadow_evidence
+from .shadows import MOST_ROWS, match_better_elsewhere, shadow_evidence
 
+FEWEST_BSCANS = 8
+"""With fewer, a raster has no en face image to register."""
 _SURE_SHADOWS = 3.5
 
 
@@ -24,7 +26,7 @@ def place_through_localizer(
 ) -> Result | None:
     """Return the scan's place by the device's own record, or None if the file has none.
 
-    To be `ok`, the scan's shadows must fall on the photograph's vessels.
+    A raster's shadows must confirm the record. Those of a line or circle must not contradict it.
     """
     scan = maps.scan
     verdict = Verdict(status="ok", confidence=1)
@@ -44,15 +46,27 @@ def place_through_localizer(
         transform = _recorded_transform(scan, scan.on_fundus).replace(target="fundus_px")
     else:
         return None
-    message = "Placed where the device recorded it."
+    en_face = maps.en_faces.image("rpe")
+    rows = slice(None, None, 1 + len(en_face) // MOST_ROWS)
+    shadows = en_face[rows], photo.scaling.forward(transform(pixel_grid(scan.size)[rows])), photo
+    # A few B-scans may cross hardly a vessel. The device tracks its localizer, but not its camera.
+    needs_no_proof = scan.on_localizer is not None and (
+        scan.pattern != "raster" or len(en_face) < FEWEST_BSCANS
+    )
+    is_ok = False
     if verdict.status != "ok":
-        message += " Its localizer matches the photograph only doubtfully."
-    elif not _shadows_confirm(maps.en_faces.image("rpe"), transform, photo):
-        message += " Its vessel shadows do not confirm that place."
+        remark = "Its localizer matches the photograph only doubtfully."
+    elif shadow_evidence(*shadows) > _SURE_SHADOWS:
+        is_ok, remark = True, "Its vessel shadows confirm that place."
+    elif not needs_no_proof:
+        remark = "Its vessel shadows do not confirm that place."
+    elif match_better_elsewhere(*shadows):
+        remark = "Its vessel shadows fit another place better."
     else:
-        message += " Its vessel shadows confirm that place."
-        return Result(transform=transform, verdict=verdict.replace(message=message))
-    verdict = Verdict(status="check", confidence=0.4 * verdict.confidence, message=message)
+        is_ok, remark = True, ""
+    message = f"Placed where the device recorded it. {remark}".strip()
+    confidence = verdict.confidence * (1 if is_ok else 0.4)
+    verdict = Verdict(status="ok" if is_ok else "check", confidence=confidence, message=message)
     return Result(transform=transform, verdict=verdict)
 
 
@@ -65,9 +79,3 @@ def _recorded_transform(scan: Scan, positions: Array) -> Transform:
     else:
         stages = Tracks.through(positions), Affine.of(np.eye(3))
     return Transform(source="scan_px", target="localizer_px", stages=stages)
-
-
-def _shadows_confirm(en_face: Array, transform: Transform, photo: WorkingImage) -> bool:
-    rows = slice(None, None, 1 + len(en_face) // MOST_ROWS)
-    points = photo.scaling.forward(transform(pixel_grid(en_face.shape[::-1])[rows]))
-    return shadow_evidence(en_face[rows], points, photo) > _SURE_SHADOWS

@@ -4,10 +4,12 @@ import numpy as np
 from scipy import ndimage
 
 from ...base.types import Array, Points
+from ...geometry.pixels import pixel_grid
 from ...geometry.resampling import interpolate_at
 from ..images.working_images import WorkingImage
 
 MOST_ROWS = 32
+_CLEAR_CORRELATION = 0.5  # Along one B-scan, chance alone gives up to about 0.4.
 _STEPS = np.arange(-24, 25, 4)
 _OFFSETS = np.array([(x, y) for x in _STEPS for y in _STEPS if np.hypot(x, y) > 7])
 
@@ -30,13 +32,27 @@ def shadow_evidence(
     used
         Which of the values to consider. By default all.
     """
-    shadows = shadows_of(rows)
     used = np.ones(rows.shape, bool) if used is None else used
     if used.sum() < 50:
         return 0
-    shadows = shadows[used] - shadows[used].mean()
-    vessels = ndimage.gaussian_filter(photo.probability, 1.5)
-    crossed = interpolate_at(vessels, points[used] + np.vstack([(0, 0), _OFFSETS])[:, None], 0)
-    crossed -= crossed.mean(axis=1, keepdims=True)
-    here, *nearby = crossed @ shadows / (np.linalg.norm(crossed, axis=1) + 1e-3)
+    here, *nearby = _correlate(
+        shadows_of(rows)[used], points[used], photo, np.vstack([(0, 0), _OFFSETS])
+    )
     return float((here - np.mean(nearby)) / (np.std(nearby) + 1e-9)) if here > max(nearby) else 0
+
+
+def match_better_elsewhere(rows: Array, points: Points, photo: WorkingImage) -> bool:
+    """Say whether the shadows clearly fit another place nearby. A few faint ones fit nowhere."""
+    offsets = 3 * (pixel_grid((29, 29)).reshape(-1, 2) - 14)
+    scores = _correlate(shadows_of(rows).ravel(), points.reshape(-1, 2), photo, offsets)
+    here = scores[np.linalg.norm(offsets, axis=1) < 7].max()
+    return bool(scores.max() > max(_CLEAR_CORRELATION, 1.5 * here))
+
+
+def _correlate(shadows: Array, points: Points, photo: WorkingImage, offsets: Points) -> Array:
+    """Return the shadows' correlation with the photograph's vessels, at each offset."""
+    vessels = ndimage.gaussian_filter(photo.probability, 1.5)
+    crossed = interpolate_at(vessels, points + offsets[:, None], 0)
+    crossed -= crossed.mean(axis=1, keepdims=True)
+    norms = (np.linalg.norm(crossed, axis=1) + 1e-3) * (shadows.std() * len(shadows) ** 0.5 + 1e-9)
+    return np.asarray(crossed @ shadows / norms)
