@@ -16,6 +16,9 @@ _project = click.argument("project", metavar="DIR", type=PATH)
 _reading_points = options.together(
     click.option("--item", "items", metavar="ID", multiple=True, help="Only this item. Repeats."),
     click.option(
+        "--specimen", "specimens", metavar="NAME", multiple=True, help="Only this one. Repeats."
+    ),
+    click.option(
         "--units",
         type=click.Choice(["auto", "px", "um"], case_sensitive=False),
         default="auto",
@@ -127,7 +130,7 @@ def remove(project: Path, items: tuple[str, ...], **settings: Any) -> None:
 @click.option("--threshold", type=float, help="Stained pixels exceed this, in the file's units.")
 @click.option("--dark-stain", is_flag=True, help="Stained pixels lie below the threshold.")
 @click.option("--en-face-map", type=PATH, help="A map on the scan's grid, such as thickness.")
-@click.option("--identified", is_flag=True, help="Keep eyes' file names and photographs' borders.")
+@click.option("--identified", is_flag=True, help="Keep eyes' file names, dates and burnt-in text.")
 def export(project: Path, format: str, out: Path, **settings: Any) -> int:
     """Export tables, masks, figures or other programs' files."""
     with progress_bar() as progress:
