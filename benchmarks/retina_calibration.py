@@ -11,9 +11,9 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from functools import partial
-from itertools import cycle
+from itertools import cycle, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -45,13 +45,13 @@ from registra.core.retina.search.pairing import (
     plan_search,
 )
 from registra.core.retina.synthetic.simulation import KnownWarp, smooth_noise
-from registra.core.retina.trust import verdict
+from registra.core.retina.trust.verdict import TERMS, FitQuality
 from registra.core.retina.vessels.segmentation import shipped_network
 
 from .retina_cases import DATA, OUT
 
 _FIELD_UM = {"hrf": 13_000, "chase": 9_000}
-_ACCURATE_UM, _NEARBY_UM = 80, 600
+_ACCURATE_UM, _NEARBY_UM = 100, 600
 _SCANS_EACH = 4
 _TURNS = (-8, 0, 8, 172, 180, 188)
 
@@ -138,7 +138,7 @@ def _measure(seed: int, seconds: float) -> None:
     for path in cycle(rng.permutation(np.array([*chase[16:], *hrf[:36]]).reshape(-1, 2)).ravel()):
         photo, label = _photograph(path, rng)
         diameter = field_diameter(photo.field) / photo.scaling.matrix[0][0]
-        for found, warp in _fits(photo, label, other, rng) if other else ():
+        for found, warp in _fits(photo, label, other, rng) if other else []:
             error = np.inf
             if warp:
                 points = pixel_grid(warp.size, (24, warp.size[1])).reshape(-1, 2)
@@ -153,9 +153,40 @@ def _measure(seed: int, seconds: float) -> None:
         other = photo
 
 
+def _fit() -> None:
+    table = pd.concat(map(pd.read_csv, OUT.glob("calibration-*.csv")), ignore_index=True)
+    qualities = [FitQuality(**row) for row in table.iloc[:, 2:].to_dict("records")]
+    measures = np.array([[getattr(each, name) for name in TERMS] for each in qualities])
+    is_near, is_accurate = (table["error_um"].to_numpy() < um for um in (_NEARBY_UM, _ACCURATE_UM))
+    usual, spread = np.median(measures[is_accurate], axis=0).round(3), measures.std(axis=0)
+    inputs = (measures - usual) / spread
+
+    def fit_both(rows: Array) -> list[LogisticRegression]:
+        near = rows[is_near[rows]]
+        stages = (inputs[rows], is_near[rows]), (inputs[near], is_accurate[near])
+        return [LogisticRegression().fit(*stage) for stage in stages]
+
+    models = fit_both(np.arange(len(table)))
+    print("INTERCEPTS =", ", ".join(f"{model.intercept_[0]:.2f}" for model in models))
+    for name, *row in zip(TERMS, usual, *(m.coef_[0] / spread for m in models), strict=True):
+        print(name, ", ".join(f"{value:.3g}" for value in row))
+    chances = np.zeros(len(table))
+    for used, left_out in GroupKFold(8).split(inputs, groups=table["photograph"]):
+        each = [model.predict_proba(inputs[left_out])[:, 1] for model in fit_both(used)]
+        chances[left_out] = np.prod(each, axis=0)
+    print("| Chance given | Fits | Mean chance | Within 100 µm | Wrong eye or place |")
+    print("|---|---|---|---|---|")
+    for low, high in pairwise((0, 0.1, 0.5, 0.9, 0.98, 1)):
+        chosen = (low < chances) & (chances <= high)
+        shares = f"{chances[chosen].mean():.0%} | {is_accurate[chosen].mean():.0%}"
+        print(f"| {low} to {high} | {chosen.sum()} | {shares} | {(~is_near[chosen]).sum()} |")
+
+
 def main() -> None:
     if sys.argv[1] == "measure":
         _measure(int(sys.argv[2]), float(sys.argv[3]))
+    else:
+        _fit()
 
 
 if __name__ == "__main__":

@@ -156,12 +156,22 @@ def _on_retina_um(eye: Eye, annotation: Annotation, scan: "Scan | None") -> Poin
     if annotation.image == "en_face" and scan:
         if scan.pattern != "raster":
             return None
-        if pixel_um := scan.pixel_um(eye.scan_mm):
-            rows = np.arange(scan.size[1])
-            points[:, 1] += np.interp(points[:, 1], rows, scan.row_positions - rows)
-            return points * pixel_um
-    mapped, fundus_um = in_target(eye, annotation), eye.fundus_um
+        if scan.pixel_um(eye.scan_mm):
+            return _on_scan_um(eye, points, scan)
+    mapped, fundus_um = in_target(eye, annotation), eye.uniform_fundus_um
+    if fundus_um is None and annotation.image == "fundus" and scan:
+        # A widefield photograph's scale varies, so a shape is measured only on the scan.
+        on_scan = in_source(eye, annotation)
+        if on_scan is None or not (np.abs((on_scan + 0.5) / scan.size - 0.5) <= 0.5).all():
+            return None
+        return _on_scan_um(eye, on_scan, scan)
     return None if mapped is None or fundus_um is None else mapped * fundus_um
+
+
+def _on_scan_um(eye: Eye, points: Points, scan: "Scan") -> Points | None:
+    rows, pixel_um = np.arange(scan.size[1]), scan.pixel_um(eye.scan_mm)
+    points[:, 1] += np.interp(points[:, 1], rows, scan.row_positions - rows)
+    return points * pixel_um if pixel_um and scan.pattern == "raster" else None
 
 
 def _area(ring: Points) -> float:

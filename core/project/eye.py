@@ -28,6 +28,8 @@ FoveaSource = Literal["a person", "the pit in the layers", "the photograph"]
 _DISC_TO_FOVEA_MM = (3.4, 6.5)
 _DISC_TO_MACULA_MM = (3.0, 7.0)
 """Eyes have about 4.7 mm. These limits are wider because the macula is only a rough place."""
+_WIDEFIELD_UM = 24_000
+"""A 60 degree photograph spans about 18 mm, and one of 130 degrees over 30 mm."""
 _SIZE_TOLERANCE = 1.15
 """A size that is rounded, or corrected for the eye's length, stays this near to the file's."""
 
@@ -152,6 +154,13 @@ class Eye(Item):
         if scan_mm is None or transform is None or self.size is None:
             return self.automatic.fundus_um if self.automatic else None
         return fundus_pixel_um(transform, self.size, scan_mm)
+
+    @property
+    def uniform_fundus_um(self) -> float | None:
+        """That size if it holds all over the photograph. On an ultra-widefield one it does not."""
+        pixel_um = self.fundus_um
+        is_wide = pixel_um and self.fundus_size and min(self.fundus_size) * pixel_um > _WIDEFIELD_UM
+        return None if is_wide else pixel_um
 
     @property
     def known_side(self) -> tuple[Side | None, str]:

@@ -15,13 +15,18 @@ from .baselines.methods import fit_baseline, paper_window
 from .images.maps import EyeMaps
 from .images.working_images import WorkingImage
 from .pit import find_pit
-from .search.eye_pairing import pair_scan
+from .search.eye_pairing import pair_scan, place_by_macula
 from .search.localizer import FEWEST_BSCANS, place_through_localizer
 from .search.pairing import Pairing, placement_through
 from .search.sparse import MOST_BSCANS, RULES, fit_sparse
 from .trust.verdict import describe_wrong_shape
 
+_LIKELY_PLACE = 0.75
 _NOTABLE_OVERHANG = 0.15
+_PLACED_BY_MACULA = (
+    "Few vessels show, so the scan was placed by the fovea and the retina's texture. They cannot "
+    "confirm the eye or the place."
+)
 _BASELINE_TOLERANCE = 0.004
 _LOCALIZER_TOLERANCE = 0.025
 
@@ -132,7 +137,15 @@ def _register_by_vessels(
     if recorded and recorded.transform:
         points = pixel_grid(scan.size, (4, 4)).reshape(-1, 2)
         guess = points, recorded.transform(points)
-    found = pair_scan(maps, photo, guess, progress)
+    found = pair_scan(maps, photo, guess, portion(progress, 0, 0.9))
+    is_unplaced = found.quality.chance_of_place < _LIKELY_PLACE and not guess
+    if is_unplaced and settings.method == "fuzzy":
+        match place_by_macula(maps, photo, portion(progress, 0.9, 1)):
+            case Pairing() as confirmed:
+                found = confirmed
+            case Transform() as rough:
+                verdict = Verdict(status="check", confidence=0.3, message=_PLACED_BY_MACULA)
+                return Registration(transform=rough, verdict=verdict, projection=maps.projection)
     transform, projection = found.transform(), found.images.projection
     result = Registration(
         transform=transform,

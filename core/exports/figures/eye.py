@@ -31,7 +31,7 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
     figure, panels = lay_out_page(size, 2 if transform else 1, _POINTS, 0, title, caption)
     for panel in panels:
         panel.show(photograph)
-        panel.scale_bar(eye.fundus_um or maps.picture.pixel_um)
+        panel.scale_bar(eye.uniform_fundus_um if eye.fundus_um else maps.picture.pixel_um)
     if transform:
         panels[0].lines(transform(maps.scan.outline()), "white", 0.7)
         panels[0].dots(transform(shown.vessel_points), _MAPPED, 0.7)

@@ -95,7 +95,7 @@ def write_en_face_map(
         if layers.shape[2] == 3 and layers.dtype == np.uint8:
             colours = np.dstack([*np.nan_to_num(carried), np.isfinite(carried[0]) * 255]) + 0.5
             return {"_map_on_photograph.png": png_bytes(colours.astype(np.uint8))}
-        return {"_map_on_photograph.tif": tiff_bytes(np.squeeze(carried), eye.fundus_um)}
+        return {"_map_on_photograph.tif": tiff_bytes(np.squeeze(carried), eye.uniform_fundus_um)}
 
     return write_for_each(project, [eye], out / "map_index.csv", files_of, progress)
 

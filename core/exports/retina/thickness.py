@@ -105,7 +105,7 @@ def _files(eye: Eye, scan: Scan, measured: Thickness, progress: Progress) -> dic
         if eye.transform():
             size = open_photograph(eye.source, eye.fundus).size
             carried = Footprint.of(eye, scan, size, size, progress).warp_map(measured.map_um)
-            files["_thickness_um_on_photograph.tif"] = tiff_bytes(carried, eye.fundus_um)
+            files["_thickness_um_on_photograph.tif"] = tiff_bytes(carried, eye.uniform_fundus_um)
     return files
 
 

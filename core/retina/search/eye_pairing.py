@@ -6,30 +6,33 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
+import numpy as np
+
 from ...base.errors import FitError
 from ...base.progress import Progress, portion
 from ...data.registration import Projection
 from ...geometry.pixels import pixel_grid
+from ...geometry.stages import Affine
+from ...geometry.transform import Transform
+from ..anatomy import find_anatomy
 from ..images.maps import EyeMaps, magnify, prepare_picture
 from ..images.working_images import WorkingImage
-from .pairing import Guess, ImagePair, Pairing, better, pair, plan_search
+from .macula import search_macula
+from .pairing import Guess, ImagePair, Pairing, better, fit_placement, pair, plan_search
+
+_FEW_VESSELS_PX = 900  # A 6 mm scan usually shows 2000 to 4000 working pixels of centreline.
+_LEAST_CORRELATION = 0.4
 
 
 def pair_scan(
     maps: EyeMaps, photo: WorkingImage, guess: Guess | None, progress: Progress
 ) -> Pairing:
     """Pair an eye's scan with `photo`. A person's window is the only place that is tried."""
-    en_faces, settings = maps.en_faces, maps.settings
-    first, *second = en_faces.choices(settings.projection)[:2]
-
-    def projected(projection: Projection, onto: WorkingImage) -> ImagePair:
-        scan_at = partial(maps.prepare_scan, projection)
-        return ImagePair(scan_at, onto, en_faces.aspects, en_faces.is_scanned, projection)
-
-    main = _with_magnified(maps, projected(first, photo))
-    others = [projected(projection, main[0].photo) for projection in second]
+    first, *second = maps.en_faces.choices(maps.settings.projection)[:2]
+    main = _with_magnified(maps, _project(maps, first, photo))
+    others = [_project(maps, projection, main[0].photo) for projection in second]
     rounds = plan_search(main, chain(others, _reverse_pictures(maps, photo)))
-    if guess and settings.window:
+    if guess and maps.settings.window:
         rounds = ((images, guess) for images in (*main, *others))
     elif guess:
         rounds = chain(((images, guess) for images in main), rounds)
@@ -43,6 +46,41 @@ def pair_localizer(maps: EyeMaps, photo: WorkingImage, progress: Progress) -> Pa
     assert maps.scan.localizer is not None
     images = ImagePair.of_pictures(prepare_picture(maps.scan.localizer, maps.network), photo)
     return pair(plan_search(_with_magnified(maps, images)), progress)
+
+
+def place_by_macula(
+    maps: EyeMaps, photo: WorkingImage, progress: Progress
+) -> Pairing | Transform | None:
+    """Place whichever image has few vessels about the other's fovea. None if neither has.
+
+    A fit from there is returned only if it is `ok`, since on few vessels it may wander off.
+    """
+    choices = [_project(maps, maps.projection, photo)]
+    if maps.scan.en_face is not None:
+        choices.append(ImagePair.of_pictures(photo, maps.scan_image, True))
+    images = min(choices, key=lambda each: each.scan_at(None).lines.weights.sum())
+    few, other = images.scan_at(None), images.photo
+    if few.lines.weights.sum() > _FEW_VESSELS_PX:
+        return None
+    # A photograph is usually aimed where the scan is, which helps if its fovea is hidden.
+    anchors = [*filter(None, [find_anatomy(other).macula]), other.centre]
+    if other.is_widefield and not images.is_reversed:
+        images = replace(images, photo=maps.magnify_photo(anchors[0]))
+    progress(0, "Searching about the fovea")
+    found = max((search_macula(few, images.photo, at) for at in anchors), key=lambda p: p.score)
+    if found.score < _LEAST_CORRELATION:
+        return None
+    if (fitted := fit_placement(images, found.matrix, progress)).quality.is_ok:
+        return fitted
+    matrix = np.linalg.inv(images.photo.scaling.array()) @ found.matrix @ few.scaling.array()
+    stages = [few.gaps] * bool(np.any(few.gaps.shifts))
+    placement = Affine.of(np.linalg.inv(matrix) if images.is_reversed else matrix)
+    return Transform(source="scan_px", target="fundus_px", stages=(*stages, placement))
+
+
+def _project(maps: EyeMaps, projection: Projection, photo: WorkingImage) -> ImagePair:
+    scan_at, en_faces = partial(maps.prepare_scan, projection), maps.en_faces
+    return ImagePair(scan_at, photo, en_faces.aspects, en_faces.is_scanned, projection)
 
 
 def _with_magnified(maps: EyeMaps, images: ImagePair) -> list[ImagePair]:

@@ -23,7 +23,7 @@ from ..images.maps import EyeMaps
 from ..images.working_images import WorkingImage
 from ..vessels.centrelines import VesselMatches
 from .support import map_vessels
-from .verdict import LEAST_OVERLAP, LEAST_SIGNIFICANCE, describe_wrong_shape, mismatch_share_of
+from .verdict import LEAST_OVERLAP, describe_wrong_shape, mismatch_share_of
 
 _SMALL_MOVE = 5.0
 """A move of this many working pixels (about 16 µm each) is within an `ok` fit's own error."""
@@ -31,7 +31,8 @@ _SMALL_MOVE_PX = 3.0
 _LOCAL_AGREEMENT = 0.2
 _LOCAL_SIGNIFICANCE = 3.0
 _CLEAR_AGREEMENT = 0.4
-# No vessels are held out from a person, so these are stricter than an automatic fit's limits.
+# No vessels are held out from a person, so an automatic fit's model does not apply.
+_LEAST_SIGNIFICANCE = 7.5
 _SURE_AGREEMENT = 0.3
 _SURE_SIGNIFICANCE = 15.0
 _MOST_MISMATCH = 0.06
@@ -181,7 +182,7 @@ def judge_transform(
         # The fit saw these vessels, so what it lost on held-out ones is added back.
         optimism = max(result.error_px - before.error() * working_px, 0)
         error = _error(before, now, wrong) * working_px + optimism
-    elif now and now.significance() > LEAST_SIGNIFICANCE:
+    elif now and now.significance() > _LEAST_SIGNIFICANCE:
         error = now.error() * working_px
     if wrong:
         verdict = Verdict(

@@ -1,10 +1,15 @@
-"""Whether a fit can be trusted, judged on stretches of vessel that it did not see."""
+"""Whether a fit can be trusted, judged on stretches of vessel that it did not see.
+
+Two logistic regressions on the same measures give the chance that the fit is of the right eye and
+place, and the chance that it is then accurate. They are fitted on synthetic pairs.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
 from ...base.types import XY, Array, Size
 from ...data.verdict import Verdict
@@ -14,17 +19,35 @@ from ...geometry.transform import Transform
 from ..nonrigid.solver import WarpFit
 from ..search.shadows import MOST_ROWS, shadow_evidence
 
-# Chosen on mismatched and true pairs: see docs/retina-method.md.
-_SURE_SIGNIFICANCE = 11.5
-LEAST_SIGNIFICANCE = 7.5
-_SURE_AGREEMENT = 0.2
-_MOST_MISMATCH = 0.12
-_MOST_UNCERTAINTY = 4.0
-_MOST_DISTORTION = 0.035
-_MOST_COMBINED_DOUBT = 1.15  # the three above together, each as a share of its limit
+_OK, _CERTAIN, _HOPELESS = 0.9, 0.98, 0.2
+"""The chances above which a fit is `ok` and ends the search, and below which it has `failed`."""
+_CLEAR_SIGNIFICANCE = 23  # Above this, faint shadows would add nothing worth their time.
 LEAST_OVERLAP = 0.2
 _SHAPE_TOLERANCE = 0.18  # the log of the found shape over the stated one
 _REGIONS_ACROSS = 5
+
+
+class Term(NamedTuple):
+    """One measure in the status's model: its usual value in a good fit, and its two weights."""
+
+    usual: float
+    for_place: float
+    for_accuracy: float
+    doubt: str
+
+
+_FEW_MATCHES = "Too few vessels match to rule out another eye or another place."
+# From `python -m benchmarks.retina_calibration fit`.
+INTERCEPTS = 6, 4
+TERMS = {
+    "log_significance": Term(3.1, 5, 1, _FEW_MATCHES),
+    "agreement": Term(0.6, 3, 3, "Many of the scan's vessels have no match in the photograph."),
+    "mismatch_share": Term(0.02, 0, -12, "Part of the scan does not match: see the support map."),
+    "log_uncertainty": Term(
+        0.1, 0, -1, "Part of the scan is far from any matched vessel: see the support map."
+    ),
+    "distortion": Term(0.01, 0, -40, "The scan had to be bent more than an eye usually bends it."),
+}
 
 
 @dataclass(frozen=True)
@@ -36,8 +59,8 @@ class FitQuality:
     agreement
         The share that land on a like-directed vessel, beyond chance: 0 for a wrong eye.
     significance
-        The agreement times the root of the vessels' length: how unlikely it is to be luck.
-        Shadows too faint for the vessel map add to it, which is what vouches for a sparse scan.
+        The agreement times the root of the vessels' length: how unlikely it is by chance.
+        Shadows too faint for the vessel map add to it, which matters for a sparse scan.
     mismatch_share
         The share of the scan's vessels in regions that do no better than chance.
     uncertainty
@@ -85,7 +108,7 @@ class FitQuality:
         bends = moves - bends[:, :3] @ np.linalg.lstsq(bends[:, :3], moves)[0]
         matched = weights * matches.similarity * (matches.distances < 3 * tolerance)
         significance = agreement * float(np.sqrt(length))
-        if significance < 2 * _SURE_SIGNIFICANCE:
+        if significance < _CLEAR_SIGNIFICANCE:
             significance += max(_faint_shadows(fit) - 2, 0)
         smaller_area = min(fit.scan.field.sum(), fit.photo.field.sum() / fit.zoom**2)
         return cls(
@@ -99,64 +122,61 @@ class FitQuality:
         )
 
     @property
-    def doubts_of_limits(self) -> Array:
-        """The mismatch_share, uncertainty and distortion, each as a share of its limit."""
-        return np.divide(
-            (self.mismatch_share, self.uncertainty, self.distortion),
-            (_MOST_MISMATCH, _MOST_UNCERTAINTY, _MOST_DISTORTION),
-        )
+    def log_significance(self) -> float:
+        """The significance as the model takes it."""
+        return float(np.log(max(self.significance, 1)))
+
+    @property
+    def log_uncertainty(self) -> float:
+        """The uncertainty as the model takes it."""
+        return float(np.log(max(self.uncertainty, 0.1)))
+
+    @property
+    def chance_of_place(self) -> float:
+        """The chance that this is the right eye, and about the right place."""
+        return float(expit(INTERCEPTS[0] + self._effects()[:, 0].sum()))
+
+    @property
+    def chance_of_accuracy(self) -> float:
+        """The chance that the mean error is under 100 µm."""
+        return float(expit(INTERCEPTS + self._effects().sum(axis=0)).prod())
 
     @property
     def is_ok(self) -> bool:
-        return self.verdict().status == "ok"
+        """Whether the status is `ok`."""
+        return self.chance_of_accuracy > _OK and self.overlap >= LEAST_OVERLAP
 
     @property
     def is_certain(self) -> bool:
-        return self.is_ok and self.is_overwhelming
-
-    @property
-    def is_overwhelming(self) -> bool:
-        """Whether the match is so complete that no other placement could better it."""
-        complete = self.agreement > 0.55 or (self.agreement > 0.4 and self.significance > 30)
-        return (
-            complete
-            and self.significance > 20
-            and self.mismatch_share < 0.05
-            and (self.distortion < 0.02 or self.agreement > 0.65)
-        )
+        """Whether no wider search could be expected to do better."""
+        return self.is_ok and self.chance_of_accuracy > _CERTAIN
 
     def verdict(self) -> Verdict:
-        """Return the status, with every reason for doubt."""
-        confidence = float(np.clip(self.significance / (2 * _SURE_SIGNIFICANCE), 0, 1))
-        if self.significance < LEAST_SIGNIFICANCE:
+        """Return the status, with the main reasons for doubt."""
+        confidence = self.chance_of_accuracy
+        if self.is_ok:
+            return Verdict(status="ok", confidence=confidence)
+        if self.chance_of_place < _HOPELESS:
             message = (
                 "The scan's vessels match the photograph's no better than chance. Check that both "
                 "show the same eye, or place the window by hand."
             )
-            return Verdict(status="failed", confidence=confidence / 2, message=message)
-        doubts = []
-        if self.significance < _SURE_SIGNIFICANCE or self.agreement < _SURE_AGREEMENT:
-            doubts.append("Too few vessels match to rule out another eye or another place.")
-        if self.mismatch_share > _MOST_MISMATCH:
-            doubts.append(
-                f"About {self.mismatch_share:.0%} of the scan does not match the photograph."
-            )
-        if self.uncertainty > _MOST_UNCERTAINTY:
-            doubts.append("Part of the scan is far from any matched vessel: see the support map.")
-        if self.distortion > _MOST_DISTORTION:
-            doubts.append("The scan had to be bent more than an eye usually bends it.")
-        if (
-            self.doubts_of_limits.max()
-            <= 1
-            < np.linalg.norm(self.doubts_of_limits) / _MOST_COMBINED_DOUBT
-        ):
-            doubts.append("The scan is bent, and parts of it match poorly: see the support map.")
-        if self.overlap < LEAST_OVERLAP:
-            doubts.append("Little of the scan lies on the photograph.")
-        if doubts:
-            return Verdict(status="check", confidence=confidence / 2, message=" ".join(doubts))
-        beyond = f"About {1 - self.overlap:.0%} of the scan lies beyond the photograph."
-        return Verdict(status="ok", confidence=confidence, message=beyond * (self.overlap < 0.85))
+            return Verdict(status="failed", confidence=confidence, message=message)
+        doubts = ["The two images overlap only a little."] * (self.overlap < LEAST_OVERLAP)
+        if confidence <= _OK:
+            effects = self._effects()[:, 0 if self.chance_of_place < _OK else 1]
+            terms = zip(effects, TERMS.values(), strict=True)
+            doubts += [term.doubt for effect, term in terms if effect <= 0.6 * effects.min()]
+        return Verdict(status="check", confidence=min(confidence, _OK), message=" ".join(doubts))
+
+    def _effects(self) -> Array:
+        """Return what each term adds to the two log odds, as (terms, 2)."""
+        return np.array(
+            [
+                np.multiply(getattr(self, name) - term.usual, (term.for_place, term.for_accuracy))
+                for name, term in TERMS.items()
+            ]
+        )
 
 
 def describe_wrong_shape(transform: Transform, size: Size, scan_mm: XY | None) -> str:
