@@ -226,6 +226,17 @@ def mismatched() -> Iterator[tuple[str, Case]]:
     for volume, other in zip(volumes, volumes[::-1], strict=True):
         for fundus in (other.fundus, *(case.fundus for case in pairs[:2])):
             yield "real, another person", replace(volume, fundus=fundus)
+    named = {case.name: case for case in picture_pairs()}
+    for scan, fundus in (
+        ("octa112", "octa118"),
+        ("octa124", "oct-colour/oct"),
+        ("faf048", "faf086"),
+        ("hazy/query", "oct-colour/oct"),
+        ("oct-colour/macula-3mm", "hazy/query"),
+        ("widefield/5-macula-6mm", "widefield/1-angiogram"),
+        ("widefield/1-angiogram", "widefield/5-macula-6mm"),
+    ):
+        yield "real, another person", replace(named[scan], fundus=named[fundus].fundus)
     chase = DATA / "vessels" / "chase" / "images"
     for left in sorted(chase.glob("*L.jpg"))[:8]:
         right = left.with_name(left.name.replace("L.", "R."))

@@ -3,25 +3,30 @@ import pytest
 import tifffile
 from PIL import Image
 
+from registra.core.analysis.annotations import measure
 from registra.core.base.errors import Cancelled
 from registra.core.base.progress import silent
 from registra.core.data.registration import Registration
 from registra.core.data.source import Source
 from registra.core.data.strokes import Stroke
 from registra.core.exports.figures.eye_overlay import overlay
+from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import corners, pixel_grid
 from registra.core.geometry.resampling import interpolate_at
+from registra.core.geometry.stages import Affine
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan, open_scan
 from registra.core.project import eye_images
 from registra.core.project.eye import Eye
 from registra.core.project.eye_images import eye_maps
+from registra.core.project.item import Annotation
 from registra.core.retina.images.working_images import WorkingImage
+from registra.core.retina.search.macula import search_macula
 from registra.core.retina.search.sparse import fit_sparse
 from registra.core.retina.synthetic.example import example_warp
 from registra.core.retina.synthetic.simulation import KnownWarp
 from registra.core.retina.trust.support import clusters, support_map
-from registra.core.workflows.eyes import register_eye
+from registra.core.workflows.eyes import register, register_eye
 
 EXAMPLE_UM = 6000 / 660
 
@@ -89,6 +94,56 @@ def test_a_strong_warp_is_followed_into_the_corners(en_face_eye):
     eye = registered(en_face_eye(warp).replace(window=warp(corners(warp.size)).tolist()))
     assert np.percentile(errors(eye, warp), 90) < 4
     assert not len(eye.transform().folded_points(eye.size))
+
+
+def test_a_photograph_is_found_on_a_small_part_of_itself(en_face_eye):
+    warp = known((300, 300), (520, 420), (380, 380), 5, bend=0.003, jump=0)
+    part = en_face_eye(warp)
+    eye = registered(part.replace(source=part.fundus, fundus=part.source, size=(1411, 1411)))
+    points = pixel_grid(warp.size, (12, 12))
+    assert eye.verdict().status == "ok"
+    assert "beyond the photograph" in eye.verdict().message
+    assert np.linalg.norm(eye.map(warp(points)) - points, axis=-1).mean() < 1
+    assert eye.error_px < 1
+    assert Registration.model_validate_json(eye.automatic.model_dump_json()) == eye.automatic
+    moved = eye.replace(landmarks=[Landmark(source=(520, 420), target=(153, 150))])
+    assert moved.map((520, 420)) == pytest.approx((153, 150), abs=0.3)
+
+
+def test_texture_places_a_scan_whose_vessels_were_not_traced(retina_example, retina_green):
+    warp = known((256, 256), (720, 680), (340, -340), 4, bend=0, jump=0)
+    image = interpolate_at(retina_green, warp(pixel_grid(warp.size)))
+    image += np.random.default_rng(0).normal(0, 8, image.shape)
+    scan = WorkingImage(image, image > 0, 0 * image, warp.size, Affine.of(np.eye(3)))
+    photo = eye_maps(retina_example).photo
+    found = Affine.of(search_macula(scan, photo, (690, 720)).matrix)
+    points = pixel_grid(warp.size, (8, 8)).reshape(-1, 2)
+    misses = np.linalg.norm(photo.to_full(found.forward(points)) - warp(points), axis=1)
+    assert misses.mean() * EXAMPLE_UM < 70
+
+
+def test_a_small_scan_on_a_real_widefield_photograph(shared_data):
+    folder = shared_data / "retina" / "widefield"
+    scan, fundus = (Source(path=folder / name) for name in ("5-macula-6mm.png", "5-colour.jpg"))
+    eye = register(Eye(id="wide", source=scan, fundus=fundus, scan_mm=(6, 6)))
+    table = np.loadtxt(folder / "5-macula-6mm.csv", delimiter=",", skiprows=1)
+    assert eye.verdict().status == "ok"
+    assert np.linalg.norm(eye.map(table[:, :2]) - table[:, 2:], axis=1).mean() < 10
+
+    def line_at(x):
+        line = Annotation(
+            name="", shape="line", image="fundus", points=[(x, 1550), (x + 220, 1550)]
+        )
+        return measure(eye, line, scan=open_scan(scan))
+
+    assert eye.uniform_fundus_um is None
+    assert line_at(1880).length == pytest.approx(3000, rel=0.1)
+    assert line_at(500).unit == "px"
+
+
+def test_a_real_line_on_its_own_localizer_is_ok(shared_data):
+    source = Source(path=shared_data / "formats/heidelberg/Linescan_1.vol")
+    assert register(Eye(id="line", source=source)).verdict().status == "ok"
 
 
 def test_another_eye_is_not_ok(en_face_eye):

@@ -9,9 +9,10 @@ from registra.core.io.images import open_image
 from registra.core.io.vessel_weights import read_vessel_network
 from registra.core.retina.images.field import field_mask
 from registra.core.retina.images.projection import epithelium_depth, project
+from registra.core.retina.images.working_images import WorkingImage
 from registra.core.retina.vessels.centrelines import Centrelines
 from registra.core.retina.vessels.network import UNet
-from registra.core.retina.vessels.segmentation import segment_vessels
+from registra.core.retina.vessels.segmentation import segment_vessels, shipped_network
 from registra.core.retina.vessels.training import RECIPES
 from registra.core.workflows.vessel_training import read_label, train_vessels
 
@@ -26,6 +27,13 @@ def test_either_polarity_gives_the_same_mask_at_the_inputs_size(retina_green):
     assert mask.shape == (300, 400)
     assert 0.04 < mask.mean() < 0.2
     assert dice(mask, segment_vessels(1 - image)) > 0.97
+
+
+def test_eyelashes_do_not_reverse_an_angiograms_polarity(shared_data):
+    picture = open_image(shared_data / "retina" / "widefield" / "1-angiogram.jpg")
+    working = WorkingImage.of_picture(picture, shipped_network())
+    assert working.polarity == -1
+    assert working.is_widefield
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (50, 40, 3)])
