@@ -14,7 +14,7 @@ from ...data.registration import Projection
 from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Affine
 from ...geometry.transform import Transform
-from ..anatomy import find_anatomy
+from ..fovea.witnesses import find_in_working_image
 from ..images.maps import EyeMaps, magnify, prepare_picture
 from ..images.working_images import WorkingImage
 from .macula import search_macula
@@ -63,7 +63,7 @@ def place_by_macula(
     if few.lines.weights.sum() > _FEW_VESSELS_PX:
         return None
     # A photograph is usually aimed where the scan is, which helps if its fovea is hidden.
-    anchors = [*filter(None, [find_anatomy(other).macula]), other.centre]
+    anchors = [*filter(None, [find_in_working_image(other).fovea]), other.centre]
     if other.is_widefield and not images.is_reversed:
         images = replace(images, photo=maps.magnify_photo(anchors[0]))
     progress(0, "Searching about the fovea")
