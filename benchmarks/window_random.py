@@ -25,11 +25,11 @@ from registra.core.base.errors import RegistraError
 from registra.core.base.types import Points
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
-from registra.gui.atlas.tab import AtlasTab
-from registra.gui.help import shortcuts
-from registra.gui.retina.tab import RetinaTab
-from registra.gui.widgets.canvas import Canvas
-from registra.gui.window import MainWindow
+from registra.gui.atlas.atlas_tab import AtlasTab
+from registra.gui.retina.retina_tab import RetinaTab
+from registra.gui.widgets.drawing.canvas import Canvas
+from registra.gui.window.help import shortcuts
+from registra.gui.window.main_window import MainWindow
 
 from .window_input import LEFT, NO_KEYS, Button, Keys, Mouse, press_keys, settle
 
@@ -68,7 +68,7 @@ class RandomUser:
         QApplication.processEvents()
         self._dismiss()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        if not self._window.tab.items():
+        if not self._window.pages.tab.state.items():
             self._window.document.commit("Add again", self._start)
 
     def stop(self) -> None:
@@ -95,10 +95,12 @@ class RandomUser:
             self._keys(keys)
 
     def _tool(self) -> None:
-        self._keys(self._rng.choice([tool.shortcut for tool in self._window.tab.toolbox.actions]))
+        self._keys(
+            self._rng.choice([tool.shortcut for tool in self._window.pages.tab.toolbox.actions])
+        )
 
     def _spots(self, count: int) -> tuple[Canvas, Points]:
-        shown = [canvas for canvas in self._window.tab.canvases if canvas.isVisible()]
+        shown = [canvas for canvas in self._window.pages.tab.canvases if canvas.isVisible()]
         canvas = shown[self._rng.integers(len(shown))]
         seen = canvas.view.viewRect()
         shares = self._rng.uniform(0, 1, 2) + self._rng.normal(0, 0.08, (count, 2))
@@ -135,11 +137,11 @@ class RandomUser:
         self._mouse.wheel(canvas, spot, float(self._rng.integers(-4, 5)), self._modifiers())
 
     def _layer(self) -> None:
-        rows = list(self._window.tab.layers_page.rows.values())
+        rows = list(self._window.pages.tab.layers_page.rows.values())
         rows[self._rng.integers(len(rows))][0].click()
 
     def _row(self) -> None:
-        tab = self._window.tab
+        tab = self._window.pages.tab
         table = (tab.landmarks_page, tab.annotations_page)[self._rng.integers(2)].table
         if table.rowCount():
             table.selectRow(int(self._rng.integers(table.rowCount())))

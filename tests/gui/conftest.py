@@ -14,10 +14,10 @@ from registra.core.geometry.transform import Transform
 from registra.core.io import oct
 from registra.core.project.eye import Eye
 from registra.core.project.project import Project
-from registra.gui import dialogs
-from registra.gui.atlas.tab import AtlasTab
-from registra.gui.retina.tab import RetinaTab
-from registra.gui.window import MainWindow
+from registra.gui.atlas.atlas_tab import AtlasTab
+from registra.gui.retina.retina_tab import RetinaTab
+from registra.gui.widgets import dialogs
+from registra.gui.window.main_window import MainWindow
 
 
 @pytest.fixture
@@ -63,6 +63,7 @@ def asked(monkeypatch):
 
     class Asked(list):
         answers = ()
+        name = "cells"
 
     def ask(parent, text, answers):
         seen.append(text)
@@ -72,6 +73,7 @@ def asked(monkeypatch):
 
     seen = Asked()
     monkeypatch.setattr(dialogs, "ask", ask)
+    monkeypatch.setattr(dialogs, "ask_name", lambda parent, text, known: seen.name)
     monkeypatch.setattr(dialogs, "warn", lambda parent, text: seen.append(text))
     return seen
 
@@ -121,7 +123,7 @@ def show_eyes(window, settle, example_eye, example_photograph, monkeypatch):
         window.pages.setCurrentIndex(1)
         window.document.reset(Project(eyes=eyes))
         settle()
-        return window.tab
+        return window.pages.tab
 
     return show
 
