@@ -1,10 +1,11 @@
 """Fits the retinal status's model on synthetic pairs made from the training photographs.
 
-    python -m benchmarks.retina_calibration measure SEED SECONDS
+    python -m benchmarks.retina_calibration measure SEED SECONDS [hard]
     python -m benchmarks.retina_calibration fit
 
-`measure` adds fits of true and mismatched pairs to a table, each with its true error. `fit` prints
-the weights for core/retina/trust/verdict.py, and how they fare on photographs left out in turn.
+`measure` adds fits of true and mismatched pairs to a table, each with its true error. With `hard`,
+most scans have few vessels, and the wrong starts are worse. `fit` prints the weights
+for core/retina/trust/verdict.py, and how they fare on photographs left out in turn.
 """
 
 import sys
@@ -60,9 +61,10 @@ def _between(low: float, high: float, rng: Generator) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _patches(shape: tuple[int, ...], rng: Generator) -> Array:
-    """Return soft patches, from 0 to 1, that cover anything from none to half of an image."""
-    return np.clip(3 * (smooth_noise(shape, max(shape) / 5, rng) - rng.uniform(0, 3)), 0, 1)
+def _patches(shape: tuple[int, ...], rng: Generator, is_hard: bool = False) -> Array:
+    """Return soft patches, from 0 to 1, that cover anything from none to half of an image, or most."""
+    relief = smooth_noise(shape, max(shape) / 5, rng)
+    return np.clip(3 * (relief - (rng.uniform(-1.5, 0.5) if is_hard else rng.uniform(0, 3))), 0, 1)
 
 
 def _photograph(path: Path, rng: Generator) -> tuple[WorkingImage, Array]:
@@ -82,7 +84,7 @@ def _photograph(path: Path, rng: Generator) -> tuple[WorkingImage, Array]:
     return WorkingImage.of_picture(picture, shipped_network()), resize_image(label > 0, size)
 
 
-def _scan(label: Array, diameter: float, rng: Generator) -> tuple[EnFaces, KnownWarp]:
+def _scan(label: Array, diameter: float, rng: Generator, is_hard: bool) -> tuple[EnFaces, KnownWarp]:
     """Draw an en face image with faint and missing vessels, and false ones from elsewhere."""
     share, aspect = _between(0.2, 1, rng), rng.choice([1, 1, 1, 0.75, 0.5])
     size = 384, int(rng.choice([25, 49, 61, 128, 128, 128, 256, 384]))
@@ -94,8 +96,8 @@ def _scan(label: Array, diameter: float, rng: Generator) -> tuple[EnFaces, Known
     )
     shadows = ndimage.gaussian_filter(label, _between(0.5, 2.5, rng)) ** rng.uniform(1, 2)
     true, false = (interpolate_at(each, warp(pixel_grid(size)), 0) for each in (shadows, shadows.T))
-    hidden = resize_image(_patches((96, 96), rng), size)
-    shadows = true * (1 - hidden) + false * hidden * rng.integers(2)
+    hidden = resize_image(_patches((96, 96), rng, is_hard), size)
+    shadows = true * (1 - hidden) + false * hidden * (rng.random() < (0.2 if is_hard else 0.5))
     tissue = sum(0.03 * resize_image(smooth_noise((192, 192), px, rng), size) for px in (2, 5, 14))
     speckle = _between(0.01, 0.1, rng) * rng.standard_normal(shadows.shape)
     en_face = 0.5 * np.exp(tissue + speckle - _between(0.15, 0.6, rng) * shadows)
@@ -104,22 +106,22 @@ def _scan(label: Array, diameter: float, rng: Generator) -> tuple[EnFaces, Known
 
 
 def _fits(
-    photo: WorkingImage, label: Array, other: WorkingImage, rng: Generator
+    photo: WorkingImage, label: Array, other: WorkingImage, rng: Generator, is_hard: bool
 ) -> Iterator[tuple[Pairing, KnownWarp | None]]:
     """Yield fits of scans from a search, from a start that is partly wrong, and on another eye."""
     diameter = field_diameter(photo.field) / photo.scaling.matrix[0][0]
     for number in range(_SCANS_EACH):
-        en_faces, warp = _scan(label, diameter, rng)
+        en_faces, warp = _scan(label, diameter, rng, is_hard and number > 0)
         scan = en_faces.prepare("auto")
         images = ImagePair(partial(en_faces.prepare, "auto"), photo, en_faces.aspects, True)
         shares = np.sqrt(abs(np.linalg.det(warp.linear))) / diameter * np.geomspace(0.75, 1.3, 8)
         points = pixel_grid(warp.size, (5, 5)).reshape(-1, 2)
-        pivot, stretch = points[rng.integers(25)], 1 + rng.uniform(-0.12, 0.12, 2)
+        pivot, stretch = points[rng.integers(25)], 1 + rng.uniform(-0.12, 0.12, 2) * (1 + 1.5 * is_hard)
         start = placement_through(scan, photo, points, warp(pivot + stretch * (points - pivot)))
         with suppress(FitError):
             yield pair([(images, SearchRange(_TURNS, images.aspects, shares))], silent), warp
             yield fit_placement(images, start, silent), warp
-            if number % 2:
+            if number % 2 or is_hard:
                 rounds = list(plan_search([replace(images, photo=other)]))
                 yield pair([rounds[rng.integers(len(rounds))]], silent), None
     pictures = ImagePair.of_pictures(photo, other)
@@ -129,7 +131,7 @@ def _fits(
 
 
 @one_thread()
-def _measure(seed: int, seconds: float) -> None:
+def _measure(seed: int, seconds: float, is_hard: bool) -> None:
     rng, end = np.random.default_rng(seed), time.monotonic() + seconds
     # Each is mismatched with the one before, so CHASE gives fellow eyes. Its first 8 children and
     # HRF's last 3 numbers are left for the accuracy benchmark.
@@ -138,7 +140,7 @@ def _measure(seed: int, seconds: float) -> None:
     for path in cycle(rng.permutation(np.array([*chase[16:], *hrf[:36]]).reshape(-1, 2)).ravel()):
         photo, label = _photograph(path, rng)
         diameter = field_diameter(photo.field) / photo.scaling.matrix[0][0]
-        for found, warp in _fits(photo, label, other, rng) if other else []:
+        for found, warp in _fits(photo, label, other, rng, is_hard) if other else []:
             error = np.inf
             if warp:
                 points = pixel_grid(warp.size, (24, warp.size[1])).reshape(-1, 2)
@@ -184,7 +186,7 @@ def _fit() -> None:
 
 def main() -> None:
     if sys.argv[1] == "measure":
-        _measure(int(sys.argv[2]), float(sys.argv[3]))
+        _measure(int(sys.argv[2]), float(sys.argv[3]), "hard" in sys.argv)
     else:
         _fit()
 

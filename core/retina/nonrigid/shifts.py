@@ -52,20 +52,22 @@ def patch_shifts(
     centres = pixel_grid(size, (_PATCHES_ACROSS,) * 2).reshape(-1, 2)
     nearness = np.exp(-cdist(probes.points, centres, "sqeuclidean") / (0.02 * np.prod(size)))
     mass = probes.weights @ nearness
-    gains = _hits(probes, placed[some], matrix, index) @ nearness / (mass + 0.3 * mass.mean())
+    # On a coarser photograph the steps can be longer, and so reach farther.
+    stride = float(np.clip(abs(np.linalg.det(matrix)) ** -0.5, 1, 2))
+    gains = _hits(probes, placed[some], matrix, index, stride) @ nearness / (mass + 0.3 * mass.mean())
     still = len(_SHIFTS) // 2
     typical = np.average(gains[still], weights=mass) + 1e-9
     better = (gains.max(axis=0) > 1.35 * gains[still]) & (gains.max(axis=0) > 0.6 * typical)
     chosen = np.where(better, gains.argmax(axis=0), still)
     patch = cdist(lines.points, centres).argmin(axis=1)
-    return _SHIFTS[chosen[patch]], np.minimum(gains[chosen[patch], patch] / typical, 1)
+    return stride * _SHIFTS[chosen[patch]], np.minimum(gains[chosen[patch], patch] / typical, 1)
 
 
-def _hits(probes: Centrelines, placed: Points, matrix: Array, index: VesselIndex) -> Array:
+def _hits(probes: Centrelines, placed: Points, matrix: Array, index: VesselIndex, stride: float = 1) -> Array:
     """Return how well each probe lies on a vessel under each shift, times its weight."""
     linear = matrix[:2, :2].T
-    points = (placed + _SHIFTS[:, None]) @ linear + matrix[:2, 2]
-    tolerance = 0.7 * _SPACING * np.sqrt(abs(np.linalg.det(linear)))
+    points = (placed + stride * _SHIFTS[:, None]) @ linear + matrix[:2, 2]
+    tolerance = 0.7 * stride * _SPACING * np.sqrt(abs(np.linalg.det(linear)))
     return np.asarray(
         index.match(points, probes.tangents @ linear).hits(tolerance) * probes.weights
     )
