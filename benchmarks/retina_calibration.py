@@ -84,7 +84,9 @@ def _photograph(path: Path, rng: Generator) -> tuple[WorkingImage, Array]:
     return WorkingImage.of_picture(picture, shipped_network()), resize_image(label > 0, size)
 
 
-def _scan(label: Array, diameter: float, rng: Generator, is_hard: bool) -> tuple[EnFaces, KnownWarp]:
+def _scan(
+    label: Array, diameter: float, rng: Generator, is_hard: bool
+) -> tuple[EnFaces, KnownWarp]:
     """Draw an en face image with faint and missing vessels, and false ones from elsewhere."""
     share, aspect = _between(0.2, 1, rng), rng.choice([1, 1, 1, 0.75, 0.5])
     size = 384, int(rng.choice([25, 49, 61, 128, 128, 128, 256, 384]))
@@ -107,8 +109,11 @@ def _scan(label: Array, diameter: float, rng: Generator, is_hard: bool) -> tuple
 
 def _fits(
     photo: WorkingImage, label: Array, other: WorkingImage, rng: Generator, is_hard: bool
-) -> Iterator[tuple[Pairing, KnownWarp | None]]:
-    """Yield fits of scans from a search, from a start that is partly wrong, and on another eye."""
+) -> Iterator[tuple[Pairing, KnownWarp | None, bool]]:
+    """Yield fits of scans from a search, from a start that is partly wrong, and on another eye.
+
+    Each comes with its true warp, if it has one, and whether it was searched for.
+    """
     diameter = field_diameter(photo.field) / photo.scaling.matrix[0][0]
     for number in range(_SCANS_EACH):
         en_faces, warp = _scan(label, diameter, rng, is_hard and number > 0)
@@ -116,18 +121,21 @@ def _fits(
         images = ImagePair(partial(en_faces.prepare, "auto"), photo, en_faces.aspects, True)
         shares = np.sqrt(abs(np.linalg.det(warp.linear))) / diameter * np.geomspace(0.75, 1.3, 8)
         points = pixel_grid(warp.size, (5, 5)).reshape(-1, 2)
-        pivot, stretch = points[rng.integers(25)], 1 + rng.uniform(-0.12, 0.12, 2) * (1 + 1.5 * is_hard)
+        pivot, stretch = (
+            points[rng.integers(25)],
+            1 + rng.uniform(-0.12, 0.12, 2) * (1 + 1.5 * is_hard),
+        )
         start = placement_through(scan, photo, points, warp(pivot + stretch * (points - pivot)))
         with suppress(FitError):
-            yield pair([(images, SearchRange(_TURNS, images.aspects, shares))], silent), warp
-            yield fit_placement(images, start, silent), warp
+            yield pair([(images, SearchRange(_TURNS, images.aspects, shares))], silent), warp, True
+            yield fit_placement(images, start, silent), warp, False
             if number % 2 or is_hard:
                 rounds = list(plan_search([replace(images, photo=other)]))
-                yield pair([rounds[rng.integers(len(rounds))]], silent), None
+                yield pair([rounds[rng.integers(len(rounds))]], silent), None, True
     pictures = ImagePair.of_pictures(photo, other)
     with suppress(FitError):
         among = SearchRange(_TURNS, pictures.aspects, np.geomspace(0.7, 1.4, 10))
-        yield pair([(pictures, among)], silent), None
+        yield pair([(pictures, among)], silent), None, True
 
 
 @one_thread()
@@ -140,14 +148,17 @@ def _measure(seed: int, seconds: float, is_hard: bool) -> None:
     for path in cycle(rng.permutation(np.array([*chase[16:], *hrf[:36]]).reshape(-1, 2)).ravel()):
         photo, label = _photograph(path, rng)
         diameter = field_diameter(photo.field) / photo.scaling.matrix[0][0]
-        for found, warp in _fits(photo, label, other, rng, is_hard) if other else []:
+        for found, warp, searched in _fits(photo, label, other, rng, is_hard) if other else []:
             error = np.inf
             if warp:
                 points = pixel_grid(warp.size, (24, warp.size[1])).reshape(-1, 2)
                 points = points[photo.covers(warp(points))]
                 error = np.linalg.norm(found.transform()(points) - warp(points), axis=1).mean()
             error_um = error * _FIELD_UM[path.parents[1].name] / diameter
-            rows.append({"photograph": path.stem, "error_um": error_um, **asdict(found.quality)})
+            rows.append(
+                {"photograph": path.stem, "error_um": error_um, "searched": searched}
+                | asdict(found.quality)
+            )
             OUT.mkdir(parents=True, exist_ok=True)
             pd.DataFrame(rows).to_csv(OUT / f"calibration-{seed}.csv", index=False)
             if time.monotonic() > end:
@@ -157,16 +168,17 @@ def _measure(seed: int, seconds: float, is_hard: bool) -> None:
 
 def _fit() -> None:
     table = pd.concat(map(pd.read_csv, OUT.glob("calibration-*.csv")), ignore_index=True)
-    qualities = [FitQuality(**row) for row in table.iloc[:, 2:].to_dict("records")]
+    qualities = [FitQuality(**row) for row in table.iloc[:, 3:].to_dict("records")]
     measures = np.array([[getattr(each, name) for name in TERMS] for each in qualities])
     is_near, is_accurate = (table["error_um"].to_numpy() < um for um in (_NEARBY_UM, _ACCURATE_UM))
     usual, spread = np.median(measures[is_accurate], axis=0).round(3), measures.std(axis=0)
     inputs = (measures - usual) / spread
 
     def fit_both(rows: Array) -> list[LogisticRegression]:
-        near = rows[is_near[rows]]
-        stages = (inputs[rows], is_near[rows]), (inputs[near], is_accurate[near])
-        return [LogisticRegression().fit(*stage) for stage in stages]
+        # A fit that started near the truth says nothing about finding the place.
+        searched, near = rows[table["searched"][rows]], rows[is_near[rows]]
+        stages = (inputs[searched], is_near[searched]), (inputs[near], is_accurate[near])
+        return [LogisticRegression(C=5).fit(*stage) for stage in stages]
 
     models = fit_both(np.arange(len(table)))
     print("INTERCEPTS =", ", ".join(f"{model.intercept_[0]:.2f}" for model in models))

@@ -54,7 +54,9 @@ def patch_shifts(
     mass = probes.weights @ nearness
     # On a coarser photograph the steps can be longer, and so reach farther.
     stride = float(np.clip(abs(np.linalg.det(matrix)) ** -0.5, 1, 2))
-    gains = _hits(probes, placed[some], matrix, index, stride) @ nearness / (mass + 0.3 * mass.mean())
+    gains = (
+        _hits(probes, placed[some], matrix, index, stride) @ nearness / (mass + 0.3 * mass.mean())
+    )
     still = len(_SHIFTS) // 2
     typical = np.average(gains[still], weights=mass) + 1e-9
     better = (gains.max(axis=0) > 1.35 * gains[still]) & (gains.max(axis=0) > 0.6 * typical)
@@ -63,7 +65,9 @@ def patch_shifts(
     return stride * _SHIFTS[chosen[patch]], np.minimum(gains[chosen[patch], patch] / typical, 1)
 
 
-def _hits(probes: Centrelines, placed: Points, matrix: Array, index: VesselIndex, stride: float = 1) -> Array:
+def _hits(
+    probes: Centrelines, placed: Points, matrix: Array, index: VesselIndex, stride: float = 1
+) -> Array:
     """Return how well each probe lies on a vessel under each shift, times its weight."""
     linear = matrix[:2, :2].T
     points = (placed + stride * _SHIFTS[:, None]) @ linear + matrix[:2, 2]

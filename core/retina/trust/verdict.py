@@ -19,7 +19,7 @@ from ...geometry.transform import Transform
 from ..nonrigid.solver import WarpFit
 from ..search.shadows import MOST_ROWS, shadow_evidence
 
-_OK, _CERTAIN, _HOPELESS = 0.9, 0.98, 0.2
+_OK, _CERTAIN, _HOPELESS = 0.9, 0.95, 0.2
 """The chances above which a fit is `ok` and ends the search, and below which it has `failed`."""
 _CLEAR_SIGNIFICANCE = 23  # Above this, faint shadows would add nothing worth their time.
 LEAST_OVERLAP = 0.2
@@ -41,7 +41,6 @@ _FEW_MATCHES = "Too few vessels match to rule out another eye or another place."
 INTERCEPTS = 6, 4
 TERMS = {
     "log_significance": Term(3.1, 5, 1, _FEW_MATCHES),
-    "agreement": Term(0.6, 3, 3, "Many of the scan's vessels have no match in the photograph."),
     "mismatch_share": Term(0.02, 0, -12, "Part of the scan does not match: see the support map."),
     "log_uncertainty": Term(
         0.1, 0, -1, "Part of the scan is far from any matched vessel: see the support map."

@@ -135,7 +135,7 @@ class EyeViews(QSplitter):
         self.en_face.set_extent(
             scan.size, scan_mm and 1000 * scan_mm[0] / width, shape * width / rows
         )
-        self.photograph.set_extent(pictures.photograph.size, self._state.geometry.fundus_um)
+        self.photograph.set_extent(pictures.photograph.size, eye.uniform_fundus_um)
         side = eye.known_side[0]
         self.photograph.title = "Photograph" + (f", {side} eye" if side else "")
 

@@ -13,20 +13,35 @@ SOUND = FitQuality(
     overlap=1,
     error=0.6,
 )
+WRONG_EYE = {"agreement": 0.15, "mismatch_share": 0.15, "uncertainty": 4}
 
 
 @pytest.mark.parametrize(
-    ("changes", "status"),
+    ("changes", "status", "reason"),
     [
-        ({}, "ok"),
-        ({"significance": 8.5}, "check"),  # the best that a wrong eye has done
-        ({"significance": 4}, "failed"),
-        ({"uncertainty": 3}, "ok"),
-        # A scan that was 176 µm out, with each measure just within its own limit.
-        ({"mismatch_share": 0.106, "uncertainty": 3.03, "distortion": 0.023}, "check"),
+        ({}, "ok", ""),
+        (WRONG_EYE | {"significance": 5}, "failed", "no better than chance"),
+        (WRONG_EYE | {"significance": 9.5}, "check", "Too few vessels"),
+        # One short vessel matches well in many places.
+        ({"agreement": 0.7, "significance": 7.9, "uncertainty": 6}, "check", "Too few vessels"),
+        ({"uncertainty": 12}, "check", "far from any matched vessel"),
+        ({"distortion": 0.05}, "check", "bent"),
+        ({"mismatch_share": 0.5}, "check", "does not match"),
+        ({"overlap": 0.1}, "check", "overlap"),
+        # This scan was 176 µm out, though no one measure was very poor.
+        ({"mismatch_share": 0.106, "uncertainty": 3.03, "distortion": 0.023}, "check", "bent"),
     ],
 )
-def test_doubts_add_up(changes, status):
+def test_the_status_and_its_reason(changes, status, reason):
     verdict = replace(SOUND, **changes).verdict()
     assert verdict.status == status
+    assert reason in verdict.message
     assert bool(verdict.message) == (status != "ok")
+
+
+@pytest.mark.parametrize(
+    "worse",
+    [{"significance": 15}, {"mismatch_share": 0.1}, {"uncertainty": 2}, {"distortion": 0.02}],
+)
+def test_a_worse_measure_lowers_the_confidence(worse):
+    assert replace(SOUND, **worse).verdict().confidence < SOUND.verdict().confidence
