@@ -11,6 +11,7 @@ from ...base.destination import Destination, Input, SearchedFolder, is_same_plac
 from ...base.errors import InputError, RegistraError
 from ...base.paths import absolute
 from ...base.progress import Progress, portion, silent
+from ...data.stains import Stain
 from ...project.item import Item
 from ...project.project import Project
 from ...project.sources import is_missing, source_problem
@@ -131,7 +132,6 @@ def export(
     The project's atlas is opened if it is needed and not given. `project_file` is where the project
     was read from, which no export may replace.
     """
-    from ...analysis.measures import Stain
     from ..batch.first_release import is_summary_of
     from ..batch.output_folder import check_key_survives
     from ..judging import judge_all
@@ -173,7 +173,7 @@ def export(
         out=target,
         home=destination.folder,
         located=located,
-        stain=stain,
+        stain=stain or project.stains,
         en_face_map=options.en_face_map,
         identified=options.identified,
         progress=progress,

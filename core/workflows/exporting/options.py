@@ -25,7 +25,8 @@ class ExportOptions:
         The points' units; how many times larger the copy of the image was on which they were
         found; and the pixel size, for points in µm.
     threshold, dark_stain
-        What counts as stained: values above this, in the file's units, or below it.
+        What counts as stained: values above this, in the file's units, or below it. With none,
+        each channel has the threshold that is saved in the project.
     identified
         Whether to keep eyes' file names, dates and burnt-in text.
     replace_files
