@@ -62,7 +62,7 @@ def _between(low: float, high: float, rng: Generator) -> float:
 
 
 def _patches(shape: tuple[int, ...], rng: Generator, is_hard: bool = False) -> Array:
-    """Return soft patches, from 0 to 1, that cover anything from none to half of an image, or most."""
+    """Return soft patches, from 0 to 1, over up to half of an image, or over most of it."""
     relief = smooth_noise(shape, max(shape) / 5, rng)
     return np.clip(3 * (relief - (rng.uniform(-1.5, 0.5) if is_hard else rng.uniform(0, 3))), 0, 1)
 
@@ -144,11 +144,11 @@ def _measure(seed: int, seconds: float, is_hard: bool) -> None:
     # Each is mismatched with the one before, so CHASE gives fellow eyes. Its first 8 children and
     # HRF's last 3 numbers are left for the accuracy benchmark.
     chase, hrf = (sorted(DATA.glob(f"vessels/{name}/images/*")) for name in ("chase", "hrf"))
-    rows, other = [], None
-    for path in cycle(rng.permutation(np.array([*chase[16:], *hrf[:36]]).reshape(-1, 2)).ravel()):
+    rows, other = [], _photograph(hrf[0], rng)[0]
+    for path in cycle(rng.permutation(np.array([*chase[16:], *hrf[2:36]]).reshape(-1, 2)).ravel()):
         photo, label = _photograph(path, rng)
         diameter = field_diameter(photo.field) / photo.scaling.matrix[0][0]
-        for found, warp, searched in _fits(photo, label, other, rng, is_hard) if other else []:
+        for found, warp, searched in _fits(photo, label, other, rng, is_hard):
             error = np.inf
             if warp:
                 points = pixel_grid(warp.size, (24, warp.size[1])).reshape(-1, 2)

@@ -227,7 +227,7 @@ def mismatched() -> Iterator[tuple[str, Case]]:
         for fundus in (other.fundus, *(case.fundus for case in pairs[:2])):
             yield "real, another person", replace(volume, fundus=fundus)
     named = {case.name: case for case in picture_pairs()}
-    for scan, fundus in (
+    for one, another in (
         ("octa112", "octa118"),
         ("octa124", "oct-colour/oct"),
         ("faf048", "faf086"),
@@ -236,7 +236,7 @@ def mismatched() -> Iterator[tuple[str, Case]]:
         ("widefield/5-macula-6mm", "widefield/1-angiogram"),
         ("widefield/1-angiogram", "widefield/5-macula-6mm"),
     ):
-        yield "real, another person", replace(named[scan], fundus=named[fundus].fundus)
+        yield "real, another person", replace(named[one], fundus=named[another].fundus)
     chase = DATA / "vessels" / "chase" / "images"
     for left in sorted(chase.glob("*L.jpg"))[:8]:
         right = left.with_name(left.name.replace("L.", "R."))
