@@ -38,18 +38,20 @@ class Term(NamedTuple):
 
 _FEW_MATCHES = "Too few vessels match to rule out another eye or another place."
 # From `python -m benchmarks.retina_calibration fit`.
-INTERCEPTS = 4.76, 6.22
+INTERCEPTS = 4.82, 6.30
 TERMS = {
-    "log_significance": Term(2.97, 4.74, 0.374, _FEW_MATCHES),
-    "mismatch_share": Term(0, -6.3, -9.34, "Part of the scan does not match: see the support map."),
+    "log_significance": Term(2.97, 4.54, 0.231, _FEW_MATCHES),
+    "mismatch_share": Term(
+        0, -7.82, -10.9, "Part of the scan does not match: see the support map."
+    ),
     "log_uncertainty": Term(
-        0.271,
-        -0.588,
-        -2.84,
+        0.301,
+        -0.681,
+        -3.1,
         "Part of the scan is far from any matched vessel: see the support map.",
     ),
     "distortion": Term(
-        0.008, -2.49, -162, "The scan had to be bent more than an eye usually bends it."
+        0.009, -3.92, -181, "The scan had to be bent more than an eye usually bends it."
     ),
 }
 
