@@ -29,7 +29,7 @@ _SERIES_ANCHORING = 1e-4
 """The pull, for each square unit of tissue, to the depth that a series gives."""
 _STAIN_WEIGHT = 0.15
 _EDGE_WEIGHT = 2.0
-_LANDMARK_WEIGHT = 100.0
+_LANDMARK_WEIGHT = 3000.0
 _SLAB_BLURS = 1.2
 """How far above and below the sheet the atlas is read."""
 _ROBUST = 2.0

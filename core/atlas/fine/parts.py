@@ -115,7 +115,7 @@ def _best_move(part: Mask, tissue: Mask) -> Move | None:
     reward = np.exp(-0.5 * (beyond / _CONTACT) ** 2) - (-beyond / _CONTACT - 1).clip(0, 2)
     rim = part & ~ndimage.binary_erosion(part)
     y, x = np.indices(part.shape)
-    places: Array = x + 1j * y
+    places = np.asarray(x + 1j * y)
     necks, count = ndimage.label(ndimage.maximum_filter(rim & (distance < 1.5), 3))
     pivots = [(places[necks == each + 1], 0) for each in range(min(count, 4))]
     if not pivots:
