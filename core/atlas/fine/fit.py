@@ -30,8 +30,8 @@ _SERIES_ANCHORING = 1e-4
 _STAIN_WEIGHT = 0.15
 _EDGE_WEIGHT = 2.0
 _LANDMARK_WEIGHT = 3000.0
-_SLAB_BLURS = 1.2
-"""How far above and below the sheet the atlas is read."""
+_SLAB_BLURS, _BENT_SLAB_BLURS = 1.2, 0.3
+"""How far above and below the sheet the atlas is read, in a brain and in any other atlas."""
 _ROBUST = 2.0
 """Where the stain differs from the atlas's by this many deviations, it counts half."""
 _AREA_SCALES = (0.5, 2.0)
@@ -68,7 +68,10 @@ class Fit:
         self._origin = (self.origin / voxel_um).astype(np.float32)[:, None, None]
         self._voxel_units = float(voxel_um.mean() / raster.unit_um)
         self._levels: dict[Scale, Level] = {}
-        self.level = self.level_at(COARSE[0])
+        # Placing keeps a brain's section flat, but has already fitted the broad bends of any other.
+        self.coarse = COARSE if sampler.atlas.is_brain else COARSE[1:]
+        self._slab_blurs = _SLAB_BLURS if sampler.atlas.is_brain else _BENT_SLAB_BLURS
+        self.level = self.level_at(self.coarse[0])
         self.finest = Grid(raster.cover.shape, 1, FINEST.spacing)
         self.rest = np.zeros((3, *self.finest.shape))
         self.coefficients = np.zeros((3, *self.level.grid.shape))
@@ -140,7 +143,7 @@ class Fit:
         grid, scale = self.level.grid, self.level.scale
         shifts = grid.evaluate(self.coefficients)
         positions = at_rest + shifts
-        depth = max(_SLAB_BLURS * scale.blur, self._voxel_units)
+        depth = max(self._slab_blurs * scale.blur, self._voxel_units)
         lifts = np.multiply.outer(self._axes[:, 2], np.array([0, -depth, depth], np.float32))
         slab = self.to_voxels(positions)[:, None] + lifts[..., None, None]
         jacobian = jacobian_of(positions, scale.step)

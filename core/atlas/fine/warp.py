@@ -16,7 +16,7 @@ from ...geometry.trust import LocalTrust
 from ..tissue.segmentation import Tissue
 from ..volume import Atlas
 from .assembly import Assembly
-from .fit import COARSE, FINEST, MIDDLE, Fit
+from .fit import FINEST, MIDDLE, Fit
 from .neighbours import Survey, follow_neighbours
 from .raster import rasterise
 from .result import build_transform
@@ -95,7 +95,7 @@ def fit_warp(
         sources = assembly.warp.forward(sources) if assembly else sources
         fit.landmarks = sources, np.array([pair.target for pair in pairs])
     follow_neighbours(fit, neighbours)
-    scales = (*COARSE, MIDDLE, FINEST)
+    scales = (*fit.coarse, MIDDLE, FINEST)
     for index, scale in enumerate(scales):
         progress(index / len(scales), "Warping")
         fit.run([scale])
@@ -110,7 +110,7 @@ def fit_warp(
 def survey_section(tissue: Tissue, atlas: Atlas, start: Transform) -> Survey:
     """Fit a section of a series coarsely, to learn what it can tell its neighbours."""
     fit = start_fit(tissue, atlas, start, keep_tilt=True)
-    fit.run(COARSE)
+    fit.run(fit.coarse)
     return Survey.of(fit)
 
 
