@@ -20,7 +20,7 @@ from ...project.section import Section
 
 _MOST_VOXELS = 20_000_000
 _SAMPLES_A_VOXEL = 3
-_MOST_SAMPLES_A_SIDE = 1200
+_FEWEST_SAMPLES_A_SIDE, _MOST_SAMPLES_A_SIDE = 320, 1200
 _SCOUTS = 64
 _FARTHEST_REACH = 1.5
 """In usual spacings. It bridges two lost sections, and no more."""
@@ -210,6 +210,6 @@ def _pixels_over(section: Section, grid: Grid, axis: int) -> Points:
         return np.empty((0, 2))
     corner, span = near.min(axis=0) - stride / 2, np.ptp(near, axis=0) + stride
     # A small box can afford more samples, and needs them to measure a small outline.
-    counts = np.maximum(_SAMPLES_A_VOXEL * voxels_a_pixel * span, 200)
+    counts = np.maximum(_SAMPLES_A_VOXEL * voxels_a_pixel * span, _FEWEST_SAMPLES_A_SIDE)
     width, height = np.minimum(counts, _MOST_SAMPLES_A_SIDE).astype(int).tolist()
     return np.asarray((pixel_grid((1, 1), (width, height)).reshape(-1, 2) + 0.5) * span + corner)
