@@ -55,7 +55,9 @@ def cut_series(atlas: Atlas, count: int, folder: Path) -> Project:
         source.path.write_bytes(png_bytes(atlas.nearest(atlas.grey, points)))
         tissue = TissueMask.of(atlas.labels_at(points) > 0, source, None)
         sections.append(
-            Section(id=str(index), source=source, size=SECTION_SIZE, manual=transform, tissue=tissue)
+            Section(
+                id=str(index), source=source, size=SECTION_SIZE, manual=transform, tissue=tissue
+            )
         )
     return Project(sections=tuple(sections))
 
@@ -66,6 +68,7 @@ def turning_ms(scene: Scene, size: Size) -> float:
     canvas = SceneCanvas(worker)
     canvas.resize(*size)
     canvas.show()
+    QTest.qWaitForWindowExposed(canvas)
     canvas.show_scene(scene, LIGHT)
     QTest.mousePress(canvas, Qt.MouseButton.LeftButton, pos=QPoint(10, 100))
     times = []
@@ -74,6 +77,7 @@ def turning_ms(scene: Scene, size: Size) -> float:
         QTest.mouseMove(canvas, QPoint(20 + 10 * frame, 100))
         canvas.repaint()
         times.append(time.thread_time() - start)
+        assert canvas.image is not None, "the frame was not painted"
     QTest.mouseRelease(canvas, Qt.MouseButton.LeftButton)
     canvas.close()
     worker.close()
@@ -103,7 +107,9 @@ def main() -> None:
     cells = planted_cells(atlas)
     cloud = Cloud("cells", "cells", "", "cells", (230, 97, 1), False, cells)
     choose = partial(SceneChoice, tuple(atlas.structures.find(x).id for x in given.structures))
-    print("| Size | Sections | CPU ms | Frames a CPU second | At rest, CPU s | matplotlib, CPU ms |")
+    print(
+        "| Size | Sections | CPU ms | Frames a CPU second | At rest, CPU s | matplotlib, CPU ms |"
+    )
     print("|---|---|---|---|---|---|")
     for size, count in (((605, 540), 0), ((1400, 900), 0), ((605, 540), 6), ((605, 540), 25)):
         with tempfile.TemporaryDirectory() as scratch:

@@ -141,14 +141,18 @@ def compare_domains(first: Domain, second: Domain) -> Overlap:
     return Overlap(first, second, verdict_of(doubts, failure), compared_um3, *sums)
 
 
-def _sample(channel: str, stain: Stain, section: Section, pixels: Points) -> Array:
+def _sample(
+    channel: str, stain: Stain, section: Section, pixels: Points, progress: Progress
+) -> Array:
     """Return whether each pixel is tissue, and the share around it that is stained tissue."""
     tissue = measurable_at(with_tissue(section), pixels)
-    shares, covered = _stained_shares(section, channel, stain)
+    shares, covered = _stained_shares(section, channel, stain, progress)
     return np.column_stack([tissue, tissue * values_at(shares, covered, pixels)])
 
 
-def _stained_shares(section: Section, channel: str, stain: Stain) -> tuple[Array, tuple[int, int]]:
+def _stained_shares(
+    section: Section, channel: str, stain: Stain, progress: Progress
+) -> tuple[Array, tuple[int, int]]:
     """Return the stained share of blocks of pixels, and the size of image that the blocks cover.
 
     The threshold is applied at full resolution: reducing first would blur a sparse stain away.
@@ -158,6 +162,7 @@ def _stained_shares(section: Section, channel: str, stain: Stain) -> tuple[Array
     block = max(picture.size) // _SHARES_A_SIDE + 1
     band, rows = block * max(_BAND_PIXELS // (width * block), 1), []
     for top in range(0, height, band):
+        progress(top / height, f"Thresholding {section.source.path.name}")
         values = picture.values(region=(0, top, width, band))[..., index]
         stained = np.pad(
             stain.covers(values), [(0, -side % block) for side in values.shape], "edge"

@@ -71,7 +71,7 @@ def _outlines(section: Section, name: str) -> list[Annotation]:
     return [each for each in section.annotations if each.is_site and each.name == name]
 
 
-def _inside(name: str, section: Section, pixels: Points) -> Array:
+def _inside(name: str, section: Section, pixels: Points, _: Progress) -> Array:
     inside = np.zeros(len(pixels), bool)
     for shape in _outlines(section, name):
         inside |= points_in_poly(pixels, shape.points)

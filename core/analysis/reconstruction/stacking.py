@@ -12,7 +12,7 @@ import numpy as np
 from skimage.measure import points_in_poly
 
 from ...atlas.volume import Atlas
-from ...base.progress import Progress
+from ...base.progress import Progress, portion
 from ...base.types import Array, Mask, Points
 from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Plane
@@ -28,7 +28,7 @@ _SAME_CUT = np.cos(np.radians(30))
 _SAME_DEPTH = 0.05
 """In voxels. Sections that are closer than this say nothing of the series' spacing."""
 
-Sampler = Callable[[Section, Points], Array]
+Sampler = Callable[[Section, Points, Progress], Array]
 """Gives a section's (n, k) shares, from 0 to 1, at (n, 2) pixels."""
 
 
@@ -129,8 +129,9 @@ def fill_grid(series: Series, grid: Grid, sample: Sampler, progress: Progress) -
     axis, count = series.axis, len(series.sections)
     flattened = []
     for index, section in enumerate(series.sections):
-        progress(index / count, f"Carrying {section.source.path.name} into the atlas")
-        flattened.append(_flatten(section, grid, axis, sample))
+        part = portion(progress, index / count, (index + 1) / count)
+        part(0, f"Carrying {section.source.path.name} into the atlas")
+        flattened.append(_flatten(section, grid, axis, sample, part))
     depths = np.array([depth for depth, _ in flattened])
     spacing = series.spacing_um / grid.voxel_um[axis] if series.spacing_um else 1
     order = depths.argsort(axis=0, kind="stable")
@@ -167,7 +168,9 @@ def _plane_depths(section: Section, axis: int, points_um: Points) -> Array:
     return np.asarray(points_um[..., axis] + (plane.origin - points_um) @ normal / normal[axis])
 
 
-def _flatten(section: Section, grid: Grid, axis: int, sample: Sampler) -> tuple[Array, Array]:
+def _flatten(
+    section: Section, grid: Grid, axis: int, sample: Sampler, progress: Progress
+) -> tuple[Array, Array]:
     """Return a section's depth in voxels and its mean shares, in each of the grid's columns."""
     across = np.delete(grid.shape, axis)
     feet = np.insert(np.indices(tuple(across)).reshape(2, -1).T, axis, 0, axis=1)
@@ -179,7 +182,7 @@ def _flatten(section: Section, grid: Grid, axis: int, sample: Sampler) -> tuple[
     inside = ((places >= 0) & (places < across)).all(axis=1)
     pixels, heights = pixels[inside], indices[inside, axis]
     columns = np.ravel_multi_index(tuple(places[inside].astype(np.intp).T), tuple(across))
-    values, owners = sample(section, pixels), np.zeros(len(pixels), int)
+    values, owners = sample(section, pixels, progress), np.zeros(len(pixels), int)
     for number, piece in enumerate(section.pieces, 1):
         owners[points_in_poly(pixels, piece.outline)] = number
     shares, most = np.zeros((len(depths), values.shape[1])), np.full(len(depths), -1.0)

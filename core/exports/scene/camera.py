@@ -60,7 +60,8 @@ class Camera:
 
     def pixels_a_um(self, atlas: Atlas, size: Size) -> float:
         """Return the scale of a picture of this size."""
-        return self.zoom * min(size[0] / 1.15, size[1] / 0.92) / float(atlas.extent_um.max())
+        tallest = 0.92 if atlas.is_brain else 1.06  # A brain lies level, and an embryo stands.
+        return self.zoom * min(size[0] / 1.15, size[1] / tallest) / float(atlas.extent_um.max())
 
 
 VIEWS = {

@@ -33,7 +33,7 @@ def draw_legend(picture: Image.Image, scene: Scene, camera: Camera, background: 
 
     middle = np.array([3.6 * em, height - 3.6 * em])
     arrows = [direction(atlas, to) for to in "asr"] if atlas.axes else list(np.eye(3))
-    for letter, arrow in zip("ADR" if atlas.axes else "012", arrows, strict=True):
+    for letter, arrow in zip("ASR" if atlas.axes else "012", arrows, strict=True):
         seen = camera.axes(atlas)[:2] @ np.asarray(arrow)
         if (length := np.linalg.norm(seen)) > 0.2:
             pen.line([*middle, *(middle + 2 * em * seen)], ink, max(em // 10, 1))

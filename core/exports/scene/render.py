@@ -55,11 +55,11 @@ def render(
     for cloud in clouds:
         progress(0, "Drawing the cells")
         frame.draw_balls(cloud.points[::stride], cloud.colour, radius)
+    if rods := scene.parts_of(Rod):
+        frame.draw_rods(rods)
     for sheet in scene.parts_of(Sheet):
         progress(0.25, "Drawing the sections")
         frame.draw_sheet(sheet)
-    if rods := scene.parts_of(Rod):
-        frame.draw_rods(rods)
     surfaces = scene.parts_of(Surface)
     surfaces.sort(key=lambda each: (list(OPACITIES).index(each.kind), -frame.depth_of(each.mesh)))
     for index, surface in enumerate(surfaces):
@@ -122,7 +122,7 @@ class _Frame:
     def draw_rods(self, rods: list[Rod]) -> None:
         """Draw tracks as rows of spheres that merge, with larger ones for their marks.
 
-        They cover even the cells and sections in front of them, which would else hide them.
+        They cover even the cells in front of them, among which they would else be lost.
         """
         before, self._pixels = self._pixels, np.full_like(self._pixels, _DEPTHS << 24)
         radius = max(0.0045 * min(self.size), 1)

@@ -1,18 +1,22 @@
 """The rows that describe tracks, sites and domains, for both the window and the exports."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...analysis.bregma import BREGMA_COLUMNS, from_bregma_mm, has_bregma
+from ...analysis.groups.regions import Level, choose_regions, merge_to_level
 from ...analysis.reconstruction.domains import Domain, Overlap
 from ...analysis.reconstruction.probes import Probe, locate_sites
 from ...analysis.reconstruction.solids import Solid, structure_volumes
 from ...analysis.reconstruction.tracks import Track
 from ...atlas.sides import HEMISPHERES, has_hemispheres, hemispheres_at
+from ...atlas.structures import Structure, StructureTree
 from ...atlas.volume import Atlas
 from ...base.types import Points
+from ...project.naming import OwnRegion
 
 Row = dict[str, Any]
 
@@ -39,7 +43,7 @@ def stretch_rows(track: Track, atlas: Atlas) -> Iterator[Row]:
     for each in track.stretches:
         middle = track.at((each.from_um + each.to_um) / 2)
         depths = {"from_um": each.from_um, "to_um": each.to_um}
-        yield _structure(atlas, each.label) | depths | _side(atlas, middle)
+        yield _structure(atlas.structures.at(each.label)) | depths | _side(atlas, middle)
 
 
 def probe_rows(track: Track, probe: Probe, atlas: Atlas) -> Iterator[Row]:
@@ -50,7 +54,7 @@ def probe_rows(track: Track, probe: Probe, atlas: Atlas) -> Iterator[Row]:
             "site": number,
             "from_tip_um": probe.first_um + (number - 1) * probe.spacing_um,
             "depth_um": depth,
-            **_structure(atlas, label),
+            **_structure(atlas.structures.at(label)),
             **_side(atlas, track.at(depth)),
             "to_border_um": to_border,
             **_position("site", track.at(depth), atlas),
@@ -70,34 +74,48 @@ def solid_row(solid: Solid, atlas: Atlas) -> Row:
     return row | _position("centre", solid.centre_um, atlas) | {"sections": len(solid.sections)}
 
 
-def share_rows(solid: Solid, atlas: Atlas) -> list[Row]:
-    """Return each structure's part of a solid, largest first, apart from that of its own parts.
+def share_rows(
+    solid: Solid, atlas: Atlas, level: Level | None = None, own: Sequence[OwnRegion] = ()
+) -> list[Row]:
+    """Return each structure's part of a solid, largest first.
 
-    So the rows for both sides add up to the whole. A domain also has a row for each structure that
-    was sampled and is not stained.
+    No row includes another, so those for both sides add up to the whole, unless they are the user's
+    `own` regions. A domain also has a row for each structure that was sampled and is not stained.
     """
     sides = {"both": slice(None)}
     if has_hemispheres(atlas):
         sides |= {"left": slice(1, 2), "right": slice(2, 3)}
-    sampled = solid.sampled_by_zone if isinstance(solid, Domain) else solid.by_zone
-    whole, rows = solid.by_zone.sum(), []
+    structures, within = _divide(atlas.structures, level, own)
+    is_domain, whole, rows = isinstance(solid, Domain), solid.by_zone.sum(), []
+    base = solid.sampled_by_zone if isinstance(solid, Domain) else structure_volumes(atlas)
     for side, codes in sides.items():
-        own, seen = solid.by_zone[:, codes].sum(axis=1), sampled[:, codes].sum(axis=1)
-        for label in sorted(np.flatnonzero(seen).tolist(), key=lambda label: -own[label]):
-            row = _structure(atlas, label) | {
+        parts, sizes = (within @ each[:, codes].sum(axis=1) for each in (solid.by_zone, base))
+        for at in sorted(np.flatnonzero(sizes if is_domain else parts), key=lambda at: -parts[at]):
+            row = _structure(structures[at]) | {
                 "hemisphere": side,
-                "volume_mm3": _mm3(own[label] if solid.has_depth else None, atlas),
-                "share": own[label] / whole if whole else None,
+                "volume_mm3": _mm3(parts[at] if solid.has_depth else None, atlas),
+                "share": _ratio(parts[at], whole),
             }
-            if isinstance(solid, Domain):
-                row["sampled_mm3"] = _mm3(seen[label] if solid.has_depth else None, atlas)
-                row["stained_share"] = own[label] / seen[label]
+            filled = min(parts[at] / sizes[at], 1) if sizes[at] else None
+            if is_domain:
+                row["sampled_mm3"] = _mm3(sizes[at] if solid.has_depth else None, atlas)
+                row["stained_share"] = filled
             else:
-                size = structure_volumes(atlas)[label, codes].sum()
-                is_known = label and size and solid.has_depth
-                row["share_of_structure"] = min(own[label] / size, 1) if is_known else None
+                row["share_of_structure"] = filled if solid.has_depth else None
             rows.append(row)
     return rows
+
+
+def _divide(
+    tree: StructureTree, level: Level | None, own: Sequence[OwnRegion]
+) -> tuple[Sequence[Structure | None], csr_array]:
+    """Return the structures of a level, and a matrix that adds label indices up into them."""
+    if level == "regions":
+        regions = choose_regions(tree, level, own)
+        return regions.structures, regions.within
+    labels = np.arange(len(tree) + 1)
+    rows = merge_to_level(tree, level) if isinstance(level, int) else labels
+    return [None, *tree], csr_array((np.ones(len(labels)), (rows, labels)), (len(labels),) * 2)
 
 
 def overlap_row(overlap: Overlap, atlas: Atlas) -> Row:
@@ -130,8 +148,8 @@ def _position(name: str, point: Points | None, atlas: Atlas) -> Row:
     return row
 
 
-def _structure(atlas: Atlas, label: int) -> Row:
-    if structure := atlas.structures.at(label):
+def _structure(structure: Structure | None) -> Row:
+    if structure:
         name, acronym = structure.name, structure.acronym
         return {"structure_id": structure.id, "structure": name, "acronym": acronym}
     return {"structure_id": 0, "structure": "(no structure)", "acronym": ""}

@@ -186,7 +186,8 @@ class _Folder:
             (each, [tables.solid_row(each, atlas) | {"file": files.get(each)}]) for each in solids
         )
         self.table(f"{noun}s.csv", rows)
-        shares = ((each, tables.share_rows(each, atlas)) for each in solids)
+        division = self._job.options.level, self._job.project.naming.of(atlas).regions
+        shares = ((each, tables.share_rows(each, atlas, *division)) for each in solids)
         self.table(f"{noun}_structures.csv", shares, (noun, "specimen", "group", "structure_id"))
         for solid, name in files.items():
             self.add(name, _nrrd(solid.as_volume(), solid.grid, atlas))

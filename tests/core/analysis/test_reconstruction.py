@@ -23,10 +23,12 @@ from registra.core.data.placement import Piece
 from registra.core.data.source import Source
 from registra.core.data.stains import Stain
 from registra.core.data.strokes import Stroke
+from registra.core.exports.tables.reconstructions import share_rows
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
 from registra.core.project.item import Annotation
+from registra.core.project.naming import OwnRegion
 from registra.core.project.points import SavedPoints
 from registra.core.project.section import Section
 from registra.core.project.tissue_mask import TissueMask
@@ -167,6 +169,14 @@ def test_a_planted_site_has_its_volume_centre_and_shares(atlas, tilt):
     shares = dict(zip(atlas.structures.ids, site.by_zone.sum(axis=1) / BALL, strict=True))
     cap = np.pi * 30**2 * (RADIUS - 10) / BALL  # Layer 1 holds its top 30 µm.
     assert (shares[LAYER_1], shares[CORTEX]) == pytest.approx((cap, 0.5 - cap), abs=0.012)
+    own = [OwnRegion(name="mine", members=[CORTEX])]
+    for level, key in ((1, CORTEX), (1, ROOT), ("regions", -1)):
+        rows = {
+            (r["structure_id"], r["hemisphere"]): r for r in share_rows(site, atlas, level, own)
+        }
+        assert rows[key, "both"]["share"] == pytest.approx(0.5, abs=0.015)
+    cortex = 1500 * 280 * 600
+    assert rows[-1, "both"]["share_of_structure"] == pytest.approx(BALL / 2 / cortex, rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
+from .....core.analysis.groups.regions import Level
 from .....core.analysis.reconstruction.domains import Domain, compare_domains
 from .....core.analysis.reconstruction.solids import Solid
 from .....core.atlas.volume import Atlas
@@ -28,6 +29,8 @@ _SHARES: Columns = {
     "volume_mm3": ("mm³", ".4f"),
     "share": ("Share", ".1%"),
 }
+_SITE_SHARES: Columns = {**_SHARES, "share_of_structure": ("Of the structure", ".1%")}
+_DOMAIN_SHARES: Columns = {**_SHARES, "stained_share": ("Of its sampled tissue", ".1%")}
 _OVERLAPS: Columns = {
     "other": ("Compared with", ""),
     "dice": ("Dice", ".2f"),
@@ -74,9 +77,8 @@ class _SolidsView(QWidget):
         solids, message = self.ask()
         by_key = {(each.name, each.specimen): each for each in solids or ()}
         solid = by_key.get(self._chosen) or next(iter(by_key.values()), None)
-        details = solid and self._details.ask(
-            partial(_describe, solid, solids or ()), solid, solids
-        )
+        asked = solid, solids or (), self.state.question.level
+        details = solid and self._details.ask(partial(_describe, solid, *asked[1:]), *asked)
         if solids is not None:
             message = self._details.message if solids else self.when_none
         if not self._changes.any_in("", details, message, self.state.side):
@@ -99,15 +101,17 @@ class _SolidsView(QWidget):
         self.state.update()
 
     def _export(self) -> None:
-        options = ExportOptions(specimens=[self.state.specimen] * bool(self.state.specimen))
-        export_with(self.state.tab, self, FORMATS[self.format], options)
+        state = self.state
+        specimens = [state.specimen] * bool(state.specimen)
+        options = ExportOptions(specimens=specimens, level=state.question.level)
+        export_with(state.tab, self, FORMATS[self.format], options)
 
 
 class SitesView(_SolidsView):
     """Injection sites and lesions."""
 
     format = "sites"
-    columns = {**_SHARES, "share_of_structure": ("Of the structure", ".1%")}  # noqa: RUF012
+    columns = _SITE_SHARES
     when_none = (
         "No site is outlined. In the Atlas tab, press Shift+G and draw around it on each section."
     )
@@ -124,7 +128,7 @@ class DomainsView(_SolidsView):
     """Each channel's stained tissue."""
 
     format = "domains"
-    columns = {**_SHARES, "stained_share": ("Of its sampled tissue", ".1%")}  # noqa: RUF012
+    columns = _DOMAIN_SHARES
     when_none = "No channel has a threshold. Set one on the Atlas tab's Cells page."
 
     def ask(self) -> tuple[Sequence[Solid] | None, str]:
@@ -135,7 +139,12 @@ class DomainsView(_SolidsView):
 
 
 def _describe(
-    solid: Solid, others: Sequence[Solid], _: Project, atlas: Atlas, progress: Progress
+    solid: Solid,
+    others: Sequence[Solid],
+    level: Level,
+    project: Project,
+    atlas: Atlas,
+    progress: Progress,
 ) -> _Details:
     row, overlaps = solid_row(solid, atlas), []
     volume = f"{cell_text(row['volume_mm3'], '#.3g')} mm³"
@@ -151,4 +160,4 @@ def _describe(
             about = {"other": f"{other.name}, {other.specimen}"} | overlap.verdict.model_dump()
             overlaps.append(overlap_row(overlap, atlas) | about)
     summary = "\n".join(filter(None, [*lines, verdict_text(solid.verdict)]))
-    return summary, share_rows(solid, atlas), overlaps
+    return summary, share_rows(solid, atlas, level, project.naming.of(atlas).regions), overlaps
