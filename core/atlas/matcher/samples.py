@@ -168,6 +168,16 @@ class SampledSection:
         return points, (stain - stain.mean()) / (stain.std() + 1e-9)
 
     @cached_property
+    def textured_points(self) -> Points:
+        """Points spread over the part of a crop that has texture, and so cannot be bare glass."""
+        grey = self.grey[::2, ::2]
+        texture = np.abs(ndimage.gaussian_filter(grey, 0.5) - ndimage.gaussian_filter(grey, 1.5))
+        texture, solid = ndimage.median_filter(texture, 7), self.solid[::2, ::2]
+        textured = texture >= 0.4 * np.percentile(texture[solid], 60)
+        pixels = np.argwhere(ndimage.binary_erosion(textured, iterations=2) & solid)
+        return self.from_raster(2 * _spread(pixels, 200)[:, ::-1]) if len(pixels) else self.points
+
+    @cached_property
     def surroundings(self) -> Points:
         """Points spread over the bare slide around the tissue, where more might have been."""
         gap = ndimage.distance_transform_edt(~self.solid) / RADIUS_PX

@@ -16,7 +16,7 @@ from ...base.caches import cached_arrays
 from ...base.types import Array, Mask
 from ...geometry.pixels import pixel_grid, rotation
 from ..volume import Atlas
-from .field import field_of
+from .field import Field, field_of
 from .fitter import radius_of
 from .labels import label_shades, labels_on_grid
 from .samples import RADIUS_PX, SampledSection
@@ -27,7 +27,9 @@ _STEP = 2
 """The spacing of the planes and of their pixels, in cells."""
 _BLUR, _POOLING = 0.75, 1.2
 """The widths, in cells, of the blur before gradients are taken, and of their pooling after it."""
-_LABEL_WEIGHT = 0.5
+_LABEL_WEIGHT, _EXPLAINED_WEIGHT, _SPILL_WEIGHT = 0.5, 0.5, 0.4
+_STRUCTURES = 14
+_SPILL_CELLS, _MOST_SPILL = 1.5, 0.15
 _EMPTY_ENERGY = 0.1
 """This share of a usual window's energy is added to each, so that an empty one scores low."""
 _LEAST_ENERGY = 0.15
@@ -73,20 +75,22 @@ def search_windows(
     # Neighbouring rolls converge to one answer, but neighbouring planes may not.
     by_face = best.reshape(len(best), -1, _ROLLS)
     is_peak = (by_face == ndimage.maximum_filter1d(by_face, 3, mode="wrap")).ravel()
-    chosen = np.argsort(-best.ravel() * is_peak, kind="stable")[:count]
+    chosen = np.argsort(-best.ravel() * is_peak, kind="stable")[: 3 * count]
     depths, turn = np.unravel_index(chosen, best.shape)
     rows, columns = np.divmod(places.ravel()[chosen], width)
     down, across = (other for other in range(3) if other != axis)
     starts = np.zeros((len(chosen), 3, 3))
     starts[:, [across, down], :2] = turns[turn] * radius
     starts[:, [axis, down, across], 2] = np.column_stack([depths, rows, columns]) * _STEP
-    return planes.new_tensor(starts)
+    is_outside = _spill(field, section, planes.new_tensor(starts)) > _MOST_SPILL
+    return planes.new_tensor(starts[np.argsort(is_outside, kind="stable")[:count]])
 
 
 def dense_match(atlas: Atlas, matches: Matches) -> Array:
-    """Return how well each match's grey values and borders follow the picture's orientations.
+    """Score each match of a crop at every pixel and channel. It is for the last few only.
 
-    It looks at every pixel and channel, so it is for the last few candidates only.
+    The score is the correlation of gradient orientations, plus part of the stain's variance that
+    the cut explains, less part of the tissue that falls outside the atlas's.
     """
     field, section = matches.fitter.field, matches.fitter.section
     solid = section.solid[::2, ::2]
@@ -102,7 +106,38 @@ def dense_match(atlas: Atlas, matches: Matches) -> Array:
     own = ndimage.gaussian_filter(_picture_orientations(section, radius), 1)[::2, ::2]
     energy = np.square(np.abs(theirs)).sum(axis=(1, 2))
     lengths = np.linalg.norm(own) * np.sqrt(np.maximum(energy, _LEAST_ENERGY * solid.sum())) + 1e-9
-    return np.asarray((theirs * own.conj()).real.sum(axis=(1, 2)) / lengths)
+    correlation = (theirs * own.conj()).real.sum(axis=(1, 2)) / lengths
+    explained = _explained(np.array(section.channels)[:, ::2, ::2], grey, labels, solid)
+    spill = _spill(field, section, matches.candidates[..., :3])
+    return np.asarray(correlation + _EXPLAINED_WEIGHT * explained - _SPILL_WEIGHT * spill)
+
+
+def _explained(channels: Array, grey: Array, labels: Array, solid: Mask) -> Array:
+    """Regress the channels' detail on each cut's grey values and largest structures."""
+
+    def detail(images: Array) -> Array:
+        fine, coarse = (ndimage.gaussian_filter(images, (0, blur, blur)) for blur in (0.9, 5))
+        return np.asarray((fine - coarse)[:, solid])
+
+    stain = detail(channels)
+    stain = np.tanh(stain / (3 * np.median(np.abs(stain), axis=1, keepdims=True) + 1e-9))
+    stain /= np.linalg.norm(stain, axis=1, keepdims=True) + 1e-9
+    shares = []
+    for cut, cut_labels in zip(grey, labels, strict=True):
+        largest = np.argsort(-np.bincount(cut_labels[solid]))[:_STRUCTURES]
+        terms = detail(np.concatenate([[cut], cut_labels == largest[:, None, None]], dtype="f4"))
+        products = terms @ stain.T
+        fit = np.linalg.solve(terms @ terms.T + 2 * np.eye(len(terms)), products)
+        shares.append((products * fit).sum(axis=0).mean())
+    return np.array(shares)
+
+
+def _spill(field: Field, section: SampledSection, planes: Tensor) -> Array:
+    """Return the share of a crop's texture that each flat candidate puts outside the tissue."""
+    points = planes.new_tensor(section.textured_points)
+    positions = (planes[..., :2] @ points.T + planes[..., 2:]).transpose(0, 1)
+    distances = field.sample(positions, planes.new_ones(len(planes)).long())[1, 0]
+    return np.asarray((distances > _SPILL_CELLS).float().mean(dim=1).cpu().numpy())
 
 
 def _turn_crop(section: SampledSection, turns: Array, radius: float) -> tuple[Array, Array]:

@@ -37,7 +37,7 @@ _MIRRORED = 1.5
 _HEMISPHERE_PLANES = 5
 _FAIR_CHANCE = 0.3
 """Above this, views that the CNN does not suggest at all are not searched."""
-_CROP_SLOPE, _CROP_INTERCEPT = 22.0, -9.5
+_CROP_SLOPE, _CROP_INTERCEPT = 22.0, -11.5
 """These turn the sum of a crop's two scores into log-odds."""
 _CROP_STARTS, _CROP_LEADERS = 250, 10
 _CLEAR_CROP = 2.5
