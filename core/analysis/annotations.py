@@ -106,8 +106,8 @@ def measure(
     points, scale_from = None, ""
     if isinstance(item, Eye):
         points, scale_from = _on_retina_um(item, annotation, scan), "scan"
-    elif isinstance(item, Section) and item.pixel_um:
-        points, scale_from = outline(annotation) * item.pixel_um, "specimen"
+    elif item.source_pixel_um:
+        points, scale_from = outline(annotation) * item.source_pixel_um, "specimen"
     elif atlas and atlas.calibrated and (transform := item.transform()):
         # Pieces are ignored, or a shape across two planes would include the jump between them.
         points, scale_from = transform(outline(annotation)), "atlas"

@@ -67,7 +67,7 @@ def _warning(fault: str, cases: list[tuple[Item, Array]], atlas: Atlas | None) -
     others = f" and {len(cases) - 1} more" if len(cases) > 1 else ""
     start = f"Most points of {item.source.path.name}{others} {fault}."
     ids = tuple(case.id for case, _ in cases)
-    pixel_um = item.pixel_um if isinstance(item, Section) else None
+    pixel_um = item.source_pixel_um
     if pixel_um and not _fault(item, item.size, xy / pixel_um, atlas):
         return PointWarning(ids, f"{start} They would fit if their units were µm.", units="um")
     reach = float((np.percentile(xy, 99, axis=0) / item.size).max())

@@ -6,7 +6,6 @@ job of `core/retina/blanking/mask.py`.
 
 import re
 
-from ..project.eye import Eye
 from ..project.item import Item
 from ..project.sources import sources_of
 
@@ -50,4 +49,4 @@ def without_names(message: str, item: Item, identified: bool = False) -> str:
 
 
 def _is_private(item: Item, identified: bool) -> bool:
-    return isinstance(item, Eye) and not identified
+    return item.is_clinical and not identified

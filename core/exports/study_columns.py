@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ..project.eye import Eye
 from ..project.item import Item
 from ..project.project import Project
-from ..project.section import Section
 
 SECTION_COLUMNS = ("specimen", "group")
 EYE_COLUMNS = ("subject", "eye", "visit", "modality", "group")
@@ -22,10 +21,7 @@ def study_columns(items: Sequence[Item], identified: bool = False) -> list[str]:
 
 def study_cells(project: Project, item: Item, identified: bool = False) -> dict[str, str]:
     """Return an item's cells by column, in the order of `study_columns([item])`."""
-    if isinstance(item, Section):
-        return {"specimen": item.specimen, "group": project.specimen_of(item).group}
-    assert isinstance(item, Eye)
-    side = item.known_side[0] or ""
-    cells = (item.subject, side, item.visit, item.modality, project.group_of(item))
-    date = {"date": item.date.isoformat() if item.date else ""} if identified else {}
-    return dict(zip(EYE_COLUMNS, cells, strict=True)) | date
+    cells = item.study_labels | {"group": project.group_of(item)}
+    if identified and isinstance(item, Eye):
+        cells["date"] = item.date.isoformat() if item.date else ""
+    return cells

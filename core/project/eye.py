@@ -57,6 +57,7 @@ class Eye(Item):
     """
 
     kind = "eye"
+    is_clinical = True
 
     automatic: Derived[Registration | None] = None
     subject: Label[str] = ""
@@ -79,6 +80,16 @@ class Eye(Item):
     disc: Edit[XY | None] = None
     layer_corrections: Tracing[tuple[Correction, ...]] = ()
     revised: Edit[tuple[str, ...]] = ()
+
+    @property
+    def study_labels(self) -> dict[str, str]:
+        side = self.known_side[0] or ""
+        return {
+            "subject": self.subject,
+            "eye": side,
+            "visit": self.visit,
+            "modality": self.modality,
+        }
 
     @property
     def target_dimensions(self) -> int:

@@ -57,6 +57,8 @@ class Item(Frozen):
     """
 
     kind: ClassVar[Literal["section", "eye"]]
+    is_clinical: ClassVar[bool]
+    """Whether its files' names may be a patient's."""
 
     id: Identity[str]
     source: File[Source]
@@ -77,6 +79,16 @@ class Item(Frozen):
     @abstractmethod
     def target_dimensions(self) -> int:
         """How many coordinates a mapped point has."""
+
+    @property
+    @abstractmethod
+    def study_labels(self) -> dict[str, str]:
+        """What it is from, by column: its specimen, or its subject, eye, visit and modality."""
+
+    @property
+    def source_pixel_um(self) -> float | None:
+        """The size of its pixels, if they are square and it is known."""
+        return None
 
     @property
     def edited(self) -> bool:

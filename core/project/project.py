@@ -75,9 +75,12 @@ class Project(Frozen):
         """Return a specimen's sections, in their order."""
         return tuple(section for section in self.sections if section.specimen == specimen.name)
 
-    def group_of(self, eye: Eye) -> str:
-        """Return the group of an image's subject, or ""."""
-        return next((each.group for each in self.subjects if each.id == eye.subject), "")
+    def group_of(self, item: Item) -> str:
+        """Return the group of an item's specimen or subject, or ""."""
+        labels = item.study_labels
+        groups = [each.group for each in self.specimens if each.name == labels.get("specimen")]
+        groups += [each.group for each in self.subjects if each.id == labels.get("subject")]
+        return groups[0] if groups else ""
 
     def study_eyes(self) -> list[StudyEye]:
         """Return the eyes under study, each with its images from every visit."""

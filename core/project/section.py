@@ -40,6 +40,7 @@ class Section(Item):
     """
 
     kind = "section"
+    is_clinical = False
 
     automatic: Derived[Placement | None] = None
     specimen: Identity[str] = Field(default=DEFAULT_SPECIMEN, min_length=1)
@@ -65,6 +66,14 @@ class Section(Item):
     @property
     def target_dimensions(self) -> int:
         return 3
+
+    @property
+    def study_labels(self) -> dict[str, str]:
+        return {"specimen": self.specimen}
+
+    @property
+    def source_pixel_um(self) -> float | None:
+        return self.pixel_um
 
     @property
     def edited(self) -> bool:

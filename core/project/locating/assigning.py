@@ -18,7 +18,6 @@ from ...base.types import Array
 from ...io.file_names import name_parts, serial_number, stem_of
 from ...io.points.point_set import Planes, PointSet
 from ..item import Item
-from ..section import Section
 from .image_names import ItemFinder, Match, holds_name
 
 _ADVICE = "Add a `file` or `item` column, or name the file after its image."
@@ -251,7 +250,8 @@ def _as_lone_file(
 
 def _with_whole_specimens(assignment: Assignment, items: Sequence[Item]) -> Assignment:
     """A table has no row for a section without cells, but says nothing of another animal."""
-    specimen = {at: item.specimen for at, item in enumerate(items) if isinstance(item, Section)}
-    named = {specimen[at] for at in assignment.covered if at in specimen}
-    implied = frozenset(at for at in specimen if specimen[at] in named) - assignment.covered
+    specimens = [item.study_labels.get("specimen") for item in items]
+    named = {specimens[at] for at in assignment.covered} - {None}
+    implied = frozenset(at for at, each in enumerate(specimens) if each in named)
+    implied -= assignment.covered
     return replace(assignment, covered=assignment.covered | implied, implied=implied)

@@ -14,7 +14,6 @@ from ...base.errors import InputError, RegistraError
 from ...base.types import Array, Mask
 from ...io.points.point_set import PointSet
 from ..item import Item
-from ..section import Section
 from .assigning import Assignment, Image, assign_images
 
 Units = Literal["auto", "px", "um"]
@@ -241,7 +240,7 @@ def _pixels(
 ) -> Array:
     xy, centre = points.xy[members], 0.5 * points.from_corner
     if units == "um" or (units == "auto" and points.in_micrometres):
-        pixel_um = pixel_um or (item.pixel_um if isinstance(item, Section) else None)
+        pixel_um = pixel_um or item.source_pixel_um
         if pixel_um is None:
             problem = f"its points are in µm, but {item.source.path.name} has no pixel size."
             raise InputError(points.path, f"{problem} Give one.")

@@ -1,5 +1,6 @@
 """What a worker does with one item. Tasks and their outputs are small, and travel well."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -36,24 +37,55 @@ class Settings:
     draw: bool = True
 
 
+class _SectionJob:
+    def __init__(self, section: Section, settings: Settings) -> None:
+        self._section, self._settings = section, settings
+        self._atlas = linked_atlas(settings.atlas)
+
+    def is_up_to_date(self) -> bool:
+        section, settings = self._section, self._settings
+        if section.automatic and section.automatic.series_hash and not settings.series:
+            return False
+        context = placing_context(self._atlas, settings.orientation)
+        return section.input_hash == provenance.input_hash(section, context)
+
+    def solve(self, progress: Progress) -> Item:
+        return place(self._section, self._atlas, self._settings.orientation, progress)
+
+    def draw(self) -> Array:
+        from ...exports.figures.section_overlay import overlay
+
+        return overlay(self._section, self._atlas)
+
+
+class _EyeJob:
+    def __init__(self, eye: Eye, settings: Settings) -> None:
+        self._eye = eye
+
+    def is_up_to_date(self) -> bool:
+        return self._eye.input_hash == provenance.input_hash(self._eye, None)
+
+    def solve(self, progress: Progress) -> Item:
+        return register(self._eye, progress)
+
+    def draw(self) -> Array:
+        from ...exports.figures.eye_overlay import overlay
+
+        return overlay(self._eye)
+
+
+_JOBS: dict[str, Callable[..., _SectionJob | _EyeJob]] = {"section": _SectionJob, "eye": _EyeJob}
+
+
 def is_up_to_date(item: Item, settings: Settings) -> bool:
     """Whether the item's automatic result is what `solve` would give, or its series' fit of it."""
-    context = None
-    if isinstance(item, Section):
-        if item.automatic and item.automatic.series_hash and not settings.series:
-            return False
-        context = placing_context(linked_atlas(settings.atlas), settings.orientation)
-    return item.input_hash == provenance.input_hash(item, context)
+    return _JOBS[item.kind](item, settings).is_up_to_date()
 
 
 def solve(task: tuple[Item, Settings], progress: Progress) -> tuple[Item, bytes | None]:
     """Return the item with a new automatic result, and its overlay."""
     item, settings = task
-    solving = portion(progress, 0, 0.9)
-    if isinstance(item, Section):
-        item = place(item, linked_atlas(settings.atlas), settings.orientation, solving)
-    elif isinstance(item, Eye):
-        item = register(item, solving)
+    item = _JOBS[item.kind](item, settings).solve(portion(progress, 0, 0.9))
     return item, draw((item, settings), progress) if settings.draw else None
 
 
@@ -72,20 +104,9 @@ def draw(task: tuple[Item, Settings], progress: Progress) -> bytes | None:
         return None
     progress(0.9, "Drawing the overlay")
     try:
-        return png_bytes(_overlay(item, settings))
+        return png_bytes(_JOBS[item.kind](item, settings).draw())
     except RegistraError:
         return None
-
-
-def _overlay(item: Item, settings: Settings) -> Array:
-    if isinstance(item, Section):
-        from ...exports.figures.section_overlay import overlay as section_overlay
-
-        return section_overlay(item, linked_atlas(settings.atlas))
-    from ...exports.figures.eye_overlay import overlay as eye_overlay
-
-    assert isinstance(item, Eye)
-    return eye_overlay(item)
 
 
 @lru_cache(maxsize=1)

@@ -15,7 +15,6 @@ from ...base.paths import absolute
 from ...exports.tables.summary import write_summary
 from ...project.item import Item
 from ...project.project import Project
-from ...project.section import Section
 from ...project.storage import PROJECT_NAME, ProjectFile, load_project
 from ..inputs import picture_folders, project_inputs, searched_for_pictures
 from . import first_release
@@ -95,7 +94,7 @@ class OutputFolder:
 
     def overlay_path(self, item: Item) -> Path:
         """Return where an overlay goes. An eye's has no file name in it: it may be a patient's."""
-        name = f"{item.id}_{item.source.path.stem}" if isinstance(item, Section) else item.id
+        name = item.id if item.is_clinical else f"{item.id}_{item.source.path.stem}"
         return self.path / "overlays" / (re.sub(r"[^\w.-]+", "_", name)[:60] + ".png")
 
     def _inputs(self) -> Iterator[Input]:
