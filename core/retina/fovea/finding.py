@@ -72,8 +72,8 @@ def find_anatomy(image: Array, field: Mask, vessels: Array, size: Size | None = 
     >>> pixels = data.retina()[::3, ::3] / 255
     >>> vessels = vessel_probability(pixels, shipped_network())
     >>> found = find_anatomy(pixels[..., 1], field_mask(pixels), vessels)
-    >>> found.side, found.status, [round(at, -1) for at in found.fovea]
-    ('left', 'ok', [230.0, 230.0])
+    >>> found.side, found.status, np.allclose(found.fovea, (233, 232), atol=5)
+    ('left', 'ok', True)
     """
     own_size = image.shape[1], image.shape[0]
     (left, top), (right, bottom) = np.rint(bounds(field, own_size) + 0.5).astype(int).tolist()
