@@ -63,3 +63,16 @@ def test_the_devices_boundaries_are_written_unless_ignored(registra, rows, phant
         table = rows("out/circle.csv")
         assert {row["bm_by"] for row in table} == {author}
         assert np.abs(column(table, "bm") - stored).mean() < within
+
+
+def test_a_real_cube_gets_its_central_subfield_about_the_pit(registra, rows, phantom, shared_data):
+    volume = open_scan(shared_data / "retina" / "spectralis" / "bscans").volume
+    np.save("cube.npy", volume[::4])
+    assert registra("layers cube.npy --out out --depth-um 3.872 --scan-mm 5.73x4.38").status == 0
+    (summary,), table = rows("out/layers_summary.csv"), rows("out/cube.csv")
+    x, y = (column(table, axis) - float(summary[f"fovea_{axis}"]) for axis in "xy")
+    distances, thickness = np.hypot(11.19 * x, 118.4 * y), column(table, "thickness_um")
+    assert np.nanmean(thickness[distances < 150]) < np.nanmean(thickness[distances < 1000]) - 40
+    centre = np.nanmean(thickness[distances < 500])
+    assert float(summary["centre_um"]) == pytest.approx(centre, abs=2)
+    assert not summary["grid_volume_mm3"] and "too little for a volume" in summary["note"]
