@@ -174,8 +174,8 @@ def report_others() -> None:
     pictures = {
         f"{folder.relative_to(DATA)}/{path.name}": open_image(path)
         for folder in folders
-        if folder.name != "references"
-        for path in list_images([folder])[:4]
+        if any(path.suffix in (".png", ".jpg", ".tif") for path in folder.iterdir())
+        for path in list_images([folder])[:2]
     }
     everyday = "astronaut brick camera cell chelsea coffee coins grass gravel moon page rocket text"
     pictures |= {name: Picture.of_array(getattr(data, name)()) for name in everyday.split()}

@@ -32,6 +32,60 @@ _exporting = options.together(
     click.option("--atlas", metavar="ATLAS", help="Where the project's atlas is now."),
     _reading_points,
 )
+_comparing = options.together(
+    click.option("--class", "cell_class", metavar="NAME", default="", help="Only these cells."),
+    click.option(
+        "--measure",
+        type=EngineChoice("analysis.groups.study", "Measure"),
+        metavar="MEASURE",
+        default="density",
+        help="What groups are compared by: density (the default), count, area or stained.",
+    ),
+    click.option(
+        "--level",
+        type=options.LEVEL,
+        help="A depth in the tree of structures, or all, or regions for your own.",
+    ),
+    click.option(
+        "--group", "groups", metavar="NAME", multiple=True, help="Repeats. The reference is first."
+    ),
+    click.option("--without-doubtful", is_flag=True, help="Leave out doubtful tissue."),
+)
+_drawing = options.together(
+    click.option(
+        "--structure", "structures", metavar="NAME", multiple=True, help="One to plot. Repeats."
+    ),
+    click.option(
+        "--plane",
+        type=click.Choice(["coronal", "sagittal", "horizontal"], case_sensitive=False),
+        help="A heat map's. By default, that of the sections.",
+    ),
+    click.option("--slices", type=click.IntRange(1, 24), default=6, help="A heat map's number."),
+    click.option("--by-side", is_flag=True, help="Give each side of a heat map its own values."),
+    click.option(
+        "--labels",
+        type=click.Choice(["none", "few", "all"], case_sensitive=False),
+        default="few",
+        help="The structures that a section's figure names.",
+    ),
+    click.option("--show-cells", is_flag=True, help="Draw the saved points on a section's figure."),
+)
+_rebuilding = options.together(
+    click.option("--probe-spacing-um", type=POSITIVE, help="From one recording site to the next."),
+    click.option(
+        "--probe-tip-um", type=click.FloatRange(0), default=0, help="From the tip to site 1."
+    ),
+    click.option("--probe-sites", type=click.IntRange(1), help="By default, up to the surface."),
+    click.option(
+        "--view",
+        type=EngineChoice("exports.scene.camera", "VIEWS"),
+        metavar="SIDE",
+        default="oblique",
+        help="A scene's: oblique (the default), front, back, left, right, top or bottom.",
+    ),
+    click.option("--show-sections", is_flag=True, help="Put the sections' pictures in a scene."),
+    click.option("--show-domains", is_flag=True, help="Put the thresholded stains in a scene."),
+)
 
 
 class _ListingFormats(click.Command):
@@ -79,8 +133,9 @@ def map_points(project: Path, points: tuple[Path, ...], out: Path, **settings: A
 @click.command("add-points")
 @_project
 @click.argument("points", metavar="POINTS...", type=PATH, nargs=-1, required=True)
-@click.option("--name", metavar="NAME", help="The set's name. By default, cells or track.")
+@click.option("--name", metavar="NAME", help="The set's name. By default, cells, track or site.")
 @click.option("--track", is_flag=True, help="They mark an electrode or fibre, and are not counted.")
+@click.option("--site", is_flag=True, help="They are the corners of a lesion's or site's outlines.")
 @_reading_points
 @options.replace_files
 def add_points(
@@ -113,6 +168,22 @@ def remove(project: Path, items: tuple[str, ...], **settings: Any) -> None:
     click.echo(f"The project now holds {len(api.remove(project, items, **settings).items)} items.")
 
 
+@click.command("name-structures")
+@_project
+@click.argument("table", metavar="TABLE.csv", type=PATH)
+@click.option("--afresh", is_flag=True, help="First drop all earlier names and regions.")
+@options.replace_files
+def name_structures(project: Path, table: Path, afresh: bool, replace_files: bool) -> None:
+    """Name and regroup the atlas's structures, for all of the project's tables.
+
+    The table has the column structure, and any of name, acronym, parent and region.
+    """
+    from ..core import api
+
+    naming = api.name_structures(project, table, afresh=afresh).naming
+    click.echo(f"Changed structures: {len(naming.structures)}. Regions: {len(naming.regions)}.")
+
+
 @click.command(cls=_ListingFormats)
 @_project
 @click.option(
@@ -130,6 +201,9 @@ def remove(project: Path, items: tuple[str, ...], **settings: Any) -> None:
 @click.option("--threshold", type=float, help="Stained pixels exceed this, in the file's units.")
 @click.option("--dark-stain", is_flag=True, help="Stained pixels lie below the threshold.")
 @click.option("--en-face-map", type=PATH, help="A map on the scan's grid, such as thickness.")
+@_comparing
+@_drawing
+@_rebuilding
 @click.option("--identified", is_flag=True, help="Keep eyes' file names, dates and burnt-in text.")
 def export(project: Path, format: str, out: Path, **settings: Any) -> int:
     """Export tables, masks, figures or other programs' files."""

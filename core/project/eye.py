@@ -27,6 +27,8 @@ from .roles import Derived, Edit, Fact, File, Label, Setting, Tracing
 _DISC_TO_FOVEA_MM = (3.4, 6.5)
 _DISC_TO_ROUGH_FOVEA_MM = (3.0, 7.0)
 """Eyes have about 4.7 mm. These limits are wider, for a fovea that is not confirmed."""
+_WIDEFIELD_UM = 24_000
+"""A 60 degree photograph spans about 18 mm, and one of 130 degrees over 30 mm."""
 _SIZE_TOLERANCE = 1.15
 """A size that is rounded, or corrected for the eye's length, stays this near to the file's."""
 
@@ -108,7 +110,7 @@ class Eye(Item):
     @property
     def origin(self) -> Origin:
         # `edited` leaves these out, because registering again keeps them.
-        is_revised = self.fovea or self.disc or self.revised
+        is_revised = self.fovea or self.disc or self.revised or self.layer_corrections
         origin = super().origin
         return "edited" if origin == "automatic" and is_revised else origin
 
@@ -165,6 +167,13 @@ class Eye(Item):
         if scan_mm is None or transform is None or self.size is None:
             return self.automatic.fundus_um if self.automatic else None
         return fundus_pixel_um(transform, self.size, scan_mm)
+
+    @property
+    def uniform_fundus_um(self) -> float | None:
+        """That size if it holds all over the photograph. On an ultra-widefield one it does not."""
+        pixel_um = self.fundus_um
+        is_wide = pixel_um and self.fundus_size and min(self.fundus_size) * pixel_um > _WIDEFIELD_UM
+        return None if is_wide else pixel_um
 
     @property
     def known_side(self) -> tuple[Side | None, str]:
@@ -229,6 +238,9 @@ class Eye(Item):
 
     def _distance_doubt(self) -> str:
         fovea, disc = self.known_fovea, self.disc_px
+        seen = self.automatic.in_photograph if self.automatic else None
+        if seen and seen.fovea and not fovea.confirmed:
+            fovea = Fovea(seen.fovea, "check")  # A disputed pit says nothing about the scale.
         if fovea.place is None or disc is None or (pixel_um := self.fundus_um) is None:
             return ""
         if not fovea.confirmed and not self.scan_mm:

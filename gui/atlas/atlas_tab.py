@@ -17,10 +17,12 @@ from ..tools.lasso import LassoTool
 from ..widgets import theme
 from ..widgets.drawing.canvas import Canvas
 from ..widgets.labels import plain_tip
+from .cells.cells_page import CellsPage
 from .commands import Commands
 from .editing.corrections import Corrections
 from .editing.move_tool import MoveTool
 from .editing.placing import PlacementJobs
+from .editing.tracing_tools import add_tracing_tools
 from .files.atlas_chooser import AtlasChooser
 from .files.importing import SectionImporter
 from .pages.evidence import EvidenceStrip
@@ -28,6 +30,8 @@ from .pages.image_page import ImagePage
 from .pages.plane_page import PlanePage
 from .pages.points_page import PointsPage
 from .pages.ticks_page import TicksPage
+from .results.highlight import Highlight
+from .results.page import ResultsPage
 from .views.section_views import BLEND, DAMAGE, TISSUE, SectionViews
 from .wording import atlas_facts
 
@@ -75,8 +79,14 @@ class AtlasTab(Tab[Section]):
         self.add_page("Plane", self.plane_page, self.plane_page.refresh_sides)
         self.add_page("Ticks", self.ticks_page, self.ticks_page.refresh)
         self.add_page("Image", self.image_page, self.image_page.refresh)
+        self.cells_page = CellsPage(state, views, self.toolbox)
+        self.add_page("Cells", self.cells_page, self.cells_page.refresh)
+        self.toolbox.actions[self.cells_page.tool].triggered.connect(
+            lambda: self.pages.show_page(self.cells_page)
+        )
         self.marks.addWidget(self.points_page)
         self._fill_middle(rows)
+        self._add_results()
         for canvas in views.canvases:
             canvas.wheeled.connect(corrections.step)
         views.structure_clicked.connect(self.ticks_page.reveal)
@@ -96,6 +106,13 @@ class AtlasTab(Tab[Section]):
     def run_automatic(self, items: Sequence[Section]) -> None:
         self.placing.place(items)
 
+    def _add_results(self) -> None:
+        self.own_pages["Atlas results"] = self.results = ResultsPage(self.state)
+        self._highlight = Highlight(self.state, self.views)
+        self.live_drawers.append(self._highlight.refresh)
+        self.results.section_requested.connect(self._highlight.show)
+        self.results.section_requested.connect(lambda: self.show_requested.emit())
+
     def _add_tools(self) -> None:
         self.move_tool = MoveTool(self.state, self.corrections, self.views.section_canvas)
         self.toolbox.add(self.move_tool)
@@ -113,6 +130,7 @@ class AtlasTab(Tab[Section]):
         self.toolbox.add(
             LassoTool(self.state, "Split off a piece", "lasso", "C", {"section"}, self._split)
         )
+        self.track_tool, self.site_tool = add_tracing_tools(self, self.state)
 
     def _split(self, canvas: Canvas, outline: tuple[XY, ...]) -> None:
         self.corrections.split_off(outline)

@@ -16,6 +16,7 @@ from ...base.errors import RegistraError
 from ...base.progress import Progress, silent
 from ...base.types import Array, Mask
 from ..volume import Atlas
+from .labels import labels_on_grid
 
 _MOST_CELLS = 10_000_000
 _MARGIN = 8
@@ -39,6 +40,8 @@ class Field:
         The middle of the atlas's volume.
     mirror_axis
         The axis about whose middle the atlas is symmetric, if there is one.
+    labels
+        Each cell's label, if the atlas has no real grey values to match.
     """
 
     identity: str
@@ -49,6 +52,7 @@ class Field:
     tissue: Mask
     middle: Array
     mirror_axis: int | None
+    labels: Tensor | None = None
 
     def grey(self) -> Array:
         """Return the grey value of every cell, with the tissue bright and around 1."""
@@ -95,6 +99,10 @@ def field_of(atlas: Atlas, progress: Progress = silent) -> Field:
         *origin_um, cell_um, mirror_axis = arrays["frame"].tolist()
         if atlas.symmetric and atlas.axes:
             mirror_axis = atlas.axis_of("lr")
+        labels = None
+        if atlas.synthetic_grey:
+            grid = labels_on_grid(atlas, np.array(origin_um), cell_um, arrays["tissue"].shape)
+            labels = torch.tensor(grid.astype(np.int32), device=device)
         slot.append(
             Field(
                 identity,
@@ -105,6 +113,7 @@ def field_of(atlas: Atlas, progress: Progress = silent) -> Field:
                 arrays["tissue"],
                 (atlas.centre_um - origin_um) / cell_um,
                 int(mirror_axis) if mirror_axis >= 0 else None,
+                labels,
             )
         )
     return slot[0]
@@ -140,12 +149,7 @@ def _build(atlas: Atlas, progress: Progress) -> dict[str, Array]:
 
     tissue = ndimage.gaussian_filter(grey, 0.8) > threshold
     if atlas.labels is not None:
-        inside = [
-            (at > -0.5) & (at < n - 0.5) for at, n in zip(axes, atlas.grey.shape, strict=True)
-        ]
-        labelled = np.zeros_like(tissue)
-        nearest = np.ix_(*(at[ok].round().astype(int) for at, ok in zip(axes, inside, strict=True)))
-        labelled[np.ix_(*inside)] = atlas.labels[nearest] > 0
+        labelled = labels_on_grid(atlas, origin_um, cell_um, tissue.shape) > 0
         # Labels give a sharper outline than an averaged template, if they cover the specimen.
         if labelled[tissue].mean() > 0.85:
             tissue = labelled
