@@ -215,7 +215,8 @@ class Eye(Item):
         """Tell the side by the disc and a confirmed fovea, else as the photograph alone does."""
         fovea, disc = self.known_fovea, self.disc_px
         seen = self.automatic.in_photograph if self.automatic else None
-        if disc and fovea.place and (fovea.confirmed or (seen and seen.side)):
+        is_disc_sure = self.disc or (seen and seen.span_px)  # Format version 1's has no span.
+        if disc and is_disc_sure and fovea.place and (fovea.confirmed or (seen and seen.side)):
             return side_of(fovea.place, disc)
         return seen.side if seen and not self.disc else None
 

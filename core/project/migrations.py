@@ -42,8 +42,8 @@ def _upgrade_section(section: Document, specimen: str) -> Document:
 def _upgrade_eye(eye: Document) -> Document:
     """Version 1 hashed no file of some DICOM folders, and did not align an .e2e file's B-scans."""
     source, result = eye["source"], eye.get("automatic")
-    if result:  # Its automatic fovea and disc were never confirmed, and could be invented.
-        result = {key: value for key, value in result.items() if key not in ("fovea", "disc")}
+    if result:
+        result = _with_unconfirmed_anatomy(result)
         eye = eye | {"automatic": result}
     if source.get("digest") == _DIGEST_OF_NOTHING:
         eye = eye | {"source": source | {"digest": ""}}
@@ -51,6 +51,17 @@ def _upgrade_eye(eye: Document) -> Document:
         message = "It was registered before its B-scans were aligned. Register it again."
         eye = eye | {"automatic": result | {"verdict": {"status": "check", "message": message}}}
     return eye
+
+
+def _with_unconfirmed_anatomy(result: Document) -> Document:
+    """Version 1 could invent a fovea and a disc, so they are shown, but nothing rests on them."""
+    result = dict(result)
+    marks = {key: result.pop(key, None) for key in ("fovea", "disc")}
+    if not any(marks.values()):
+        return result
+    message = "Registra 0.1.0 found it, and could be far out. Register the eye again."
+    status = "check" if marks["fovea"] else "failed"
+    return result | {"in_photograph": marks | {"status": status, "message": message}}
 
 
 def _split_recipe(item: Document) -> Document:

@@ -70,3 +70,11 @@ def test_version_1_opens_as_one_specimen_and_a_study_eye_for_each_pair():
     assert (specimen.orientation, specimen.series) == ("coronal", True)
     assert project.sections_of(specimen) == project.sections
     assert [eye.images for eye in project.study_eyes()] == [(eye,) for eye in project.eyes]
+
+
+def test_version_1s_fovea_and_disc_are_kept_but_confirm_nothing():
+    eye = load_project(KEPT / "version-1.registra").eyes[0]
+    eye = eye.replace(fovea=None, disc=None, side=None)
+    eye = eye.replace(automatic=eye.automatic.replace(file_side=None))
+    assert (eye.fovea_px, eye.disc_px, eye.known_fovea.status) == ((90, 50), (30, 48), "check")
+    assert eye.known_side[0] is eye.replace(fovea=(90, 50)).known_side[0] is None
