@@ -59,6 +59,7 @@ class Eye(Item):
     """
 
     kind = "eye"
+    is_clinical = True
 
     automatic: Derived[Registration | None] = None
     subject: Label[str] = ""
@@ -81,6 +82,16 @@ class Eye(Item):
     disc: Edit[XY | None] = None
     layer_corrections: Tracing[tuple[Correction, ...]] = ()
     revised: Edit[tuple[str, ...]] = ()
+
+    @property
+    def study_labels(self) -> dict[str, str]:
+        side = self.known_side[0] or ""
+        return {
+            "subject": self.subject,
+            "eye": side,
+            "visit": self.visit,
+            "modality": self.modality,
+        }
 
     @property
     def target_dimensions(self) -> int:
@@ -204,7 +215,8 @@ class Eye(Item):
         """Tell the side by the disc and a confirmed fovea, else as the photograph alone does."""
         fovea, disc = self.known_fovea, self.disc_px
         seen = self.automatic.in_photograph if self.automatic else None
-        if disc and fovea.place and (fovea.confirmed or (seen and seen.side)):
+        is_disc_sure = self.disc or (seen and seen.span_px)  # Format version 1's has no span.
+        if disc and is_disc_sure and fovea.place and (fovea.confirmed or (seen and seen.side)):
             return side_of(fovea.place, disc)
         return seen.side if seen and not self.disc else None
 

@@ -12,7 +12,7 @@ import numpy as np
 from skimage.measure import points_in_poly
 
 from ...atlas.volume import Atlas
-from ...base.progress import Progress
+from ...base.progress import Progress, portion
 from ...base.types import Array, Mask, Points
 from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Plane
@@ -20,7 +20,7 @@ from ...project.section import Section
 
 _MOST_VOXELS = 20_000_000
 _SAMPLES_A_VOXEL = 3
-_MOST_SAMPLES_A_SIDE = 1200
+_FEWEST_SAMPLES_A_SIDE, _MOST_SAMPLES_A_SIDE = 320, 1200
 _SCOUTS = 64
 _FARTHEST_REACH = 1.5
 """In usual spacings. It bridges two lost sections, and no more."""
@@ -28,7 +28,7 @@ _SAME_CUT = np.cos(np.radians(30))
 _SAME_DEPTH = 0.05
 """In voxels. Sections that are closer than this say nothing of the series' spacing."""
 
-Sampler = Callable[[Section, Points], Array]
+Sampler = Callable[[Section, Points, Progress], Array]
 """Gives a section's (n, k) shares, from 0 to 1, at (n, 2) pixels."""
 
 
@@ -129,8 +129,9 @@ def fill_grid(series: Series, grid: Grid, sample: Sampler, progress: Progress) -
     axis, count = series.axis, len(series.sections)
     flattened = []
     for index, section in enumerate(series.sections):
-        progress(index / count, f"Carrying {section.source.path.name} into the atlas")
-        flattened.append(_flatten(section, grid, axis, sample))
+        part = portion(progress, index / count, (index + 1) / count)
+        part(0, f"Carrying {section.source.path.name} into the atlas")
+        flattened.append(_flatten(section, grid, axis, sample, part))
     depths = np.array([depth for depth, _ in flattened])
     spacing = series.spacing_um / grid.voxel_um[axis] if series.spacing_um else 1
     order = depths.argsort(axis=0, kind="stable")
@@ -167,7 +168,9 @@ def _plane_depths(section: Section, axis: int, points_um: Points) -> Array:
     return np.asarray(points_um[..., axis] + (plane.origin - points_um) @ normal / normal[axis])
 
 
-def _flatten(section: Section, grid: Grid, axis: int, sample: Sampler) -> tuple[Array, Array]:
+def _flatten(
+    section: Section, grid: Grid, axis: int, sample: Sampler, progress: Progress
+) -> tuple[Array, Array]:
     """Return a section's depth in voxels and its mean shares, in each of the grid's columns."""
     across = np.delete(grid.shape, axis)
     feet = np.insert(np.indices(tuple(across)).reshape(2, -1).T, axis, 0, axis=1)
@@ -179,7 +182,7 @@ def _flatten(section: Section, grid: Grid, axis: int, sample: Sampler) -> tuple[
     inside = ((places >= 0) & (places < across)).all(axis=1)
     pixels, heights = pixels[inside], indices[inside, axis]
     columns = np.ravel_multi_index(tuple(places[inside].astype(np.intp).T), tuple(across))
-    values, owners = sample(section, pixels), np.zeros(len(pixels), int)
+    values, owners = sample(section, pixels, progress), np.zeros(len(pixels), int)
     for number, piece in enumerate(section.pieces, 1):
         owners[points_in_poly(pixels, piece.outline)] = number
     shares, most = np.zeros((len(depths), values.shape[1])), np.full(len(depths), -1.0)
@@ -210,6 +213,6 @@ def _pixels_over(section: Section, grid: Grid, axis: int) -> Points:
         return np.empty((0, 2))
     corner, span = near.min(axis=0) - stride / 2, np.ptp(near, axis=0) + stride
     # A small box can afford more samples, and needs them to measure a small outline.
-    counts = np.maximum(_SAMPLES_A_VOXEL * voxels_a_pixel * span, 200)
+    counts = np.maximum(_SAMPLES_A_VOXEL * voxels_a_pixel * span, _FEWEST_SAMPLES_A_SIDE)
     width, height = np.minimum(counts, _MOST_SAMPLES_A_SIDE).astype(int).tolist()
     return np.asarray((pixel_grid((1, 1), (width, height)).reshape(-1, 2) + 0.5) * span + corner)
