@@ -8,7 +8,7 @@ from ...geometry.sheet import DenseWarp, Sheet, Spline
 from ...geometry.stages import Plane
 from ...geometry.transform import Transform
 from .fit import MIDDLE, Fit
-from .grid import unfold
+from .grid import basis, unfold
 
 _QUANTUM = 1 / 16
 """In units. Coefficients are rounded to this, which keeps the saved warp small."""
@@ -51,6 +51,24 @@ def build_transform(fit: Fit) -> Transform:
     sources = np.where(np.isnan(sources), places, sources)
     relief = spline(heights, 1)(sources).reshape(counts[::-1])
     relief = ndimage.spline_filter(relief, 2, mode="nearest")
+    if fit.landmarks:
+        targets = fit.landmarks[1]
+        at = (plane.backward(targets) - low) / spacing
+        relief = _lift_through(relief, at, (targets - plane.origin) @ plane.normal())
     packed = Spline.of(relief, low.tolist(), spacing.tolist(), _QUANTUM * raster.unit_um)
     sheet = Sheet.over(plane, packed, plane.normal())
     return Transform(source="section_px", target="atlas_um", stages=(warp, sheet))
+
+
+def _lift_through(relief: Array, indices: Array, heights: Array) -> Array:
+    """Change a relief as little as will give it these heights at (n, 2) fractional node indices.
+
+    A landmark bends the warp through itself only within the sheet, so the sheet must hold it.
+    """
+    down, across = (
+        basis(along - 0.5, count, 1)
+        for along, count in zip(indices.T[::-1], relief.shape, strict=True)
+    )
+    misses = heights - np.einsum("ni,ij,nj->n", down, relief, across)
+    overlaps = (down @ down.T) * (across @ across.T) + 1e-3 * np.eye(len(heights))
+    return np.asarray(relief + (down.T * np.linalg.solve(overlaps, misses)) @ across)
