@@ -120,13 +120,13 @@ def cut_through(
 ) -> Cut:
     """Cut the atlas for a section of `size`, at `samples` (by default about one a voxel)."""
     samples = samples or voxel_samples(atlas, transform.plane, size)
-    voxels = _voxels(atlas, transform, size, samples)
+    voxels = _voxels(atlas, transform, size, samples, preview)
     for piece in pieces:
         grid = pixel_grid(size, samples)
         corners = np.array(piece.outline)
         inside = ((grid >= corners.min(axis=0)) & (grid <= corners.max(axis=0))).all(axis=2)
         inside[inside] = points_in_poly(grid[inside], corners)
-        np.copyto(voxels, _voxels(atlas, piece.transform, size, samples), where=inside)
+        np.copyto(voxels, _voxels(atlas, piece.transform, size, samples, preview), where=inside)
     return Cut(atlas, size, voxels, preview)
 
 
@@ -142,10 +142,10 @@ def voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
     return samples_for(size, float(longest))
 
 
-def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Array:
+def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size, preview: bool) -> Array:
     matrix = (transform.plane.array() / np.reshape(atlas.voxel_um, (3, 1))).astype(np.float32)
     sheet = last if isinstance(last := transform.stages[-1], Sheet) else None
-    x, y, *height = _warped(transform.stages[:-1], sheet and sheet.relief, size, samples)
+    x, y, *height = _warped(transform.stages[:-1], sheet and sheet.relief, size, samples, preview)
     voxels = np.empty((3, *x.shape), np.float32)
     # Not a matrix product, for which BLAS would wake its threads.
     for along, (across, down, origin) in zip(voxels, matrix, strict=True):
@@ -160,14 +160,14 @@ def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Ar
 
 @lru_cache(maxsize=4)  # a drag of the plane leaves the warp as it is
 def _warped(
-    stages: tuple[AnyStage, ...], relief: Spline | None, size: Size, samples: Size
+    stages: tuple[AnyStage, ...], relief: Spline | None, size: Size, samples: Size, preview: bool
 ) -> Array:
     """Warp the cut's (2, rows, columns) pixels: exactly on a lattice, and linearly between.
 
     A relief adds its heights as a third image.
     """
     is_dense = relief or any(isinstance(stage, DenseWarp) for stage in stages)
-    longest = _DENSE_LATTICE_NODES if is_dense else _LATTICE_NODES
+    longest = _DENSE_LATTICE_NODES if is_dense and not preview else _LATTICE_NODES
     nodes = samples_for(size, longest) if stages or relief else (2, 2)
     lattice = _lattice(stages, size, samples, nodes)
     if relief:

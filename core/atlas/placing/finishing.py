@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from ...base.progress import Progress, silent
 from ...data.placement import Hints, Placement
 from ...geometry.landmarks import Landmark
-from ...geometry.transform import Transform
+from ...geometry.transform import Transform, flat_section
 from ..fine.assembly import Assembly
 from ..fine.neighbours import Survey
 from ..fine.warp import Warped, assess_mapping, fit_warp
@@ -50,10 +50,11 @@ def warp_within_ticks(
     neighbours: Sequence[Survey] = (),
     progress: Progress = silent,
 ) -> Warped:
-    """Fit the fine warp, unless it would contradict more ticks than `start` does."""
+    """Fit the fine warp, unless it or its plane would contradict more ticks than `start` does."""
     rough = start.replace(stages=(assembly.warp, *start.stages)) if assembly else start
     for is_held in dict.fromkeys([keep_tilt, True]):
         warped = fit_warp(tissue, atlas, start, assembly, landmarks, is_held, neighbours, progress)
-        if broken(warped.transform) <= broken(rough):
+        planes = [broken(flat_section(each.plane)) for each in (warped.transform, rough)]
+        if broken(warped.transform) <= broken(rough) and planes[0] <= planes[1]:
             return warped
     return Warped(rough, assess_mapping(tissue, atlas, rough.plane, rough))
