@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage.measure import points_in_poly
 
+from registra.core.exports.scene import files
 from registra.core.exports.scene.camera import VIEWS, Camera
 from registra.core.exports.scene.meshes import atlas_mesh, enclose
 from registra.core.exports.scene.parts import Cloud, Scene, Surface
@@ -95,3 +96,15 @@ def test_a_sections_picture_lies_where_its_pixels_map(toy_atlas, toy_section):
         expected = seen * camera.pixels_a_um(toy_atlas, SIZE)
         assert middle_of(picture, 0) == pytest.approx(expected, abs=1.5)
         assert middle_of(picture, 2) is None
+
+
+def test_exported_positions_are_in_brainglobes_axes(toy_atlas, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_PICTURE_SIZE", SIZE)
+    atlas = replace(toy_atlas, axes="lpi")
+    nucleus = Surface("structure", "n", "", "", BLUE, False, atlas_mesh(atlas, 5))
+    files.write_scene(Scene(atlas, (cloud(RED, (100, 200, 300)), nucleus)), tmp_path, "top")
+    assert np.load(tmp_path / "001-cells.npy").tolist() == [[920 - 200, 775 - 300, 1950 - 100]]
+    lines = [line.split() for line in (tmp_path / "002-structure-n.obj").read_text().splitlines()]
+    vertices, faces = (np.array([x[1:] for x in lines if x[0] == key], float) for key in "vf")
+    volume = np.linalg.det(vertices[faces.astype(int) - 1]).sum() / 6
+    assert volume == pytest.approx(1100 * 240 * 150, rel=0.1)
