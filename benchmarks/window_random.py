@@ -100,6 +100,7 @@ class RandomUser:
         )
 
     def _spots(self, count: int) -> tuple[Canvas, Points]:
+        self._window.pages.setCurrentWidget(self._window.pages.tab)  # A key may open the results.
         shown = [canvas for canvas in self._window.pages.tab.canvases if canvas.isVisible()]
         canvas = shown[self._rng.integers(len(shown))]
         seen = canvas.view.viewRect()

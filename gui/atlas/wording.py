@@ -1,7 +1,9 @@
 """How the tab words an atlas, a distance and a position."""
 
-from ...core.analysis.bregma import bregma_text
-from ...core.atlas.pose import StandardView
+import numpy as np
+
+from ...core.analysis.bregma import BREGMA_SOURCE, bregma_text, from_bregma_mm, has_bregma
+from ...core.atlas.pose import Pose, StandardView
 from ...core.atlas.sides import HEMISPHERES, hemispheres_at
 from ...core.atlas.volume import AXIS_STARTS, Atlas
 from ...core.base.types import Points
@@ -32,6 +34,19 @@ def distance_origin(atlas: Atlas, view: StandardView) -> str:
     return (
         f"0 is at the {AXIS_STARTS[atlas.axes[view.axis]]}" if atlas.axes else f"along {view.name}"
     )
+
+
+def plane_position(atlas: Atlas, pose: Pose) -> tuple[str, str]:
+    """Return a few words on where a plane lies, from bregma if the atlas has one, and a tooltip."""
+    origin = distance_origin(atlas, pose.view)
+    if not has_bregma(atlas):
+        return origin, ""
+    middle = np.array(atlas.centre_um)
+    middle[pose.view.axis] = pose.distance
+    index = ("coronal", "sagittal", "horizontal").index(pose.view.name)
+    name, distance = ("AP", "ML", "DV")[index], from_bregma_mm(atlas, middle)[index]
+    tip = f"The plane's middle, from bregma: {BREGMA_SOURCE}. For Distance, {origin}."
+    return f"≈ {name} {distance:+z.2f} mm".replace("-", "−"), tip
 
 
 def place_name(atlas: Atlas, index: int, position: Points) -> str:

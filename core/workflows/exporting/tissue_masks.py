@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...analysis.reconstruction.doubts import name_sections
 from ...analysis.tissue import tissue_pixels, with_tissue
 from ...atlas.volume import Atlas
 from ...base.progress import Progress
@@ -40,13 +41,13 @@ def with_masks(
     warnings = []
     if unmasked := [section for section in found if section.tissue is None]:
         warnings.append(
-            f"The project has no tissue mask for {_list_names(unmasked)}, and the image cannot be "
+            f"The project has no tissue mask for {name_sections(unmasked)}, and the image cannot be "
             "read to find one. So bare glass within the atlas's outline is counted and measured "
             "too."
         )
     if located and atlas and (missed := _missed_by_points(located, atlas)):
         warnings.append(
-            f"Most points of {_list_names(missed)} lie off the tissue mask, so are not counted. "
+            f"Most points of {name_sections(missed)} lie off the tissue mask, so are not counted. "
             "If the mask is wrong, correct it in the window."
         )
     return project.with_items(found), located, warnings
@@ -72,8 +73,3 @@ def _missed_by_points(located: Located, atlas: Atlas) -> list[Section]:
             if len(off) >= _FEWEST_POINTS and off.mean() > _MOST_OFF_TISSUE:
                 missed.append(item)
     return missed
-
-
-def _list_names(sections: list[Section]) -> str:
-    names = ", ".join(section.source.path.name for section in sections[:3])
-    return names + (f" and {len(sections) - 3} more" if len(sections) > 3 else "")

@@ -20,7 +20,7 @@ from ...widgets.labels import plain_label
 from ..commands import Commands
 from ..editing.corrections import STEEPEST, Corrections
 from ..views.section_views import SectionViews
-from ..wording import distance_origin
+from ..wording import plane_position
 from .locator import Locator
 from .plots import SimilarityPlot
 
@@ -169,7 +169,9 @@ class PlanePage(QWidget):
         set_choices(self.pieces, names, 0 if state.piece is None else state.piece + 1)
         views = [view.name for view in standard_views(atlas)]
         set_choices(self.view, [name.capitalize() for name in views], views.index(pose.view.name))
-        self._origin.setText(distance_origin(atlas, pose.view))
+        position, tip = plane_position(atlas, pose)
+        self._origin.setText(position)
+        self._origin.setToolTip(tip)
         limits = {"distance": distance_range(pose, atlas), "roll": (-180, 180)}
         for name, control in self.controls.items():
             control.show_value(
