@@ -87,7 +87,9 @@ def propose_planes(
         return []
 
     if usual == "coronal" and atlas.symmetric and not _is_clear(whole):
-        whole += search.as_hemisphere(portion(progress, 0.4, 0.55))
+        found = search.as_hemisphere(portion(progress, 0.4, 0.55))
+        # A whole section may have a straight edge too, and then its mirror image is nonsense.
+        whole += found if search.is_settled(found) else []
     for index, view in enumerate(others):
         is_expected = view in expected[:1]
         least_chance = TRUSTED if view in expected else _FAIR_CHANCE

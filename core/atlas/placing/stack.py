@@ -42,7 +42,7 @@ FEATURES = {
 _INTERCEPT = -2.3
 # The meta-learner knows coronal sections. In a brain's other views, the CNN's spread is wider even
 # when it is sure, and the olfactory bulbs and the medulla are often lost.
-_OTHER_VIEWS_SPREAD, _OTHER_VIEWS_MISSING = 0.4, 0.3
+_OTHER_VIEWS_SPREAD, _OTHER_VIEWS_MISSING = 0.4, 0.6
 
 
 @dataclass(frozen=True)
