@@ -21,6 +21,7 @@ def number_text(value: float, sign: str = "") -> str:
     """Write a figure with three digits, or all those before the point. NaN is a dash."""
     if not np.isfinite(value):
         return "–"
+    sign *= int(value != 0)
     return (f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}").replace("-", "−")
 
 

@@ -31,7 +31,7 @@ from .panel import printable
 MOST_ROWS = 12
 _SAMPLES = 360
 _MISSING = (0.85, 0.85, 0.85, 1)
-_BRIGHTEST_PERCENT = 99.5
+_BRIGHTEST_PERCENT = 98
 _PLAIN: dict[str, Any] = {"parse_math": False}
 
 

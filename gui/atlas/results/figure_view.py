@@ -131,7 +131,7 @@ class FigureView(QWidget):
         super().__init__()
         self.state, self.changes, self._stem = state, Changes(), file_stem
         self.canvas = FigureCanvas(state)
-        row, column = QHBoxLayout(), QVBoxLayout(self)
+        row, self.column = QHBoxLayout(), QVBoxLayout(self)
         for control in controls:
             row.addWidget(control)
         row.addStretch()
@@ -141,9 +141,9 @@ class FigureView(QWidget):
             button.setIcon(theme.icon("save"))
             button.clicked.connect(partial(self._save, kind))
             row.addWidget(button)
-        column.setContentsMargins(2, 3, 0, 0)
-        column.addLayout(row)
-        column.addWidget(self.canvas, 1)
+        self.column.setContentsMargins(2, 3, 0, 0)
+        self.column.addLayout(row)
+        self.column.addWidget(self.canvas, 1)
 
     def show_figure(self, request: Draw | None, message: str = "") -> None:
         """Draw a figure, or with none show a message."""

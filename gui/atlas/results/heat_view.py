@@ -25,7 +25,7 @@ class HeatView(FigureView):
     def __init__(self, state: ResultsState) -> None:
         self.subject = Choice("What to map", self._set_subject)
         self.plane = Choice("How to cut the atlas", self._set_plane)
-        self.slices = QSpinBox(minimum=1, maximum=12, value=4, suffix=" slices")
+        self.slices = QSpinBox(minimum=1, maximum=12, value=3, suffix=" slices")
         super().__init__(state, "heatmap", self.subject, self.plane, self.slices)
         self._subject: int | None = None
         self._plane = ""

@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from ....core.analysis.groups.regions import deepest_level
 from ....core.analysis.groups.results import Results, compute_results, study_groups
+from ....core.analysis.groups.statistics import SIGNIFICANT
 from ....core.analysis.groups.study import Question, Study
 from ....core.atlas.volume import Atlas
 from ....core.base.progress import Progress
@@ -144,8 +146,7 @@ class ResultsState(QObject):
         if self.specimen not in [each.name for each in results.specimens]:
             self.specimen = ""
         if self.row is None:
-            first = [results.regions.structures[row].id for row in results.most_significant(1)]
-            self.chosen_ids = tuple(first)
+            self.chosen_ids = _first_choice(results)
         self.update()
 
     def _fail(self, error: Exception) -> None:
@@ -175,6 +176,15 @@ def _measure(
 ) -> tuple[Study, list[str]]:
     study = measure_study(project, atlas, progress, earlier, stains)
     return study, study_warnings(project, study)
+
+
+def _first_choice(results: Results) -> tuple[int, ...]:
+    """Return the surest finding, or else the top row: the best of many nulls looks like one."""
+    rows = [
+        row for row in results.most_significant(1) if results.comparison.q[row, 0] < SIGNIFICANT
+    ]
+    rows += np.flatnonzero(results.is_sampled[:, 0]).tolist()
+    return tuple(results.regions.structures[row].id for row in rows[:1])
 
 
 def _fit_question(question: Question, study: Study) -> Question:

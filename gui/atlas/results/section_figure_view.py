@@ -18,6 +18,7 @@ from ....core.project.section import Section
 from ....core.workflows.exporting.export import FORMATS, ExportOptions
 from ....core.workflows.exporting.study_exports import section_style
 from ...panels.export_dialog import export_with
+from ...widgets.controls import side_by_side
 from .choices import Choice, level_texts
 from .figure_view import FigureView
 from .results_state import ResultsState
@@ -32,10 +33,9 @@ class SectionFigureView(FigureView):
         self.section = Choice("The section, or all of its specimen's", self._choose_section)
         self.level = Choice("Whose outlines to draw", partial(self._set, "level"))
         self.labels = Choice("Which structures to name", partial(self._set, "labels"))
-        self.cells, self.export = QCheckBox("Cells"), QPushButton("All…")
-        controls = self.section, self.level, self.labels, self.cells, self.export
-        super().__init__(state, "figure", *controls)
-        self.section.setMaximumWidth(140)
+        self.cells, self.export = QCheckBox("Cells"), QPushButton("Export all…")
+        super().__init__(state, "figure", self.section, self.export)
+        self.column.insertWidget(1, side_by_side(self.level, self.labels, self.cells))
         self._options: dict[str, Any] = {"level": None, "labels": "few", "show_cells": False}
         self._is_montage = False
         self.cells.clicked.connect(lambda on: self._set("show_cells", on))

@@ -1,7 +1,9 @@
 """The sections that show the chosen structure, each cropped to it and with its outline."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import chain, groupby, islice, zip_longest
+from typing import TypeVar
 
 import numpy as np
 from PySide6.QtCore import QSize, Qt, Signal
@@ -20,6 +22,7 @@ from .results_state import ResultsState
 
 _SIZE = (170, 135)
 _MOST_SECTIONS = 400
+_T = TypeVar("_T")
 
 
 class SectionStrip(QListWidget):
@@ -59,16 +62,17 @@ class SectionStrip(QListWidget):
         if results is None or row is None:
             return
         showing = sorted(results.sections_showing(row), key=lambda each: -each[1])
-        by_specimen: dict[str, list[MeasuredSection]] = {s.name: [] for s in results.specimens}
+        groups = [[*each] for _, each in groupby(results.specimens, lambda each: each.group)]
+        by_specimen: dict[str, list[MeasuredSection]] = {s.name: [] for s in _take_turns(groups)}
         for each, _ in showing:
             if state.specimen in ("", each.section.specimen):
                 by_specimen[each.section.specimen].append(each)
-        turns = chain.from_iterable(zip_longest(*by_specimen.values()))
         blank = QPixmap(*_SIZE)
         blank.fill(Qt.GlobalColor.black)
-        for each in islice(filter(None, turns), _MOST_SECTIONS):
+        for each in islice(_take_turns(by_specimen.values()), _MOST_SECTIONS):
             section, doubt = each.section, " (doubtful)" * (each.sums.doubtful_share == 1)
-            item = QListWidgetItem(QIcon(blank), section.specimen + doubt, self)
+            name = state.tab.label(section) if state.specimen else section.specimen
+            item = QListWidgetItem(QIcon(blank), name + doubt, self)
             item.setToolTip(plain_tip(f"{section.source.path.name}\nDouble-click to open it."))
             self._sections.append(section)
         self._labels, self._undrawn = results.regions.labels_in(row), set(range(self.count()))
@@ -105,6 +109,10 @@ class SectionStrip(QListWidget):
         self.item(index).setText(f"{self._sections[index].specimen} (no image)")
         self._undrawn.discard(index)
         self._draw_next()
+
+
+def _take_turns(lists: Iterable[list[_T]]) -> Iterator[_T]:
+    return filter(None, chain.from_iterable(zip_longest(*lists)))
 
 
 def _draw(section: Section, atlas: Atlas, labels: Mask, cells: str, progress: Progress) -> Array:

@@ -5,6 +5,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
+from ....core.analysis.groups.regions import Regions
 from ....core.analysis.groups.results import NOTABLE_DOUBT, Results
 from ....core.analysis.groups.statistics import NOTES
 from ....core.atlas.structures import Structure
@@ -93,16 +94,19 @@ class StructureTable(QTreeWidget):
             parent = self.rows.get(structure.parent) if is_tree and structure.parent else None
             (parent or self.invisibleRootItem()).addChild(item)
             self.rows[structure.id] = item
-        depths = dict(
-            zip((s.id for s in results.regions.structures), results.regions.depths, strict=True)
-        )
-        deepest = sorted(map(depths.__getitem__, self.rows))[:_ROWS_UNFOLDED][-1:]
-        for key, item in self.rows.items():
-            item.setExpanded(self._unfolded.get(key, [depths[key]] < deepest))
+        self._unfold(results.regions)
         for index in range(1, len(columns) + 1):
             self.resizeColumnToContents(index)
             self.setColumnWidth(index, min(self.columnWidth(index) + 6, _WIDEST))
         self._fit_names()
+
+    def _unfold(self, regions: Regions) -> None:
+        """Open as many levels as fit in about a screenful, and whatever the user has opened."""
+        depths = {s.id: depth for s, depth in zip(regions.structures, regions.depths, strict=True)}
+        hidden = sorted(map(depths.__getitem__, self.rows))[_ROWS_UNFOLDED:]
+        first_hidden = max(hidden[0], 2) if hidden else np.inf
+        for key, item in self.rows.items():
+            item.setExpanded(self._unfolded.get(key, depths[key] + 1 < first_hidden))
 
     def _head(self, columns: list[Column]) -> None:
         self.setColumnCount(len(columns) + 1)

@@ -65,7 +65,7 @@ def test_the_table_leads_to_the_plot_and_to_the_structure_on_a_section(board, ta
     QTest.mouseClick(board.strip.viewport(), LEFT, pos=at)
     QTest.mouseDClick(board.strip.viewport(), LEFT, pos=at)
     settle()
-    assert window.pages.currentWidget() is tab and tab.state.item.specimen == "control-2"
+    assert window.pages.currentWidget() is tab and tab.state.item.specimen == "treated-1"
     assert tab.views.section_canvas.drawn(LAYER).isVisible()
 
 

@@ -125,7 +125,8 @@ def test_from_folders_to_a_bar_chart_a_heat_map_and_a_3d_picture(
     }
     QTest.mouseClick(board.view.save, LEFT)
     settle()
-    assert not asked and len(pictures := list(tmp_path.glob("*.png"))) == 3
+    pictures = list(tmp_path.glob("*.png"))
+    assert not asked and len(pictures) == 3
     for path in pictures:
         with Image.open(path) as picture:
             assert np.asarray(picture.convert("L")).std() > 10
