@@ -62,7 +62,7 @@ def simulate(
         rates = rate * rng.lognormal(0, _STRUCTURES_SPREAD, len(tree) + 1)
         rates[tree.covered_by([raised] * (specimen.group == "treated"))] *= _EFFECT
         step = _PLANES // _SECTIONS_AN_ANIMAL
-        for each in measured.sections[rng.integers(step) :: step]:
+        for each in measured.sections[int(rng.integers(step)) :: step]:
             zones, area = each.sums.zones, each.sums.sums["atlas_area",]
             counts = {("count", "cells"): rng.poisson(rates[zones // 3] * area).astype(float)}
             section = each.section.model_copy(update={"specimen": specimen.name})
