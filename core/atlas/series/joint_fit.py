@@ -19,7 +19,7 @@ from ..normals import project_into
 from ..placing.confidence import TRUSTED
 from ..placing.placement import chance_of_best, judge_fit
 from ..placing.warp import finish_fit
-from ..sides import choose_side, mirror_plane
+from ..sides import assumed_face, choose_side, mirror_plane
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import Atlas
 from .jumps import Jump
@@ -226,6 +226,8 @@ def _in_series(
     else:
         near = matcher.starts_near(sampled, (normal[None], np.array([depth])))
         planes = [each.plane for each in previous.candidates] + matcher.planes(sampled, near)
+        if (up := assumed_face(atlas)) is not None:
+            planes = [plane for plane in planes if plane.normal() @ up > 0] or planes
         if two_faced:
             planes = [
                 choose_side(plane, atlas, sampled.tissue.size, hints.flipped) for plane in planes
