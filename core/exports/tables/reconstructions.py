@@ -1,6 +1,7 @@
 """The rows that describe tracks, sites and domains, for both the window and the exports."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,15 @@ def _divide(
         return regions.structures, regions.within
     labels = np.arange(len(tree) + 1)
     rows = merge_to_level(tree, level) if isinstance(level, int) else labels
-    return [None, *tree], csr_array((np.ones(len(labels)), (rows, labels)), (len(labels),) * 2)
+    # A row for "Striatum" beside one for its caudoputamen would read as the whole striatum.
+    whole = set(rows[rows != labels].tolist())
+    named = [
+        replace(each, name=f"{each.name} (undivided part)")
+        if tree.children(each.id) and label not in whole
+        else each
+        for label, each in enumerate(tree, 1)
+    ]
+    return [None, *named], csr_array((np.ones(len(labels)), (rows, labels)), (len(labels),) * 2)
 
 
 def overlap_row(overlap: Overlap, atlas: Atlas) -> Row:

@@ -41,8 +41,8 @@ def with_masks(
     warnings = []
     if unmasked := [section for section in found if section.tissue is None]:
         warnings.append(
-            f"The project has no tissue mask for {name_sections(unmasked)}, and the image cannot be "
-            "read to find one. So bare glass within the atlas's outline is counted and measured "
+            f"The project has no tissue mask for {name_sections(unmasked)}, and the image cannot "
+            "be read to find one. So bare glass within the atlas's outline is counted and measured "
             "too."
         )
     if located and atlas and (missed := _missed_by_points(located, atlas)):

@@ -175,6 +175,8 @@ def test_a_planted_site_has_its_volume_centre_and_shares(atlas, tilt):
             (r["structure_id"], r["hemisphere"]): r for r in share_rows(site, atlas, level, own)
         }
         assert rows[key, "both"]["share"] == pytest.approx(0.5, abs=0.015)
+    names = [{row["structure"] for row in share_rows(site, atlas, level)} for level in (1, None)]
+    assert "cortex" in names[0] and "cortex (undivided part)" in names[1]
     cortex = 1500 * 280 * 600
     assert rows[-1, "both"]["share_of_structure"] == pytest.approx(BALL / 2 / cortex, rel=0.03)
 

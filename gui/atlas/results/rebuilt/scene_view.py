@@ -122,6 +122,8 @@ class SceneView(QWidget):
             return
         tree = state.atlas.structures
         for chosen in state.chosen_ids:
+            if [chosen] == [root.id for root in tree.children(None)]:
+                continue  # The whole atlas has its own, fainter surface.
             if chosen in tree:
                 yield chosen
             elif state.results and (row := state.results.regions.row_of(chosen)) is not None:
