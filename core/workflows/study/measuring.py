@@ -65,13 +65,13 @@ def study_warnings(project: Project, study: Study) -> list[str]:
         "are not placed, and are left out": [
             each for each in project.sections if not (each.excluded or each.id in measured)
         ],
-        "are not ok, and all their tissue is doubtful": [
+        "are not ok, and are doubtful throughout": [
             each.section for each in study.sections if each.sums.doubtful_share == 1
         ],
-        "have no tissue mask and no image to find one in, so bare glass is measured too": [
+        "have neither a tissue mask nor an image, and so include bare glass": [
             each.section for each in study.sections if each.sums.lacks_mask
         ],
-        "have cells from an image that was since replaced, which are left out": [
+        "were replaced after their cells were saved, and are not counted": [
             each.section
             for each in study.sections
             if not all(saved.is_of(each.section.source) for saved in each.section.point_sets)
@@ -85,12 +85,12 @@ def study_warnings(project: Project, study: Study) -> list[str]:
             each.section for each in study.sections if ("count", name) not in each.sums.sums
         ]
     for name in study.stains:
-        doubts[f'have no image, or no channel "{name}", so its stain is not measured there'] = [
+        doubts[f'have no image, or no channel "{name}"'] = [
             each.section for each in study.sections if ("share", name) not in each.sums.sums
         ]
     warnings = [
-        f"{len(found)} of the sections, such as {found[0].source.path.name} of "
-        f"{found[0].specimen}, {text}."
+        f"Sections that {text}: {len(found)}, such as {found[0].source.path.name} of "
+        f"{found[0].specimen}."
         for text, found in doubts.items()
         if found
     ]

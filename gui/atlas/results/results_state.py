@@ -132,8 +132,8 @@ class ResultsState(QObject):
             self.worker.run("Measuring", job, self._keep_study, self._fail)
         if self.study and not lacks_stains and self._asked != (self.study, self.question):
             self.question = _fit_question(self.question, self.study)
-            self._asked = asked = self.study, self.question
-            self.worker.latest(self, lambda _: compute_results(*asked), self._keep_results)
+            self._asked = self.study, self.question
+            self.worker.latest(self, partial(_answer, *self._asked), self._keep_results)
         self.changed.emit()
 
     def _keep_study(self, found: tuple[Study, list[str]]) -> None:
@@ -176,6 +176,12 @@ def _measure(
 ) -> tuple[Study, list[str]]:
     study = measure_study(project, atlas, progress, earlier, stains)
     return study, study_warnings(project, study)
+
+
+def _answer(study: Study, question: Question, progress: Progress) -> Results:
+    results = compute_results(study, question)
+    _ = results.remainders  # The heat map would otherwise compute them on the window's thread.
+    return results
 
 
 def _first_choice(results: Results) -> tuple[int, ...]:
