@@ -11,6 +11,7 @@ _MARGIN = 0.12
 _DOT_SHARE = 0.02
 """A dot is narrower than this share of the picture's side."""
 _SECTORS = 36
+_LEAST_CHANGES = 6
 
 
 def content_box(pixels: Array) -> tuple[slice, slice] | None:
@@ -20,9 +21,10 @@ def content_box(pixels: Array) -> tuple[slice, slice] | None:
     noise, spread = np.percentile(np.abs(frame - colour), 90), np.ptp(pixels[::2, ::2])
     if noise > 0.03 * spread:
         return None
-    differs = np.abs(pixels - colour).max(axis=2) > max(3 * noise, 0.02 * spread)
-    if differs.mean() > _SMALL_SHARE:
+    least = max(3 * noise, 0.02 * spread)
+    if np.mean(np.abs(pixels[::4, ::4] - colour).max(axis=2) > least) > _SMALL_SHARE:
         return None
+    differs = np.abs(pixels - colour).max(axis=2) > least
     pieces = ndimage.label(ndimage.minimum_filter(differs, 3))[0]
     areas = np.bincount(pieces.ravel(), minlength=2)[1:]
     if areas.max() < 16:
@@ -40,6 +42,9 @@ def without_dotted_frame(mask: Mask, stain: Array) -> Mask:
         return mask
     width = 2 * int(_DOT_SHARE * max(mask.shape) / 2) + 1
     level = 0.4 * np.median(stain[mask])
+    # Dots show as many changes along the rows. Most pictures have few, and need no closer look.
+    if np.count_nonzero(np.diff(stain > level)) < _LEAST_CHANGES * len(stain):
+        return mask
     solid = ndimage.grey_opening(stain, width) > level
     if solid.sum() < 0.4 * mask.sum():
         return mask
