@@ -170,12 +170,22 @@ class SampledSection:
     @cached_property
     def textured_points(self) -> Points:
         """Points spread over the part of a crop that has texture, and so cannot be bare glass."""
-        grey = self.grey[::2, ::2]
-        texture = np.abs(ndimage.gaussian_filter(grey, 0.5) - ndimage.gaussian_filter(grey, 1.5))
-        texture, solid = ndimage.median_filter(texture, 7), self.solid[::2, ::2]
+        texture, solid = self._roughness, self.solid[::2, ::2]
         textured = texture >= 0.4 * np.percentile(texture[solid], 60)
         pixels = np.argwhere(ndimage.binary_erosion(textured, iterations=2) & solid)
         return self.from_raster(2 * _spread(pixels, 200)[:, ::-1]) if len(pixels) else self.points
+
+    @cached_property
+    def glass_share(self) -> float:
+        """The share of a crop that is as smooth as bare glass."""
+        roughness = self._roughness[self.solid[::2, ::2]]
+        return float(np.mean(roughness < 0.12 * np.percentile(roughness, 90)))
+
+    @cached_property
+    def _roughness(self) -> Array:
+        grey = self.grey[::2, ::2]
+        detail = np.abs(ndimage.gaussian_filter(grey, 0.5) - ndimage.gaussian_filter(grey, 1.5))
+        return np.asarray(ndimage.median_filter(detail, 7))
 
     @cached_property
     def surroundings(self) -> Points:

@@ -42,6 +42,8 @@ _CROP_SLOPE, _CROP_INTERCEPT = 22.0, -11.5
 _CROP_STARTS, _CROP_LEADERS = 250, 10
 _CLEAR_CROP = 2.5
 """Above these log-odds, a crop is not tried in other views or at other scales."""
+_MOSTLY_GLASS = (0.3, 0.5), (0.0, 5.0)
+"""The log-odds against a crop, by its share of glass. A small blob matches many places."""
 _SHRINKAGE = 1.17
 """Fixed tissue is often smaller than the atlas, so a doubtful crop is also tried enlarged."""
 
@@ -238,7 +240,8 @@ def _search_crop(
         proposals += _proposals(matcher, matches, odds, {"matcher": odds})
         if odds.max() > _CLEAR_CROP and _chance(proposals) >= TRUSTED:
             break
-    return proposals
+    doubt = float(np.interp(section.glass_share, *_MOSTLY_GLASS))
+    return [replace(each, odds=each.odds - doubt) for each in proposals]
 
 
 def _fit_crop(matcher: Matcher, atlas: Atlas, section: SampledSection, count: int) -> Matches:
