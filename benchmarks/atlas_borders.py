@@ -134,7 +134,7 @@ def swung(bench: Bench) -> Iterator[str]:
             intact = section.map(pixel_grid(section.size, size))
             swing = swing_cortex(pixels, tissue, intact, bench.atlas, rng)
             result = section.replace(automatic=place_tissue(find_tissue(swing.pixels), bench.atlas))
-            turned = np.argwhere(swing.turned)[:, ::-1]
+            turned = pixel_grid(swing.turned.shape[::-1])[swing.turned]
             true = section.map(rescale_points(swing.sources[swing.turned], size, section.size))
             errors.append(np.linalg.norm(result.map(turned) - true, axis=1))
             flags.append(doubtful_at(result, turned))
