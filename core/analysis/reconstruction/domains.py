@@ -15,8 +15,9 @@ from ...geometry.resampling import values_at
 from ...io.images import open_image
 from ...project.section import Section
 from ...project.sources import source_problem
+from ..local_status import doubtful_at
 from ..tissue import measurable_at, with_tissue
-from .doubts import is_usable, name_sections, placement_doubt, verdict_of
+from .doubts import MOST_DOUBTFUL, is_usable, name_sections, placement_doubt, verdict_of
 from .solids import Solid, volume_by_zone
 from .stacking import Grid, Series, fill_grid
 
@@ -79,8 +80,10 @@ def build_domain(
     if not having:
         return None
     series, grid = Series.of(having, atlas, atlas.centre_um), Grid.over(atlas)
-    sampled, stained = fill_grid(series, grid, partial(_sample, channel, stain), progress)
+    sampled, stained, doubtful = fill_grid(series, grid, partial(_sample, channel, stain), progress)
     doubts = [placement_doubt(series.sections)]
+    if doubtful.sum() > MOST_DOUBTFUL * stained.sum():
+        doubts.append(f"{doubtful.sum() / stained.sum():.0%} of it lies on doubtful tissue.")
     if not series.spacing_um:
         doubts.append("Its sections lie at one depth, so it has no volume, and shares are of area.")
     elif len(series.sections) == 2:
@@ -144,10 +147,13 @@ def compare_domains(first: Domain, second: Domain) -> Overlap:
 def _sample(
     channel: str, stain: Stain, section: Section, pixels: Points, progress: Progress
 ) -> Array:
-    """Return whether each pixel is tissue, and the share around it that is stained tissue."""
+    """Return whether each pixel is tissue, the share around it that is stained, and in doubt."""
     tissue = measurable_at(with_tissue(section), pixels)
     shares, covered = _stained_shares(section, channel, stain, progress)
-    return np.column_stack([tissue, tissue * values_at(shares, covered, pixels)])
+    stained = tissue * values_at(shares, covered, pixels)
+    doubtful = stained.copy()
+    doubtful[stained > 0] *= doubtful_at(section, pixels[stained > 0])
+    return np.column_stack([tissue, stained, doubtful])
 
 
 def _stained_shares(

@@ -1,10 +1,15 @@
 """Why a number that is rebuilt from sections cannot be trusted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from ...base.types import Points
 from ...data.verdict import Verdict
 from ...project.section import Section
 from ...project.sources import reported_verdict
+from ..local_status import doubtful_at
+
+MOST_DOUBTFUL = 0.1
+"""The share of an outline, a domain or a set of cells that may lie where the fit is poor."""
 
 
 def is_usable(section: Section) -> bool:
@@ -18,10 +23,25 @@ def name_sections(sections: Sequence[Section]) -> str:
     return names + (f" and {len(sections) - 3} more" if len(sections) > 3 else "")
 
 
-def placement_doubt(sections: Iterable[Section]) -> str:
-    """Say which of the sections under a number are not `ok`, or return "" if all are."""
-    doubtful = [each for each in sections if reported_verdict(each).status != "ok"]
-    return f"It rests on doubtful sections: {name_sections(doubtful)}." if doubtful else ""
+def placement_doubt(
+    sections: Iterable[Section],
+    pixels_on: Callable[[Section], Points] | None = None,
+    tolerated: float = 0,
+) -> str:
+    """Say which of the sections under a number are doubtful, or return "" if none is.
+
+    Given the pixels that the number rests on, only those are judged, and a share is `tolerated`.
+    """
+    doubtful = [
+        section
+        for section in sections
+        if (
+            doubtful_at(section, pixels_on(section)).mean() > tolerated
+            if pixels_on
+            else reported_verdict(section).status != "ok"
+        )
+    ]
+    return f"It rests on doubtful tissue of {name_sections(doubtful)}." if doubtful else ""
 
 
 def verdict_of(doubts: Iterable[str], failure: str = "") -> Verdict:

@@ -13,7 +13,7 @@ from ...base.types import Array, Points
 from ...project.item import Annotation
 from ...project.section import Section
 from ..annotations import outline
-from .doubts import is_usable, name_sections, placement_doubt, verdict_of
+from .doubts import MOST_DOUBTFUL, is_usable, name_sections, placement_doubt, verdict_of
 from .solids import Solid
 from .stacking import Grid, Series, fill_grid
 
@@ -52,6 +52,7 @@ def build_site(
     has_depth = bool(series.spacing_um) and len(used) > 1
     doubts = _doubts(series, outlined, marked)
     series = _around(series, outlined)
+    doubts.insert(0, placement_doubt(series.sections, partial(_rim_on, name, rim), MOST_DOUBTFUL))
     reach = np.eye(3)[series.axis] * series.reach_um
     grid = Grid.over(atlas, np.vstack([rim - reach, rim + reach]))
     (volume,) = fill_grid(series, grid, partial(_inside, name), progress)
@@ -69,6 +70,13 @@ def build_site(
 
 def _outlines(section: Section, name: str) -> list[Annotation]:
     return [each for each in section.annotations if each.is_site and each.name == name]
+
+
+def _rim_on(name: str, rim_um: Points, section: Section) -> Points:
+    """Return a section's own outlines or, for a bare one, the pixels that face the site."""
+    own, transform = _outlines(section, name), section.transform()
+    assert transform is not None
+    return np.vstack([*map(outline, own)]) if own else transform.inverse()(rim_um[::10])
 
 
 def _inside(name: str, section: Section, pixels: Points, _: Progress) -> Array:
@@ -95,7 +103,7 @@ def _around(series: Series, outlined: list[int]) -> Series:
 def _doubts(series: Series, outlined: list[int], marked: Sequence[Section]) -> list[str]:
     first, last, kept = outlined[0], outlined[-1], _around(series, outlined)
     used = {series.sections[index].id for index in outlined}
-    doubts = [placement_doubt(kept.sections)]
+    doubts = []
     if len(outlined) == 1 or not series.spacing_um:
         doubts.append("It is outlined at one depth, so it has no volume, and shares are of area.")
     elif len(outlined) == 2:

@@ -95,6 +95,7 @@ def track_names(sections: Sequence[Section]) -> list[str]:
 def fit_track(name: str, sections: Sequence[Section], atlas: Atlas) -> Track:
     """Fit the track of this name to its marks on one specimen's sections."""
     parts, used, left_out = [np.empty((0, 3))], [], []
+    pixels: dict[str, Points] = {}
     for section in sections:
         for saved in section.point_sets:
             if saved.name != name or not len(saved) or section.excluded:
@@ -103,9 +104,10 @@ def fit_track(name: str, sections: Sequence[Section], atlas: Atlas) -> Track:
             if is_usable(section) and saved.is_of(section.source) and np.isfinite(mapped).all():
                 parts.append(mapped)
                 used.append(section)
+                pixels[section.id] = saved.xy
             else:
                 left_out.append(section)
-    doubts = [placement_doubt(used)]
+    doubts = [placement_doubt(used, lambda section: pixels[section.id])]
     if left_out:
         doubts.append(
             f"The marks on {name_sections(left_out)} are left out, since the section is not "

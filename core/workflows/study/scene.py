@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 
 from ...analysis.counts import TALLIES, map_points
-from ...analysis.reconstruction.doubts import is_usable, name_sections, placement_doubt
+from ...analysis.local_status import doubtful_at
+from ...analysis.reconstruction.doubts import MOST_DOUBTFUL, is_usable, name_sections
 from ...analysis.reconstruction.solids import Solid
 from ...atlas.volume import Atlas
 from ...base.errors import InputError
 from ...base.progress import Progress, portion, silent
-from ...base.types import Points
+from ...base.types import Mask, Points
 from ...exports.scene.meshes import atlas_mesh, solid_mesh
 from ...exports.scene.parts import Cloud, Colour, Part, Rod, Scene, Sheet, Surface
 from ...exports.scene.sheets import section_sheet
@@ -114,20 +115,20 @@ class _Builder:
                     for section in filter(is_usable, sections)
                     if any(s.name == name and s.is_of(section.source) for s in section.point_sets)
                 ]
-                if choice.without_doubtful:
-                    having = [each for each in having if not placement_doubt([each])]
                 if name not in point_set_names(having, "cells"):
                     continue
-                points, doubt = self.made.remember(
+                points, doubtful = self.made.remember(
                     ("cells", specimen.name, name),
                     (self._atlas_key, having, choice.cell_class),
                     partial(_counted_cells, having, name, choice.cell_class, self.atlas),
                 )
+                shown = ~(doubtful & choice.without_doubtful)
                 if choice.within_structures and choice.structures:
-                    points = points[wanted[self.atlas.labels_at(points)]]
+                    shown &= wanted[self.atlas.labels_at(points)]
+                is_doubtful = bool(doubtful[shown].sum() > MOST_DOUBTFUL * shown.sum())
                 title = ": ".join(filter(None, [name, choice.cell_class]))
                 look = self._look("cells", title, specimen.group or specimen.name)
-                yield Cloud("cells", name, specimen.name, *look, bool(doubt), points)
+                yield Cloud("cells", name, specimen.name, *look, is_doubtful, points[shown])
 
     def rods(self) -> Iterator[Part]:
         for track in self.made.tracks(self.project, self.atlas):
@@ -173,8 +174,8 @@ class _Builder:
 
 def _counted_cells(
     sections: Sequence[Section], name: str, cell_class: str, atlas: Atlas
-) -> tuple[Points, str]:
-    """Return the positions of the cells that the tables count, and any doubt about them."""
+) -> tuple[Points, Mask]:
+    """Return the positions of the cells that the tables count, and which are in doubt."""
     located = locate_saved_points(sections, [name])
     assert located is not None
     mapped = map_points(located, atlas, silent)
@@ -182,4 +183,7 @@ def _counted_cells(
     if cell_class:
         names, codes = located.classes()
         shown &= np.equal(np.array(names, object), cell_class)[codes]
-    return mapped.positions[shown].astype(np.float32), placement_doubt(sections)
+    doubtful = np.zeros(len(shown), bool)
+    for section, members in located.by_item():
+        doubtful[members] = doubtful_at(section, located.xy[members])
+    return mapped.positions[shown].astype(np.float32), doubtful[shown]

@@ -19,14 +19,17 @@ from registra.core.analysis.reconstruction.sites import build_site
 from registra.core.analysis.reconstruction.tracks import fit_track
 from registra.core.atlas.volume import Atlas
 from registra.core.base.errors import RegistraError
-from registra.core.data.placement import Piece
+from registra.core.data.placement import Piece, Placement
 from registra.core.data.source import Source
 from registra.core.data.stains import Stain
 from registra.core.data.strokes import Stroke
+from registra.core.data.verdict import Verdict
 from registra.core.exports.tables.reconstructions import share_rows
 from registra.core.geometry.pixels import pixel_grid
+from registra.core.geometry.sheet import Spline
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
+from registra.core.geometry.trust import LocalTrust
 from registra.core.project.item import Annotation
 from registra.core.project.naming import OwnRegion
 from registra.core.project.points import SavedPoints
@@ -271,3 +274,22 @@ def test_bregma_is_the_published_point_in_any_axes(atlas, axes, shape, point):
     allen = Atlas("allen", grey, "x", (50, 50, 50), True, axes=axes, is_brain=True)
     assert from_bregma_mm(allen, np.array(point)) == pytest.approx((-2, 1.5, -1))
     assert not has_bregma(atlas) and np.isnan(from_bregma_mm(atlas, np.array(point))).all()
+
+
+@pytest.mark.parametrize(("poor_from_x", "status"), [(70, "check"), (160, "ok")])
+def test_a_poor_fit_counts_only_where_it_lies_under_the_result(atlas, stained, poor_from_x, status):
+    doubt = Spline.of(np.array([[0, 0, 2.0, 2]]), (poor_from_x - 15, 0), (10, 10), 0.1)
+    trust = LocalTrust(doubt=doubt, doubtful_share=0.1, sole_message="")
+
+    def judged(section):
+        result = Placement(transform=section.base, verdict=Verdict(status="ok"), trust=trust)
+        return section.replace(automatic=result, manual=None, accepted=False)
+
+    sections = [judged(outlined(each)) for each in stained(range(700, 1400, 90), "a")]
+    marks = marked(*((1000, y, 400) for y in (150, 300, 560)))
+    results = (
+        fit_track("t", [*map(judged, marks)], atlas),
+        build_site("b", sections, atlas),
+        build_domain("Red", Stain(100), sections, atlas),
+    )
+    assert [each.verdict.status for each in results] == [status] * 3
