@@ -94,7 +94,7 @@ class Series:
         agreement = np.abs(normals @ normals.T)
         usual = agreement.sum(axis=1).argmax()
         axis, is_alike = int(np.abs(normals[usual]).argmax()), agreement[usual] > _SAME_CUT
-        kept = [sections[index] for index in np.flatnonzero(is_alike)]
+        kept = [sections[index] for index in np.flatnonzero(is_alike).tolist()]
         depths = np.array([_plane_depths(section, axis, through) for section in kept])
         gaps = np.diff(np.sort(depths))
         gaps = gaps[gaps > _SAME_DEPTH * atlas.voxel_um[axis]]
@@ -103,7 +103,7 @@ class Series:
             axis,
             np.sort(depths),
             float(np.median(gaps)) if len(gaps) else None,
-            tuple(sections[index] for index in np.flatnonzero(~is_alike)),
+            tuple(sections[index] for index in np.flatnonzero(~is_alike).tolist()),
         )
 
     @property

@@ -94,7 +94,8 @@ def track_names(sections: Sequence[Section]) -> list[str]:
 
 def fit_track(name: str, sections: Sequence[Section], atlas: Atlas) -> Track:
     """Fit the track of this name to its marks on one specimen's sections."""
-    parts, used, left_out = [np.empty((0, 3))], [], []
+    parts: list[Points] = [np.empty((0, 3))]
+    used, left_out = [], []
     pixels: dict[str, Points] = {}
     for section in sections:
         for saved in section.point_sets:

@@ -35,9 +35,9 @@ def draw_legend(picture: Image.Image, scene: Scene, camera: Camera, background: 
     arrows = [direction(atlas, to) for to in "asr"] if atlas.axes else list(np.eye(3))
     for letter, arrow in zip("ASR" if atlas.axes else "012", arrows, strict=True):
         seen = camera.axes(atlas)[:2] @ np.asarray(arrow)
-        if (length := np.linalg.norm(seen)) > 0.2:
+        if (reach := np.linalg.norm(seen)) > 0.2:
             pen.line([*middle, *(middle + 2 * em * seen)], ink, max(em // 10, 1))
-            pen.text(tuple(middle + em * seen * (2 + 0.8 / length)), letter, ink, font, "mm")
+            pen.text(tuple(middle + em * seen * (2 + 0.8 / reach)), letter, ink, font, "mm")
 
     scale = camera.pixels_a_um(atlas, picture.size)
     length, text = scale_bar(1 / scale, "µm" if atlas.calibrated else "voxels", width / 6)

@@ -64,7 +64,7 @@ def probe_rows(track: Track, probe: Probe, atlas: Atlas) -> Iterator[Row]:
 
 def solid_row(solid: Solid, atlas: Atlas) -> Row:
     """Return a site's or a domain's volume and centre."""
-    row = {"volume_mm3": _mm3(solid.volume_um3, atlas)}
+    row: Row = {"volume_mm3": _mm3(solid.volume_um3, atlas)}
     if not atlas.calibrated:
         row["volume_voxels"] = solid.volume_um3
     if isinstance(solid, Domain):
@@ -91,7 +91,8 @@ def share_rows(
     base = solid.sampled_by_zone if isinstance(solid, Domain) else structure_volumes(atlas)
     for side, codes in sides.items():
         parts, sizes = (within @ each[:, codes].sum(axis=1) for each in (solid.by_zone, base))
-        for at in sorted(np.flatnonzero(sizes if is_domain else parts), key=lambda at: -parts[at]):
+        listed = np.flatnonzero(sizes if is_domain else parts).tolist()
+        for at in sorted(listed, key=lambda at: -parts[at]):
             row = _structure(structures[at]) | {
                 "hemisphere": side,
                 "volume_mm3": _mm3(parts[at] if solid.has_depth else None, atlas),

@@ -36,7 +36,8 @@ class NameBox(QComboBox):
     """The name under which a tool marks. Typing a new one starts another track or site."""
 
     def __init__(self, default: str, list_names: Callable[[], list[str]]) -> None:
-        super().__init__(editable=True, minimumWidth=90, maximumWidth=130)
+        super().__init__(editable=True)
+        self.setFixedWidth(100)
         self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.setCompleter(None)  # type: ignore[arg-type]  # It would turn "probe" into "probe 2".
         self.setToolTip(f"The {default} to mark. Type another name to start a new one.")

@@ -19,7 +19,10 @@ class RowsTable(QTreeWidget):
     """Shows some columns of some rows. The longest text has the room that is left."""
 
     def __init__(self) -> None:
-        super().__init__(rootIsDecorated=False, alternatingRowColors=True, uniformRowHeights=True)
+        super().__init__()
+        self.setRootIsDecorated(False)
+        self.setAlternatingRowColors(True)
+        self.setUniformRowHeights(True)
         self.header().setStretchLastSection(False)
 
     def show_rows(self, columns: Columns, rows: Sequence[Row], wide: str = "structure") -> None:
