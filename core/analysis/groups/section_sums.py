@@ -12,22 +12,18 @@ import numpy as np
 
 from ...atlas.volume import Atlas
 from ...base.progress import silent
-from ...base.types import Array, Mask, Points
+from ...base.types import Array, Mask
 from ...data.stains import Stain
 from ...geometry.pixels import pixel_grid
 from ...project.points import SavedPoints
 from ...project.section import Section
-from ...project.sources import reported_verdict
+from ..local_status import doubtful_at
 from ..measures import measure_areas, measure_intensities, measure_slivers, sum_by_zone, zones_at
 from ..tissue import measurable_at
 
 Quantity = tuple[str, ...]
 """`atlas_area`, `specimen_area`, `count` of a set or its class, or `share` of a channel."""
 _NO_CLASS = "(no class)"
-
-
-def doubtful_at(section: Section, pixels: Points) -> Mask:
-    return np.full(pixels.shape[:-1], reported_verdict(section).status != "ok")
 
 
 @dataclass(frozen=True, eq=False)

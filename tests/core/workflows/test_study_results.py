@@ -13,9 +13,13 @@ from registra.core.analysis.groups.results import compute_results
 from registra.core.analysis.groups.study import Question
 from registra.core.base.caches import clear_caches, entries_folder
 from registra.core.base.errors import RegistraError
+from registra.core.data.placement import Placement
 from registra.core.data.strokes import Stroke
+from registra.core.data.verdict import Verdict
 from registra.core.exports.figures import heat_map
 from registra.core.exports.figures.group_plot import group_plot
+from registra.core.geometry.sheet import Spline
+from registra.core.geometry.trust import LocalTrust
 from registra.core.io.atlases import link_to
 from registra.core.project.naming import Naming, Relabelling
 from registra.core.project.points import SavedPoints
@@ -120,6 +124,25 @@ def test_doubtful_sections_are_shown_and_can_be_left_out(study):
         row = rows("groups/specimens.csv")[0]
         assert (row["specimen"], row["count"], row["doubtful_share"]) == ("c1", count, "0.9")
     assert float(row["density_per_mm2"]) == pytest.approx(10 / NUCLEUS_MM2, rel=0.02)
+
+
+@pytest.mark.parametrize("status", ["ok", "check"])
+def test_a_doubtful_part_is_left_out_and_the_rest_of_its_section_stays(study, status):
+    doubt = Spline.of(np.array([[0, 2.0]]), (0, 0), (200, 200), 0.1)  # It passes 1 at x = 100.
+    trust = LocalTrust(doubt=doubt, doubtful_share=0.5, sole_message="A part is off.")
+    verdict = Verdict(status=status, message="A part is off.")
+    placement = Placement(transform=study.sections[0].manual, verdict=verdict, trust=trust)
+    study = study.with_only(study.sections[:1])
+    study = changed(study, "t1-1", automatic=placement, manual=None, accepted=False)
+    found = []
+    for leave_out in (False, True):
+        assert not export(study, without_doubtful=leave_out).warnings
+        found.append([rows("groups/specimens.csv", each)[0] for each in (NUCLEUS, CORTEX)])
+    assert [[row["count"] for row in each] for each in found] == [["30", "20"], ["", "20"]]
+    whole, trusted = (float(each[1]["area_mm2"]) for each in found)
+    left_edge = (885.1 - 27.5 * 25) / 5
+    assert trusted / whole == pytest.approx((100 - left_edge) / 120, abs=0.01)
+    assert float(found[0][1]["doubtful_share"]) == pytest.approx(1 - trusted / whole)
 
 
 def test_levels_classes_sets_and_groups_can_be_chosen(study):
