@@ -46,6 +46,7 @@ from .io.atlases import (
     import_atlas,
     installed_atlases,
     link_to,
+    name_axes,
     open_atlas,
     open_linked,
 )
@@ -104,6 +105,7 @@ __all__ = [
     "load_project",
     "map_points",
     "mark_positive",
+    "name_axes",
     "name_structures",
     "open_atlas",
     "place",

@@ -66,7 +66,7 @@ class Commands(QObject):
         self.fit_series.setEnabled(state.specimen.series and atlas is not None)
         for command in (self.split_slide, self.import_points):
             command.setEnabled(section is not None)
-        for command in (self.train, self.voxel_size, self.labels, self.import_alignment):
+        for command in (self.train, self.voxel_size, self.axes, self.labels, self.import_alignment):
             command.setEnabled(atlas is not None)
         self.blend.setChecked(self._views.blended)
         self.outlines.setChecked(state.layers.shown(OUTLINES))
@@ -98,6 +98,7 @@ class Commands(QObject):
         self.get_atlas = action(self, "Get an atlas…", self._show_atlas_guide, icon="atlas")
         self.labels = action(self, "Choose the atlas's labels…", atlases.choose_labels)
         self.voxel_size = action(self, "Set the voxel size…", atlases.ask_voxel_size)
+        self.axes = action(self, "Name the atlas's axes…", atlases.ask_axes)
         self.train = action(self, "Train a model for this atlas…", atlases.train)
         self.atlas_menu = QMenu(self._menu)
         for command in (
@@ -106,6 +107,7 @@ class Commands(QObject):
             action(self, "Open an atlas volume…", atlases.choose_volume),
             self.labels,
             self.voxel_size,
+            self.axes,
             self.train,
         ):
             self.atlas_menu.addAction(self._add(command))

@@ -123,7 +123,7 @@ class PlacementJobs:
         self._place_again(name, changed)
 
     def set_pixel_size(self, sections: Sequence[Section], pixel_um: float | None) -> None:
-        """Set the pixel size, and redo the results whose status it changes."""
+        """Set the pixel size, and redo the results that it could change. A crop is found by it."""
         name, document, atlas = "Set the pixel size", self._state.document, self._state.atlas
         fields: dict[str, dict[str, object]] = {}
         outdated = []
@@ -132,7 +132,8 @@ class PlacementJobs:
             if atlas and section.base:
                 changed = change_settings(section, atlas, pixel_um=pixel_um)
                 fields[section.id] = {k: v for k, v in changed if v != getattr(section, k)}
-                if scale_doubts(section.hints, atlas, section.base.plane):
+                is_doubtful = pixel_um is not None and section.verdict().status != "ok"
+                if is_doubtful or scale_doubts(section.hints, atlas, section.base.plane):
                     outdated.append(section)
         document.edit_many(name, fields, merge=True)
         self._place_again(name, outdated)

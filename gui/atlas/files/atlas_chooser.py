@@ -17,6 +17,7 @@ from ....core.project import section_edits as edits
 from ....core.project.section import Section
 from ...state.atlas_state import AtlasState
 from ...widgets import dialogs
+from .axes_dialog import AxesDialog
 
 VOLUMES = "Volumes (*.tif *.tiff *.nii *.gz *.nrrd *.nhdr *.wlz);;All files (*)"
 
@@ -62,6 +63,18 @@ class AtlasChooser:
             dialogs.warn(self._parent, f"“{text}” is neither one number nor three.")
             return
         self.open(link.path, (first, second, third), link.labels_path)
+
+    def ask_axes(self) -> None:
+        """Ask which way the open atlas's axes run, and remember it for every project."""
+        link, atlas = self._state.document.committed.atlas, self._state.atlas
+        if link is None or atlas is None:
+            return
+        dialog = AxesDialog(self._parent, atlas)
+        dialog.accepted.connect(
+            lambda: self.fetch("Naming the axes", partial(_name_axes, link, dialog.letters))
+        )
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
 
     def open(
         self,
@@ -162,3 +175,9 @@ class AtlasChooser:
             answers.insert(0, "Keep the placements")
         answer = dialogs.ask(self._parent, text, answers)
         return None if answer is None else cleared if answer == answers[-1] else sections
+
+
+def _name_axes(link: AtlasLink, letters: str, progress: Progress) -> Atlas:
+    from ....core.io.atlases import name_axes, open_linked
+
+    return name_axes(open_linked(link, progress), letters)

@@ -5,7 +5,6 @@ from typing import get_args
 from PySide6.QtGui import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from ....core.atlas.pose import usual_orientation
 from ....core.data.placement import Orientation
 from ...state.atlas_state import AtlasState
 from ...widgets.actions import button
@@ -16,7 +15,7 @@ from ..editing.placing import PlacementJobs
 from .candidates import CandidateStrip
 from .plots import SeriesPlot
 
-_ORIENTATIONS = get_args(Orientation)
+_ORIENTATIONS = (None, *get_args(Orientation))
 
 
 class EvidenceStrip(QWidget):
@@ -34,8 +33,11 @@ class EvidenceStrip(QWidget):
         self.candidates = CandidateStrip(state, corrections)
         self.title = QLabel()
         self.series = SeriesPlot(state)
-        self.orientation = choice_box("Which planes Place searches for this specimen")
-        self.orientation.setMinimumContentsLength(13)
+        self.orientation = choice_box(
+            "Which planes Place searches for this specimen. Left to itself, it tries a brain as\n"
+            "coronal first. To choose, the atlas's axes must be named: see the Atlas menu."
+        )
+        self.orientation.setMinimumContentsLength(16)
         self.orientation.activated.connect(self._choose_orientation)
         self.is_series = QCheckBox("Series")
         self.is_series.setToolTip(
@@ -62,11 +64,8 @@ class EvidenceStrip(QWidget):
         corrected = cards and state.item and state.item.is_corrected
         self.title.setText("Candidates, before your corrections" if corrected else "Candidates")
         self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
-        usual = usual_orientation(atlas) if atlas else "any"
-        names = [f"Search {name}" for name in _ORIENTATIONS]
-        set_choices(
-            self.orientation, names, _ORIENTATIONS.index(self._state.specimen.orientation or usual)
-        )
+        names = [f"Search {name or 'automatically'}" for name in _ORIENTATIONS]
+        set_choices(self.orientation, names, _ORIENTATIONS.index(state.specimen.orientation))
         name = self.fontMetrics().elidedText(state.specimen.name, Qt.TextElideMode.ElideMiddle, 120)
         self.is_series.setText(f"Series: {name}".replace("&", "&&"))
         self.orientation.setEnabled(bool(atlas and atlas.axes and state.item))
