@@ -1,6 +1,5 @@
 """Training patches: crops of labelled images, made to imitate other cameras and modalities."""
 
-import io
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +9,6 @@ from PIL import Image
 from scipy import ndimage
 
 from ...base.types import Array, Mask
-from ...geometry.pixels import scaled_size
 from ...geometry.resampling import resize_image
 from ..images.field import field_diameter, field_mask, vessel_channel
 from ..synthetic.simulation import smooth_noise
@@ -98,17 +96,6 @@ def _imitate_camera(image: Array, label: Array, rng: Generator) -> Array:
         image = image * (
             1 + _log_uniform(0.005, 0.04, rng) * smooth_noise(shape, rng.uniform(2, 8), rng)
         )
-    if rng.random() < 0.2:  # the choroid's broad, bright vessels, seen through a pale fundus
-        streaks = resize_image(
-            smooth_noise((shape[0], shape[1] // 4), rng.uniform(8, 18), rng), shape[::-1]
-        )
-        streaks = np.exp(
-            -np.square(
-                ndimage.rotate(streaks, rng.uniform(0, 180), reshape=False, order=1, mode="reflect")
-                / 0.5
-            )
-        )
-        image = image * (1 + _log_uniform(0.02, 0.12, rng) * streaks)
     image = image * np.exp(rng.uniform(0, 0.12) * smooth_noise(shape, 60, rng))
     image = np.maximum(image, 1e-3) ** _log_uniform(0.6, 1.6, rng)
     optics = rng.random()
@@ -119,17 +106,8 @@ def _imitate_camera(image: Array, label: Array, rng: Generator) -> Array:
     noise = smooth_noise(shape, rng.uniform(1, 1.7), rng)
     image = image + _log_uniform(0.0015, 0.028, rng) * noise
     levels = rng.uniform(30, 200)
-    if rng.random() < 0.3:
-        return _imitate_small_jpeg(image * min(levels, 140), rng)
-    return np.asarray(np.round(image * levels) / levels)
-
-
-def _imitate_small_jpeg(image: Array, rng: Generator) -> Array:
-    """Return an image of 0-255 as a camera with few pixels would save it, enlarged again."""
-    size = scaled_size(image.shape[::-1], rng.uniform(0.55, 1))
-    small = Image.fromarray(resize_image(image, size).clip(0, 255).round().astype(np.uint8))
-    small.save(content := io.BytesIO(), "JPEG", quality=int(rng.integers(60, 98)))
-    return resize_image(np.asarray(Image.open(content)), image.shape[::-1]) / 100
+    quantised: Array = np.round(image * levels) / levels
+    return quantised
 
 
 def _add_lesions(image: Array, rng: Generator) -> Array:

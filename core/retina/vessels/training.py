@@ -66,14 +66,14 @@ def train_network(
 ) -> None:
     """Train a network in place, and call `checkpoint` every minute and at the end.
 
-    A network that was loaded goes on at a lower learning rate.
+    A network that was loaded goes on at half the learning rate.
     """
     # Drawn by area, so that hundreds of small angiograms do not crowd out the photographs.
     chances = np.minimum([np.prod(each.layers.size) / 1e6 for each in examples], 1) ** 1.3
     chances /= chances.sum()
     device = best_device()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    rate = float(np.exp(rng.uniform(*np.log(plan.rates)))) * (0.15 if network.name else 1)
+    rate = float(np.exp(rng.uniform(*np.log(plan.rates)))) * (0.5 if network.name else 1)
     decay = 0.02 if plan.robust else 0
     optimiser = torch.optim.AdamW(
         network.parameters(), rate, plan.betas, weight_decay=decay, fused=True
