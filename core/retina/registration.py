@@ -170,7 +170,8 @@ def _register_by_shadows(
         kinds = ("rpe", "shadow", "mean")
     images = [maps.en_faces.image(kind) for kind in kinds]
     found = fit_sparse(images, maps.scan_image, photo, maps.en_faces.aspects, progress)
-    if found is None or (traced.transform and found.verdict.status != "ok"):
+    # Of doubtful results, a fit of vessels beats this, and this beats a macular one (no rules).
+    if found is None or (traced.rules and found.verdict.status != "ok"):
         return traced
     return Registration(
         transform=found.transform, verdict=found.verdict, projection=kinds[0], rules=RULES
