@@ -12,6 +12,7 @@ from ..io.images import open_image
 from ..project.section import Section
 from ..project.sources import source_problem
 from ..project.tissue_mask import MAX_MASK_SIDE
+from .local_status import doubtful_at
 from .tissue import measurable_at
 
 _BAND_PIXELS = 2**22
@@ -45,14 +46,14 @@ def measure_section(
 ) -> Sums:
     """Return the areas of a section's tissue and, if its image is at hand, its sums of intensity.
 
-    The keys are `atlas_area` and `specimen_area` in square µm, and for each channel `pixels NAME`,
-    `intensity NAME` and, given a stain, `stained NAME`. Every zone that holds one of the `counted`
-    pixels gets an area, even if it is a sliver that falls between the samples.
+    The keys are `atlas_area`, `doubtful_area` and `specimen_area` in square µm, and for each
+    channel `pixels NAME`, `intensity NAME` and, given a stain, `stained NAME`. Every zone that
+    holds a `counted` pixel gets an area, even if it is a sliver that falls between the samples.
     """
     zones, sums = measure_areas(section, atlas, counted)
     if source_problem(section):
         return sums
-    return sums | _intensities(section, atlas, zones, stain, progress)
+    return sums | measure_intensities(section, atlas, zones, stain, progress)
 
 
 def measure_areas(section: Section, atlas: Atlas, counted: Points | None) -> tuple[Array, Sums]:
@@ -65,10 +66,17 @@ def measure_areas(section: Section, atlas: Atlas, counted: Points | None) -> tup
     zones = np.zeros(on_tissue.shape, np.intp)
     zones[on_tissue], sums = _areas(section, atlas, grid[on_tissue], cell)
     if counted is not None:
-        slivers = _pixels_in_unsampled_zones(section, atlas, counted, cell, sums["atlas_area"])
-        for key, part in _areas(section, atlas, slivers, cell)[1].items():
+        for key, part in measure_slivers(section, atlas, counted, sums["atlas_area"]).items():
             sums[key] += part
     return zones, sums
+
+
+def measure_slivers(section: Section, atlas: Atlas, counted: Points, areas: Array) -> Sums:
+    """Return areas for the zones that hold some of the pixels, and have none in `areas`."""
+    assert section.size is not None
+    cell = np.divide(section.size, _sample_size(section, atlas))
+    slivers = _pixels_in_unsampled_zones(section, atlas, counted, cell, areas)
+    return _areas(section, atlas, slivers, cell)[1]
 
 
 def _sample_size(section: Section, atlas: Atlas) -> Size:
@@ -94,7 +102,9 @@ def _areas(section: Section, atlas: Atlas, pixels: Points, cell: Array) -> tuple
     )
     areas = np.nan_to_num(np.linalg.norm(np.cross(across, down), axis=-1))
     largest = 50 * np.median(areas) if len(areas) else 0
-    sums = {"atlas_area": sum_by_zone(atlas, zones, np.minimum(areas, largest))}
+    areas = np.minimum(areas, largest)
+    sums = {"atlas_area": sum_by_zone(atlas, zones, areas)}
+    sums["doubtful_area"] = sum_by_zone(atlas, zones, areas * doubtful_at(section, pixels))
     if section.pixel_um:
         sums["specimen_area"] = sum_by_zone(atlas, zones) * cell.prod() * section.pixel_um**2
     return zones, sums
@@ -110,7 +120,7 @@ def _pixels_in_unsampled_zones(
     return np.asarray(pixels[missed][np.unique(places, axis=0, return_index=True)[1]])
 
 
-def _intensities(
+def measure_intensities(
     section: Section, atlas: Atlas, zones: Array, stain: Stains, progress: Progress
 ) -> Sums:
     """Read the image in bands at full resolution: reducing it would blur a sparse stain away."""

@@ -37,6 +37,8 @@ class Annotation(Frozen):
     """For a shape on a B-scan, which one. Its points are then A-scan and depth."""
     colour: str = Field(default="#ffd400", pattern=r"^#[0-9a-fA-F]{6}$")
     note: str = ""
+    is_site: bool = False
+    """Whether it outlines an injection site or a lesion, with the specimen's others of its name."""
 
 
 class Item(Frozen):
@@ -57,6 +59,8 @@ class Item(Frozen):
     """
 
     kind: ClassVar[Literal["section", "eye"]]
+    is_clinical: ClassVar[bool]
+    """Whether its files' names may be a patient's."""
 
     id: Identity[str]
     source: File[Source]
@@ -77,6 +81,16 @@ class Item(Frozen):
     @abstractmethod
     def target_dimensions(self) -> int:
         """How many coordinates a mapped point has."""
+
+    @property
+    @abstractmethod
+    def study_labels(self) -> dict[str, str]:
+        """What it is from, by column: its specimen, or its subject, eye, visit and modality."""
+
+    @property
+    def source_pixel_um(self) -> float | None:
+        """The size of its pixels, if they are square and it is known."""
+        return None
 
     @property
     def edited(self) -> bool:

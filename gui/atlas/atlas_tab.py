@@ -17,10 +17,12 @@ from ..tools.lasso import LassoTool
 from ..widgets import theme
 from ..widgets.drawing.canvas import Canvas
 from ..widgets.labels import plain_tip
+from .cells.cells_page import CellsPage
 from .commands import Commands
 from .editing.corrections import Corrections
 from .editing.move_tool import MoveTool
 from .editing.placing import PlacementJobs
+from .editing.tracing_tools import add_tracing_tools
 from .files.atlas_chooser import AtlasChooser
 from .files.importing import SectionImporter
 from .pages.evidence import EvidenceStrip
@@ -77,6 +79,11 @@ class AtlasTab(Tab[Section]):
         self.add_page("Plane", self.plane_page, self.plane_page.refresh_sides)
         self.add_page("Ticks", self.ticks_page, self.ticks_page.refresh)
         self.add_page("Image", self.image_page, self.image_page.refresh)
+        self.cells_page = CellsPage(state, views, self.toolbox)
+        self.add_page("Cells", self.cells_page, self.cells_page.refresh)
+        self.toolbox.actions[self.cells_page.tool].triggered.connect(
+            lambda: self.pages.show_page(self.cells_page)
+        )
         self.marks.addWidget(self.points_page)
         self._fill_middle(rows)
         self._add_results()
@@ -123,6 +130,7 @@ class AtlasTab(Tab[Section]):
         self.toolbox.add(
             LassoTool(self.state, "Split off a piece", "lasso", "C", {"section"}, self._split)
         )
+        self.track_tool, self.site_tool = add_tracing_tools(self, self.state)
 
     def _split(self, canvas: Canvas, outline: tuple[XY, ...]) -> None:
         self.corrections.split_off(outline)

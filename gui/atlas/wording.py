@@ -1,6 +1,9 @@
 """How the tab words an atlas, a distance and a position."""
 
-from ...core.atlas.pose import StandardView
+import numpy as np
+
+from ...core.analysis.bregma import BREGMA_SOURCE, bregma_text, from_bregma_mm, has_bregma
+from ...core.atlas.pose import Pose, StandardView
 from ...core.atlas.sides import HEMISPHERES, hemispheres_at
 from ...core.atlas.volume import AXIS_STARTS, Atlas
 from ...core.base.types import Points
@@ -33,13 +36,33 @@ def distance_origin(atlas: Atlas, view: StandardView) -> str:
     )
 
 
+def plane_position(atlas: Atlas, pose: Pose) -> tuple[str, str]:
+    """Return a few words on where a plane lies, from bregma if the atlas has one, and a tooltip."""
+    origin = distance_origin(atlas, pose.view)
+    if not has_bregma(atlas):
+        return origin, ""
+    middle = np.array(atlas.centre_um)
+    middle[pose.view.axis] = pose.distance
+    index = ("coronal", "sagittal", "horizontal").index(pose.view.name)
+    name, distance = ("AP", "ML", "DV")[index], from_bregma_mm(atlas, middle)[index]
+    tip = f"The plane's middle, from bregma: {BREGMA_SOURCE}. For Distance, {origin}."
+    return f"≈ {name} {distance:+z.2f} mm".replace("-", "−"), tip
+
+
 def place_name(atlas: Atlas, index: int, position: Points) -> str:
     """Return the structure with this label index and its side, or else the position."""
     structure = atlas.structures.at(index)
     if structure is None:
-        return ", ".join(f"{value:.0f}" for value in position) + f" {length_unit(atlas)}"
+        return place_text(position, atlas)
     name = structure.name
     if structure.acronym not in ("", name):
         name = f"{structure.acronym}: {name}"
     side = HEMISPHERES[hemispheres_at(atlas, position[None])[0]]
-    return f"{name} ({side})" if side else name
+    name = f"{name} ({side})" if side else name
+    return "\n".join(filter(None, [name, bregma_text(atlas, position)]))
+
+
+def place_text(point: Points, atlas: Atlas) -> str:
+    """Word a position in the atlas's own coordinates and, if it has one, from bregma."""
+    own = ", ".join(f"{value:.0f}" for value in point) + f" {length_unit(atlas)}"
+    return f"{own}   {bregma_text(atlas, point)}".strip()

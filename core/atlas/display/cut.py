@@ -21,6 +21,9 @@ from ...geometry.transform import AnyStage, Transform
 from ..volume import Atlas
 from .outlines import outline_segments
 
+LEAST_CONTRAST = 16
+"""Grey values further than this from the background are tissue."""
+
 _LATTICE_NODES = 56
 _DENSE_LATTICE_NODES = 128
 _LONGEST_SIDE = 640
@@ -72,7 +75,7 @@ class Cut:
             return np.asarray(self.labels > 0)
         # Other atlases often label only some organs.
         contrast = np.abs(self.grey.astype(np.int16) - background_level(self.atlas))
-        return np.asarray((contrast > 16) | (self.labels > 0))
+        return np.asarray((contrast > LEAST_CONTRAST) | (self.labels > 0))
 
     @cached_property
     def outlines(self) -> Points:
@@ -117,13 +120,13 @@ def cut_through(
 ) -> Cut:
     """Cut the atlas for a section of `size`, at `samples` (by default about one a voxel)."""
     samples = samples or voxel_samples(atlas, transform.plane, size)
-    voxels = _voxels(atlas, transform, size, samples)
+    voxels = _voxels(atlas, transform, size, samples, preview)
     for piece in pieces:
         grid = pixel_grid(size, samples)
         corners = np.array(piece.outline)
         inside = ((grid >= corners.min(axis=0)) & (grid <= corners.max(axis=0))).all(axis=2)
         inside[inside] = points_in_poly(grid[inside], corners)
-        np.copyto(voxels, _voxels(atlas, piece.transform, size, samples), where=inside)
+        np.copyto(voxels, _voxels(atlas, piece.transform, size, samples, preview), where=inside)
     return Cut(atlas, size, voxels, preview)
 
 
@@ -139,10 +142,10 @@ def voxel_samples(atlas: Atlas, plane: Plane, size: Size) -> Size:
     return samples_for(size, float(longest))
 
 
-def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Array:
+def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size, preview: bool) -> Array:
     matrix = (transform.plane.array() / np.reshape(atlas.voxel_um, (3, 1))).astype(np.float32)
     sheet = last if isinstance(last := transform.stages[-1], Sheet) else None
-    x, y, *height = _warped(transform.stages[:-1], sheet and sheet.relief, size, samples)
+    x, y, *height = _warped(transform.stages[:-1], sheet and sheet.relief, size, samples, preview)
     voxels = np.empty((3, *x.shape), np.float32)
     # Not a matrix product, for which BLAS would wake its threads.
     for along, (across, down, origin) in zip(voxels, matrix, strict=True):
@@ -157,22 +160,16 @@ def _voxels(atlas: Atlas, transform: Transform, size: Size, samples: Size) -> Ar
 
 @lru_cache(maxsize=4)  # a drag of the plane leaves the warp as it is
 def _warped(
-    stages: tuple[AnyStage, ...], relief: Spline | None, size: Size, samples: Size
+    stages: tuple[AnyStage, ...], relief: Spline | None, size: Size, samples: Size, preview: bool
 ) -> Array:
     """Warp the cut's (2, rows, columns) pixels: exactly on a lattice, and linearly between.
 
     A relief adds its heights as a third image.
     """
     is_dense = relief or any(isinstance(stage, DenseWarp) for stage in stages)
-    longest = _DENSE_LATTICE_NODES if is_dense else _LATTICE_NODES
+    longest = _DENSE_LATTICE_NODES if is_dense and not preview else _LATTICE_NODES
     nodes = samples_for(size, longest) if stages or relief else (2, 2)
-    x, y = (
-        np.linspace(0.5, count - 0.5, node_count) * (side / count) - 0.5
-        for side, count, node_count in zip(size, samples, nodes, strict=True)
-    )
-    lattice: Points = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
-    for stage in stages:
-        lattice = stage.forward(lattice)
+    lattice = _lattice(stages, size, samples, nodes)
     if relief:
         lattice = np.column_stack([lattice, relief(lattice)])
     pixels = lattice.T.reshape(-1, *nodes[::-1]).astype(np.float32)
@@ -185,6 +182,17 @@ def _warped(
         pixels = pixels.take(before, axis=axis)
         pixels += rise
     return pixels
+
+
+@lru_cache(maxsize=12)  # a drag of a landmark leaves the stages before it as they are
+def _lattice(stages: tuple[AnyStage, ...], size: Size, samples: Size, nodes: Size) -> Points:
+    if stages:
+        return stages[-1].forward(_lattice(stages[:-1], size, samples, nodes))
+    x, y = (
+        np.linspace(0.5, count - 0.5, node_count) * (side / count) - 0.5
+        for side, count, node_count in zip(size, samples, nodes, strict=True)
+    )
+    return np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
 
 
 def _trilinear(volume: Array, voxels: Array) -> Array:

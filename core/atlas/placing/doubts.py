@@ -7,8 +7,10 @@ import numpy as np
 
 from ...base.types import Array, Size
 from ...data.placement import Hints, Piece, Ticks
+from ...data.verdict import Verdict
 from ...geometry.stages import Plane
 from ...geometry.transform import Transform
+from ...geometry.trust import MOST_DOUBTFUL_SHARE, LocalTrust
 from ..display.cut import cut_through
 from ..ticks import drawn_structures, tick_tolerance_um
 from ..volume import Atlas
@@ -92,6 +94,17 @@ def scale_doubts(hints: Hints, atlas: Atlas, plane: Plane) -> list[str]:
 def hint_doubts(hints: Hints, atlas: Atlas, transform: Transform, size: Size) -> list[str]:
     """Return what the pixel size and the ticks say against a transform."""
     return scale_doubts(hints, atlas, transform.plane) + tick_doubts(hints, atlas, transform, size)
+
+
+def weigh_trust(verdict: Verdict, trust: LocalTrust) -> tuple[Verdict, LocalTrust]:
+    """Forbid `ok` unless nearly all the tissue fits, and note if that is the only doubt."""
+    if trust.doubtful_share <= MOST_DOUBTFUL_SHARE:
+        return verdict, trust
+    doubt = f"{trust.doubtful_share:.0%} of the tissue does not fit the atlas."
+    was_ok = verdict.status == "ok"
+    message = " ".join([doubt, verdict.message][:: 1 if was_ok else -1]).strip()
+    doubted = Verdict(status="check", confidence=min(verdict.confidence, DOUBTFUL), message=message)
+    return doubted, trust.replace(sole_message=message if was_ok else None)
 
 
 def shift_plane(transform: Transform, depth_um: float) -> Transform:

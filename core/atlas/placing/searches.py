@@ -37,11 +37,13 @@ _MIRRORED = 1.5
 _HEMISPHERE_PLANES = 5
 _FAIR_CHANCE = 0.3
 """Above this, views that the CNN does not suggest at all are not searched."""
-_CROP_SLOPE, _CROP_INTERCEPT = 22.0, -9.5
+_CROP_SLOPE, _CROP_INTERCEPT = 22.0, -11.5
 """These turn the sum of a crop's two scores into log-odds."""
 _CROP_STARTS, _CROP_LEADERS = 250, 10
 _CLEAR_CROP = 2.5
 """Above these log-odds, a crop is not tried in other views or at other scales."""
+_MOSTLY_GLASS = (0.3, 0.5), (0.0, 5.0)
+"""The log-odds against a crop, by its share of glass. A small blob matches many places."""
 _SHRINKAGE = 1.17
 """Fixed tissue is often smaller than the atlas, so a doubtful crop is also tried enlarged."""
 
@@ -87,7 +89,9 @@ def propose_planes(
         return []
 
     if usual == "coronal" and atlas.symmetric and not _is_clear(whole):
-        whole += search.as_hemisphere(portion(progress, 0.4, 0.55))
+        found = search.as_hemisphere(portion(progress, 0.4, 0.55))
+        # A whole section may have a straight edge too, and then its mirror image is nonsense.
+        whole += found if search.is_settled(found) else []
     for index, view in enumerate(others):
         is_expected = view in expected[:1]
         least_chance = TRUSTED if view in expected else _FAIR_CHANCE
@@ -236,7 +240,8 @@ def _search_crop(
         proposals += _proposals(matcher, matches, odds, {"matcher": odds})
         if odds.max() > _CLEAR_CROP and _chance(proposals) >= TRUSTED:
             break
-    return proposals
+    doubt = float(np.interp(section.glass_share, *_MOSTLY_GLASS))
+    return [replace(each, odds=each.odds - doubt) for each in proposals]
 
 
 def _fit_crop(matcher: Matcher, atlas: Atlas, section: SampledSection, count: int) -> Matches:

@@ -46,6 +46,8 @@ class Tissue:
         (rows, columns, channels): the reduced picture itself, from which a crop is matched.
     crop_pixel_um
         The size of a full-resolution pixel, if the picture is matched as a crop with no outline.
+    outline
+        The finer mask that counts go by, at a size of its own, if it has been found.
     """
 
     grey: Array
@@ -54,6 +56,7 @@ class Tissue:
     damaged: Mask | None = None
     pixels: Array | None = None
     crop_pixel_um: float | None = None
+    outline: Mask | None = None
 
     @property
     def from_full(self) -> Affine:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.bregma import BREGMA_COLUMNS, BREGMA_SOURCE, from_bregma_mm, has_bregma
 from ...analysis.counts import TALLIES, map_points
+from ...analysis.local_status import doubtful_at
 from ...atlas.sides import HEMISPHERES, hemispheres_at
 from ...atlas.volume import Atlas
 from ...base.progress import Progress, portion, silent
@@ -57,8 +59,12 @@ def write_point_table(
     points = map_points(located, atlas, portion(progress, 0, 0.3))
     mapped = points.positions
     constants = provenance(atlas) if atlas else {}
+    is_stereotaxic = atlas is not None and has_bregma(atlas)
+    constants |= {"bregma": BREGMA_SOURCE} if is_stereotaxic else {}
     new = [f"study_{name}" if name in taken else name for name in about]
-    new += [*_ATLAS_COLUMNS] * bool(atlas) + ["fundus_x", "fundus_y"] * has_eyes + [*constants]
+    new += [*_ATLAS_COLUMNS] * bool(atlas) + [*BREGMA_COLUMNS] * is_stereotaxic
+    new += ["fundus_x", "fundus_y"] * has_eyes + ["local_status", *constants]
+    local_statuses = _local_statuses(located, mapped)
     used = set(np.unique(located.item).tolist())
     records = [
         {"item": item.id, "status": reported_verdict(item).status}
@@ -82,8 +88,11 @@ def write_point_table(
             labels[np.isnan(in_atlas[:, 0]) | (atlas.labels is None)] = -1
             sides = np.array(HEMISPHERES, object)[hemispheres_at(atlas, in_atlas)]
             columns += [_decimals(in_atlas), structure_cells[labels], sides, tallies]
+            if is_stereotaxic:
+                columns.append(_decimals(from_bregma_mm(atlas, in_atlas)))
         if has_eyes:
             columns.append(_decimals(np.where(is_eye[owners, None], mapped[block, :2], np.nan)))
+        columns.append(local_statuses[block])
         if constants:
             columns.append(repeat(csv_line(constants.values()), len(owners)))
         return map(",".join, zip(*columns, strict=True))
@@ -93,6 +102,14 @@ def write_point_table(
         out, [*_rename_clashes(given, new), *new], chain.from_iterable(map(lines, blocks))
     )
     return [out]
+
+
+def _local_statuses(located: Located, mapped: Array) -> Array:
+    """Return `ok` or `check` for each point, and nothing for one with no result."""
+    codes = np.zeros(len(mapped), np.uint8)
+    for item, members in located.by_item():
+        codes[members] = 1 + doubtful_at(item, located.xy[members])
+    return np.array(["", "ok", "check"], object).take(codes * np.isfinite(mapped[:, 0]))
 
 
 def _lines(rows: Iterable[Sequence[Any]]) -> Array:

@@ -5,13 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from ....core.analysis.groups.regions import deepest_level
 from ....core.analysis.groups.results import Results, compute_results, study_groups
+from ....core.analysis.groups.statistics import SIGNIFICANT
 from ....core.analysis.groups.study import Question, Study
 from ....core.atlas.volume import Atlas
 from ....core.base.progress import Progress
+from ....core.data.stains import Stain
 from ....core.project.project import Project
 from ....core.workflows.study.measuring import measure_study, study_warnings
 from ...state.atlas_state import AtlasState
@@ -114,18 +117,23 @@ class ResultsState(QObject):
         if not self._is_shown or self.document.previewing:
             return
         project, atlas = self.document.committed, self.tab.atlas
+        if self.question.measure == "stained" and self.cells not in project.stains:
+            self.question = replace(self.question, measure="density")
+        # Stains need every image at full resolution, so they are measured only when asked for.
+        stains = project.stains if self.question.measure == "stained" else {}
+        lacks_stains = bool(self.study and stains and self.study.stains != stains)
         if atlas is None:
             waiting = "Opening the atlas…" if project.atlas else "Place sections in an atlas first."
             self._drop(self.tab.atlas_loader.problem or waiting)
             self._measured = None
-        elif self._measuring is None and project is not self._measured:
+        elif self._measuring is None and (project is not self._measured or lacks_stains):
             self._measuring, self.message = project, "Measuring the sections…"
-            job = partial(_measure, project, atlas, self.study)
+            job = partial(_measure, project, atlas, self.study, stains)
             self.worker.run("Measuring", job, self._keep_study, self._fail)
-        if self.study and self._asked != (self.study, self.question):
+        if self.study and not lacks_stains and self._asked != (self.study, self.question):
             self.question = _fit_question(self.question, self.study)
-            self._asked = asked = self.study, self.question
-            self.worker.latest(self, lambda _: compute_results(*asked), self._keep_results)
+            self._asked = self.study, self.question
+            self.worker.latest(self, partial(_answer, *self._asked), self._keep_results)
         self.changed.emit()
 
     def _keep_study(self, found: tuple[Study, list[str]]) -> None:
@@ -138,8 +146,7 @@ class ResultsState(QObject):
         if self.specimen not in [each.name for each in results.specimens]:
             self.specimen = ""
         if self.row is None:
-            first = [results.regions.structures[row].id for row in results.most_significant(1)]
-            self.chosen_ids = tuple(first)
+            self.chosen_ids = _first_choice(results)
         self.update()
 
     def _fail(self, error: Exception) -> None:
@@ -156,19 +163,40 @@ class ResultsState(QObject):
     def _stop(self, message: str) -> None:
         self._measured, self._measuring = self._measuring, None
         self._drop(message)
-        self.update()
+        is_stain = self.question.measure == "stained"  # Else there would be no way back to cells.
+        self.ask(measure="density" if is_stain else self.question.measure)
 
 
 def _measure(
-    project: Project, atlas: Atlas, earlier: Study | None, progress: Progress
+    project: Project,
+    atlas: Atlas,
+    earlier: Study | None,
+    stains: dict[str, Stain],
+    progress: Progress,
 ) -> tuple[Study, list[str]]:
-    study = measure_study(project, atlas, progress, earlier)
+    study = measure_study(project, atlas, progress, earlier, stains)
     return study, study_warnings(project, study)
+
+
+def _answer(study: Study, question: Question, progress: Progress) -> Results:
+    results = compute_results(study, question)
+    _ = results.remainders  # The heat map would otherwise compute them on the window's thread.
+    return results
+
+
+def _first_choice(results: Results) -> tuple[int, ...]:
+    """Return the surest finding, or else the top row: the best of many nulls looks like one."""
+    rows = [
+        row for row in results.most_significant(1) if results.comparison.q[row, 0] < SIGNIFICANT
+    ]
+    rows += np.flatnonzero(results.is_sampled[:, 0]).tolist()
+    return tuple(results.regions.structures[row].id for row in rows[:1])
 
 
 def _fit_question(question: Question, study: Study) -> Question:
     """Return the question without any choice that the study no longer offers."""
-    cells = question.cells if question.cells in study.classes else next(iter(study.classes), "")
+    known = study.stains if question.measure == "stained" else study.classes
+    cells = question.cells if question.cells in known else next(iter(known), "")
     levels = ["all", *range(deepest_level(study.atlas.structures) + 1)]
     levels += ["regions"] * bool(study.own_regions)
     return replace(
