@@ -54,7 +54,7 @@ class Corrections:
             return None
         section = self._with_starting_plane(section or state.item)
         plane, middle = edits.plane_of(section, state.piece), self.middle(section)
-        subject = section.id, state.piece, state.atlas.identity
+        subject = section.id, state.piece, state.atlas.identity, state.atlas.axes
         view = self._view[1] if self._view and self._view[0] == subject else None
         pose = pose_of(plane, state.atlas, view, middle)
         if max(abs(pose.pitch), abs(pose.yaw)) > STEEPEST + 1e-6 and not state.document.previewing:
