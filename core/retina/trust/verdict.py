@@ -23,6 +23,8 @@ _OK, _CERTAIN, _HOPELESS = 0.9, 0.95, 0.2
 """The chances above which a fit is `ok` and ends the search, and below which it has `failed`."""
 _CLEAR_SIGNIFICANCE = 23  # Above this, faint shadows would add nothing worth their time.
 LEAST_OVERLAP = 0.2
+_LEAST_AGREEMENT = 0.2
+"""Any two eyes are a little alike, which over a very wide field adds up to significance."""
 _SHAPE_TOLERANCE = 0.18  # the log of the found shape over the stated one
 _REGIONS_ACROSS = 5
 
@@ -150,7 +152,8 @@ class FitQuality:
     @property
     def is_ok(self) -> bool:
         """Whether the status is `ok`."""
-        return self.chance_of_accuracy > _OK and self.overlap >= LEAST_OVERLAP
+        is_enough = self.overlap >= LEAST_OVERLAP and self.agreement >= _LEAST_AGREEMENT
+        return is_enough and self.chance_of_accuracy > _OK
 
     @property
     def is_certain(self) -> bool:
@@ -169,7 +172,9 @@ class FitQuality:
             )
             return Verdict(status="failed", confidence=confidence, message=message)
         doubts = ["The two images overlap only a little."] * (self.overlap < LEAST_OVERLAP)
-        if confidence <= _OK:
+        if self.agreement < _LEAST_AGREEMENT:
+            doubts.append(_FEW_MATCHES)
+        elif confidence <= _OK:
             effects = self._effects()[:, 0 if self.chance_of_place < _OK else 1]
             terms = zip(effects, TERMS.values(), strict=True)
             doubts += [term.doubt for effect, term in terms if effect <= 0.6 * effects.min()]

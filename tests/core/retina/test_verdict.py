@@ -22,6 +22,7 @@ WRONG_EYE = {"agreement": 0.15, "mismatch_share": 0.15, "uncertainty": 4}
         ({}, "ok", ""),
         (WRONG_EYE | {"significance": 5}, "failed", "no better than chance"),
         (WRONG_EYE | {"significance": 9.5}, "check", "Too few vessels"),
+        (WRONG_EYE | {"significance": 16, "mismatch_share": 0, "uncertainty": 2}, "check", "few"),
         # One short vessel matches well in many places.
         ({"agreement": 0.7, "significance": 7.9, "uncertainty": 6}, "check", "Too few vessels"),
         ({"uncertainty": 12}, "check", "far from any matched vessel"),
