@@ -31,7 +31,7 @@ def doubts_about(fitted: Fitted, hints: Hints, atlas: Atlas) -> list[str]:
     """Return the reasons, apart from the match itself, to look at a placement."""
     doubts = []
     if fitted.misfit_share > _MOST_MISFIT:
-        doubts.append(f"{fitted.misfit_share:.0%} of the tissue does not fit this plane.")
+        doubts.append(f"{fitted.misfit_share:.0%} of the stain is unlike this plane's.")
     elif fitted.outline_share < LEAST_OUTLINE:
         doubts.append("Little of its outline follows the atlas's. Is it torn, or another organ?")
     return doubts + hint_doubts(hints, atlas, fitted.transform, fitted.size)
