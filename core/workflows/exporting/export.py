@@ -55,6 +55,12 @@ class Format:
     is_cached: bool = False
 
 
+def _write_rebuilt(kind: str, job: writers.Request) -> list[Path]:
+    from .reconstruction_exports import WRITERS
+
+    return WRITERS[kind](job)
+
+
 _POINTS = ("points", "units", "scale", "pixel_um")
 _STAIN = ("threshold", "dark_stain")
 _NAMES = ("identified",)
@@ -76,14 +82,14 @@ FORMATS = {each.name: each for each in (
            partial(writers.study_results, "heatmap"),
            options=(*_STUDY, "plane", "slices", "by_side"), is_cached=True),
     Format("tracks", "Tracks: their ends, angles and structures by depth", "atlas",
-           partial(writers.reconstruction, "tracks"),
+           partial(_write_rebuilt, "tracks"),
            options=(*_POINTS, "probe_spacing_um", "probe_tip_um", "probe_sites"), is_cached=True),
     Format("sites", "Injection sites and lesions: volumes and structures", "atlas",
-           partial(writers.reconstruction, "sites"), options=("level",)),
+           partial(_write_rebuilt, "sites"), options=("level",)),
     Format("domains", "Stained tissue in 3D, and its overlaps", "atlas",
-           partial(writers.reconstruction, "domains"), options=(*_STAIN, "level")),
+           partial(_write_rebuilt, "domains"), options=(*_STAIN, "level")),
     Format("scene", "A 3D picture, with files for brainrender and other viewers", "atlas",
-           partial(writers.reconstruction, "scene"),
+           partial(_write_rebuilt, "scene"),
            options=(*_POINTS, *_STAIN, "structures", "view", "show_sections", "show_domains"),
            is_cached=True),
     Format("quicknii", "QuickNII JSON and XML", "atlas", writers.quicknii, ".json",

@@ -212,12 +212,3 @@ def study_results(kind: Literal["groups", "group-plots", "heatmap"], job: Reques
     )
     job.warnings.extend(warnings)
     return write_results(kind, answers, job.out, job.options)
-
-
-def reconstruction(
-    kind: Literal["tracks", "sites", "domains", "scene"], job: Request
-) -> list[Path]:
-    """Write what is rebuilt in 3D."""
-    from .reconstruction_exports import WRITERS
-
-    return WRITERS[kind](job)

@@ -29,7 +29,7 @@ from ...widgets.drawing.canvas import Canvas, Pointer
 from ...widgets.drawing.changes import Changes
 
 TRACKS = "Tracks"
-_OUTLINE_TOLERANCE = 1.5  # screen pixels
+_OUTLINE_TOLERANCE = 0.4  # screen pixels; more would cut a small outline's area
 
 
 class NameBox(QComboBox):
