@@ -77,7 +77,7 @@ def tune_blob_log(fields: Sequence[Labelled]) -> Callable[[Labelled], Array]:
 
 
 def _log_peaks(field: Labelled, sigmas: Sequence[float]) -> Array:
-    grey, scales = brightened(field), np.linspace(*sigmas, _SCALES) * field.diameter_px
+    grey, scales = brightened(field), np.linspace(sigmas[0], sigmas[1], _SCALES) * field.diameter_px
     best = np.max([-ndimage.gaussian_laplace(grey, each) * each**2 for each in scales], axis=0)
     rows, columns = np.nonzero((best == ndimage.maximum_filter(best, 5)) & (best > 0))
     return np.column_stack([columns, rows, best[rows, columns]])

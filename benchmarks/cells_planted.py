@@ -14,7 +14,8 @@ def plant_cells(size: Size, diameter_px: float, seed: int = 0, spacing: float = 
     step = spacing * diameter_px
     grid = np.meshgrid(*(np.arange(step / 2, side - step / 2, step) for side in size))
     centres = np.stack(grid, axis=-1).reshape(-1, 2)
-    return np.rint(centres + np.random.default_rng(seed).uniform(-0.25, 0.25, centres.shape) * step)
+    shaken = centres + np.random.default_rng(seed).uniform(-0.25, 0.25, centres.shape) * step
+    return np.asarray(shaken.round())
 
 
 def draw_cells(size: Size, centres: Array, diameter_px: float, seed: int = 0) -> Array:

@@ -20,7 +20,7 @@ import tifffile
 
 from .cells_planted import count_matches, draw_cells, plant_cells
 
-_TILE, _TILES = 1024, (26, 22)
+_TILE, _TILES = 512, (52, 44)
 _DIAMETER_PX = 20
 _FRAMES = 40
 
@@ -34,7 +34,7 @@ def search_slide(folder: Path, share: float) -> str:
     planted = plant_cells(size, _DIAMETER_PX)
     glass = np.random.default_rng(0).normal(100, 2, size)
     glass_tile, tissue_tile = (
-        imagecodecs.zstd_encode(each.astype(np.uint16).tobytes())
+        bytes(imagecodecs.zstd_encode(each.astype(np.uint16).tobytes()))
         for each in (glass, 16.0 * draw_cells(size, planted, _DIAMETER_PX))
     )
     tiles = (tissue_tile if x < columns else glass_tile for _ in range(down) for x in range(across))

@@ -13,7 +13,7 @@ from torch.nn import functional
 GRID = 32
 REACH = 6 * GRID
 PATCH = 4
-_LEAST_NOISE = 2e-4
+_LEAST_NOISE = 1e-4
 """As a share of the picture's range. Without it, one grey level on bare glass would be a cell."""
 _GRAINS, _SURE_SIGNAL = 2.5, 0.005
 """A cell stands this many times above the grain between pixels, or by this share of the range."""

@@ -1,9 +1,11 @@
 """What the network learns from: labelled fields as other microscopes might show them."""
 
+import io
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from PIL import Image
 from scipy import ndimage
 
 from ...base.types import Array
@@ -75,7 +77,7 @@ def draw_field(rng: np.random.Generator) -> Lesson:
     side = _DRAWN_SIDE
     pixels = np.zeros((side + 32, side + 32), np.float32)
     typical = DIAMETER / 2 * np.exp(rng.normal(0, 0.2))
-    count = 0 if rng.random() < 0.15 else int(np.exp(rng.uniform(1.5, 6.3)))
+    count = 0 if rng.random() < 0.25 else int(np.exp(rng.uniform(1.5, 6.3)))
     centres = np.empty((0, 2))
     for xy in rng.uniform(0, side - 1, (count, 2)):
         if (np.hypot(*(centres - xy).T) > max(1.7 * typical, 4.5)).all():
@@ -98,6 +100,9 @@ def draw_field(rng: np.random.Generator) -> Lesson:
     noise = dimmest * np.exp(rng.uniform(np.log(0.003), np.log(0.2)))
     pixels += noise * _clouds(pixels.shape, rng.choice([1, 1, 1, 1.5, 2]), rng)
     pixels += rng.uniform(0, 0.3) ** 2 * _clouds(pixels.shape, rng.uniform(15, 50), rng)
+    if rng.random() < 0.4:  # Mottle at a cell's own scale, whose peaks are no cells.
+        mottle = ndimage.gaussian_filter(rng.normal(size=pixels.shape), rng.uniform(1.2, 3))
+        pixels += dimmest * rng.uniform(0.02, 0.15) * mottle / mottle.std()
     if rng.random() < 0.4:  # Unstained cells, which glow a little.
         pixels += dimmest * rng.uniform(0.02, 0.08) * _clouds(pixels.shape, 4, rng).clip(0)
     if rng.random() < 0.3:  # Fibres and vessels.
@@ -107,7 +112,17 @@ def draw_field(rng: np.random.Generator) -> Lesson:
         pixels += rng.uniform(-0.3, 0.8) * ridges * _clouds(pixels.shape, 40, rng).clip(0, 1)
     if rng.random() < 0.3:  # Hot pixels and dust.
         pixels[tuple(rng.integers(side, size=(2, 20)))] += rng.uniform(0.2, 1.5, 20)
-    return _lesson(pixels + np.float32(rng.uniform(0.1, 1)), [(1, centres)], rng)
+    pixels += np.float32(rng.uniform(0.1, 1))
+    if rng.random() < 0.25:
+        pixels = _compressed(pixels, max(rng.uniform(0.7, 3) / noise, 25), rng)
+    return _lesson(pixels, [(1, centres)], rng)
+
+
+def _compressed(pixels: Array, gain: float, rng: np.random.Generator) -> Array:
+    """Return pixels as a JPEG gives them back, where faint noise has turned into blocks."""
+    grey = Image.fromarray((pixels * min(gain, 250 / pixels.max())).clip(0, 255).astype(np.uint8))
+    grey.save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(50, 92)))
+    return np.asarray(Image.open(file), np.float32) / 255
 
 
 def _lesson(pixels: Array, marks: list[tuple[float, Array]], rng: np.random.Generator) -> Lesson:

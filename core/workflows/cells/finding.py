@@ -26,7 +26,7 @@ DIAMETERS_PX = (2, 500)
 _COARSE_PX = 4
 _TILES_A_TASK = 4
 _SKEW_SIDE_PX = 1024
-_CLEAR_SKEW = 0.7
+_CLEAR_SKEW = 1.0
 _opening = threading.Lock()
 
 

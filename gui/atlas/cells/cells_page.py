@@ -264,13 +264,16 @@ def _switch(text: str, tip: str, slot: Callable[[bool], None]) -> QCheckBox:
 
 
 def _slider(most: int, slot: Callable[[int], None]) -> QSlider:
-    made = QSlider(Qt.Orientation.Horizontal, maximum=most, singleStep=most // 100)
+    made = QSlider(Qt.Orientation.Horizontal)
+    made.setMaximum(most)
+    made.setSingleStep(most // 100)
     made.valueChanged.connect(slot)
     return made
 
 
 def _number_box(tip: str, slot: Callable[[float], None]) -> QDoubleSpinBox:
-    made = QDoubleSpinBox(keyboardTracking=False)
+    made = QDoubleSpinBox()
+    made.setKeyboardTracking(False)
     made.setToolTip(tip)
     made.setMinimumWidth(80)
     made.valueChanged.connect(slot)

@@ -64,7 +64,7 @@ class Cloud(QGraphicsItem):
         side = int(2 ** np.ceil(np.log2(max(self._side * zoom / _DOT, 1))))
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
         if count > _MOST_DOTS and side <= _SHEET_SIDE:
-            whole = QRectF(*self._corner, self._side, self._side)
+            whole = QRectF(self._corner[0], self._corner[1], self._side, self._side)
             if side not in self._sheets:
                 self._sheets[side] = self._sheet(slice(None), whole, side, side)
             painter.drawImage(whole, self._sheets[side][0])
