@@ -15,7 +15,7 @@ from registra.core.atlas.cells.training import train_network
 
 from .cells_data import SETS, Labelled, brightened, read_fields
 
-_DIAMETER_RANGE = {"cfos": (0.78, 1.35), "parvalbumin": (0.68, 1.35), "nuclei": (0.72, 1.4)}
+_DIAMETER_RANGE = {"cfos": (0.88, 1.18), "parvalbumin": (0.68, 1.35), "nuclei": (0.72, 1.4)}
 """Users know the diameter only roughly."""
 
 

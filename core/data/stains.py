@@ -12,7 +12,7 @@ from ..base.types import Array, Frozen, Mask
 
 DEFAULT_DIAMETER_UM = 10.0
 DEFAULT_SENSITIVITY = 50
-LEAST_SCORE, _USUAL_SCORE, _STRICTEST_SCORE = 0.05, 0.4, 0.95
+LEAST_SCORE, _USUAL_SCORE, _STRICTEST_SCORE = 0.05, 0.45, 0.95
 
 
 @dataclass(frozen=True)

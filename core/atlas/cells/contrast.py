@@ -17,6 +17,8 @@ _LEAST_NOISE = 1e-4
 """As a share of the picture's range. Without it, one grey level on bare glass would be a cell."""
 _GRAINS, _SURE_SIGNAL = 2.5, 0.005
 """A cell stands this many times above the grain between pixels, or by this share of the range."""
+_FLAT_GRAIN, _LEAST_SHADE = 7.5e-4, 0.012
+"""JPEG flattens glass into blocks a grey level or two apart. A dark cell there shows more."""
 
 
 def measure_contrast(pixels: Tensor) -> Tensor:
@@ -40,7 +42,7 @@ def measure_contrast(pixels: Tensor) -> Tensor:
     return contrast.mul_(contrast.abs().add_(1).rsqrt_())
 
 
-def find_promising(pixels: Tensor) -> Tensor:
+def find_promising(pixels: Tensor, is_brightfield: bool) -> Tensor:
     """Return, for each square of `PATCH` pixels, whether anything near it is more than grain."""
     halved = _shrink(pixels[None, None], 2)
     patches = _shrink(halved, 2)
@@ -48,6 +50,8 @@ def find_promising(pixels: Tensor) -> Tensor:
     grain = _around(_shrink(grain.sqrt(), GRID // 8)).square()
     signal = _shrink(_smooth(halved, 3), 2) - _enlarge(_background(patches), 2)
     needed = (_GRAINS * grain).clamp_(max=_SURE_SIGNAL) + 10 * _LEAST_NOISE
+    if is_brightfield:
+        needed[grain < _FLAT_GRAIN] = _LEAST_SHADE
     excess = signal - _enlarge(needed, GRID // PATCH)
     return _smooth((excess > 0).float(), 3)[0, 0] > 0
 

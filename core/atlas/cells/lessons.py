@@ -57,16 +57,16 @@ def vary_field(field: Field, rng: np.random.Generator) -> Lesson:
     box = (*corner, *np.minimum(corner + size * steps, whole))
     pixels = resize_image(field.pixels, (int(size[0]), int(size[1])), box)
     pixels = pixels / field.pixels.max()
-    if rng.random() < 0.3:
+    if rng.random() < 0.12:
         pixels = ndimage.gaussian_filter(pixels, rng.uniform(0.4, 1.1))
-    if rng.random() < 0.5:
+    if rng.random() < 0.2:
         pixels = pixels.clip(0) ** np.float32(np.exp(rng.normal(0, 0.3)))
     if rng.random() < 0.25:
         pixels = np.minimum(pixels, np.float32(np.percentile(pixels, rng.uniform(99.3, 99.95))))
-    if rng.random() < 0.3:
+    if rng.random() < 0.12:
         grain = np.median(np.abs(np.diff(pixels[::4])))
         pixels += rng.standard_normal(pixels.shape, np.float32) * grain * rng.uniform(0.2, 0.9)
-    if rng.random() < 0.3:
+    if rng.random() < 0.12:
         pixels *= np.exp(0.2 * _clouds(pixels.shape, rng.uniform(20, 80), rng))
     marks = [(weight, (xy + 0.5 - corner) / steps - 0.5) for weight, xy in field.marks]
     return _lesson(pixels, marks, rng)
@@ -75,9 +75,13 @@ def vary_field(field: Field, rng: np.random.Generator) -> Lesson:
 def draw_field(rng: np.random.Generator) -> Lesson:
     """Return a synthetic field, for what the real ones lack: crowds, clean or empty ground."""
     side = _DRAWN_SIDE
+    if rng.random() < 0.12:  # Bare glass in a JPEG, which has finer pixels than the working ones.
+        fine = (int(side * rng.uniform(0.9, 2.5)),) * 2
+        glass = _compressed(rng.normal(rng.uniform(20, 22), rng.uniform(0.7, 3.5), fine), 1, rng)
+        return _lesson(resize_image(glass, (side, side)), [(1, np.empty((0, 2)))], rng)
     pixels = np.zeros((side + 32, side + 32), np.float32)
     typical = DIAMETER / 2 * np.exp(rng.normal(0, 0.2))
-    count = 0 if rng.random() < 0.25 else int(np.exp(rng.uniform(1.5, 6.3)))
+    count = 0 if rng.random() < 0.2 else int(np.exp(rng.uniform(1.5, 6.3)))
     centres = np.empty((0, 2))
     for xy in rng.uniform(0, side - 1, (count, 2)):
         if (np.hypot(*(centres - xy).T) > max(1.7 * typical, 4.5)).all():

@@ -14,6 +14,8 @@ from .contrast import GRID, PATCH
 from .network import CellNet
 from .search import Search
 
+_TRUST_AT_EDGE = 0.6
+"""A peak on the picture's very edge is often a cut fibre, or a cell whose centre lies beyond."""
 _MARGIN = contrast.REACH + network.REACH
 
 
@@ -33,7 +35,7 @@ def find_cells_in(
     if pixels.min() == pixels.max():
         return np.empty((0, 3))
     padded = contrast.pad_to_grid(torch.from_numpy(pixels))
-    promising = contrast.find_promising(padded).numpy()
+    promising = contrast.find_promising(padded, search.dark).numpy()
 
     # The network is the slow part, so it is spared the glass around what may be a cell.
     wanted = np.zeros_like(promising)
@@ -51,6 +53,9 @@ def find_cells_in(
     peaks = peaks + start
     kept = ((peaks >= first - origin) & (peaks < last - origin)).all(axis=1)
     kept &= promising[peaks[:, 1] // PATCH, peaks[:, 0] // PATCH]
+    at_edge = (peaks + origin < 1) | (peaks + origin > np.subtract(search.working_size, 2))
+    found[at_edge.any(axis=1), 2] *= _TRUST_AT_EDGE
+    kept &= found[:, 2] >= least_score
     xy = (found[kept, :2] + start + origin + 0.5) * search.steps - 0.5
     return np.column_stack([xy.clip(0, np.subtract(search.size, 1)), found[kept, 2]])
 

@@ -16,7 +16,7 @@ from .lessons import Field, Lesson, draw_field, vary_field
 from .network import CellNet
 
 _CROP = 64
-_CROPS_BY_SET = {"cfos": 7, "parvalbumin": 5, "nuclei": 2, "synthetic": 3}
+_CROPS_BY_SET = {"cfos": 10, "parvalbumin": 5, "nuclei": 2, "synthetic": 3}
 _KEPT_LESSONS = 60
 _STEPS_A_LESSON = 3
 _WARM_UP_STEPS = 30

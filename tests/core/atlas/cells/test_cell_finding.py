@@ -1,5 +1,9 @@
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
+from scipy import ndimage
 
 from registra.benchmarks.cells_planted import count_matches, draw_cells, plant_cells
 from registra.core.atlas.cells import network
@@ -50,6 +54,13 @@ def test_noise_and_the_edge_of_tissue_are_not_cells():
     assert not len(find(tissue, 8))
     tissue[np.hypot(*np.ogrid[-150:150, -150:150]) > 110] = 0
     assert not len(find(tissue, 8))
+
+
+def test_mottle_and_a_jpegs_blocks_are_not_cells():
+    noise = np.random.default_rng(0).normal(size=(300, 300))
+    assert len(find(100 + ndimage.gaussian_filter(60 * noise, 3) + 2 * noise.T, 10)) <= 1
+    Image.fromarray((240 + noise).astype(np.uint8)).save(file := io.BytesIO(), "JPEG", quality=60)
+    assert not len(find(np.asarray(Image.open(file)), 10, dark=True))
 
 
 def test_bare_glass_never_reaches_the_network(monkeypatch):
