@@ -6,6 +6,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from ..base.types import XY, Points
 from ..data.placement import Hints, Piece, Placement, Ticks, map_pixels
 from ..data.strokes import Stroke
+from ..geometry.trust import LocalTrust
 from .item import Item
 from .roles import Derived, Display, Edit, Fact, Identity, Setting
 from .specimen import DEFAULT_SPECIMEN
@@ -40,6 +41,7 @@ class Section(Item):
     """
 
     kind = "section"
+    is_clinical = False
 
     automatic: Derived[Placement | None] = None
     specimen: Identity[str] = Field(default=DEFAULT_SPECIMEN, min_length=1)
@@ -67,12 +69,26 @@ class Section(Item):
         return 3
 
     @property
+    def study_labels(self) -> dict[str, str]:
+        return {"specimen": self.specimen}
+
+    @property
+    def source_pixel_um(self) -> float | None:
+        return self.pixel_um
+
+    @property
     def edited(self) -> bool:
         return super().edited or bool(self.pieces)
 
     @property
     def is_corrected(self) -> bool:
         return super().is_corrected or bool(self.pieces)
+
+    @property
+    def trust(self) -> LocalTrust | None:
+        """Where the transform in force fits. A correction has none until it has been judged."""
+        result = self.current_judgement if self.is_corrected else self.automatic
+        return result.trust if result else None
 
     @property
     def hints(self) -> Hints:

@@ -1,8 +1,9 @@
 """The jobs for one section. The engine is imported late, so a refusal need not wait for torch."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
-from ..atlas.placing.doubts import DOUBTFUL, count_broken
+from ..atlas.placing.doubts import DOUBTFUL, count_broken, weigh_trust
 from ..atlas.volume import Atlas
 from ..base.errors import FitError, InputError, RegistraError
 from ..base.progress import Progress, silent
@@ -19,6 +20,7 @@ from ..project.section_edits import setting_doubts, with_transform
 from .items import Input, as_source, inspect
 from .listing import section_sources
 
+_BEFORE = "Before the correction:"
 _SEVERAL_SECTIONS = (
     "The picture seems to hold {} sections. Split it with --split-slides, or in the window. "
 )
@@ -129,27 +131,47 @@ def refine_from(
         return count_broken(refined.hints, atlas, refined.base or transform, tissue.size, True)
 
     landmarks = () if within else section.landmarks
-    return refine_plane(tissue, atlas, plane, landmarks, broken, keep_tilt, progress)
+    is_apart = not within and section.automatic is not None and section.automatic.is_reassembled
+    return refine_plane(tissue, atlas, plane, landmarks, broken, keep_tilt, progress, is_apart)
 
 
 def judge_section(section: Section, atlas: Atlas) -> Judgement:
     """Judge the transform in force, with its landmarks and pieces, against picture and atlas.
 
-    The result is never better than the automatic one: corrections within a plane cannot show
-    that it is the right plane. An acceptance plays no part.
+    Corrections can mend a part that did not fit. They cannot show that a doubtful plane is the
+    right one. An acceptance plays no part.
     """
+    from ..analysis.section_tissue import placed_tissue
+    from ..atlas.fine.warp import assess_mapping
+
+    verdict, transform = _judge_corrections(section, atlas), section.transform()
+    if not section.is_corrected:
+        return Judgement(verdict=verdict)
+    with suppress(InputError):
+        if transform and (tissue := placed_tissue(section)).mask.any():
+            trust = assess_mapping(tissue, atlas, transform.plane, section.map)
+            if (before := section.automatic and section.automatic.trust) and (
+                verdict.message == f"{_BEFORE} {before.sole_message}"
+            ):
+                verdict = Verdict(status="ok", confidence=verdict.confidence)
+            verdict, trust = weigh_trust(verdict, trust)
+            return Judgement(verdict=verdict, trust=trust)
+    return Judgement(verdict=verdict)
+
+
+def _judge_corrections(section: Section, atlas: Atlas) -> Verdict:
     from ..analysis.section_tissue import placed_tissue
     from ..atlas.placing.judging import judge_correction
 
     unjudged = section.replace(accepted=False, judgement=None)
     transform, automatic = section.transform(), section.automatic
     if transform is None:
-        return Judgement(verdict=unjudged.verdict())
+        return unjudged.verdict()
     doubts = setting_doubts(section, atlas)
     by_hand = section.manual or section.landmarks_alone
     if automatic is None or automatic.transform is None or by_hand:
         message = " ".join([*doubts, unjudged.verdict().message])
-        return Judgement(verdict=Verdict(status="check", message=message))
+        return Verdict(status="check", message=message)
     try:
         tissue = placed_tissue(section)
         doubts += judge_correction(tissue, atlas, transform, automatic.transform, section.hints)
@@ -159,10 +181,8 @@ def judge_section(section: Section, atlas: Atlas) -> Judgement:
     if doubts:
         confidence = min(before.confidence, DOUBTFUL)
         if before.status != "ok" and not any(doubt in before.message for doubt in doubts):
-            doubts.append(f"Before the correction: {before.message}")
-        return Judgement(
-            verdict=Verdict(status="check", confidence=confidence, message=" ".join(doubts))
-        )
+            doubts.append(f"{_BEFORE} {before.message}")
+        return Verdict(status="check", confidence=confidence, message=" ".join(doubts))
     if before.status != "ok" and section.is_corrected:
-        before = before.replace(message=f"Before the correction: {before.message}")
-    return Judgement(verdict=before)
+        before = before.replace(message=f"{_BEFORE} {before.message}")
+    return before

@@ -15,8 +15,9 @@ from ...geometry.resampling import values_at
 from ...io.images import open_image
 from ...project.section import Section
 from ...project.sources import source_problem
+from ..local_status import doubtful_at
 from ..tissue import measurable_at, with_tissue
-from .doubts import is_usable, name_sections, placement_doubt, verdict_of
+from .doubts import MOST_DOUBTFUL, is_usable, name_sections, placement_doubt, verdict_of
 from .solids import Solid, volume_by_zone
 from .stacking import Grid, Series, fill_grid
 
@@ -79,8 +80,10 @@ def build_domain(
     if not having:
         return None
     series, grid = Series.of(having, atlas, atlas.centre_um), Grid.over(atlas)
-    sampled, stained = fill_grid(series, grid, partial(_sample, channel, stain), progress)
+    sampled, stained, doubtful = fill_grid(series, grid, partial(_sample, channel, stain), progress)
     doubts = [placement_doubt(series.sections)]
+    if doubtful.sum() > MOST_DOUBTFUL * stained.sum():
+        doubts.append(f"{doubtful.sum() / stained.sum():.0%} of it lies on doubtful tissue.")
     if not series.spacing_um:
         doubts.append("Its sections lie at one depth, so it has no volume, and shares are of area.")
     elif len(series.sections) == 2:
@@ -141,14 +144,21 @@ def compare_domains(first: Domain, second: Domain) -> Overlap:
     return Overlap(first, second, verdict_of(doubts, failure), compared_um3, *sums)
 
 
-def _sample(channel: str, stain: Stain, section: Section, pixels: Points) -> Array:
-    """Return whether each pixel is tissue, and the share around it that is stained tissue."""
+def _sample(
+    channel: str, stain: Stain, section: Section, pixels: Points, progress: Progress
+) -> Array:
+    """Return whether each pixel is tissue, the share around it that is stained, and in doubt."""
     tissue = measurable_at(with_tissue(section), pixels)
-    shares, covered = _stained_shares(section, channel, stain)
-    return np.column_stack([tissue, tissue * values_at(shares, covered, pixels)])
+    shares, covered = _stained_shares(section, channel, stain, progress)
+    stained = tissue * values_at(shares, covered, pixels)
+    doubtful = stained.copy()
+    doubtful[stained > 0] *= doubtful_at(section, pixels[stained > 0])
+    return np.column_stack([tissue, stained, doubtful])
 
 
-def _stained_shares(section: Section, channel: str, stain: Stain) -> tuple[Array, tuple[int, int]]:
+def _stained_shares(
+    section: Section, channel: str, stain: Stain, progress: Progress
+) -> tuple[Array, tuple[int, int]]:
     """Return the stained share of blocks of pixels, and the size of image that the blocks cover.
 
     The threshold is applied at full resolution: reducing first would blur a sparse stain away.
@@ -158,6 +168,7 @@ def _stained_shares(section: Section, channel: str, stain: Stain) -> tuple[Array
     block = max(picture.size) // _SHARES_A_SIDE + 1
     band, rows = block * max(_BAND_PIXELS // (width * block), 1), []
     for top in range(0, height, band):
+        progress(top / height, f"Thresholding {section.source.path.name}")
         values = picture.values(region=(0, top, width, band))[..., index]
         stained = np.pad(
             stain.covers(values), [(0, -side % block) for side in values.shape], "edge"

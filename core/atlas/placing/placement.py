@@ -14,6 +14,8 @@ from ...data.placement import NO_HINTS, Candidate, Hints, Orientation, Placement
 from ...data.verdict import Verdict
 from ...geometry.stages import Plane
 from ...geometry.transform import Transform, flat_section
+from ..fine.assembly import reassemble
+from ..fine.raster import measured_mask
 from ..learned.model import model_for
 from ..matcher.bank import bank_of
 from ..matcher.samples import SampledSection
@@ -22,11 +24,12 @@ from ..normals import upright_axes
 from ..pose import plane_at, pose_of
 from ..sides import assumed_face, choose_side
 from ..ticks import drawn_structures, planes_holding, tick_evidence
-from ..tissue.crops import fills_frame
+from ..tissue.crops import as_crop, fills_frame
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import NO_VOXEL_SIZE, Atlas
 from . import confidence, stack
 from .doubts import broken_ticks, count_broken
+from .finishing import add_warp
 from .searches import propose_planes, separations
 from .warp import Fitted, finish_fit
 
@@ -35,6 +38,8 @@ _CANDIDATES_APART = 0.08
 _NO_MATCH = -1.5
 """If the best plane's log-odds are below this, the ticks alone choose the plane."""
 _NEEDS_PIXEL_SIZE = "If this is a crop of a section, give its pixel size so that it can be found."
+_REASSEMBLY_ODDS = 0.3
+"""The log-odds that a section must gain from having its loose parts put back."""
 _RULED_OUT = 1000
 """The log-odds that a plane loses by holding nothing of what is ticked as present."""
 
@@ -98,6 +103,40 @@ def place_tissue(
     >>> bool(np.linalg.norm(placement.transform([450, 380]) - true_um) < 25)
     True
     """
+    search = partial(
+        _find_plane, atlas=atlas, hints=hints, orientation=orientation, trained=trained
+    )
+    placement, assembly = search(tissue, progress=portion(progress, 0, 0.6)), None
+    if not placement.candidates or "matcher" not in placement.candidates[0].opinions:
+        return placement  # The picture matches nothing, so there is nothing to warp it by.
+    if placement.is_crop and hints.pixel_um:
+        tissue = as_crop(tissue, hints.pixel_um)
+    else:
+        tissue = replace(tissue, outline=measured_mask(tissue))
+        if assembly := reassemble(tissue):
+            whole = search(assembly.tissue, progress=portion(progress, 0.6, 0.7))
+            is_better = _best_score(whole) > _best_score(placement) + _REASSEMBLY_ODDS
+            placement, assembly = (whole, assembly) if is_better else (placement, None)
+    warping = portion(progress, 0.7, 1)
+    placement = add_warp(placement, tissue, atlas, hints, assembly, progress=warping)
+    assert placement.transform is not None
+    first, *others = placement.candidates
+    return placement.replace(candidates=[first.replace(plane=placement.transform.plane), *others])
+
+
+def _best_score(placement: Placement) -> float:
+    is_matched = placement.candidates and not placement.is_crop
+    return placement.candidates[0].image_score if is_matched else -np.inf
+
+
+def _find_plane(
+    tissue: Tissue,
+    atlas: Atlas,
+    hints: Hints,
+    orientation: Orientation | None,
+    progress: Progress,
+    trained: bool,
+) -> Placement:
     proposals = []
     model = model_for(atlas) if trained else None
     if tissue.mask.sum() >= LEAST_PIXELS or fills_frame(tissue):
@@ -134,7 +173,7 @@ def place_tissue(
         )
         for rank, index in enumerate(order)
     ]
-    progress(0.9, "Warping")
+    progress(0.9, "Fitting the plane")
     models = (model.name,) if model else ()
     placement = _finish_placement(
         hints, atlas, best.matcher, best.match, candidates, ticks[order], models, best.cnn_plane
@@ -203,7 +242,6 @@ def judge_fit(
         transform=fitted.transform,
         verdict=confidence.verdict(chance, doubts, notes),
         models=models,
-        misfits=fitted.misfits,
     )
 
 

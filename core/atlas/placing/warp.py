@@ -1,19 +1,22 @@
-"""The last step of a placement: a close fit of one plane, its fuzzy warp, and what does not fit."""
+"""A close fit of one plane and of its broad bends, from which the fine warp starts."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import approximate_polygon, find_contours
+from scipy.spatial import KDTree
 
-from ...base.types import XY, Points, Size
+from ...base.types import Points, Size
 from ...geometry.fuzzy import FuzzyWarp, Rules
-from ...geometry.stages import Affine
+from ...geometry.pixels import pixel_grid
+from ...geometry.sheet import Sheet, Spline
+from ...geometry.stages import Affine, Plane
 from ...geometry.transform import Transform, flat_section
 from ..matcher.fitter import Detail, radius_of
 from ..matcher.search import Matcher, Matches, Round
 
 _RULES = 24
+_RELIEF_NODES = 20
 _LEAST_GAIN = 0.03
 """A warp must raise the texture's log-likelihood by this share: any warp gains a little."""
 _MISFIT_RADII = 0.16
@@ -22,10 +25,9 @@ _LEAST_MISFIT_SHARE = 0.03
 
 @dataclass(frozen=True)
 class Fitted:
-    """A section's finished transform, and the outlines of the tissue that it does not explain."""
+    """A section's rough transform, and the share of the tissue that it does not explain."""
 
     transform: Transform
-    misfits: tuple[tuple[XY, ...], ...]
     misfit_share: float
     outline_share: float
     """How much of the section's edge lies on the atlas's surface."""
@@ -49,33 +51,50 @@ def finish_fit(matcher: Matcher, match: Matches, in_plane: bool = False) -> Fitt
     flat = matcher.refine(section, bent.candidates[..., :3], [flat_round], None, in_plane)
     improved = bool(bent.scores.texture[0] > flat.scores.texture[0] * (1 + _LEAST_GAIN))
     chosen = bent if improved else flat
-    transform = _warped(bent) if improved else flat_section(flat.planes()[0])
+    transform = (
+        _warped(bent, not (matcher.stiff or in_plane))
+        if improved
+        else flat_section(flat.planes()[0])
+    )
     if section.tissue.crop_pixel_um:  # Its edge is no outline, and it may hold bare glass.
-        return Fitted(transform, (), 0, 1, section.tissue.size)
-    return Fitted(transform, *_misfits(chosen), float(match.scores.outline[0]), section.tissue.size)
+        return Fitted(transform, 0, 1, section.tissue.size)
+    return Fitted(
+        transform, _misfit_share(chosen), float(match.scores.outline[0]), section.tissue.size
+    )
 
 
 def _cells(match: Matches, points: Points) -> Points:
     return np.asarray(match.fitter.terms_at(points) @ match.candidates[0].cpu().numpy().T)
 
 
-def _warped(match: Matches) -> Transform:
+def _warped(match: Matches, with_relief: bool) -> Transform:
     """Express the bends within the plane as a TSK warp, stiffened until it does not fold."""
     section, field, plane = match.fitter.section, match.fitter.field, match.planes()[0]
     points = section.points[::3]
     pixels = Affine.of(section.from_full).backward(points)
-    targets = plane.backward(field.origin_um + field.cell_um * _cells(match, points))
+    positions = field.origin_um + field.cell_um * _cells(match, points)
+    targets = plane.backward(positions)
     rules = Rules.covering(pixels, min(_RULES, len(pixels)))
-    flat = flat_section(plane)
+    flat = flat_section(_sheet_through(plane, positions) if with_relief else plane)
     for ridge in (0.01, 0.1, 1, 10, 100):
-        warped = flat.replace(stages=(FuzzyWarp.fit(rules, pixels, targets, ridge), plane))
+        warped = flat.replace(stages=(FuzzyWarp.fit(rules, pixels, targets, ridge), flat.surface))
         if not len(warped.folded_points(section.tissue.size)):
             return warped
     return flat
 
 
-def _misfits(match: Matches) -> tuple[tuple[tuple[XY, ...], ...], float]:
-    """Outline the tissue that falls well outside the atlas's, or had to bend out of the plane."""
+def _sheet_through(plane: Plane, positions: Points) -> Sheet:
+    """Return a sheet over a plane that runs near (n, 3) atlas positions."""
+    pixels, heights = plane.backward(positions), (positions - plane.origin) @ plane.normal()
+    low, spacing = pixels.min(axis=0), (np.ptp(pixels, axis=0) + 1) / (_RELIEF_NODES - 1)
+    nodes = pixel_grid((_RELIEF_NODES, _RELIEF_NODES)) * spacing + low
+    coefficients = heights[KDTree(pixels).query(nodes)[1]]
+    relief = Spline.of(coefficients, low.tolist(), spacing.tolist(), plane.pixel_um() / 16)
+    return Sheet.over(plane, relief, plane.normal())
+
+
+def _misfit_share(match: Matches) -> float:
+    """Return the share that falls well outside the atlas's tissue, or bends far from the plane."""
     section, fitter = match.fitter.section, match.fitter
     step = 3
     inside = section.solid[::step, ::step]
@@ -89,10 +108,4 @@ def _misfits(match: Matches) -> tuple[tuple[tuple[XY, ...], ...], float]:
     wrong[inside] = (outside > limit / 2) | (np.abs(off_plane) > limit)
     parts, _ = ndimage.label(wrong)
     wrong &= (np.bincount(parts.ravel()) >= _LEAST_MISFIT_SHARE * inside.sum())[parts]
-    to_pixels = Affine.of(section.from_full).backward
-    outlines = (
-        to_pixels(section.from_raster((approximate_polygon(contour, 0.5)[:, ::-1] - 1) * step))
-        for contour in find_contours(np.pad(ndimage.binary_fill_holes(wrong), 1), 0.5)
-    )
-    polygons = tuple(tuple((x, y) for x, y in outline.round(1).tolist()) for outline in outlines)
-    return polygons, float(wrong.sum() / max(inside.sum(), 1))
+    return float(wrong.sum() / max(inside.sum(), 1))

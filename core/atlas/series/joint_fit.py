@@ -9,23 +9,30 @@ from scipy.special import expit, logit
 from scipy.stats import siegelslopes
 
 from ...base.compute import one_thread
-from ...base.progress import Progress, silent
+from ...base.progress import Progress, portion, silent
 from ...base.types import Array, Mask
 from ...data.placement import NO_HINTS, Hints, Placement
 from ...geometry.stages import Plane
+from ..fine.assembly import Assembly, reassemble
+from ..fine.warp import survey_section
 from ..matcher.samples import SampledSection
 from ..matcher.search import Matcher, Matches
 from ..normals import project_into
 from ..placing.confidence import TRUSTED
+from ..placing.finishing import add_warp
 from ..placing.placement import chance_of_best, judge_fit
 from ..placing.warp import finish_fit
-from ..sides import choose_side, mirror_plane
+from ..sides import assumed_face, choose_side, mirror_plane
 from ..tissue.segmentation import LEAST_PIXELS, Tissue
 from ..volume import Atlas
 from .jumps import Jump
 from .trend import Observation, Trend, fit_trend, shared_normal
 
 _AGREEMENT = np.cos(np.radians(25))
+_IN_SERIES_PLANE = np.cos(np.radians(0.01))
+_NEIGHBOURS = 6
+_NEIGHBOURHOOD = 0.12
+"""A section learns from others within this share of the atlas's length."""
 _SERIES_ODDS = 3.0
 """The log-odds that a placement gains by falling in line with the others."""
 _LEAST_KEPT_MATCH = 0.6
@@ -68,6 +75,12 @@ class _Member:
     radius_um: float
     chance: float
     anchor: bool
+    assembly: Assembly | None
+
+    @property
+    def whole(self) -> Tissue:
+        """The tissue that was placed."""
+        return self.assembly.tissue if self.assembly else self.section.tissue
 
 
 @one_thread()
@@ -128,28 +141,73 @@ def fit_jointly(
         _observe(member, normal, is_small) for member, is_small in zip(members, small, strict=True)
     ]
     trend = fit_trend(seen, length_um)
-    for index, member in enumerate(members):
-        progress(0.1 + 0.9 * index / len(members), "Fitting the series")
-        if not member.anchor:
-            placement = _in_series(member, trend, normal, face, atlas)
-            single = member.section.single
-            results[member.index] = placement.replace(
-                candidates=single.candidates, is_crop=single.is_crop
-            )
+    free = [member for member in members if not member.anchor]
+    planes = []
+    for index, member in enumerate(free):
+        progress(0.1 + 0.2 * index / len(free), "Fitting the series")
+        planes.append(_in_series(member, trend, normal, face, atlas))
+    for member, placement in zip(
+        free, _warp_together(free, planes, normal, atlas, portion(progress, 0.3, 1)), strict=True
+    ):
+        single = member.section.single
+        results[member.index] = placement.replace(
+            candidates=single.candidates, is_crop=single.is_crop
+        )
     return results
+
+
+def _warp_together(
+    members: Sequence[_Member],
+    placements: Sequence[Placement],
+    normal: Array,
+    atlas: Atlas,
+    progress: Progress,
+) -> list[Placement]:
+    """Add each section's fine warp, helped by a coarse fit of its nearest neighbours."""
+    surveys, depths = {}, []
+    for index, (member, placement) in enumerate(zip(members, placements, strict=True)):
+        progress(0.3 * index / len(members), "Warping the series")
+        transform = placement.transform
+        assert transform is not None
+        depths.append(transform(np.divide(member.whole.size, 2)) @ normal)
+        if abs(transform.plane.normal() @ normal) > _IN_SERIES_PLANE:
+            surveys[index] = survey_section(member.whole, atlas, transform)
+    warped = []
+    for index, (member, placement) in enumerate(zip(members, placements, strict=True)):
+        progress(0.3 + 0.7 * index / len(members), "Warping the series")
+        distances = np.abs(np.subtract(depths, depths[index]))
+        near = distances < _NEIGHBOURHOOD * atlas.extent_um.max()
+        others = [i for i in np.argsort(distances) if i != index and i in surveys and near[i]]
+        in_series, section = index in surveys, member.section
+        neighbours = [surveys[i] for i in others[:_NEIGHBOURS] if in_series]
+        warped.append(
+            add_warp(
+                placement,
+                section.tissue,
+                atlas,
+                section.hints,
+                member.assembly,
+                in_series,
+                neighbours,
+            )
+        )
+    return warped
 
 
 def _member(index: int, section: SeriesSection, atlas: Atlas, matcher: Matcher) -> _Member | None:
     candidates = section.single.candidates
     if section.tissue.mask.sum() < LEAST_PIXELS or not (section.anchor or candidates):
         return None
-    sampled = SampledSection(section.tissue)
+    assembly = reassemble(section.tissue) if section.single.is_reassembled else None
+    sampled = SampledSection(assembly.tissue if assembly else section.tissue)
     plane, chance = section.anchor or candidates[0].plane, 1.0
     if not section.anchor:
         chance = chance_of_best(section.hints, atlas, matcher, sampled, candidates)
     across, _, centre = (plane.array() @ np.linalg.inv(sampled.from_full)).T
     radius = float(np.linalg.norm(across))
-    return _Member(index, section, plane, centre, radius, chance, section.anchor is not None)
+    return _Member(
+        index, section, plane, centre, radius, chance, section.anchor is not None, assembly
+    )
 
 
 def _observe(member: _Member, normal: Array, is_small: bool = False) -> Observation:
@@ -199,7 +257,7 @@ def _in_series(
 ) -> Placement:
     """Fit a section in the plane that the series gives it, or keep its own and say why."""
     hints, previous = member.section.hints, member.section.single
-    sampled = SampledSection(member.section.tissue)
+    sampled = SampledSection(member.whole)
     seen = _observe(member, normal)
     depth, in_line = trend.depth_of(seen), trend.agrees_with(seen)
     axis = int(np.abs(normal).argmax())
@@ -226,6 +284,8 @@ def _in_series(
     else:
         near = matcher.starts_near(sampled, (normal[None], np.array([depth])))
         planes = [each.plane for each in previous.candidates] + matcher.planes(sampled, near)
+        if (up := assumed_face(atlas)) is not None:
+            planes = [plane for plane in planes if plane.normal() @ up > 0] or planes
         if two_faced:
             planes = [
                 choose_side(plane, atlas, sampled.tissue.size, hints.flipped) for plane in planes

@@ -123,7 +123,7 @@ def test_judging_does_not_load_torch():
 
 
 def test_a_misfit_is_outlined_only_while_it_stays_where_it_was(section):
-    marked = section.replace(automatic=section.automatic.replace(misfits=[LIMB]))
+    marked = section.replace(automatic=section.automatic.replace(misfits=[LIMB], trust=None))
     assert len(misfits(marked.replace(landmarks=[landmark((350, 250))]))) == 1
     assert not misfits(marked.replace(landmarks=[landmark((350, 250), 500)]))
     assert not misfits(edits.move(edits.split_off(marked, np.multiply(LIMB, 1.1)), (90, 0), 0))

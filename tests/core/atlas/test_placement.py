@@ -79,7 +79,7 @@ def test_a_torn_and_warped_section_is_found_and_the_warp_does_not_fold(atlas, tm
     grey = cut(atlas, truth)
     grey[:, int(np.percentile(np.nonzero(grey > 0.1)[1], 65)) :] = 0
     result = place_section(saved(tmp_path, grey), atlas)
-    assert [stage.kind for stage in result.transform.stages] == ["tsk", "plane"]
+    assert [stage.kind for stage in result.transform.stages] == ["dense", "sheet"]
     assert error_um(result.transform, truth, grey) < 25
     assert not len(result.transform.folded_points(SIZE))
 
@@ -89,8 +89,9 @@ def test_a_part_that_does_not_belong_is_marked(atlas, tmp_path):
     edge = np.argwhere(grey > 0.1)[np.nonzero(grey > 0.1)[1].argmax()][::-1]
     limb = np.linalg.norm((GRID - edge - (18, 0)) / (26, 13), axis=2) < 1
     result = place_section(saved(tmp_path, np.maximum(grey, 0.5 * limb)), atlas)
-    (outline,) = result.misfits
-    assert np.linalg.norm(np.mean(outline, axis=0) - edge - (25, 0)) < 12
+    doubtful = result.trust.is_doubtful(GRID)
+    assert doubtful[limb & (grey < 0.1)].mean() > 0.7
+    assert doubtful[(grey > 0.1) & ~limb].mean() < 0.1
 
 
 def test_an_implausible_pixel_size_forbids_ok(atlas, tmp_path):
