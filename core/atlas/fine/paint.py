@@ -118,7 +118,7 @@ def fit_palette(
     means = (ancestry.T @ np.bincount(labels, sampler.tones.take(grey), count))[seen] / areas[seen]
     # A slope turns about its structure's own mean, so that it is of use without the offset.
     centring = sparse.diags_array(
-        [1, np.r_[-means, 0]], offsets=[0, len(seen)], shape=(2 * len(seen) + 1,) * 2
+        [1, np.r_[-means, 0]], offsets=[0, len(seen) or 1], shape=(2 * len(seen) + 1,) * 2
     )
     terms = all_terms[:, np.r_[seen, seen + nodes, 2 * nodes]] @ centring.tocsc()
     effects = terms @ _stepwise(terms, equations)
