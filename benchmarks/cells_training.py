@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from registra.core.atlas.cells.lessons import Field
 from registra.core.atlas.cells.training import train_network
+from registra.core.atlas.cells.training_examples import Field
 
 from .cells_data import SETS, Labelled, brightened, read_fields
 

@@ -12,12 +12,12 @@ from torch.nn import functional
 from ...base.compute import one_thread
 from ...base.types import Array
 from ..learned.optimiser import Muon
-from .lessons import Field, Lesson, draw_field, vary_field
 from .network import CellNet
+from .training_examples import Field, Example, draw_field, vary_field
 
 _CROP = 64
 _CROPS_BY_SET = {"cfos": 10, "parvalbumin": 5, "nuclei": 2, "synthetic": 3}
-_KEPT_LESSONS = 60
+_KEPT_EXAMPLES = 60
 _STEPS_A_LESSON = 3
 _WARM_UP_STEPS = 30
 _MUON_RATE = 3
@@ -47,25 +47,25 @@ def train_network(
     optimiser = torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)
     muon = Muon(kernels, torch.float32)
     kinds = [kind for kind, crops in _CROPS_BY_SET.items() for _ in range(crops)]
-    lessons: dict[str, deque[Lesson]] = {kind: deque(maxlen=_KEPT_LESSONS) for kind in kinds}
+    examples: dict[str, deque[Example]] = {kind: deque(maxlen=_KEPT_EXAMPLES) for kind in kinds}
 
-    def add_lesson(kind: str) -> None:
+    def add_example(kind: str) -> None:
         if kind == "synthetic":
-            lessons[kind].append(draw_field(rng))
+            examples[kind].append(draw_field(rng))
         else:
-            lessons[kind].append(
+            examples[kind].append(
                 vary_field(fields[kind][int(rng.integers(len(fields[kind])))], rng)
             )
 
     for kind in kinds * 3:
-        add_lesson(kind)
+        add_example(kind)
     losses: list[float] = []
     while (done := (time.monotonic() - start) / seconds) < 1 or not losses:
         rate = float(np.interp(done, (0, 1), rates)) * min((len(losses) + 1) / _WARM_UP_STEPS, 1)
         if len(losses) % _STEPS_A_LESSON == 0:
-            add_lesson(str(rng.choice(kinds)))
-        chosen = [lessons[kind][rng.integers(len(lessons[kind]))] for kind in kinds]
-        batch = torch.from_numpy(np.stack([_crop(lesson, rng) for lesson in chosen]))
+            add_example(str(rng.choice(kinds)))
+        chosen = [examples[kind][rng.integers(len(examples[kind]))] for kind in kinds]
+        batch = torch.from_numpy(np.stack([_crop(example, rng) for example in chosen]))
         loss = 30 * functional.binary_cross_entropy_with_logits(network(batch[:, :2]), batch[:, 2])
         network.zero_grad()
         loss.backward()
@@ -77,15 +77,15 @@ def train_network(
     return safetensors.torch.save(tensors), losses
 
 
-def _crop(lesson: Lesson, rng: np.random.Generator) -> Array:
-    """Return a square of a lesson, often near a cell or a decoy, turned and mirrored at random."""
-    shape = np.array(lesson.planes.shape[1:])
+def _crop(example: Example, rng: np.random.Generator) -> Array:
+    """Return a square of an example, often near a cell or a decoy, turned and mirrored at random."""
+    shape = np.array(example.planes.shape[1:])
     middle = rng.integers(shape)
-    places = lesson.centres if rng.random() < 0.75 else lesson.decoys
+    places = example.centres if rng.random() < 0.75 else example.decoys
     if len(places) and rng.random() < 0.8:
         middle = places[rng.integers(len(places))] + rng.integers(-26, 27, 2)
     top, left = np.clip(middle - _CROP // 2, 0, np.maximum(shape - _CROP, 0))
-    crop = lesson.planes[:, top : top + _CROP, left : left + _CROP]
+    crop = example.planes[:, top : top + _CROP, left : left + _CROP]
     if crop.shape[1:] != (_CROP, _CROP):
         crop = np.pad(crop, [(0, 0), *((0, _CROP - side) for side in crop.shape[1:])])
     crop = np.rot90(crop, int(rng.integers(4)), (1, 2))

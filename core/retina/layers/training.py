@@ -17,7 +17,7 @@ from .network import BoundaryNet, log_chances
 from .phantom import draw_bscan
 from .tones import find_wedges, normalise
 
-_BATCH, _NEW_LESSONS, _KEPT_LESSONS = 6, 3, 600
+_BATCH, _NEW_EXAMPLES, _KEPT_EXAMPLES = 6, 3, 600
 """Drawing a B-scan costs about as much as learning from it, so each is used twice."""
 _SHAPE = (128, 160)
 _LENGTHS_UM = (2400, 3750, 3750, 3750, 5600, 5600, 7500, 9000, 12000)
@@ -41,13 +41,13 @@ def train_layers(
     others = [each for each in network.parameters() if all(each is not one for one in kernels)]
     optimiser = torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)
     momenta = [torch.zeros_like(kernel) for kernel in kernels]
-    lessons = deque((_lesson(rng) for _ in range(15 * _BATCH)), _KEPT_LESSONS)
+    examples = deque((_make_example(rng) for _ in range(15 * _BATCH)), _KEPT_EXAMPLES)
     losses: list[float] = []
     start = time.monotonic()
     while (done := (time.monotonic() - start) / seconds) < 1 or not losses:
         rate = float(np.interp(done, (0, 1), rates)) * min((len(losses) + 1) / _WARM_UP_STEPS, 1)
-        lessons.extend(_lesson(rng) for _ in range(_NEW_LESSONS))
-        chosen = [lessons[index] for index in rng.integers(len(lessons), size=_BATCH)]
+        examples.extend(_make_example(rng) for _ in range(_NEW_EXAMPLES))
+        chosen = [examples[index] for index in rng.integers(len(examples), size=_BATCH)]
         way = rng.choice([-1, 1])
         bscans, targets = (
             torch.from_numpy(np.stack([each[..., ::way] for each in part]))
@@ -81,7 +81,7 @@ def _step_orthogonally(kernel: Tensor, momentum: Tensor, rate: float) -> None:
     kernel.mul_(1 - 0.05 * rate).sub_(step.view_as(kernel), alpha=0.2 * rate * step.shape[1] ** 0.5)
 
 
-def _lesson(rng: np.random.Generator) -> tuple[Array, Array]:
+def _make_example(rng: np.random.Generator) -> tuple[Array, Array]:
     """Return a normalised B-scan, and the chances that `log_chances` should give for it."""
     length = rng.choice(_LENGTHS_UM)
     # The close look is at flattened B-scans, and the survey at whole ones, more coarsely.

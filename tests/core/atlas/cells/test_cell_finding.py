@@ -8,9 +8,9 @@ from scipy import ndimage
 from registra.benchmarks.cells_planted import count_matches, draw_cells, plant_cells
 from registra.core.atlas.cells import network
 from registra.core.atlas.cells.channels import values_in_cells
-from registra.core.atlas.cells.lessons import Field, vary_field
 from registra.core.atlas.cells.search import Search
 from registra.core.atlas.cells.tiles import find_cells_in
+from registra.core.atlas.cells.training_examples import Field, vary_field
 from registra.core.data.pictures.picture import Picture
 from registra.core.data.stains import CellSettings
 

@@ -36,7 +36,7 @@ class Field:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Example:
     """(3, rows, columns) of the network's two inputs and its target.
 
     `centres` are the rows and columns of the cells, and `decoys` those of other bright things.
@@ -47,7 +47,7 @@ class Lesson:
     decoys: Array
 
 
-def vary_field(field: Field, rng: np.random.Generator) -> Lesson:
+def vary_field(field: Field, rng: np.random.Generator) -> Example:
     """Return part of a field at the working scale, with other optics, tones and noise."""
     diameter = np.exp(rng.uniform(*np.log(field.diameters_px)))
     steps = diameter / DIAMETER * np.exp(rng.normal(0, 0.05, 2))
@@ -69,16 +69,16 @@ def vary_field(field: Field, rng: np.random.Generator) -> Lesson:
     if rng.random() < 0.12:
         pixels *= np.exp(0.2 * _clouds(pixels.shape, rng.uniform(20, 80), rng))
     marks = [(weight, (xy + 0.5 - corner) / steps - 0.5) for weight, xy in field.marks]
-    return _lesson(pixels, marks, rng)
+    return _make_example(pixels, marks, rng)
 
 
-def draw_field(rng: np.random.Generator) -> Lesson:
+def draw_field(rng: np.random.Generator) -> Example:
     """Return a synthetic field, for what the real ones lack: crowds, clean or empty ground."""
     side = _DRAWN_SIDE
     if rng.random() < 0.12:  # Bare glass in a JPEG, which has finer pixels than the working ones.
         fine = (int(side * rng.uniform(0.9, 2.5)),) * 2
         glass = _compressed(rng.normal(rng.uniform(20, 22), rng.uniform(0.7, 3.5), fine), 1, rng)
-        return _lesson(resize_image(glass, (side, side)), [(1, np.empty((0, 2)))], rng)
+        return _make_example(resize_image(glass, (side, side)), [(1, np.empty((0, 2)))], rng)
     pixels = np.zeros((side + 32, side + 32), np.float32)
     typical = DIAMETER / 2 * np.exp(rng.normal(0, 0.2))
     count = 0 if rng.random() < 0.2 else int(np.exp(rng.uniform(1.5, 6.3)))
@@ -119,7 +119,7 @@ def draw_field(rng: np.random.Generator) -> Lesson:
     pixels += np.float32(rng.uniform(0.1, 1))
     if rng.random() < 0.25:
         pixels = _compressed(pixels, max(rng.uniform(0.7, 3) / noise, 25), rng)
-    return _lesson(pixels, [(1, centres)], rng)
+    return _make_example(pixels, [(1, centres)], rng)
 
 
 def _compressed(pixels: Array, gain: float, rng: np.random.Generator) -> Array:
@@ -129,7 +129,9 @@ def _compressed(pixels: Array, gain: float, rng: np.random.Generator) -> Array:
     return np.asarray(Image.open(file), np.float32) / 255
 
 
-def _lesson(pixels: Array, marks: list[tuple[float, Array]], rng: np.random.Generator) -> Lesson:
+def _make_example(
+    pixels: Array, marks: list[tuple[float, Array]], rng: np.random.Generator
+) -> Example:
     target = np.sum([weight * _blobs(pixels.shape, xy) for weight, xy in marks], axis=0)
     if rng.random() < 0.25:
         pixels, target = _cut_tissue(pixels, target, rng)
@@ -137,7 +139,7 @@ def _lesson(pixels: Array, marks: list[tuple[float, Array]], rng: np.random.Gene
     rows, columns = pixels.shape
     planes = np.concatenate([contrast[:, :rows, :columns], [target]], dtype=np.float32)
     is_decoy = (planes[1, ::2, ::2] > 0.6) & (planes[2, ::2, ::2] == 0)
-    return Lesson(planes, np.argwhere(planes[2] > 0.25), 2 * np.argwhere(is_decoy))
+    return Example(planes, np.argwhere(planes[2] > 0.25), 2 * np.argwhere(is_decoy))
 
 
 def _cut_tissue(pixels: Array, target: Array, rng: np.random.Generator) -> tuple[Array, Array]:
