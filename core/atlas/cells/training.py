@@ -13,7 +13,7 @@ from ...base.compute import one_thread
 from ...base.types import Array
 from ..learned.optimiser import Muon
 from .network import CellNet
-from .training_examples import Field, Example, draw_field, vary_field
+from .training_examples import Example, Field, draw_field, vary_field
 
 _CROP = 64
 _CROPS_BY_SET = {"cfos": 10, "parvalbumin": 5, "nuclei": 2, "synthetic": 3}
@@ -78,7 +78,7 @@ def train_network(
 
 
 def _crop(example: Example, rng: np.random.Generator) -> Array:
-    """Return a square of an example, often near a cell or a decoy, turned and mirrored at random."""
+    """Return a random square of an example, turned and mirrored, often near a cell or decoy."""
     shape = np.array(example.planes.shape[1:])
     middle = rng.integers(shape)
     places = example.centres if rng.random() < 0.75 else example.decoys

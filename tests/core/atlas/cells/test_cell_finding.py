@@ -83,7 +83,7 @@ def test_a_cell_is_measured_at_its_middle_in_any_tile():
     np.testing.assert_array_equal(values, [90, 0, np.nan, 0, 90])
 
 
-def test_a_lesson_keeps_its_marks_on_its_cells():
+def test_a_example_keeps_its_marks_on_its_cells():
     truth = plant_cells((260, 180), 12)
     field = Field(draw_cells((260, 180), truth, 12).astype(np.float32), (9, 16), [(1, truth)])
     for seed in range(4):
