@@ -18,7 +18,7 @@ from .training_examples import Example, Field, draw_field, vary_field
 _CROP = 64
 _CROPS_BY_SET = {"cfos": 10, "parvalbumin": 5, "nuclei": 2, "synthetic": 3}
 _KEPT_EXAMPLES = 60
-_STEPS_A_LESSON = 3
+_STEPS_PER_EXAMPLE = 3
 _WARM_UP_STEPS = 30
 _MUON_RATE = 3
 
@@ -62,7 +62,7 @@ def train_network(
     losses: list[float] = []
     while (done := (time.monotonic() - start) / seconds) < 1 or not losses:
         rate = float(np.interp(done, (0, 1), rates)) * min((len(losses) + 1) / _WARM_UP_STEPS, 1)
-        if len(losses) % _STEPS_A_LESSON == 0:
+        if len(losses) % _STEPS_PER_EXAMPLE == 0:
             add_example(str(rng.choice(kinds)))
         chosen = [examples[kind][rng.integers(len(examples[kind]))] for kind in kinds]
         batch = torch.from_numpy(np.stack([_crop(example, rng) for example in chosen]))
