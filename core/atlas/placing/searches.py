@@ -44,6 +44,8 @@ _CLEAR_CROP = 2.5
 """Above these log-odds, a crop is not tried in other views or at other scales."""
 _MOSTLY_GLASS = (0.3, 0.5), (0.0, 5.0)
 """The log-odds against a crop, by its share of glass. A small blob matches many places."""
+_AGREEING = 0.05
+"""Two searches agree if their depths differ by less than this share of the atlas's length."""
 _SHRINKAGE = 1.17
 """Fixed tissue is often smaller than the atlas, so a doubtful crop is also tried enlarged."""
 
@@ -80,11 +82,17 @@ def propose_planes(
     expected = [nearest_view(plane, atlas).name for plane in search.suggested]
     others.sort(key=lambda view: view not in expected[:1])
     expects_other = any(view in expected[:1] for view in others)
+    if pixel_um and _is_part(tissue, pixel_um, atlas) and fills_frame(tissue):
+        crop = _search_crop(tissue, pixel_um, atlas, [usual, *others], portion(progress, 0.4, 1))
+        if _is_clear(crop) or not search.is_settled(whole):
+            return crop or whole
+        # A round field of view can pass for a small section's outline, so that is no proof alone.
+        if crop and _depth_between(whole, crop, tissue) > _AGREEING * atlas.extent_um.max():
+            excess = max(each.odds for each in whole)
+            return [replace(each, odds=each.odds - excess) for each in whole]
+        return whole
     if search.is_settled(whole) and not expects_other:
         return whole
-    if pixel_um and fills_frame(tissue) and _is_part(tissue, pixel_um, atlas):
-        crop = _search_crop(tissue, pixel_um, atlas, [usual, *others], portion(progress, 0.4, 1))
-        return whole if search.is_settled(whole) and not _is_clear(crop) else crop or whole
     if not whole:
         return []
 
@@ -173,6 +181,13 @@ def _chance(proposals: Sequence[Proposal]) -> float:
 
 def _is_clear(proposals: Sequence[Proposal]) -> bool:
     return bool(proposals) and _chance(proposals) >= TRUSTED
+
+
+def _depth_between(first: Sequence[Proposal], second: Sequence[Proposal], tissue: Tissue) -> float:
+    """Return the µm from one search's best plane to where the other's puts the picture's centre."""
+    one, other = (max(found, key=lambda each: each.odds).plane for found in (first, second))
+    centre = np.array([tissue.size]) / 2
+    return abs(float((other.forward(centre) - one.forward(centre))[0] @ one.normal()))
 
 
 def _is_part(tissue: Tissue, pixel_um: float, atlas: Atlas) -> bool:

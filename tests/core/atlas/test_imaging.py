@@ -14,7 +14,7 @@ from registra.core.atlas.synthetic import phantom
 from registra.core.atlas.tissue.halves import complete_half
 from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.data.source import Source
-from registra.core.geometry.pixels import pixel_grid
+from registra.core.geometry.pixels import pixel_grid, rotation
 from registra.core.geometry.stages import Affine
 from registra.core.io.atlases import open_atlas
 from registra.core.project.section import Section
@@ -54,6 +54,18 @@ def test_a_mirrored_round_crop_is_found_in_an_asymmetric_atlas(tmp_path):
     section = place(saved(tmp_path, (0.2 + 0.8 * grey) * inside, pixel_um=14), atlas, "sagittal")
     misses = np.linalg.norm(section.map(pixel_grid((120, 120))) - true, axis=2)
     assert misses[inside].mean() < 40
+
+
+def test_a_round_field_of_view_is_not_taken_for_a_small_section(allen, shared_data, tmp_path):
+    path = shared_data / "sections" / "immunostain" / "641_2002_2568_NM01_s109.jpg"
+    offsets = pixel_grid((260, 260)) - 129.5
+    at = (318, 198) + offsets @ rotation(np.radians(33))
+    with Image.open(path) as whole:
+        channels = np.moveaxis(np.asarray(whole) / 255, -1, 0)
+    disc = np.dstack([ndimage.map_coordinates(each, at.T[::-1], order=1).T for each in channels])
+    disc[np.linalg.norm(offsets, axis=2) > 130] = 0
+    section = place(saved(tmp_path, disc, pixel_um=13.5), allen, None)
+    assert section.map([[130, 130]])[0, 0] == pytest.approx(7740, abs=400)
 
 
 def test_a_crop_with_no_pixel_size_asks_for_one(allen, tmp_path):

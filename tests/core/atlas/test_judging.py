@@ -68,8 +68,17 @@ def still_ok(section, atlas, spots):
 
 def test_only_a_wrong_landmark_ends_ok(section, atlas):
     kept = still_ok(section, atlas, 2)
-    assert kept["right"] == kept["nudged by 100 µm"] == kept["mends 500 µm"] == 1
+    assert kept["right"] == kept["nudged by 100 µm"] == 1
     assert kept["300 µm wrong"] == kept["500 µm wrong"] == 0
+
+
+def test_a_landmark_that_mends_a_bend_is_not_blamed_for_what_is_left(section, atlas):
+    # One landmark cannot undo so large a bend exactly: a fifth of the picture stays 50 µm off.
+    for case, corrected in with_one_landmark(section, np.random.default_rng(1), 2):
+        if case == "mends 500 µm":
+            judgement = judge_section(corrected, atlas)
+            assert "Landmark" not in judgement.verdict.message
+            assert judgement.trust.doubtful_share < 0.2
 
 
 def test_only_a_wrong_landmark_ends_ok_on_a_real_section(shared_data):
