@@ -10,7 +10,7 @@ run: environment
 	$(BIN)/python app.py
 
 test: environment
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: environment
 	$(BIN)/ruff check .

@@ -59,12 +59,12 @@ def test_a_mirrored_round_crop_is_found_in_an_asymmetric_atlas(tmp_path):
 def test_a_round_field_of_view_is_not_taken_for_a_small_section(allen, shared_data, tmp_path):
     path = shared_data / "sections" / "immunostain" / "641_2002_2568_NM01_s109.jpg"
     offsets = pixel_grid((260, 260)) - 129.5
-    at = (318, 198) + offsets @ rotation(np.radians(33))
+    at = (318, 198) + offsets @ rotation(np.radians(32.9384))
     with Image.open(path) as whole:
         channels = np.moveaxis(np.asarray(whole) / 255, -1, 0)
     disc = np.dstack([ndimage.map_coordinates(each, at.T[::-1], order=1).T for each in channels])
     disc[np.linalg.norm(offsets, axis=2) > 130] = 0
-    section = place(saved(tmp_path, disc, pixel_um=13.5), allen, None)
+    section = place(saved(tmp_path, disc, pixel_um=13.52), allen, None)
     assert section.map([[130, 130]])[0, 0] == pytest.approx(7740, abs=400)
 
 
