@@ -52,10 +52,13 @@ def place(
         section = with_tissue(section)
         placement = place_section(section, atlas, orientation, progress)
         verdict = placement.verdict
-        if verdict.status == "check" and not placement.is_crop:
-            count = len(split_slide(section.source))
-            advice = _SEVERAL_SECTIONS.format(count) if count > 1 else ""
-            verdict = verdict.replace(message=advice + verdict.message)
+        # One of a slide's sections can match well, and the others' points would pass with it.
+        if placement.transform and not placement.is_crop:
+            is_cut_out = section.source.crop is not None and verdict.status == "ok"
+            if not is_cut_out and (count := len(split_slide(section.source))) > 1:
+                message = f"{_SEVERAL_SECTIONS.format(count)}{verdict.message}".strip()
+                confidence = min(verdict.confidence, 0.5)
+                verdict = Verdict(status="check", confidence=confidence, message=message)
         section = section.replace(automatic=placement.replace(verdict=verdict))
     except RegistraError as error:
         return section.with_failure(str(error))
