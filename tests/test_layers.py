@@ -49,3 +49,9 @@ def test_a_refusal_does_not_wait_for_torch(tmp_path):
     loaded = loaded_by(f"from registra.cli.main import run; assert run({line!r}) == 1")
     assert "registra.core.io.oct" in loaded
     assert "torch" not in loaded
+
+
+def test_the_tabs_load_no_engine_and_no_reader():
+    loaded = loaded_by("import registra.gui.atlas.atlas_tab, registra.gui.retina.retina_tab")
+    assert "pyqtgraph" in loaded
+    assert not loaded & {"torch", "matplotlib", "nibabel", "tifffile", "scipy.signal"}

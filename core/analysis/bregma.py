@@ -5,7 +5,6 @@ import numpy as np
 from ..atlas.pose import direction
 from ..atlas.volume import Atlas
 from ..base.types import Points
-from ..io.atlases.allen import CCF_EXTENT_UM
 
 BREGMA_COLUMNS = ("ap_mm", "ml_mm", "dv_mm")
 BREGMA_SOURCE = "approximate; the International Brain Laboratory's estimate (iblatlas)"
@@ -16,6 +15,8 @@ _FROM_FRONT_UM, _FROM_TOP_UM = 5400, 332
 
 def has_bregma(atlas: Atlas) -> bool:
     """Whether the atlas is a brain in the Allen CCF's box, at any resolution and in any axes."""
+    from ..io.atlases.allen import CCF_EXTENT_UM  # The window starts without the readers.
+
     axes = [atlas.axis_of(letters) for letters in ("ap", "si", "lr")]
     if None in axes or not (atlas.is_brain and atlas.calibrated):
         return False

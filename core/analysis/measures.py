@@ -8,7 +8,6 @@ from ..base.progress import Progress
 from ..base.types import Array, Points, Size
 from ..data.stains import Stains, stain_of
 from ..geometry.pixels import pixel_grid, samples_for
-from ..io.images import open_image
 from ..project.section import Section
 from ..project.sources import source_problem
 from ..project.tissue_mask import MAX_MASK_SIDE
@@ -124,6 +123,8 @@ def measure_intensities(
     section: Section, atlas: Atlas, zones: Array, stain: Stains, progress: Progress
 ) -> Sums:
     """Read the image in bands at full resolution: reducing it would blur a sparse stain away."""
+    from ..io.images import open_image  # The window starts without the readers.
+
     picture = open_image(section.source)
     width, height = picture.size
     columns = ((np.arange(width) + 0.5) * (zones.shape[1] / width)).astype(np.intp)

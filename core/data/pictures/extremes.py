@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from ...base.types import Array, Mask
 
@@ -66,8 +66,10 @@ class Extremes:
         """Return where each channel of some stored pixels is a mark, or a mark's soft edge."""
         marks = (colours < self.floor) | (colours > self.ceiling)
         # A lone pixel has no edge. The two even-sized filters' offsets cancel.
-        solid = ndimage.minimum_filter(marks, (2, 2, 1))
-        return np.asarray(marks | ndimage.maximum_filter(solid, (4, 4, 1), origin=(-1, -1, 0)))
+        solid = scipy.ndimage.minimum_filter(marks, (2, 2, 1))
+        return np.asarray(
+            marks | scipy.ndimage.maximum_filter(solid, (4, 4, 1), origin=(-1, -1, 0))
+        )
 
 
 def _is_overexposed(colours: Array, marks: Mask) -> bool:
@@ -107,7 +109,7 @@ def _upper_limits(plane: Array, known: Mask) -> tuple[float, float]:
             continue
         # A drawn mark's edge is narrow, and a speck that is out of focus has a halo.
         for margin in (2, 7):
-            rest = own & ~ndimage.maximum_filter(bright, 2 * margin + 1)
+            rest = own & ~scipy.ndimage.maximum_filter(bright, 2 * margin + 1)
             rest_top = np.percentile(sample[rest], _BULK_PERCENT) if rest.any() else peak
             if peak - base > _MARK_HEIGHT * (rest_top - base) and _has_detail(sample, rest):
                 own, top, has_marks = rest, rest_top, True

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QComboBox
-from skimage.measure import approximate_polygon
+from skimage import measure
 
 from ....core.analysis.reconstruction.sites import site_names
 from ....core.analysis.reconstruction.tracks import fit_track, track_names
@@ -166,7 +166,7 @@ class SiteTool(LassoTool):
 
     def _add(self, canvas: Canvas, outline: tuple[XY, ...]) -> None:
         section = self.state.item
-        corners = approximate_polygon(
+        corners = measure.approximate_polygon(
             np.array(outline), _OUTLINE_TOLERANCE * canvas.per_screen_pixel()
         )
         if section is None or len(corners) < 3:
