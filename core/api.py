@@ -157,7 +157,7 @@ def place(
     specimen, group
         The animal or block that the images are from, and its experimental group.
     plane
-        The planes to search. None is coronal in a brain atlas with known axes, and else any.
+        The planes to search. None tries a brain as coronal first, and any other atlas in any plane.
     series
         Whether to fit the specimen's sections together, in the order of their names' numbers.
     structures, absent

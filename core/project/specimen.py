@@ -23,7 +23,7 @@ class Specimen(Frozen):
     group
         The experimental group, such as `control`.
     orientation
-        The planes to search. None is coronal in a brain atlas with known axes, and else any.
+        The planes to search. None tries a brain as coronal first, and any other atlas in any plane.
     series
         Whether the sections were cut at one angle, in the order of their numbers.
     """
