@@ -1,5 +1,6 @@
 """An annotation's path in the other views, its size, and the structures that it covers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from ..atlas.structures import Structure
 from ..atlas.volume import Atlas
-from ..base.types import Array, Points
+from ..base.types import XY, Array, Points
+from ..project.annotation import Annotation
 from ..project.eye import Eye
-from ..project.item import Annotation, Item
+from ..project.item import Item
 from ..project.section import Section
 from .tissue import measurable_at
 
@@ -55,10 +57,31 @@ def outline(annotation: Annotation) -> Points:
         return corners
     if annotation.shape == "polygon":
         corners = np.vstack([corners, corners[:1]])
-    lengths = np.linalg.norm(np.diff(corners, axis=0), axis=1)
+    edges = np.diff(corners, axis=0)
+    lengths = np.linalg.norm(edges, axis=1)
     counts = np.ceil(_PATH_POINTS * lengths / (lengths.sum() or 1)).astype(int)
-    edges = zip(corners, corners[1:], counts, strict=False)
-    return np.vstack([*(np.linspace(a, b, n, endpoint=False) for a, b, n in edges), corners[-1:]])
+    edge = np.repeat(np.arange(len(edges)), counts)
+    shares = (np.arange(len(edge)) - (counts.cumsum() - counts)[edge]) / counts[edge]
+    return np.vstack([corners[edge] + shares[:, None] * edges[edge], corners[-1:]])
+
+
+def split_rings(annotation: Annotation) -> list[Annotation]:
+    """Return the shape without its holes, and then each hole as a polygon of its own."""
+    if not annotation.holes:
+        return [annotation]
+    rings = (annotation.points, *annotation.holes)
+    return [annotation.model_copy(update={"points": ring, "holes": ()}) for ring in rings]
+
+
+def rings(annotation: Annotation) -> list[Points]:
+    """Return the shape's `outline`, and then that of each hole."""
+    return [outline(ring) for ring in split_rings(annotation)]
+
+
+def join_paths(paths: Sequence[Points]) -> Points:
+    """Return paths as one, with a row of NaN where the pen lifts."""
+    gap = np.full((1, paths[0].shape[1]), np.nan)
+    return np.vstack([part for path in paths for part in (gap, path)][1:])
 
 
 def in_source(item: Item, annotation: Annotation) -> Points | None:
@@ -88,8 +111,10 @@ def on_bscan(eye: Eye, annotation: Annotation, bscan: int) -> list[tuple[float, 
     x, y = (points - (0, bscan)).T
     if annotation.shape == "point":
         return [(at, at) for at in x[np.abs(y) <= 0.5].tolist()]
-    edges = np.flatnonzero((y[:-1] <= 0) & (y[1:] > 0) | (y[:-1] > 0) & (y[1:] <= 0))
-    crossings = np.sort(x[edges] - y[edges] * np.diff(x)[edges] / np.diff(y)[edges]).tolist()
+    crossings = _crossings(points, bscan)
+    for hole in split_rings(annotation)[1:]:
+        if (ring := in_source(eye, hole)) is not None and np.isfinite(ring).all():
+            crossings = sorted(crossings + _crossings(ring, bscan))
     if annotation.shape == "polygon" and np.isfinite(y).all():
         return list(zip(crossings[::2], crossings[1::2], strict=True))
     if not crossings and (near := x[np.abs(y) <= 0.5]).size:
@@ -103,6 +128,13 @@ def measure(
     """Measure in micrometres where anything gives a scale, and else in the image's pixels."""
     if annotation.shape == "point":
         return Measurement()
+    if annotation.holes:
+        whole, *holes = (measure(item, ring, atlas, scan) for ring in split_rings(annotation))
+        length = sum(each.length or 0 for each in (whole, *holes))
+        area = (whole.area or 0) - sum(each.area or 0 for each in holes)
+        return Measurement(length, max(area, 0), whole.unit, whole.scale_from)
+    if annotation.shape == "extent":  # Only its width counts, at whatever depths it was drawn.
+        annotation = annotation.replace(points=[(x, 0) for x, _ in annotation.points])
     points, scale_from = None, ""
     if isinstance(item, Eye):
         points, scale_from = _on_retina_um(item, annotation, scan), "scan"
@@ -114,8 +146,8 @@ def measure(
     if points is None or not np.isfinite(points).all():
         points, scale_from = outline(annotation), ""
     length = float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
-    area = _area(points) if annotation.shape == "polygon" else None
-    return Measurement(length, area, "µm" if scale_from else "px", scale_from)
+    enclosed = _area(points) if annotation.shape == "polygon" else None
+    return Measurement(length, enclosed, "µm" if scale_from else "px", scale_from)
 
 
 def structures(
@@ -126,7 +158,9 @@ def structures(
     Glass and damage count for no structure. A point has its structure even off the tissue.
     """
     points = outline(annotation)
-    if annotation.shape == "polygon" and len(inside := _interior(np.array(annotation.points))):
+    if annotation.shape == "polygon" and len(
+        inside := _interior(np.array(annotation.points), annotation.holes)
+    ):
         points = inside
     kept = points if annotation.shape == "point" else points[measurable_at(section, points)]
     indices, counts = np.unique(atlas.labels_at(section.map(kept)), return_counts=True)
@@ -147,10 +181,19 @@ def structures_text(found: list[tuple[Structure, float]], most: int | None = Non
     return "; ".join(parts) + (f"; and {left_out} more" if left_out else "")
 
 
+def _crossings(path: Points, bscan: int) -> list[float]:
+    """Return the A-scans at which a path crosses a B-scan, in order."""
+    x, y = (path - (0, bscan)).T
+    edges = np.flatnonzero((y[:-1] <= 0) & (y[1:] > 0) | (y[:-1] > 0) & (y[1:] <= 0))
+    return sorted((x[edges] - y[edges] * np.diff(x)[edges] / np.diff(y)[edges]).tolist())
+
+
 def _on_retina_um(eye: Eye, annotation: Annotation, scan: "Scan | None") -> Points | None:
     points = outline(annotation)
     if annotation.image == "bscan":
         ascan_um = scan.ascan_um(eye.scan_mm) if scan else None
+        if annotation.shape == "extent":
+            return points * ascan_um if ascan_um else None
         depth_um = eye.depth_um or (scan.depth_um if scan else None)
         return points * (ascan_um, depth_um) if ascan_um and depth_um else None
     if annotation.image == "en_face" and scan:
@@ -186,9 +229,11 @@ def _area(ring: Points) -> float:
     return sampled if sampled > 1.1 * exact else exact
 
 
-def _interior(corners: Array) -> Points:
+def _interior(corners: Array, holes: Sequence[Sequence[XY]] = ()) -> Points:
     from skimage.measure import points_in_poly
 
     shares = (np.indices((_AREA_SAMPLES, _AREA_SAMPLES)).reshape(2, -1).T + 0.5) / _AREA_SAMPLES
     grid = corners.min(axis=0) + shares * np.ptp(corners, axis=0)
+    for hole in holes:
+        grid = grid[~points_in_poly(grid, hole)]
     return np.asarray(grid[points_in_poly(grid, corners)])

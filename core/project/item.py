@@ -2,19 +2,20 @@
 
 import hashlib
 from abc import abstractmethod
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import AwareDatetime, model_validator
 
 from ..base.errors import FitError
-from ..base.types import XY, Frozen, Points, StoredSize
+from ..base.types import Frozen, Points, StoredSize
 from ..data.source import Source
 from ..data.verdict import Judgement, Result, Verdict
 from ..geometry import landmarks
 from ..geometry.landmarks import Landmark
 from ..geometry.transform import Transform
+from .annotation import Annotation, now
 from .points import SavedPoints
 from .roles import Alignment, Derived, Edit, File, Identity, Marks, Review
 
@@ -26,19 +27,9 @@ _NOT_JUDGED = Verdict(
 )
 
 
-class Annotation(Frozen):
-    """A named shape, in the pixels of the image on which it was drawn."""
-
-    name: str
-    shape: Literal["point", "line", "polygon"]
-    image: Literal["section", "en_face", "bscan", "fundus"]
-    points: tuple[XY, ...] = Field(min_length=1)
-    bscan: int | None = None
-    """For a shape on a B-scan, which one. Its points are then A-scan and depth."""
-    colour: str = Field(default="#ffd400", pattern=r"^#[0-9a-fA-F]{6}$")
-    note: str = ""
-    is_site: bool = False
-    """Whether it outlines an injection site or a lesion, with the specimen's others of its name."""
+def accept_as(grader: str = "") -> dict[str, Any]:
+    """Return the fields of an item that this person accepts now."""
+    return {"accepted": True, "accepted_by": grader.strip(), "accepted_at": now()}
 
 
 class Item(Frozen):
@@ -54,6 +45,8 @@ class Item(Frozen):
         A placement that a person chose, moved or imported. It overrides the automatic one.
     landmarks_alone
         Whether the landmarks replace the placement instead of refining it.
+    accepted_by, accepted_at
+        Who accepted the result, as they typed their name, and when. They lapse with `accepted`.
     scripted
         The settings that a command gave, as `field=hash`. One that differs is a person's.
     """
@@ -72,10 +65,19 @@ class Item(Frozen):
     annotations: Marks[tuple[Annotation, ...]] = ()
     point_sets: Marks[tuple[SavedPoints, ...]] = ()
     accepted: Review[bool] = False
+    accepted_by: Review[str] = ""
+    accepted_at: Review[AwareDatetime | None] = None
     locked: Review[bool] = False
     excluded: Review[bool] = False
     scripted: Derived[tuple[str, ...]] = ()
     judgement: Derived[Judgement | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _forget_lapsed_acceptance(cls, given: Any) -> Any:
+        if isinstance(given, dict) and not given.get("accepted"):
+            return given | {"accepted_by": "", "accepted_at": None}
+        return given
 
     @property
     @abstractmethod

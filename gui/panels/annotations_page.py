@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QColorDialog, QGridLayout, QLineEdit, QPushButton, QWidget
 
-from ...core.project.item import Annotation
+from ...core.project.annotation import Annotation
 from ..state.tab_state import TabState
 from ..widgets import theme
 from ..widgets.drawing.canvas import Canvas

@@ -12,7 +12,7 @@ from ...core.base.types import XY, Array, Points
 from ...core.data.verdict import Verdict
 from ...core.geometry.stages import Affine, Plane
 from ...core.geometry.transform import Transform, flat_section
-from ...core.project.item import Annotation
+from ...core.project.annotation import Annotation
 from ...core.project.section import Section
 from ...core.project.specimen import DEFAULT_SPECIMEN, Specimen
 from .document import Document

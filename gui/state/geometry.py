@@ -8,7 +8,7 @@ import numpy as np
 from ...core.analysis import annotations
 from ...core.base.types import XY, Points
 from ...core.geometry.transform import Transform
-from ...core.project.item import Annotation
+from ...core.project.annotation import Annotation
 from .selection import ItemT, Selection
 
 Surface = tuple[Any, int | None]

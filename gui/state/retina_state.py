@@ -10,8 +10,8 @@ from ...core.base.progress import Progress
 from ...core.base.types import XY, Array, Points
 from ...core.geometry.stages import Affine, RowShift
 from ...core.geometry.transform import Transform
+from ...core.project.annotation import Annotation
 from ...core.project.eye import Eye
-from ...core.project.item import Annotation
 from ...core.project.locks import Edits
 from .document import Document
 from .eye_loading import EyeLoader, Pictures

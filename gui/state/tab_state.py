@@ -9,7 +9,8 @@ from ...core.base.progress import Progress
 from ...core.base.types import Array
 from ...core.data.verdict import Verdict
 from ...core.geometry.transform import Transform
-from ...core.project.item import Annotation, Item
+from ...core.project.annotation import Annotation
+from ...core.project.item import Item
 from ...core.project.locks import Edits
 from ...core.project.project import Project
 from .document import Document

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...core.base.types import XY
-from ...core.project.item import Annotation
+from ...core.project.annotation import Annotation
 from ..state.tab_state import TabState
 from ..widgets.drawing.canvas import Canvas, Pointer
 from .tool import SKETCH, Tool, as_xy

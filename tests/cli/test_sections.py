@@ -9,7 +9,7 @@ from PIL import Image
 
 from registra.core.data.placement import Ticks
 from registra.core.geometry.landmarks import Landmark
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.storage import load_project, save_project
 from registra.core.workflows import sections as section_jobs
 

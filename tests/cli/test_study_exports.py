@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.storage import ProjectFile
 
 PLACE = "--atlas atlas/reference.tif --voxel-um 10 --out out --pixel-um 10"

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QMessageBox, QTreeWidget
 from registra.benchmarks.window_input import settle as settled
 from registra.benchmarks.window_random import RandomUser, undo_all, with_copies
 from registra.core.io.tables.reading import read_table
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.storage import load_project, save_project
 from registra.core.workflows.examples import example_project
 from registra.gui.panels.export_dialog import ExportDialog

@@ -10,7 +10,7 @@ from skimage.measure import points_in_poly
 from ...atlas.volume import Atlas
 from ...base.progress import Progress, silent
 from ...base.types import Array, Points
-from ...project.item import Annotation
+from ...project.annotation import Annotation
 from ...project.section import Section
 from ..annotations import outline
 from .doubts import MOST_DOUBTFUL, is_usable, name_sections, placement_doubt, verdict_of

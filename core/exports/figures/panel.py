@@ -15,7 +15,7 @@ from matplotlib.textpath import text_to_path
 
 from ...base.types import Array, Points, Size
 from ...geometry.scale_bars import scale_bar
-from ...project.item import Annotation
+from ...project.annotation import Annotation
 
 FONT_POINTS = 6.5
 _INCH = 72

@@ -15,8 +15,9 @@ from ...base.progress import Progress, silent
 from ...base.types import Points
 from ...io.oct import open_scan
 from ...io.tables.csv_writing import write_records
+from ...project.annotation import Annotation
 from ...project.eye import Eye
-from ...project.item import Annotation, Item
+from ...project.item import Item
 from ...project.project import Project
 from ...project.section import Section
 from ...project.sources import reported_verdict
@@ -43,7 +44,7 @@ def describe_annotations(item: Item, atlas: Atlas | None) -> list[dict[str, Any]
     for number, annotation in enumerate(item.annotations, 1):
         size = annotations.measure(item, annotation, atlas, scan)
         record = {"item": item.id, "status": reported_verdict(item).status, "annotation": number}
-        record |= annotation.model_dump(exclude={"points"}) | {"size": str(size)}
+        record |= annotation.model_dump(include=set(_ABOUT)) | {"size": str(size)}
         if size.length is not None:
             unit = size.unit.replace("µ", "u")
             record |= {"length": size.length, "area": size.area, "unit": unit}
@@ -75,7 +76,7 @@ def write_annotations_csv(
             item.annotations, describe_annotations(item, atlas), strict=True
         ):
             for corner, point in enumerate(annotation.points, 1):
-                alone = annotation.replace(shape="point", points=[point])
+                alone = annotation.replace(shape="point", points=[point], holes=())
                 row = about | study | {"corner": corner, "x": point[0], "y": point[1]}
                 rows.append(row | _position(item, alone, atlas))
     write_records(out, columns, rows)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ...base.errors import RegistraError
-from ...project.item import Annotation, Item
+from ...project.annotation import Annotation
+from ...project.item import Item
 from ...project.locating.locate import Located
 from ...project.project import Project
 from ...project.section import Section

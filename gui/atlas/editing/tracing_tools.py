@@ -14,7 +14,7 @@ from ....core.atlas.volume import Atlas
 from ....core.base.errors import RegistraError
 from ....core.base.progress import Progress
 from ....core.base.types import XY, Points
-from ....core.project.item import Annotation
+from ....core.project.annotation import Annotation
 from ....core.project.points import SavedPoints, image_key
 from ....core.project.section import Section
 from ....core.project.specimen import known_spelling

@@ -44,11 +44,11 @@ def crop_fields(eye: Eye, before: Region, after: Region) -> dict[str, Any]:
     """Return the fields of an eye under another crop. Its marks stay on the same pixels."""
     dx, dy = before[0] - after[0], before[1] - after[1]
 
-    def moved(points: tuple[XY, ...], down: float = 0) -> list[XY]:
-        return [(x + dx, y + down) for x, y in points]
+    def moved(points: tuple[XY, ...]) -> list[XY]:
+        return [(x + dx, y) for x, y in points]
 
     annotations = [
-        a if a.image == "fundus" else a.replace(points=moved(a.points, dy * (a.image == "bscan")))
+        a if a.image == "fundus" else a.shift(dx, dy * (a.image == "bscan"))
         for a in eye.annotations
     ]
     return {

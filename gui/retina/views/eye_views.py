@@ -11,8 +11,8 @@ from ....core.analysis.annotations import in_source
 from ....core.base.types import Array, Mask, Points, Size
 from ....core.data.strokes import Stroke, painted
 from ....core.geometry.transform import Transform
+from ....core.project.annotation import Annotation
 from ....core.project.eye import Eye
-from ....core.project.item import Annotation
 from ...state.eye_loading import Pictures, Vessels
 from ...state.retina_state import RetinaState
 from ...widgets import theme

@@ -10,8 +10,8 @@ from registra.core.data.source import Source
 from registra.core.geometry.stages import Affine, Plane, RowShift
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.io.oct import Scan
+from registra.core.project.annotation import Annotation
 from registra.core.project.eye import Eye
-from registra.core.project.item import Annotation
 from registra.core.project.section import Section
 
 BOX = [(10, 2), (40, 2), (40, 6), (10, 6)]

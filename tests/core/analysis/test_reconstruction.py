@@ -30,7 +30,7 @@ from registra.core.geometry.sheet import Spline
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
 from registra.core.geometry.trust import LocalTrust
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.naming import OwnRegion
 from registra.core.project.points import SavedPoints
 from registra.core.project.section import Section

@@ -22,7 +22,7 @@ from registra.core.exports.tables.annotations import (
 )
 from registra.core.geometry.stages import Plane
 from registra.core.geometry.transform import flat_section
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.naming import OwnRegion
 from registra.core.project.points import SavedPoints
 from registra.core.project.project import Project

@@ -28,8 +28,8 @@ from registra.core.geometry.stages import Affine, RowShift
 from registra.core.geometry.transform import Transform
 from registra.core.io.oct import Scan
 from registra.core.io.oct.en_face_maps import read_en_face_map
+from registra.core.project.annotation import Annotation
 from registra.core.project.eye import Eye
-from registra.core.project.item import Annotation
 from registra.core.project.project import Project
 
 NAME = "Müllerová"

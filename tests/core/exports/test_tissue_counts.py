@@ -9,7 +9,7 @@ from registra.core.analysis import annotations
 from registra.core.analysis.tissue import with_tissue
 from registra.core.data.strokes import Stroke
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.project import Project
 from registra.core.workflows.exporting.export import ExportOptions, export
 

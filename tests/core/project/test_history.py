@@ -10,9 +10,9 @@ from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
 from registra.core.project import history as history_module
+from registra.core.project.annotation import Annotation
 from registra.core.project.eye import Eye
 from registra.core.project.history import History, with_changes, with_result
-from registra.core.project.item import Annotation
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
 

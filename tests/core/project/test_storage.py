@@ -21,8 +21,8 @@ from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.stages import Affine, Plane, RowShift
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.project import storage
+from registra.core.project.annotation import Annotation
 from registra.core.project.eye import Eye
-from registra.core.project.item import Annotation
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.core.project.storage import ChangedOnDisk, ProjectFile, load_project, save_project

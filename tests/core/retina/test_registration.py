@@ -17,9 +17,9 @@ from registra.core.geometry.stages import Affine
 from registra.core.io.images import Picture
 from registra.core.io.oct import Scan, open_scan
 from registra.core.project import eye_images
+from registra.core.project.annotation import Annotation
 from registra.core.project.eye import Eye
 from registra.core.project.eye_images import eye_maps
-from registra.core.project.item import Annotation
 from registra.core.retina.images.working_images import WorkingImage
 from registra.core.retina.search.macula import search_macula
 from registra.core.retina.search.sparse import fit_sparse

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QDialog
 from registra.core.data.source import Source
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.storage import load_project
 from registra.core.retina.synthetic.example import example_warp
 from registra.gui.retina.editing.crop_dialog import CropDialog

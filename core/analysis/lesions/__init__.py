@@ -1,0 +1,1 @@
+"""Lesions: drawing their outlines, following them over visits, and comparing graders."""
