@@ -30,6 +30,7 @@ _X11_LIBRARIES = {
 
 def main() -> int:
     """Run `registra`, and return its exit status."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # The search for them is slow.
     arguments = sys.argv[1:]
     if arguments:
         try:

@@ -14,7 +14,7 @@ _MOST_TILT_DEGREES = 16
 
 
 def random_normals(
-    atlas: Atlas, orientation: Orientation | None, rng: np.random.Generator, count: int
+    atlas: Atlas, orientation: Orientation | None, rng: "np.random.Generator", count: int
 ) -> Array:
     """Return (count, 3) unit normals, tilted a little from the orientation's axis.
 

@@ -11,14 +11,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import DTypeLike
 
 from .app_folders import cache_folder
 from .progress import Progress, silent
 from .types import Array
+
+if TYPE_CHECKING:  # It imports asyncio, which the window starts without.
+    from filelock import BaseFileLock
 
 MAX_CACHE_BYTES = 8 * 2**30
 """Past this, the entries that have gone unused the longest are deleted."""
@@ -75,7 +78,9 @@ def entries_folder() -> Path:
     return cache_folder() / "arrays"
 
 
-def _lock(entry: Path) -> FileLock:
+def _lock(entry: Path) -> "BaseFileLock":
+    from filelock import FileLock
+
     return FileLock(entry.with_suffix(".lock"))
 
 
@@ -85,7 +90,7 @@ def _build_lock(entry: Path, progress: Progress) -> Iterator[None]:
     while True:
         try:
             lock.acquire(timeout=0.2)
-        except Timeout:
+        except TimeoutError:
             progress(0, "Waiting for another process to build a cache")
             continue
         except OSError:

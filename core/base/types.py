@@ -26,7 +26,8 @@ Region = tuple[int, int, int, int]
 class Frozen(BaseModel):
     """An immutable, validated value that saves as JSON."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # A model is built on first use, which spares every start the ones that it does not need.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def replace(self, **changes: Any) -> Self:
         """Return a validated copy with some fields changed."""

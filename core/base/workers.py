@@ -3,7 +3,8 @@
 Each way has a reason. Staying in this process gives progress within a job. Threads share one copy
 of the atlas and models, where each process needs its own. Processes use more than two cores, and
 survive a reader's crash. Dask uses other machines. joblib and Dask do the scheduling; the code here
-adds cancelling, and turns a crash into the failure of one task.
+adds cancelling, and turns a crash into the failure of one task. They are imported when a job
+runs, so that the window starts without them.
 """
 
 import contextlib
@@ -13,14 +14,10 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
-
-import joblib
-import psutil
 
 from .errors import Cancelled, RegistraError, describe_error, silence_libraries
 from .progress import Progress, portion, silent
@@ -72,6 +69,8 @@ class Workers:
         what it needs. Two cores are then used without a second and third copy of that.
         `cores_a_job` says how many cores the job keeps busy by itself.
         """
+        import joblib
+
         if not tasks:
             return
         cores = min(self.jobs or max(joblib.cpu_count() // cores_a_job, 1), len(tasks))
@@ -92,6 +91,8 @@ class Workers:
 
 
 def _processes_worth_starting(tasks: int) -> int:
+    import psutil
+
     fit_in_memory: int = psutil.virtual_memory().available // _BYTES_PER_WORKER
     return min(fit_in_memory, tasks // _TASKS_PER_WORKER)
 
@@ -119,6 +120,8 @@ def _task_progress(progress: Progress, step: str, index: int, count: int) -> Pro
 
 
 def _run_in_threads(job: _Job, tasks: Sequence[Any]) -> _Finished:
+    import joblib
+
     stop, idle = threading.Event(), threading.Semaphore(_MOST_THREADS)
 
     def check(fraction: float = 0, step: str = "") -> None:
@@ -153,6 +156,8 @@ def _closing(results: _Finished) -> Iterator[_Finished]:
 
 
 def _run_in_processes(job: _Job, tasks: Sequence[Any], processes: int) -> _Finished:
+    from concurrent.futures.process import BrokenProcessPool
+
     pending = dict(enumerate(tasks))
     while pending:
         try:
@@ -171,6 +176,8 @@ def _run_in_pool(
     job: _Job, pending: dict[int, Any], indices: list[int], processes: int
 ) -> _Finished:
     """Run some pending tasks, and take each out of `pending` as it finishes."""
+    import joblib
+
     pool = joblib.Parallel(
         processes,
         backend="loky",
@@ -209,6 +216,8 @@ def _start_worker(parent: int) -> None:
 
 def _exit_with_parent(parent: int) -> None:
     """End this worker when its parent is killed, instead of holding its memory for minutes."""
+    import psutil
+
     with contextlib.suppress(psutil.NoSuchProcess):
         process = psutil.Process(parent)
         while process.status() != psutil.STATUS_ZOMBIE:

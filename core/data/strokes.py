@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw
 from pydantic import Field
 
 from ..base.types import XY, Frozen, Mask, Size
@@ -22,6 +21,8 @@ def painted(mask: Mask, strokes: Sequence[Stroke], size: Size) -> Mask:
     """Return `mask` with the strokes applied. It covers an image whose full size is `size`."""
     if not strokes:
         return mask
+    from PIL import Image, ImageDraw
+
     image = Image.fromarray(mask.astype(np.uint8))
     pen = ImageDraw.Draw(image)
     scale = np.divide(image.size, size)

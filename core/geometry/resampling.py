@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy
-from PIL import Image
 
 from ..base.types import Array, Points, Size
 
@@ -11,6 +10,8 @@ def resize_image(
     image: Array, size: Size, box: tuple[float, float, float, float] | None = None
 ) -> Array:
     """Resample a 2D image, or a box of it, to `size`, without aliasing. Outer edges stay put."""
+    from PIL import Image
+
     picture = Image.fromarray(np.ascontiguousarray(image, np.float32))
     return np.array(picture.resize(size, Image.Resampling.BILINEAR, box))
 

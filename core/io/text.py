@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import chardet
-
 from ..base.errors import InputError
 from ..data.pictures.refusals import reading
 
@@ -29,6 +27,8 @@ def read_text(path: Path) -> str:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(path, f"it is larger than the limit of {MAX_TEXT_BYTES >> 30} GB.")
         data = path.read_bytes()
+        import chardet
+
         found = chardet.detect(data, max_bytes=MAX_TEXT_BYTES, include_encodings=_ENCODINGS)
         if found["encoding"] is None or "\0" in (text := data.decode(found["encoding"])):
             raise InputError(path, "it is not a text file. Save a table as CSV UTF-8.")

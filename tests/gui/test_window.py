@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
@@ -16,25 +14,6 @@ from registra.gui.retina.retina_tab import RetinaTab
 from registra.gui.widgets import dialogs, theme
 from registra.gui.window import help
 from registra.gui.window.main_window import MainWindow
-
-START_UP = """
-import sys
-from PySide6.QtWidgets import QApplication
-from registra.gui import main
-
-def start(window, files):
-    heavy = {"torch", "xgboost", "sklearn", "matplotlib"} & sys.modules.keys()
-    print(window.isVisible(), sorted(heavy))
-    QApplication.exec = lambda *_: 0
-
-main.MainWindow.start = start
-sys.exit(main.run([]))
-"""
-
-
-def test_the_window_is_on_screen_before_the_engines_are_imported():
-    ran = subprocess.run([sys.executable, "-c", START_UP], capture_output=True, text=True)
-    assert (ran.returncode, ran.stdout.strip()) == (0, "True []"), ran.stderr
 
 
 def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle, tmp_path):

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from natsort import natsorted
-
 from ...base.errors import InputError
 from ...base.progress import Progress, silent
 from ...data.pictures.refusals import reading
@@ -61,6 +59,8 @@ def _read(path: Path) -> list[PointSet]:
 
 
 def _files_in(folder: Path) -> list[Path]:
+    from natsort import natsorted
+
     inside = natsorted(folder.glob("[!.~]*"))
     files = [
         file
