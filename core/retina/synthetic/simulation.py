@@ -60,11 +60,18 @@ class KnownWarp:
 
 
 def simulate_volume(
-    vessels: Array, warp: KnownWarp, depth: int, rng: Generator, speckle: float = 0.35
+    vessels: Array,
+    warp: KnownWarp,
+    depth: int,
+    rng: Generator,
+    speckle: float = 0.35,
+    thickness: Array | None = None,
+    atrophy: Array | None = None,
 ) -> Array:
     """Return a uint8 (B-scan, depth, A-scan) volume: layers, a pit, shadows and speckle.
 
-    `vessels` runs from 0 to 1 over the photograph.
+    `vessels` runs from 0 to 1 over the photograph. `thickness` is a share of the depth, and
+    `atrophy` runs from 0 to 1. Both are (B-scan, A-scan).
     """
     width, rows = warp.size
     grid = pixel_grid(warp.size)
@@ -72,7 +79,8 @@ def simulate_volume(
     x, y = np.moveaxis((grid + 0.5) / warp.size - 0.5, 2, 0).astype(np.float32)
     rpe = 0.62 - 0.25 * (x**2 + y**2) + rng.uniform(-0.08, 0.08) * x
     rpe += np.cumsum(rng.normal(0, 0.002, (rows, 1)), axis=0, dtype=np.float32)
-    thickness = 0.26 * (1 - 0.4 * np.exp(-(x**2 + y**2) / 0.006))
+    if thickness is None:
+        thickness = 0.26 * pit_profile(x**2 + y**2)
     mottle = 1 + sum(0.04 * smooth_noise((rows, width), blob_px, rng) for blob_px in (2, 6, 20))
     # Reflectivity against height above the RPE, in retinal thicknesses.
     heights = np.divide([-120, -50, -12, -5, 4, 10, 16, 22, 42, 50, 58, 70, 88, 97, 103], 100)
@@ -84,9 +92,23 @@ def simulate_volume(
         bscan = np.interp(height, heights, layers)
         bscan *= np.where(height < 0.65, mottle[row] * (1 - 0.45 * shadows[row]), 1)  # type: ignore[index]
         bscan += 0.15 * shadows[row] * (np.abs(height - 0.78) < 0.1)
+        if atrophy is not None:  # More light reaches the choroid where the pigment is gone.
+            bscan *= 1 + 0.7 * atrophy[row] * (height < -0.12)
         bscan *= rng.normal(1, 0.04) + speckle * rng.standard_normal(bscan.shape, np.float32)
         volume[row] = np.clip(220 * bscan, 0, 255)
     return volume
+
+
+def pit_profile(squared_distance: Array) -> Array:
+    """Return the share of the retina's thickness that is left near the fovea, in scan widths."""
+    return np.asarray(1 - 0.4 * np.exp(-squared_distance / 0.006))
+
+
+def shadow_map(photograph: Array) -> Array:
+    """Return how strongly a vessel shades each pixel of an RGB photograph, from 0 to 1."""
+    green = ndimage.gaussian_filter(photograph[..., 1].astype(np.float32), 1.5)
+    # A closing fills in the vessels, so the scan owes nothing to the network that it tests.
+    return np.asarray(np.clip(6 * (1 - green / (ndimage.grey_closing(green, 23) + 1)), 0, 1))
 
 
 def smooth_noise(shape: tuple[int, ...], blob_px: float, rng: Generator) -> Array:
