@@ -31,6 +31,7 @@ _RETINAL_NAME = re.compile(
     r"\.(fda|fds|vol|e2e|img|dcm|mat|np[yz])$"
     r"|(?<![a-z])(oct|dicom|dicomdir|fundus|b-?scans?|localizer|pairs)(?![a-z])"
 )
+_ARROWS = {"Down": (0, 1), "Up": (0, -1), "Left": (-1, 0), "Right": (1, 0)}
 _VIEW_ICONS = {"Thickness": "heat-map"}
 
 
@@ -55,7 +56,6 @@ class RetinaTab(Tab[Eye]):
         self.add_page("Visit", self.visit_page, self.visit_page.refresh)
         self.thickness_page = ThicknessPage(state)
         self.add_page("Thickness", self.thickness_page, self.thickness_page.refresh)
-        self.thickness_page.stretch.toggled.connect(views.bscan.set_stretched)
         self.page.typed.connect(views.photograph.setFocus)
         self.window_tool = WindowTool(state, views.photograph)
         for tool in (
@@ -143,10 +143,17 @@ class RetinaTab(Tab[Eye]):
         self.toolbar.addAction(self.both_eyes)
         self.menu.addAction(self.both_eyes)
         self.menu.addAction(make("Zoom to the scan", self._zoom_to_scan, shortcut="Z"))
-        self.menu.addAction(make("Next B-scan", lambda: self.views.bscan.step(1), shortcut="Down"))
-        self.menu.addAction(
-            make("Previous B-scan", lambda: self.views.bscan.step(-1), shortcut="Up")
+        self.menu.addSeparator()
+        large = make("Large B-scan", self.views.swap_large_view, shortcut="S", checkable=True)
+        self.views.rearranged.connect(large.setChecked)
+        true_scale = self.state.toggle_true_scale
+        self.menu.addActions(
+            [large, make("B-scan at true scale", true_scale, shortcut="T", checkable=True)]
         )
+        cursor = self.menu.addMenu("Move the cursor")
+        for key, (right, down) in _ARROWS.items():
+            step = partial(self.views.bscan.step, right, down)
+            cursor.addAction(make(f"{key} on the photograph", step, shortcut=key))
         self.menu.addSeparator()
         self.menu.addAction(
             make("Flip the ROI window", self.window_tool.flip, shortcut="M", icon="flip")

@@ -12,6 +12,7 @@ from ...core.project.history import History, loses_result, pixels_of, with_resul
 from ...core.project.item import Item
 from ...core.project.locks import Edits, edit_items, may_change
 from ...core.project.project import Project
+from .grader import Grader
 
 _REPEAT_SECONDS = 1.5
 
@@ -40,6 +41,9 @@ class Document(QObject):
         self.project = self.history.project
         self.path: Path | None = None
         self.is_example = False
+        self.grader = Grader(lambda: self.committed)
+        self.grader.changed.connect(self._interrupt)
+        self.grader.changed.connect(self._publish)
         self._preview: tuple[str, dict[str, Any]] | None = None
         self._facts: dict[tuple[str, Hashable], dict[str, Any]] = {}
         self._last_edit = 0.0
@@ -58,6 +62,8 @@ class Document(QObject):
     @property
     def name(self) -> str:
         """What to call the project in the title and in questions."""
+        if self.grader.is_blind:
+            return "Blind grading"
         if self.path:
             return str(Path(self.path.parent.name, self.path.name))
         return "Synthetic examples" if self.is_example else "Untitled"
@@ -98,7 +104,7 @@ class Document(QObject):
 
     def notify(self, text: str) -> None:
         """Tell the user something that needs no answer."""
-        self.notified.emit(text)
+        self.notified.emit(self.grader.masked(text))
 
     def is_unlocked(self, item: Item) -> bool:
         """Whether an item may be changed. If not, the user is told why."""

@@ -1,7 +1,7 @@
 """Reading the eye on show in the background: its pictures first, then its vessel maps."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -23,12 +23,28 @@ _OVERVIEW_SIDE = 1024
 
 @dataclass(frozen=True, eq=False)
 class Pictures:
-    """An eye's files, opened. `corners` are the scan's, in the order of `Eye.window`."""
+    """An eye's files, opened.
+
+    Attributes
+    ----------
+    overview, is_green
+        A small copy of the photograph, and whether green marks would be lost on it.
+    corners
+        The scan's, in the order of `Eye.window`.
+    own, own_overview
+        A source that is a flat picture, and a small RGBA copy that is clear beyond the retina.
+    band
+        For a volume, the depths between which the retina lies.
+    """
 
     scan: "Scan"
     photograph: "Picture"
     overview: Array
+    is_green: bool
     corners: Points
+    own: "Picture | None" = None
+    own_overview: Array | None = None
+    band: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +115,19 @@ class EyeLoader:
 
 
 def _pictures(eye: Eye, progress: Progress) -> Pictures:
+    from ...core.io.images import Picture
     from ...core.io.oct import open_photograph, open_scan
+    from ...core.retina.images.showing import is_green, retina_band, without_surround
 
     scan = open_scan(eye.source, progress)
     photograph = open_photograph(eye.source, eye.fundus)
-    return Pictures(scan, photograph, photograph.rgb(_OVERVIEW_SIDE), corners(scan.size))
+    overview = photograph.rgb(_OVERVIEW_SIDE)
+    pictures = Pictures(scan, photograph, overview, is_green(overview), corners(scan.size))
+    if scan.volume is not None:
+        return replace(pictures, band=retina_band(scan.volume))
+    assert scan.en_face is not None
+    own = scan.picture or Picture.of_array(scan.en_face)
+    return replace(pictures, own=own, own_overview=without_surround(own.rgb(_OVERVIEW_SIDE)))
 
 
 def _vessels(eye: Eye, progress: Progress) -> Vessels:

@@ -13,6 +13,7 @@ from ...core.geometry.transform import Transform
 from ...core.project.eye import Eye
 from ...core.project.item import Annotation
 from ...core.project.locks import Edits
+from ...core.project.project import Project
 from .document import Document
 from .eye_loading import EyeLoader, Pictures
 from .geometry import CanvasGeometry, Surface
@@ -25,6 +26,7 @@ from .worker import Worker
 GUIDANCE = {"window", "en_face_strokes", "fundus_strokes", "rejected"}
 """The fields by which a person steers an eye's fit."""
 _FIT_INPUTS = GUIDANCE | {"method", "projection", "scan_mm", "vessel_weights"}
+_STRETCH = 3
 
 
 class EyeGeometry(CanvasGeometry[Eye]):
@@ -99,7 +101,13 @@ class EyeGeometry(CanvasGeometry[Eye]):
 
 
 class RetinaState(TabState[Eye]):
-    """The project's eyes, with the pictures and vessel maps of the one on show."""
+    """The project's eyes, with the pictures and vessel maps of the one on show.
+
+    Attributes
+    ----------
+    bscan_stretch
+        How many times its true depth a B-scan is shown.
+    """
 
     noun = "eye"
     geometry: EyeGeometry
@@ -110,11 +118,54 @@ class RetinaState(TabState[Eye]):
         self.thickness = ThicknessLoader(worker, self.update)
         self.grouping = BySubject()
         self.geometry = EyeGeometry(self.selection, self.loader)
+        self.bscan_stretch = _STRETCH
+
+    @property
+    def is_on_itself(self) -> bool:
+        """Whether the image on show is its own photograph, so that there is no match to judge."""
+        return bool(
+            self.item
+            and self.item.source == self.item.fundus
+            and self.loader.pictures
+            and self.loader.pictures.own
+        )
+
+    def canvas_titles(self) -> tuple[str, str]:
+        """Return what to call the image on show, and the photograph that it is laid on."""
+        eye, pictures = self.item, self.loader.pictures
+        own = (
+            ((eye and eye.modality) or "Second picture")
+            if pictures and pictures.own
+            else "OCT, en face"
+        )
+        side = eye and eye.known_side[0]
+        return own, "Photograph" + (f", {side} eye" if side else "")
+
+    def toggle_true_scale(self) -> None:
+        """Show B-scans at true scale, or stretched in depth again, as devices do."""
+        self.bscan_stretch = 1 if self.bscan_stretch > 1 else _STRETCH
+        self.interrupt()
+        self.update()
+
+    def visible_annotations(self, eye: Eye) -> list[Annotation]:
+        """Return those of an eye's marks that the grader may see."""
+        return list(filter(self.grader.may_see, eye.annotations))
+
+    def visible_project(self) -> Project:
+        """Return the project as the grader may see it, to measure and plot from. Never save it."""
+        project = self.document.committed
+        if not self.grader.is_blind:
+            return project
+        return project.with_items(
+            eye.replace(annotations=self.visible_annotations(eye)) for eye in project.eyes
+        )
 
     def items(self) -> tuple[Eye, ...]:
         return self.document.project.eyes
 
     def label(self, item: Eye) -> str:
+        if self.grader.is_blind:
+            return item.id
         path, series = item.source.path, item.source.scene
         # A folder of B-scans tends to have the same name for every eye.
         name = path.name if path.suffix else f"{path.parent.name}/{path.name}"

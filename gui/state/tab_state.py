@@ -50,7 +50,7 @@ class TabState(QObject, Generic[ItemT]):
 
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__()
-        self.document, self.worker = document, worker
+        self.document, self.worker, self.grader = document, worker, document.grader
         self.selection: Selection[ItemT] = Selection()
         self.layers, self.statuses = Layers(), Statuses(worker)
         self.branches: dict[str, Branch] = {}

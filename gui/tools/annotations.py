@@ -145,5 +145,4 @@ def draw_annotations(state: TabState[Any], canvases: Sequence[Canvas]) -> None:
             ):
                 size = (9 if len(points) == 1 else 6) + 2 * chosen
                 canvas.set_points(f"{name}/corners", points, annotation.colour, size, "d")
-            top = points[np.nanargmin(points[:, 1])]
-            canvas.set_labels(name, top, [annotation.name], annotation.colour)
+            canvas.set_labels(name, points, [annotation.name], annotation.colour)

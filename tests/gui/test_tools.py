@@ -138,7 +138,7 @@ def test_a_shape_on_a_b_scan_stays_on_it_and_its_row_leads_back(retina, mouse, k
     qtbot.keyClicks(retina.page.depth_um, "7,5")
     qtbot.keyClick(retina.page.depth_um, Qt.Key.Key_Return)
     assert retina.annotations_page.table.item(0, 1).text() == "984 µm"  # 937.5 across, 300 down
-    assert bscan.canvas.title == "B-scan 65 of 128"
+    assert bscan.canvas.title == "B-scan 65 of 128, depth × 3"
     keys("Down", "Down")
     retina.state.selection.choose_mark("annotations", None)
     assert bscan.canvas.drawn("Annotations/0") is None

@@ -21,8 +21,8 @@ from ....core.base.types import Points
 from ....core.project.eye import Eye
 from ...state.retina_state import RetinaState
 from ...widgets import dialogs
-from ...widgets.drawing.canvas import Canvas
 from ..views.bscan_view import ScrollingCanvas
+from ..views.picture_canvas import PICTURE, PictureCanvas
 
 if TYPE_CHECKING:
     from ....core.analysis.both_eyes import AlignedEyes
@@ -56,7 +56,7 @@ class BothEyesDialog(QDialog):
         self._state, self._eye, self._others = state, eye, others
         self._parent = parent
         self.aligned: AlignedEyes | None = None
-        self.faces = Canvas("grid"), Canvas("grid")
+        self.faces = PictureCanvas("grid"), PictureCanvas("grid")
         self.bscans = ScrollingCanvas("grid B-scan"), ScrollingCanvas("grid B-scan")
         self.row = QScrollBar(Qt.Orientation.Horizontal)
         self.row.setToolTip("The row of the grid. Click an image, or turn the wheel over a B-scan.")
@@ -135,7 +135,7 @@ class BothEyesDialog(QDialog):
             mirrored = np.linalg.det(placements[index].array()) < 0
             face.title = self._name(eye) + ", mirrored" * bool(mirrored)
             face.set_extent((width, height), aligned.pixel_um)
-            face.set_image("picture", pictures[index])
+            face.set_image(PICTURE, pictures[index])
             face.set_lines("row", [[(-0.5, row), (width - 0.5, row)]], "track")
             face.set_points("fovea", [((width - 1) / 2, (height - 1) / 2)], "highlight", 11, "+")
             if volume is None:
@@ -144,7 +144,7 @@ class BothEyesDialog(QDialog):
             aspect = aligned.depth_um and aligned.pixel_um and aligned.depth_um / aligned.pixel_um
             bscan.title = "Levelled at the RPE" + ("" if aspect else ", depth not to scale")
             bscan.set_extent((width, volume.shape[1]), aligned.pixel_um, aspect or 0.5)
-            bscan.set_image("picture", volume[row])
+            bscan.set_image(PICTURE, volume[row])
 
     def _name(self, eye: Eye) -> str:
         return f"{eye.id}, {eye.known_side[0] or 'unknown'} eye"

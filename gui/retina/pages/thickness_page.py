@@ -37,8 +37,6 @@ class ThicknessPage(QWidget):
         self.follow = QCheckBox("Nearby B-scans follow")
         self.follow.setToolTip("A correction also mends the same error within 250 µm")
         self.follow.setChecked(state.thickness.neighbours_follow)
-        self.stretch = QCheckBox("Stretch the depth")
-        self.stretch.setToolTip("Show the B-scan three times as high as it is, to see its layers")
         self.discard = QPushButton("Discard corrections")
         grid = QGridLayout(self)
         grid.addWidget(self.layer, 0, 0, 1, 3)
@@ -56,7 +54,6 @@ class ThicknessPage(QWidget):
             heading("Boundaries"),
             advice,
             self.follow,
-            self.stretch,
             self.discard,
         )
         for row, widget in enumerate(below, 2):
@@ -86,7 +83,7 @@ class ThicknessPage(QWidget):
             listed = (f"{row.name}: {row.note}" for row in rows if row.note in notes)
             self.caption.setText("\n".join((loader.measured.caption, *listed)))
         elif problem := loader.problem or self._state.loader.problem:
-            self.caption.setText(f"No thickness is given. {problem}")
+            self.caption.setText(f"No thickness is given. {self._state.grader.masked(problem)}")
         else:
             self.caption.setText("Finding the layers…" if eye else "")
 

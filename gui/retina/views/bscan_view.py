@@ -10,7 +10,9 @@ from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
 from ....core.base.types import XY, Array, Points
 from ....core.project.eye import Eye
-from ...widgets.drawing.canvas import Canvas
+from ...state.eye_loading import Pictures
+from ...widgets.drawing.viewport import cover
+from .picture_canvas import PICTURE, PictureCanvas
 
 if TYPE_CHECKING:
     from ....core.io.oct import Scan
@@ -18,14 +20,27 @@ if TYPE_CHECKING:
 
 CURSOR = "B-scan track"
 BOUNDARIES = "Layer boundaries"
-_STRETCH = 3
+_UNSCALED_BAND = 0.4
+"""With no scale, the stretched retina is given this share of the width as its height."""
 
 
-class ScrollingCanvas(Canvas):
-    """A canvas whose wheel goes through B-scans. With Ctrl, it zooms."""
+class ScrollingCanvas(PictureCanvas):
+    """A canvas whose wheel goes through B-scans. With Ctrl, it zooms.
+
+    Attributes
+    ----------
+    band
+        The depths that fill it, so that no room goes to the vitreous.
+    """
 
     scrolled = Signal(int)
+    band: tuple[float, float] | None = None
     _turned = 0
+
+    def fit(self) -> None:
+        if self.extent:
+            top, bottom = self.band or (0, self.extent[1] - 1)
+            self._look_at(cover((0, top, self.extent[0], bottom - top + 1)), fitted=True)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
@@ -38,7 +53,7 @@ class ScrollingCanvas(Canvas):
 
 
 class BScanView(QWidget):
-    """Shows a B-scan, at true aspect if its spacings are known, with a mark on one A-scan."""
+    """Shows a B-scan, stretched in depth or to scale, with a mark on one A-scan."""
 
     moved = Signal()
     """The B-scan or the A-scan has changed."""
@@ -47,9 +62,9 @@ class BScanView(QWidget):
         super().__init__()
         self.canvas = ScrollingCanvas("bscan", "B-scan")
         self.slider = QScrollBar(Qt.Orientation.Horizontal)
-        self.slider.setToolTip("The B-scan. The wheel and the Up and Down keys scroll too.")
+        self.slider.setToolTip("The B-scan. The wheel and the arrow keys scroll too.")
         self.a_scan = 0
-        self._stretch = 1
+        self._axes: Array = np.eye(2)
         self._scan: Scan | None = None
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -57,7 +72,7 @@ class BScanView(QWidget):
         column.addWidget(self.canvas, 1)
         column.addWidget(self.slider)
         self.slider.valueChanged.connect(self.moved)
-        self.canvas.scrolled.connect(self.step)
+        self.canvas.scrolled.connect(self._scroll)
         self.canvas.clicked.connect(lambda xy: self.go_to((xy[0], self.row)))
 
     @property
@@ -65,14 +80,20 @@ class BScanView(QWidget):
         """The index of the B-scan on show."""
         return self.slider.value()
 
-    def step(self, by: int) -> None:
-        """Show a later or an earlier B-scan."""
-        self.slider.setValue(self.row + by)
+    def set_axes(self, across: Points, down: Points) -> None:
+        """Say where one A-scan's step and one B-scan's step lead on the photograph."""
+        axes = np.array([across, down], float)
+        self._axes = axes if np.abs(np.linalg.det(np.nan_to_num(axes))) > 0 else np.eye(2)
 
-    def set_stretched(self, is_stretched: bool) -> None:
-        """Show the depth magnified, as devices do, or true to the width."""
-        self._stretch = _STRETCH if is_stretched else 1
-        self.moved.emit()
+    def step(self, right: int, down: int) -> None:
+        """Move the cursor on the photograph, along whichever axis of the scan lies nearest."""
+        lengths = np.linalg.norm(self._axes, axis=1)
+        if bool(down) == self._are_rows_level():
+            self._scroll(right + down)
+        elif self._scan:
+            sense = int(np.sign(self._axes[0] @ (right, down)))
+            stride = max(round(lengths[1] / lengths[0]), 1) * sense
+            self.go_to((np.clip(self.a_scan + stride, 0, self._scan.size[0] - 1), self.row))
 
     def go_to(self, xy: Points | XY) -> None:
         """Show the B-scan and the A-scan at a point, if that lies within the scan."""
@@ -83,29 +104,47 @@ class BScanView(QWidget):
             self.moved.emit()
 
     def show_scan(
-        self, scan: "Scan | None", eye: Eye | None, boundaries: "Boundaries | None"
+        self,
+        pictures: Pictures | None,
+        eye: Eye | None,
+        boundaries: "Boundaries | None",
+        stretch: int,
     ) -> None:
         """Draw the current B-scan. A new scan opens at its middle."""
-        canvas = self.canvas
+        canvas, scan = self.canvas, pictures.scan if pictures else None
         if scan is not self._scan:
             self._scan = scan
             self.a_scan = scan.size[0] // 2 if scan else 0
             rows = scan.size[1] if scan else 1
             self._set_row(rows // 2, rows)
             canvas.clear()
-            canvas.title = "B-scan"
+            canvas.title, canvas.band = "B-scan", pictures.band if pictures else None
+            canvas.fit()
         if eye is None or scan is None or scan.volume is None:
             return
         rows, depth, width = scan.volume.shape
         across_um, depth_um = scan.ascan_um(eye.scan_mm), eye.depth_um or scan.depth_um
-        aspect = depth_um / across_um if depth_um and across_um else None
-        stretched = f", depth × {self._stretch}" if self._stretch > 1 else ""
-        scale = stretched if aspect else ", depth not to scale"
-        canvas.title = f"B-scan {self.row + 1} of {rows}{scale}"
-        canvas.set_extent((width, depth), across_um, (aspect or 1) * self._stretch)
-        canvas.set_image("B-scan", scan.volume[self.row])
+        if depth_um and across_um:
+            aspect = stretch * depth_um / across_um
+            scale = f"depth × {stretch}" if stretch > 1 else "true scale"
+        else:
+            top, bottom = canvas.band or (0, depth - 1)
+            aspect = _UNSCALED_BAND * width / (bottom - top + 1) if stretch > 1 else 1
+            scale = "depth not to scale"
+        canvas.title = f"B-scan {self.row + 1} of {rows}, {scale}"
+        canvas.set_extent((width, depth), across_um, aspect)
+        canvas.set_image(PICTURE, scan.volume[self.row])
         canvas.set_lines(CURSOR, [[(self.a_scan, -0.5), (self.a_scan, depth - 0.5)]], "track")
         self._draw_boundaries(scan, boundaries)
+
+    def _are_rows_level(self) -> bool:
+        x, y = self._axes[1]
+        return bool(abs(y) >= abs(x))
+
+    def _scroll(self, notches: int) -> None:
+        """Go down the photograph, or to its right if the B-scans stand upright."""
+        sense = np.sign(self._axes[1, int(self._are_rows_level())])
+        self.slider.setValue(self.row + notches * int(sense))
 
     def _draw_boundaries(self, scan: "Scan", boundaries: "Boundaries | None") -> None:
         def paths(lines: Iterable[Array]) -> list[Points]:

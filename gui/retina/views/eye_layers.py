@@ -2,16 +2,16 @@
 
 from ...state.layers import Layer
 from .bscan_view import BOUNDARIES, CURSOR
+from .picture_canvas import PICTURE
 
-PICTURE = "Pictures"
-EN_FACE = "En face on photo"
-FUNDUS_VESSELS = "Fundus vessels"
-EN_FACE_VESSELS = "En face vessels"
+EN_FACE = "Overlay"
+FUNDUS_VESSELS = "Photograph's vessels"
+EN_FACE_VESSELS = "Overlay's vessels"
 POINTS = "Mapped points"
 WINDOW = "ROI window"
 GRID = "Warp grid"
-CLUSTERS = "Fuzzy clusters"
-SUPPORT = "Support"
+CLUSTERS = "Parts of the warp"
+SUPPORT = "Unmatched areas"
 ANATOMY = "Fovea and disc"
 ETDRS = "ETDRS grid"
 THICKNESS = "Thickness map"
@@ -27,19 +27,32 @@ VIEWS: dict[str, dict[str, float]] = {
 }
 """The layers that each view shows, with their opacities. It hides those of the other views."""
 
+OF_A_MATCH = (EN_FACE, FUNDUS_VESSELS, EN_FACE_VESSELS, POINTS, WINDOW, GRID, CLUSTERS, SUPPORT)
+OF_A_VOLUME = (CURSOR, THICKNESS, BOUNDARIES)
+
 
 def retina_layers() -> list[Layer]:
     """Return the layers in the order in which they are listed."""
     return [
-        Layer(PICTURE, z=0, tip="The photograph and the en face image"),
-        Layer(EN_FACE, z=1, tip="The en face image, carried onto the photograph"),
+        Layer(PICTURE, z=0, tip="The photograph, and the scan or the second picture"),
+        Layer(EN_FACE, z=1, tip="The scan or the second picture, laid on the photograph"),
         Layer(FUNDUS_VESSELS, z=3, colour="fundus_vessels"),
         Layer(EN_FACE_VESSELS, z=4, colour="en_face_vessels"),
-        Layer(POINTS, z=12, colour="mapped_points", tip="The scan's vessels, on the photograph"),
-        Layer(WINDOW, z=14, colour="window", tip="The scan's outline on the photograph"),
+        Layer(
+            POINTS,
+            z=12,
+            colour="mapped_points",
+            tip="Points on the overlay's vessels. They should lie on the photograph's.",
+        ),
+        Layer(WINDOW, z=14, colour="window", tip="The overlay's outline on the photograph"),
         Layer(CURSOR, z=15, opacity=0.8, colour="track"),
-        Layer(GRID, z=11, colour="grid", tip="An even grid on the scan, bent by the warp"),
-        Layer(CLUSTERS, z=13, visible=False, tip="Each point in the colour of its strongest rule"),
+        Layer(GRID, z=11, colour="grid", tip="An even grid on the overlay, bent by the warp"),
+        Layer(
+            CLUSTERS,
+            z=13,
+            visible=False,
+            tip="Colours each point by the part of the warp (the fuzzy rule) that moves it most",
+        ),
         Layer(
             SUPPORT,
             z=2,

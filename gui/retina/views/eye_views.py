@@ -1,73 +1,77 @@
-"""The en face image, the B-scan and the photograph, with all that is drawn over them."""
+"""The scan or picture, the B-scan and the photograph, and how they share the middle."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QColor
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QSplitter
 
 from ....core.analysis.annotations import in_source
-from ....core.base.types import Array, Mask, Points, Size
-from ....core.data.strokes import Stroke, painted
-from ....core.geometry.transform import Transform
+from ....core.base.types import Points
 from ....core.project.eye import Eye
 from ....core.project.item import Annotation
-from ...state.eye_loading import Pictures, Vessels
+from ...state.eye_loading import Pictures
 from ...state.retina_state import RetinaState
-from ...widgets import theme
 from ...widgets.drawing.canvas import Canvas
-from ...widgets.drawing.changes import Changes
 from . import eye_layers as layers
 from .bscan_view import CURSOR, BScanView
+from .match_overlay import MatchOverlay
 from .photograph_canvas import PhotographCanvas
+from .picture_canvas import PictureCanvas
 from .rnfl_plot import RnflPlot
 from .thickness_overlay import ThicknessOverlay
-from .warping import Lookup
 
 _WELCOME = (
     "Drop an OCT scan and a fundus photograph here, or press Add eyes.\n\n"
-    "The scan can be a device's file, a folder of B-scans, a multi-page TIFF or an en face image."
+    "The scan can be a device's file, a folder of B-scans, a multi-page TIFF or an en face image. "
+    "Two photographs of one eye work too."
 )
-_ROUGH, _FINE = (18, 300), (128, 900)  # nodes and pixels a side: during a drag, and after it
 _FLICKER_MS = 450
 _GRID_LINES = 13
-_SQUARES = 8
-_MOST_POINTS = 1000  # more would hide the vessels that they should lie on
-_CLUSTER_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
+_ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 
 class EyeViews(QSplitter):
-    """Draws the tab's eye. Whatever is slow is drawn again only when its inputs change."""
+    """Draws the tab's eye. One view is large: the photograph, or else the B-scan.
+
+    Attributes
+    ----------
+    en_face
+        The canvas of the eye's own image: a volume seen from the front, or a flat picture.
+    """
+
+    rearranged = Signal(bool)
+    """Whether the user now wants the B-scan to be the large view."""
 
     def __init__(self, state: RetinaState) -> None:
         super().__init__()
         self._state = state
-        self.en_face = Canvas("en_face", "En face")
+        self.en_face = PictureCanvas("en_face")
         self.photograph = PhotographCanvas()
         self.bscan = BScanView()
         self.rnfl = RnflPlot()
+        self._match = MatchOverlay(state, self.en_face, self.photograph)
         self._thickness = ThicknessOverlay(state, self.en_face, self.photograph)
         self.canvases = self.en_face, self.photograph, self.bscan.canvas
         for layer in layers.retina_layers():
             state.layers.add(layer)
         state.reveal_requested.connect(self._reveal)
-        scan = QSplitter(Qt.Orientation.Vertical)
-        scan.addWidget(self.en_face)
-        scan.addWidget(self.bscan)
-        scan.addWidget(self.rnfl)
-        scan.setSizes([5600, 4400, 3400])
+        self.enlarge_button = self.bscan.canvas.add_button(
+            "enlarge", "Large B-scan (S)", self.swap_large_view
+        )
+        self._small = QSplitter()
+        self._small.addWidget(self.en_face)
+        self._small.addWidget(self.rnfl)
+        self.addWidget(self._small)
         self.rnfl.hide()
-        self.addWidget(scan)
-        self.addWidget(self.photograph)
-        self.setSizes([4100, 5900])
+        self._wants_large_bscan = False
+        self._arrange(False)
         self.view_name = ""
         self._pictures: Pictures | None = None
-        self._changes = Changes()
-        self._lookup: Lookup | None = None
         self._flicker = QTimer(self, interval=_FLICKER_MS)
         self._flicker.timeout.connect(self._flick)
         self.bscan.moved.connect(self._bscan_moved)
+        self.en_face.toned.connect(state.update)
         self.en_face.clicked.connect(self.bscan.go_to)
         self.photograph.clicked.connect(lambda xy: self.bscan.go_to(self._in_scan(xy)))
         self.en_face.hovered.connect(lambda xy: self._describe(self.en_face, xy))
@@ -76,6 +80,7 @@ class EyeViews(QSplitter):
     def choose_view(self, name: str) -> None:
         """Switch to one of `layers.VIEWS`."""
         self.view_name, shown = name, layers.VIEWS[name]
+        self._match.is_checkered = name == "Checkerboard"
         for layer in {layer for view in layers.VIEWS.values() for layer in view}:
             self._state.layers.set(layer, layer in shown, shown.get(layer))
         if name == "Thickness":
@@ -84,58 +89,86 @@ class EyeViews(QSplitter):
         self.photograph.restyle()
         self._state.update()
 
+    def swap_large_view(self) -> None:
+        """Let the B-scan fill the middle, or give it back to the photograph."""
+        self._wants_large_bscan = not self._wants_large_bscan
+        self.enlarge_button.setChecked(self._wants_large_bscan)
+        self.rearranged.emit(self._wants_large_bscan)
+        self._bscan_moved()
+
     def refresh(self) -> None:
         """Draw the tab's eye as it is now."""
-        eye, loader = self._state.item, self._state.loader
-        pictures = loader.pictures
+        state = self._state
+        eye, loader, pictures = state.item, state.loader, state.loader.pictures
         if pictures is not self._pictures:
             self._open(pictures)
-        if not self._state.document.previewing:
-            self.en_face.setHidden(pictures is not None and pictures.scan.pattern != "raster")
-            self.bscan.setHidden(pictures is not None and pictures.scan.volume is None)
-            self.bscan.show_scan(
-                pictures.scan if pictures else None, eye, self._state.thickness.boundaries
-            )
+        if not state.document.previewing:  # the pictures must hold still under the mouse
+            self.bscan.show_scan(pictures, eye, state.thickness.boundaries, state.bscan_stretch)
+            state.geometry.bscan_row = self.bscan.row
             self._draw_rnfl()
-            self._state.geometry.bscan_row = self.bscan.row
+            if pictures or not eye:
+                self._choose_canvases(pictures)
+            if pictures and eye:
+                self._lay_out(eye, pictures)
+        problem = state.grader.masked(loader.problem)
         if eye is None or pictures is None:
             self._thickness.draw(None)
-            self.photograph.set_message(loader.problem or ("Reading…" if eye else _WELCOME))
+            self.photograph.set_message(problem or ("Reading…" if eye else _WELCOME))
             return
-        self.photograph.set_message(loader.problem)
-        self._lay_out(eye, pictures)
+        self.photograph.set_message(problem)
         self._draw_outlines(eye, pictures)
         self._draw_cursor()
         if loader.vessels:
-            self._draw_vessels(eye, pictures, loader.vessels)
-        self._thickness.draw(self._lookup)
-        self.en_face.set_message("" if loader.vessels or loader.problem else "Finding the vessels…")
+            if pictures.own is None:
+                self.en_face.set_image(layers.PICTURE, loader.vessels.en_face)
+            self._match.draw(eye, pictures, loader.vessels)
+        self._thickness.draw(self._match.lookup)
+        self._explain_colours(pictures)
+        self.en_face.set_message("" if loader.vessels or problem else "Finding the vessels…")
 
     def _open(self, pictures: Pictures | None) -> None:
-        self._pictures, self._lookup = pictures, None
-        self._changes.clear()
-        self._state.worker.forget(self)
+        self._pictures = pictures
+        self._match.forget()
         self.en_face.clear()
         self.photograph.clear()
-        if pictures is not None:
-            photograph = pictures.photograph
-            self.photograph.set_image(layers.PICTURE, pictures.overview, photograph.size)
-            self.photograph.show_detail(
-                layers.PICTURE,
-                self._state.worker,
-                photograph.size,
-                lambda region, side: photograph.rgb(side, region),
-            )
+        if pictures is None:
+            return
+        for canvas, picture, overview in (
+            (self.photograph, pictures.photograph, pictures.overview),
+            (self.en_face, pictures.own, pictures.own_overview),
+        ):
+            if picture is not None and overview is not None:
+                canvas.show_picture(picture, overview, self._state.worker)
+
+    def _choose_canvases(self, pictures: Pictures | None) -> None:
+        """Show only the views that this image has something for."""
+        has_bscans = pictures is not None and pictures.scan.volume is not None
+        is_raster = pictures is not None and pictures.scan.pattern == "raster"
+        is_large = self._wants_large_bscan and has_bscans
+        # Restoring the window's dividers also restores which way they ran.
+        if (self.orientation() == _DOWN, self.indexOf(self.bscan) > 0) != (is_large, is_large):
+            self._arrange(is_large)
+        self.en_face.setVisible(is_raster and not self._state.is_on_itself)
+        self.bscan.setVisible(has_bscans)
+        self._small.setVisible(has_bscans or not self.en_face.isHidden())
+
+    def _arrange(self, is_bscan_large: bool) -> None:
+        small, large = (self.photograph, self.bscan)[:: 1 if is_bscan_large else -1]
+        self._small.insertWidget(1, small)
+        self.addWidget(large)
+        self._small.setOrientation(_ACROSS if is_bscan_large else _DOWN)
+        self.setOrientation(_DOWN if is_bscan_large else _ACROSS)
+        self._small.setSizes([5000, 5000, 3400])
+        self.setSizes([3000, 7000] if is_bscan_large else [4100, 5900])
 
     def _lay_out(self, eye: Eye, pictures: Pictures) -> None:
         """Give the scan its true shape, and turn it the same way up as the photograph."""
-        if self._state.document.previewing:  # the picture must hold still under the mouse
-            return
         scan, transform = pictures.scan, self._state.transform
         width, rows = scan.size
         scan_mm = (eye.scan_mm or scan.scan_mm) if scan.pattern == "raster" else None
         shape = self._state.geometry.scan_shape()
         mirrored = (False, False)
+        across, down = np.eye(2)
         # The automatic result, not the edited one, or each landmark would reshape the view.
         placed = (eye.automatic and eye.automatic.transform) or transform
         if placed and scan.pattern == "raster":
@@ -145,25 +178,47 @@ class EyeViews(QSplitter):
                 mirrored = bool(across[0] < 0), bool(down[1] < 0)
             if not scan_mm and placed is not eye.manual and np.isfinite(across + down).all():
                 shape = round(float(np.hypot(*down) / np.hypot(*across)), 2) or shape
+            a, b, c, d = (transform or placed)(pictures.corners)
+            across, down = (b - a + c - d) / width, (d - a + c - b) / rows
+        self.bscan.set_axes(across, down)
         self.en_face.set_mirrored(*mirrored)
         self.en_face.set_extent(
             scan.size, scan_mm and 1000 * scan_mm[0] / width, shape * width / rows
         )
         self.photograph.set_extent(pictures.photograph.size, eye.uniform_fundus_um)
-        side = eye.known_side[0]
-        self.photograph.title = "Photograph" + (f", {side} eye" if side else "")
+        self.en_face.title, self.photograph.title = self._state.canvas_titles()
+
+    def _explain_colours(self, pictures: Pictures) -> None:
+        """Say what the photograph's colours mean. A green picture is grey under green vessels."""
+        noun = "picture" if pictures.own else "scan"
+        entries = (
+            (layers.FUNDUS_VESSELS, "fundus_vessels", "Photograph's vessels"),
+            (layers.EN_FACE_VESSELS, "en_face_vessels", f"{noun.title()}'s vessels"),
+            (layers.POINTS, "mapped_points", f"Points on the {noun}'s vessels"),
+            (layers.WINDOW, "window", "ROI window"),
+            (layers.SUPPORT, "unsupported", "No matched vessels near"),
+        )
+        shown = [
+            entry
+            for entry in entries
+            if self._state.layers.shown(entry[0]) and self.photograph.drawn(entry[0])
+        ]
+        is_small = self.indexOf(self.photograph) < 0
+        is_needed = not is_small and [layer for layer, *_ in shown] != [layers.WINDOW]
+        self.photograph.set_key([(colour, words) for _, colour, words in shown if is_needed])
+        self.photograph.set_grey(pictures.is_green and entries[0] in shown)
 
     def _draw_outlines(self, eye: Eye, pictures: Pictures) -> None:
-        outline = pictures.scan.outline()
+        outline = [] if self._state.is_on_itself else pictures.scan.outline()
         self.photograph.set_lines(layers.WINDOW, self._mapped(outline), "window", 1.5)
         rejected = [[*area, area[0]] for area in eye.rejected if area]
         self.photograph.set_lines(f"{layers.POINTS}/rejected", rejected, "inactive", 1.5)
         grid: list[Points] = []
-        if self._state.layers.shown(layers.GRID) and pictures.scan.pattern == "raster":
+        if outline and self._state.layers.shown(layers.GRID) and pictures.scan.pattern == "raster":
             a, b, c, d = pictures.corners
             for starts, ends in (((a, b), (d, c)), ((a, d), (b, c))):
                 first, last = (np.linspace(*side, _GRID_LINES) for side in (starts, ends))
-                grid += list(np.linspace(first, last, 64, axis=1))
+                grid += list(np.linspace(first, last, 48, axis=1))
         self.en_face.set_lines(layers.GRID, grid, "grid")
         self.photograph.set_lines(layers.GRID, self._mapped(grid), "grid")
 
@@ -186,102 +241,6 @@ class EyeViews(QSplitter):
             self.rnfl.setVisible(bool(circles))
         self.rnfl.show_circles(circles, self.bscan.row, self.bscan.a_scan)
 
-    def _draw_vessels(self, eye: Eye, pictures: Pictures, vessels: Vessels) -> None:
-        self.en_face.set_image(layers.PICTURE, vessels.en_face)
-        for canvas, layer, mask, strokes in (
-            (self.en_face, layers.EN_FACE_VESSELS, vessels.en_face_mask, eye.en_face_strokes),
-            (self.photograph, layers.FUNDUS_VESSELS, vessels.fundus_mask, eye.fundus_strokes),
-        ):
-            colour = theme.colour(f"{canvas.image}_vessels")
-            if canvas.extent and self._changes.any_in(layer, vessels, strokes, colour):
-                canvas.set_image(
-                    layer, _paint_mask(mask, strokes, canvas.extent), lut=_tint(colour)
-                )
-        transform = self._state.transform if pictures.scan.pattern == "raster" else None
-        self._draw_points(eye, vessels, transform)
-        self._draw_support(eye, vessels, transform)
-        warped = (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT, layers.THICKNESS)
-        wanted = transform if any(map(self._state.layers.shown, warped)) else None
-        if self._changes.any_in("lookup", wanted, self._state.document.previewing and wanted):
-            self._look_up(wanted, pictures)
-        self._draw_warped(vessels)
-
-    def _draw_points(self, eye: Eye, vessels: Vessels, transform: Transform | None) -> None:
-        shown = self._state.layers.shown
-        colour = theme.colour("mapped_points")
-        switches = shown(layers.POINTS), shown(layers.CLUSTERS)
-        if not self._changes.any_in("points", vessels, transform, eye.rejected, colour, switches):
-            return
-        self.photograph.remove(layers.CLUSTERS)
-        if transform is None or not any(switches):
-            self.photograph.set_dots(layers.POINTS, [], colour)
-            return
-        from skimage.measure import points_in_poly
-
-        from ....core.retina.trust.support import clusters
-
-        mapped = transform(vessels.points)
-        kept = np.arange(len(mapped)) % (len(mapped) // _MOST_POINTS + 1) == 0
-        for area in eye.rejected:
-            kept &= ~points_in_poly(mapped, area)
-        self.photograph.set_dots(layers.POINTS, mapped[kept], colour)
-        if shown(layers.CLUSTERS):
-            rules = clusters(eye.transform(), vessels.maps)
-            for index, shade in enumerate(_CLUSTER_COLOURS):
-                members = kept & (rules >= 0) & (rules % len(_CLUSTER_COLOURS) == index)
-                self.photograph.set_dots(f"{layers.CLUSTERS}/{index}", mapped[members], shade, 5)
-
-    def _draw_support(self, eye: Eye, vessels: Vessels, transform: Transform | None) -> None:
-        wanted = transform if self._state.layers.shown(layers.SUPPORT) else None
-        colour = theme.colour("unsupported")
-        if self._state.document.previewing or not self._changes.any_in(
-            "support", vessels, wanted, colour
-        ):
-            return
-        if wanted is None:
-            self.en_face.remove(layers.SUPPORT)
-            return
-        from ....core.retina.trust.support import support_map
-
-        doubt = np.square(
-            1 - np.clip(support_map(eye.transform(), vessels.maps, eye.rejected), 0, 1)
-        )
-        self.en_face.set_image(layers.SUPPORT, (255 * doubt).astype(np.uint8), lut=_tint(colour))
-
-    def _look_up(self, transform: Transform | None, pictures: Pictures) -> None:
-        def at(quality: tuple[int, int]) -> Lookup | None:
-            if transform is None:
-                return None
-            return Lookup.of(transform, pictures.scan.size, *quality)
-
-        def sharpen(lookup: Lookup | None) -> None:
-            self._lookup = lookup
-            self._state.update()
-
-        self._state.worker.forget(self)
-        self._lookup = at(_ROUGH)
-        if transform and not self._state.document.previewing:
-            self._state.worker.latest(self, lambda _: at(_FINE), sharpen)
-
-    def _draw_warped(self, vessels: Vessels) -> None:
-        """Repeat the en face view's pictures on the photograph."""
-        lookup, checkered = self._lookup, self.view_name == "Checkerboard"
-        for layer in (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT):
-            drawn = self.en_face.drawn(layers.PICTURE if layer == layers.EN_FACE else layer)
-            source = drawn.source if drawn and self._state.layers.shown(layer) else None
-            if not self._changes.any_in(f"carried {layer}", lookup, source, checkered):
-                continue
-            if lookup is None or source is None:
-                self.photograph.remove(layer)
-            elif layer == layers.EN_FACE:
-                # Grey 0 is given up to mean "clear".
-                pixels = lookup.resample(np.maximum(source, 1))
-                pixels *= lookup.squares(_SQUARES) if checkered else True
-                self.photograph.set_image(layer, pixels, region=lookup.region, lut=_GREYS)
-            else:
-                pixels = lookup.resample(source)
-                self.photograph.set_image(layer, pixels, region=lookup.region, lut=drawn.lut)
-
     def _mapped(self, paths: Sequence[Points]) -> list[Points]:
         if self._state.transform is None or not paths:
             return []
@@ -301,8 +260,10 @@ class EyeViews(QSplitter):
             in_scan = xy if canvas is self.en_face else self._in_scan(xy)
             x, y = np.floor(in_scan + 0.5)
             width, rows = self._pictures.scan.size
+            if self._pictures.own:
+                caption = f"x {xy[0]:.0f}, y {xy[1]:.0f}"
             if 0 <= x < width and 0 <= y < rows:
-                caption = f"B-scan {y + 1:.0f}, A-scan {x + 1:.0f}"
+                caption = caption or f"B-scan {y + 1:.0f}, A-scan {x + 1:.0f}"
                 measured = self._state.thickness.measured
                 if measured and measured.map_um is not None:
                     thickness = measured.map_um[int(y), int(x)]
@@ -324,19 +285,3 @@ class EyeViews(QSplitter):
         drawn = self.photograph.drawn(layers.EN_FACE)
         if drawn and self._state.layers.shown(layers.EN_FACE):
             drawn.setVisible(not drawn.isVisible())
-
-
-_GREYS = np.column_stack([np.tile(np.arange(256), (3, 1)).T, [0] + [255] * 255]).astype(np.uint8)
-
-
-def _paint_mask(mask: Mask, strokes: Sequence[Stroke], size: Size) -> Array:
-    # The mask may lag behind the strokes, and painting one twice does no harm.
-    return painted(mask, strokes, size).astype(np.uint8) * np.uint8(255)
-
-
-def _tint(colour: str) -> Array:
-    """Return the table that shows a picture's values as the opacity of one colour."""
-    shade = QColor(colour)
-    table = np.empty((256, 4), np.uint8)
-    table[:, :3], table[:, 3] = (shade.red(), shade.green(), shade.blue()), np.arange(256)
-    return table

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QLinearGradient, QPainter
 
 from ....core.base.types import XY, Array
 from ...widgets.drawing import captions
-from ...widgets.drawing.canvas import Canvas
+from .picture_canvas import PictureCanvas
 
 _PLATE, _INK = QColor(0, 0, 0, 150), QColor("#f2f3f5")
 _BAR_WIDTH, _BAR_HEIGHT, _MARGIN = 12, 150, 6
@@ -43,7 +43,7 @@ def map_colours() -> Array:
     return table
 
 
-class PhotographCanvas(Canvas):
+class PhotographCanvas(PictureCanvas):
     """Draws its legend over the picture, at a size that zooming leaves alone."""
 
     def __init__(self) -> None:
@@ -65,9 +65,9 @@ class PhotographCanvas(Canvas):
         self._draw_values(painter)
         if self.colour_scale:
             _draw_bar(painter, area, self.colour_scale)
-        below_title = area.adjusted(0, painter.fontMetrics().height() + 6, 0, 0)
-        corner = Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignLeft
-        captions.draw_tag(painter, below_title, corner, self.values.summary)
+        above_scale_bar = area.adjusted(0, 0, 0, -painter.fontMetrics().height() - 6)
+        corner = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft
+        captions.draw_tag(painter, above_scale_bar, corner, self.values.summary)
         painter.restore()
         super().drawForeground(painter, rect)
 

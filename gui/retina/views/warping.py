@@ -47,15 +47,17 @@ class Lookup:
         return cls((left, top, *span), np.where(inside, x, 0), np.where(inside, y, 0), inside)
 
     def resample(self, picture: Array) -> Array:
-        """Return a uint8 picture of the scan as it lies on the photograph, and 0 outside it."""
-        if len(self.x) > 1.5 * min(picture.shape):  # or sparse B-scans would show as steps
+        """Return uint8 grey or RGBA of the scan as it lies on the photograph, and 0 outside it."""
+        if len(self.x) > 1.5 * min(picture.shape[:2]):  # or sparse B-scans would show as steps
             enlarged = Image.fromarray(picture).resize(self.x.shape, Image.Resampling.BILINEAR)
             picture = np.asarray(enlarged)
-        height, width = picture.shape
+        height, width = picture.shape[:2]
         rows = np.minimum((self.y * height).astype(np.int32), height - 1)
         columns = np.minimum((self.x * width).astype(np.int32), width - 1)
-        warped: Array = picture.ravel()[rows * width + columns] * self.inside
-        return warped
+        # An RGBA pixel is fetched as one number.
+        whole = picture if picture.ndim == 2 else np.ascontiguousarray(picture).view(np.uint32)
+        warped = whole.ravel().take(rows * width + columns) * self.inside
+        return np.asarray(warped.view(np.uint8).reshape(*warped.shape, *picture.shape[2:]))
 
     def squares(self, count: int) -> Mask:
         """Return every other square of a checkerboard laid over the region."""

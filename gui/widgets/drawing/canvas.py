@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtCore import QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter
 
 from ....core.base.types import Array, Points, Region, Size
@@ -129,10 +129,10 @@ class Canvas(Viewport):
             self._discard(layer)
 
     def set_labels(self, layer: str, points: ArrayLike, texts: Sequence[str], colour: str) -> None:
-        """Write plain text beside points."""
+        """Write plain text beside points, or one text beside the shape that they outline."""
         given, before = np.asarray(points, float).reshape(-1, 2), self._labels.get(layer)
-        self._labels[layer] = given, list(texts), theme.colour(colour)
-        if not (before and before[1:] == self._labels[layer][1:] and (before[0] == given).all()):
+        now = self._labels[layer] = given, list(texts), theme.colour(colour)
+        if not (before and before[1:] == now[1:] and np.array_equal(before[0], given, True)):
             self.view.update()
 
     def set_message(self, text: str) -> None:
@@ -209,12 +209,7 @@ class Canvas(Viewport):
         painter.resetTransform()
         painter.setFont(self.font())
         area = QRectF(self.viewport().rect())
-        for name, (points, texts, colour) in self._labels.items():
-            if self.layers.shown(name):
-                ink = QColor(colour)
-                for (x, y), text in zip(self.to_screen(points), texts, strict=True):
-                    if 0 <= x <= area.width() and 0 <= y <= area.height():
-                        captions.draw_label(painter, QPointF(x, y), text, ink)
+        captions.draw_labels(painter, area, self._labels_within(area))
         align = Qt.AlignmentFlag
         captions.draw_tag(painter, area, align.AlignTop | align.AlignLeft, self.title)
         if self._message:
@@ -225,6 +220,16 @@ class Canvas(Viewport):
             area.setLeft(captions.draw_scale_bar(painter, area, scale, unit))
         captions.draw_tag(painter, area, align.AlignBottom | align.AlignRight, self._caption)
         painter.restore()
+
+    def _labels_within(self, area: QRectF) -> list[captions.Label]:
+        labels, width, height = [], area.width(), area.height()
+        for name, (points, texts, colour) in self._labels.items():
+            if self.layers.shown(name) and texts:
+                ink, subjects = QColor(colour), self.to_screen(points).reshape(len(texts), -1, 2)
+                for subject, text in zip(subjects.tolist(), texts, strict=True):
+                    if seen := [(x, y) for x, y in subject if 0 <= x <= width and 0 <= y <= height]:
+                        labels.append(captions.label_of(seen, text, ink))
+        return labels
 
     def _item(self, name: str, make: Callable[[], Any], z: float) -> Any:
         if name not in self._drawn:

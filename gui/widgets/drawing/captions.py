@@ -1,13 +1,26 @@
 """What a canvas writes over its picture: its title, labels, a scale bar and messages."""
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QRegion
 
 from ....core.geometry.scale_bars import scale_bar
 
 _PLATE = QColor(0, 0, 0, 150)
 _INK = QColor("#f2f3f5")
 _MARGIN = 6
+_CENTRED = Qt.AlignmentFlag.AlignCenter.value
+_LARGEST_SUBJECT = 150  # screen pixels; a label hides little of anything larger
+
+
+class Label(NamedTuple):
+    """A text, and the part of the screen that it names and must not cover."""
+
+    subject: QRect
+    text: str
+    colour: QColor
 
 
 def draw_tag(painter: QPainter, area: QRectF, corner: Qt.AlignmentFlag, text: str) -> None:
@@ -20,7 +33,7 @@ def draw_tag(painter: QPainter, area: QRectF, corner: Qt.AlignmentFlag, text: st
     box = painter.boundingRect(inner, corner.value, text)
     painter.fillRect(box.adjusted(-5, -2, 5, 2), _PLATE)
     painter.setPen(_INK)
-    painter.drawText(box, Qt.AlignmentFlag.AlignCenter.value, text)
+    painter.drawText(box, _CENTRED, text)
 
 
 def draw_message(painter: QPainter, area: QRectF, text: str) -> None:
@@ -32,14 +45,56 @@ def draw_message(painter: QPainter, area: QRectF, text: str) -> None:
     painter.drawText(inner, flags, text)
 
 
-def draw_label(painter: QPainter, at: QPointF, text: str, colour: QColor) -> None:
-    """Write beside a point, on a plate that keeps it legible on any picture."""
+def draw_labels(painter: QPainter, area: QRectF, labels: Sequence[Label]) -> None:
+    """Write each label on a plate beside its subject, clear of all subjects and other plates.
+
+    One that finds no room is left out, until the user zooms in.
+    """
+    metrics, bounds = painter.fontMetrics(), area.toRect()
+    height, taken = metrics.height(), QRegion()
+    for label in labels:
+        taken += label.subject
+    for subject, text, colour in labels:
+        width = metrics.horizontalAdvance(text) + 6
+        before, after = subject.left() - width - 1, subject.right() + 2
+        above, below = subject.top() - height - 1, subject.bottom() + 2
+        x, y = subject.center().x() - width // 2, subject.center().y() - height // 2
+        corners = (after, above), (before, above), (after, below), (before, below)
+        sides = (x, above), (x, below), (after, y), (before, y)
+        for place in (*corners, *sides) if subject.width() < width else (*sides, *corners):
+            plate = QRect(*place, width, height)
+            if bounds.contains(plate) and not taken.intersects(plate):
+                taken += plate
+                painter.fillRect(plate, _PLATE)
+                painter.setPen(colour)
+                painter.drawText(plate, _CENTRED, text)
+                break
+
+
+def label_of(outline: Sequence[Sequence[float]], text: str, colour: QColor) -> Label:
+    """Return the label of some screen points. A large shape is named at its top."""
+    xs, ys = zip(*outline, strict=True)
+    left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
+    if max(right - left, bottom - top) > _LARGEST_SUBJECT:
+        left, top = right, bottom = outline[ys.index(top)]
+    subject = QRectF(left - 4, top - 4, right - left + 8, bottom - top + 8)
+    return Label(subject.toRect(), text, colour)
+
+
+def draw_key(painter: QPainter, area: QRectF, key: Sequence[tuple[str, str]]) -> None:
+    """Write each colour's meaning beside its swatch, in rows under the title."""
     metrics = painter.fontMetrics()
-    width, height = metrics.horizontalAdvance(text) + 6, metrics.height()
-    plate = QRectF(at.x() + 7, at.y() - 4 - height, width, height)
-    painter.fillRect(plate, _PLATE)
-    painter.setPen(colour)
-    painter.drawText(plate, Qt.AlignmentFlag.AlignCenter.value, text)
+    height, left = metrics.height() + 2, area.left() + _MARGIN
+    x, y = left, area.top() + _MARGIN + height + 6
+    for colour, words in key:
+        width = metrics.horizontalAdvance(words) + 24
+        if x > left and x + width > area.right() - _MARGIN:
+            x, y = left, y + height
+        painter.fillRect(QRectF(x, y, width, height), _PLATE)
+        painter.fillRect(QRectF(x + 5, y + height / 2 - 4.5, 9, 9), QColor(colour))
+        painter.setPen(_INK)
+        painter.drawText(QRectF(x + 14, y, width - 16, height), _CENTRED, words)
+        x += width
 
 
 def draw_scale_bar(painter: QPainter, area: QRectF, per_screen_pixel: float, unit: str) -> float:
@@ -51,5 +106,5 @@ def draw_scale_bar(painter: QPainter, area: QRectF, per_screen_pixel: float, uni
     painter.fillRect(plate, _PLATE)
     painter.fillRect(QRectF(plate.left() + 5, plate.center().y() - 1.5, length, 3), _INK)
     painter.setPen(_INK)
-    painter.drawText(plate.adjusted(length + 6, 0, 0, 0), Qt.AlignmentFlag.AlignCenter.value, text)
+    painter.drawText(plate.adjusted(length + 6, 0, 0, 0), _CENTRED, text)
     return width + _MARGIN

@@ -86,7 +86,8 @@ def test_the_b_scan_and_the_photograph_are_linked_both_ways(retina, mouse):
     assert (views.bscan.a_scan, views.bscan.row) == (300, 20)
     mouse.wheel(views.bscan.canvas, (10, 10), -3)
     assert (
-        views.bscan.canvas.drawn("B-scan").image == retina.state.loader.pictures.scan.volume[23]
+        views.bscan.canvas.drawn(layers.PICTURE).image
+        == retina.state.loader.pictures.scan.volume[23]
     ).all()
     _, y = views.photograph.drawn("B-scan track").getData()
     assert y[:-1] == pytest.approx(370 + 5 * 23)
@@ -173,7 +174,7 @@ def test_both_eyes_open_right_then_left_and_mirrored(show_eyes, example_eye, win
     dialog = window.findChild(BothEyesDialog)
     titles = [face.title for face in dialog.faces]
     assert titles == ["eye-002, right eye", "eye-001, left eye, mirrored"]
-    first, second = (canvas.drawn("picture").image.astype(int) for canvas in dialog.faces)
+    first, second = (canvas.drawn(layers.PICTURE).image.astype(int) for canvas in dialog.faces)
     assert np.abs(first - second[:, ::-1]).mean() < 1
 
 

@@ -49,10 +49,10 @@ def test_the_map_and_the_sectors_lie_on_the_photograph(layered, keys, settle):
         shade = drawn.image[int(at.y()), int(at.x())]
         assert 200 + (int(shade) - 1) / 254 * 200 == pytest.approx(expected, abs=1)
     assert not photograph.grab().isNull()
+    assert tab.views.bscan.canvas.title.endswith("depth × 3")
+    keys("T")
     across, down = np.diff(tab.views.bscan.canvas.to_screen([(0, 0), (1, 1)]), axis=0)[0]
     assert down / across == pytest.approx(5 / (6000 / 384), rel=0.01)
-    tab.thickness_page.stretch.click()
-    assert tab.views.bscan.canvas.title.endswith("depth × 3")
     keys("1")
     assert photograph.colour_scale is None
 

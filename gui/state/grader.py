@@ -1,0 +1,56 @@
+"""Who is grading, and what that person may see."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, Signal
+
+from ...core.project.item import Annotation
+from ...core.project.project import Project
+from ...core.project.sources import sources_of
+
+
+class Grader(QObject):
+    """The person at the window.
+
+    Attributes
+    ----------
+    name
+        Recorded on that person's outlines and acceptances. Empty until it is asked for.
+    is_blind
+        Whether others' marks on eyes, and all file names, are hidden.
+    """
+
+    changed = Signal()
+
+    def __init__(self, project: Callable[[], Project]) -> None:
+        super().__init__()
+        self._project = project
+        self.name, self.is_blind = "", False
+
+    def set(self, name: str, is_blind: bool) -> None:
+        """Hand the window to a grader. Only one with a name can work blind."""
+        if (name, is_blind and bool(name)) != (self.name, self.is_blind):
+            self.name, self.is_blind = name, is_blind and bool(name)
+            self.changed.emit()
+
+    def may_see(self, annotation: Annotation) -> bool:
+        """Whether a mark on an eye, and its measures, may be shown."""
+        return not self.is_blind
+
+    def masked(self, text: str) -> str:
+        """Return a message as it may be shown: for a blind grader, without eyes' file names."""
+        if not (self.is_blind and text):
+            return text
+        from ...core.exports.privacy import without_names
+
+        eyes = self._project().eyes
+        named = [
+            eye
+            for eye in eyes
+            for source in sources_of(eye).values()
+            if source.path.name in text or str(source.path.parent) in text
+        ]
+        # With no name that is known, it may still name one B-scan in a folder.
+        for eye in named or eyes[:1]:
+            text = without_names(text, eye)
+        return text
