@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, Signal
 
-from ...core.project.item import Annotation
+from ...core.project.annotation import Annotation
 from ...core.project.project import Project
 from ...core.project.sources import sources_of
+from ...core.project.specimen import name_key
 
 
 class Grader(QObject):
@@ -33,9 +34,13 @@ class Grader(QObject):
             self.name, self.is_blind = name, is_blind and bool(name)
             self.changed.emit()
 
+    def owns(self, annotation: Annotation) -> bool:
+        """Whether a mark bears this grader's name."""
+        return name_key(annotation.grader) == name_key(self.name)
+
     def may_see(self, annotation: Annotation) -> bool:
         """Whether a mark on an eye, and its measures, may be shown."""
-        return not self.is_blind
+        return not self.is_blind or self.owns(annotation)
 
     def masked(self, text: str) -> str:
         """Return a message as it may be shown: for a blind grader, without eyes' file names."""

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QSplitter
 
 from ....core.analysis.annotations import in_source
 from ....core.base.types import Points
+from ....core.project.annotation import Annotation
 from ....core.project.eye import Eye
-from ....core.project.item import Annotation
 from ...state.eye_loading import Pictures
 from ...state.retina_state import RetinaState
 from ...widgets.drawing.canvas import Canvas
