@@ -1,16 +1,19 @@
 """The table of annotations, with the name, colour and note of the selected one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QIcon
 from PySide6.QtWidgets import QColorDialog, QGridLayout, QLineEdit, QPushButton, QWidget
 
+from ...core.analysis.annotations import Measurement
 from ...core.project.annotation import Annotation
 from ..state.tab_state import TabState
 from ..widgets import theme
 from ..widgets.drawing.canvas import Canvas
+from ..widgets.drawing.changes import Changes
 from ..widgets.labels import plain_label, plain_tip
 from .rows_page import RowsPage
 
@@ -22,10 +25,17 @@ class AnnotationsPage(RowsPage):
     noun = "annotation"
 
     def __init__(self, state: TabState[Any], canvases: Sequence[Canvas]) -> None:
-        columns = {"Name": "Select a row to go there", "Size": "A line's length, a polygon's area"}
+        columns = {
+            "Name": "Select a row to go there",
+            "Size": "A line's length, or an outline's area",
+            "Class": "What kind of lesion it is",
+            "Grader": "Who drew it",
+        }
         empty = "No annotations yet. Press P for a point, N for a line or G for a polygon."
         super().__init__(state, canvases, columns, empty)
         self.table.verticalHeader().hide()
+        self._sizes: list[str] = []
+        self._changes = Changes()
         self.name, self.note = QLineEdit(), QLineEdit()
         self.name.setPlaceholderText("Name")
         self.note.setPlaceholderText("Note")
@@ -46,12 +56,32 @@ class AnnotationsPage(RowsPage):
         recolour.clicked.connect(self._choose_colour)
         delete.clicked.connect(self.delete_current)
 
+    @property
+    def current(self) -> int | None:
+        row = super().current
+        return row if row is not None and self.state.may_see(self.rows[row]) else None
+
     def fill(self) -> None:
-        for row, annotation in enumerate(self.rows):
-            self.cell(row, 0).setText(annotation.name)
-            self.cell(row, 0).setIcon(theme.icon(annotation.shape, annotation.colour))
-            self.cell(row, 0).setToolTip(plain_tip(annotation.note))
-            self.cell(row, 1).setText(self.state.geometry.measure(annotation))
+        state, geometry = self.state, self.state.geometry
+        shown = {row: each for row, each in enumerate(self.rows) if state.may_see(each)}
+        if self._changes.any_in("sizes", state.item, geometry.measured_by(), shown):
+            self._sizes = in_one_unit([geometry.measure(each) for each in shown.values()])
+        sizes = dict(zip(shown, self._sizes, strict=True))
+        for row in range(len(self.rows)):
+            each = shown.get(row)
+            self.table.setRowHidden(row, each is None)
+            texts = (each.name, sizes[row], each.lesion_class, each.grader) if each else ("",) * 4
+            for column, text in enumerate(texts):
+                self.cell(row, column).setText(text)
+            self.cell(row, 0).setIcon(theme.icon(each.shape, each.colour) if each else QIcon())
+            self.cell(row, 0).setToolTip(plain_tip(each.note if each else ""))
+        self.table.setColumnHidden(2, not any(each.lesion_class for each in shown.values()))
+        self.table.setColumnHidden(
+            3,
+            all(map(state.grader.owns, shown.values()))
+            or not any(each.grader for each in shown.values()),
+        )
+        self._empty.setVisible(not shown)
         chosen = None if self.current is None else self.rows[self.current]
         self._details.setEnabled(chosen is not None)
         self.description.setText(self.state.geometry.describe(chosen) if chosen else "")
@@ -63,9 +93,8 @@ class AnnotationsPage(RowsPage):
     def go_to(self, row: Annotation) -> None:
         self.state.reveal_requested.emit(row)
         for canvas in self.canvases:
-            points = self.state.geometry.annotation_points(row, canvas.image)
-            if points is not None and np.isfinite(points).any():
-                canvas.centre_on(np.nanmean(points, axis=0), zoom=False)
+            for path in self.state.geometry.annotation_paths(row, canvas.image)[:1]:
+                canvas.centre_on(np.nanmean(path, axis=0), zoom=False)
 
     def _type(self, step: str, **text: str) -> None:
         self.change(step, self.current, True, **text)
@@ -77,3 +106,15 @@ class AnnotationsPage(RowsPage):
         if chosen.isValid():
             self.state.annotation_colour = chosen.name()
             self.change("Colour annotation", self.current, colour=self.state.annotation_colour)
+
+
+def in_one_unit(measurements: Sequence[Measurement]) -> list[str]:
+    """Write sizes all in micrometres, or all in millimetres if any is large enough for that."""
+    if not any(" mm" in str(each) for each in measurements):
+        return list(map(str, measurements))
+    return [
+        str(replace(each, length=each.length / 1e3, area=each.area and each.area / 1e6, unit="mm"))
+        if each.unit == "µm" and each.length is not None
+        else str(each)
+        for each in measurements
+    ]

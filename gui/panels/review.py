@@ -6,6 +6,7 @@ from typing import Any
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 
+from ...core.project.item import accept_as
 from ...core.project.study_edits import move_beside
 from ..state.tab_state import TabState
 from ..widgets.actions import action
@@ -81,7 +82,12 @@ class Review(QObject):
         on = not getattr(state.item, field)
         chosen = [i for i in state.selection.items if field == "locked" or not on or i.transform()]
         following = self._next_doubtful_id({item.id for item in chosen})
-        state.document.edit_many(step if on else opposite, {i.id: {field: on} for i in chosen})
+        fields: dict[str, Any] = {field: on}
+        if on and field == "accepted":
+            if state.item.is_clinical:
+                state.grader.introduce()
+            fields = accept_as(state.grader.name)
+        state.document.edit_many(step if on else opposite, {i.id: fields for i in chosen})
         marked = state.document.committed.find(state.item.id)
         if on and marked and field == "accepted" and self._state.statuses.status(marked)[0] != "ok":
             state.document.notify(

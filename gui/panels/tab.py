@@ -85,6 +85,7 @@ class Tab(QSplitter, Generic[ItemT]):
         state.changed.connect(self._draw)
         state.layers.changed.connect(self._restyle)
         state.marks_requested.connect(lambda: self.pages.show_page(self.marks))
+        state.annotations_requested.connect(lambda: self.pages.show_page(self.annotations_page))
         self.relinker.rerun_requested.connect(lambda item: self.run_automatic([item]))
 
     def choose_files(self) -> None:
@@ -150,7 +151,9 @@ class Tab(QSplitter, Generic[ItemT]):
                 "Working…" if self.state.worker.working else f"Press {self.run_text} to begin."
             )
         parts = (statuses.file_problem(item), message, self.remarks())
-        self.verdict_bar.show_status(status, " ".join(filter(None, parts)))
+        self.verdict_bar.show_status(
+            status, " ".join(map(self.state.grader.masked, filter(None, parts)))
+        )
 
     def _run_selected(self) -> None:
         if unlocked := [

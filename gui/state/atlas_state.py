@@ -77,12 +77,12 @@ class SectionGeometry(CanvasGeometry[Section]):
         flat = self._flat_transform()
         return super().landmark_circle(centre, radius / flat.plane.pixel_um() if flat else np.nan)
 
-    def measure(self, annotation: Annotation) -> str:
-        return (
-            str(annotations.measure(self._selection.item, annotation, self._atlases.atlas))
-            if self._selection.item
-            else ""
-        )
+    def measure(self, annotation: Annotation) -> annotations.Measurement:
+        assert self._selection.item
+        return annotations.measure(self._selection.item, annotation, self._atlases.atlas)
+
+    def measured_by(self) -> object:
+        return self._atlases.atlas
 
     def describe(self, annotation: Annotation) -> str:
         if not (self._selection.item and self._atlases.atlas):

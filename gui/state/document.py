@@ -104,6 +104,8 @@ class Document(QObject):
 
     def notify(self, text: str) -> None:
         """Tell the user something that needs no answer."""
+        if self.grader.is_blind and self.path:
+            text = text.replace(str(self.path), "the project")
         self.notified.emit(self.grader.masked(text))
 
     def is_unlocked(self, item: Item) -> bool:

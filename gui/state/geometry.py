@@ -22,10 +22,13 @@ class CanvasGeometry(ABC, Generic[ItemT]):
     ----------
     source_image, target_image
         The canvases that show landmarks' sources and targets.
+    refusal
+        What to tell a user who draws on a canvas that has no `surface`.
     """
 
     source_image: str
     target_image: str
+    refusal = "Draw on the image itself. The shape then appears here too."
 
     def __init__(self, selection: Selection[ItemT]) -> None:
         self._selection = selection
@@ -39,8 +42,12 @@ class CanvasGeometry(ABC, Generic[ItemT]):
         """Return the factor and the unit with which to show a distance in the target frame."""
 
     @abstractmethod
-    def measure(self, annotation: Annotation) -> str:
+    def measure(self, annotation: Annotation) -> annotations.Measurement:
         """Return the length or area of one of the item's annotations."""
+
+    @abstractmethod
+    def measured_by(self) -> object:
+        """Return what measures depend on, besides the item."""
 
     @abstractmethod
     def describe(self, annotation: Annotation) -> str:
@@ -66,6 +73,15 @@ class CanvasGeometry(ABC, Generic[ItemT]):
     def surface(self, image: str) -> Surface | None:
         """Return what a shape drawn on a canvas lies on, or None if none can be drawn there."""
         return (image, None) if image == self.source_image else None
+
+    def annotation_paths(self, annotation: Annotation, image: str) -> list[Points]:
+        """Return the lines that show an annotation on a canvas: its own, and then its holes'."""
+        rings = (
+            self.annotation_points(ring, image) for ring in annotations.split_rings(annotation)
+        )
+        paths = [ring for ring in rings if ring is not None and np.isfinite(ring).all(axis=1).any()]
+        is_closed = annotation.shape == "polygon"
+        return [np.vstack([path, path[:1]]) for path in paths] if is_closed else paths
 
     def annotation_points(self, annotation: Annotation, image: str) -> Points | None:
         """Return an annotation's path on a canvas, or None if it does not appear there."""

@@ -22,11 +22,22 @@ class Grader(QObject):
     """
 
     changed = Signal()
+    name_requested = Signal()
 
     def __init__(self, project: Callable[[], Project]) -> None:
         super().__init__()
         self._project = project
-        self.name, self.is_blind = "", False
+        self.name, self.is_blind, self.is_asked = "", False, False
+
+    def introduce(self) -> None:
+        """Have the name asked for, unless it has been."""
+        if not (self.name or self.is_asked):
+            self.name_requested.emit()
+
+    def others(self) -> list[str]:
+        """Return the names of the project's other graders."""
+        names = {each.grader for eye in self._project().eyes for each in eye.annotations}
+        return sorted(name for name in names if name_key(name) not in ("", name_key(self.name)))
 
     def set(self, name: str, is_blind: bool) -> None:
         """Hand the window to a grader. Only one with a name can work blind."""

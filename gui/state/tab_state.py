@@ -43,7 +43,9 @@ class TabState(QObject, Generic[ItemT]):
     interrupted = Signal()
     """Any gesture in progress must end, without an edit."""
     marks_requested = Signal()
-    """The page of landmarks and annotations should come to the front."""
+    """The page of landmarks should come to the front."""
+    annotations_requested = Signal()
+    """The same for the annotations."""
     spot_requested = Signal()
     """The view should go to the most doubtful spot of the item on show."""
     reveal_requested = Signal(Annotation)
@@ -107,6 +109,14 @@ class TabState(QObject, Generic[ItemT]):
     def side_edits(self, ids: Collection[str], branch: Branch) -> Edits:
         """Return what else changes in items that are dropped on a branch."""
         return {}
+
+    def may_see(self, annotation: Annotation) -> bool:
+        """Whether one of this tab's marks may be shown to the person at the window."""
+        return True
+
+    def signed(self, annotation: Annotation) -> Annotation:
+        """Return a new shape with whatever this tab records of who drew it, and when."""
+        return annotation
 
     def editable_item(self) -> ItemT | None:
         """Return the item on show, unless it is locked, which the user is then told."""

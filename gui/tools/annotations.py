@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from ...core.base.types import XY
 from ...core.project.annotation import Annotation
 from ..state.tab_state import TabState
@@ -15,6 +13,8 @@ Shape = Literal["point", "line", "polygon"]
 LAYER = "Annotations"
 _SHORTCUTS = {"point": "P", "line": "N", "polygon": "G"}
 _FEWEST_POINTS = {"point": 1, "line": 2, "polygon": 3}
+_MOST_HANDLES = 40  # more corners are a freehand line, which their handles would hide
+_MOST_FOLLOWING = 4  # with more shapes than this, they catch up at the end of a drag
 _HINTS = {
     "point": "Click to mark a point, or drag one to move it.",
     "line": "Drag a straight line, or click each bend and double-click to finish.",
@@ -36,13 +36,15 @@ class AnnotationTool(Tool):
 
     def chosen(self) -> None:
         self.state.layers.set(LAYER, visible=True)
+        if self.state.item and self.state.item.is_clinical:
+            self.state.grader.introduce()
 
     def press(self, pointer: Pointer) -> bool:
         canvas = pointer.canvas
         if self.state.item is None or canvas.extent is None:
             return False
         if self.state.geometry.surface(canvas.image) is None:
-            self.state.document.notify("Draw on the image itself. The shape then appears here too.")
+            self.state.document.notify(self.state.geometry.refusal)
             return False
         if canvas is not self._canvas:
             self.state.interrupt()
@@ -91,7 +93,7 @@ class AnnotationTool(Tool):
         surface = self.state.geometry.surface(self._canvas.image) if self._canvas else None
         if item is None or surface is None or len(self._corners) < _FEWEST_POINTS[self.shape]:
             return
-        taken = {annotation.name for annotation in item.annotations}
+        taken = {annotation.name for annotation in filter(self.state.may_see, item.annotations)}
         names = (f"{self.shape.title()} {number}" for number in range(1, len(taken) + 2))
         annotation = Annotation(
             name=next(name for name in names if name not in taken),
@@ -101,10 +103,10 @@ class AnnotationTool(Tool):
             points=tuple(self._corners),
             colour=self.state.annotation_colour,
         )
-        annotations = (*item.annotations, annotation)
+        annotations = (*item.annotations, self.state.signed(annotation))
         self.state.document.edit(f"Add {self.shape}", item.id, annotations=annotations)
         self.state.selection.choose_mark("annotations", len(annotations) - 1)
-        self.state.marks_requested.emit()
+        self.state.annotations_requested.emit()
 
     def cancel(self) -> None:
         self._corners, self._canvas = [], None
@@ -112,9 +114,12 @@ class AnnotationTool(Tool):
     def _corner_at(self, pointer: Pointer) -> tuple[int, int] | None:
         surface = self.state.geometry.surface(pointer.canvas.image)
         for index, annotation in enumerate(self.state.item.annotations if self.state.item else ()):
-            corner = pointer.canvas.nearest(annotation.points, pointer.xy)
-            if corner is not None and (annotation.image, annotation.bscan) == surface:
-                return index, corner
+            if (annotation.image, annotation.bscan) == surface and _has_handles(
+                self.state, annotation
+            ):
+                corner = pointer.canvas.nearest(annotation.points, pointer.xy)
+                if corner is not None:
+                    return index, corner
         return None
 
     def _moved(self, pointer: Pointer) -> list[Annotation]:
@@ -123,26 +128,52 @@ class AnnotationTool(Tool):
         annotations = list(self.state.item.annotations)
         points = list(annotations[index].points)
         points[corner] = as_xy(pointer.xy)
-        annotations[index] = annotations[index].replace(points=points)
+        moved = annotations[index].replace(points=points)
+        annotations[index] = (
+            moved.sign(self.state.grader.name) if self.state.item.is_clinical else moved
+        )
         return annotations
 
 
 def draw_annotations(state: TabState[Any], canvases: Sequence[Canvas]) -> None:
     """Draw the item's annotations in every view in which they appear."""
+    annotations = state.item.annotations if state.item else ()
+    if state.item and state.document.previewing and len(annotations) > _MOST_FOLLOWING:
+        stored = state.document.committed.find(state.item.id)
+        if stored and stored.annotations == annotations:
+            return
     for canvas in canvases:
         canvas.remove(LAYER)
-        for index, annotation in enumerate(state.item.annotations if state.item else ()):
-            points = state.geometry.annotation_points(annotation, canvas.image)
-            if points is None or not np.isfinite(points).all(axis=1).any():
-                continue
-            name, chosen = f"{LAYER}/{index}", index == state.selection.marked("annotations")
-            if len(points) > 1:
-                closed = annotation.shape == "polygon"
-                path = np.vstack([points, points[:1]]) if closed else points
-                canvas.set_lines(name, [path], annotation.colour, 2.5 if chosen else 1.5)
-            if len(points) == 1 or (annotation.image, annotation.bscan) == state.geometry.surface(
-                canvas.image
-            ):
-                size = (9 if len(points) == 1 else 6) + 2 * chosen
-                canvas.set_points(f"{name}/corners", points, annotation.colour, size, "d")
-            canvas.set_labels(name, points, [annotation.name], annotation.colour)
+        for index, annotation in enumerate(annotations):
+            if state.may_see(annotation):
+                _draw(state, canvas, index, annotation)
+
+
+def _draw(state: TabState[Any], canvas: Canvas, index: int, annotation: Annotation) -> None:
+    geometry = state.geometry
+    is_own = (annotation.image, annotation.bscan) == geometry.surface(canvas.image)
+    paths = geometry.annotation_paths(annotation, canvas.image)
+    if not paths:
+        return
+    name, colour = f"{LAYER}/{index}", annotation.colour
+    chosen = index == state.selection.marked("annotations")
+    is_dashed = annotation.is_copy or not _is_the_users(state, annotation)
+    if len(paths[0]) > 1:
+        canvas.set_lines(name, paths, colour, 2.5 if chosen else 1.5, is_dashed)
+    if len(paths[0]) == 1:
+        canvas.set_points(f"{name}/corners", paths[0], colour, 9 + 2 * chosen, "d")
+    elif is_own and _has_handles(state, annotation):
+        canvas.set_points(f"{name}/corners", annotation.points, colour, 6 + 2 * chosen, "d")
+    # A shape that the brush made is one of many, and its number says nothing.
+    if chosen or annotation.lesion_name or not annotation.name.startswith(("Outline", "Extent")):
+        canvas.set_labels(name, paths[0], [annotation.name], colour)
+
+
+def _is_the_users(state: TabState[Any], annotation: Annotation) -> bool:
+    return not annotation.grader or state.grader.owns(annotation)
+
+
+def _has_handles(state: TabState[Any], annotation: Annotation) -> bool:
+    """Whether its corners can be dragged. Another grader's cannot."""
+    is_simple = len(annotation.points) <= _MOST_HANDLES or annotation.image == "section"
+    return is_simple and state.may_see(annotation) and _is_the_users(state, annotation)

@@ -8,14 +8,51 @@ from PySide6.QtCore import Qt
 from ...core.base.types import XY
 from ...core.data.strokes import Stroke
 from ..state.tab_state import TabState
-from ..widgets.drawing.canvas import Pointer
+from ..widgets.drawing.canvas import Canvas, Pointer
 from .tool import SKETCH, Tool, as_xy
 
 _ANGLES = np.linspace(0, 2 * np.pi, 41)
 _RING = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
-class BrushTool(Tool):
+class RoundBrush(Tool):
+    """A tool whose ring follows the mouse.
+
+    Attributes
+    ----------
+    radius
+        In screen pixels, so that zooming in gives a finer brush.
+    """
+
+    radius = 12.0
+    _pointer: Pointer | None = None
+
+    def paints_on(self, canvas: Canvas) -> bool:
+        """Whether the brush works on a canvas."""
+        raise NotImplementedError
+
+    def radii(self, canvas: Canvas) -> XY:
+        """Return the radius in a canvas's pixels, across and down."""
+        steps = canvas.to_screen(np.eye(2)) - canvas.to_screen((0, 0))
+        return as_xy(self.radius / np.linalg.norm(steps, axis=1))
+
+    def resize(self, factor: float) -> None:
+        """Make the brush larger or smaller."""
+        self.radius = float(np.clip(self.radius * factor, 1, 120))
+        if self._pointer:
+            self.hover(self._pointer)
+
+    def hover(self, pointer: Pointer) -> None:
+        self._pointer, canvas = pointer, pointer.canvas
+        if self.paints_on(canvas) and self.state.item:
+            ring = pointer.xy + _RING * self.radii(canvas)
+            canvas.set_lines(f"{SKETCH}/cursor", [ring], "selected")
+
+    def cancel(self) -> None:
+        self._pointer = None
+
+
+class BrushTool(RoundBrush):
     """Appends strokes to a field of the item. The tab draws the mask, stroke in progress included.
 
     Parameters
@@ -24,8 +61,6 @@ class BrushTool(Tool):
         For each canvas's `image` that can be painted, the item's field of strokes.
     erase
         Whether it erases. Shift does the opposite.
-    radius
-        In screen pixels, so that zooming in gives a finer brush.
     """
 
     def __init__(
@@ -46,20 +81,13 @@ class BrushTool(Tool):
         self._fields, self._erase = fields, erase
         self._earlier: tuple[Stroke, ...] = ()
         self._stroke: Stroke | None = None
-        self._pointer: Pointer | None = None
 
-    def resize(self, factor: float) -> None:
-        """Make the brush larger or smaller."""
-        self.radius = float(np.clip(self.radius * factor, 1, 120))
-        if self._pointer:
-            self.hover(self._pointer)
+    def paints_on(self, canvas: Canvas) -> bool:
+        return canvas.image in self._fields
 
-    def hover(self, pointer: Pointer) -> None:
-        self._pointer = pointer
-        canvas = pointer.canvas
-        if canvas.image in self._fields and self.state.item:
-            ring = pointer.xy + _RING * self.radius * canvas.per_screen_pixel()
-            canvas.set_lines(f"{SKETCH}/cursor", [ring], "selected")
+    def radii(self, canvas: Canvas) -> XY:
+        radius = self.radius * canvas.per_screen_pixel()
+        return radius, radius
 
     def press(self, pointer: Pointer) -> bool:
         item, field = self.state.editable_item(), self._fields.get(pointer.canvas.image)
@@ -87,9 +115,6 @@ class BrushTool(Tool):
     def commit(self, item_id: str, fields: dict[str, tuple[Stroke, ...]]) -> None:
         """Make a finished stroke an undo step."""
         self.state.document.edit(self.name, item_id, False, **fields)
-
-    def cancel(self) -> None:
-        self._pointer = None
 
     def _extended(self, pointer: Pointer) -> dict[str, tuple[Stroke, ...]]:
         assert self._stroke

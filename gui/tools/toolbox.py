@@ -13,7 +13,7 @@ from ..state.tab_state import TabState
 from ..widgets.actions import action
 from ..widgets.drawing.canvas import Canvas, Pointer
 from .annotations import AnnotationTool, draw_annotations
-from .brush import BrushTool
+from .brush import RoundBrush
 from .landmarks import LandmarkTool
 from .tool import SKETCH, Tool
 
@@ -120,7 +120,7 @@ class Toolbox(QObject):
         return self.tool.double_click(pointer)
 
     def _resize(self, factor: float) -> None:
-        if isinstance(self.tool, BrushTool):
+        if isinstance(self.tool, RoundBrush):
             self.tool.resize(factor)
 
 

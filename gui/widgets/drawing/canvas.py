@@ -68,6 +68,7 @@ class Canvas(Viewport):
         lines: Iterable[ArrayLike],
         colour: str,
         width: float = 1.0,
+        dashed: bool = False,
     ) -> None:
         """Draw (n, 2) polylines, broken at NaN. `colour` is a theme's role or `#rrggbb`."""
         gap = np.full((1, 2), np.nan)
@@ -76,10 +77,11 @@ class Canvas(Viewport):
         colour = theme.colour(colour)
         if not np.isfinite(x + y).any():
             self._discard(layer)
-        elif self._changes.any_in(layer, x.tobytes(), y.tobytes(), colour, width):
+        elif self._changes.any_in(layer, x.tobytes(), y.tobytes(), colour, width, dashed):
             drawn = self._item(layer, pg.PlotCurveItem, z=10)
-            drawn.setSegmentedLineMode("on")  # Qt is very slow at one long, wide path
-            pen = pg.mkPen(colour, width=width)
+            # Qt is very slow at one long, wide path, but dashes need one.
+            drawn.setSegmentedLineMode("off" if dashed else "on")
+            pen = pg.mkPen(colour, width=width, dash=[4, 4] if dashed else None)
             drawn.setData(x, y, connect="finite", pen=pen, antialias=True)
 
     def set_segments(self, layer: str, segments: Points, colour: str) -> None:
