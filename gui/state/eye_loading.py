@@ -31,8 +31,8 @@ class Pictures:
         A small copy of the photograph, and whether green marks would be lost on it.
     corners
         The scan's, in the order of `Eye.window`.
-    own, own_overview
-        A source that is a flat picture, and a small RGBA copy that is clear beyond the retina.
+    own, own_overview, own_field
+        A source that is a flat picture, a small copy, and where that copy shows retina.
     band
         For a volume, the depths between which the retina lies.
     """
@@ -44,6 +44,7 @@ class Pictures:
     corners: Points
     own: "Picture | None" = None
     own_overview: Array | None = None
+    own_field: Mask | None = None
     band: tuple[float, float] | None = None
 
 
@@ -117,7 +118,7 @@ class EyeLoader:
 def _pictures(eye: Eye, progress: Progress) -> Pictures:
     from ...core.io.images import Picture
     from ...core.io.oct import open_photograph, open_scan
-    from ...core.retina.images.showing import is_green, retina_band, without_surround
+    from ...core.retina.images.showing import is_green, retina_band, retina_field
 
     scan = open_scan(eye.source, progress)
     photograph = open_photograph(eye.source, eye.fundus)
@@ -127,7 +128,8 @@ def _pictures(eye: Eye, progress: Progress) -> Pictures:
         return replace(pictures, band=retina_band(scan.volume))
     assert scan.en_face is not None
     own = scan.picture or Picture.of_array(scan.en_face)
-    return replace(pictures, own=own, own_overview=without_surround(own.rgb(_OVERVIEW_SIDE)))
+    small = own.rgb(_OVERVIEW_SIDE)
+    return replace(pictures, own=own, own_overview=small, own_field=retina_field(small))
 
 
 def _vessels(eye: Eye, progress: Progress) -> Vessels:

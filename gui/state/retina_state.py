@@ -3,22 +3,17 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
-
-from ...core.analysis import annotations
 from ...core.base.progress import Progress
-from ...core.base.types import XY, Array, Points
-from ...core.geometry.stages import Affine, RowShift
-from ...core.geometry.transform import Transform
+from ...core.base.types import Array
 from ...core.project.annotation import Annotation
 from ...core.project.eye import Eye
 from ...core.project.locks import Edits
 from ...core.project.project import Project
 from .document import Document
-from .eye_loading import EyeLoader, Pictures
-from .geometry import CanvasGeometry, Surface
+from .eye_geometry import EyeGeometry
+from .eye_loading import EyeLoader
 from .grouping import Branch, BySubject, name_in
-from .selection import Selection
+from .pen_choice import PenChoice
 from .tab_state import TabState
 from .thickness_loading import ThicknessLoader
 from .worker import Worker
@@ -27,77 +22,6 @@ GUIDANCE = {"window", "en_face_strokes", "fundus_strokes", "rejected"}
 """The fields by which a person steers an eye's fit."""
 _FIT_INPUTS = GUIDANCE | {"method", "projection", "scan_mm", "vessel_weights"}
 _STRETCH = 3
-
-
-class EyeGeometry(CanvasGeometry[Eye]):
-    """The en face image, the photograph and the B-scan.
-
-    Attributes
-    ----------
-    fundus_um
-        The size of the photograph's pixels, which holds still during a drag.
-    """
-
-    source_image, target_image = "en_face", "fundus"
-
-    def __init__(self, selection: Selection[Eye], loader: EyeLoader) -> None:
-        super().__init__(selection)
-        self._loader = loader
-        self.fundus_um: float | None = None
-        self.bscan_row = 0
-
-    def starting_transform(self, item: Eye) -> Transform | None:
-        pictures = self._loader.pictures
-        if pictures is None or pictures.scan.pattern != "raster":
-            return None
-        return window_transform(pictures, central_window(pictures, self.scan_shape()))
-
-    def scan_shape(self) -> float:
-        """Return the scan's height over its width: by its size, or else as its pixels suggest."""
-        if self._selection.item is None or self._loader.pictures is None:
-            return 1.0
-        scan = self._loader.pictures.scan
-        width, height = self._selection.item.scan_mm or scan.scan_mm or scan.size
-        return (
-            height / width
-            if self._selection.item.scan_mm or scan.scan_mm or scan.volume is None
-            else 1.0
-        )
-
-    def target_unit(self) -> tuple[float, str]:
-        return (self.fundus_um, "µm") if self.fundus_um else (1.0, "px")
-
-    def measure(self, annotation: Annotation) -> str:
-        scan = self._loader.pictures.scan if self._loader.pictures else None
-        return (
-            str(annotations.measure(self._selection.item, annotation, scan=scan))
-            if self._selection.item
-            else ""
-        )
-
-    def describe(self, annotation: Annotation) -> str:
-        if annotation.image == "bscan":
-            return f"On B-scan {(annotation.bscan or 0) + 1}."
-        return "On the photograph." if annotation.image == "fundus" else "On the en face image."
-
-    def surface(self, image: str) -> Surface | None:
-        if self._loader.pictures is None:
-            return None
-        return image, self.bscan_row if image == "bscan" else None
-
-    def annotation_points(self, annotation: Annotation, image: str) -> Points | None:
-        if self._selection.item is None or self._loader.pictures is None:
-            return None
-        if image != "bscan" or annotation.image == "bscan":
-            return super().annotation_points(annotation, image)
-        if (volume := self._loader.pictures.scan.volume) is None:
-            return None
-        # A flat shape has no depth, so it brackets the A-scans that it covers.
-        top, bottom = 0.12 * volume.shape[1], 0.92 * volume.shape[1]
-        path: list[XY] = []
-        for first, last in annotations.on_bscan(self._selection.item, annotation, self.bscan_row):
-            path += [(first, bottom), (first, top), (last, top), (last, bottom), (np.nan, np.nan)]
-        return np.array(path) if path else None
 
 
 class RetinaState(TabState[Eye]):
@@ -119,6 +43,7 @@ class RetinaState(TabState[Eye]):
         self.grouping = BySubject()
         self.geometry = EyeGeometry(self.selection, self.loader)
         self.bscan_stretch = _STRETCH
+        self.pen = PenChoice()
 
     @property
     def is_on_itself(self) -> bool:
@@ -146,6 +71,24 @@ class RetinaState(TabState[Eye]):
         self.bscan_stretch = 1 if self.bscan_stretch > 1 else _STRETCH
         self.interrupt()
         self.update()
+
+    def may_see(self, annotation: Annotation) -> bool:
+        return self.grader.may_see(annotation)
+
+    def signed(self, annotation: Annotation) -> Annotation:
+        if annotation.is_outline:
+            colour = self.pen.colour(self.document.committed)
+            annotation = annotation.replace(lesion_class=self.pen.lesion_class, colour=colour)
+        return annotation.sign(self.grader.name)
+
+    def set_annotations(self, step: str, visible: Sequence[Annotation]) -> None:
+        """Replace the marks that the grader sees on the image on show, and select a new one."""
+        if (eye := self.item) is None:
+            return
+        marks = (*(each for each in eye.annotations if not self.may_see(each)), *visible)
+        new = [index for index, each in enumerate(marks) if each not in eye.annotations]
+        self.selection.mark = ("annotations", new[0]) if new else None
+        self.document.edit(step, eye.id, False, annotations=marks)
 
     def visible_annotations(self, eye: Eye) -> list[Annotation]:
         """Return those of an eye's marks that the grader may see."""
@@ -214,26 +157,6 @@ class RetinaState(TabState[Eye]):
 
         if edited is not earlier:
             self.run_each(step, [eye], _register, edited, is_wanted)
-
-
-def window_transform(pictures: Pictures, window: Points) -> Transform:
-    """Return the transform that stretches the scan, gaps and all, over a window's corners."""
-    scan, corners = pictures.scan, pictures.corners
-    stages: list[RowShift | Affine] = []
-    if scan.positions is not None:
-        stages.append(RowShift.to_positions(scan.positions))
-        corners = stages[0].forward(corners)
-    stages.append(Affine.through(corners, window))
-    return Transform(source="scan_px", target="fundus_px", stages=tuple(stages))
-
-
-def central_window(pictures: Pictures, shape: float) -> Points:
-    """Return an upright window in the middle of the photograph, `shape` times as high as wide."""
-    size = np.array(pictures.photograph.size)
-    sides = 0.45 * size.min() * np.array([1, shape]) / max(shape, 1)
-    return np.asarray(
-        (size - 1) / 2 + ((pictures.corners + 0.5) / pictures.scan.size - 0.5) * sides
-    )
 
 
 def _register(eye: Eye, progress: Progress) -> Eye:

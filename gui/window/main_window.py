@@ -16,6 +16,7 @@ from ..state.background_judge import BackgroundJudge
 from ..state.document import Document
 from ..state.worker import Worker
 from ..widgets import dialogs
+from ..widgets.grader_name import remember_grader
 from .appearance import Appearance
 from .faults import FaultDialog
 from .menus import Menus
@@ -38,6 +39,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("Registra")
         self.document, self.worker = Document(), Worker()
         self.document.replaced.connect(self.worker.drop_all)
+        remember_grader(self.document.grader, self)
         self.pages = TabPages()
         self.appearance = Appearance(self, self.pages)
         self.autosave = Autosave(self.document, self.worker)
@@ -104,7 +106,7 @@ class MainWindow(QMainWindow):
     def report(self, error: BaseException) -> None:
         """Show an error: as a sentence if it is the input's fault, or else with its details."""
         if isinstance(error, RegistraError | MemoryError | OSError):
-            dialogs.warn(self, describe_error(error))
+            dialogs.warn(self, self.document.grader.masked(describe_error(error)))
         elif self._fault is None or not self._fault.isVisible():  # a faulty repaint repeats
             self.autosave.write()
             self._fault = FaultDialog(self, error)

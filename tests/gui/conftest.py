@@ -31,6 +31,7 @@ def window(qtbot, tmp_path, monkeypatch):
     monkeypatch.setenv("REGISTRA_DATA", str(tmp_path / "data"))
     gc.disable()  # as in the program: Qt objects must be collected on this thread
     window = MainWindow([AtlasTab, RetinaTab])
+    window.document.grader.is_asked = True
     window.errors = []
     window.worker.failed.connect(window.errors.append)
     window.resize(1366, 768)

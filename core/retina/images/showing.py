@@ -1,8 +1,9 @@
 """What the window and the figures need to know of a picture in order to show it well."""
 
 import numpy as np
+from scipy import ndimage
 
-from ...base.types import Array
+from ...base.types import Array, Mask
 from .field import field_mask
 
 _BAND_MARGIN = 0.1  # of the B-scan's depth
@@ -16,9 +17,10 @@ def is_green(rgb: Array) -> bool:
     return bool(is_greenish.sum() > 0.2 * is_lit.sum())
 
 
-def without_surround(rgb: Array) -> Array:
-    """Return uint8 RGB as RGBA, clear wherever it shows no retina."""
-    return np.dstack([rgb, field_mask(rgb) * np.uint8(255)])
+def retina_field(rgb: Array) -> Mask:
+    """Return the part of a picture to lay over another: its retina, short of the dark rim."""
+    rim = 2 * (max(rgb.shape) // 300) + 1
+    return np.asarray(ndimage.minimum_filter(field_mask(rgb), rim))
 
 
 def retina_band(volume: Array) -> tuple[float, float]:

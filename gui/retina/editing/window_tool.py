@@ -5,7 +5,8 @@ from PySide6.QtCore import Qt
 
 from ....core.base.types import Points
 from ....core.geometry.pixels import rotation
-from ...state.retina_state import RetinaState, central_window, window_transform
+from ...state.eye_geometry import central_window, window_transform
+from ...state.retina_state import RetinaState
 from ...tools.tool import Tool
 from ...widgets.drawing.canvas import Canvas, Pointer
 

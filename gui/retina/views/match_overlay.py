@@ -15,7 +15,7 @@ from ...widgets import theme
 from ...widgets.drawing.changes import Changes
 from . import eye_layers as layers
 from .picture_canvas import PictureCanvas
-from .warping import Lookup
+from .warping import Lookup, enlarge
 
 _ROUGH, _FINE = (18, 300), (128, 900)  # nodes and pixels a side: during a drag, and after it
 _SQUARES = 8
@@ -40,6 +40,7 @@ class MatchOverlay:
         self._changes = Changes()
         self.lookup: Lookup | None = None
         self.is_checkered = False
+        self._enlarged: dict[str, Array] = {}
 
     def forget(self) -> None:
         """Start afresh, on canvases that have been cleared."""
@@ -59,7 +60,7 @@ class MatchOverlay:
         if self._changes.any_in("lookup", wanted, state.document.previewing and wanted):
             self._look_up(wanted, pictures)
         if not state.is_on_itself:
-            self._draw_warped()
+            self._draw_warped(pictures)
 
     def _draw_masks(self, eye: Eye, vessels: Vessels) -> None:
         for canvas, layer, mask, strokes in (
@@ -128,7 +129,7 @@ class MatchOverlay:
         if transform and not self._state.document.previewing:
             self._state.worker.latest(self, lambda _: at(_FINE), sharpen)
 
-    def _draw_warped(self) -> None:
+    def _draw_warped(self, pictures: Pictures) -> None:
         """Repeat the en face view's pictures on the photograph."""
         lookup = self.lookup
         for layer in (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT):
@@ -139,13 +140,22 @@ class MatchOverlay:
             if lookup is None or source is None:
                 self._photograph.remove(layer)
                 continue
-            is_grey = layer == layers.EN_FACE and source.ndim == 2
-            # Grey 0 is given up to mean "clear".
-            pixels = lookup.resample(np.maximum(source, 1) if is_grey else source)
-            if layer == layers.EN_FACE and self.is_checkered:
+            is_picture = layer == layers.EN_FACE
+            if self._changes.any_in(f"enlarged {layer}", source):
+                sheet = _with_clear_value(source, pictures.own_field) if is_picture else source
+                self._enlarged[layer] = enlarge(sheet)
+            pixels = lookup.resample(self._enlarged[layer])
+            if is_picture and self.is_checkered:
                 pixels[~lookup.squares(_SQUARES)] = 0
-            lut = _GREYS if is_grey else drawn.lut
+            lut = _GREYS if is_picture and pixels.ndim == 2 else drawn.lut
             self._photograph.set_image(layer, pixels, region=lookup.region, lut=lut)
+
+
+def _with_clear_value(picture: Array, field: Mask | None) -> Array:
+    """Return a picture in which 0 is clear: RGBA without its surround, or grey from 1 up."""
+    if field is None:
+        return np.maximum(picture, 1)
+    return np.dstack([picture, field * np.uint8(255)])
 
 
 _GREYS = np.column_stack([np.tile(np.arange(256), (3, 1)).T, [0] + [255] * 255]).astype(np.uint8)

@@ -12,7 +12,7 @@ from ...widgets.drawing.canvas import Canvas
 from ...widgets.drawing.changes import Changes
 from . import eye_layers as layers
 from .photograph_canvas import ColourScale, PhotographCanvas, Values, map_colours
-from .warping import Lookup
+from .warping import Lookup, enlarge
 
 if TYPE_CHECKING:
     from ....core.analysis.thickness import Thickness
@@ -31,6 +31,7 @@ class ThicknessOverlay:
         self._state, self._en_face, self._photograph = state, en_face, photograph
         self._changes = Changes()
         self._scale: ColourScale | None = None
+        self._shades: Array | None = None
 
     def draw(self, lookup: Lookup | None) -> None:
         """Draw the tab's eye, whose scan lies on the photograph as `lookup` says."""
@@ -39,35 +40,38 @@ class ThicknessOverlay:
         is_mapped = scan and scan.pattern == "raster" and state.layers.shown(layers.THICKNESS)
         boundaries = state.thickness.boundaries if is_mapped else None
         depth_um = eye.depth_um or scan.depth_um if eye and scan else None
-        if self._changes.any_in("map", boundaries, depth_um, boundaries and lookup):
-            self._scale = None
-            for canvas in (self._en_face, self._photograph):
-                canvas.remove(layers.THICKNESS)
-            if scan and boundaries and not boundaries.doubtful.all():
-                self._draw_map(scan, boundaries, depth_um, lookup)
+        if self._changes.any_in("map", boundaries, depth_um):
+            self._scale = self._shades = None
+            self._en_face.remove(layers.THICKNESS)
+            if boundaries and not boundaries.doubtful.all():
+                self._draw_map(boundaries, depth_um)
+        if self._changes.any_in("carried", self._shades, boundaries and lookup):
+            if scan and lookup and self._shades is not None:
+                self._carry_map(scan, self._shades, lookup)
+            else:
+                self._photograph.remove(layers.THICKNESS)
         measured, values = state.thickness.measured, Values()
         if eye and scan and measured and state.layers.shown(layers.ETDRS):
             values = values if state.document.previewing else self._values(eye, scan, measured)
         self._photograph.set_legend(self._scale, values)
 
-    def _draw_map(
-        self, scan: "Scan", boundaries: "Boundaries", depth_um: float | None, lookup: Lookup | None
-    ) -> None:
-        from ....core.analysis.etdrs import was_scanned
-
+    def _draw_map(self, boundaries: "Boundaries", depth_um: float | None) -> None:
         thickness, sure = (boundaries.bm - boundaries.ilm) * (depth_um or 1), ~boundaries.doubtful
         self._scale = scale = _scale_for(thickness[sure], depth_um is not None)
         shades = np.interp(thickness, (scale.low, scale.high), (1, 255)).round().astype(np.uint8)
         self._en_face.set_image(layers.THICKNESS, shades * sure, lut=map_colours())
-        if lookup is not None:
-            # The holes are carried apart, or blending with them would paint thin rims.
-            shown = lookup.resample(sure * np.uint8(255)) > 127
-            if scan.positions is not None:
-                shown &= was_scanned(scan, np.dstack([lookup.x, lookup.y]) * scan.size - 0.5)
-            pixels = lookup.resample(shades) * shown
-            self._photograph.set_image(
-                layers.THICKNESS, pixels, region=lookup.region, lut=map_colours()
-            )
+        # The holes are enlarged apart, or blending with them would paint thin rims.
+        self._shades = enlarge(shades) * (enlarge(sure * np.uint8(255)) > 127)
+
+    def _carry_map(self, scan: "Scan", shades: Array, lookup: Lookup) -> None:
+        from ....core.analysis.etdrs import was_scanned
+
+        pixels = lookup.resample(shades)
+        if scan.positions is not None:
+            pixels *= was_scanned(scan, np.dstack([lookup.x, lookup.y]) * scan.size - 0.5)
+        self._photograph.set_image(
+            layers.THICKNESS, pixels, region=lookup.region, lut=map_colours()
+        )
 
     def _values(self, eye: Eye, scan: "Scan", measured: "Thickness") -> Values:
         from ....core.analysis.etdrs import grid_centre, grid_volume_mm3, sector_middles_um

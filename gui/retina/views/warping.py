@@ -12,6 +12,7 @@ from ....core.geometry.resampling import resize_image
 from ....core.geometry.transform import Transform
 
 _UNDEFINED = -1e6
+_FEWEST_ROWS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +49,6 @@ class Lookup:
 
     def resample(self, picture: Array) -> Array:
         """Return uint8 grey or RGBA of the scan as it lies on the photograph, and 0 outside it."""
-        if len(self.x) > 1.5 * min(picture.shape[:2]):  # or sparse B-scans would show as steps
-            enlarged = Image.fromarray(picture).resize(self.x.shape, Image.Resampling.BILINEAR)
-            picture = np.asarray(enlarged)
         height, width = picture.shape[:2]
         rows = np.minimum((self.y * height).astype(np.int32), height - 1)
         columns = np.minimum((self.x * width).astype(np.int32), width - 1)
@@ -63,3 +61,9 @@ class Lookup:
         """Return every other square of a checkerboard laid over the region."""
         cells = np.arange(len(self.x)) * count // len(self.x) % 2
         return np.asarray(cells[:, None] == cells)
+
+
+def enlarge(picture: Array) -> Array:
+    """Return a uint8 picture that is fine enough to resample. Sparse B-scans would be steps."""
+    size = np.maximum(picture.shape[1::-1], _FEWEST_ROWS).tolist()
+    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR))
