@@ -124,7 +124,7 @@ def main() -> None:
         window = MainWindow([AtlasTab, RetinaTab])
         window.resize(1366, 768)
         window.show()
-        window.start([])
+        window.files.example()
         settle(window)
         tab = window.pages.tabs[1]
         assert isinstance(tab, RetinaTab)

@@ -182,7 +182,7 @@ def main() -> None:
         )
         window.resize(1366, 768)
         window.show()
-        window.start([])
+        window.files.example()
         settle(window)
         start = with_copies(window.document.committed, 3)
         window.document.reset(start)

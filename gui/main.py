@@ -5,38 +5,52 @@ import signal
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from .widgets import theme
 from .window.main_window import MainWindow
+from .window.tab_pages import MakeTab
+
+_COLLECT_MS = 500
 
 
 def run(files: list[Path]) -> int:
-    """Show the window with these files, or else the examples, until it is closed."""
+    """Show the window with these files, or else its welcome, until it is closed."""
     application = QApplication(sys.argv[:1])
     application.setApplicationName("Registra")
     application.setDesktopFileName("registra")
     application.setWindowIcon(theme.icon("registra"))
-    window = MainWindow()
+    # Collect on this thread only: a Qt object that a worker thread finalises crashes the process.
+    # The timer also lets Python run now and then, and so notice Ctrl-C.
+    gc.disable()
+    collector = QTimer(application, interval=_COLLECT_MS)
+    collector.timeout.connect(_collect_garbage)
+    collector.start()
+    window = MainWindow(_import_tabs)
+    window.pages.built.connect(gc.freeze)  # These stay, so collections need not look at them.
+    sys.excepthook = lambda _kind, error, _trace: window.report(error)
+    signal.signal(signal.SIGINT, lambda *_: application.exit(130))
     window.show()
-    application.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+    window.start(files)
+    gc.freeze()
+    status = application.exec()
+    window.shut_down()
+    collector.stop()
+    return status
 
-    # These take half of the start, so the frame goes on screen before them.
-    from pyqtgraph.util.garbage_collector import GarbageCollector
 
+def _import_tabs() -> list[MakeTab]:
+    """The tabs would take half of the start, and the welcome needs none of them."""
     from .atlas.atlas_tab import AtlasTab
     from .retina.retina_tab import RetinaTab
 
-    # Collect on this thread only: a Qt object that a worker thread finalises crashes the process.
-    # Its timer also lets Python run now and then, and so notice Ctrl-C.
-    collector = GarbageCollector(interval=0.5)
-    window.add_tabs([AtlasTab, RetinaTab])
-    gc.freeze()  # what exists now stays, so later collections need not look at it
-    sys.excepthook = lambda _kind, error, _trace: window.report(error)
-    signal.signal(signal.SIGINT, lambda *_: application.exit(130))
-    window.start(files)
-    status = application.exec()
-    window.shut_down()
-    collector.timer.stop()
-    return status
+    return [AtlasTab, RetinaTab]
+
+
+def _collect_garbage() -> None:
+    """Collect the generations that Python itself would."""
+    for generation, threshold in enumerate(gc.get_threshold()):
+        if gc.get_count()[generation] <= threshold:
+            break
+        gc.collect(generation)

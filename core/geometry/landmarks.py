@@ -19,6 +19,7 @@ _WIDE_SHARE = 0.25
 _LOCAL_SHARE = 0.06
 """The least radius of a landmark on a section, as a share of the diagonal."""
 _REACH_OF_DISPLACEMENT = 5  # a lone Wendland bump folds below about 2.1
+_MIRROR_ADVANTAGE, _LEAST_UNEXPLAINED = 4, 0.05
 
 
 class Landmark(Frozen):
@@ -120,6 +121,26 @@ def fit_to_landmarks(start: Transform, landmarks: Sequence[Landmark], size: Size
     # With no other warp beneath them, these have to reach the tissue between them.
     wide = [pair.replace(radius="wide") if pair.radius == "auto" else pair for pair in landmarks]
     return bend_through(placed, wide, size) if len(sources) > 3 else placed
+
+
+def imply_mirror(base: Transform, landmarks: Sequence[Landmark]) -> bool:
+    """Whether the pairs agree far better with the mirror image of `base` than with any turn of it.
+
+    Bending `base` through such pairs could only fold it. Pairs on one line imply nothing.
+    """
+    sources, targets = _pairs(landmarks)
+    if len(sources) < 3:
+        return False
+    last = base.stages[-1]
+    in_plane = isinstance(last, Plane)
+    ends = (base.warp(sources), last.backward(targets)) if in_plane else (base(sources), targets)
+    before, after = ((points - points.mean(axis=0)) @ (1, 1j) for points in ends)
+    if not np.isfinite([before, after]).all() or not (before.any() and after.any()):
+        return False
+    # The share of the pairs' spread that the best turn and scale leave unexplained.
+    spread = np.vdot(before, before).real * np.vdot(after, after).real
+    turned, mirrored = (1 - abs(np.vdot(z, after)) ** 2 / spread for z in (before, before.conj()))
+    return bool(turned > max(_MIRROR_ADVANTAGE * mirrored, _LEAST_UNEXPLAINED))
 
 
 def _pairs(landmarks: Sequence[Landmark]) -> tuple[Points, Points]:

@@ -15,8 +15,9 @@ from ..state.worker import Worker
 from ..tools.brush import BrushTool
 from ..tools.lasso import LassoTool
 from ..widgets import theme
+from ..widgets.actions import button
 from ..widgets.drawing.canvas import Canvas
-from ..widgets.labels import plain_tip
+from ..widgets.labels import plain_tip, shorten
 from .cells.cells_page import CellsPage
 from .commands import Commands
 from .editing.corrections import Corrections
@@ -91,6 +92,9 @@ class AtlasTab(Tab[Section]):
             canvas.wheeled.connect(corrections.step)
         views.structure_clicked.connect(self.ticks_page.reveal)
         views.get_atlas.clicked.connect(commands.get_atlas.trigger)
+        self.study.adding.addWidget(button(commands.add_folder, "Folder"))
+        self.beginnings |= {"folder": commands.add_folder.trigger}
+        self.beginnings |= {"atlas": commands.get_atlas.trigger}
         state.interrupted.connect(self.plane_page.end_drag)
 
     def show_panels(self, shown: bool) -> None:
@@ -167,7 +171,7 @@ class AtlasTab(Tab[Section]):
             self.fader.setValue(round(100 * blend.opacity))
         link, atlas = self.state.document.project.atlas, self.state.atlas
         name = link.name if link else "Choose an atlas"
-        name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _LONGEST_NAME)
+        name = shorten(name, self.fontMetrics(), _LONGEST_NAME)
         self.atlas_button.setText(name.replace("&", "&&") + "  ")
         self.atlas_button.setIcon(theme.icon("atlas"))
         facts = [str(link.path)] if link else []

@@ -80,7 +80,15 @@ class Commands(QObject):
 
     def _file_commands(self) -> None:
         files, atlases = self._importing, self._importing.atlases
-        self._add(action(self, "Add a folder of sections…", files.choose_folder))
+        self.add_folder = self._add(
+            action(
+                self,
+                "Add a folder of sections…",
+                files.choose_folder,
+                icon="open",
+                tip="One animal's folder, or a folder that holds one for each animal",
+            )
+        )
         self.split_slide = self._add(
             action(
                 self,

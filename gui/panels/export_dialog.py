@@ -26,7 +26,7 @@ from ...core.workflows.exporting.export import FORMATS, Exported, ExportOptions,
 from ...core.workflows.study.point_sets import point_set_names
 from ..state.tab_state import TabState
 from ..widgets import dialogs
-from ..widgets.labels import plain_label, plain_tip
+from ..widgets.labels import plain_label, plain_tip, shorten
 
 _UNITS = {"auto": "As the file says", "px": "Pixels", "um": "Micrometres"}
 _ELSEWHERE, _REPLACE = "Export elsewhere…", "Replace"
@@ -169,7 +169,7 @@ class _Files(QPushButton):
             paths = list(filter(None, [dialogs.choose_file(self, self._title)]))
         if paths:
             self.paths = paths
-            name = self.fontMetrics().elidedText(paths[0].name, Qt.TextElideMode.ElideMiddle, 200)
+            name = shorten(paths[0].name, self.fontMetrics(), 200)
             self.setText(f"{len(paths)} files" if paths[1:] else name.replace("&", "&&"))
             self.setToolTip(plain_tip("\n".join(map(str, paths[:20]))))
 

@@ -12,12 +12,15 @@ from PySide6.QtWidgets import (
     QLabel,
     QPushButton,
     QTableWidgetItem,
+    QWidget,
 )
 
 from ...core.base.types import Array
-from ...core.geometry.landmarks import Landmark, radii_in_force
+from ...core.geometry.landmarks import Landmark, imply_mirror, radii_in_force
 from ...core.geometry.transform import Transform
 from ..state.tab_state import TabState
+from ..widgets.actions import action
+from ..widgets.controls import Advanced
 from ..widgets.drawing.canvas import Canvas
 from .rows_page import RowsPage
 
@@ -25,7 +28,13 @@ _SWITCHES = (("active", "Switch landmark on or off"), ("pinned", "Pin or unpin l
 
 
 class LandmarksPage(RowsPage):
-    """Lists each pair with its residual. Pairs can be switched off, pinned and deleted here."""
+    """Lists each pair with its residual. Pairs can be switched off, pinned and deleted here.
+
+    Attributes
+    ----------
+    mirror
+        Visible while the pairs imply a mirror image, which only a fit to them alone can give.
+    """
 
     field = "landmarks"
     noun = "landmark"
@@ -35,7 +44,7 @@ class LandmarksPage(RowsPage):
             "On": "A pair that is switched off is kept, but has no effect",
             "Pin": "A pinned pair cannot be dragged",
             "Before": "How far apart the two ends are without any landmarks",
-            "Residual": "How far apart the two ends are now",
+            "Now": "How far apart the two ends are now: the residual",
         }
         empty = "No landmarks yet. Press L, then click the same feature in both views."
         super().__init__(state, canvases, columns, empty)
@@ -56,15 +65,25 @@ class LandmarksPage(RowsPage):
         self.radius.setToolTip("The selected pair moves nothing that lies further away than this")
         self.automatic_radius = QCheckBox("Automatic")
         self.automatic_radius.setToolTip("Let the radius grow with the length of the drag")
-        reach = QHBoxLayout()
+        self.mirror = action(
+            self,
+            "Mirror it",
+            lambda: self._edit("Mirror by the landmarks", landmarks_alone=True),
+            icon="flip",
+            tip="Fit to the landmarks alone, as a mirror image",
+        )
+        self.mirror.setVisible(False)
+        reach = QHBoxLayout(advanced := QWidget())
+        reach.setContentsMargins(0, 0, 0, 0)
         reach.addWidget(QLabel("Radius"))
         reach.addWidget(self.radius, 1)
         reach.addWidget(self.automatic_radius)
         self.radius.valueChanged.connect(lambda: self._set_radius(False))
         self.automatic_radius.clicked.connect(self._set_radius)
-        self.column.addLayout(reach)
         self.column.addWidget(self.alone)
         self.column.addLayout(buttons)
+        self.advanced = Advanced(advanced)
+        self.column.addWidget(self.advanced)
         self.table.itemChanged.connect(self._switched)
         self.alone.clicked.connect(lambda on: self._edit("Landmarks alone", landmarks_alone=on))
         self._delete.clicked.connect(self.delete_current)
@@ -79,6 +98,8 @@ class LandmarksPage(RowsPage):
         self._delete.setEnabled(self.current is not None)
         self._delete_all.setEnabled(bool(self.rows))
         self._show_radius()
+        base = item.base if item and not (item.landmarks_alone or item.locked) else None
+        self.mirror.setVisible(base is not None and imply_mirror(base, self.rows))
         if item is None or not item.landmarks:
             return
         scale, unit = self.state.geometry.target_unit()

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 from ...core.base.types import Frozen
 from ..state.tab_state import TabState
 from ..widgets.drawing.canvas import Canvas
-from ..widgets.labels import heading, plain_label
+from ..widgets.labels import WholeWords, heading, plain_label
 
 
 class RowsPage(QWidget):
@@ -40,6 +40,7 @@ class RowsPage(QWidget):
         self.table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.table.setItemDelegate(WholeWords(self.table))
         self.table.setShowGrid(False)
         self.table.setWordWrap(False)
         self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction, Qt
-from PySide6.QtWidgets import QLineEdit, QMenu, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QMenu, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from ...core.base.errors import RegistraError
 from ...core.project.locks import edit_items
@@ -48,8 +48,10 @@ class StudyPanel(QWidget):
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(3)
         run_buttons = side_by_side(button(runs[1]), button(runs[2], "All"))
+        self.adding = QHBoxLayout()
+        self.adding.addWidget(button(runs[0]))
+        column.addLayout(self.adding)
         for widget in (
-            button(runs[0]),
             run_buttons,
             self.search,
             self.tree,

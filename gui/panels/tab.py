@@ -42,6 +42,8 @@ class Tab(QSplitter, Generic[ItemT]):
         These come first, and are also called for each frame of a drag.
     mouse_help
         What else the mouse does here, and how, for the sheet of shortcuts.
+    beginnings
+        The ways to begin that the welcome page can offer, by name.
     own_pages
         Whole pages of the window that belong to this tab, by their titles.
     """
@@ -69,9 +71,8 @@ class Tab(QSplitter, Generic[ItemT]):
         self.layers_page = LayersPage(state.layers)
         self.landmarks_page = LandmarksPage(state, canvases)
         self.annotations_page = AnnotationsPage(state, canvases)
-        self.verdict_bar = VerdictBar(
-            [*self.relinker.actions, self.review.accept, self.review.lock]
-        )
+        remedies = [*self.relinker.actions, self.landmarks_page.mirror]
+        self.verdict_bar = VerdictBar([*remedies, self.review.accept, self.review.lock])
         self.pages, self.marks = SidePages(), QSplitter(Qt.Orientation.Vertical)
         self._lay_out(views)
         self.live_drawers: list[Callable[[], None]] = []
@@ -81,6 +82,7 @@ class Tab(QSplitter, Generic[ItemT]):
             self.drawers.append(page.refresh)
             self.toolbox.delete_requested.connect(page.delete_current)
         self.own_pages: dict[str, QWidget] = {}
+        self.beginnings: dict[str, Callable[[], None]] = {"files": self.choose_files}
         self._is_drawing = False
         state.changed.connect(self._draw)
         state.layers.changed.connect(self._restyle)
@@ -107,6 +109,10 @@ class Tab(QSplitter, Generic[ItemT]):
         """Return anything to add to the verdict under the images, such as a score."""
         return ""
 
+    def first_step(self) -> str:
+        """Return what to do while the item on show has no result, or there is no item."""
+        return f"Press {self.run_text} to begin." if self.state.item else ""
+
     def add_page(self, title: str, page: QWidget, refresh: Callable[[], None]) -> None:
         """Add a side page before the shared ones, with the function that draws it."""
         self.pages.insert_page(self.pages.count() - 2, title, page)
@@ -116,6 +122,7 @@ class Tab(QSplitter, Generic[ItemT]):
         """Show the tree and the side pages, or give their room to the images."""
         for panel in filter(None, map(self.widget, (0, 2))):
             panel.setVisible(shown)
+        self.verdict_bar.name.setVisible(not shown)
 
     def showEvent(self, event: object) -> None:
         self.state.set_shown(True)
@@ -141,14 +148,16 @@ class Tab(QSplitter, Generic[ItemT]):
         self.run_action.setEnabled(item is not None)
         self.run_all_action.setEnabled(item is not None)
         if item is None:
-            self.verdict_bar.show_status(None, "")
+            self.verdict_bar.show_name("")
+            self.verdict_bar.show_status(None, self.first_step())
             return
+        self.verdict_bar.show_name(self.state.label(item))
         status, verdict = statuses.status(item)
         message = verdict.message
         if status == "waiting":
-            message = (
-                "Working…" if self.state.worker.working else f"Press {self.run_text} to begin."
-            )
+            message = "Working…" if self.state.worker.working else self.first_step()
+        if self.landmarks_page.mirror.isVisible():
+            message = "Your landmarks show a mirror image. Press Mirror it, or correct them."
         parts = (statuses.file_problem(item), message, self.remarks())
         self.verdict_bar.show_status(status, " ".join(filter(None, parts)))
 

@@ -29,7 +29,7 @@ from ...core.project.item import Item
 from ..state.grouping import Branch, Heading
 from ..state.tab_state import TabState
 from ..widgets import theme
-from ..widgets.labels import plain_tip
+from ..widgets.labels import plain_tip, shorten
 
 KEY = Qt.ItemDataRole.UserRole
 """A row's number. `RowPainter.contents` says what the row holds."""
@@ -152,7 +152,7 @@ class RowPainter(QStyledItemDelegate):
         painter.setPen(
             (option.palette.link() if heading.kind == "group" else option.palette.text()).color()
         )
-        name = painter.fontMetrics().elidedText(heading.name, Qt.TextElideMode.ElideMiddle, width)
+        name = shorten(heading.name, painter.fontMetrics(), width)
         painter.drawText(area, middle.value, name)
 
     def _paint_item(self, painter: QPainter, option: QStyleOptionViewItem, item: Item) -> None:
@@ -187,6 +187,6 @@ class RowPainter(QStyledItemDelegate):
         line.setRight(area.right() - 2)
         for text, pen in lines:
             painter.setPen(pen)
-            fitted = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, line.width())
+            fitted = shorten(text, metrics, line.width())
             painter.drawText(line, Qt.AlignmentFlag.AlignVCenter.value, fitted)
             line.translate(0, metrics.height())

@@ -7,22 +7,34 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QWidget
 
 from ..widgets import theme
-from ..widgets.labels import heading, plain_label, plain_tip
+from ..widgets.labels import heading, plain_label, plain_tip, shorten
 from .tree_rows import STATUS_WORDS
+
+_LONGEST_NAME = 320  # screen pixels
 
 
 class VerdictBar(QWidget):
-    """A status, its reason, and the buttons that settle it."""
+    """A status, its reason, and the buttons that settle it.
+
+    Attributes
+    ----------
+    name
+        The item's name, to show while the tree is hidden.
+    """
 
     def __init__(self, actions: Sequence[QAction]) -> None:
         super().__init__()
         self.badge, self.message = heading(""), plain_label()
+        self.name = heading("")
+        self.name.setWordWrap(False)
         self.badge.setWordWrap(False)
         self.badge.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         row = QHBoxLayout(self)
         row.setContentsMargins(2, 2, 2, 2)
+        row.addWidget(self.name)
+        self.name.hide()
         row.addWidget(self.badge, alignment=Qt.AlignmentFlag.AlignVCenter)
         row.addWidget(self.message, 1)
         for action in actions:
@@ -35,6 +47,10 @@ class VerdictBar(QWidget):
         # A fixed height, or the images would jump under the mouse when the message changes.
         self.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 8)
         self._shade = ""
+
+    def show_name(self, name: str) -> None:
+        """Name the item."""
+        self.name.setText(shorten(name, self.name.fontMetrics(), _LONGEST_NAME))
 
     def show_status(self, status: str | None, message: str) -> None:
         """Show a status, or none, and a message. The tooltip holds all of a long message."""

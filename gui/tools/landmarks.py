@@ -40,6 +40,15 @@ class LandmarkTool(Tool):
         self.state.layers.set(LAYER, visible=True)
         self.state.marks_requested.emit()
 
+    def next_step(self) -> str:
+        if self.state.item is None:
+            return f"Landmarks need an image. Press Add {self.state.noun}s."
+        if self.state.item.locked:
+            return f"This {self.state.noun} is locked. Press K to unlock it."
+        if any(canvas.isHidden() for canvas in self.canvases if self._end_on(canvas)):
+            return "Drag a feature of the overlay to where it belongs."
+        return "Now click the same feature in the other view. Esc cancels." if self._half else ""
+
     def press(self, pointer: Pointer) -> bool:
         item, end = self.state.editable_item(), self._end_on(pointer.canvas)
         if item is None or end is None or item.size is None:
@@ -140,7 +149,6 @@ class LandmarkTool(Tool):
                 canvas.set_points(SKETCH, pointer.xy, "selected", 10)
             elif self._end_on(canvas):
                 canvas.set_points(SKETCH, guess, "selected", 17, "ring")
-        self.state.document.notify("Now click the same feature in the other view. Esc cancels.")
 
     def _add(self, pointer: Pointer, other: Points | None) -> bool:
         """Add a pair that starts at the press. By default it ends where that point now maps."""

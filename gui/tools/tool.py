@@ -35,6 +35,10 @@ class Tool:
     def chosen(self) -> None:
         """Bring up whatever the tool works on, when the user picks it."""
 
+    def next_step(self) -> str:
+        """Return what to do next, if that is more to the point than the hint, or else ""."""
+        return ""
+
     def press(self, pointer: Pointer) -> bool:
         """Return True to claim the drag: `move` and then `release` or `cancel` follow."""
         return False

@@ -21,9 +21,9 @@ _BRUSH_STEP = 1.3
 
 
 class Toolbox(QObject):
-    """Passes the canvases' mouse events to the chosen tool."""
+    """Passes the canvases' mouse events to the chosen tool, and keeps its `hint` up to date."""
 
-    hint_changed = Signal(str)
+    hint_changed = Signal()
     delete_requested = Signal()
 
     def __init__(self, state: TabState[Any], canvases: Sequence[Canvas], toolbar: QToolBar) -> None:
@@ -38,6 +38,7 @@ class Toolbox(QObject):
         self._group = QActionGroup(self)
         self._menu_end, self._toolbar_end = self.menu.addSeparator(), toolbar.addSeparator()
         self.tool = self._pan = Tool(state)
+        self.hint = self.tool.hint
         self.add(self._pan)
         self.add(LandmarkTool(state))
         for shape in ("point", "line", "polygon"):
@@ -84,7 +85,7 @@ class Toolbox(QObject):
         for canvas in self._canvases:
             canvas.viewport().setCursor(shape)
         tool.chosen()
-        self.hint_changed.emit(tool.hint)
+        self._follow_hint()
         self._state.update()
 
     def cancel(self) -> None:
@@ -94,12 +95,14 @@ class Toolbox(QObject):
         for canvas in self._canvases:
             canvas.end_drag()
             canvas.remove(SKETCH)
+        self._follow_hint()
 
     def draw(self) -> None:
         """Let every tool draw its layers."""
         for tool in self.actions:
             tool.draw()
         draw_annotations(self._state, self._canvases)
+        self._follow_hint()
 
     def press(self, pointer: Pointer) -> bool:
         claimed = self.tool.press(pointer)
@@ -112,12 +115,18 @@ class Toolbox(QObject):
     def release(self, pointer: Pointer) -> None:
         self.tool.release(pointer)
         self._state.document.end_preview()
+        self._follow_hint()
 
     def hover(self, pointer: Pointer) -> None:
         self.tool.hover(pointer)
 
     def double_click(self, pointer: Pointer) -> bool:
         return self.tool.double_click(pointer)
+
+    def _follow_hint(self) -> None:
+        if (hint := self.tool.next_step() or self.tool.hint) != self.hint:
+            self.hint = hint
+            self.hint_changed.emit()
 
     def _resize(self, factor: float) -> None:
         if isinstance(self.tool, BrushTool):

@@ -3,9 +3,11 @@
 from html import escape
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QLabel, QSizePolicy
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtGui import QFontMetrics, QPainter, QPalette
+from PySide6.QtWidgets import QLabel, QSizePolicy, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from ...core.base.words import shorten_until
 
 
 def plain_label(text: str = "", muted: bool = False) -> QLabel:
@@ -32,6 +34,29 @@ def plain_tip(text: str) -> str:
     return f"<p style='white-space:pre-wrap'>{escape(text)}</p>" if text else ""
 
 
+def shorten(text: str, metrics: QFontMetrics, width: float) -> str:
+    """Leave whole words out of the middle of a line, until it is no wider than `width`."""
+    return shorten_until(text, lambda shorter: metrics.horizontalAdvance(shorter) <= width)
+
+
+class WholeWords(QStyledItemDelegate):
+    """Has a table or a tree shorten its texts by whole words, where Qt would cut them anywhere."""
+
+    def paint(
+        self,
+        painter: QPainter,
+        option: QStyleOptionViewItem,
+        index: QModelIndex | QPersistentModelIndex,
+    ) -> None:
+        cell, style = QStyleOptionViewItem(option), option.widget.style()
+        self.initStyleOption(cell, index)
+        room = style.subElementRect(QStyle.SubElement.SE_ItemViewItemText, cell, cell.widget)
+        margin = style.pixelMetric(QStyle.PixelMetric.PM_FocusFrameHMargin) + 1
+        cell.text = shorten(cell.text, QFontMetrics(cell.font), room.width() - 2 * margin)
+        cell.textElideMode = Qt.TextElideMode.ElideNone
+        style.drawControl(QStyle.ControlElement.CE_ItemViewItem, cell, painter, cell.widget)
+
+
 class ElidedLabel(QLabel):
     """A file's name, cut short in the middle to fit. Its tooltip holds the whole path."""
 
@@ -48,5 +73,4 @@ class ElidedLabel(QLabel):
         self.resizeEvent(None)
 
     def resizeEvent(self, event: object) -> None:
-        middle = Qt.TextElideMode.ElideMiddle
-        self.setText(self.fontMetrics().elidedText(self._name, middle, self.width()))
+        self.setText(shorten(self._name, self.fontMetrics(), self.width()))

@@ -11,6 +11,8 @@ from .tab_pages import TabPages
 
 _THEMES = {"system": "Theme of the &system", "light": "&Light theme", "dark": "&Dark theme"}
 _FIRST_SIZE = QSize(1500, 900)
+_FRAME = QSize(16, 48)
+"""Room for the title bar and borders, which are unknown until the window is on screen."""
 
 
 class Appearance(QObject):
@@ -35,7 +37,7 @@ class Appearance(QObject):
         if isinstance(geometry := settings().value("geometry"), QByteArray):
             window.restoreGeometry(geometry)
         else:
-            window.resize(_FIRST_SIZE.boundedTo(window.screen().availableSize()))
+            window.resize(_FIRST_SIZE.boundedTo(window.screen().availableSize() - _FRAME))
 
     def restore_layout(self) -> None:
         """Bring back the last tab, and put the dividers where they were."""
@@ -49,14 +51,15 @@ class Appearance(QObject):
         """Remember the geometry and the layout."""
         stored = settings()
         stored.setValue("geometry", self._window.saveGeometry())
-        stored.setValue("tab", self._pages.currentIndex())
+        if self._pages.built_tabs:
+            stored.setValue("tab", self._pages.currentIndex())
         for key, splitter in self._splitters().items():
             stored.setValue(key, splitter.saveState())
 
     def _splitters(self) -> dict[str, QSplitter]:
         return {
             f"{tab.title}/divider{index}": splitter
-            for tab in self._pages.tabs
+            for tab in self._pages.built_tabs
             for index, splitter in enumerate([tab, *tab.findChildren(QSplitter)])
         }
 
@@ -71,6 +74,6 @@ class Appearance(QObject):
 
     def _recolour(self) -> None:
         retint(self._window)
-        for tab in self._pages.tabs:
+        for tab in self._pages.built_tabs:
             tab.layers_page.recolour()
             tab.state.update()

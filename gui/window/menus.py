@@ -28,9 +28,10 @@ class Menus:
         files: ProjectFiles,
         appearance: Appearance,
         cancel: QAction,
+        show_welcome: Callable[[], None],
     ) -> None:
         self._window, self._pages, self._files = window, pages, files
-        document, worker = pages.tab.state.document, pages.tab.state.worker
+        document, worker = files.document, files.worker
         self._document = document
         make = partial(action, window)
         new = make("&New", files.new, shortcut=_Key.New, icon="new")
@@ -62,7 +63,7 @@ class Menus:
             make("&Quit", window.close, shortcut="Ctrl+Q"),
         )
         self._add("&Edit", self.undo, self.redo, None, cancel)
-        fit = make("&Fit to the window", self._fit, shortcut="F", icon="fit")
+        self._fit = make("&Fit to the window", self._fit_all, shortcut="F", icon="fit")
         self._images_only = make(
             "I&mages only",
             self._toggle_panels,
@@ -71,45 +72,58 @@ class Menus:
             tip="Hide the panels around the images",
             checkable=True,
         )
-        own_pages = [each for tab in pages.tabs for each in tab.own_pages.items()]
-        self._add(
-            "V&iew",
-            *(
-                make(f"{tab.title} tab", partial(pages.setCurrentWidget, tab), shortcut=key)
-                for tab, key in zip(pages.tabs, ("Ctrl+1", "Ctrl+2"), strict=False)
-            ),
-            *(
-                make(title, partial(pages.setCurrentWidget, page), shortcut=f"Ctrl+{number}")
-                for number, (title, page) in enumerate(own_pages, len(pages.tabs) + 1)
-            ),
-            None,
-            fit,
+        self._view_actions = [
+            self._fit,
             make("Zoom &in", lambda: self._zoom(_ZOOM_STEP), shortcut=_Key.ZoomIn),
             make("Zoom &out", lambda: self._zoom(1 / _ZOOM_STEP), shortcut=_Key.ZoomOut),
             self._images_only,
+        ]
+        self._tab_actions = [
+            make(f"{title} tab", partial(self._show_tab, index), shortcut=f"Ctrl+{index + 1}")
+            for index, title in enumerate(("Atlas", "Retina"))
+        ]
+        self._view = self._add(
+            "V&iew",
+            *self._tab_actions,
+            None,
+            *self._view_actions,
             None,
             *appearance.themes.values(),
             None,
             appearance.colour_blind,
         )
-        for tab in pages.tabs:
-            for menu in tab.menus:
-                window.menuBar().addMenu(menu)
-            tab.toolbar.addActions([self._images_only, fit])
-        self._add(
+        self.welcome = make("&Welcome page", show_welcome)
+        self._help = self._add(
             "&Help",
-            make("&Keys and mouse", lambda: help.show_shortcuts(window, pages), shortcut="F1"),
+            self.welcome,
+            make("&Keys and mouse", self._show_shortcuts, shortcut="F1"),
             make("&About Registra", lambda: help.show_about(window)),
         )
         gap = QAction(window)
         gap.setSeparator(True)
         self.toolbar_actions = [new, choose, save, self.export, gap, self.undo, self.redo]
 
-    def follow_tab(self) -> None:
-        """Show the current tab's menus in place of the other's."""
-        for tab in self._pages.tabs:
+    def add_tab_menus(self) -> None:
+        """Add the menus and the own pages of the tabs, once those are built."""
+        pages, after_tabs = self._pages, self._view.actions()[len(self._tab_actions)]
+        own_pages = [each for tab in pages.tabs for each in tab.own_pages.items()]
+        for number, (title, page) in enumerate(own_pages, len(self._tab_actions) + 1):
+            show = partial(pages.setCurrentWidget, page)
+            self._view.insertAction(
+                after_tabs, action(self._window, title, show, shortcut=f"Ctrl+{number}")
+            )
+        for tab in pages.tabs:
             for menu in tab.menus:
-                menu.menuAction().setVisible(tab is self._pages.currentWidget())
+                self._window.menuBar().insertMenu(self._help.menuAction(), menu)
+            tab.toolbar.addActions([self._images_only, self._fit])
+
+    def follow_tab(self, is_on_show: bool) -> None:
+        """Show the current tab's menus in place of the other's, and none beside the welcome."""
+        for command in self._view_actions:
+            command.setEnabled(is_on_show)
+        for tab in self._pages.built_tabs:
+            for menu in tab.menus:
+                menu.menuAction().setVisible(is_on_show and tab is self._pages.currentWidget())
 
     def follow_history(self) -> None:
         """Name the steps that Undo and Redo would take."""
@@ -139,10 +153,19 @@ class Menus:
             self._pages.setCurrentWidget(tab)
             tab.state.selection.choose(item.id)
 
-    def _add(self, title: str, *commands: QAction | None) -> None:
+    def _add(self, title: str, *commands: QAction | None) -> QMenu:
         menu = self._window.menuBar().addMenu(title)
         for command in commands:
             menu.addAction(command) if command else menu.addSeparator()
+        return menu
+
+    def _show_tab(self, index: int) -> None:
+        for tab in self._pages.tabs[index : index + 1]:
+            self._pages.setCurrentWidget(tab)
+
+    def _show_shortcuts(self) -> None:
+        self._pages.setCurrentWidget(self._pages.currentWidget() or self._pages.tab)
+        help.show_shortcuts(self._window, self._pages)
 
     def _list_recent(self) -> None:
         self.recent.clear()
@@ -163,7 +186,7 @@ class Menus:
 
             relink_from(self._pages.tab.state, folder)
 
-    def _fit(self) -> None:
+    def _fit_all(self) -> None:
         for canvas in self._pages.tab.canvases:
             canvas.fit()
 

@@ -24,19 +24,20 @@ class ProjectFiles:
     def __init__(
         self, document: Document, worker: Worker, autosave: Autosave, pages: TabPages
     ) -> None:
-        self._document, self._worker = document, worker
+        self.document, self.worker = document, worker
         self._autosave, self._pages = autosave, pages
         self._file: ProjectFile | None = None
 
     def new(self) -> None:
         """Start an empty project."""
         if self.may_discard():
-            self._document.reset(Project())
+            self._pages.build()
+            self.document.reset(Project())
 
     def example(self) -> None:
         """Open the built-in examples."""
         if self.may_discard():
-            open_example(self._document, self._worker, self._pages.tab.state.noun == "eye")
+            open_example(self.document, self.worker, self._pages.tab.state.noun == "eye")
 
     def choose(self) -> None:
         """Ask for a project, and open it."""
@@ -47,39 +48,40 @@ class ProjectFiles:
         """Open a project. If it cannot be read, the present one stays."""
         if not self.may_discard():
             return
-        file, history = ProjectFile(path), self._document.history
+        self._pages.build()
+        file, history = ProjectFile(path), self.document.history
         state = history.project
 
         def show(project: Project) -> None:
             if history.project is not state and not self.may_discard():  # edited while it loaded
                 return
             self._file = file
-            self._document.reset(project, file.path)
+            self.document.reset(project, file.path)
             self._pages.show_first_filled_tab()
             _remember(file.path)
 
         # Not behind the jobs, which go on until the file has proved to be readable.
-        self._worker.latest(self, lambda _: file.load(), show)
+        self.worker.latest(self, lambda _: file.load(), show)
 
     def save(self) -> bool:
         """Save to the project's file, and return whether it is now saved."""
-        if self._document.path is None:
+        if self.document.path is None:
             return self.save_as()
-        if self._file is None or self._file.path != self._document.path:
-            self._file = ProjectFile(self._document.path)
+        if self._file is None or self._file.path != self.document.path:
+            self._file = ProjectFile(self.document.path)
         return self._write(self._file, overwrite=False)
 
     def save_as(self) -> bool:
         """Ask for a file and save to it, and return whether the project is now saved."""
-        suggestion = self._document.path or Path(PROJECT_NAME)
+        suggestion = self.document.path or Path(PROJECT_NAME)
         path = dialogs.choose_new_file(self._pages, "Save the project", suggestion)
         return path is not None and self._write(ProjectFile(path), overwrite=True)
 
     def may_discard(self) -> bool:
         """Ask about any unsaved work, and return whether the project may now be closed."""
-        if not self._document.history.modified:
+        if not self.document.history.modified:
             return True
-        question = f"Save the changes to {self._document.name}?"
+        question = f"Save the changes to {self.document.name}?"
         answer = dialogs.ask(self._pages, question, ["Save", "Discard"])
         return self.save() if answer == "Save" else answer == "Discard"
 
@@ -94,9 +96,10 @@ class ProjectFiles:
                 try:
                     project = load_project(recovery.path)
                 except RegistraError as error:
-                    self._worker.failed.emit(error)
+                    self.worker.failed.emit(error)
                     continue
-                self._document.reset(project, recovery.origin, saved=False)
+                self._pages.build()
+                self.document.reset(project, recovery.origin, saved=False)
                 self._pages.show_first_filled_tab()
                 self._autosave.write(then=recovery.discard)
                 return True
@@ -106,7 +109,7 @@ class ProjectFiles:
 
     def _write(self, file: ProjectFile, overwrite: bool) -> bool:
         try:
-            file.save(self._document.committed, overwrite)
+            file.save(self.document.committed, overwrite)
         except ChangedOnDisk:
             question = (
                 f"{file.path.name} on disk is not the one that this window opened. "
@@ -121,8 +124,8 @@ class ProjectFiles:
             dialogs.warn(self._pages, f"{error}\n\n{advice}")
             return False
         self._file = file
-        self._document.mark_saved(file.path)
-        self._document.notify(f"Saved {file.path}")
+        self.document.mark_saved(file.path)
+        self.document.notify(f"Saved {file.path}")
         _remember(file.path)
         return True
 

@@ -144,3 +144,32 @@ def test_a_shape_on_a_b_scan_stays_on_it_and_its_row_leads_back(retina, mouse, k
     assert bscan.canvas.drawn("Annotations/0") is None
     click_cell(qtbot, retina.annotations_page.table, 0, 0)
     assert bscan.row == 64 and bscan.canvas.drawn("Annotations/0")
+
+
+def test_the_hint_asks_for_the_second_click_only_until_it_comes(retina, window, mouse, keys):
+    keys("L")
+    usual = window.status.text.text()
+    for ending in (lambda: mouse.click(retina.views.photograph, (540, 560)), lambda: keys("Esc")):
+        mouse.click(retina.views.en_face, (100 + 99 * len(retina.state.item.landmarks), 40))
+        assert window.status.text.text().startswith("Now click the same feature")
+        ending()
+        assert window.status.text.text() == usual
+
+
+def test_landmarks_that_imply_a_mirror_image_offer_it(retina, mouse, keys):
+    base, mirror = retina.state.transform, retina.landmarks_page.mirror
+    keys("L")
+    for x, y in ((40, 20), (340, 30), (120, 110)):
+        assert not mirror.isVisible()
+        add_pair(retina, mouse, (x, y), base((383 - x, y)))
+    assert mirror.isVisible() and "mirror image" in retina.verdict_bar.message.text()
+    mirror.trigger()
+    assert retina.state.transform((0, 64)) == pytest.approx(base((383, 64)), abs=0.01)
+    assert not mirror.isVisible()
+
+
+def test_images_only_mode_names_the_item(retina, keys):
+    name = retina.verdict_bar.name
+    assert not name.isVisible()
+    keys("I")
+    assert name.isVisible() and name.text() == retina.state.label(retina.state.item)

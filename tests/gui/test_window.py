@@ -3,12 +3,15 @@ import sys
 from collections import Counter
 
 import pytest
-from PySide6.QtWidgets import QMenu, QMessageBox, QTreeWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QMenu, QMessageBox, QScrollArea, QTabWidget, QTreeWidget
 
 from registra.benchmarks.window_input import settle as settled
 from registra.benchmarks.window_random import RandomUser, undo_all, with_copies
 from registra.core.io.tables.reading import read_table
 from registra.core.project.item import Annotation
+from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
 from registra.core.workflows.examples import example_project
 from registra.gui.panels.export_dialog import ExportDialog
@@ -22,23 +25,89 @@ import sys
 from PySide6.QtWidgets import QApplication
 from registra.gui import main
 
-def start(window, files):
-    heavy = {"torch", "xgboost", "sklearn", "matplotlib"} & sys.modules.keys()
-    print(window.isVisible(), sorted(heavy))
+def loaded(*names):
+    return sorted({*names} & sys.modules.keys())
+
+def use(window, files):
+    print(window.welcome.isVisible(), loaded("pyqtgraph", "registra.gui.panels.tab"))
+    window.welcome.buttons["Retina", "example"].click()
+    window.worker.drop_all()
+    print(window.pages.tab.isVisible(), window.pages.tab.title, window.document.is_example)
     QApplication.exec = lambda *_: 0
 
-main.MainWindow.start = start
-sys.exit(main.run([]))
+from registra.gui.state import examples
+examples._write_examples = lambda _: None
+main.MainWindow.start = use
+status = main.run([])
+print(loaded("torch", "xgboost", "sklearn", "matplotlib"))
+sys.exit(status)
 """
+SMALL_SCREEN = QSize(1366, 700)
+"""A laptop's 1366 x 768, less the title bar and the task bar."""
 
 
-def test_the_window_is_on_screen_before_the_engines_are_imported():
+def test_the_welcome_needs_no_tab_and_the_tabs_no_engine(tmp_path, monkeypatch):
+    monkeypatch.setenv("REGISTRA_DATA", str(tmp_path))
     ran = subprocess.run([sys.executable, "-c", START_UP], capture_output=True, text=True)
-    assert (ran.returncode, ran.stdout.strip()) == (0, "True []"), ran.stderr
+    said = ["True []", "True Retina True", "[]"]
+    assert (ran.returncode, ran.stdout.splitlines()) == (0, said), ran.stderr
 
 
-def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle, tmp_path):
+def test_the_welcome_offers_own_files_and_recent_projects(
+    window, example_eye, settle, keys, tmp_path, monkeypatch
+):
+    path, welcome = tmp_path / "eyes.registra", window.welcome
+    monkeypatch.setattr(dialogs, "choose_new_file", lambda *_: path)
+    window.document.commit("Add", Project(eyes=[example_eye]))
+    keys("Ctrl+S", "Ctrl+N")
     window.start([])
+    settle()
+    assert welcome.isVisible() and not window.document.project.items
+    row = welcome.recent.visualItemRect(welcome.recent.topLevelItem(0))
+    QTest.mouseClick(welcome.recent.viewport(), Qt.MouseButton.LeftButton, pos=row.center())
+    settle()
+    assert window.pages.tabs[1].isVisible() and window.document.path == path
+
+    window.menus.welcome.trigger()
+    for title, beginning in welcome.buttons:
+        tab = next(tab for tab in window.pages.tabs if tab.title == title)
+        assert beginning == "example" or beginning in tab.beginnings
+    asked = []
+    monkeypatch.setattr(dialogs, "choose_folder", lambda _, title: asked.append(title))
+    QTest.mouseClick(welcome.buttons["Atlas", "folder"], Qt.MouseButton.LeftButton)
+    assert window.pages.tabs[0].isVisible() and asked == ["Add a folder of sections"]
+
+
+def test_the_first_window_is_no_larger_than_its_screen(window):
+    first = MainWindow(list)
+    room = first.screen().availableSize()
+    assert first.width() <= room.width() and first.height() <= room.height() - 30
+    first.shut_down()
+    first.deleteLater()
+
+
+def assert_every_page_fits(window, settle):
+    window.resize(SMALL_SCREEN)
+    window.show_welcome()
+    settle()
+    assert window.size() == SMALL_SCREEN
+    for page in map(window.pages.widget, range(window.pages.count())):
+        window.pages.setCurrentWidget(page)
+        settle()
+        for inner in filter(QTabWidget.isVisible, page.findChildren(QTabWidget)):
+            for index in range(inner.count()):
+                inner.setCurrentIndex(index)
+                settle()
+                title, area = inner.tabText(index), inner.currentWidget()
+                assert window.minimumSizeHint().boundedTo(SMALL_SCREEN) == window.minimumSizeHint()
+                assert window.size() == SMALL_SCREEN, title
+                if isinstance(area, QScrollArea):
+                    assert area.horizontalScrollBar().maximum() == 0, title
+            inner.setCurrentIndex(0)
+
+
+def test_the_examples_are_no_work_fit_a_laptop_and_undo_random_actions(window, settle, tmp_path):
+    window.files.example()
     settle()
     for tab in window.pages.tabs:
         window.pages.setCurrentWidget(tab)
@@ -47,7 +116,6 @@ def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle
             "synthetic" in tab.state.label(tab.state.item)
             and tab.state.item.verdict().status == "ok"
         )
-        assert tab.minimumSizeHint().width() < 1100  # it fits a small laptop
     assert window.windowTitle() == "Synthetic examples – Registra"
     assert window.document.history.undo_name is None
     assert example_project() == window.document.committed  # the next start solves nothing
@@ -62,6 +130,9 @@ def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle
     save_project(window.document.committed, tmp_path / "end.registra")
     assert load_project(tmp_path / "end.registra") == window.document.committed
     assert len(undo_all(window)) > 5 and window.document.committed == start
+    window.document.reset(start)
+    assert_every_page_fits(window, settle)
+    assert QApplication.activeWindow() is window  # no control has flashed up as a window
 
 
 @pytest.mark.parametrize("index", [0, 1])

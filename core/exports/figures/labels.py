@@ -9,6 +9,7 @@ from skimage.measure import label, regionprops
 
 from ...atlas.structures import Structure, StructureTree
 from ...base.types import Array, Size
+from ...base.words import shorten_to
 from ...geometry.pixels import rescale_points
 from .panel import FONT_POINTS, Panel, printable, text_size
 
@@ -33,7 +34,7 @@ class Patch:
     def text(self) -> str:
         """The acronym, or the name if that is all there is."""
         text = printable(self.structure.acronym or self.structure.name)
-        return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+        return shorten_to(text, _LONGEST_NAME)
 
 
 def find_patches(labels: Array, tree: StructureTree, size: Size) -> list[Patch]:

@@ -19,6 +19,7 @@ from ...base.atomic import write_atomically
 from ...base.errors import InputError, RegistraError
 from ...base.progress import Progress, portion, silent
 from ...base.types import Array, Points
+from ...base.words import shorten_to
 from ...geometry.pixels import corners, rotation
 from ...geometry.scale_bars import scale_bar
 from ...io.images import open_image
@@ -125,9 +126,9 @@ def _draw_tile(axes: Any, tile: _Tile, atlas: Atlas, style: SectionStyle, max_si
     section, on_page = tile.section, tile.upright + axes.transData
     transform, (width, height) = geometry_of(section)
     distance = pose_of(transform.plane, atlas).distance
-    title = f"{distance / 1000:.2f} mm" if atlas.calibrated else f"voxel {distance:.0f}"
+    title = f"{distance:,.0f} µm" if atlas.calibrated else f"voxel {distance:.0f}"
     name = printable(section.source.path.stem)
-    title += ", " + (name if len(name) <= 18 else f"…{name[-17:]}")
+    title += ", " + shorten_to(name, 18)
     title += ", doubtful" * (reported_verdict(section).status != "ok")
     try:
         picture = open_image(section.source)

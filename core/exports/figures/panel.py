@@ -14,6 +14,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
 from ...base.types import Array, Points, Size
+from ...base.words import shorten_to, shorten_until
 from ...geometry.scale_bars import scale_bar
 from ...project.item import Annotation
 
@@ -84,7 +85,7 @@ class Panel:
 
     def label_beside(self, text: str, point: Array, colour: Any = "white") -> None:
         """Write text at the nearest free place around a point, with a line if that is far."""
-        text = printable(text)[:60]
+        text = shorten_to(printable(text), 60)
         half = text_size(text) * self.pixels_a_point / 2
         for distance in np.array([3, 12, 24, 40, 60]) * self.pixels_a_point:
             for centre in point + _AROUND * (half + distance):
@@ -137,9 +138,7 @@ def lay_out_page(
     figure = Figure(figsize=whole / _INCH, facecolor="white")
     lines = [(title, whole[1] - 14, 10.0)] + [(t, 19 - 10 * i, 7.0) for i, t in enumerate(caption)]
     for text, baseline, points in lines:
-        text = printable(text)
-        while text_size(text, points)[0] > whole[0] - 2 * _GUTTER:
-            text = text[: int(0.9 * len(text))] + "…"
+        text = _fit_line(printable(text), points, whole[0] - 2 * _GUTTER)
         figure.text(_GUTTER / whole[0], baseline / whole[1], text, size=points, parse_math=False)
     lefts = (whole[0] - row) / 2 + np.arange(panels) * (width + _GUTTER)
     places = (
@@ -154,3 +153,7 @@ def encode_figure(figure: Figure, kind: str, dpi: float) -> bytes:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "registra"}):
         figure.savefig(content := io.BytesIO(), format=kind, dpi=dpi, metadata=metadata)
     return content.getvalue()
+
+
+def _fit_line(text: str, points: float, width: float) -> str:
+    return shorten_until(text, lambda shorter: bool(text_size(shorter, points)[0] <= width))

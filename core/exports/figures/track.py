@@ -9,6 +9,7 @@ from ...analysis.reconstruction.tracks import Track
 from ...atlas.pose import direction
 from ...atlas.volume import Atlas
 from ...base.types import XY
+from ...base.words import shorten_to
 from .panel import printable
 
 _POINTS = 7.5
@@ -42,7 +43,7 @@ def track_figure(
         depths = locate_sites(track, probe)[0]
         strip.plot(np.full(len(depths), 0.1), depths, "s", color="k", markersize=1.6, mew=0)
     flag = "" if track.verdict.status == "ok" else f" ({track.verdict.status})"
-    title = printable(f"{track.name}, {track.specimen}")[:44] + flag
+    title = shorten_to(printable(f"{track.name}, {track.specimen}"), 44) + flag
     figure.text(0.5, 1 - 0.2 / height, title, size=9, ha="center", parse_math=False)
     return figure
 
@@ -86,5 +87,5 @@ def _draw_strip(axes: Axes, track: Track, atlas: Atlas, line_um: float) -> None:
         axes.axhspan(each.from_um, each.to_um, 0, 0.2, facecolor=colour, edgecolor="0.2", lw=0.4)
         if structure and all(abs(middle - other) > line_um for other in taken):
             taken.append(middle)
-            name = printable(structure.acronym or structure.name)[:24]
+            name = shorten_to(printable(structure.acronym or structure.name), 24)
             axes.text(0.25, middle, name, size=_POINTS, va="center", parse_math=False)

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ...atlas.pose import direction
+from ...base.words import shorten_to
 from ...geometry.scale_bars import scale_bar
 from .camera import Camera
 from .parts import Colour, Scene
@@ -26,8 +27,7 @@ def draw_legend(picture: Image.Image, scene: Scene, camera: Camera, background: 
         entries[_MOST_LINES - 1 :] = [(f"and {len(entries) - _MOST_LINES + 1} more", background)]
     for line, (title, colour) in enumerate(entries):
         y, title = em * (1.4 + 1.45 * line), " ".join(title.split())
-        if len(title) > _LONGEST_TITLE:  # The end is kept, since it may hold the flag.
-            title = f"{title[: _LONGEST_TITLE - 16]}…{title[-15:]}"
+        title = shorten_to(title, _LONGEST_TITLE)  # The end is kept, and may hold the flag.
         pen.circle((1.4 * em, y), 0.38 * em, colour)
         pen.text((2.2 * em, y), title, ink, font, "lm")
 

@@ -12,7 +12,7 @@ from ....core.atlas.structures import StructureTree
 from ....core.workflows.exporting.export import FORMATS, ExportOptions
 from ...panels.export_dialog import export_with
 from ...widgets import theme
-from ...widgets.controls import set_choices
+from ...widgets.controls import WholeWordsBox, set_choices
 from .results_state import ResultsState
 
 _MEASURES = {"density": "Density", "count": "Count", "area": "Area"}
@@ -20,7 +20,7 @@ _SIDES = {"both": "Both sides", "left": "Left side", "right": "Right side"}
 _MOST_PAIRED_GROUPS = 6
 
 
-class Choice(QComboBox):
+class Choice(WholeWordsBox):
     """A combo box of values with their texts. It hides while there is nothing to choose from."""
 
     def __init__(self, tip: str, chosen: Callable[[Any], None]) -> None:
@@ -36,7 +36,8 @@ class Choice(QComboBox):
         """List these values, and show the current one, without taking that for a choice."""
         self._values = list(texts)
         set_choices(self, [*texts.values()], self._values.index(current) if current in texts else 0)
-        self.setVisible(len(texts) >= fewest)
+        if self.parentWidget() or len(texts) < fewest:  # Shown with no parent, it is a window.
+            self.setVisible(len(texts) >= fewest)
 
 
 def level_texts(tree: StructureTree, has_regions: bool) -> dict[Level, str]:

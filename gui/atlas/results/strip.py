@@ -17,7 +17,7 @@ from ....core.base.types import Array, Mask
 from ....core.exports.figures.close_up import close_up
 from ....core.project.section import Section
 from ...widgets.drawing.changes import Changes
-from ...widgets.labels import plain_tip
+from ...widgets.labels import plain_tip, shorten
 from .results_state import ResultsState
 
 _SIZE = (170, 135)
@@ -42,7 +42,6 @@ class SectionStrip(QListWidget):
         self.setWrapping(False)
         self.setIconSize(QSize(*_SIZE))
         self.setGridSize(QSize(_SIZE[0] + 6, _SIZE[1] + 24))
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(_SIZE[1] + 44)
         self.horizontalScrollBar().valueChanged.connect(self._draw_next)
@@ -72,7 +71,8 @@ class SectionStrip(QListWidget):
         for each in islice(_take_turns(by_specimen.values()), _MOST_SECTIONS):
             section, doubt = each.section, " (doubtful)" * (each.sums.doubtful_share == 1)
             name = state.tab.label(section) if state.specimen else section.specimen
-            item = QListWidgetItem(QIcon(blank), name + doubt, self)
+            text = shorten(name + doubt, self.fontMetrics(), _SIZE[0] - 6)
+            item = QListWidgetItem(QIcon(blank), text, self)
             item.setToolTip(plain_tip(f"{section.source.path.name}\nDouble-click to open it."))
             self._sections.append(section)
         self._labels, self._undrawn = results.regions.labels_in(row), set(range(self.count()))

@@ -11,7 +11,7 @@ from ....core.analysis.groups.statistics import NOTES
 from ....core.atlas.structures import Structure
 from ...widgets import theme
 from ...widgets.drawing.changes import Changes
-from ...widgets.labels import plain_tip
+from ...widgets.labels import WholeWords, plain_tip
 from .results_state import ResultsState
 from .table_columns import Column, shown_specimen, significant_rows, table_columns
 
@@ -32,6 +32,7 @@ class StructureTable(QTreeWidget):
         self._sorted_by, self._is_reversed = "", False
         self._columns: list[Column] = []
         self._unfolded: dict[int, bool] = {}
+        self.setItemDelegateForColumn(0, WholeWords(self))
         self.setUniformRowHeights(True)
         self.setAlternatingRowColors(True)
         self.setIndentation(11)

@@ -8,8 +8,10 @@ from registra.core.geometry.landmarks import (
     Landmark,
     bend_through,
     fit_to_landmarks,
+    imply_mirror,
     radii_in_force,
 )
+from registra.core.geometry.pixels import rotation
 from registra.core.geometry.stages import Affine, LandmarkWarp, Plane
 from registra.core.geometry.transform import Transform, flat_section
 
@@ -103,3 +105,21 @@ def test_two_landmarks_may_share_a_point_only_if_they_agree():
     np.testing.assert_allclose(bend_through(SECTION, [one, one], SIZE)(one.source), one.target)
     with pytest.raises(FitError, match="end apart"):
         bend_through(SECTION, [one, other], SIZE)
+
+
+def test_only_mirrored_pairs_off_one_line_imply_a_mirror():
+    rng = np.random.default_rng(0)
+    base = flat_section(Plane(origin=(900, 0, 0), across=(0, 0, 10), down=(0, 12, 0)))
+
+    def implied(sources, matrix):
+        targets = base(sources @ matrix.T + rng.normal(0, 8, sources.shape))
+        ends = zip(sources.tolist(), targets.tolist(), strict=True)
+        return imply_mirror(base, [Landmark(source=s, target=t) for s, t in ends])
+
+    for angle in rng.uniform(0, 2 * np.pi, 30):
+        triangle = np.array([(0, 0), (400, 50), (150, 300)]) + rng.normal(0, 30, (3, 2))
+        line = np.array([(0, 0), (200, 3), (400, 0.0)])
+        assert not implied(triangle, rotation(angle))
+        assert implied(triangle, rotation(angle) * (-1, 1))
+        assert not implied(triangle[:2], rotation(angle) * (-1, 1))
+        assert not implied(line, rotation(angle) * (-1, 1))

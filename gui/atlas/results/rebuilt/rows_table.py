@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from .....core.data.verdict import Verdict
 from .....core.exports.tables.reconstructions import Row
-from ....widgets.labels import plain_tip
+from ....widgets.labels import WholeWords, plain_tip
 
 Columns = Mapping[str, tuple[str, str]]
 """By a row's key, the column's title and its numbers' format, which is "" for text."""
@@ -22,6 +22,7 @@ class RowsTable(QTreeWidget):
         super().__init__()
         self.setRootIsDecorated(False)
         self.setAlternatingRowColors(True)
+        self.setItemDelegate(WholeWords(self))
         self.setUniformRowHeights(True)
         self.header().setStretchLastSection(False)
 
