@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...core.base.types import XY
-from ...core.project.item import Annotation
+from ...core.project.annotation import Annotation
 from ..state.tab_state import TabState
 from ..widgets.drawing.canvas import Canvas, Pointer
 from .tool import SKETCH, Tool, as_xy
@@ -145,5 +145,4 @@ def draw_annotations(state: TabState[Any], canvases: Sequence[Canvas]) -> None:
             ):
                 size = (9 if len(points) == 1 else 6) + 2 * chosen
                 canvas.set_points(f"{name}/corners", points, annotation.colour, size, "d")
-            top = points[np.nanargmin(points[:, 1])]
-            canvas.set_labels(name, top, [annotation.name], annotation.colour)
+            canvas.set_labels(name, points, [annotation.name], annotation.colour)

@@ -150,7 +150,8 @@ class Menus:
         ]
         if len(changed) == 1:
             tab, item = changed[0]
-            self._pages.setCurrentWidget(tab)
+            if not (self._pages.tab is tab and self._pages.canvases):
+                self._pages.setCurrentWidget(tab)
             tab.state.selection.choose(item.id)
 
     def _add(self, title: str, *commands: QAction | None) -> QMenu:
@@ -187,11 +188,11 @@ class Menus:
             relink_from(self._pages.tab.state, folder)
 
     def _fit_all(self) -> None:
-        for canvas in self._pages.tab.canvases:
+        for canvas in self._pages.canvases:
             canvas.fit()
 
     def _zoom(self, factor: float) -> None:
-        shown = [canvas for canvas in self._pages.tab.canvases if canvas.isVisible()]
+        shown = [canvas for canvas in self._pages.canvases if canvas.isVisible()]
         if shown:
             max(shown, key=lambda canvas: (canvas.underMouse(), canvas.hasFocus())).zoom(factor)
 

@@ -11,6 +11,7 @@ from ..state.worker import Worker
 
 if TYPE_CHECKING:  # The welcome is on screen before the tabs are imported.
     from ..panels.tab import Tab
+    from ..widgets.drawing.canvas import Canvas
 
 MakeTab = Callable[[Document, Worker], "Tab[Any]"]
 
@@ -46,6 +47,11 @@ class TabPages(QTabWidget):
         """The tab on show, or the one whose own page is."""
         tabs, page = self.tabs, self.currentWidget()
         return next(tab for tab in tabs if page in (tab, *tab.own_pages.values()))
+
+    @property
+    def canvases(self) -> "Sequence[Canvas]":
+        """Those of the page on show, if it has any."""
+        return getattr(self.currentWidget(), "canvases", ())
 
     def build(self) -> None:
         """Make the tabs, unless they exist. They must before a project comes, or a job runs."""

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
@@ -10,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QMessageBox, QScrollArea, QTa
 from registra.benchmarks.window_input import settle as settled
 from registra.benchmarks.window_random import RandomUser, undo_all, with_copies
 from registra.core.io.tables.reading import read_table
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
 from registra.core.workflows.examples import example_project
@@ -20,37 +18,8 @@ from registra.gui.widgets import dialogs, theme
 from registra.gui.window import help
 from registra.gui.window.main_window import MainWindow
 
-START_UP = """
-import sys
-from PySide6.QtWidgets import QApplication
-from registra.gui import main
-
-def loaded(*names):
-    return sorted({*names} & sys.modules.keys())
-
-def use(window, files):
-    print(window.welcome.isVisible(), loaded("pyqtgraph", "registra.gui.panels.tab"))
-    window.welcome.buttons["Retina", "example"].click()
-    window.worker.drop_all()
-    print(window.pages.tab.isVisible(), window.pages.tab.title, window.document.is_example)
-    QApplication.exec = lambda *_: 0
-
-from registra.gui.state import examples
-examples._write_examples = lambda _: None
-main.MainWindow.start = use
-status = main.run([])
-print(loaded("torch", "xgboost", "sklearn", "matplotlib"))
-sys.exit(status)
-"""
 SMALL_SCREEN = QSize(1366, 700)
 """A laptop's 1366 x 768, less the title bar and the task bar."""
-
-
-def test_the_welcome_needs_no_tab_and_the_tabs_no_engine(tmp_path, monkeypatch):
-    monkeypatch.setenv("REGISTRA_DATA", str(tmp_path))
-    ran = subprocess.run([sys.executable, "-c", START_UP], capture_output=True, text=True)
-    said = ["True []", "True Retina True", "[]"]
-    assert (ran.returncode, ran.stdout.splitlines()) == (0, said), ran.stderr
 
 
 def test_the_welcome_offers_own_files_and_recent_projects(

@@ -16,7 +16,7 @@ from matplotlib.textpath import text_to_path
 from ...base.types import Array, Points, Size
 from ...base.words import shorten_to, shorten_until
 from ...geometry.scale_bars import scale_bar
-from ...project.item import Annotation
+from ...project.annotation import Annotation
 
 FONT_POINTS = 6.5
 _INCH = 72
