@@ -3,6 +3,7 @@
 import numpy as np
 from PySide6.QtCore import Qt
 
+from ....core.analysis.annotations import join_paths
 from ....core.base.types import Points
 from ...state.retina_state import RetinaState
 from ...tools.tool import Tool, as_xy
@@ -49,23 +50,24 @@ class AnatomyTool(Tool):
             self.state.document.edit(step, self.state.item.id, False, **{self._field: as_xy(xy)})
 
     def draw(self) -> None:
-        canvas, eye = self._views.photograph, self.state.item
-        if eye is None or self.state.loader.pictures is None:
+        canvas, eye, transform = self._views.photograph, self.state.item, self.state.transform
+        # In another tool's drag, the marks catch up at its end: finding the fovea is slow.
+        is_waiting = self.state.document.previewing and not self.is_chosen
+        if eye is None or self.state.loader.pictures is None or is_waiting:
             return
-        canvas.set_points(layers.ANATOMY, self._marks(), "highlight", 17, "ring")
-        names = "fovea" if eye.known_fovea.confirmed else "fovea?", "disc"
-        canvas.set_labels(layers.ANATOMY, self._marks(), names, "highlight")
+        if self.state.layers.shown(layers.ANATOMY):
+            marks = self._marks()
+            canvas.set_points(layers.ANATOMY, marks, "highlight", 17, "ring")
+            names = "fovea" if eye.known_fovea.confirmed else "fovea?", "disc"
+            canvas.set_labels(layers.ANATOMY, marks, names, "highlight")
         lines: list[Points] = []
         if self.state.layers.shown(layers.ETDRS):
             from ....core.analysis.etdrs import grid_lines
 
             lines = grid_lines(eye)
         canvas.set_lines(layers.ETDRS, lines, "grid", 1.5)
-        if self.state.transform and lines:
-            lines = [self.state.transform.inverse()(line) for line in lines]
-            self._views.en_face.set_lines(layers.ETDRS, lines, "grid")
-        else:
-            self._views.en_face.remove(layers.ETDRS)
+        on_scan = [transform.inverse()(join_paths(lines))] if transform and lines else []
+        self._views.en_face.set_lines(layers.ETDRS, on_scan, "grid")
 
     def _marks(self) -> Points:
         eye = self.state.item

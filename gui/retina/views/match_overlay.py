@@ -17,7 +17,6 @@ from . import eye_layers as layers
 from .picture_canvas import PictureCanvas
 from .warping import Lookup, enlarge
 
-_ROUGH, _FINE = (18, 300), (128, 900)  # nodes and pixels a side: during a drag, and after it
 _SQUARES = 8
 _MOST_POINTS = 1000  # more would hide the vessels that they should lie on
 _CLUSTER_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
@@ -115,19 +114,19 @@ class MatchOverlay:
         self._en_face.set_image(layers.SUPPORT, (255 * doubt).astype(np.uint8), lut=_tint(colour))
 
     def _look_up(self, transform: Transform | None, pictures: Pictures) -> None:
-        def at(quality: tuple[int, int]) -> Lookup | None:
+        def at(is_rough: bool) -> Lookup | None:
             if transform is None:
                 return None
-            return Lookup.of(transform, pictures.scan.size, *quality)
+            return Lookup.of(transform, pictures.scan.size, is_rough)
 
         def sharpen(lookup: Lookup | None) -> None:
             self.lookup = lookup
             self._state.update()
 
         self._state.worker.forget(self)
-        self.lookup = at(_ROUGH)
+        self.lookup = at(True)
         if transform and not self._state.document.previewing:
-            self._state.worker.latest(self, lambda _: at(_FINE), sharpen)
+            self._state.worker.latest(self, lambda _: at(False), sharpen)
 
     def _draw_warped(self, pictures: Pictures) -> None:
         """Repeat the en face view's pictures on the photograph."""

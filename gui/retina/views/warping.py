@@ -6,13 +6,16 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from ....core.base.types import Array, Mask, Size
+from ....core.base.types import Array, Mask, Points, Size
 from ....core.geometry.pixels import border, pixel_grid
 from ....core.geometry.resampling import resize_image
+from ....core.geometry.stages import Affine
 from ....core.geometry.transform import Transform
 
 _UNDEFINED = -1e6
 _FEWEST_ROWS = 600
+_ROUGH, _FINE = (18, 300), (128, 900)  # nodes and pixels a side
+_ROUGH_STEPS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +34,24 @@ class Lookup:
     inside: Mask
 
     @classmethod
-    def of(cls, transform: Transform, size: Size, nodes: int, side: int) -> Self | None:
-        """Invert the transform at `nodes` by `nodes` points, and interpolate up to `side`."""
-        outline = transform(border(size, 16))
-        outline = outline[np.isfinite(outline).all(axis=1)]
+    def of(cls, transform: Transform, size: Size, is_rough: bool) -> Self | None:
+        """Invert the transform on a grid, and interpolate. A rough one can follow a drag."""
+        nodes, side = _ROUGH if is_rough else _FINE
+        edge = border(size, 16)
+        outline = transform(edge)
+        is_mapped = np.isfinite(outline).all(axis=1)
+        edge, outline = edge[is_mapped], outline[is_mapped]
         if len(outline) < 3 or np.ptp(outline, axis=0).min() < 1:
             return None
         # A margin of one node, because the interpolation is flat beyond the outermost ones.
         margin = np.ptp(outline, axis=0) / (nodes - 2)
         low, span = outline.min(axis=0) - margin, np.ptp(outline, axis=0) + 2 * margin
         targets = low + (pixel_grid((1, 1), (nodes, nodes)) + 0.5) * span
-        fractions = np.nan_to_num((transform.inverse()(targets) + 0.5) / size, nan=_UNDEFINED)
+        if is_rough:
+            places = _invert_roughly(transform, Affine.through(outline, edge), targets)
+        else:
+            places = transform.inverse()(targets)
+        fractions = np.nan_to_num((places + 0.5) / size, nan=_UNDEFINED)
         x, y = (resize_image(part, (side, side)) for part in np.moveaxis(fractions, -1, 0))
         inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
         left, top = low + 0.5
@@ -61,6 +71,14 @@ class Lookup:
         """Return every other square of a checkerboard laid over the region."""
         cells = np.arange(len(self.x)) * count // len(self.x) % 2
         return np.asarray(cells[:, None] == cells)
+
+
+def _invert_roughly(transform: Transform, guess: Affine, targets: Points) -> Points:
+    """Refine an affine inverse by a few chord steps, which cost a tenth of the exact inverse."""
+    places = wanted = guess.forward(targets.reshape(-1, 2))
+    for _ in range(_ROUGH_STEPS):
+        places = places + wanted - guess.forward(transform(places))
+    return places.reshape(targets.shape)
 
 
 def enlarge(picture: Array) -> Array:
