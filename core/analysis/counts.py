@@ -11,7 +11,8 @@ from ..base.progress import Progress
 from ..base.types import Array, Points
 from ..project.locating.locate import Located
 from ..project.section import Section
-from .measures import Sums, sum_by_zone, zones_at
+from .measures import Sums, sum_by_zone
+from .samples import zones_at
 from .tissue import damaged_at, measurable_at
 
 MAX_CLASSES = 200

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..base.types import Mask, Points
 from ..geometry.pixels import pixel_grid, samples_for
+from ..geometry.trust import LocalTrust
 from ..project.item import Item
 from ..project.section import Section
 from ..project.sources import reported_verdict
@@ -13,7 +14,15 @@ _SAMPLES_A_SIDE = 96
 
 
 def doubtful_at(item: Item, pixels: Points) -> Mask:
-    """Return whether the status at each of (..., 2) pixels is `check`.
+    """Return whether the status at each of (..., 2) pixels is `check`."""
+    doubt = doubt_of(item)
+    if isinstance(doubt, bool):
+        return np.full(pixels.shape[:-1], doubt)
+    return doubt.is_doubtful(pixels)
+
+
+def doubt_of(item: Item) -> LocalTrust | bool:
+    """Return the map of where an item is in doubt, or whether all of it is.
 
     A doubt about the whole item, such as about its plane, holds at every point. An acceptance
     clears every point.
@@ -21,8 +30,8 @@ def doubtful_at(item: Item, pixels: Points) -> Mask:
     verdict = reported_verdict(item)
     trust = item.trust if isinstance(item, Section) and not item.accepted else None
     if trust and trust.answers_for(verdict.status, verdict.message):
-        return trust.is_doubtful(pixels)
-    return np.full(pixels.shape[:-1], verdict.status != "ok")
+        return trust
+    return verdict.status != "ok"
 
 
 def off_plane_um(section: Section, with_warp: bool = False) -> float:

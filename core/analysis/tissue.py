@@ -5,10 +5,10 @@ from contextlib import suppress
 import numpy as np
 
 from ..base.errors import InputError
-from ..base.types import Mask, Points
+from ..base.types import Mask, Points, Size
 from ..data.strokes import painted
-from ..geometry.pixels import bounds, scaled_size
-from ..geometry.resampling import values_at
+from ..geometry.pixels import bounds, grid_axes, scaled_size
+from ..geometry.resampling import values_at, values_on_grid
 from ..project.section import Section
 from ..project.sources import content_digest, source_problem
 from ..project.tissue_mask import MAX_MASK_SIDE, TissueMask
@@ -55,10 +55,7 @@ def damaged_at(section: Section, pixels: Points) -> Mask:
     """Return whether each of (..., 2) pixels is painted out as damage."""
     if not section.damage_strokes or section.size is None:
         return np.zeros(pixels.shape[:-1], bool)
-    mask = painted(
-        _uniform_mask(section, False, _DAMAGE_SIDE), section.damage_strokes, section.size
-    )
-    return np.asarray(values_at(mask, section.size, pixels))
+    return np.asarray(values_at(_damage_pixels(section), section.size, pixels))
 
 
 def measurable_at(section: Section, pixels: Points) -> Mask:
@@ -67,6 +64,22 @@ def measurable_at(section: Section, pixels: Points) -> Mask:
         return np.zeros(pixels.shape[:-1], bool)
     on_tissue = values_at(tissue_pixels(section), section.size, pixels)
     return np.asarray(on_tissue & ~damaged_at(section, pixels))
+
+
+def measurable_on_grid(section: Section, samples: Size) -> Mask:
+    """Return `measurable_at` for the whole of a `pixel_grid`."""
+    assert section.size is not None
+    x, y = grid_axes(section.size, samples)
+    on_tissue = values_on_grid(tissue_pixels(section), section.size, x, y)
+    if not section.damage_strokes:
+        return on_tissue
+    return on_tissue & ~values_on_grid(_damage_pixels(section), section.size, x, y)
+
+
+def _damage_pixels(section: Section) -> Mask:
+    assert section.size is not None
+    blank = _uniform_mask(section, False, _DAMAGE_SIDE)
+    return painted(blank, section.damage_strokes, section.size)
 
 
 def _uniform_mask(section: Section, value: bool, longest_side: int) -> Mask:

@@ -68,11 +68,17 @@ class Atlas:
 
     def nearest(self, volume: Array, points_um: Points) -> Array:
         """Look up one of this atlas's volumes at (..., 3) points. Outside, and NaN, give 0."""
-        indices = np.floor(points_um / np.array(self.voxel_um) + 0.5)
-        inside = ((indices >= 0) & (indices < volume.shape)).all(axis=-1)
-        values = np.zeros(inside.shape, volume.dtype)
-        values[inside] = volume[tuple(indices[inside].astype(np.intp).T)]
-        return values
+        flat, inside = np.zeros(points_um.shape[:-1]), np.ones(points_um.shape[:-1], bool)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for axis, (length, side) in enumerate(zip(volume.shape, self.voxel_um, strict=True)):
+                index = np.floor(points_um[..., axis] / np.float64(side) + 0.5)
+                inside &= (index >= 0) & (index < length)
+                flat *= length
+                flat += index
+        indices = np.where(inside, flat, 0).astype(np.intp)
+        # `take` is the faster, but would copy a volume whose voxels are in another order.
+        values = volume.take(indices) if volume.flags.c_contiguous else volume.flat[indices]
+        return np.where(inside, values, volume.dtype.type(0))
 
     def labels_at(self, points_um: Points) -> Array:
         """Return the label index at each of (..., 3) points."""

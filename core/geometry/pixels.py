@@ -12,11 +12,16 @@ def pixel_grid(size: Size, samples: Size | None = None) -> Array:
 
     They are x, y in the pixels of the image at its full `size`.
     """
+    return np.stack(np.meshgrid(*grid_axes(size, samples)), axis=-1)
+
+
+def grid_axes(size: Size, samples: Size | None = None) -> tuple[Array, Array]:
+    """Return the x of each of `pixel_grid`'s columns, and the y of each of its rows."""
     x, y = (
         (np.arange(count) + 0.5) * (extent / count) - 0.5
         for extent, count in zip(size, samples or size, strict=True)
     )
-    return np.stack(np.meshgrid(x, y), axis=-1)
+    return x, y
 
 
 def resizing(size: XY, to_size: Size) -> Affine:

@@ -35,3 +35,12 @@ def values_at(image: Array, size: Size, pixels: Points) -> Array:
     column, row = cells[inside].astype(np.intp).T
     values[inside] = image[row, column]
     return values
+
+
+def values_on_grid(image: Array, size: Size, x: Array, y: Array) -> Array:
+    """Return `values_at` for a whole (y, x) grid of pixels, which must lie inside the image."""
+    columns, rows = (
+        np.floor((values + 0.5) * (count / extent)).astype(np.intp)
+        for values, count, extent in zip((x, y), image.shape[::-1], size, strict=True)
+    )
+    return image.take(rows, axis=0).take(columns, axis=1)

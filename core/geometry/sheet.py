@@ -21,6 +21,19 @@ _Count = Annotated[int, Field(ge=1, le=MAX_NODES)]
 _Length = Annotated[float, Field(gt=0)]
 _LARGEST_LEVEL = 32767
 _MARGIN = 2
+_PIECES = np.array([[1, 1, 0], [-2, 2, 0], [1, -2, 1]]) / 2
+"""The weights of a cell's three nodes, as polynomials in the way across it: (power, node)."""
+
+
+class GridValues:
+    """Values on a grid, whose rows are mixed from a few lines only when they are asked for."""
+
+    def __init__(self, weights: Array, lines: Array) -> None:
+        self._weights, self._lines = weights, lines
+
+    def __getitem__(self, rows: slice) -> Array:
+        used = np.flatnonzero(self._weights[rows].any(axis=0))
+        return np.asarray(self._weights[rows, used] @ self._lines[used])
 
 
 class Spline(Frozen):
@@ -74,6 +87,47 @@ class Spline(Frozen):
         )
         values[undefined] = np.nan
         return values * self.quantum
+
+    def on_grid(self, x: Array, y: Array) -> tuple[GridValues, GridValues, GridValues]:
+        """Return the values on a (y, x) grid, and their slopes along x and along y."""
+        (columns, across), (rows, down) = self._weights(x, 0), self._weights(y, 1)
+        nodes = _padded(self.packed, self.nodes) * self.quantum
+        lines = nodes @ columns.T
+        return GridValues(rows, lines), GridValues(rows, nodes @ across.T), GridValues(down, lines)
+
+    def with_slopes(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
+        """Return the values at points, and their slopes along x and along y."""
+        (column, s), (row, t) = self._cells(x, 0), self._cells(y, 1)
+        cells = row * (self.nodes[0] + 2 * _MARGIN - 2) + column
+        by_power, slope_by_power = [], []
+        for terms in _polynomials(self.packed, self.nodes):
+            constant, linear, square = (term.take(cells, mode="clip") for term in terms)
+            square *= s
+            linear += square
+            by_power.append(constant + linear * s)
+            slope_by_power.append(linear + square)
+        (a, b, c), (d, e, f) = by_power, slope_by_power
+        c *= t
+        b += c
+        along_x, along_y = np.divide(self.quantum, self.spacing)
+        return (a + b * t) * self.quantum, (d + (e + f * t) * t) * along_x, (b + c) * along_y
+
+    def _cells(self, values: Array, axis: int) -> tuple[Array, Array]:
+        """Return the first of the three padded nodes under each value, and the way across."""
+        places = ((values - self.origin[axis]) / self.spacing[axis]).clip(-1, self.nodes[axis])
+        places += _MARGIN - 0.5
+        first = np.floor(places)
+        with np.errstate(invalid="ignore"):  # An undefined place has any node, and stays NaN.
+            return first.astype(np.intp), places - first
+
+    def _weights(self, values: Array, axis: int) -> tuple[Array, Array]:
+        """Return each padded node's weight at each value, and that weight's slope."""
+        first, way = self._cells(values, axis)
+        weights, slopes = np.zeros((2, len(values), self.nodes[axis] + 2 * _MARGIN))
+        at, powers = (np.arange(len(values))[:, None], first[:, None] + range(3)), np.vander(way, 3)
+        weights[at] = powers @ _PIECES[::-1]
+        slopes[at] = powers[:, 1:] @ (_PIECES[:0:-1] * [[2], [1]]) / self.spacing[axis]
+        return weights, slopes
 
     @property
     def extent(self) -> Array:
@@ -167,3 +221,12 @@ def _unpack(packed: str, nodes: tuple[int, int]) -> Array:
 @lru_cache(maxsize=64)
 def _padded(packed: str, nodes: tuple[int, int]) -> Array:
     return np.pad(_unpack(packed, nodes).astype(float), _MARGIN, "edge")
+
+
+@lru_cache(maxsize=16)
+def _polynomials(packed: str, nodes: tuple[int, int]) -> Array:
+    """Return the spline within each cell, as (power of y, power of x, cell)."""
+    cells = np.lib.stride_tricks.sliding_window_view(_padded(packed, nodes), (3, 3))
+    return np.ascontiguousarray(np.kron(_PIECES, _PIECES) @ cells.reshape(-1, 9).T).reshape(
+        3, 3, -1
+    )

@@ -60,6 +60,11 @@ class Stage(Frozen):
         guess[pending] = np.nan
         return guess
 
+    def area_scale(self, points: Points) -> Array:
+        """Return the Jacobian's determinant at (n, 2) points: how much the area there grows."""
+        (a, c), (b, d) = self._derivatives(points, self.forward(points))
+        return np.asarray(a * d - b * c)
+
     def folds_at(self, points: Points) -> Mask:
         """Return whether it folds over at each point. A mirror is no fold, nor is a saccade."""
         return np.zeros(len(points), bool)
@@ -82,11 +87,6 @@ class Warp(Stage):
     @property
     def is_warp(self) -> bool:
         return True
-
-    def area_scale(self, points: Points) -> Array:
-        """Return the Jacobian's determinant at (n, 2) points: how much the area there grows."""
-        (a, c), (b, d) = self._derivatives(points, self.forward(points))
-        return np.asarray(a * d - b * c)
 
     def folds_at(self, points: Points) -> Mask:
         return self.area_scale(points) <= 0

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from ..base.types import XY, Frozen, Mask
+from ..base.types import XY, Array, Frozen, Mask
 from .sheet import Spline
 
 MOST_DOUBTFUL_SHARE = 0.1
@@ -42,3 +42,8 @@ class LocalTrust(Frozen):
         """Return whether each of (..., 2) pixels is `check`. An undefined one is."""
         given = np.asarray(pixels, float)
         return np.asarray(~(self.doubt(given.reshape(-1, 2)) <= 1)).reshape(given.shape[:-1])
+
+    def doubtful_on_grid(self, x: Array, y: Array) -> Mask:
+        """Return `is_doubtful` for a whole (y, x) grid of pixels."""
+        doubt = self.doubt.on_grid(x, y)[0]
+        return np.vstack([doubt[top : top + 64] > 1 for top in range(0, len(y), 64)])

@@ -14,11 +14,11 @@ from ...atlas.volume import Atlas
 from ...base.progress import silent
 from ...base.types import Array, Mask
 from ...data.stains import Stain
-from ...geometry.pixels import pixel_grid
 from ...project.points import SavedPoints
 from ...project.section import Section
 from ..local_status import doubtful_at
-from ..measures import measure_areas, measure_intensities, measure_slivers, sum_by_zone, zones_at
+from ..measures import measure_intensities, sum_by_zone, sum_samples
+from ..samples import sample_slivers, sample_tissue, scatter, zones_at
 from ..tissue import measurable_at
 
 Quantity = tuple[str, ...]
@@ -87,9 +87,7 @@ class SectionSums:
 
 def sum_areas(section: Section, atlas: Atlas) -> SectionSums:
     """Measure a placed section's tissue, as the table of structures does."""
-    zones, sums = measure_areas(section, atlas, None)
-    samples = sum_by_zone(atlas, zones)
-    doubtful = sum_by_zone(atlas, zones[_doubtful_samples(section, zones)]) / np.maximum(samples, 1)
+    sums, doubtful = sum_samples(section, atlas, sample_tissue(section, atlas)[1])
     return SectionSums.of(_split_areas(sums, doubtful), lacks_mask=section.tissue is None)
 
 
@@ -99,22 +97,24 @@ def sum_cells(
     """Count the points that lie in a structure, on measured tissue. Slivers add their areas."""
     dense: dict[Quantity, Array] = {}
     doubtful_share, strays = areas.doubtful_share, []
+    is_sampled = np.zeros(3 * (len(atlas.structures) + 1), bool)
+    is_sampled[areas.zones] = True
     for saved in sets:
         values = saved.values[measurable_at(section, saved.xy) & (saved.values["off_tissue"] == 0)]
         zones = zones_at(atlas, section.map(values["xy"]))
         values, zones = values[zones >= 3], zones[zones >= 3]
         is_doubtful = np.full(len(zones), doubtful_share > 0)
-        if 0 < doubtful_share < 1:
-            is_doubtful = doubtful_at(section, values["xy"])
+        if 0 < doubtful_share < 1 and section.trust:
+            is_doubtful = section.trust.is_doubtful(values["xy"])
         subsets: dict[Quantity, Mask] = {("count", saved.name): np.ones(len(zones), bool)}
         for index, name in enumerate(saved.classes if any(saved.classes) else ()):
             subsets["count", saved.name, name or _NO_CLASS] = values["class_index"] == index
         for key, chosen in subsets.items():
             parts = chosen, chosen & is_doubtful
             dense[key] = np.array([sum_by_zone(atlas, zones[each]) for each in parts])
-        strays.append(values["xy"][~np.isin(zones, areas.zones)])
+        strays.append(values["xy"][~is_sampled[zones]])
     if len(pixels := np.concatenate(strays)):
-        slivers = measure_slivers(section, atlas, pixels, np.zeros((len(atlas.structures) + 1, 3)))
+        slivers = sum_samples(section, atlas, sample_slivers(section, atlas, pixels, is_sampled))[0]
         zones = zones_at(atlas, section.map(pixels))[doubtful_at(section, pixels)]
         dense |= _split_areas(slivers, sum_by_zone(atlas, zones) > 0)
     return SectionSums.of(dense, points=sum(map(len, sets)))
@@ -122,8 +122,9 @@ def sum_cells(
 
 def sum_stains(section: Section, atlas: Atlas, stains: Mapping[str, Stain]) -> SectionSums:
     """Read a section at full resolution, and return the stained share of each zone."""
-    zones = measure_areas(section, atlas, None)[0]
-    is_doubtful = _doubtful_samples(section, zones)
+    on_tissue, samples = sample_tissue(section, atlas)
+    zones = scatter(samples.zones, on_tissue)
+    is_doubtful = scatter(samples.is_doubtful & (samples.zones > 0), on_tissue)
     whole = doubtful = measure_intensities(section, atlas, zones, stains, silent)
     if is_doubtful.any() and not is_doubtful[zones > 0].all():
         doubtful = measure_intensities(section, atlas, zones * is_doubtful, stains, silent)
@@ -134,14 +135,6 @@ def sum_stains(section: Section, atlas: Atlas, stains: Mapping[str, Stain]) -> S
             stained[:, 0] = 0  # The background also holds all that is not measured.
             dense["share", name] = stained / np.maximum(whole[f"pixels {name}"], 1)
     return SectionSums.of(dense)
-
-
-def _doubtful_samples(section: Section, zones: Array) -> Mask:
-    assert section.size is not None
-    is_doubtful, on_tissue = np.zeros(zones.shape, bool), zones > 0
-    grid = pixel_grid(section.size, zones.shape[::-1])
-    is_doubtful[on_tissue] = doubtful_at(section, grid[on_tissue])
-    return is_doubtful
 
 
 def _split_areas(sums: Mapping[str, Array], doubtful_share: Array) -> dict[Quantity, Array]:

@@ -9,7 +9,8 @@ import numpy as np
 from ...atlas.volume import Atlas
 from ...base.types import Array
 from ...data.verdict import Verdict
-from ..measures import sum_by_zone, zones_at
+from ..measures import sum_by_zone
+from ..samples import zones_at
 from .stacking import Grid
 
 _structure_volumes: WeakKeyDictionary[Atlas, Array] = WeakKeyDictionary()
