@@ -15,18 +15,18 @@ _DRAFTS = ".registra-draft-"
 _ABANDONED_AFTER_S = 600
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, *parts: bytes) -> None:
     """Write a file. A crash, a full disk or a read-only folder leaves the old one as it was."""
     target = path.resolve()  # Write through a link, not over it.
     draft = target.with_name(_DRAFTS + uuid.uuid4().hex)
     try:
         if path.exists() and not path.is_file():
-            path.write_bytes(content)  # A pipe or device is written to, never replaced.
+            path.write_bytes(b"".join(parts))  # A pipe or device is written to, never replaced.
             return
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, "the file is read-only")
         with draft.open("xb") as stream:
-            stream.write(content)
+            stream.writelines(parts)
             stream.flush()
             os.fsync(stream.fileno())
         with contextlib.suppress(OSError):  # The file is new, or the file system has no modes.

@@ -6,6 +6,7 @@ tied to the section's pixels, so they ride along when the plane is moved.
 
 import base64
 import zlib
+from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
@@ -60,7 +61,7 @@ class Spline(Frozen):
 
     @model_validator(mode="after")
     def _unpacks(self) -> Self:
-        _unpack(self.packed, self.nodes)
+        _inflate(self.packed, self.nodes)
         return self
 
     @classmethod
@@ -208,13 +209,18 @@ class Sheet(Plane):
         return pixels
 
 
+def _inflate(packed: str, nodes: tuple[int, int]) -> bytes:
+    length = 2 * nodes[0] * nodes[1]
+    with suppress(ValueError, zlib.error):
+        data = zlib.decompressobj().decompress(base64.b64decode(packed), length + 1)
+        if len(data) == length:
+            return data
+    raise ValueError("a warp's coefficients are damaged")
+
+
 def _unpack(packed: str, nodes: tuple[int, int]) -> Array:
     columns, rows = nodes
-    try:
-        data = zlib.decompressobj().decompress(base64.b64decode(packed), 2 * rows * columns + 1)
-        levels = np.frombuffer(data, np.uint8).reshape(2, rows * columns).T.copy().view("<i2")
-    except (ValueError, zlib.error) as error:
-        raise ValueError("a warp's coefficients are damaged") from error
+    levels = np.frombuffer(_inflate(packed, nodes), np.uint8).reshape(2, -1).T.copy().view("<i2")
     return levels.reshape(rows, columns).cumsum(0, dtype=np.int16).cumsum(1, dtype=np.int16)
 
 

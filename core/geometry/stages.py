@@ -135,7 +135,7 @@ class Plane(Stage):
 
     @model_validator(mode="after")
     def _spans_a_plane(self) -> Self:
-        if not np.cross(self.across, self.down).any():
+        if not any(self._cross()):
             raise ValueError("a plane's two directions must differ")
         return self
 
@@ -151,12 +151,17 @@ class Plane(Stage):
 
     def normal(self) -> Array:
         """Return the unit vector `across x down`, along the atlas's axes."""
-        normal = np.cross(self.across, self.down)
+        normal = np.array(self._cross())
         return np.asarray(normal / np.linalg.norm(normal))
 
     def pixel_um(self) -> float:
         """Return the side of the square that has a pixel's area in the atlas."""
-        return float(np.sqrt(np.linalg.norm(np.cross(self.across, self.down))))
+        return float(np.sqrt(np.linalg.norm(self._cross())))
+
+    def _cross(self) -> Triple:
+        """Return `across x down`. With NumPy's, checking planes took a quarter of an opening."""
+        (a, b, c), (d, e, f) = self.across, self.down
+        return b * f - c * e, c * d - a * f, a * e - b * d
 
     def mapped(self, matrix: Array) -> "Plane":
         """Return the plane carried through a 3 x 4 affine map of the atlas."""

@@ -37,9 +37,9 @@ class PointArray:
     def __reduce__(self) -> tuple[type[Self], tuple[bytes]]:
         return type(self), (self._content,)
 
-    @cached_property
+    @property
     def text(self) -> str:
-        """The array as it is saved. It is kept, so that an autosave does not encode it again."""
+        """The array as it is saved."""
         return base64.b64encode(self._content).decode()
 
     @cached_property

@@ -1,15 +1,19 @@
 """The project file. docs/project-format.md describes it."""
 
 import datetime
+import gc
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from ..base.atomic import write_atomically
 from ..base.errors import InputError
@@ -25,6 +29,7 @@ FORMAT = "registra-project"
 MAX_BYTES = 256 * 2**20
 
 _CURRENT_HEADER = f'{{"format":"{FORMAT}","version":{FORMAT_VERSION},'.encode()
+_ITEM_LISTS = ("sections", "eyes")
 _Model = TypeVar("_Model", bound=Frozen)
 
 
@@ -42,7 +47,8 @@ class ProjectFile:
     def load(self) -> Project:
         """Read the project. No image is opened."""
         content = _read(self.path)
-        project = _decode(content, self.path)
+        with _without_collection():
+            project = _decode(content, self.path)
         self._known = {hashlib.sha256(content).digest()}
         return project
 
@@ -56,13 +62,19 @@ class ProjectFile:
 
     def save(self, project: Project, overwrite: bool = False) -> None:
         """Write the project whole or not at all. Raises `ChangedOnDisk` unless `overwrite`."""
-        content = _encode(project, self.path)
+        parts, hashed = [], hashlib.sha256()
+        for part in _encode(project, self.path):
+            parts.append(part)
+            hashed.update(part)  # This also lets other threads run, such as the window's.
+        if sum(map(len, parts)) > MAX_BYTES:
+            problem = f"the project would exceed {MAX_BYTES >> 20} MB. Split it in two."
+            raise InputError(self.path, problem)
         if not overwrite and self.changed_on_disk():
             raise ChangedOnDisk(self.path, "another program has changed it since it was opened.")
         _keep_older_version(self.path)
-        digest = hashlib.sha256(content).digest()
+        digest = hashed.digest()
         self._known.add(digest)  # after Ctrl-C during the write, the file may hold either
-        write_atomically(self.path, content)
+        write_atomically(self.path, *parts)
         self._known = {digest}
 
 
@@ -104,19 +116,28 @@ def _keep_older_version(path: Path) -> None:
             return
 
 
-def _encode(project: Project, path: Path) -> bytes:
-    portable = _with_paths(project, lambda target: relative(target, path.parent))
-    document = {
+def _encode(project: Project, path: Path) -> Iterator[bytes]:
+    """Yield the file item by item, since no other thread can run while a value is encoded."""
+    portable = partial(_with_own_paths, convert=partial(relative, folder=path.parent))
+    header = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "program": program_version(),
         "saved_in": path.parent,
-        "project": portable.model_dump(),
     }
-    content = json.dumps(document, default=_as_text, separators=(",", ":")).encode()
-    if len(content) > MAX_BYTES:
-        raise InputError(path, f"the project would exceed {MAX_BYTES >> 20} MB. Split it in two.")
-    return content
+    common = project.model_copy(update={"atlas": project.atlas and portable(project.atlas)})
+    document = header | {"project": common.model_dump(exclude=set(_ITEM_LISTS))}
+    yield _as_json(document).removesuffix(b"}}")
+    for name in _ITEM_LISTS:
+        yield f',"{name}":['.encode()
+        for index, item in enumerate(getattr(project, name)):
+            yield b"," * bool(index) + _as_json(portable(item).model_dump())
+        yield b"]"
+    yield b"}}"
+
+
+def _as_json(value: object) -> bytes:
+    return json.dumps(value, default=_as_text, separators=(",", ":"), check_circular=False).encode()
 
 
 def _as_text(value: PurePath | datetime.date) -> str:
@@ -134,6 +155,18 @@ def _read(path: Path) -> bytes:
         raise InputError(path, f"there is no such project in {path.parent}.") from None
     except OSError as error:
         raise InputError(path, f"it cannot be read ({error.strerror}).") from error
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Spare the collector from searching a million new objects again and again for no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _decode(content: bytes, path: Path) -> Project:
@@ -155,7 +188,7 @@ def _decode(content: bytes, path: Path) -> Project:
 def _document(content: bytes, path: Path) -> dict[str, Any]:
     """Parse the file, and check that it is a project in a version that we know."""
     try:
-        document = json.loads(content)
+        document = _parse(content)
     except RecursionError:
         raise InputError(path, "it is nested far more deeply than a project is.") from None
     except ValueError as error:
@@ -178,20 +211,17 @@ def _document(content: bytes, path: Path) -> dict[str, Any]:
     return document
 
 
+def _parse(content: bytes) -> Any:
+    try:
+        return from_json(content)
+    except ValueError:
+        # The slower parser also reads a byte order mark, and a file name that is not Unicode.
+        return json.loads(content)
+
+
 def _with_paths(project: Project, convert: Callable[[Path], Path]) -> Project:
     """Return the project with every path in it converted."""
-
-    def converted(model: _Model) -> _Model:
-        changes: dict[str, Any] = {}
-        for name, value in model:
-            if isinstance(value, Path):
-                changes[name] = convert(value)
-            elif isinstance(value, Source):
-                changes[name] = converted(value)
-            elif isinstance(value, tuple) and value and isinstance(value[0], Path):
-                changes[name] = tuple(map(convert, value))
-        return model.model_copy(update=changes)
-
+    converted = partial(_with_own_paths, convert=convert)
     return project.model_copy(
         update={
             "atlas": project.atlas and converted(project.atlas),
@@ -201,10 +231,22 @@ def _with_paths(project: Project, convert: Callable[[Path], Path]) -> Project:
     )
 
 
+def _with_own_paths(model: _Model, convert: Callable[[Path], Path]) -> _Model:
+    changes: dict[str, Any] = {}
+    for name, value in vars(model).items():
+        if isinstance(value, Path):
+            changes[name] = convert(value)
+        elif type(value) is Source:  # `isinstance` is slow for models.
+            changes[name] = _with_own_paths(value, convert)
+        elif isinstance(value, tuple) and value and isinstance(value[0], Path):
+            changes[name] = tuple(map(convert, value))
+    return model.model_copy(update=changes)
+
+
 def _located(stored: Path, folder: Path, saved_in: Path) -> Path:
     """Find a file that moved with the project, or else stayed where it was."""
     moved_along = absolute(folder / stored)
-    if folder == saved_in:
+    if folder == saved_in or os.path.exists(moved_along):  # noqa: PTH110
         return moved_along
     # If it is in neither place, keep the likelier, so that it is found when its drive is back.
     return min(moved_along, absolute(saved_in / stored), key=_missing_levels)
