@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
+from skimage.measure import find_contours
 
 from ..base.types import Array, Mask, Points
+from ..geometry.pixels import rescale_points
 from ..geometry.resampling import values_at
 from ..retina.blanking.mask import blank, bscan_text_mask, retina_mask
 from ..retina.images.maps import EyeMaps
+from ..retina.images.showing import retina_field
 
 _LEAST_SEARCHED_SIDE = 1600  # In a smaller copy, small print is too blurred to find.
+_OUTLINED_SIDE = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,28 @@ class ShownEye:
     def en_face(self) -> Array:
         """The (B-scan, A-scan) projection as uint8."""
         return blank(self.maps.en_face, self._kept_of_en_face)
+
+    @property
+    def sheet(self) -> Array:
+        """What is laid over the photograph: uint8 grey or colour, and then its opacity.
+
+        A camera's picture keeps its colours, and is clear beyond its retina.
+        """
+        picture = self.maps.scan.picture
+        if picture is None or self.maps.en_faces.is_scanned:
+            return np.dstack([self.en_face, np.full_like(self.maps.en_face, 255)])
+        rgb = picture.rgb(self.max_side)
+        return blank(np.dstack([rgb, retina_field(rgb) * np.uint8(255)]), self._kept_of_en_face)
+
+    @property
+    def outline(self) -> list[Points]:
+        """The scan's outline in its own pixels. A camera's picture ends where its retina does."""
+        scan = self.maps.scan
+        if scan.picture is None or self.maps.en_faces.is_scanned:
+            return scan.outline()
+        field = retina_field(scan.picture.rgb(_OUTLINED_SIDE))
+        rims = find_contours(ndimage.gaussian_filter(np.pad(field, 8).astype(float), 2), 0.5)
+        return [rescale_points(rim[:, ::-1] - 8, field.shape[::-1], scan.size) for rim in rims]
 
     @property
     def vessel_points(self) -> Points:

@@ -25,7 +25,7 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
     maps, verdict = eye_maps(eye), reported_verdict(eye)
     size = maps.picture.size
     shown = ShownEye(maps, max_side, identified)
-    photograph, en_face = shown.photograph, shown.en_face
+    photograph = shown.photograph
     title = f"{title_of(eye, identified)} ({verdict.status})"
     caption = [eye_text(eye), without_names(verdict.message, eye, identified)]
     figure, panels = lay_out_page(size, 2 if transform else 1, _POINTS, 0, title, caption)
@@ -33,11 +33,11 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
         panel.show(photograph)
         panel.scale_bar(eye.uniform_fundus_um if eye.fundus_um else maps.picture.pixel_um)
     if transform:
-        panels[0].lines(transform(maps.scan.outline()), "white", 0.7)
+        panels[0].lines([transform(path) for path in shown.outline], "white", 0.7)
         panels[0].dots(transform(shown.vessel_points), _MAPPED, 0.7)
         footprint = Footprint.of(eye, maps.scan, size, photograph.shape[1::-1])
-        grey = np.nan_to_num(footprint.warp_map(en_face))
-        panels[1].show(np.dstack([grey, grey, grey, footprint.covered * 255]).astype(np.uint8))
+        sheet = footprint.warp_sheet(shown.sheet)
+        panels[1].show(sheet if sheet.shape[2] == 4 else sheet[..., [0, 0, 0, 1]])
         panels[1].lines(grid_lines(eye), _GRID, 0.6)
     for each in eye.annotations:
         measured = str(annotations.measure(eye, each, scan=maps.scan))

@@ -18,7 +18,7 @@ _GREEN, _YELLOW, _WHITE = (0, 220, 70), (255, 230, 0), (255, 255, 255)
 def overlay(eye: Eye) -> Array:
     """Return the photograph as uint8 RGB: its vessels green, the scan's yellow, and its outline.
 
-    A green photograph is shown in grey, or its vessels would be lost on it.
+    A green photograph is shown in a dim grey, or its vessels would be lost on it.
     """
     maps = eye_maps(eye)
     shown = ShownEye(maps, _SIDE)
@@ -26,7 +26,7 @@ def overlay(eye: Eye) -> Array:
     reduced = Image.fromarray(shown.photograph).resize(size, Image.Resampling.BILINEAR)
     picture = np.array(reduced, np.float32)
     if is_green(shown.photograph):
-        picture[..., [0, 2]] = picture[..., [1]]
+        picture[:] = 0.65 * picture[..., [1]]
     picture += (_GREEN - picture) * 0.55 * resize_image(shown.fundus_vessels, size)[..., None]
     image = Image.fromarray(picture.astype(np.uint8))
     if transform := eye.transform():

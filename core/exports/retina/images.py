@@ -58,11 +58,11 @@ def write_retina_images(
         shown = ShownEye(maps, identified=identified)
         photograph, en_face = shown.photograph, shown.en_face
         footprint = Footprint.of(eye, maps.scan, size, size, portion(share, 0.4, 1))
-        warped = np.asarray(np.nan_to_num(footprint.warp_map(en_face)) + 0.5, np.uint8)
-        laid_over = np.where(footprint.covered[..., None], warped[..., None], photograph)
+        warped = footprint.warp_sheet(shown.sheet)
+        laid_over = np.where(warped[..., -1:] == 255, warped[..., :-1], photograph)
         images = {
             "en_face": en_face,
-            "en_face_warped": np.dstack([warped, footprint.covered * np.uint8(255)]),
+            "en_face_warped": warped,
             "en_face_on_photograph": laid_over,
             "photograph_on_scan": photograph_on_scan(eye, maps.scan.size, photograph, size),
         }

@@ -75,6 +75,11 @@ class Footprint:
         )
         return values
 
+    def warp_sheet(self, sheet: Array) -> Array:
+        """Return uint8 channels that end in an opacity, carried over and clear beyond the scan."""
+        carried = [self.warp_map(channel) for channel in np.moveaxis(sheet, -1, 0)]
+        return np.asarray(np.nan_to_num(np.dstack(carried)) + 0.5, np.uint8)
+
 
 def photograph_on_scan(eye: Eye, scan_size: Size, photograph: Array, size: Size) -> Array:
     """Return the colour at each A-scan, from uint8 RGB that covers a photograph of `size`."""

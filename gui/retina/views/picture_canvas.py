@@ -78,7 +78,7 @@ class PictureCanvas(Canvas):
         self.toned.emit()
 
     def set_grey(self, is_grey: bool) -> None:
-        """Show the picture red-free whatever its tone, or as its tone says."""
+        """Show the picture red-free and dimmed, so that marks stand out, or as its tone says."""
         if is_grey != self._is_grey:
             self._is_grey = is_grey
             self._tone_again()
@@ -106,7 +106,8 @@ class PictureCanvas(Canvas):
         lut: Array | None = None,
     ) -> None:
         if layer.partition("/")[0] == PICTURE:
-            tone = replace(self.tone, red_free=self.tone.red_free or self._is_grey)
+            dimmed = replace(self.tone, red_free=True, brightness=self.tone.brightness - 0.3)
+            tone = dimmed if self._is_grey else self.tone
             last = self._pictures.get(layer)
             is_known = last and last.pixels is pixels and last.tone == tone
             toned = last.toned if last and is_known else tone.apply(pixels)
