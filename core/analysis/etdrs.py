@@ -19,8 +19,8 @@ RADII_UM = (500, 1500, 3000)
 GRID_MM2 = np.pi * (RADII_UM[2] / 1000) ** 2
 WHOLE_RETINA = "ILM to BM"
 _SAMPLES = 200
-_LEAST_COVERAGE = 0.5
-_MOST_DOUBTFUL = 0.25
+LEAST_COVERAGE = 0.5
+MOST_DOUBTFUL = 0.25
 """Of a sector's scanned part. Doubts gather in lesions, so leaving many out biases the mean."""
 _LEAST_COVERAGE_FOR_VOLUME = 0.85
 
@@ -67,10 +67,15 @@ def grid_lines(eye: Eye) -> list[Points]:
     fovea, pixel_um = eye.fovea_px, eye.fundus_um
     if fovea is None or pixel_um is None:
         return []
+    return [line / pixel_um + fovea for line in grid_lines_um()]
+
+
+def grid_lines_um() -> list[Points]:
+    """Return the circles and spokes, from the fovea."""
     circle = np.exp(1j * np.linspace(0, 2 * np.pi, 97))
     lines = [radius * circle for radius in RADII_UM]
     lines += [np.array(RADII_UM[::2]) * diagonal for diagonal in circle[12::24]]
-    return [np.column_stack([line.real, line.imag]) / pixel_um + fovea for line in lines]
+    return [np.column_stack([line.real, line.imag]) for line in lines]
 
 
 def sector_names(eye: Eye) -> list[str]:
@@ -105,7 +110,7 @@ def sector_thickness(eye: Eye, scan: Scan, boundaries: Boundaries) -> list[Secto
     if fovea is None:
         note = centre_text(eye)
         return [SectorThickness(layer, name, note=note) for layer in maps for name in names]
-    offsets, sectors = _samples()
+    offsets, sectors = sector_samples()
     a_scans = transform.inverse()(offsets / pixel_um + fovea)
     return [
         each for layer in maps for each in _means(layer, maps[layer], scan, a_scans, sectors, names)
@@ -116,7 +121,7 @@ def ring_thickness(scan: Scan, map_um: Array, pit: XY) -> list[SectorThickness]:
     """Measure the centre and each whole ring in a raster of known size, with no photograph."""
     spacing, rows = scan.pixel_um(), np.arange(scan.size[1])
     assert spacing is not None
-    offsets, sectors = _samples()
+    offsets, sectors = sector_samples()
     x, y = (offsets / spacing + (pit[0], np.interp(pit[1], rows, scan.row_positions))).T
     order = np.argsort(scan.row_positions)
     positions = scan.row_positions[order]
@@ -139,7 +144,7 @@ def sector_middles_um() -> Points:
 
 
 @cache
-def _samples() -> tuple[Points, Array]:
+def sector_samples() -> tuple[Points, Array]:
     """Return even points over the grid, in µm from its centre, and the sector of each."""
     offsets = ((pixel_grid((_SAMPLES,) * 2) + 0.5) / _SAMPLES * 2 - 1).reshape(-1, 2) * RADII_UM[2]
     offsets = offsets[np.hypot(*offsets.T) < RADII_UM[2]]
@@ -149,9 +154,8 @@ def _samples() -> tuple[Points, Array]:
     return offsets, np.where(ring == 0, 0, 4 * ring - 3 + np.rint(turns).astype(int) % 4)
 
 
-def _means(
-    layer: str, map_um: Array, scan: Scan, a_scans: Points, sectors: Array, names: Sequence[str]
-) -> list[SectorThickness]:
+def thickness_at(map_um: Array, scan: Scan, a_scans: Points) -> tuple[Array, Array]:
+    """Read a map at (n, 2) scan pixels, with NaN where it is unknown. Say which were scanned."""
     scanned = was_scanned(scan, a_scans)
     at = np.where(scanned[:, None], a_scans, 0).T[::-1]
     # A doubtful B-scan must cost its own strip only, which interpolating NaN would double.
@@ -159,17 +163,24 @@ def _means(
         ndimage.map_coordinates(each, at, float, order=1, mode="nearest")
         for each in (np.nan_to_num(map_um), np.isfinite(map_um).astype(float))
     )
-    known, table = scanned & (weights >= 0.5), []
+    return np.where(scanned & (weights >= 0.5), sums / np.maximum(weights, 0.5), np.nan), scanned
+
+
+def _means(
+    layer: str, map_um: Array, scan: Scan, a_scans: Points, sectors: Array, names: Sequence[str]
+) -> list[SectorThickness]:
+    values, scanned = thickness_at(map_um, scan, a_scans)
+    known, table = np.isfinite(values), []
     for number, name in enumerate(names):
         inside = sectors == number
         coverage, reached = float(known[inside].mean()), float(scanned[inside].mean())
         mean = volume = None
-        if reached < _LEAST_COVERAGE:
+        if reached < LEAST_COVERAGE:
             note = "Less than half of the sector was scanned."
-        elif coverage < max((1 - _MOST_DOUBTFUL) * reached, _LEAST_COVERAGE):
+        elif coverage < max((1 - MOST_DOUBTFUL) * reached, LEAST_COVERAGE):
             note = f"The boundaries are doubtful in {reached - coverage:.0%} of the sector."
         else:
-            mean, note = float(np.mean(sums[known & inside] / weights[known & inside])), ""
+            mean, note = float(values[known & inside].mean()), ""
             if coverage >= _LEAST_COVERAGE_FOR_VOLUME:
                 volume = mean * float(inside.mean()) * GRID_MM2 / 1000
             else:

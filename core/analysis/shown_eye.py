@@ -6,11 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from ..base.types import Array, Mask, Points
+from ..data.pictures.picture import Picture
 from ..geometry.resampling import values_at
 from ..retina.blanking.mask import blank, bscan_text_mask, retina_mask
 from ..retina.images.maps import EyeMaps
 
 _LEAST_SEARCHED_SIDE = 1600  # In a smaller copy, small print is too blurred to find.
+
+
+def kept_of(picture: Picture, rgb: Array) -> Mask:
+    """Return what may be passed on of a picture, of which `rgb` is a copy at any size."""
+    if max(rgb.shape[:2]) >= min(max(picture.size), _LEAST_SEARCHED_SIDE):
+        return retina_mask(rgb)
+    return retina_mask(picture.rgb(_LEAST_SEARCHED_SIDE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +75,7 @@ class ShownEye:
     def _kept_of_photograph(self) -> Mask:
         if self.identified:
             return np.ones(self._rgb.shape[:2], bool)
-        picture = self.maps.picture
-        if max(self._rgb.shape[:2]) >= min(max(picture.size), _LEAST_SEARCHED_SIDE):
-            return retina_mask(self._rgb)
-        return retina_mask(picture.rgb(_LEAST_SEARCHED_SIDE))
+        return kept_of(self.maps.picture, self._rgb)
 
     @cached_property
     def _kept_of_en_face(self) -> Mask:

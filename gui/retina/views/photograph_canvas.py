@@ -1,6 +1,6 @@
 """The photograph's canvas, which can also show a colour bar and measured values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,6 +17,14 @@ _PLATE, _INK = QColor(0, 0, 0, 150), QColor("#f2f3f5")
 _BAR_WIDTH, _BAR_HEIGHT, _MARGIN = 12, 150, 6
 
 
+@cache
+def map_colours() -> Array:
+    """Return a map's RGBA table, in which 0 is clear."""
+    table = np.zeros((256, 4), np.uint8)
+    table[1:] = pg.colormap.get("viridis").getLookupTable(nPts=255, alpha=True)
+    return table
+
+
 @dataclass(frozen=True)
 class ColourScale:
     """The values at the two ends of the colours."""
@@ -24,6 +32,7 @@ class ColourScale:
     low: float
     high: float
     unit: str
+    colours: Callable[[], Array] = map_colours
 
 
 @dataclass(frozen=True)
@@ -33,14 +42,6 @@ class Values:
     points: Sequence[XY] = ()
     texts: Sequence[str] = ()
     summary: str = ""
-
-
-@cache
-def map_colours() -> Array:
-    """Return a map's RGBA table, in which 0 is clear."""
-    table = np.zeros((256, 4), np.uint8)
-    table[1:] = pg.colormap.get("viridis").getLookupTable(nPts=255, alpha=True)
-    return table
 
 
 class PhotographCanvas(PictureCanvas):
@@ -87,13 +88,14 @@ class PhotographCanvas(PictureCanvas):
 
 def _draw_bar(painter: QPainter, area: QRectF, scale: ColourScale) -> None:
     line = painter.fontMetrics().height()
-    width = _BAR_WIDTH + painter.fontMetrics().horizontalAdvance(f"{scale.high:g}") + 16
+    widest = max(f"{scale.low:g}", f"{scale.high:g}", key=len)
+    width = _BAR_WIDTH + painter.fontMetrics().horizontalAdvance(widest) + 16
     plate = QRectF(area.right() - _MARGIN - width, 0, width, _BAR_HEIGHT + 2.5 * line)
     plate.moveTop(area.center().y() - plate.height() / 2)
     bar = QRectF(plate.left() + 5, plate.top() + 1.7 * line, _BAR_WIDTH, _BAR_HEIGHT)
     gradient = QLinearGradient(bar.bottomLeft(), bar.topLeft())
     for index in range(1, 256, 2):
-        gradient.setColorAt((index - 1) / 254, QColor(*map_colours()[index].tolist()))
+        gradient.setColorAt((index - 1) / 254, QColor(*scale.colours()[index].tolist()))
     painter.fillRect(plate, _PLATE)
     painter.fillRect(bar, gradient)
     painter.setPen(_INK)
