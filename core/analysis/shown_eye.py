@@ -8,6 +8,7 @@ from scipy import ndimage
 from skimage.measure import find_contours
 
 from ..base.types import Array, Mask, Points
+from ..data.pictures.picture import Picture
 from ..geometry.pixels import rescale_points
 from ..geometry.resampling import values_at
 from ..retina.blanking.mask import blank, bscan_text_mask, retina_mask
@@ -16,6 +17,13 @@ from ..retina.images.showing import retina_field
 
 _LEAST_SEARCHED_SIDE = 1600  # In a smaller copy, small print is too blurred to find.
 _OUTLINED_SIDE = 400
+
+
+def kept_of(picture: Picture, rgb: Array) -> Mask:
+    """Return what may be passed on of a picture, of which `rgb` is a copy at any size."""
+    if max(rgb.shape[:2]) >= min(max(picture.size), _LEAST_SEARCHED_SIDE):
+        return retina_mask(rgb)
+    return retina_mask(picture.rgb(_LEAST_SEARCHED_SIDE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +102,7 @@ class ShownEye:
     def _kept_of_photograph(self) -> Mask:
         if self.identified:
             return np.ones(self._rgb.shape[:2], bool)
-        picture = self.maps.picture
-        if max(self._rgb.shape[:2]) >= min(max(picture.size), _LEAST_SEARCHED_SIDE):
-            return retina_mask(self._rgb)
-        return retina_mask(picture.rgb(_LEAST_SEARCHED_SIDE))
+        return kept_of(self.maps.picture, self._rgb)
 
     @cached_property
     def _kept_of_en_face(self) -> Mask:
