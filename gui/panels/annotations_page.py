@@ -56,6 +56,11 @@ class AnnotationsPage(RowsPage):
         recolour.clicked.connect(self._choose_colour)
         delete.clicked.connect(self.delete_current)
 
+    def embed(self, empty: str) -> None:
+        """Become a part of another page, which says in its own words that there is no row."""
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self._empty.setText(empty)
+
     @property
     def current(self) -> int | None:
         row = super().current
@@ -83,12 +88,19 @@ class AnnotationsPage(RowsPage):
         )
         self._empty.setVisible(not shown)
         chosen = None if self.current is None else self.rows[self.current]
-        self._details.setEnabled(chosen is not None)
+        self._details.setEnabled(chosen is not None and state.grader.may_change(chosen))
         self.description.setText(self.state.geometry.describe(chosen) if chosen else "")
         for editor, field in ((self.name, "name"), (self.note, "note")):
             text = getattr(chosen, field, "")
             if editor.text() != text:  # or the cursor would jump while the user types
                 editor.setText(text)
+
+    def delete_current(self) -> None:
+        row = self.current
+        if row is not None and not self.state.grader.may_change(self.rows[row]):
+            self.state.document.notify(f"Only {self.rows[row].grader} can delete this one.")
+        else:
+            super().delete_current()
 
     def go_to(self, row: Annotation) -> None:
         self.state.reveal_requested.emit(row)

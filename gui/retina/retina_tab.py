@@ -15,15 +15,19 @@ from ..state.document import Document
 from ..state.retina_state import GUIDANCE, RetinaState
 from ..state.worker import Worker
 from ..tools.brush import BrushTool
+from ..tools.landmarks import LandmarkTool
 from ..tools.lasso import LassoTool
 from ..widgets.actions import action
 from ..widgets.drawing.canvas import Canvas
 from .editing.anatomy_tool import AnatomyTool
 from .editing.boundary_tool import BoundaryTool
 from .editing.window_tool import WindowTool
+from .grading.grade_page import GradePage
+from .grading.outline_overlay import OutlineOverlay
+from .grading.outline_tools import ExtentTool, FreehandTool, GradingTool, OutlineBrush
 from .pages.eye_page import EyePage
+from .pages.image_page import ImagePage
 from .pages.thickness_page import ThicknessPage
-from .pages.visit_page import VisitPage
 from .views import eye_layers as layers
 from .views.eye_views import EyeViews
 
@@ -42,7 +46,7 @@ class RetinaTab(Tab[Eye]):
     run_text = "Register"
     mouse_help = (
         ("Show a B-scan and an A-scan", "Click the photograph or the en face image"),
-        ("Go through the B-scans", "Wheel over the B-scan"),
+        ("Go through the B-scans", "Wheel over the B-scan, or the arrow keys"),
         ("Zoom the B-scan", "Ctrl+wheel"),
     )
     state: RetinaState
@@ -51,25 +55,39 @@ class RetinaTab(Tab[Eye]):
         state = RetinaState(document, worker)
         views = EyeViews(state)
         super().__init__(state, views, views.canvases)
-        self.views, self.page, self.visit_page = views, EyePage(state), VisitPage(state)
-        self.add_page("Eye", self.page, self.page.refresh)
-        self.add_page("Visit", self.visit_page, self.visit_page.refresh)
-        self.thickness_page = ThicknessPage(state)
-        self.add_page("Thickness", self.thickness_page, self.thickness_page.refresh)
-        self.page.typed.connect(views.photograph.setFocus)
+        self.views = views
         self.window_tool = WindowTool(state, views.photograph)
-        for tool in (
+        self._match_tools = (
             self.window_tool,
             _VesselBrush(state, "Paint vessels", "brush", "B", erase=False, radius=3),
             _VesselBrush(state, "Erase vessels", "eraser", "E", erase=True, radius=12),
             LassoTool(state, "Reject mapped points", "lasso", "R", ["fundus"], self._reject),
-            AnatomyTool(state, views),
-            BoundaryTool(state),
-        ):
+        )
+        anatomy, boundary = AnatomyTool(state, views), BoundaryTool(state)
+        grading = [
+            make(state, self._prepare_to_grade) for make in (FreehandTool, OutlineBrush, ExtentTool)
+        ]
+        self._bscan_tools = boundary, grading[-1]
+        for tool in (*self._match_tools, anatomy, boundary, *grading):
             self.toolbox.add(tool)
+        chooser = self.toolbox.actions
+        for tool in (boundary, *grading):  # Their pages have buttons with words for them.
+            self.toolbar.removeAction(chooser[tool])
+        self.page, self.eye_page = ImagePage(state), EyePage(state, chooser[anatomy])
+        self.visit_page = self.page.visit
+        self.grade_page = GradePage(
+            state, [*map(chooser.__getitem__, grading)], self.annotations_page
+        )
+        self.thickness_page = ThicknessPage(state, chooser[boundary])
+        self.add_page("Image", self.page, self.page.refresh)
+        self.add_page("Eye", self.eye_page, self.eye_page.refresh)
+        self.add_page("Grade", self.grade_page, self.grade_page.refresh)
+        self.add_page("Thickness", self.thickness_page, self.thickness_page.refresh)
+        for typed in (self.page.typed, self.eye_page.scale.typed, self.grade_page.typed):
+            typed.connect(views.photograph.setFocus)
         self._add_commands()
         self.live_drawers.append(views.refresh)
-        self.drawers.append(lambda: self.both_eyes.setEnabled(state.transform is not None))
+        self.drawers += [OutlineOverlay(state, views.canvases).draw, self._offer_what_applies]
 
     def choose_files(self) -> None:
         from .files.adding import ask_for_eye
@@ -89,6 +107,38 @@ class RetinaTab(Tab[Eye]):
 
     def remarks(self) -> str:
         return "" if self.page.error_text == "–" else f"Error {self.page.error_text}."
+
+    def _offer_what_applies(self) -> None:
+        """Grey out the tools and views, and hide the layers, that this image has no use for."""
+        state, pictures = self.state, self.state.loader.pictures
+        self.both_eyes.setEnabled(state.transform is not None)
+        self.add_files_action.setEnabled(not state.grader.is_blind)
+        if pictures is None:
+            return
+        has_match, has_volume = not state.is_on_itself, pictures.scan.volume is not None
+        for tool, chooser in self.toolbox.actions.items():
+            if tool in self._match_tools or isinstance(tool, LandmarkTool):
+                chooser.setEnabled(has_match)
+            elif tool in self._bscan_tools:
+                chooser.setEnabled(has_volume)
+        for name, chooser in self.view_actions.items():
+            chooser.setEnabled(has_volume if name == "Thickness" else has_match or name == "Plain")
+        for names, applies in ((layers.OF_A_MATCH, has_match), (layers.OF_A_VOLUME, has_volume)):
+            for widget in (each for name in names for each in self.layers_page.rows[name]):
+                widget.setVisible(applies)
+        if not self.toolbox.actions[self.toolbox.tool].isEnabled():
+            self.toolbox.choose(next(iter(self.toolbox.actions)))
+
+    def _prepare_to_grade(self, tool: GradingTool) -> None:
+        """Clear the vessel maps off the lesions, and enlarge the view that takes the drawing."""
+        if self.views.view_name != "Thickness":
+            self.view_actions["Plain"].trigger()
+        if isinstance(tool, ExtentTool):
+            self.views.enlarge(self.views.bscan)
+        elif self.state.item and self.state.item.joins:
+            self.views.enlarge(self.views.en_face)
+        elif self.views.large is self.views.bscan:
+            self.views.enlarge(self.views.photograph)
 
     def _reject(self, canvas: Canvas, outline: tuple[XY, ...]) -> None:
         if self.state.item:
@@ -129,6 +179,7 @@ class RetinaTab(Tab[Eye]):
                 checkable=True,
                 icon=_VIEW_ICONS.get(name, ""),
             )
+        self.view_actions = dict(zip(layers.VIEWS, views.actions(), strict=True))
         self.menu.addActions(views.actions())
         self.toolbar.addActions(views.actions())
         views.actions()[0].trigger()
@@ -140,12 +191,10 @@ class RetinaTab(Tab[Eye]):
             icon="both-eyes",
             tip="This eye and its fellow, mirrored onto one grid",
         )
-        self.toolbar.addAction(self.both_eyes)
         self.menu.addAction(self.both_eyes)
         self.menu.addAction(make("Zoom to the scan", self._zoom_to_scan, shortcut="Z"))
         self.menu.addSeparator()
-        large = make("Large B-scan", self.views.swap_large_view, shortcut="S", checkable=True)
-        self.views.rearranged.connect(large.setChecked)
+        large = make("Large B-scan or picture", self.views.swap, shortcut="S")
         true_scale = self.state.toggle_true_scale
         self.menu.addActions(
             [large, make("B-scan at true scale", true_scale, shortcut="T", checkable=True)]

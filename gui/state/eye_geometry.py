@@ -26,6 +26,10 @@ class EyeGeometry(CanvasGeometry[Eye]):
     """
 
     source_image, target_image = "en_face", "fundus"
+    refusal = (
+        "This is the picture that it is matched to. Draw in the other view, "
+        "or choose that picture in the list."
+    )
 
     def __init__(self, selection: Selection[Eye], loader: EyeLoader) -> None:
         super().__init__(selection)
@@ -77,8 +81,14 @@ class EyeGeometry(CanvasGeometry[Eye]):
         return text + " It does not count until you change or confirm it." * annotation.is_copy
 
     def surface(self, image: str) -> Surface | None:
-        if self._loader.pictures is None:
+        eye = self._selection.item
+        if eye is None or self._loader.pictures is None:
             return None
+        if image == "fundus" and eye.joins:
+            if eye.is_picture and eye.is_on_itself:
+                return "en_face", None
+            if not eye.is_on_itself or eye.rests_on_projection:
+                return None  # A shape there would pass for one of another image, or visit.
         return image, self.bscan_row if image == "bscan" else None
 
     def annotation_paths(self, annotation: Annotation, image: str) -> list[Points]:

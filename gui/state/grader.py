@@ -49,6 +49,10 @@ class Grader(QObject):
         """Whether a mark bears this grader's name."""
         return name_key(annotation.grader) == name_key(self.name)
 
+    def may_change(self, annotation: Annotation) -> bool:
+        """Whether a mark is this grader's, or nobody's."""
+        return not annotation.grader or self.owns(annotation)
+
     def may_see(self, annotation: Annotation) -> bool:
         """Whether a mark on an eye, and its measures, may be shown."""
         return not self.is_blind or self.owns(annotation)

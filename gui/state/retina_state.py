@@ -7,12 +7,15 @@ from ...core.base.progress import Progress
 from ...core.base.types import Array
 from ...core.project.annotation import Annotation
 from ...core.project.eye import Eye
+from ...core.project.frame.eye_frame import EyeFrame
+from ...core.project.frame.study_eye import StudyEye
 from ...core.project.locks import Edits
 from ...core.project.project import Project
 from .document import Document
 from .eye_geometry import EyeGeometry
 from .eye_loading import EyeLoader
 from .grouping import Branch, BySubject, name_in
+from .outline_loading import OutlineLoader
 from .pen_choice import PenChoice
 from .tab_state import TabState
 from .thickness_loading import ThicknessLoader
@@ -44,27 +47,51 @@ class RetinaState(TabState[Eye]):
         self.geometry = EyeGeometry(self.selection, self.loader)
         self.bscan_stretch = _STRETCH
         self.pen = PenChoice()
+        self.outlines = OutlineLoader(worker, self.update)
+        self._shared: tuple[Project | None, tuple[Eye, ...]] = None, ()
+        self._visible: dict[tuple[int, str], tuple[Eye, Eye]] = {}
+        self._outlined: tuple[Project | None, str] = None, ""
+        self.grader.changed.connect(self._grader_changed)
+
+    @property
+    def study_eye(self) -> StudyEye | None:
+        """The eye that the image on show belongs to, without the preview of any drag."""
+        return self.document.committed.study_eye_of(self.item) if self.item else None
+
+    @property
+    def frame(self) -> EyeFrame | None:
+        """The images that it is joined to."""
+        return self.document.committed.frame_of(self.item) if self.item else None
 
     @property
     def is_on_itself(self) -> bool:
         """Whether the image on show is its own photograph, so that there is no match to judge."""
-        return bool(
-            self.item
-            and self.item.source == self.item.fundus
-            and self.loader.pictures
-            and self.loader.pictures.own
-        )
+        return bool(self.item and self.item.is_picture and self.item.is_on_itself)
 
     def canvas_titles(self) -> tuple[str, str]:
         """Return what to call the image on show, and the photograph that it is laid on."""
-        eye, pictures = self.item, self.loader.pictures
-        own = (
-            ((eye and eye.modality) or "Second picture")
-            if pictures and pictures.own
-            else "OCT, en face"
-        )
-        side = eye and eye.known_side[0]
-        return own, "Photograph" + (f", {side} eye" if side else "")
+        eye, frame, pictures = self.item, self.frame, self.loader.pictures
+        if eye is None or frame is None or pictures is None:
+            return "", ""
+        side = f"{eye.known_side[0]} eye" if eye.known_side[0] else ""
+        own = "OCT, en face"
+        if pictures.own:
+            own = _capital(eye.modality) or ("This picture" if eye.joins else "Second picture")
+        own, photograph = _listed(own, eye.visit), "Photograph"
+        if self.is_on_itself:
+            photograph = own
+        elif eye.rests_on_projection:
+            photograph = "The same, with square pixels"
+        elif eye.joins and (owner := frame.image_of(eye.photograph_key)) and owner.id != eye.id:
+            photograph = f"Matched to: {_listed(owner.modality or owner.id, owner.visit)}"
+        return own, _listed(photograph, side)
+
+    def scale_text(self) -> str:
+        """Say which scale the eye's lengths and areas rest on, and what speaks against it."""
+        scale = self.frame.scale if self.frame else None
+        if scale is None:
+            return "This eye has no scale, so sizes are in pixels."
+        return f"{scale.text} {scale.verdict.message}".strip()
 
     def toggle_true_scale(self) -> None:
         """Show B-scans at true scale, or stretched in depth again, as devices do."""
@@ -96,15 +123,34 @@ class RetinaState(TabState[Eye]):
 
     def visible_project(self) -> Project:
         """Return the project as the grader may see it, to measure and plot from. Never save it."""
-        project = self.document.committed
-        if not self.grader.is_blind:
-            return project
-        return project.with_items(
-            eye.replace(annotations=self.visible_annotations(eye)) for eye in project.eyes
-        )
+        project, grader = self.document.committed, self.grader
+        if not grader.is_blind:
+            return project.with_shared_facts()
+        # An image that is the same as before must give the same copy, or nothing stays cached.
+        last, self._visible = self._visible, {}
+        for eye in project.eyes:
+            key = id(eye), grader.name
+            self._visible[key] = last.get(key) or (
+                eye,
+                eye.model_copy(update={"annotations": tuple(self.visible_annotations(eye))}),
+            )
+        eyes = tuple(visible for _, visible in self._visible.values())
+        return project.model_copy(update={"eyes": eyes}).with_shared_facts()
 
     def items(self) -> tuple[Eye, ...]:
-        return self.document.project.eyes
+        document = self.document
+        if self._shared[0] is not document.committed:
+            self._shared = document.committed, document.committed.with_shared_facts().eyes
+        rows = list(zip(document.project.eyes, document.committed.eyes, strict=True))
+        if any(
+            now is not old and (now.fovea, now.disc) != (old.fovea, old.disc) for now, old in rows
+        ):
+            return document.project.with_shared_facts().eyes
+        # In any other drag the eye's facts wait for its end, since finding them is slow.
+        return tuple(
+            shared if now is old else now
+            for (now, old), shared in zip(rows, self._shared[1], strict=True)
+        )
 
     def label(self, item: Eye) -> str:
         if self.grader.is_blind:
@@ -121,9 +167,12 @@ class RetinaState(TabState[Eye]):
     def read_thumbnail(item: Eye) -> Array:
         from ...core.io.oct import open_photograph
 
+        if item.joins and item.is_picture:
+            return open_photograph(item.source, item.source).rgb(128)
         return open_photograph(item.source, item.fundus).rgb(128)
 
     def load_images(self) -> None:
+        self._follow_outlines()
         self.loader.follow(self.item)
         if not self.document.previewing:
             self.geometry.fundus_um = self.item.fundus_um if self.item else None
@@ -131,6 +180,18 @@ class RetinaState(TabState[Eye]):
             is_idle = not self.worker.working and bool(loader.vessels or loader.problem)
             scan = loader.pictures.scan if loader.pictures else None
             self.thickness.follow(self.item, scan, is_idle)
+
+    def _follow_outlines(self) -> None:
+        eye, project = self.item, self.document.committed
+        last_project, last_id = self._outlined
+        if project is not last_project or (eye.id if eye else "") != last_id:
+            self._outlined = project, eye.id if eye else ""
+            self.outlines.follow(eye, self.visible_project().study_eye_of(eye) if eye else None)
+
+    def _grader_changed(self) -> None:
+        self._outlined = None, ""
+        self.outlines.follow(None, None)
+        self._list_again()
 
     def side_edits(self, ids: Collection[str], branch: Branch) -> Edits:
         side = {"Left eye": "left", "Right eye": "right"}.get(name_in(branch, "eye"))
@@ -157,6 +218,14 @@ class RetinaState(TabState[Eye]):
 
         if edited is not earlier:
             self.run_each(step, [eye], _register, edited, is_wanted)
+
+
+def _listed(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _register(eye: Eye, progress: Progress) -> Eye:

@@ -34,6 +34,13 @@ class AnnotationTool(Tool):
         self._corners: list[XY] = []
         self._grabbed: tuple[int, int] | None = None
 
+    def next_step(self) -> str:
+        if not self._corners or self.shape == "point":
+            return ""
+        is_enough = len(self._corners) >= _FEWEST_POINTS[self.shape]
+        ending = " Double-click or press Enter to finish." if is_enough else ""
+        return f"Click the next corner.{ending} Esc cancels."
+
     def chosen(self) -> None:
         self.state.layers.set(LAYER, visible=True)
         if self.state.item and self.state.item.is_clinical:
@@ -157,7 +164,7 @@ def _draw(state: TabState[Any], canvas: Canvas, index: int, annotation: Annotati
         return
     name, colour = f"{LAYER}/{index}", annotation.colour
     chosen = index == state.selection.marked("annotations")
-    is_dashed = annotation.is_copy or not _is_the_users(state, annotation)
+    is_dashed = annotation.is_copy or not state.grader.may_change(annotation)
     if len(paths[0]) > 1:
         canvas.set_lines(name, paths, colour, 2.5 if chosen else 1.5, is_dashed)
     if len(paths[0]) == 1:
@@ -169,11 +176,7 @@ def _draw(state: TabState[Any], canvas: Canvas, index: int, annotation: Annotati
         canvas.set_labels(name, paths[0], [annotation.name], colour)
 
 
-def _is_the_users(state: TabState[Any], annotation: Annotation) -> bool:
-    return not annotation.grader or state.grader.owns(annotation)
-
-
 def _has_handles(state: TabState[Any], annotation: Annotation) -> bool:
     """Whether its corners can be dragged. Another grader's cannot."""
     is_simple = len(annotation.points) <= _MOST_HANDLES or annotation.image == "section"
-    return is_simple and state.may_see(annotation) and _is_the_users(state, annotation)
+    return is_simple and state.may_see(annotation) and state.grader.may_change(annotation)

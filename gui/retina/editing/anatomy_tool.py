@@ -1,17 +1,20 @@
 """Marking the fovea and the optic disc, and the ETDRS grid that follows the fovea."""
 
+from typing import Literal
+
 import numpy as np
 from PySide6.QtCore import Qt
 
 from ....core.analysis.annotations import join_paths
 from ....core.base.types import Points
+from ....core.project.frame import edits
 from ...state.retina_state import RetinaState
 from ...tools.tool import Tool, as_xy
 from ...widgets.drawing.canvas import Pointer
 from ..views import eye_layers as layers
 from ..views.eye_views import EyeViews
 
-_FIELDS = ("fovea", "disc")
+_FIELDS: tuple[Literal["fovea", "disc"], ...] = ("fovea", "disc")
 
 
 class AnatomyTool(Tool):
@@ -45,9 +48,11 @@ class AnatomyTool(Tool):
             self.state.document.preview(self.state.item.id, **{self._field: as_xy(xy)})
 
     def release(self, pointer: Pointer) -> None:
-        if self.state.item and np.isfinite(xy := self._on_photograph(pointer)).all():
-            step = f"Move the {self._field}"
-            self.state.document.edit(step, self.state.item.id, False, **{self._field: as_xy(xy)})
+        eye, study_eye = self.state.item, self.state.study_eye
+        if eye and study_eye and np.isfinite(xy := self._on_photograph(pointer)).all():
+            changes = edits.set_mark(study_eye, eye, self._field, as_xy(xy))
+            # The mark that it replaces may be stored on an image that is locked.
+            self.state.document.edit_many(f"Move the {self._field}", changes, despite_locks=True)
 
     def draw(self) -> None:
         canvas, eye, transform = self._views.photograph, self.state.item, self.state.transform
@@ -71,7 +76,7 @@ class AnatomyTool(Tool):
 
     def _marks(self) -> Points:
         eye = self.state.item
-        marks = (eye.fovea_px, eye.disc_px) if eye else (None, None)
+        marks = (eye.fovea or eye.fovea_px, eye.disc or eye.disc_px) if eye else (None, None)
         return np.array([mark or (np.nan, np.nan) for mark in marks])
 
     def _on_photograph(self, pointer: Pointer) -> Points:

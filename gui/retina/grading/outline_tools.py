@@ -33,6 +33,13 @@ class GradingTool(Tool):
         self._path: list[XY] = []
         self._erases = False
 
+    def next_step(self) -> str:
+        if self.state.item is None:
+            return "Grading needs an image. Press Add eyes."
+        if self.state.pen.erases:
+            return "Erase is ticked: what you draw is taken away. Hold Shift to add."
+        return ""
+
     def chosen(self) -> None:
         self.state.grader.introduce()
         self.state.layers.set(LAYER, visible=True)

@@ -3,9 +3,11 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QPushButton, QWidget
 
 from ...state.retina_state import RetinaState
+from ...widgets.actions import button
 from ...widgets.labels import heading, plain_label
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class _Row(NamedTuple):
 class ThicknessPage(QWidget):
     """One layer's sectors or one circle's, with whose the boundaries are and what is amiss."""
 
-    def __init__(self, state: RetinaState) -> None:
+    def __init__(self, state: RetinaState, correct_boundary: QAction) -> None:
         super().__init__()
         self._state = state
         self.layer = QComboBox()
@@ -47,12 +49,13 @@ class ThicknessPage(QWidget):
             )
             grid.addWidget(label, 1, column, Qt.AlignmentFlag.AlignTop)
         advice = plain_label(
-            "Thick parts are doubtful, and left out. Press C to correct a boundary.", muted=True
+            "Where a line on the B-scan is thick, it is doubtful and left out.", muted=True
         )
         below = (
             self.caption,
             heading("Boundaries"),
             advice,
+            button(correct_boundary, "Correct a boundary (C)"),
             self.follow,
             self.discard,
         )

@@ -9,7 +9,6 @@ from ....core.base.errors import RegistraError
 from ....core.project.study_edits import assign_eyes, group_subjects
 from ...state.retina_state import RetinaState
 from ...widgets import dialogs
-from ...widgets.labels import plain_label
 
 _FIELDS = {
     "subject": ("Subject", "Your study's id, never a name"),
@@ -49,8 +48,7 @@ class VisitPage(VisitFields):
     def __init__(self, state: RetinaState) -> None:
         super().__init__()
         self._state, self._shown_id = state, ""
-        note = "The group is the subject's. To change several images, drag them in the tree."
-        self.form.addRow(plain_label(note, muted=True))
+        self.setToolTip("To change several images at once, drag them in the tree")
         for name, editor in self.editors.items():
             editor.editingFinished.connect(partial(self._enter, name))
 

@@ -1,6 +1,6 @@
 """The Retina tab's layers, and the named views that switch sets of them."""
 
-from ...state.layers import Layer
+from ...state.layers import MARKS_Z, Layer
 from .bscan_view import BOUNDARIES, CURSOR
 from .picture_canvas import PICTURE
 
@@ -15,6 +15,9 @@ SUPPORT = "Unmatched areas"
 ANATOMY = "Fovea and disc"
 ETDRS = "ETDRS grid"
 THICKNESS = "Thickness map"
+EXTENTS = "Joined extents"
+OTHER_PICTURES = "This visit's outlines"
+OTHER_VISITS = "Other visits' outlines"
 
 VIEWS: dict[str, dict[str, float]] = {
     "Vessels": {FUNDUS_VESSELS: 0.55, EN_FACE_VESSELS: 0.6, POINTS: 1},
@@ -28,7 +31,7 @@ VIEWS: dict[str, dict[str, float]] = {
 """The layers that each view shows, with their opacities. It hides those of the other views."""
 
 OF_A_MATCH = (EN_FACE, FUNDUS_VESSELS, EN_FACE_VESSELS, POINTS, WINDOW, GRID, CLUSTERS, SUPPORT)
-OF_A_VOLUME = (CURSOR, THICKNESS, BOUNDARIES)
+OF_A_VOLUME = (CURSOR, THICKNESS, BOUNDARIES, EXTENTS)
 
 
 def retina_layers() -> list[Layer]:
@@ -67,4 +70,7 @@ def retina_layers() -> list[Layer]:
         Layer(
             BOUNDARIES, z=10, opacity=0.8, colour="highlight", tip="Thick where they are doubtful"
         ),
+        Layer(EXTENTS, z=MARKS_Z, tip="The areas that the extents on B-scans join into"),
+        Layer(OTHER_PICTURES, z=MARKS_Z, tip="Outlines that were drawn on its other pictures"),
+        Layer(OTHER_VISITS, z=MARKS_Z, opacity=0.7, tip="Dashed, with the visit's name"),
     ]

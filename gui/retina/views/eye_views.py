@@ -1,10 +1,11 @@
 """The scan or picture, the B-scan and the photograph, and how they share the middle."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QSplitter
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QSplitter, QWidget
 
 from ....core.analysis.annotations import in_source
 from ....core.base.types import Points
@@ -32,16 +33,15 @@ _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 
 class EyeViews(QSplitter):
-    """Draws the tab's eye. One view is large: the photograph, or else the B-scan.
+    """Draws the tab's eye. One view is large, and the others stand beside it.
 
     Attributes
     ----------
     en_face
         The canvas of the eye's own image: a volume seen from the front, or a flat picture.
+    large
+        The view that is large now.
     """
-
-    rearranged = Signal(bool)
-    """Whether the user now wants the B-scan to be the large view."""
 
     def __init__(self, state: RetinaState) -> None:
         super().__init__()
@@ -56,16 +56,17 @@ class EyeViews(QSplitter):
         for layer in layers.retina_layers():
             state.layers.add(layer)
         state.reveal_requested.connect(self._reveal)
-        self.enlarge_button = self.bscan.canvas.add_button(
-            "enlarge", "Large B-scan (S)", self.swap_large_view
-        )
+        self.enlarge_buttons = {
+            view: canvas.add_button("enlarge", "Make this view large", partial(self.swap, view))
+            for view, canvas in ((self.en_face, self.en_face), (self.bscan, self.bscan.canvas))
+        }
         self._small = QSplitter()
-        self._small.addWidget(self.en_face)
         self._small.addWidget(self.rnfl)
         self.addWidget(self._small)
         self.rnfl.hide()
-        self._wants_large_bscan = False
-        self._arrange(False)
+        self.large: QWidget = self.photograph
+        self._wanted: QWidget = self.photograph
+        self._arrange(self.large)
         self.view_name = ""
         self._pictures: Pictures | None = None
         self._flicker = QTimer(self, interval=_FLICKER_MS)
@@ -87,14 +88,19 @@ class EyeViews(QSplitter):
             self._state.layers.set(layers.ETDRS, visible=True)
         self._flicker.start() if name == "Flicker" else self._flicker.stop()
         self.photograph.restyle()
+        if shown and self._wanted is self.en_face:  # These views are drawn on the photograph.
+            self._wanted = self.photograph
         self._state.update()
 
-    def swap_large_view(self) -> None:
-        """Let the B-scan fill the middle, or give it back to the photograph."""
-        self._wants_large_bscan = not self._wants_large_bscan
-        self.enlarge_button.setChecked(self._wants_large_bscan)
-        self.rearranged.emit(self._wants_large_bscan)
+    def enlarge(self, view: QWidget) -> None:
+        """Let a view fill the middle, for every image that has it."""
+        self._wanted = view
         self._bscan_moved()
+
+    def swap(self, view: QWidget | None = None) -> None:
+        """Enlarge a view, by default the B-scan or the flat picture, or the photograph again."""
+        view = view or (self.en_face if self.bscan.isHidden() else self.bscan)
+        self.enlarge(self.photograph if view is self.large else view)
 
     def refresh(self) -> None:
         """Draw the tab's eye as it is now."""
@@ -144,22 +150,28 @@ class EyeViews(QSplitter):
         """Show only the views that this image has something for."""
         has_bscans = pictures is not None and pictures.scan.volume is not None
         is_raster = pictures is not None and pictures.scan.pattern == "raster"
-        is_large = self._wants_large_bscan and has_bscans
+        has_own = is_raster and not self._state.is_on_itself
+        shown = {self.en_face: has_own, self.bscan: has_bscans, self.photograph: True}
+        large = self._wanted if shown[self._wanted] else self.photograph
         # Restoring the window's dividers also restores which way they ran.
-        if (self.orientation() == _DOWN, self.indexOf(self.bscan) > 0) != (is_large, is_large):
-            self._arrange(is_large)
-        self.en_face.setVisible(is_raster and not self._state.is_on_itself)
-        self.bscan.setVisible(has_bscans)
-        self._small.setVisible(has_bscans or not self.en_face.isHidden())
+        if large is not self.large or (self.orientation() == _DOWN) != (large is self.bscan):
+            self._arrange(large)
+        for view, is_shown in shown.items():
+            view.setVisible(is_shown)
+        self._small.setVisible(has_bscans or has_own)
+        for view, button in self.enlarge_buttons.items():
+            button.setChecked(view is large)
 
-    def _arrange(self, is_bscan_large: bool) -> None:
-        small, large = (self.photograph, self.bscan)[:: 1 if is_bscan_large else -1]
-        self._small.insertWidget(1, small)
+    def _arrange(self, large: QWidget) -> None:
+        self.large, is_wide = large, large is self.bscan
+        others = [view for view in (self.en_face, self.photograph, self.bscan) if view is not large]
+        for place, view in enumerate(others):
+            self._small.insertWidget(place, view)
         self.addWidget(large)
-        self._small.setOrientation(_ACROSS if is_bscan_large else _DOWN)
-        self.setOrientation(_DOWN if is_bscan_large else _ACROSS)
+        self._small.setOrientation(_ACROSS if is_wide else _DOWN)
+        self.setOrientation(_DOWN if is_wide else _ACROSS)
         self._small.setSizes([5000, 5000, 3400])
-        self.setSizes([3000, 7000] if is_bscan_large else [4100, 5900])
+        self.setSizes([4100, 5900] if large is self.photograph else [3000, 7000])
 
     def _lay_out(self, eye: Eye, pictures: Pictures) -> None:
         """Give the scan its true shape, and turn it the same way up as the photograph."""
@@ -203,8 +215,9 @@ class EyeViews(QSplitter):
             for entry in entries
             if self._state.layers.shown(entry[0]) and self.photograph.drawn(entry[0])
         ]
-        is_small = self.indexOf(self.photograph) < 0
-        is_needed = not is_small and [layer for layer, *_ in shown] != [layers.WINDOW]
+        is_needed = self.large is self.photograph and [layer for layer, *_ in shown] != [
+            layers.WINDOW
+        ]
         self.photograph.set_key([(colour, words) for _, colour, words in shown if is_needed])
         self.photograph.set_grey(pictures.is_green and entries[0] in shown)
 
