@@ -59,14 +59,15 @@ def register(oct: Path, fundus: Path | None, out: Path, **settings: Any) -> int:
 
 
 @click.command()
-@click.argument("pairs", metavar="PAIRS.csv", type=PATH)
+@click.argument("pairs", metavar="TABLE.csv", type=PATH)
 @_registration
 @options.workers
 def batch(pairs: Path, out: Path, jobs: int | None, scheduler: str | None, **settings: Any) -> int:
-    """Register a table of OCT and fundus pairs.
+    """Join each eye's images across visits, or register a table of pairs.
 
-    The columns are oct and fundus, and if you wish scan_mm, series, side, subject, group, visit,
-    date and modality. Paths count from the table's folder. Run it again to resume.
+    A table of images has the columns image, subject and eye, and if you wish visit, date, modality,
+    group, scan_mm, series and reference. A table of pairs has oct and fundus in place of image.
+    Paths count from the table's folder. Run it again to resume, or to add a visit.
     """
     with progress_bar() as progress:
         from ..core import api
@@ -74,6 +75,51 @@ def batch(pairs: Path, out: Path, jobs: int | None, scheduler: str | None, **set
         workers = api.Workers(jobs, scheduler)
         outcome = api.batch(pairs, out, workers=workers, progress=progress, **settings)
     return report(outcome, out)
+
+
+@click.command()
+@click.argument("project", metavar="DIR", type=PATH)
+@options.replace_files
+@options.workers
+def join(project: Path, jobs: int | None, scheduler: str | None, replace_files: bool) -> int:
+    """Put the pairs of each eye into one frame.
+
+    Pairs with the same subject and side are joined through their photographs, which become items.
+    """
+    with progress_bar() as progress:
+        from ..core import api
+
+        workers = api.Workers(jobs, scheduler)
+        outcome = api.join(project, replace_files=replace_files, workers=workers, progress=progress)
+    return report(outcome, project if project.is_dir() else project.parent)
+
+
+@click.command("set-eye")
+@click.argument("project", metavar="DIR", type=PATH)
+@click.argument("item")
+@click.option("--reference", is_flag=True, help="Make ITEM the eye's reference.")
+@click.option(
+    "--scale",
+    type=click.Choice(["auto", "scan", "file", "typed", "disc"], case_sensitive=False),
+    help="Where the eye's scale comes from.",
+)
+@click.option("--pixel-um", type=POSITIVE, help="A typed scale: the size of ITEM's pixels.")
+@click.option("--axial-length-mm", type=float, metavar="N", help="The eye's length. 0 removes it.")
+@click.option("--fovea", type=(float, float), metavar="X Y", help="Its place on ITEM.")
+@click.option("--disc", type=(float, float), metavar="X Y", help="Its centre on ITEM.")
+@options.replace_files
+def set_eye(project: Path, item: str, **facts: Any) -> None:
+    """Set an eye's reference, scale, fovea or disc.
+
+    ITEM is any of the eye's images, as summary.csv names it. For a volume or a pair, pixels are
+    those of its photograph.
+    """
+    from ..core import api
+
+    saved = api.set_eye(project, item, **facts)
+    frame = saved.frame_of(next(image for image in saved.eyes if image.id == item))
+    scale = f"{frame.scale.text} {frame.scale.verdict.message}" if frame.scale else "It has no scale."
+    click.echo(f"The eye's reference is {frame.reference.id}. {scale}".strip())
 
 
 @click.command()

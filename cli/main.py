@@ -26,6 +26,8 @@ INTERRUPTED = 130
         cells.mark_positive,
         eyes.register,
         eyes.batch,
+        eyes.join,
+        eyes.set_eye,
         anatomy.anatomy,
         layers.layers,
         eyes.vessels,

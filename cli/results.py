@@ -116,6 +116,7 @@ def demo(out: Path, **settings: Any) -> int:
 @_project
 @click.argument("points", metavar="POINTS.csv...", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, metavar="OUT.csv", required=True, help="The table to write.")
+@click.option("--to", metavar="ITEM", default="", help="Also carry them to this image of the eye.")
 @_exporting
 def map_points(project: Path, points: tuple[Path, ...], out: Path, **settings: Any) -> int:
     """Map points to the atlas or the photograph.

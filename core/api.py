@@ -50,6 +50,7 @@ from .io.atlases import (
     open_atlas,
     open_linked,
 )
+from .project.eye import ScaleSource
 from .project.points import Kind
 from .project.project import Project
 from .project.section import Section
@@ -61,6 +62,7 @@ from .workflows.batch.demo_files import publish_examples, publish_study
 from .workflows.batch.output_folder import OutputFolder
 from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
+from .workflows.batch.visits import join_all, join_pairs
 from .workflows.cells.cell_table import write_cell_table
 from .workflows.cells.detecting import Detected, detect_in_project
 from .workflows.cells.finding import FoundCells
@@ -68,13 +70,14 @@ from .workflows.cells.thresholds import mark_in_project, save_threshold
 from .workflows.exporting import export as exports
 from .workflows.exporting.export import FORMATS, Exported, ExportOptions
 from .workflows.layers import LayeredScan, LayerOptions, write_layers
-from .workflows.listing import image_paths, listed_eyes, section_sources
+from .workflows.listing import image_paths, listed_eyes, listed_images, section_sources
 from .workflows.pairs import Pair, read_pairs
 from .workflows.study.adding_points import AddedPoints, add_point_files
 from .workflows.study.naming import name_from_table
 from .workflows.study.specimens import SpecimenOptions
 from .workflows.study.subjects import groups_in
 from .workflows.vessel_masks import checked_weights, write_trained_network, write_vessel_masks
+from .workflows.visits.facts import EyeFacts, save_eye_facts
 
 __all__ = [
     "FORMATS",
@@ -102,6 +105,7 @@ __all__ = [
     "import_alignment",
     "import_atlas",
     "installed_atlases",
+    "join",
     "load_project",
     "map_points",
     "mark_positive",
@@ -113,6 +117,7 @@ __all__ = [
     "relink",
     "remove",
     "save_project",
+    "set_eye",
     "threshold",
     "train_atlas",
     "train_vessels",
@@ -291,14 +296,15 @@ def batch(
     workers: Workers = _THIS_MACHINE,
     progress: Progress = silent,
 ) -> Outcome:
-    """Register every pair that a table lists.
+    """Register every pair that a table lists, or join every eye's images.
 
     Parameters
     ----------
     pairs
         A CSV file or workbook with the columns `oct` and `fundus`, and optionally `scan_mm`,
-        `series`, `side`, `subject`, `group`, `visit`, `date` and `modality`. Paths count from its
-        folder.
+        `series`, `side`, `subject`, `group`, `visit`, `date` and `modality`. A table of images has
+        `image`, `subject` and `eye` in place of the first two, and optionally `reference`. Paths
+        count from its folder.
     scan_mm
         The size in mm for the rows that give none.
     out, depth_um, crop, method, projection, weights
@@ -313,12 +319,58 @@ def batch(
     """
     folder = OutputFolder(out, [absolute(pairs)], replace_files)
     table = read_pairs(Path(pairs))
-    listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in table.pairs]
-    eyes = listed_eyes(
-        listed, crop, progress, depth_um=depth_um, **_method(method, projection, weights)
-    )
-    outcome = batches.register_all(eyes, folder, overwrite, workers, progress, groups_in(listed))
+    settings = {"depth_um": depth_um, **_method(method, projection, weights)}
+    groups = groups_in(table.pairs)
+    if table.pairs[0].joins:
+        images = listed_images(table.pairs, scan_mm, crop, progress, **settings)
+        outcome = join_all(images, folder, overwrite, workers, progress, groups)
+    else:
+        listed = [replace(pair, scan_mm=pair.scan_mm or scan_mm) for pair in table.pairs]
+        eyes = listed_eyes(listed, crop, progress, **settings)
+        outcome = batches.register_all(eyes, folder, overwrite, workers, progress, groups)
     return replace(outcome, notes=(*table.notes, *outcome.notes))
+
+
+def join(
+    project: File,
+    *,
+    replace_files: bool = False,
+    workers: Workers = _THIS_MACHINE,
+    progress: Progress = silent,
+) -> Outcome:
+    """Put the pairs of each eye in an output folder into one frame, through their photographs."""
+    path = project_path(project)
+    load_project(path)  # A mistyped folder would otherwise be taken for a new one.
+    return join_pairs(OutputFolder(path.parent, replace_files=replace_files), workers, progress)
+
+
+def set_eye(
+    project: File,
+    item: str,
+    *,
+    reference: bool = False,
+    scale: ScaleSource | Literal["auto"] | None = None,
+    pixel_um: float | None = None,
+    axial_length_mm: float | None = None,
+    fovea: XY | None = None,
+    disc: XY | None = None,
+    replace_files: bool = False,
+) -> Project:
+    """Set what belongs to the whole eye of one image, and return the project as saved.
+
+    Parameters
+    ----------
+    reference
+        Whether to make that image the eye's reference.
+    scale, pixel_um
+        Where the eye's scale comes from, and for a typed one the size of that image's pixels.
+    axial_length_mm
+        The eye's length, by which the scale is corrected. 0 removes it.
+    fovea, disc
+        Their x and y on that image or, for a volume or a pair, on its photograph.
+    """
+    facts = EyeFacts(reference, scale, pixel_um, axial_length_mm, fovea, disc)
+    return save_eye_facts(absolute(project_path(project)), item, facts, replace_files)
 
 
 def import_alignment(

@@ -9,6 +9,7 @@ from ..atlas.volume import Atlas
 from ..base.errors import RegistraError
 from ..base.progress import Progress
 from ..base.types import Array, Points
+from ..project.eye import Eye
 from ..project.locating.locate import Located
 from ..project.section import Section
 from .measures import Sums, sum_by_zone, zones_at
@@ -38,7 +39,8 @@ def map_points(located: Located, atlas: Atlas | None, progress: Progress) -> Map
         for block in np.array_split(members, len(members) // _BLOCK + 1):
             progress(done / len(positions), "Mapping the points")
             known = block[np.isfinite(located.xy[block]).all(axis=1)]
-            positions[known, : item.target_dimensions] = item.map(located.xy[known])
+            to_frame = item.map_to_reference if isinstance(item, Eye) else item.map
+            positions[known, : item.target_dimensions] = to_frame(located.xy[known])
             if isinstance(item, Section) and atlas:
                 in_structure = atlas.labels_at(positions[block]) > 0
                 pixels, off_tissue = located.xy[block], located.off_tissue[block]

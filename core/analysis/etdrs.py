@@ -77,7 +77,8 @@ def sector_names(eye: Eye) -> list[str]:
     """Name the sectors: the centre, then each ring clockwise on the photograph from the top."""
     sides = {"right": ("nasal", "temporal"), "left": ("temporal", "nasal")}
     right, left = sides.get(eye.known_side[0] or "", ("image right", "image left"))
-    quadrants = ("superior", right, "inferior", left)
+    top, bottom = ("superior", "inferior") if eye.is_upright else ("image top", "image bottom")
+    quadrants = (top, right, bottom, left)
     return ["centre", *(f"{ring} {part}" for ring in ("inner", "outer") for part in quadrants)]
 
 

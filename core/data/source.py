@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ..base.types import Frozen, Region
+from ..base.types import Frozen, Region, StoredSize
 
 
 class Source(Frozen):
@@ -18,6 +18,9 @@ class Source(Frozen):
         Left, top, width and height, in the file's pixels. An item's coordinates count from it.
     channel_files
         Further files that each add channels to the first.
+    picture_size
+        If set, a scan's file stands for its picture: its photograph or localizer, or else its en
+        face image at this size.
     digest
         A sampled hash of the content, to notice a changed file and to find a moved one.
     """
@@ -26,4 +29,5 @@ class Source(Frozen):
     scene: int = Field(default=0, ge=0)
     crop: Region | None = None
     channel_files: tuple[Path, ...] = ()
+    picture_size: StoredSize | None = None
     digest: str = ""

@@ -1,12 +1,14 @@
-"""An eye in a project: an OCT scan, a photograph, their registration and its edits."""
+"""One of an eye's images in a project: its registration on a photograph, and its edits."""
 
 import datetime
 import math
 from dataclasses import fields
+from typing import Literal, Protocol, Self
 
-from pydantic import Field
+from numpy.typing import ArrayLike
+from pydantic import Field, PrivateAttr
 
-from ..base.types import XY, StoredSize
+from ..base.types import XY, Frozen, Points, StoredSize
 from ..data.corrections import Correction
 from ..data.registration import (
     Method,
@@ -22,19 +24,54 @@ from ..data.strokes import Stroke
 from ..data.verdict import Verdict
 from ..retina.fovea.evidence import Fovea, combine_evidence
 from .item import Item, Origin
-from .roles import Derived, Edit, Fact, File, Label, Setting, Tracing
+from .roles import Derived, Edit, Fact, File, Label, Marks, Setting, Tracing
 
-_DISC_TO_FOVEA_MM = (3.4, 6.5)
+ScaleSource = Literal["typed", "scan", "file", "disc"]
+
+AXIAL_LENGTH_MM = (14, 40)
+"""From a premature infant's eye to the most short-sighted."""
+DISC_TO_FOVEA_MM = (3.4, 6.5)
 _DISC_TO_ROUGH_FOVEA_MM = (3.0, 7.0)
 """Eyes have about 4.7 mm. These limits are wider, for a fovea that is not confirmed."""
-_WIDEFIELD_UM = 24_000
+WIDEFIELD_UM = 24_000
 """A 60 degree photograph spans about 18 mm, and one of 130 degrees over 30 mm."""
 _SIZE_TOLERANCE = 1.15
 """A size that is rounded, or corrected for the eye's length, stays this near to the file's."""
 
 
+class CrossCheck(Frozen):
+    """Where a second registration put some of an image's pixels on another of the eye's pictures.
+
+    `onto` is that picture's key, and `width_px` its shorter side.
+    """
+
+    onto: str
+    width_px: float = Field(gt=0)
+    sources: tuple[XY, ...] = Field(min_length=1)
+    targets: tuple[XY, ...] = Field(min_length=1)
+
+
+class SharedFacts(Protocol):
+    """What all of an eye's images tell, in the pixels of one image's photograph."""
+
+    @property
+    def fovea(self) -> Fovea: ...
+    @property
+    def disc(self) -> XY | None: ...
+    @property
+    def pixel_um(self) -> float | None: ...
+    @property
+    def doubts(self) -> list[str]: ...
+    @property
+    def is_upright(self) -> bool: ...
+    def to_reference(self, points: ArrayLike) -> Points: ...
+
+
 class Eye(Item):
-    """An OCT scan (the item's `source`) to register to a photograph.
+    """An OCT scan or a picture (the item's `source`) to register to a photograph.
+
+    By itself it knows only those two. One from `Project.with_shared_facts` answers for the whole
+    eye, until it is changed.
 
     Attributes
     ----------
@@ -54,6 +91,14 @@ class Eye(Item):
         A person's corrections to the automatic ones.
     layer_corrections
         A person's changes to the retina's boundaries, in the order in which they were made.
+    joins
+        Whether Registra chooses its photograph among the eye's other images. A pair's is the user's.
+    is_picture, own_file_um, fundus_file_um
+        Whether the source is flat, and the pixel spacing that each file states.
+    mismatches
+        Hashes of the tries to join it that failed, so that they are not made again.
+    is_reference, scale_source, typed_um, axial_length_mm
+        A person's choices for the whole eye. `core/project/frame/edits.py` sets them.
     revised
         Which of `side`, `scan_mm` and `depth_um` a person set after the eye had a result.
     """
@@ -82,6 +127,78 @@ class Eye(Item):
     disc: Edit[XY | None] = None
     layer_corrections: Tracing[tuple[Correction, ...]] = ()
     revised: Edit[tuple[str, ...]] = ()
+    joins: Derived[bool] = False
+    is_picture: Derived[bool] = False
+    own_file_um: Derived[float | None] = Field(default=None, gt=0)
+    fundus_file_um: Derived[float | None] = Field(default=None, gt=0)
+    cross_checks: Derived[tuple[CrossCheck, ...]] = ()
+    mismatches: Derived[tuple[str, ...]] = ()
+    is_reference: Label[bool] = False
+    scale_source: Marks[ScaleSource | None] = None
+    typed_um: Marks[float | None] = Field(default=None, gt=0)
+    axial_length_mm: Marks[float | None] = Field(default=None, ge=AXIAL_LENGTH_MM[0], le=AXIAL_LENGTH_MM[1])
+
+    _shared: SharedFacts | None = PrivateAttr(default=None)
+
+    def sharing(self, facts: SharedFacts | None) -> Self:
+        """Return a copy that answers with these facts."""
+        copy = self.model_copy()
+        copy._shared = facts
+        return copy
+
+    def alone(self) -> Self:
+        """Return the image as it is stored, knowing nothing of the eye's others."""
+        return self.sharing(None) if self._shared else self
+
+    @property
+    def own_key(self) -> str:
+        """A name for the source's pixels. Images are joined where they name the same ones."""
+        return _key("picture" if self.is_picture else "scan", self.source)
+
+    @property
+    def photograph_key(self) -> str:
+        """A name for the photograph's pixels."""
+        return _key("picture", self.fundus or self.source)
+
+    @property
+    def picture_key(self) -> str:
+        """The key of what stands for it as a picture: itself if flat, else its photograph."""
+        return self.own_key if self.is_picture else self.photograph_key
+
+    @property
+    def typed_key(self) -> str:
+        """The key of the picture that a user means by it, which for a pair is the photograph."""
+        return self.picture_key if self.joins else self.photograph_key
+
+    @property
+    def is_root(self) -> bool:
+        """Whether it was joined to no other image, but lies on its own picture."""
+        return self.is_on_itself and self.base is not None
+
+    @property
+    def is_anchor(self) -> bool:
+        """Whether other images can be registered on a picture of its own: it is flat, or the root."""
+        return self.joins and (self.is_picture or self.is_root)
+
+    @property
+    def is_on_itself(self) -> bool:
+        """Whether it is to be joined, and names no photograph but its own picture."""
+        return self.joins and self.photograph_key == _key("picture", self.source)
+
+    @property
+    def rests_on_projection(self) -> bool:
+        """Whether it is a volume that lies on its own en face image, for want of a photograph."""
+        return self.is_root and not self.is_picture and self.fundus is not None
+
+    @property
+    def is_upright(self) -> bool:
+        """Whether the top of its photograph is known to be the top of the eye."""
+        return self._shared.is_upright if self._shared else not self.rests_on_projection
+
+    def map_to_reference(self, points: ArrayLike) -> Points:
+        """Map its pixels to those of the eye's reference, which for a pair is its photograph."""
+        shared = self._shared
+        return shared.to_reference(points) if shared and self.joins else self.map(points)
 
     @property
     def study_labels(self) -> dict[str, str]:
@@ -117,6 +234,8 @@ class Eye(Item):
     @property
     def known_fovea(self) -> Fovea:
         """The fovea on the photograph, with its own status and what it rests on."""
+        if self._shared:
+            return self._shared.fovea
         result = self.automatic
         if self.fovea:
             return Fovea(self.fovea, "ok", "", ("a person",))
@@ -139,6 +258,8 @@ class Eye(Item):
     @property
     def disc_px(self) -> XY | None:
         """The optic disc on the photograph: a person's, else the photograph's own."""
+        if self._shared:
+            return self._shared.disc
         seen = self.automatic.in_photograph if self.automatic else None
         return self.disc or (seen.disc if seen else None)
 
@@ -162,7 +283,9 @@ class Eye(Item):
 
     @property
     def fundus_um(self) -> float | None:
-        """The mean size of a fundus pixel under the scan, if the scan's size is known."""
+        """The mean size of a fundus pixel under the scan, if anything gives a scale."""
+        if self._shared:
+            return self._shared.pixel_um
         transform, scan_mm = self.transform(), self.known_scan_mm
         if scan_mm is None or transform is None or self.size is None:
             return self.automatic.fundus_um if self.automatic else None
@@ -172,7 +295,7 @@ class Eye(Item):
     def uniform_fundus_um(self) -> float | None:
         """That size if it holds all over the photograph. On an ultra-widefield one it does not."""
         pixel_um = self.fundus_um
-        is_wide = pixel_um and self.fundus_size and min(self.fundus_size) * pixel_um > _WIDEFIELD_UM
+        is_wide = pixel_um and self.fundus_size and min(self.fundus_size) * pixel_um > WIDEFIELD_UM
         return None if is_wide else pixel_um
 
     @property
@@ -191,11 +314,19 @@ class Eye(Item):
         """What speaks against the eye's side or scale, whoever gave them."""
         dispute = _dispute(self._sides())
         side = dispute and f"Which eye is it? {dispute[0].upper()}{dispute[1:]}."
-        return [doubt for doubt in (side, self._size_doubt() or self._distance_doubt()) if doubt]
+        return [doubt for doubt in (side, self.size_doubt or self._distance_doubt()) if doubt]
+
+    def fit_verdict(self) -> Verdict:
+        """Return the status of its registration alone, whatever the eye's side and scale."""
+        return super().verdict()
 
     def verdict(self) -> Verdict:
-        verdict = super().verdict()
-        if verdict.status == "failed" or self.accepted or not (doubts := self.doubts):
+        verdict = self.fit_verdict()
+        if verdict.status == "failed":
+            return verdict
+        own = [] if self.accepted else self.doubts
+        shared = self._shared.doubts if self._shared else []
+        if not (doubts := own + [each for each in shared if each not in " ".join(own)]):
             return verdict
         message = " ".join((*doubts, verdict.message)).strip()
         return Verdict(status="check", confidence=min(verdict.confidence, 0.5), message=message)
@@ -226,7 +357,9 @@ class Eye(Item):
         x, y = self.map([point])[0].tolist()
         return (x, y) if math.isfinite(x + y) else None
 
-    def _size_doubt(self) -> str:
+    @property
+    def size_doubt(self) -> str:
+        """What the file says against the scan's size that a person gave, or ""."""
         stated, in_file = self.scan_mm, self.automatic.scan_mm if self.automatic else None
         if not stated or not in_file:
             return ""
@@ -247,13 +380,17 @@ class Eye(Item):
         if not fovea.confirmed and not self.scan_mm:
             return ""  # The file's own scale is surer than the fovea's rough place.
         distance = math.dist(fovea.place, disc) * pixel_um / 1000
-        least, most = _DISC_TO_FOVEA_MM if fovea.confirmed else _DISC_TO_ROUGH_FOVEA_MM
+        least, most = DISC_TO_FOVEA_MM if fovea.confirmed else _DISC_TO_ROUGH_FOVEA_MM
         if least <= distance <= most:
             return ""
         return (
             f"At this scale the disc is {distance:.1f} mm from the fovea, where about 4.7 mm is "
             "usual. Check the scan's size, and both marks."
         )
+
+
+def _key(kind: str, source: Source) -> str:
+    return f"{kind} {source.digest or source.path} {source.scene} {source.crop}"
 
 
 def _dispute(sides: dict[str, Side]) -> str:

@@ -10,11 +10,13 @@ from ..base.types import Frozen
 from ..data.atlas_link import AtlasLink
 from ..data.stains import Stain
 from .eye import Eye
+from .frame.eye_frame import EyeFrame
+from .frame.study_eye import StudyEye, group_into_study_eyes
 from .item import Item
 from .naming import Naming
 from .section import Section
 from .specimen import Specimen, name_key
-from .subject import StudyEye, Subject, group_into_study_eyes
+from .subject import Subject
 
 
 class Project(Frozen):
@@ -92,7 +94,41 @@ class Project(Frozen):
 
     def study_eyes(self) -> list[StudyEye]:
         """Return the eyes under study, each with its images from every visit."""
-        return group_into_study_eyes(self.eyes)
+        found = (self._study_eyes[eye.id] for eye in self.eyes)
+        return list(dict.fromkeys(found))
+
+    def study_eye_of(self, image: Eye) -> StudyEye:
+        """Return the eye under study that one of the project's images belongs to."""
+        return self._study_eyes[image.id]
+
+    def frame_of(self, image: Eye) -> EyeFrame:
+        """Return the frame of an image and all those that it is joined to."""
+        return self.study_eye_of(image).frame_of(image)
+
+    def with_shared_facts(self) -> Self:
+        """Return the project to show or export, whose images answer for their whole eye."""
+        if not self.eyes:
+            return self
+        shared = {image.id: image for each in self.study_eyes() for image in each.images}
+        project = self.model_copy(update={"eyes": tuple(shared[eye.id] for eye in self.eyes)})
+        project.__dict__["_grouped"] = project.eyes, self._study_eyes
+        return project
+
+    def narrowed_to(self, items: Iterable[Item]) -> Self:
+        """Return the project with these items alone, whose eyes keep their other images in mind."""
+        project = self.with_only(items)
+        project.__dict__["_grouped"] = project.eyes, self._study_eyes
+        return project
+
+    @property
+    def _study_eyes(self) -> dict[str, StudyEye]:
+        """Each image's eye, by its id. A copy with other images must not inherit the answer."""
+        by_id: dict[str, StudyEye]
+        grouped, by_id = self.__dict__.get("_grouped", (None, {}))
+        if grouped is not self.eyes:
+            by_id = {key: each for each in group_into_study_eyes(self.eyes) for key in each.ids}
+            self.__dict__["_grouped"] = self.eyes, by_id
+        return by_id
 
     def with_items(self, items: Iterable[Item]) -> Self:
         """Return the project with these items in place of those with their ids, or at the end."""

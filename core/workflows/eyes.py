@@ -27,12 +27,10 @@ def new_eye(project: Project, oct: Input, fundus: Input | None = None, **setting
 
 def register(eye: Eye, progress: Progress = silent) -> Eye:
     """Return the eye with a new automatic result. An unusable file gives a `failed` one."""
-    from ..io.oct import open_photograph, open_scan
-
     eye = inspect(eye)
     try:
-        eye = eye.replace(size=open_scan(eye.source).size)
-        eye = eye.replace(fundus_size=open_photograph(eye.source, eye.fundus).size)
+        eye = _with_source_read(eye)
+        eye = _with_photograph_read(eye)
         eye = eye.replace(automatic=register_eye(eye, progress))
     except RegistraError as error:
         return eye.with_failure(str(error))
@@ -42,10 +40,15 @@ def register(eye: Eye, progress: Progress = silent) -> Eye:
 def register_eye(eye: Eye, progress: Progress = silent) -> Registration:
     """Read an eye's files and register them. Raises `RegistraError` if they cannot be read."""
     from ..project.eye_images import eye_maps
+    from ..retina.own_picture import doubt_mirror_image, lay_on_own_picture
     from ..retina.registration import register_scan
 
     maps = eye_maps(eye.replace(automatic=None), portion(progress, 0, 0.4))
-    return register_scan(maps, portion(progress, 0.4, 1))
+    has_localizer = bool(maps.scan.fundus or maps.scan.localizer)
+    if eye.is_on_itself and not has_localizer:
+        return lay_on_own_picture(maps)
+    result = register_scan(maps, portion(progress, 0.4, 1))
+    return doubt_mirror_image(result, maps.scan.size) if eye.joins and eye.is_picture else result
 
 
 def judge_eye(eye: Eye, progress: Progress = silent) -> Judgement:
@@ -59,3 +62,25 @@ def judge_eye(eye: Eye, progress: Progress = silent) -> Judgement:
     # A placement by a person does not start from the automatic result, so cannot share its status.
     result = None if eye.manual or eye.landmarks_alone else eye.automatic
     return judge_transform(eye_maps(eye, progress), transform, result, eye.landmarks, eye.fundus_um)
+
+
+def _with_source_read(eye: Eye) -> Eye:
+    """Fill in what the source tells. An image that is joined to nothing gets its own picture."""
+    from ..io.oct import open_scan
+    from ..retina.own_picture import projection_size
+
+    scan = open_scan(eye.source)
+    spacing = scan.picture.pixel_um if scan.picture else None
+    eye = eye.replace(size=scan.size, is_picture=scan.volume is None, own_file_um=spacing)
+    if not eye.joins or eye.fundus or scan.fundus or scan.localizer:
+        return eye
+    if eye.is_picture:
+        return eye.replace(fundus=eye.source)
+    return eye.replace(fundus=eye.source.replace(picture_size=projection_size(scan, eye.scan_mm)))
+
+
+def _with_photograph_read(eye: Eye) -> Eye:
+    from ..project.eye_images import open_target
+
+    picture = open_target(eye)
+    return eye.replace(fundus_size=picture.size, fundus_file_um=picture.pixel_um)

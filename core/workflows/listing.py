@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError, RegistraError
 from ..base.paths import absolute
 from ..base.progress import Progress, silent
-from ..base.types import Region
+from ..base.types import XY, Region
 from ..data.source import Source
 from ..project.eye import Eye
 from .pairs import Pair
@@ -61,6 +62,25 @@ def section_sources(
     return sources
 
 
+def listed_images(
+    rows: Sequence[Pair],
+    scan_mm: XY | None,
+    crop: Region | None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> list[Eye]:
+    """Make the images of a table's rows. `scan_mm` and `crop` are for its volumes alone."""
+    from ..io.oct import is_volume
+
+    images = []
+    for index, row in enumerate(rows):
+        progress(0, f"Listing images: {index} of {len(rows)}")
+        is_scan = bool(scan_mm or crop) and is_volume(row.oct)
+        sized = replace(row, scan_mm=row.scan_mm or (scan_mm if is_scan else None))
+        images += listed_eyes([sized], crop if is_scan else None, **settings)
+    return images
+
+
 def listed_eyes(
     pairs: Sequence[Pair],
     crop: Region | None,
@@ -80,5 +100,14 @@ def listed_eyes(
         given = {"fundus": fundus, "scan_mm": pair.scan_mm, "side": pair.side, **settings}
         given |= {name: getattr(pair, name) for name in ("subject", "visit", "date", "modality")}
         sources = [Source(path=pair.oct, scene=scene, crop=crop) for scene in chosen or [0]]
-        eyes += [Eye(id="", source=source, **given) for source in sources]
+        eyes += [
+            Eye(
+                id="",
+                source=source,
+                joins=pair.joins,
+                is_reference=pair.is_reference and source is sources[0],
+                **given,
+            )
+            for source in sources
+        ]
     return eyes

@@ -1,9 +1,10 @@
-"""The table of OCT and fundus pairs that `registra batch` reads."""
+"""The tables that `registra batch` reads: of OCT and fundus pairs, or of eyes' images."""
 
 import datetime
 import os
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -25,10 +26,12 @@ from ..project.specimen import name_key
 
 MAX_PAIRS = 10_000  # so that their results fit in one project
 
+Headers = dict[str, tuple[str, ...]]
+
 _MAX_SCAN_MM = 50
 _FILE = r"( ?(file|path|folder|image|img|name))*"
 _PHOTOGRAPH = r"(colou?r )?(fundus( ?(photo(graph(y)?)?|picture))?|photo(graph)?|cfp)"
-_COLUMNS = {
+_COLUMNS: Headers = {
     "oct": (rf"oct( ?(scan|volume))?{_FILE}",),
     "fundus": (f"{_PHOTOGRAPH}{_FILE}",),
     "scan_mm": (r"(oct )?scan( ?size)?[ ,/]*(in )?[(\[]?mm[)\]]?|(oct )?scan ?size",),
@@ -42,6 +45,16 @@ _COLUMNS = {
     "modality": (r"modality",),
 }
 """The headers of each field, as patterns for `Table.find`. `_pair` gets the cells by field."""
+_IMAGE = r"(image|picture|img)( ?(file|path|name))*|file( ?(path|name))?|path"
+_IMAGE_COLUMNS: Headers = {
+    **_COLUMNS,
+    "oct": (_IMAGE,),
+    "fundus": (),
+    "modality": (r"(imag(e|ing) )?modality",),
+    "reference": (r"(is[ _]?)?ref(erence)?( (image|picture))?\??",),
+}
+_YES = ("yes", "y", "true", "1", "1.0", "x", "✓", "ref", "reference", "ja", "oui", "wahr", "vrai")
+_NO = ("no", "n", "false", "0", "0.0", "nein", "non", "falsch", "faux")
 _PICTURE = r".+\.(jpe?g|png|tiff?|bmp|dcm|webp|jp2)"
 _LENGTH = r"\s*(\d+(?:[.,]\d*)?|[.,]\d+)\s*(?:mm)?\s*"
 _SIDES: dict[str, Side] = {
@@ -52,7 +65,10 @@ _SIDES: dict[str, Side] = {
 
 @dataclass(frozen=True)
 class Pair:
-    """A scan and its photograph. `series` counts from 1, and None means each one in the file."""
+    """A row of a table. `series` counts from 1, and None means each one in the file.
+
+    In a table of images it `joins`: `oct` is any scan or picture, and there is no `fundus`.
+    """
 
     oct: Path
     fundus: Path | None = None
@@ -64,6 +80,8 @@ class Pair:
     visit: str = ""
     date: datetime.date | None = None
     modality: str = ""
+    joins: bool = False
+    is_reference: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,10 +97,11 @@ def read_pairs(path: Path) -> PairTable:
     pairs: list[Pair] = []
     unused: list[str] = []
     groups: dict[str, str] = {}
-    for table in map(_pairs_only, read_tables(path, *_COLUMNS["oct"], described="oct and fundus")):
+    tables, headers = _find_tables(path)
+    for table in (_pairs_only(each, headers) for each in tables):
         if sum(1 for _ in table.rows()) + len(pairs) > MAX_PAIRS:
             raise InputError(path, f"it lists more pairs than the limit of {MAX_PAIRS:,}.")
-        columns = _columns(table)
+        columns = _columns(table, headers)
         unused += _unused(table, columns)
         records = list(table.records(columns))
         day_first = day_comes_first([cells["date"] for _, cells in records])
@@ -94,6 +113,7 @@ def read_pairs(path: Path) -> PairTable:
                 raise InputError(path, f"on {table.name_line(line)}, {error}") from error
     if not pairs:
         raise InputError(path, f"it lists 0 pairs, and may list 1 to {MAX_PAIRS:,}.")
+    _check_images(path, pairs)
     names = ", ".join(dict.fromkeys(unused))
     notes = (f"{path.name}: these columns are not used: {names}.",) if unused else ()
     return PairTable(list(dict.fromkeys(pairs)), notes)
@@ -110,12 +130,34 @@ def parse_scan_mm(text: str) -> XY:
     return width, height
 
 
-def _pairs_only(table: Table) -> Table:
+def _find_tables(path: Path) -> tuple[list[Table], Headers]:
+    """Find tables of pairs, or else of images. Beside a column `oct`, `image` is some other's."""
+    with suppress(InputError):
+        return read_tables(path, *_COLUMNS["oct"]), _COLUMNS
+    subject = "|".join(_IMAGE_COLUMNS["subject"])
+    wanted = "oct and fundus, or with image, subject and eye"
+    return read_tables(path, _IMAGE, subject, described=wanted), _IMAGE_COLUMNS
+
+
+def _check_images(path: Path, rows: list[Pair]) -> None:
+    """Refuse two references for one eye."""
+    references: dict[tuple[str, Side | None], Path] = {}
+    for row in (row for row in rows if row.is_reference):
+        first = references.setdefault((name_key(row.subject), row.side), row.oct)
+        if first != row.oct:
+            raise InputError(
+                path,
+                f"{first.name} and {row.oct.name} are both the reference of {row.subject}'s "
+                f"{row.side} eye. Mark one.",
+            )
+
+
+def _pairs_only(table: Table, headers: Headers) -> Table:
     """Pass over a row of units below the header, and totals at the end that name no scan."""
     for line, row in islice(table.numbered_rows(), 1):
         if is_row_of_units(row):
             table = replace(table, header_line=line)
-    scans = table.column(*_COLUMNS["oct"])
+    scans = table.column(*headers["oct"])
     for line, row in reversed(table.summaries()):
         cell = row[scans].strip()
         if cell and (not summary_label([cell]) or _path(cell, table.path.parent).exists()):
@@ -124,11 +166,14 @@ def _pairs_only(table: Table) -> Table:
     return table
 
 
-def _columns(table: Table) -> dict[str, int | None]:
+def _columns(table: Table, headers: Headers) -> dict[str, int | None]:
     """Return each field's column. An `eye` column that holds no sides numbers the eyes."""
-    columns = {field: table.find(*patterns) for field, patterns in _COLUMNS.items()}
+    columns = {field: table.find(*patterns) for field, patterns in headers.items()}
     eye = columns["eye"]
-    if eye is not None and not any(map(_side, table.texts(eye))):
+    is_needed = headers is _IMAGE_COLUMNS and columns["side"] is None
+    if is_needed and eye is None:
+        raise InputError(table.path, "it has no column eye, to say right or left for each image.")
+    if eye is not None and not is_needed and not any(map(_side, table.texts(eye))):
         columns["eye"] = None
     return columns
 
@@ -139,7 +184,8 @@ def _unused(table: Table, columns: dict[str, int | None]) -> list[str]:
     names = []
     for at, cells in table.texts_by_column(others).items():
         name = f'"{table.columns[at].strip()}"' if table.columns[at].strip() else f"column {at + 1}"
-        if columns["fundus"] is None and any(re.fullmatch(_PICTURE, c.lower()) for c in cells):
+        is_lacking = columns["fundus"] is None and "reference" not in columns
+        if is_lacking and any(re.fullmatch(_PICTURE, c.lower()) for c in cells):
             advice = "Rename it, or add an empty fundus column to use the scans' own pictures."
             raise InputError(
                 table.path, f"{name} lists pictures, but no column is fundus. {advice}"
@@ -160,8 +206,9 @@ def _check_group(pair: Pair, groups: dict[str, str]) -> None:
 
 def _pair(folder: Path, cells: dict[str, str], day_first: bool | None) -> Pair:
     given = {field: "" if cell.lower() in MISSING else cell for field, cell in cells.items()}
+    joins = "reference" in cells
     if not given["oct"]:
-        raise RegistraError("the oct cell is empty.")
+        raise RegistraError(f"the {'image' if joins else 'oct'} cell is empty.")
     series = given["series"]
     if series and not re.fullmatch(r"0*[1-9][0-9]{0,5}([.,]0*)?", series):
         raise RegistraError(f'"{series}" is not the number of a series, counted from 1.')
@@ -171,6 +218,8 @@ def _pair(folder: Path, cells: dict[str, str], day_first: bool | None) -> Pair:
             raise RegistraError(f'"{cell}" is not a side. Write right, left, OD or OS.')
     if len(set(sides.values())) > 1:
         raise RegistraError('the side is "{}", but the eye is "{}".'.format(*sides))
+    if joins and not (given["subject"] and sides):
+        raise RegistraError(f"the {'eye' if given['subject'] else 'subject'} cell is empty.")
     return Pair(
         _path(given["oct"], folder),
         _path(given["fundus"], folder) if given["fundus"] else None,
@@ -182,7 +231,19 @@ def _pair(folder: Path, cells: dict[str, str], day_first: bool | None) -> Pair:
         visit=given["visit"],
         date=parse_date(given["date"], day_first) if given["date"] else None,
         modality=given["modality"],
+        joins=joins,
+        is_reference=joins and _is_reference(given["reference"], given["oct"]),
     )
+
+
+def _is_reference(cell: str, image: str) -> bool:
+    """Read a mark such as `yes`, or the reference's own file name, which every row may repeat."""
+    word = cell.strip().casefold()
+    if word in ("", *_YES, *_NO):
+        return word in _YES
+    if not Path(word).suffix and word != image.casefold():
+        raise RegistraError(f'the reference is "{cell}". Write yes, or leave it empty.')
+    return word in (image.casefold(), Path(image.replace("\\", "/")).name.casefold())
 
 
 def _side(cell: str) -> Side | None:

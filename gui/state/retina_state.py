@@ -112,7 +112,7 @@ class RetinaState(TabState[Eye]):
         self.geometry = EyeGeometry(self.selection, self.loader)
 
     def items(self) -> tuple[Eye, ...]:
-        return self.document.project.eyes
+        return self.document.project.with_shared_facts().eyes
 
     def label(self, item: Eye) -> str:
         path, series = item.source.path, item.source.scene

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.bregma import BREGMA_COLUMNS, BREGMA_SOURCE, from_bregma_mm, has_bregma
+from ...analysis.carrying import carry_points
 from ...analysis.counts import TALLIES, map_points
 from ...analysis.local_status import doubtful_at
 from ...atlas.sides import HEMISPHERES, hemispheres_at
@@ -17,6 +18,7 @@ from ...base.types import Array, Mask
 from ...io.points import PointSet
 from ...io.tables.csv_writing import csv_line, write_csv_lines
 from ...io.tables.reading import plain_name
+from ...project.eye import Eye
 from ...project.locating.locate import Located
 from ...project.project import Project
 from ...project.sources import reported_verdict
@@ -38,6 +40,7 @@ def write_point_table(
     out: Path,
     identified: bool = False,
     progress: Progress = silent,
+    to: Eye | None = None,
 ) -> list[Path]:
     """Write the points' rows, in order, with new cells that are empty where there is no result.
 
@@ -63,8 +66,12 @@ def write_point_table(
     constants |= {"bregma": BREGMA_SOURCE} if is_stereotaxic else {}
     new = [f"study_{name}" if name in taken else name for name in about]
     new += [*_ATLAS_COLUMNS] * bool(atlas) + [*BREGMA_COLUMNS] * is_stereotaxic
-    new += ["fundus_x", "fundus_y"] * has_eyes + ["local_status", *constants]
+    new += ["fundus_x", "fundus_y"] * has_eyes + ["to_x", "to_y"] * bool(to)
+    new += ["local_status", *constants]
     local_statuses = _local_statuses(located, mapped)
+    if to:
+        carried, is_sure = carry_points(project, located, to)
+        local_statuses[~is_sure & (local_statuses == "ok")] = "check"
     used = set(np.unique(located.item).tolist())
     records = [
         {"item": item.id, "status": reported_verdict(item).status}
@@ -92,6 +99,8 @@ def write_point_table(
                 columns.append(_decimals(from_bregma_mm(atlas, in_atlas)))
         if has_eyes:
             columns.append(_decimals(np.where(is_eye[owners, None], mapped[block, :2], np.nan)))
+        if to:
+            columns.append(_decimals(carried[block]))
         columns.append(local_statuses[block])
         if constants:
             columns.append(repeat(csv_line(constants.values()), len(owners)))

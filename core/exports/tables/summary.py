@@ -5,13 +5,16 @@ from typing import Any
 
 from ...atlas.pose import pose_of
 from ...atlas.volume import NO_VOXEL_SIZE, Atlas
+from ...base.types import XY
 from ...io.tables.csv_writing import write_records
 from ...project.eye import Eye
+from ...project.frame.eye_frame import EyeFrame
 from ...project.item import Item
 from ...project.project import Project
 from ...project.section import Section
 from ...project.sources import reported_verdict
 from ...project.specimen import Specimen
+from ...retina.fovea.evidence import Fovea
 from ..privacy import without_names
 from ..sections.sampling import provenance
 from ..study_columns import study_cells
@@ -21,6 +24,7 @@ _SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll")
 _ATLAS_COLUMNS = ("units", "frame", "atlas", "atlas_version")
 _EYE_COLUMNS = ("fundus", "eye", "eye_evidence", "error_px", "error_um", "method", "projection")
 _ANATOMY_COLUMNS = ("fovea_x", "fovea_y", "fovea_status", "fovea_evidence", "disc_x", "disc_y")
+_FRAME_COLUMNS = ("reference", "registered_on", "loop_error_px", "reference_pixel_um", "scale")
 
 
 def write_summary(
@@ -30,6 +34,7 @@ def write_summary(
 
     Unless `identified`, an eye is known by its id alone: its files' and folder's cells are empty.
     """
+    project = project.with_shared_facts()
     columns = [
         *_COLUMNS,
         *(_SECTION_COLUMNS + _ATLAS_COLUMNS if project.sections else ()),
@@ -40,9 +45,13 @@ def write_summary(
         "group",
         *(_ANATOMY_COLUMNS if project.eyes else ()),
         *(("doubtful_share",) if project.sections else ()),
+        *(_FRAME_COLUMNS if project.eyes else ()),
     ]
     rows = [_section_row(each, atlas, project.specimen_of(each)) for each in project.sections]
-    rows += [_eye_row(eye) | ({} if identified else _without_files(eye)) for eye in project.eyes]
+    for eye in project.eyes:
+        row = _eye_row(eye, project.frame_of(eye))
+        row["reference"] = project.study_eye_of(eye).frames[0].reference.id if eye.joins else None
+        rows.append(row | ({} if identified else _without_files(eye)))
     study = (study_cells(project, item, identified) for item in project.items)
     write_records(out, columns, (row | cells for row, cells in zip(rows, study, strict=True)))
     return [out]
@@ -88,22 +97,38 @@ def _without_files(eye: Eye) -> dict[str, Any]:
     return {"file": None, "fundus": None, "folder": None, "message": message}
 
 
-def _eye_row(eye: Eye) -> dict[str, Any]:
+def _eye_row(eye: Eye, frame: EyeFrame) -> dict[str, Any]:
     row = _row(eye) | {"fundus": eye.fundus and eye.fundus.path.name, "method": eye.method}
     if (result := eye.automatic) and result.transform:
         row["projection"] = result.projection
     row["error_px"] = eye.error_px and round(eye.error_px, 2)
     row["error_um"] = eye.error_um and round(eye.error_um, 1)
     row["eye_evidence"] = eye.known_side[1]
-    return row | _anatomy_cells(eye, is_outdated=row["message"] != eye.verdict().message)
+    # Places are in the same pixels as `map-points` gives: the reference's, or a pair's photograph's.
+    key = frame.key if eye.joins else eye.photograph_key
+    is_outdated = row["message"] != eye.verdict().message
+    if eye.joins and eye.base is None:
+        return row
+    fovea, disc = (frame.fovea, frame.disc) if eye.joins else (eye.known_fovea, eye.disc_px)
+    return row | _anatomy_cells(fovea, disc, is_outdated) | _frame_cells(eye, frame, key)
 
 
-def _anatomy_cells(eye: Eye, is_outdated: bool) -> dict[str, Any]:
-    fovea = eye.known_fovea
+def _frame_cells(eye: Eye, frame: EyeFrame, key: str) -> dict[str, Any]:
+    under = frame.image_of(eye.photograph_key)
+    gaps = [frame.links.loop_gap_px(eye, check) for check in eye.cross_checks]
+    cells: dict[str, Any] = {"registered_on": under.id if under and not eye.is_root else None}
+    cells["loop_error_px"] = next((round(gap, 2) for gap in gaps if gap is not None), None)
+    if frame.scale and (frame.scale.source != "disc" or frame.scale.verdict.status == "ok"):
+        pixel_um = frame.pixel_um(key)
+        cells |= {"reference_pixel_um": pixel_um and round(pixel_um, 4), "scale": frame.scale.text}
+    return cells
+
+
+def _anatomy_cells(fovea: Fovea, disc: XY | None, is_outdated: bool) -> dict[str, Any]:
     cells: dict[str, Any] = {"fovea_status": fovea.status, "fovea_evidence": fovea.evidence}
     if is_outdated and fovea.place:
         cells = {"fovea_status": "check", "fovea_evidence": "An image has changed since."}
-    for name, place in (("fovea", fovea.place), ("disc", eye.disc_px)):
+    for name, place in (("fovea", fovea.place), ("disc", disc)):
         if place:
             cells |= {f"{name}_x": round(place[0], 1), f"{name}_y": round(place[1], 1)}
     return cells

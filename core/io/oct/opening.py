@@ -19,6 +19,8 @@ from ..images import SUFFIXES, Picture, open_image
 from ..images.folders import visible_files
 from . import dicom_disc, frames
 from .cropping import bscan_region
+from .intensity import en_face_of
+from .own_picture import picture_of
 
 OCT_SUFFIXES = (".fda", ".fds", ".vol", ".e2e", ".xml", ".img", ".dcm", ".mat", ".npy", ".npz")
 """Besides those of ordinary pictures."""
@@ -46,6 +48,9 @@ def open_scan(source: Source | Path, progress: Progress = silent) -> Scan:
     """Read one series of a scan. The last one read is kept and shared, so leave it unchanged."""
     if not isinstance(source, Source):
         source = Source(path=source)
+    if source.picture_size:
+        picture = open_photograph(source, source)
+        return Scan(en_face=en_face_of(picture), picture=picture, side=picture.side)
     with reading(source.path), np.errstate(all="ignore"):
         files = scan_files(source.path)
         files += visible_files(source.path) if source.path.is_dir() else []
@@ -102,12 +107,16 @@ def is_volume(path: Path, progress: Progress = silent) -> bool:
 def open_photograph(oct: Source, fundus: Source | None = None) -> Picture:
     """Return the picture that an eye is registered to: the one given, or else the scan's own."""
     source = fundus or oct
+    if source.picture_size:
+        return picture_of(open_scan(source.replace(picture_size=None)), source.picture_size)
     with reading(source.path):
         if fundus and _format(source.path) in ("frames", "dicom"):
             return open_image(source)
     scan = open_scan(source)
     if picture := scan.fundus or scan.localizer:
         return picture
+    if fundus and scan.volume is None:
+        return picture_of(scan, scan.size)
     reason = "it holds no photograph, so a fundus image must be given."
     raise InputError(source.path, " ".join((reason, *scan.notes)))
 

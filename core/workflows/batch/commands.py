@@ -97,7 +97,8 @@ def register_all(
 ) -> Outcome:
     """Register eyes, and write the output folder. `groups` are the subjects that were given one."""
     eyes = with_known_subjects(folder.project, eyes)
-    merged = merge(folder.project, eyes, match_items(eyes, folder.project.eyes), overwrite)
+    pairs = [eye for eye in folder.project.eyes if not eye.joins]
+    merged = merge(folder.project, eyes, match_items(eyes, pairs), overwrite)
     run = Run(folder, dict.fromkeys((eye.id for eye in merged.items), jobs.Settings()), workers)
     wanted = merged.project.with_items(merged.items)
     project, pending = run.plan(merged.project, wanted, portion(progress, 0, 0.02))

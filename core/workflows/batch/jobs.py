@@ -1,12 +1,12 @@
 """What a worker does with one item. Tasks and their outputs are small, and travel well."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from ...atlas.volume import Atlas
 from ...base.errors import RegistraError
-from ...base.progress import Progress, portion
+from ...base.progress import Progress, portion, silent
 from ...base.types import Array
 from ...data.atlas_link import AtlasLink
 from ...data.placement import Orientation
@@ -17,6 +17,7 @@ from ...project.item import Item
 from ...project.section import Section
 from ..eyes import register
 from ..sections import place, placing_context
+from ..visits.joining import join_one_by_one
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,20 @@ def solve(task: tuple[Item, Settings], progress: Progress) -> tuple[Item, bytes 
     item, settings = task
     item = _JOBS[item.kind](item, settings).solve(portion(progress, 0, 0.9))
     return item, draw((item, settings), progress) if settings.draw else None
+
+
+def join(
+    task: tuple[Sequence[Eye], Sequence[Eye]], progress: Progress
+) -> list[tuple[Item, bytes | None]]:
+    """Join one eye's images, given its fellow's. Return those that changed, with overlays."""
+    images, fellow = task
+    changed: dict[str, tuple[Item, bytes | None]] = {}
+    for image in join_one_by_one(images, progress, fellow):
+        earlier, overlay = changed.get(image.id, (None, None))
+        if earlier is None or earlier.base != image.base:
+            overlay = draw((image, Settings()), silent)
+        changed[image.id] = image, overlay
+    return list(changed.values())
 
 
 def find_tissue(section: Section, progress: Progress) -> Section:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from ...data.source import Source
 from ...project import provenance
+from ...project.eye import Eye
 from ...project.item import Item
 from ...project.roles import Role, fields_with
 from ...project.sources import is_missing, sources_of, with_digests
@@ -45,6 +46,45 @@ def match_items(requested: Sequence[_Item], earlier: Sequence[_Item]) -> list[_I
     # Another photograph makes another pair, unless the first gave nothing, as after a typing error.
     failed = [item for item in untouched if item.base is None]
     match(failed, lambda item: (item.source.path, item.source.scene))
+    return matches
+
+
+def match_images(requested: Sequence[Eye], earlier: Sequence[Eye]) -> list[Eye | None]:
+    """Return the earlier image that each row of a table of images stands for, if any.
+
+    A file keeps its item, and so its outlines, when its subject, eye or visit is corrected.
+    """
+    matches: list[Eye | None] = [None] * len(requested)
+    free = {image.id: image for image in earlier if image.joins}
+
+    def match(
+        candidates: Iterable[Eye],
+        key: Callable[[Eye], Hashable],
+        read: Callable[[Eye], Eye] = lambda image: image,
+    ) -> None:
+        by_key = defaultdict(list)
+        for candidate in candidates:
+            by_key[key(candidate)].append(candidate.id)
+        for index, image in enumerate(requested):
+            if by_key and matches[index] is None and (found := by_key.get(key(read(image)))):
+                matches[index] = free.pop(found.pop(0))
+
+    def file(image: Eye) -> Hashable:
+        return image.source.path, image.source.scene
+
+    def content(image: Eye) -> Hashable:
+        return image.source.digest or image.source.path, image.source.scene
+
+    def lost() -> list[Eye]:
+        return [image for image in free.values() if is_missing(image.source)]
+
+    match(free.values(), lambda each: (file(each), each.subject, each.side, each.visit))
+    match(lost(), lambda each: (content(each), each.subject, each.side, each.visit), with_digests)
+    match(free.values(), lambda each: (file(each), each.subject))
+    # Only the table that listed a file, or a file in doubt, can be meant to change its subject.
+    is_same_table = any(matches)
+    match([each for each in free.values() if is_same_table or each.base is None], file)
+    match(lost(), content, with_digests)
     return matches
 
 

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from ...base.errors import RegistraError
 from ...project.project import Project
-from ...project.storage import PROJECT_NAME, ProjectFile
-from .commands import atlas_if_at_hand
-from .output_folder import OutputFolder
+from ...project.storage import ProjectFile
+from .saving import save_with_summary
 
 
 def remove_from_project(
@@ -31,9 +30,5 @@ def remove_from_project(
     named = map(project.specimen_named, specimens)
     sections = [each for specimen in named for each in project.sections_of(specimen)]
     project = project.without([*item_ids, *(section.id for section in sections)])
-    if path.name == PROJECT_NAME and path.with_name("overlays").is_dir():
-        folder = OutputFolder(path.parent, replace_files=replace_files)
-        with folder.working_on(project, atlas_if_at_hand(project)):
-            return project
-    file.save(project)
+    save_with_summary(file, project, replace_files)
     return project

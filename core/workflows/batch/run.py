@@ -8,7 +8,9 @@ from ...atlas.volume import Atlas
 from ...base.errors import RegistraError
 from ...base.progress import Progress
 from ...base.workers import Workers
+from ...data.registration import Side
 from ...project import provenance
+from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
 from ...project.section import Section
@@ -17,6 +19,8 @@ from ..items import inspect
 from ..judging import judge_all
 from . import jobs
 from .output_folder import OutputFolder
+
+_FELLOWS: dict[Side, Side] = {"left": "right", "right": "left"}
 
 Solved = tuple[Item, bytes | None]
 """An item with its new result, and its overlay as a PNG file."""
@@ -76,6 +80,9 @@ class Run:
                     self._reused.add(item.id)
                     ready.append(item)
                     continue
+            if _is_mismatch(item) and item.base is None:
+                ready.append(inspect(item))  # Joining tries it again if anything has changed.
+                continue
             pending.append(item.replace(automatic=None))
         return project.with_items(ready), pending
 
@@ -90,11 +97,27 @@ class Run:
             else:
                 yield output
 
+    def join(self, pending: Sequence[Item], progress: Progress) -> Iterator[Solved]:
+        """Yield the images that joining changes, eye by eye."""
+        study_eyes = self._folder.project.with_items(pending).study_eyes()
+        stored = {(e.subject, e.side): [i.alone() for i in e.images] for e in study_eyes}
+        tasks = [
+            (stored[each.subject, each.side], stored.get((each.subject, _FELLOWS[each.side]), []))
+            for each in study_eyes
+            if each.side and not self._named.keys().isdisjoint(each.ids)
+        ]
+        ids = {item.id for item in pending}
+        for (images, _), output in self._run(jobs.join, tasks, "Joining eyes", progress):
+            if isinstance(output, RegistraError):
+                yield from ((i.with_failure(str(output)), None) for i in images if i.id in ids)
+            else:
+                yield from output
+
     def store(self, solved: Iterable[Solved]) -> None:
         """Save new results. A failure replaces no earlier result."""
         has_result = {item.id for item in self._folder.project.items if item.base}
         for item, overlay in solved:
-            if item.base is None and item.id in has_result:
+            if item.base is None and item.id in has_result and not _is_mismatch(item):
                 self._not_redone[item.id] = item.verdict().message
             else:
                 self._folder.store_overlay(item, overlay)
@@ -141,8 +164,13 @@ class Run:
     def outcome(self, notes: list[str]) -> Outcome:
         """Say what became of the named items."""
         project = self._folder.project
-        items = tuple(_pick(project, self._named))
+        items = tuple(_pick(project.with_shared_facts(), self._named))
         return Outcome(project, items, len(self._reused), tuple(notes), self._not_redone)
+
+
+def _is_mismatch(item: Item) -> bool:
+    """Whether an image was read, and matches none of its eye's. That is its result."""
+    return isinstance(item, Eye) and bool(item.mismatches and item.size)
 
 
 def _pick(project: Project, ids: Iterable[str]) -> list[Item]:

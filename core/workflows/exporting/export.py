@@ -12,6 +12,7 @@ from ...base.errors import InputError, RegistraError
 from ...base.paths import absolute
 from ...base.progress import Progress, portion, silent
 from ...data.stains import Stain
+from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
 from ...project.sources import is_missing, source_problem
@@ -158,7 +159,9 @@ def export(
         raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
     chosen, options = FORMATS[format], options or ExportOptions()
     target = _target(chosen, absolute(out))
-    whole = project
+    if chosen.tab != "atlas":  # An eye's status rests on all its images, exported or not.
+        project = project.with_items(judge_all(project.eyes, None, progress)).with_shared_facts()
+    whole, to = project, _image_to_carry_to(project, options.to)
     project = _select_items(_select_specimens(project, options.specimens), chosen, options.items)
     located = _points(whole, project, chosen, options)
     if chosen.needs and not (located or getattr(options, chosen.needs)):
@@ -185,7 +188,8 @@ def export(
         check_key_survives(target, project.items if format == "summary" and is_named else ())
     stain = None if options.threshold is None else Stain(options.threshold, options.dark_stain)
     request = writers.Request(
-        project=project,
+        project=whole.narrowed_to(project.items) if project.eyes else project,
+        to=to,
         atlas=atlas and whole.naming.apply(atlas),
         out=target,
         home=destination.folder,
@@ -211,6 +215,13 @@ def export(
     if format != "points" and not chosen.is_cached:  # Mapping points reads no image.
         warnings += [source_problem(item) for item in used if not is_missing(item.source)]
     return Exported(files, failed, [*filter(None, warnings)])
+
+
+def _image_to_carry_to(project: Project, item_id: str) -> Eye | None:
+    image = project.find(item_id) if item_id else None
+    if item_id and not isinstance(image, Eye):
+        raise RegistraError(f'The project has no eye\'s image "{item_id}". summary.csv lists them.')
+    return image if isinstance(image, Eye) else None
 
 
 def _relief_warning(project: Project) -> str:

@@ -24,6 +24,8 @@ class ExportOptions:
     units, scale, pixel_um
         The points' units; how many times larger the copy of the image was on which they were
         found; and the pixel size, for points in µm.
+    to
+        The id of an eye's image, to which the points of that eye's other images are carried.
     threshold, dark_stain
         What counts as stained: values above this, in the file's units, or below it. With none,
         each channel has the threshold that is saved in the project.
@@ -74,3 +76,4 @@ class ExportOptions:
     view: str = "oblique"
     show_sections: bool = False
     show_domains: bool = False
+    to: str = ""

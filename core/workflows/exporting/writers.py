@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from ...atlas.volume import Atlas
 from ...base.progress import Progress
 from ...data.stains import Stains
+from ...project.eye import Eye
 from ...project.project import Project
 from .options import ExportOptions
 
@@ -38,6 +39,7 @@ class Request:
     options: ExportOptions
     warnings: list[str]
     """A writer adds its own doubts to these."""
+    to: Eye | None = None
 
     @property
     def needed_atlas(self) -> Atlas:
@@ -52,7 +54,7 @@ def points(job: Request) -> list[Path]:
 
     assert job.located is not None
     return write_point_table(
-        job.project, job.located, job.atlas, job.out, job.identified, progress=job.progress
+        job.project, job.located, job.atlas, job.out, job.identified, job.progress, job.to
     )
 
 

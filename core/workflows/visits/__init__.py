@@ -1,0 +1,1 @@
+"""Joining all of an eye's images, from every visit, into one frame."""

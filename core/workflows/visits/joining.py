@@ -1,0 +1,261 @@
+"""Choosing an eye's reference, and finding for each other image a picture that it matches."""
+
+import datetime
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ...base.paths import absolute
+from ...base.progress import Progress, portion, silent
+from ...base.types import XY
+from ...data.registration import Side
+from ...project import provenance
+from ...project.eye import Eye
+from ...project.frame.links import Links, join_into_trees
+from ...project.frame.study_eye import StudyEye
+from ...project.project import Project
+from ..eyes import register
+from ..listing import listed_eyes
+from ..pairs import Pair
+from ..study.subjects import with_known_subjects
+from .loops import cross_check
+from .pictures import as_photograph, rank_as_reference, register_on
+from .strangers import explain_mismatch
+
+_TRIES_A_ROUND = 3
+_ROUNDS = 3
+_MOST_REFERENCES_TRIED = 3
+"""These three keep the work for each image bounded, however many the eye has."""
+
+
+def new_images(
+    project: Project,
+    paths: Iterable[str | Path],
+    *,
+    subject: str,
+    side: Side,
+    visit: str = "",
+    date: datetime.date | None = None,
+    modality: str = "",
+    scan_mm: XY | None = None,
+) -> list[Eye]:
+    """Make images of one eye with unused ids, one for each series. They are not joined yet."""
+    rows = [
+        Pair(absolute(path), None, scan_mm, None, side, subject, "", visit, date, modality, True)
+        for path in paths
+    ]
+    return _with_new_ids(project, with_known_subjects(project, listed_eyes(rows, None)))
+
+
+def photographs_as_images(project: Project, study_eye: StudyEye) -> list[Eye]:
+    """Make an image of each photograph that only pairs name, so that the pairs can be joined."""
+    listed = {image.picture_key for image in study_eye.images if image.joins}
+    pairs = [image for image in study_eye.images if not image.joins and image.fundus_size]
+    firsts = {pair.photograph_key: pair for pair in reversed(pairs)}
+    return _with_new_ids(
+        project,
+        [
+            Eye(
+                id="",
+                source=pair.fundus or pair.source.replace(picture_size=pair.fundus_size),
+                joins=True,
+                subject=pair.subject,
+                side=study_eye.side,
+                visit=pair.visit,
+                date=pair.date,
+                vessel_weights=pair.vessel_weights,
+            )
+            for pair in pairs
+            if firsts[pair.photograph_key] is pair and pair.photograph_key not in listed
+        ],
+    )
+
+
+def join_images(
+    images: Sequence[Eye], progress: Progress = silent, fellow: Sequence[Eye] = ()
+) -> list[Eye]:
+    """Join the images of one eye, and return those that changed.
+
+    Images that are surely joined already, pairs, and all that a person has worked on stay as they
+    are. `fellow` are the images of the subject's other eye, which help to explain a mismatch.
+    """
+    return [*{image.id: image for image in join_one_by_one(images, progress, fellow)}.values()]
+
+
+def join_one_by_one(
+    images: Sequence[Eye], progress: Progress = silent, fellow: Sequence[Eye] = ()
+) -> Iterator[Eye]:
+    """Yield each image of `join_images` whenever it changes, while its pictures are at hand."""
+    return _Joining([image.alone() for image in images], fellow, progress).run()
+
+
+class _Joining:
+    """Grows a tree from the likeliest reference, and from another if most images fail to join."""
+
+    def __init__(self, images: Sequence[Eye], fellow: Sequence[Eye], progress: Progress) -> None:
+        ordered = StudyEye("", None, images).images
+        self._images = {image.id: image.alone() for image in ordered}
+        self._fellow, self._progress = fellow, progress
+        self._to_do = sum(image.joins and image.base is None for image in images) or 1
+        self._tried: set[str] = set()
+        self._seeds: set[str] = set()
+        self._trees: list[Links] | None = None
+
+    def run(self) -> Iterator[Eye]:
+        for image in list(self._images.values()):
+            if image.joins and _is_tied(image) and not image.automatic and not image.locked:
+                yield self._keep(register(image, self._step(image)))
+        best: Eye | None = None
+        for _ in range(_MOST_REFERENCES_TRIED):
+            settled = self._surely_joined(best) if best else []
+            left = self._free(settled)
+            if best and (best.is_reference or len(left) <= len(settled)):
+                break
+            seed = yield from self._seed(left if best else list(self._images.values()))
+            if seed is None:
+                break
+            yield from self._grow(seed, settled)
+            if len(self._surely_joined(seed)) > len(settled):
+                rival, best = best, seed
+                if rival:
+                    yield from self._grow(best, [])
+        if best:
+            yield from self._explain_the_rest(best)
+
+    def _seed(self, among: Sequence[Eye]) -> Generator[Eye, None, Eye | None]:
+        """Return the image to join the others to. One that is not joined is laid on itself."""
+        sizes = {i.id: len(self._surely_joined(i)) if i.base else 0 for i in among if i.joins}
+        candidates = sorted(
+            (image for image in among if image.joins and not image.excluded),
+            key=lambda image: (
+                not image.is_reference,
+                -sizes[image.id],
+                not (image.is_on_itself and image.size),
+                rank_as_reference(image),
+            ),
+        )
+        for image in candidates:
+            if image.id in self._seeds:
+                continue
+            self._seeds.add(image.id)
+            is_joined = sizes[image.id] > 1 or image.is_root
+            if not is_joined and not _is_tied(image):
+                image = self._keep(register_on(image, None, self._step(image)))
+                yield image
+            if image.base:
+                return image
+        return None
+
+    def _grow(self, seed: Eye, taken: Sequence[Eye]) -> Iterator[Eye]:
+        """Join each free image to a picture in the seed's tree. A new picture may admit more."""
+        for _ in range(_ROUNDS):
+            joined = self._surely_joined(seed)
+            before = len(joined)
+            for image in self._free([*joined, *taken]):
+                if any(each.id == image.id for each in joined):
+                    continue  # It came along with the picture that it lies on.
+                result = self._join(image, _anchors_for(image, seed, joined))
+                if result is not image:
+                    yield self._keep(result)
+                if result is not image and result.fit_verdict().status == "ok":
+                    joined = self._surely_joined(seed)
+                    others = _anchors_for(result, seed, joined, alike_first=True)
+                    checked = cross_check(result, others, self._tree_of(seed), self._step(image))
+                    yield self._keep(checked)
+            if len(self._surely_joined(seed)) == before:
+                break
+
+    def _join(self, image: Eye, anchors: Sequence[Eye]) -> Eye:
+        """Return the image on the first picture that it surely matches, or else on the best."""
+        untried = [each for each in anchors if _attempt(image, each) not in image.mismatches]
+        best, mismatches = image, list(image.mismatches)
+        for anchor in untried[:_TRIES_A_ROUND]:
+            tried = register_on(image, as_photograph(anchor), self._step(image))
+            if tried.fit_verdict().status == "ok" or tried.size is None:
+                return tried.replace(mismatches=())
+            mismatches.append(_attempt(tried, anchor))
+            if _merit(tried) > _merit(best) and not best.is_root:
+                best = tried
+        is_same = best is image and len(mismatches) == len(image.mismatches)
+        return image if is_same else best.replace(mismatches=mismatches)
+
+    def _explain_the_rest(self, reference: Eye) -> Iterator[Eye]:
+        """Say of each image that was tried in vain whose it seems to be."""
+        joined = self._surely_joined(reference)
+        for image in self._free(joined):
+            if image.id not in self._tried or image.size is None:
+                continue
+            if image.is_root and len(self._tree_of(image).images) > 1:
+                continue
+            if image.is_root:
+                # It was tried as the reference. A person may still place it on the true one.
+                stray = register_on(image, as_photograph(reference), self._step(image))
+                image = stray.replace(mismatches=image.mismatches)
+            if image.fit_verdict().status != "ok":
+                image = explain_mismatch(image, self._fellow, self._step(image))
+            yield self._keep(image)
+
+    def _surely_joined(self, seed: Eye) -> list[Eye]:
+        seed, tree = self._images[seed.id], self._tree_of(seed)
+        verdicts = ((i, tree.fit_between(i.own_key, seed.picture_key)) for i in tree.images)
+        return [image for image, status in verdicts if status == "ok" or image.id == seed.id]
+
+    def _tree_of(self, image: Eye) -> Links:
+        if self._trees is None:
+            self._trees = join_into_trees(list(self._images.values()))
+        return next(t for t in self._trees if any(each.id == image.id for each in t.images))
+
+    def _free(self, taken: Sequence[Eye]) -> list[Eye]:
+        ids = {image.id for image in taken}
+        images = self._images.values()
+        return [each for each in images if each.joins and each.id not in ids and not _is_tied(each)]
+
+    def _keep(self, image: Eye) -> Eye:
+        self._images[image.id], self._trees = image, None
+        return image
+
+    def _step(self, image: Eye) -> Progress:
+        self._tried.add(image.id)
+        done = min(len(self._tried) - 1, self._to_do - 1) / self._to_do
+        part = portion(self._progress, done, done)
+        return lambda fraction, _: part(fraction, f"Joining {image.id}")
+
+
+def _anchors_for(
+    image: Eye, reference: Eye, joined: Sequence[Eye], alike_first: bool = False
+) -> list[Eye]:
+    """Return the pictures to try: the reference, those of its modality, those of its visit."""
+    anchors = {
+        each.picture_key: each
+        for each in reversed(joined)
+        if each.is_anchor and each.id != image.id and not each.excluded
+    }
+
+    def preference(anchor: Eye) -> tuple[bool, ...]:
+        return (
+            alike_first or anchor.picture_key != reference.picture_key,
+            anchor.modality.casefold() != image.modality.casefold(),
+            (anchor.visit, anchor.date) != (image.visit, image.date),
+        )
+
+    return sorted(reversed(anchors.values()), key=preference)
+
+
+def _attempt(image: Eye, anchor: Eye) -> str:
+    """Name a try, so that it is not made again unless a file, a setting or the engine changes."""
+    return provenance.input_hash(image.replace(fundus=None), anchor.picture_key)
+
+
+def _merit(image: Eye) -> tuple[bool, bool, float]:
+    confidence = image.automatic.verdict.confidence if image.automatic else 0
+    return image.automatic is not None and image.size is not None, bool(image.base), confidence
+
+
+def _is_tied(image: Eye) -> bool:
+    """Whether a person's work lies in its photograph's pixels, or they have settled it."""
+    drawn = any(shape.image == "fundus" for shape in image.annotations)
+    return bool(image.is_held or image.excluded or image.fovea or image.disc or drawn)
+
+
+def _with_new_ids(project: Project, images: Sequence[Eye]) -> list[Eye]:
+    ids = project.new_ids("eye", len(images))
+    return [image.replace(id=new) for image, new in zip(images, ids, strict=True)]
