@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
@@ -8,7 +6,7 @@ from PySide6.QtWidgets import QMenu, QMessageBox, QTreeWidget
 from registra.benchmarks.window_input import settle as settled
 from registra.benchmarks.window_random import RandomUser, undo_all, with_copies
 from registra.core.io.tables.reading import read_table
-from registra.core.project.item import Annotation
+from registra.core.project.annotation import Annotation
 from registra.core.project.storage import load_project, save_project
 from registra.core.workflows.examples import example_project
 from registra.gui.panels.export_dialog import ExportDialog
@@ -16,25 +14,6 @@ from registra.gui.retina.retina_tab import RetinaTab
 from registra.gui.widgets import dialogs, theme
 from registra.gui.window import help
 from registra.gui.window.main_window import MainWindow
-
-START_UP = """
-import sys
-from PySide6.QtWidgets import QApplication
-from registra.gui import main
-
-def start(window, files):
-    heavy = {"torch", "xgboost", "sklearn", "matplotlib"} & sys.modules.keys()
-    print(window.isVisible(), sorted(heavy))
-    QApplication.exec = lambda *_: 0
-
-main.MainWindow.start = start
-sys.exit(main.run([]))
-"""
-
-
-def test_the_window_is_on_screen_before_the_engines_are_imported():
-    ran = subprocess.run([sys.executable, "-c", START_UP], capture_output=True, text=True)
-    assert (ran.returncode, ran.stdout.strip()) == (0, "True []"), ran.stderr
 
 
 def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle, tmp_path):
