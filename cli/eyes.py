@@ -118,7 +118,9 @@ def set_eye(project: Path, item: str, **facts: Any) -> None:
 
     saved = api.set_eye(project, item, **facts)
     frame = saved.frame_of(next(image for image in saved.eyes if image.id == item))
-    scale = f"{frame.scale.text} {frame.scale.verdict.message}" if frame.scale else "It has no scale."
+    scale = (
+        f"{frame.scale.text} {frame.scale.verdict.message}" if frame.scale else "It has no scale."
+    )
     click.echo(f"The eye's reference is {frame.reference.id}. {scale}".strip())
 
 

@@ -92,7 +92,7 @@ class Eye(Item):
     layer_corrections
         A person's changes to the retina's boundaries, in the order in which they were made.
     joins
-        Whether Registra chooses its photograph among the eye's other images. A pair's is the user's.
+        Whether Registra chooses its photograph among the eye's other images. A pair names its own.
     is_picture, own_file_um, fundus_file_um
         Whether the source is flat, and the pixel spacing that each file states.
     mismatches
@@ -136,7 +136,9 @@ class Eye(Item):
     is_reference: Label[bool] = False
     scale_source: Marks[ScaleSource | None] = None
     typed_um: Marks[float | None] = Field(default=None, gt=0)
-    axial_length_mm: Marks[float | None] = Field(default=None, ge=AXIAL_LENGTH_MM[0], le=AXIAL_LENGTH_MM[1])
+    axial_length_mm: Marks[float | None] = Field(
+        default=None, ge=AXIAL_LENGTH_MM[0], le=AXIAL_LENGTH_MM[1]
+    )
 
     _shared: SharedFacts | None = PrivateAttr(default=None)
 
@@ -177,7 +179,7 @@ class Eye(Item):
 
     @property
     def is_anchor(self) -> bool:
-        """Whether other images can be registered on a picture of its own: it is flat, or the root."""
+        """Whether others can be registered on its own picture: it is flat, or the root."""
         return self.joins and (self.is_picture or self.is_root)
 
     @property

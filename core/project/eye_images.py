@@ -1,14 +1,16 @@
 """Reading an eye's files for the retina engine, which the window and the exports both show."""
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from ..base.progress import Progress, portion, silent
 from ..data.pictures.picture import Picture
 from ..data.source import Source
 from ..io.oct import open_photograph, open_scan
-from ..io.vessel_weights import open_vessel_network
-from ..retina.images.maps import EyeMaps, prepare_maps
 from .eye import Eye
+
+if TYPE_CHECKING:
+    from ..retina.images.maps import EyeMaps
 
 
 def open_target(eye: Eye) -> Picture:
@@ -21,8 +23,11 @@ def open_picture(eye: Eye) -> Picture:
     return _open_kept(eye.source) if eye.is_picture else open_target(eye)
 
 
-def eye_maps(eye: Eye, progress: Progress = silent) -> EyeMaps:
+def eye_maps(eye: Eye, progress: Progress = silent) -> "EyeMaps":
     """Read an eye's files and find their vessels. The work is kept for the next call."""
+    from ..io.vessel_weights import open_vessel_network  # Opening a picture needs no torch.
+    from ..retina.images.maps import prepare_maps
+
     # Only the last scan stays open, and the photograph may come out of another.
     picture = open_target(eye) if eye.fundus and eye.fundus.picture_size else None
     scan = open_scan(eye.source, portion(progress, 0, 0.5))

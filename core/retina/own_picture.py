@@ -12,7 +12,7 @@ from ..data.scan import Scan
 from ..data.verdict import Verdict
 from ..geometry.pixels import resizing
 from ..geometry.stages import RowShift
-from ..geometry.transform import Transform
+from ..geometry.transform import AnyStage, Transform
 from .fovea.witnesses import Witnesses
 from .images.maps import EyeMaps
 from .search.localizer import FEWEST_BSCANS
@@ -40,7 +40,7 @@ def lay_on_own_picture(maps: EyeMaps) -> Registration:
     scan = maps.scan
     gaps = [] if scan.positions is None else [RowShift.to_positions(scan.positions)]
     extent = scan.size[0], round(scan.row_positions.max()) + 1
-    stages = (*gaps, resizing(extent, maps.picture.size))
+    stages: tuple[AnyStage, ...] = (*gaps, resizing(extent, maps.picture.size))
     verdict = Verdict(status="ok", confidence=1, message=" ".join(scan.notes))
     if not len(maps.photo.lines):
         verdict = Verdict(status="check", message=_NO_VESSELS)

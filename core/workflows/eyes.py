@@ -67,7 +67,6 @@ def judge_eye(eye: Eye, progress: Progress = silent) -> Judgement:
 def _with_source_read(eye: Eye) -> Eye:
     """Fill in what the source tells. An image that is joined to nothing gets its own picture."""
     from ..io.oct import open_scan
-    from ..retina.own_picture import projection_size
 
     scan = open_scan(eye.source)
     spacing = scan.picture.pixel_um if scan.picture else None
@@ -76,6 +75,8 @@ def _with_source_read(eye: Eye) -> Eye:
         return eye
     if eye.is_picture:
         return eye.replace(fundus=eye.source)
+    from ..retina.own_picture import projection_size
+
     return eye.replace(fundus=eye.source.replace(picture_size=projection_size(scan, eye.scan_mm)))
 
 

@@ -131,12 +131,17 @@ def parse_scan_mm(text: str) -> XY:
 
 
 def _find_tables(path: Path) -> tuple[list[Table], Headers]:
-    """Find tables of pairs, or else of images. Beside a column `oct`, `image` is some other's."""
-    with suppress(InputError):
-        return read_tables(path, *_COLUMNS["oct"]), _COLUMNS
-    subject = "|".join(_IMAGE_COLUMNS["subject"])
+    """Find tables of pairs or of images, by the first header. A modality's cell may read `OCT`."""
     wanted = "oct and fundus, or with image, subject and eye"
-    return read_tables(path, _IMAGE, subject, described=wanted), _IMAGE_COLUMNS
+    try:
+        of_pairs = read_tables(path, *_COLUMNS["oct"])
+    except InputError:
+        return read_tables(path, _IMAGE, described=wanted), _IMAGE_COLUMNS
+    with suppress(InputError):
+        of_images = read_tables(path, _IMAGE, "|".join(_COLUMNS["subject"] + _COLUMNS["eye"]))
+        if of_images[0].header_line < of_pairs[0].header_line:
+            return of_images, _IMAGE_COLUMNS
+    return of_pairs, _COLUMNS
 
 
 def _check_images(path: Path, rows: list[Pair]) -> None:
@@ -170,6 +175,10 @@ def _columns(table: Table, headers: Headers) -> dict[str, int | None]:
     """Return each field's column. An `eye` column that holds no sides numbers the eyes."""
     columns = {field: table.find(*patterns) for field, patterns in headers.items()}
     eye = columns["eye"]
+    if headers is _IMAGE_COLUMNS and columns["subject"] is None:
+        raise InputError(
+            table.path, "a table of images needs the columns subject and eye. Pairs need oct."
+        )
     is_needed = headers is _IMAGE_COLUMNS and columns["side"] is None
     if is_needed and eye is None:
         raise InputError(table.path, "it has no column eye, to say right or left for each image.")

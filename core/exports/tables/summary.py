@@ -104,7 +104,7 @@ def _eye_row(eye: Eye, frame: EyeFrame) -> dict[str, Any]:
     row["error_px"] = eye.error_px and round(eye.error_px, 2)
     row["error_um"] = eye.error_um and round(eye.error_um, 1)
     row["eye_evidence"] = eye.known_side[1]
-    # Places are in the same pixels as `map-points` gives: the reference's, or a pair's photograph's.
+    # Places are in the pixels that `map-points` gives: the reference's, or a pair's photograph's.
     key = frame.key if eye.joins else eye.photograph_key
     is_outdated = row["message"] != eye.verdict().message
     if eye.joins and eye.base is None:

@@ -20,7 +20,9 @@ def picture_of(scan: Scan, size: Size) -> Picture:
         image = image - np.median(image, axis=1, keepdims=True)
         order = np.argsort(scan.row_positions)
         rows = np.arange(round(scan.row_positions.max()) + 1)
-        image = image[order[np.interp(rows, scan.row_positions[order], range(len(order))).round().astype(int)]]
+        image = image[
+            order[np.interp(rows, scan.row_positions[order], range(len(order))).round().astype(int)]
+        ]
     low, high = np.percentile(image, (0.2, 99.8))
     # Black would be taken for the surround of a camera's field.
     shades = np.interp(resize_image(image, size), (low, high + 1e-9), (48, 255))

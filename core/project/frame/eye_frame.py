@@ -82,7 +82,9 @@ class EyeFrame:
 
     def through(self, image: Eye) -> Eye | None:
         """Return the next image on the way to the reference, or None for the reference itself."""
-        others = (self.image_of(step.end) for step in self.links.path(image.own_key, self.key) or ())
+        others = (
+            self.image_of(step.end) for step in self.links.path(image.own_key, self.key) or ()
+        )
         return next((other for other in others if other and other.id != image.id), None)
 
     @property
@@ -162,7 +164,9 @@ class EyeFrame:
         if not scale or scale.source == "disc":
             return []
         if scale.verdict.status != "ok":
-            return [] if len(self.images) == 1 and scale.source == "scan" else [scale.verdict.message]
+            return (
+                [] if len(self.images) == 1 and scale.source == "scan" else [scale.verdict.message]
+            )
         shared = own and self.pixel_um(image.photograph_key)
         if not own or not shared or is_widefield(self.links, image.photograph_key, shared):
             return []

@@ -46,7 +46,9 @@ class Ruler:
     @property
     def pixel_um(self) -> float:
         """The mean size of its pixels."""
-        return math.sqrt(np.ptp(self.micrometres, axis=0).prod() / np.ptp(self.pixels, axis=0).prod())
+        return math.sqrt(
+            np.ptp(self.micrometres, axis=0).prod() / np.ptp(self.pixels, axis=0).prod()
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +190,9 @@ def _plane(
         if not zoom or key not in links.sizes:
             continue
         pixel_um = ruler.pixel_um / zoom
-        left, stretch, right = np.linalg.svd(Affine.through(there, ruler.micrometres).array()[:2, :2])
+        left, stretch, right = np.linalg.svd(
+            Affine.through(there, ruler.micrometres).array()[:2, :2]
+        )
         if upright is None:
             upright = (left @ right).T
         elif links.verdict(reference, key).status != "ok":

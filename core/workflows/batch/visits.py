@@ -111,7 +111,9 @@ def _follow_pictures(project: Project, earlier: Project) -> Project:
 
 def _with_one_reference(project: Project, listed: Iterable[Eye]) -> Project:
     """Where a table names another reference, it replaces an earlier table's, but no person's."""
-    named = {(image.subject, image.side): image.source.path for image in listed if image.is_reference}
+    named = {
+        (image.subject, image.side): image.source.path for image in listed if image.is_reference
+    }
     dropped = []
     for study_eye in project.study_eyes() if named else ():
         marked = [image for image in study_eye.images if image.is_reference]

@@ -39,7 +39,7 @@ def save_eye_facts(path: Path, item_id: str, facts: EyeFacts, replace_files: boo
         if locked:
             raise RegistraError(f"{locked[0].id} is locked. Unlock it in the window first.")
     if facts.scale not in (None, "auto") and project.frame_of(image).scale is None:
-        raise RegistraError(f"Nothing in the eye of {item_id} gives the scale \"{facts.scale}\".")
+        raise RegistraError(f'Nothing in the eye of {item_id} gives the scale "{facts.scale}".')
     save_with_summary(file, project, replace_files)
     return project
 
@@ -58,7 +58,9 @@ def _changes(study_eye: StudyEye, image: Eye, facts: EyeFacts) -> Iterator[edits
     if facts.pixel_um is not None and not 0 < facts.pixel_um < 1000:
         raise RegistraError(f"{facts.pixel_um:g} is not a pixel's size in µm.")
     if source:
-        yield edits.set_scale(study_eye, image, None if source == "auto" else source, facts.pixel_um)
+        yield edits.set_scale(
+            study_eye, image, None if source == "auto" else source, facts.pixel_um
+        )
     if (length := facts.axial_length_mm) is not None:
         least, most = AXIAL_LENGTH_MM
         if length and not least <= length <= most:

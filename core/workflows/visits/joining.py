@@ -17,14 +17,16 @@ from ..eyes import register
 from ..listing import listed_eyes
 from ..pairs import Pair
 from ..study.subjects import with_known_subjects
+from .anchors import anchors_alike, anchors_to_try
 from .loops import cross_check
 from .pictures import as_photograph, rank_as_reference, register_on
 from .strangers import explain_mismatch
 
-_TRIES_A_ROUND = 3
-_ROUNDS = 3
+_ROUNDS = 4
 _MOST_REFERENCES_TRIED = 3
-"""These three keep the work for each image bounded, however many the eye has."""
+"""These keep the work for each image bounded, however many the eye has."""
+_FAILURES_OF_A_STRAY = 2
+"""A reference that so many images fail to match, and none matches, gives way to another."""
 
 
 def new_images(
@@ -113,12 +115,11 @@ class _Joining:
             seed = yield from self._seed(left if best else list(self._images.values()))
             if seed is None:
                 break
-            yield from self._grow(seed, settled)
+            yield from self._grow(seed, settled, is_on_trial=not seed.is_reference)
             if len(self._surely_joined(seed)) > len(settled):
-                rival, best = best, seed
-                if rival:
-                    yield from self._grow(best, [])
+                best = seed
         if best:
+            yield from self._grow(best, [])
             yield from self._explain_the_rest(best)
 
     def _seed(self, among: Sequence[Eye]) -> Generator[Eye, None, Eye | None]:
@@ -145,30 +146,32 @@ class _Joining:
                 return image
         return None
 
-    def _grow(self, seed: Eye, taken: Sequence[Eye]) -> Iterator[Eye]:
+    def _grow(self, seed: Eye, taken: Sequence[Eye], is_on_trial: bool = False) -> Iterator[Eye]:
         """Join each free image to a picture in the seed's tree. A new picture may admit more."""
         for _ in range(_ROUNDS):
             joined = self._surely_joined(seed)
             before = len(joined)
-            for image in self._free([*joined, *taken]):
-                if any(each.id == image.id for each in joined):
+            for failures, image in enumerate(self._free([*joined, *taken])):
+                if is_on_trial and len(joined) == 1 and failures == _FAILURES_OF_A_STRAY:
+                    return
+                if _is_among(image, joined):
                     continue  # It came along with the picture that it lies on.
-                result = self._join(image, _anchors_for(image, seed, joined))
-                if result is not image:
-                    yield self._keep(result)
-                if result is not image and result.fit_verdict().status == "ok":
-                    joined = self._surely_joined(seed)
-                    others = _anchors_for(result, seed, joined, alike_first=True)
+                result = self._join(image, anchors_to_try(image, seed, joined, self._tree_of(seed)))
+                if result is image:
+                    continue
+                yield self._keep(result)
+                if _is_among(result, joined := self._surely_joined(seed)):
+                    others = anchors_alike(result, joined)
                     checked = cross_check(result, others, self._tree_of(seed), self._step(image))
                     yield self._keep(checked)
-            if len(self._surely_joined(seed)) == before:
+            if len(joined) == before:
                 break
 
     def _join(self, image: Eye, anchors: Sequence[Eye]) -> Eye:
         """Return the image on the first picture that it surely matches, or else on the best."""
         untried = [each for each in anchors if _attempt(image, each) not in image.mismatches]
         best, mismatches = image, list(image.mismatches)
-        for anchor in untried[:_TRIES_A_ROUND]:
+        for anchor in untried:
             tried = register_on(image, as_photograph(anchor), self._step(image))
             if tried.fit_verdict().status == "ok" or tried.size is None:
                 return tried.replace(mismatches=())
@@ -191,7 +194,7 @@ class _Joining:
                 stray = register_on(image, as_photograph(reference), self._step(image))
                 image = stray.replace(mismatches=image.mismatches)
             if image.fit_verdict().status != "ok":
-                image = explain_mismatch(image, self._fellow, self._step(image))
+                image = explain_mismatch(image, reference, self._fellow, self._step(image))
             yield self._keep(image)
 
     def _surely_joined(self, seed: Eye) -> list[Eye]:
@@ -202,7 +205,7 @@ class _Joining:
     def _tree_of(self, image: Eye) -> Links:
         if self._trees is None:
             self._trees = join_into_trees(list(self._images.values()))
-        return next(t for t in self._trees if any(each.id == image.id for each in t.images))
+        return next(t for t in self._trees if _is_among(image, t.images))
 
     def _free(self, taken: Sequence[Eye]) -> list[Eye]:
         ids = {image.id for image in taken}
@@ -220,26 +223,6 @@ class _Joining:
         return lambda fraction, _: part(fraction, f"Joining {image.id}")
 
 
-def _anchors_for(
-    image: Eye, reference: Eye, joined: Sequence[Eye], alike_first: bool = False
-) -> list[Eye]:
-    """Return the pictures to try: the reference, those of its modality, those of its visit."""
-    anchors = {
-        each.picture_key: each
-        for each in reversed(joined)
-        if each.is_anchor and each.id != image.id and not each.excluded
-    }
-
-    def preference(anchor: Eye) -> tuple[bool, ...]:
-        return (
-            alike_first or anchor.picture_key != reference.picture_key,
-            anchor.modality.casefold() != image.modality.casefold(),
-            (anchor.visit, anchor.date) != (image.visit, image.date),
-        )
-
-    return sorted(reversed(anchors.values()), key=preference)
-
-
 def _attempt(image: Eye, anchor: Eye) -> str:
     """Name a try, so that it is not made again unless a file, a setting or the engine changes."""
     return provenance.input_hash(image.replace(fundus=None), anchor.picture_key)
@@ -248,6 +231,10 @@ def _attempt(image: Eye, anchor: Eye) -> str:
 def _merit(image: Eye) -> tuple[bool, bool, float]:
     confidence = image.automatic.verdict.confidence if image.automatic else 0
     return image.automatic is not None and image.size is not None, bool(image.base), confidence
+
+
+def _is_among(image: Eye, images: Iterable[Eye]) -> bool:
+    return any(each.id == image.id for each in images)
 
 
 def _is_tied(image: Eye) -> bool:

@@ -1,4 +1,4 @@
-"""Saying whether an image that matches none of an eye's looks like the fellow eye, or a stranger's."""
+"""Saying whether an image that does not match looks like the fellow eye, or another person's."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,18 +10,20 @@ from ...project.eye import Eye
 from .pictures import rank_as_reference, register_on
 
 
-def explain_mismatch(image: Eye, fellow: Sequence[Eye], progress: Progress) -> Eye:
+def explain_mismatch(image: Eye, reference: Eye, fellow: Sequence[Eye], progress: Progress) -> Eye:
     """Return the image with a message that begins with whose it seems to be."""
     assert image.automatic
     side = _pictured_side(image)
     other = "left" if image.side == "right" else "right"
     verdict = image.automatic.verdict
-    if side != image.side and _matches_fellow(image, fellow, progress):
+    seen = reference.automatic.in_photograph if reference.automatic else None
+    expected = (seen.side if seen and reference.is_root else None) or image.side
+    if side != expected and _matches_fellow(image, fellow, progress):
         reason = f"It is the fellow eye: it matches this subject's {other} eye."
-    elif side and side != image.side:
-        reason = f"It looks like the fellow eye: it shows a {side} eye, but is listed as {image.side}."
+    elif side and side != expected:
+        reason = f"It looks like the fellow eye: it shows a {side} eye."
     elif verdict.status != "failed":
-        reason = "It does not surely match this eye's other images, and may be another person's."
+        reason = "It does not surely match this eye's others, and may be another person's."
     elif side:
         reason = (
             f"It looks like another person's eye: it shows a {side} eye too, but its vessels match "
@@ -29,8 +31,8 @@ def explain_mismatch(image: Eye, fellow: Sequence[Eye], progress: Progress) -> E
         )
     else:
         reason = (
-            "Its vessels match none of this eye's other images. It may be another person's, or show "
-            "another part of the retina, or be too unclear."
+            "Its vessels match none of this eye's other images. It may be another person's, or "
+            "show another part of the retina, or be too unclear."
         )
     own = verdict.message if image.base and not verdict.message.startswith("It ") else ""
     verdict = verdict.replace(message=f"{reason} {own}".strip())

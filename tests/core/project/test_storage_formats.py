@@ -69,7 +69,7 @@ def test_version_1_opens_as_one_specimen_and_a_study_eye_for_each_pair():
     (specimen,) = project.specimens
     assert (specimen.orientation, specimen.series) == ("coronal", True)
     assert project.sections_of(specimen) == project.sections
-    assert [eye.images for eye in project.study_eyes()] == [(eye,) for eye in project.eyes]
+    assert [eye.ids for eye in project.study_eyes()] == [(eye.id,) for eye in project.eyes]
 
 
 def test_version_1s_fovea_and_disc_are_kept_but_confirm_nothing():
