@@ -60,6 +60,11 @@ class Stage(Frozen):
         guess[pending] = np.nan
         return guess
 
+    def area_scale(self, points: Points) -> Array:
+        """Return the Jacobian's determinant at (n, 2) points: how much the area there grows."""
+        (a, c), (b, d) = self._derivatives(points, self.forward(points))
+        return np.asarray(a * d - b * c)
+
     def folds_at(self, points: Points) -> Mask:
         """Return whether it folds over at each point. A mirror is no fold, nor is a saccade."""
         return np.zeros(len(points), bool)
@@ -82,11 +87,6 @@ class Warp(Stage):
     @property
     def is_warp(self) -> bool:
         return True
-
-    def area_scale(self, points: Points) -> Array:
-        """Return the Jacobian's determinant at (n, 2) points: how much the area there grows."""
-        (a, c), (b, d) = self._derivatives(points, self.forward(points))
-        return np.asarray(a * d - b * c)
 
     def folds_at(self, points: Points) -> Mask:
         return self.area_scale(points) <= 0
@@ -135,7 +135,7 @@ class Plane(Stage):
 
     @model_validator(mode="after")
     def _spans_a_plane(self) -> Self:
-        if not np.cross(self.across, self.down).any():
+        if not any(self._cross()):
             raise ValueError("a plane's two directions must differ")
         return self
 
@@ -151,12 +151,17 @@ class Plane(Stage):
 
     def normal(self) -> Array:
         """Return the unit vector `across x down`, along the atlas's axes."""
-        normal = np.cross(self.across, self.down)
+        normal = np.array(self._cross())
         return np.asarray(normal / np.linalg.norm(normal))
 
     def pixel_um(self) -> float:
         """Return the side of the square that has a pixel's area in the atlas."""
-        return float(np.sqrt(np.linalg.norm(np.cross(self.across, self.down))))
+        return float(np.sqrt(np.linalg.norm(self._cross())))
+
+    def _cross(self) -> Triple:
+        """Return `across x down`. With NumPy's, checking planes took a quarter of an opening."""
+        (a, b, c), (d, e, f) = self.across, self.down
+        return b * f - c * e, c * d - a * f, a * e - b * d
 
     def mapped(self, matrix: Array) -> "Plane":
         """Return the plane carried through a 3 x 4 affine map of the atlas."""

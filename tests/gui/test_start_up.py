@@ -25,7 +25,9 @@ from PySide6.QtWidgets import QApplication
 from registra.gui import main
 
 def start(window, files):
-    print(window.isVisible(), sorted(sys.modules.keys() & sys.argv))
+    is_light = window.welcome.isVisible() and "pyqtgraph" not in sys.modules
+    window.files.new()
+    print(is_light and window.pages.tab.isVisible(), sorted(sys.modules.keys() & sys.argv))
     QApplication.exec = lambda *_: 0
 
 main.MainWindow.start = start
