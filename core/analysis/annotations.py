@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _PATH_POINTS = 240
 _AREA_SAMPLES = 96
+_CAVEATS = {"atlas": " in the atlas", "disc": " (rough)"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Measurement:
     unit
         `µm`, or `px` where no scale is known. An area is in its square.
     scale_from
-        What gave the scale: the `specimen`, the `atlas` or the `scan`. Empty for pixels.
+        What gave the scale: the `specimen`, the `atlas`, or an eye's source. Empty for pixels.
     """
 
     length: float | None = None
@@ -47,7 +48,7 @@ class Measurement:
         if unit == "µm" and value >= (1e3, 1e5)[power - 1]:
             value, unit = value / 1000**power, "mm"
         number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-        return f"{number} {unit}{'²' * (power - 1)}{' in the atlas' * (self.scale_from == 'atlas')}"
+        return f"{number} {unit}{'²' * (power - 1)}{_CAVEATS.get(self.scale_from, '')}"
 
 
 def outline(annotation: Annotation) -> Points:
@@ -137,7 +138,7 @@ def measure(
         annotation = annotation.replace(points=[(x, 0) for x, _ in annotation.points])
     points, scale_from = None, ""
     if isinstance(item, Eye):
-        points, scale_from = _on_retina_um(item, annotation, scan), "scan"
+        points, scale_from = _measured_on_retina(item, annotation, scan)
     elif item.source_pixel_um:
         points, scale_from = outline(annotation) * item.source_pixel_um, "specimen"
     elif atlas and atlas.calibrated and (transform := item.transform()):
@@ -188,14 +189,34 @@ def _crossings(path: Points, bscan: int) -> list[float]:
     return sorted((x[edges] - y[edges] * np.diff(x)[edges] / np.diff(y)[edges]).tolist())
 
 
-def _on_retina_um(eye: Eye, annotation: Annotation, scan: "Scan | None") -> Points | None:
+def ascan_scale(eye: Eye, scan: "Scan", bscan: int) -> tuple[float | None, str]:
+    """Return the µm between a B-scan's A-scans by the eye's one scale, and what gave that."""
+    track = np.linspace((0, bscan), (scan.size[0] - 1, bscan), 33)
+    if scan.pattern == "raster" and (on_plane := eye.on_eyes_plane(track, eye.own_key)):
+        length = float(np.linalg.norm(np.diff(on_plane[0], axis=0), axis=1).sum())
+        if length > 0:
+            return length / (scan.size[0] - 1), on_plane[1]
+    return scan.ascan_um(eye.scan_mm), "scan"
+
+
+def _measured_on_retina(
+    eye: Eye, annotation: Annotation, scan: "Scan | None"
+) -> tuple[Points | None, str]:
+    """Return a shape's outline in µm, and what gave the scale."""
     points = outline(annotation)
-    if annotation.image == "bscan":
-        ascan_um = scan.ascan_um(eye.scan_mm) if scan else None
-        if annotation.shape == "extent":
-            return points * ascan_um if ascan_um else None
-        depth_um = eye.depth_um or (scan.depth_um if scan else None)
-        return points * (ascan_um, depth_um) if ascan_um and depth_um else None
+    if annotation.image != "bscan":
+        key = eye.photograph_key if annotation.image == "fundus" else eye.own_key
+        return eye.on_eyes_plane(points, key) or (_on_retina_um(eye, annotation, scan), "scan")
+    ascan_um, source = ascan_scale(eye, scan, annotation.bscan or 0) if scan else (None, "")
+    depth_um = eye.depth_um or (scan.depth_um if scan else None)
+    if annotation.shape == "extent":
+        depth_um = ascan_um
+    return points * (ascan_um, depth_um) if ascan_um and depth_um else None, source
+
+
+def _on_retina_um(eye: Eye, annotation: Annotation, scan: "Scan | None") -> Points | None:
+    """Measure a flat shape by what the image alone knows."""
+    points = outline(annotation)
     if annotation.image == "en_face" and scan:
         if scan.pattern != "raster":
             return None

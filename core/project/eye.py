@@ -64,7 +64,10 @@ class SharedFacts(Protocol):
     def doubts(self) -> list[str]: ...
     @property
     def is_upright(self) -> bool: ...
+    @property
+    def scale_source(self) -> ScaleSource | None: ...
     def to_reference(self, points: ArrayLike) -> Points: ...
+    def to_um(self, points: ArrayLike, key: str) -> Points: ...
 
 
 class Eye(Item):
@@ -196,6 +199,11 @@ class Eye(Item):
     def is_upright(self) -> bool:
         """Whether the top of its photograph is known to be the top of the eye."""
         return self._shared.is_upright if self._shared else not self.rests_on_projection
+
+    def on_eyes_plane(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None:
+        """Map pixels to µm by the whole eye's one scale, and name that, if there is one."""
+        source = self._shared.scale_source if self._shared else None
+        return (self._shared.to_um(points, key), source) if self._shared and source else None
 
     def map_to_reference(self, points: ArrayLike) -> Points:
         """Map its pixels to those of the eye's reference, which for a pair is its photograph."""

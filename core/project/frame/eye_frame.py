@@ -11,7 +11,7 @@ from ...base.types import XY, Points
 from ...data.verdict import Verdict
 from ...geometry.transform import Transform
 from ...retina.fovea.evidence import Fovea
-from ..eye import Eye
+from ..eye import Eye, ScaleSource
 from .anatomy import Mark, choose_disc, choose_fovea
 from .links import Links
 from .scale import Scale, choose_scale, is_widefield
@@ -230,6 +230,13 @@ class _View:
     @property
     def is_upright(self) -> bool:
         return self.frame.is_upright
+
+    @property
+    def scale_source(self) -> ScaleSource | None:
+        return self.frame.scale.source if self.frame.scale else None
+
+    def to_um(self, points: ArrayLike, key: str) -> Points:
+        return self.frame.to_um(points, key)
 
     def to_reference(self, points: ArrayLike) -> Points:
         return self.frame.carry(points, self._image.own_key, self.frame.key)

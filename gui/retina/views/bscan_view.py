@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
+from ....core.analysis.annotations import ascan_scale
 from ....core.base.types import XY, Array, Points
 from ....core.project.eye import Eye
 from ...state.eye_loading import Pictures
@@ -123,7 +124,8 @@ class BScanView(QWidget):
         if eye is None or scan is None or scan.volume is None:
             return
         rows, depth, width = scan.volume.shape
-        across_um, depth_um = scan.ascan_um(eye.scan_mm), eye.depth_um or scan.depth_um
+        # The middle B-scan gives the scale, so that the view holds still while it scrolls.
+        across_um, depth_um = ascan_scale(eye, scan, rows // 2)[0], eye.depth_um or scan.depth_um
         if depth_um and across_um:
             aspect = stretch * depth_um / across_um
             scale = f"depth × {stretch}" if stretch > 1 else "true scale"

@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from ....core.analysis.annotations import in_source
+from ....core.analysis.annotations import ascan_scale, in_source
 from ....core.base.types import Points
 from ....core.project.annotation import Annotation
 from ....core.project.eye import Eye
@@ -194,9 +194,8 @@ class EyeViews(QSplitter):
             across, down = (b - a + c - d) / width, (d - a + c - b) / rows
         self.bscan.set_axes(across, down)
         self.en_face.set_mirrored(*mirrored)
-        self.en_face.set_extent(
-            scan.size, scan_mm and 1000 * scan_mm[0] / width, shape * width / rows
-        )
+        pixel_um = ascan_scale(eye, scan, rows // 2)[0] if eye.fundus_um or scan_mm else None
+        self.en_face.set_extent(scan.size, pixel_um, shape * width / rows)
         self.photograph.set_extent(pictures.photograph.size, eye.uniform_fundus_um)
         self.en_face.title, self.photograph.title = self._state.canvas_titles()
 

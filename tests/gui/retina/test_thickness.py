@@ -62,13 +62,13 @@ def test_thickness_waits_for_a_persons_fovea_which_ends_an_acceptance(
 ):
     seen = Anatomy(fovea=(700, 640), status="ok", message="", span_px=480)
     tab = layered(automatic=example_eye.automatic.replace(in_photograph=seen), accepted=True)
-    assert tab.page.fovea.text().startswith("Not confirmed. Set by the photograph. No pit")
+    assert tab.eye_page.fovea.text().startswith("Not confirmed. Set by the photograph. No pit")
     assert table(tab)["Centre"] == "–" and "not confirmed" in tab.thickness_page.caption.text()
     keys("O")
     mouse.click(tab.views.photograph, (600, 688))
     settle()
     assert table(tab)["Centre"] == "250" and tab.state.item.origin == "edited"
-    assert tab.page.fovea.text() == "Confirmed. Set by a person."
+    assert tab.eye_page.fovea.text() == "Confirmed. Set by a person."
 
 
 def test_a_drag_moves_the_neighbours_and_is_undone_saved_and_reopened(

@@ -37,7 +37,9 @@ def test_the_arrow_keys_move_on_the_photograph_however_the_raster_lies(
             assert cursor() - before == pytest.approx(5 * np.array(way), abs=1), (matrix, key)
 
 
-def test_the_b_scan_fills_the_middle_and_true_scale_is_one_key(show_eyes, example_eye, keys, settle):
+def test_the_b_scan_fills_the_middle_and_true_scale_is_one_key(
+    show_eyes, example_eye, keys, settle
+):
     views = show_eyes(example_eye.replace(depth_um=10)).views
     canvas = views.bscan.canvas
 
@@ -79,7 +81,10 @@ def test_a_second_photograph_keeps_its_colours_but_not_its_surround(
     second = example_eye.replace(source=example_eye.fundus, size=(1411, 1411), scan_mm=None)
     tab = show_eyes(placed(second, (0.5, 0, 350), (0, 0.5, 350)))
     photograph = tab.views.photograph
-    assert [words for _, words in photograph.key][:2] == ["Photograph's vessels", "Picture's vessels"]
+    assert [words for _, words in photograph.key][:2] == [
+        "Photograph's vessels",
+        "Picture's vessels",
+    ]
     keys("2")
     settle()
     drawn = photograph.drawn(layers.EN_FACE)
