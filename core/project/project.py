@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from ..base.errors import RegistraError
 from ..base.types import Frozen
 from ..data.atlas_link import AtlasLink
+from ..data.probe import Probe
 from ..data.stains import Stain
 from .eye import Eye
 from .item import Item
@@ -26,6 +27,8 @@ class Project(Frozen):
         One for each that an item names. Any that is missing is added, with its defaults.
     stains
         What counts as stained in each channel of the sections, by the channel's name.
+    probes
+        The probe that made the tracks of each name, in every specimen.
     naming
         The user's own names, parents and regions for the atlas's structures.
     last_ids
@@ -38,6 +41,7 @@ class Project(Frozen):
     sections: tuple[Section, ...] = ()
     eyes: tuple[Eye, ...] = ()
     stains: dict[str, Stain] = Field(default_factory=dict)
+    probes: dict[str, Probe] = Field(default_factory=dict)
     naming: Naming = Naming()
     last_ids: dict[str, int] = Field(default_factory=dict)
 

@@ -4,6 +4,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, ValidationInfo, field_validator
 
 from ..base.types import XY, Points
+from ..data.pictures.looks import ChannelLook
 from ..data.placement import Hints, Piece, Placement, Ticks, map_pixels
 from ..data.strokes import Stroke
 from ..geometry.trust import LocalTrust
@@ -26,10 +27,10 @@ class Section(Item):
         Its place in the cutting order, with gaps, if it belongs to a series.
     channel
         The channel to place by. None combines them all.
-    shown_channel
-        The channel on show, which plays no part in any result. None shows `channel`.
     contrast
         The displayed range, as fractions of the image's own. None chooses it automatically.
+    looks
+        Each channel's own colour, contrast and switch. With none, `channel` is on show.
     flipped
         Whether a person swapped the left and right that a symmetric atlas has to assume.
     tissue
@@ -49,8 +50,8 @@ class Section(Item):
     number: Fact[float | None] = None
     pixel_um: Setting[float | None] = Field(default=None, gt=0)
     channel: Setting[int | None] = Field(default=None, ge=0)
-    shown_channel: Display[int | None] = Field(default=None, ge=0)
     contrast: Display[XY | None] = None
+    looks: Display[tuple[ChannelLook, ...]] = ()
     flipped: Edit[bool] = False
     ticks: Setting[Ticks] = Ticks()
     tissue: Derived[TissueMask | None] = None
@@ -94,6 +95,11 @@ class Section(Item):
     def hints(self) -> Hints:
         """What the atlas engine is told about the section."""
         return Hints(self.ticks, self.pixel_um, self.flipped, self.pieces, self.landmarks)
+
+    @property
+    def look(self) -> tuple[int | None, XY | None, tuple[ChannelLook, ...]]:
+        """How it is shown: the last three arguments of `Picture.rgb`."""
+        return self.channel, self.contrast, self.looks
 
     def map(self, points: ArrayLike) -> Points:
         """Map section pixels to atlas micrometres, each piece through its own transform."""

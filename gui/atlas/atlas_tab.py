@@ -28,6 +28,7 @@ from .files.atlas_chooser import AtlasChooser
 from .files.importing import SectionImporter
 from .pages.evidence import EvidenceStrip
 from .pages.image_page import ImagePage
+from .pages.level_box import LevelBox
 from .pages.plane_page import PlanePage
 from .pages.points_page import PointsPage
 from .pages.ticks_page import TicksPage
@@ -36,7 +37,7 @@ from .results.page import ResultsPage
 from .views.section_views import BLEND, DAMAGE, TISSUE, SectionViews
 from .wording import atlas_facts
 
-_LONGEST_NAME = 260  # screen pixels
+_LONGEST_NAME = 170  # screen pixels
 
 
 class AtlasTab(Tab[Section]):
@@ -46,9 +47,9 @@ class AtlasTab(Tab[Section]):
     run_text = "Place"
     mouse_help = (
         ("Distance", "Ctrl+wheel"),
-        ("Pitch", "Shift+wheel"),
-        ("Yaw", "Alt+wheel"),
-        ("Roll", "Ctrl+Shift+wheel"),
+        ("Tilt from top to bottom", "Shift+wheel"),
+        ("Tilt from side to side", "Alt+wheel"),
+        ("Turn the cut", "Ctrl+Shift+wheel"),
         ("Find a structure in the tree", "Click it"),
     )
     state: AtlasState
@@ -65,17 +66,21 @@ class AtlasTab(Tab[Section]):
         self.commands = commands = Commands(
             state, views, corrections, placing, self.importing, self.menu, self.toolbar
         )
-        self.evidence = EvidenceStrip(state, corrections, placing, commands)
+        self.evidence = EvidenceStrip(state, corrections, placing, commands, views.section_canvas)
         self.plane_page = PlanePage(state, views, corrections, commands)
         self.ticks_page = TicksPage(state, views, placing)
         self.image_page = ImagePage(state, placing, commands)
         self.points_page = PointsPage(state, commands.import_points)
+        self.level_box = LevelBox(views.level)
+        self.layers_page.set_header(self.level_box)
+        self._has_panels = True
         self.live_drawers += [views.refresh, self.plane_page.refresh]
         self.drawers += [
             commands.refresh,
             self.evidence.refresh,
             self.points_page.refresh,
-            self._draw_toolbar,
+            self.level_box.refresh,
+            self._draw_frame,
         ]
         self.add_page("Plane", self.plane_page, self.plane_page.refresh_sides)
         self.add_page("Ticks", self.ticks_page, self.ticks_page.refresh)
@@ -99,7 +104,20 @@ class AtlasTab(Tab[Section]):
 
     def show_panels(self, shown: bool) -> None:
         super().show_panels(shown)
-        self.evidence.setVisible(shown)
+        self._has_panels = shown
+        self._draw_frame()
+
+    def first_step(self) -> str:
+        state = self.state
+        if state.browsed:
+            return (
+                "Move through the atlas on the Plane page, and find a structure on the Ticks page. "
+                "To place your own images, press Add sections or Folder."
+            )
+        if state.document.project.atlas is None:
+            then = "press Place all" if state.item else "add your sections"
+            return f"First press Get an atlas. Then {then}."
+        return "Press Place for this section, or Place all." if state.item else ""
 
     def choose_files(self) -> None:
         self.importing.choose_files()
@@ -156,7 +174,7 @@ class AtlasTab(Tab[Section]):
         self.atlas_button.setMenu(self.commands.atlas_menu)
         self.fader = QSlider(Qt.Orientation.Horizontal)
         self.fader.setRange(0, 100)
-        self.fader.setMaximumWidth(130)
+        self.fader.setMaximumWidth(90)
         self.fader.setToolTip("Fade from the section to the atlas")
         self.fader.valueChanged.connect(
             lambda value: self.state.layers.set(BLEND, opacity=value / 100)
@@ -165,8 +183,9 @@ class AtlasTab(Tab[Section]):
         self.toolbar.addWidget(spacer)
         self.toolbar.addWidget(self.atlas_button)
 
-    def _draw_toolbar(self) -> None:
-        self._fader_place.setVisible(self.views.blended)
+    def _draw_frame(self) -> None:
+        self.evidence.setVisible(self._has_panels and self.state.item is not None)
+        self._fader_place.setVisible(self.views.blended and not self.state.browsed)
         if blend := self.state.layers.get(BLEND):
             self.fader.setValue(round(100 * blend.opacity))
         link, atlas = self.state.document.project.atlas, self.state.atlas
@@ -174,7 +193,7 @@ class AtlasTab(Tab[Section]):
         name = shorten(name, self.fontMetrics(), _LONGEST_NAME)
         self.atlas_button.setText(name.replace("&", "&&") + "  ")
         self.atlas_button.setIcon(theme.icon("atlas"))
-        facts = [str(link.path)] if link else []
+        facts = [link.name, str(link.path)] if link else []
         if atlas:
             sides = " × ".join(f"{side:g}" for side in atlas.voxel_um)
             facts += [", ".join(atlas_facts(atlas)), f"Voxels of {sides} µm" * atlas.calibrated]

@@ -8,20 +8,21 @@ from PySide6.QtWidgets import QMenu, QToolBar
 
 from ..state.atlas_state import AtlasState
 from ..widgets.actions import action
+from ..widgets.settings import settings
 from .editing.corrections import MOST_CANDIDATES, Corrections
 from .editing.placing import PlacementJobs
 from .files.importing import SectionImporter
-from .views.section_views import OUTLINES, SSIM, SectionViews
+from .views.section_views import COLOURS, OUTLINES, SSIM, SectionViews
 
 _STEPS = (
-    ("Greater distance", "W", "distance", 1),
-    ("Smaller distance", "S", "distance", -1),
-    ("More pitch", "Shift+W", "pitch", 1),
-    ("Less pitch", "Shift+S", "pitch", -1),
-    ("More yaw", "Shift+E", "yaw", 1),
-    ("Less yaw", "Shift+Q", "yaw", -1),
-    ("Roll clockwise", "E", "roll", 1),
-    ("Roll anticlockwise", "Q", "roll", -1),
+    ("Greater {}", "W", "distance", 1),
+    ("Smaller {}", "S", "distance", -1),
+    ("More {}", "Shift+W", "pitch", 1),
+    ("Less {}", "Shift+S", "pitch", -1),
+    ("More {}", "Shift+E", "yaw", 1),
+    ("Less {}", "Shift+Q", "yaw", -1),
+    ("Turn clockwise", "E", "roll", 1),
+    ("Turn anticlockwise", "Q", "roll", -1),
 )
 _NUDGES = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 
@@ -69,13 +70,16 @@ class Commands(QObject):
         for command in (self.train, self.voxel_size, self.axes, self.labels, self.import_alignment):
             command.setEnabled(atlas is not None)
         self.blend.setChecked(self._views.blended)
+        self.blend.setEnabled(state.browsed is None)
+        self.colours.setChecked(state.layers.shown(COLOURS))
+        names = self._corrections.part_names()
+        for command, (text, _, name, _) in zip(self._steps, _STEPS, strict=True):
+            command.setText(text.format(names[name]))
         self.outlines.setChecked(state.layers.shown(OUTLINES))
         self.heat_map.setChecked(state.layers.shown(SSIM))
 
-    def _add(self, command: QAction, toolbar: bool = False) -> QAction:
+    def _add(self, command: QAction) -> QAction:
         self._menu.addAction(command)
-        if toolbar:
-            self._toolbar.addAction(command)
         return command
 
     def _file_commands(self) -> None:
@@ -113,12 +117,11 @@ class Commands(QObject):
             self.get_atlas,
             action(self, "Open an atlas folder…", atlases.choose_folder),
             action(self, "Open an atlas volume…", atlases.choose_volume),
-            self.labels,
-            self.voxel_size,
-            self.axes,
-            self.train,
         ):
             self.atlas_menu.addAction(self._add(command))
+        advanced = self._menu.addMenu("Advanced")
+        advanced.addActions([self.labels, self.voxel_size, self.axes, self.train])
+        self.atlas_menu.addMenu(advanced)
 
     def _show_atlas_guide(self) -> None:
         from .files.get_atlas import GetAtlasDialog
@@ -150,15 +153,47 @@ class Commands(QObject):
         )
         self.heat_map = action(
             self,
-            "SSIM map",
+            "Likeness map (SSIM)",
             partial(toggle, SSIM),
             shortcut="H",
             icon="heat-map",
             tip="Yellow where the section looks like the cut, and purple where it does not",
             checkable=True,
         )
-        for command in (self.blend, self.outlines, self.heat_map):
-            self._add(command, toolbar=True)
+        self.colours = action(
+            self,
+            "Atlas colours",
+            partial(toggle, COLOURS),
+            shortcut="Shift+O",
+            icon="colours",
+            tip="Fill each structure with its colour",
+            checkable=True,
+        )
+        self.upright = action(
+            self,
+            "Show upright",
+            self._turn_upright,
+            shortcut="Shift+U",
+            icon="upright",
+            tip="Turn each placed section on the screen. Its file and its coordinates stay.",
+            checkable=True,
+        )
+        self._views.upright = bool(settings().value("upright", False, bool))
+        self.upright.setChecked(self._views.upright)
+        shown = [self.blend, self.outlines, self.colours, self.heat_map, self.upright]
+        self._toolbar.addActions(shown)
+        level = self._views.level
+        self._menu.addMenu("Show").addActions(
+            [
+                *shown,
+                action(self, "Fewer, larger structures", partial(level.step, -1), shortcut=","),
+                action(self, "More, smaller structures", partial(level.step, 1), shortcut="."),
+            ]
+        )
+
+    def _turn_upright(self) -> None:
+        settings().setValue("upright", self.upright.isChecked())
+        self._views.set_upright(self.upright.isChecked())
 
     def _correction_commands(self) -> None:
         corrections = self._corrections
@@ -188,9 +223,9 @@ class Commands(QObject):
         )
         self.remove_warp = action(
             self,
-            "Remove the warp",
+            "Keep the cut flat",
             corrections.remove_warp,
-            tip="Keep the flat plane, and switch the landmarks off",
+            tip="Remove the warp that bends the atlas to the tissue, and switch the landmarks off",
         )
         self.reset = action(
             self,
@@ -219,8 +254,11 @@ class Commands(QObject):
     def _step_commands(self) -> None:
         corrections = self._corrections
         steps = self._menu.addMenu("Adjust the plane")
-        for text, key, name, sign in _STEPS:
-            steps.addAction(action(self, text, partial(corrections.step, name, sign), shortcut=key))
+        self._steps = [
+            action(self, text.format(name), partial(corrections.step, name, sign), shortcut=key)
+            for text, key, name, sign in _STEPS
+        ]
+        steps.addActions(self._steps)
         for key, shift in _NUDGES.items():
             text = f"Move the cut {key.lower()}"
             nudge = action(self, text, partial(corrections.nudge, *shift), shortcut=key)

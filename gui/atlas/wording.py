@@ -25,8 +25,13 @@ def length_unit(atlas: Atlas) -> str:
 
 
 def distance_text(atlas: Atlas, distance: float) -> str:
-    """Return a distance as briefly as it can be read."""
-    return f"{distance / 1000:.2f} mm" if atlas.calibrated else f"{distance:.0f}"
+    """Return a distance in the unit that the plots, the figures and the tables give it in."""
+    return f"{distance:z.0f} {length_unit(atlas)}"
+
+
+def chance_text(chance: float) -> str:
+    """Return a probability, with no claim that anything is impossible."""
+    return f"{chance:.0%}" if chance >= 0.005 else "<1%"
 
 
 def distance_origin(atlas: Atlas, view: StandardView) -> str:
@@ -50,19 +55,23 @@ def plane_position(atlas: Atlas, pose: Pose) -> tuple[str, str]:
 
 
 def place_name(atlas: Atlas, index: int, position: Points) -> str:
-    """Return the structure with this label index and its side, or else the position."""
+    """Return lines with the structure of this label index and its side, and with the position."""
+    lines = [f"Atlas: {_coordinates(position, atlas)}", bregma_text(atlas, position)]
     structure = atlas.structures.at(index)
     if structure is None:
-        return place_text(position, atlas)
+        return "\n".join(filter(None, lines))
     name = structure.name
     if structure.acronym not in ("", name):
         name = f"{structure.acronym}: {name}"
     side = HEMISPHERES[hemispheres_at(atlas, position[None])[0]]
     name = f"{name} ({side})" if side else name
-    return "\n".join(filter(None, [name, bregma_text(atlas, position)]))
+    return "\n".join(filter(None, [name, *lines]))
 
 
 def place_text(point: Points, atlas: Atlas) -> str:
     """Word a position in the atlas's own coordinates and, if it has one, from bregma."""
-    own = ", ".join(f"{value:.0f}" for value in point) + f" {length_unit(atlas)}"
-    return f"{own}   {bregma_text(atlas, point)}".strip()
+    return f"{_coordinates(point, atlas)}   {bregma_text(atlas, point)}".strip()
+
+
+def _coordinates(point: Points, atlas: Atlas) -> str:
+    return ", ".join(f"{value:z.0f}" for value in point) + f" {length_unit(atlas)}"

@@ -24,6 +24,10 @@ class LayersPage(QWidget):
         layers.added.connect(self._add_row)
         layers.changed.connect(self._show)
 
+    def set_header(self, widget: QWidget) -> None:
+        """Put a control of the tab's own above the layers."""
+        self._grid.addWidget(widget, 0, 0, 1, 2)
+
     def recolour(self) -> None:
         """Redraw the swatches in the theme's colours."""
         for layer in self._layers:

@@ -47,7 +47,7 @@ class StudyPanel(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(3)
-        run_buttons = side_by_side(button(runs[1]), button(runs[2], "All"))
+        run_buttons = side_by_side(button(runs[1]), button(runs[2]))
         self.adding = QHBoxLayout()
         self.adding.addWidget(button(runs[0]))
         column.addLayout(self.adding)

@@ -109,7 +109,13 @@ class SectionGeometry(CanvasGeometry[Section]):
 
 
 class AtlasState(TabState[Section]):
-    """The project's sections, with the open atlas and the pixels of the section on show."""
+    """The project's sections, with the open atlas and the pixels of the section on show.
+
+    Attributes
+    ----------
+    sought
+        The ids of the structures to tint while the atlas is browsed.
+    """
 
     noun = "section"
     geometry: SectionGeometry
@@ -117,12 +123,15 @@ class AtlasState(TabState[Section]):
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__(document, worker)
         self._piece: tuple[str, int] | None = None
+        self._browsed: tuple[Atlas, Pose] | None = None
+        self.sought: tuple[int, ...] = ()
         self.atlas_loader = AtlasLoader(document, worker, self)
         self.loader = SectionLoader(document, worker, self)
         self.grouping = BySpecimen()
         self.geometry = SectionGeometry(self.selection, document, self.atlas_loader, self.loader)
         for loader in (self.atlas_loader, self.loader):
             loader.changed.connect(self.update)
+        document.replaced.connect(self._stop_browsing)
 
     @property
     def atlas(self) -> Atlas | None:
@@ -146,6 +155,24 @@ class AtlasState(TabState[Section]):
         if self.item and self._piece and self._piece[0] == self.item.id:
             return self._piece[1] if self._piece[1] < len(self.item.pieces) else None
         return None
+
+    @property
+    def browsed(self) -> Pose | None:
+        """The plane on show while there is an atlas and no section. It is not in the project."""
+        if self.item or (atlas := self.atlas) is None:
+            return None
+        if self._browsed is None or self._browsed[0] is not atlas:
+            view = standard_views(atlas)[0]
+            self._browsed, self.sought = (atlas, Pose(view, atlas.centre_um[view.axis])), ()
+        return self._browsed[1]
+
+    def browse(self, pose: Pose) -> None:
+        """Show another plane of the atlas, as `browsed`."""
+        self._browsed = (self.atlas, pose) if self.atlas else None
+        self.update()
+
+    def _stop_browsing(self) -> None:
+        self._browsed = None
 
     def choose_piece(self, index: int | None) -> None:
         """Direct corrections at one of the section's pieces, or at the rest of it."""

@@ -11,8 +11,8 @@ from ...core.atlas.volume import Atlas
 from ...core.base.progress import Progress
 from ...core.base.types import XY, Array, Mask, Points
 from ...core.data.atlas_link import AtlasLink
+from ...core.data.pictures.looks import ChannelLook
 from ...core.data.strokes import painted
-from ...core.exports.figures.section_overlay import shown_channel
 from ...core.geometry.pixels import bounds
 from ...core.project.history import pixels_of
 from ...core.project.section import Section
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 _OVERVIEW_SIDE = 1100
 _Read = tuple["Picture", Array, "Tissue", Section]
-_Look = tuple[int | None, int | None, XY | None]
-"""The channel to find the tissue in, the channel to show, and the contrast."""
+_Look = tuple[int | None, XY | None, tuple[ChannelLook, ...]]
+"""The channel to find the tissue in, and how to show the picture."""
 
 
 class AtlasLoader(QObject):
@@ -166,7 +166,7 @@ class SectionLoader(QObject):
             from ...core.io.images import open_image
 
             picture = known or open_image(section.source)
-            pixels = picture.rgb(_OVERVIEW_SIDE, None, shown_channel(section), section.contrast)
+            pixels = picture.rgb(_OVERVIEW_SIDE, None, *section.look)
             progress(0.5, "")
             # A channel that this section lacks is shown as all of them. Placing it says why not.
             channel = (
@@ -196,7 +196,7 @@ class SectionLoader(QObject):
 
 
 def _look_of(section: Section) -> _Look:
-    return section.channel, shown_channel(section), section.contrast
+    return section.look
 
 
 def open_project_atlas(link: AtlasLink, progress: Progress) -> Atlas:

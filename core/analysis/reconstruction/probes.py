@@ -1,38 +1,11 @@
 """Where a probe's recording sites lie along its track."""
 
-import math
-from dataclasses import dataclass
-
 import numpy as np
 
 from ...base.errors import RegistraError
 from ...base.types import Array
+from ...data.probe import MOST_SITES, Probe
 from .tracks import Track
-
-MOST_SITES = 10_000
-
-
-@dataclass(frozen=True)
-class Probe:
-    """A row of evenly spaced recording sites. Site 1 is the nearest to the tip.
-
-    Attributes
-    ----------
-    first_um
-        The distance from the tip to site 1.
-    count
-        The number of sites. None takes as many as lie below the surface.
-    """
-
-    spacing_um: float
-    first_um: float = 0
-    count: int | None = None
-
-    def __post_init__(self) -> None:
-        if not (0 < self.spacing_um < math.inf and 0 <= self.first_um < math.inf):
-            raise RegistraError("A probe's sites need a spacing above 0, and lie behind its tip.")
-        if self.count is not None and not 1 <= self.count <= MOST_SITES:
-            raise RegistraError(f"A probe has from 1 to {MOST_SITES:,} sites.")
 
 
 def locate_sites(track: Track, probe: Probe) -> tuple[Array, Array, Array]:

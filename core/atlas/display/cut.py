@@ -80,7 +80,10 @@ class Cut:
     @cached_property
     def outlines(self) -> Points:
         """The structures' borders, or the tissue's if there are no labels."""
-        regions = self.tissue if self.atlas.labels is None else self.labels
+        return self.outlines_of(self.tissue if self.atlas.labels is None else self.labels)
+
+    def outlines_of(self, regions: Array) -> Points:
+        """Return the borders in an image on the cut's grid, such as its labels merged."""
         # Stairs are a voxel wide, and each round of smoothing spreads like diffusion.
         rounds = min(round(3 / np.clip(self._step, 0.1, 1) ** 2), 16)
         return outline_segments(regions, self.size, rounds)

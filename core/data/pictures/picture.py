@@ -1,7 +1,7 @@
 """A picture whose pixels are read when needed, at the resolution needed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
@@ -11,6 +11,7 @@ import numpy as np
 from ...base.errors import InputError
 from ...base.types import XY, Array, Region, Size
 from .limits import MAX_DECODED_SAMPLES, Unreadable, check_size
+from .looks import PRIMARIES, TINTS, WHITE, ChannelLook, mixing_matrix
 from .raster import Level, Raster, array_level, resample_level
 from .refusals import reading
 from .tones import Tones
@@ -18,7 +19,6 @@ from .tones import Tones
 _OVERVIEW_SIDE = 1024
 _WHOLE_OVERVIEW_SAMPLES = 50_000_000
 _SAMPLED_BANDS = 32
-_CHANNEL_TINTS = np.array([(1, 0, 1), (0, 1, 0), (0, 0.5, 1), (1, 0.6, 0), (0, 1, 1), (1, 0, 0)])
 
 
 class Picture:
@@ -133,22 +133,48 @@ class Picture:
         region: Region | None = None,
         channel: int | None = None,
         contrast: XY | None = None,
+        looks: Sequence[ChannelLook] = (),
     ) -> Array:
         """Return uint8 (rows, columns, 3) to look at. Any region gets the whole picture's contrast.
 
         Colour keeps its balance. Other channels are each stretched, and tinted if several.
+        `channel` shows one alone, in grey, unless `looks` say how to show each.
         """
-        low, high, gain = (*contrast, 1.0) if contrast else self._automatic_contrast
-        pixels = _stretch(self._shades(max_side, region, keep_marks=True), low, high)
-        if channel is not None and channel < pixels.shape[2]:
-            pixels = pixels[..., channel : channel + 1]
-        if pixels.shape[2] == 1:
-            pixels = pixels.repeat(3, axis=2)
-        elif not self.is_colour:
-            pixels = np.minimum(_tint(pixels) * gain, 1)
+        looks = self.looks_in_force(looks, channel)
+        pixels = self._shades(max_side, region, keep_marks=True)
+        pixels = _stretch(pixels, *self.levels(contrast, looks).T)
+        shown = [index for index, look in enumerate(looks) if look.shown]
+        if [looks[index].colour for index in shown] == [WHITE]:
+            pixels = pixels[..., shown[0], None].repeat(3, axis=2)
+        elif tuple(look.shown and look.colour for look in looks) != PRIMARIES:
+            gain = 1.0 if contrast or len(shown) < 2 else self._automatic_contrast[2]
+            pixels = np.minimum(pixels @ (gain * mixing_matrix(looks)), 1)
         pixels *= 255
         pixels += 0.5
         return pixels.astype(np.uint8)
+
+    def looks_in_force(
+        self, looks: Sequence[ChannelLook] = (), channel: int | None = None
+    ) -> list[ChannelLook]:
+        """Return a look for each channel: the one given, or else the usual one, as for `rgb`."""
+        count = len(self.channel_names)
+        alone = 0 if count == 1 else channel if channel is not None and channel < count else None
+        colours = PRIMARIES if self.is_colour else TINTS
+        usual = [
+            ChannelLook()
+            if index == alone
+            else ChannelLook(colour=colours[index % len(colours)], shown=alone is None)
+            for index in range(count)
+        ]
+        return [*looks[:count], *usual[len(looks) :]]
+
+    def levels(self, contrast: XY | None, looks: Sequence[ChannelLook]) -> Array:
+        """Return (channels, 2): the fractions of the range that `rgb` shows as black and white."""
+        levels = np.empty((len(self.channel_names), 2))
+        levels[:, 0], levels[:, 1] = contrast or self._automatic_contrast[:2]
+        for pair, look in zip(levels, looks, strict=False):
+            pair[:] = look.contrast or pair
+        return levels
 
     @cached_property
     def _automatic_contrast(self) -> tuple[Array, Array, float]:
@@ -163,7 +189,7 @@ class Picture:
         if pixels.shape[2] == 1:
             # A lone channel keeps its zero, unless that would leave over half of the greys unused.
             return np.maximum(2 * darkest - high, 0), high, 1.0
-        summed = _tint(_stretch(pixels, darkest, high))
+        summed = _stretch(pixels, darkest, high) @ mixing_matrix(self.looks_in_force())
         return darkest, high, 1 / max(float(np.percentile(summed, 99)), 1)
 
     @cached_property
@@ -194,8 +220,3 @@ def _stretch(pixels: Array, low: Array | float, high: Array | float) -> Array:
     pixels -= np.asarray(low, np.float32)
     pixels /= np.maximum(np.subtract(high, low), 1e-6).astype(np.float32)
     return np.clip(pixels, 0, 1, out=pixels)
-
-
-def _tint(pixels: Array) -> Array:
-    """Add up channels as RGB, each in a colour of its own."""
-    return pixels @ np.resize(_CHANNEL_TINTS, (pixels.shape[2], 3)).astype(np.float32)

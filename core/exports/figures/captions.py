@@ -1,5 +1,6 @@
 """What captions and reports say of an atlas, a plane and an eye."""
 
+from ...atlas.display.angle_names import angle_names
 from ...atlas.pose import pose_of
 from ...atlas.volume import Atlas
 from ...geometry.stages import Plane
@@ -15,7 +16,8 @@ def pose_text(plane: Plane, atlas: Atlas) -> str:
     """Say where a plane lies, with its units."""
     pose = pose_of(plane, atlas)
     unit = "µm" if atlas.calibrated else "voxels (the atlas has no voxel size)"
-    angles = f"pitch {pose.pitch:z.1f}°, yaw {pose.yaw:z.1f}°, roll {pose.roll:z.1f}°"
+    names = angle_names(atlas, pose.view)
+    angles = ", ".join(f"{name} {getattr(pose, key):z.1f}°" for key, name in names.items())
     return f"{pose.view.name.capitalize()} at {pose.distance:,.0f} {unit}, {angles}"
 
 

@@ -12,7 +12,7 @@ from ...geometry.resampling import values_at
 from ...io.images import open_image
 from ...project.section import Section
 from ..sections.sampling import geometry_of
-from .section_overlay import outline_colour, shown_channel
+from .section_overlay import outline_colour
 
 _MARGIN = 1.3
 _SMALLEST_SHARE = 0.25
@@ -28,9 +28,7 @@ def close_up(section: Section, atlas: Atlas, labels: Mask, cells: str, size: Siz
     extent = np.minimum((extent / size).max() * np.array(size), whole).astype(int).clip(1)
     corner = np.clip((low + high - extent) / 2, 0, whole - extent).astype(int)
     region = (corner[0], corner[1], extent[0], extent[1])
-    pixels = open_image(section.source).rgb(
-        max(size), region, shown_channel(section), section.contrast
-    )
+    pixels = open_image(section.source).rgb(max(size), region, *section.look)
     scale = (size / extent).min()
     width, height = (extent * scale).astype(int).clip(1).tolist()
     shown = np.array(Image.fromarray(pixels).resize((width, height)))

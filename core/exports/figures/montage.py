@@ -30,7 +30,6 @@ from ..sections.sampling import geometry_of, is_exported, specimen_stems
 from .captions import atlas_title
 from .panel import encode_figure, printable
 from .section import border_colour, borders_of, cells_to_draw
-from .section_overlay import shown_channel
 from .section_style import SectionStyle
 
 SECTIONS_A_PAGE = 48
@@ -132,7 +131,7 @@ def _draw_tile(axes: Any, tile: _Tile, atlas: Atlas, style: SectionStyle, max_si
     title += ", doubtful" * (reported_verdict(section).status != "ok")
     try:
         picture = open_image(section.source)
-        pixels = picture.rgb(max_side, channel=shown_channel(section), contrast=section.contrast)
+        pixels = picture.rgb(max_side, None, *section.look)
     except InputError:
         pixels, title = np.zeros((2, 2, 3), np.uint8), f"{title}, no image"
     extent = (-0.5, width - 0.5, height - 0.5, -0.5)

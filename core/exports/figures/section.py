@@ -17,7 +17,7 @@ from ..privacy import title_of
 from .captions import atlas_title, pose_text
 from .labels import find_patches, largest_structures, margin_for, name_structures
 from .panel import FONT_POINTS, Panel, lay_out_page, printable
-from .section_overlay import MISFIT_COLOUR, is_light, misfits, shown_channel, side_marks
+from .section_overlay import MISFIT_COLOUR, is_light, misfits, side_marks
 from .section_style import CLEAN, SectionStyle
 
 _POINTS = 460
@@ -31,7 +31,7 @@ def section_figure(
 ) -> Figure:
     """Draw a section from at most `max_side` pixels. With no placement, it is the picture alone."""
     picture = open_image(section.source)
-    pixels = picture.rgb(max_side, channel=shown_channel(section), contrast=section.contrast)
+    pixels = picture.rgb(max_side, None, *section.look)
     size, transform, verdict = picture.size, section.transform(), reported_verdict(section)
     title, remark = f"{title_of(section)} ({verdict.status})", verdict.message
     if not style.for_review:

@@ -22,7 +22,7 @@ def overlay(section: Section, atlas: Atlas) -> Array:
 
     picture = open_image(section.source)
     size = picture.size
-    pixels = picture.rgb(_LONGEST_SIDE, channel=shown_channel(section), contrast=section.contrast)
+    pixels = picture.rgb(_LONGEST_SIDE, None, *section.look)
     image = Image.fromarray(pixels).resize(samples_for(size, _LONGEST_SIDE))
     transform = section.transform()
     if transform is None:
@@ -49,11 +49,6 @@ def overlay(section: Section, atlas: Atlas) -> Array:
     small = ImageFont.load_default(15)
     pen.text((8, 6), "\n".join(notes), "white", small, stroke_width=2, stroke_fill="black")
     return np.asarray(image)
-
-
-def shown_channel(section: Section) -> int | None:
-    """Return the channel that pictures of a section show. None combines them all."""
-    return section.channel if section.shown_channel is None else section.shown_channel
 
 
 def outline_colour(pixels: Array) -> str:

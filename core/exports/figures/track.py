@@ -4,12 +4,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...analysis.reconstruction.probes import Probe, locate_sites
+from ...analysis.reconstruction.probes import locate_sites
 from ...analysis.reconstruction.tracks import Track
 from ...atlas.pose import direction
 from ...atlas.volume import Atlas
 from ...base.types import XY
 from ...base.words import shorten_to
+from ...data.probe import Probe
 from .panel import printable
 
 _POINTS = 7.5

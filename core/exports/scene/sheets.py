@@ -18,7 +18,7 @@ _CELLS, _CELLS_WITH_PIECES = 16, 64
 def section_sheet(section: Section) -> Sheet:
     """Read a placed section, and lay its tissue in the atlas."""
     assert section.size is not None
-    rgb = open_image(section.source).rgb(_PICTURE_SIDE, None, section.channel, section.contrast)
+    rgb = open_image(section.source).rgb(_PICTURE_SIDE, None, *section.look)
     rows, columns, _ = rgb.shape
     tissue = measurable_at(with_tissue(section), pixel_grid(section.size, (columns, rows)))
     cells = _CELLS_WITH_PIECES if section.pieces else _CELLS

@@ -10,13 +10,14 @@ from scipy.sparse import csr_array
 from ...analysis.bregma import BREGMA_COLUMNS, from_bregma_mm, has_bregma
 from ...analysis.groups.regions import Level, choose_regions, merge_to_level
 from ...analysis.reconstruction.domains import Domain, Overlap
-from ...analysis.reconstruction.probes import Probe, locate_sites
+from ...analysis.reconstruction.probes import locate_sites
 from ...analysis.reconstruction.solids import Solid, structure_volumes
 from ...analysis.reconstruction.tracks import Track
 from ...atlas.sides import HEMISPHERES, has_hemispheres, hemispheres_at
 from ...atlas.structures import Structure, StructureTree
 from ...atlas.volume import Atlas
 from ...base.types import Points
+from ...data.probe import Probe
 from ...project.naming import OwnRegion
 
 Row = dict[str, Any]

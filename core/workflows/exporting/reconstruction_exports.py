@@ -11,7 +11,6 @@ import numpy as np
 
 from ...analysis.bregma import BREGMA_SOURCE, has_bregma
 from ...analysis.reconstruction.domains import compare_domains
-from ...analysis.reconstruction.probes import Probe
 from ...analysis.reconstruction.solids import Solid
 from ...analysis.reconstruction.stacking import Grid
 from ...analysis.reconstruction.tracks import Track
@@ -20,6 +19,7 @@ from ...base.atomic import write_atomically
 from ...base.errors import RegistraError
 from ...base.progress import portion
 from ...base.types import Array
+from ...data.probe import Probe
 from ...exports.sections.sampling import provenance
 from ...exports.tables import reconstructions as tables
 from ...io.tables.csv_writing import write_records
@@ -35,7 +35,7 @@ _MOST_DOUBTS = 5
 
 
 def write_tracks(job: Request) -> list[Path]:
-    """Write `tracks.csv`, `track_structures.csv`, their figures and, given a probe, its sites."""
+    """Write `tracks.csv`, `track_structures.csv`, their figures and, for a probe, its sites."""
     from ...exports.figures.panel import encode_figure
     from ...exports.figures.track import track_figure
 
@@ -48,13 +48,14 @@ def write_tracks(job: Request) -> list[Path]:
     folder.table("tracks.csv", ((each, [tables.track_row(each, atlas)]) for each in tracks))
     stretches = ((each, tables.stretch_rows(each, atlas)) for each in tracks)
     folder.table("track_structures.csv", stretches, _STRETCH_COLUMNS)
-    if probe:
-        sites = ((each, tables.probe_rows(each, probe, atlas)) for each in tracks)
+    probes = dict.fromkeys(names, probe) if probe else project.probes
+    if probed := [each for each in tracks if each.name in probes]:
+        sites = ((each, tables.probe_rows(each, probes[each.name], atlas)) for each in probed)
         folder.table("probe_sites.csv", sites, ("track", "specimen", "group", "site", "status"))
     for number, track in enumerate(tracks, 1):
         if track.stretches:
             job.progress(number / len(tracks), "Drawing the tracks")
-            figure = track_figure(track, atlas, probe)
+            figure = track_figure(track, atlas, probes.get(track.name))
             for kind in ("png", "svg"):
                 folder.add(f"{_stem(number, track)}.{kind}", encode_figure(figure, kind, 200))
     return folder.finish(tracks)

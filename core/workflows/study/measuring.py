@@ -24,7 +24,7 @@ from ...project.sources import is_missing, source_problem
 
 # Listing what does not matter keeps the cache right when a section gains a field.
 _NOT_MEASURED = {"id", "source", "specimen", "scripted_specimen", "scripted", "number", "locked"}
-_NOT_MEASURED |= {"annotations", "shown_channel", "contrast", "point_sets"}
+_NOT_MEASURED |= {"annotations", "looks", "contrast", "point_sets"}
 _MOST_THREADS = 8
 _LEAST_COUNTED = 1 / 3
 

@@ -76,6 +76,9 @@ class CellsPage(QWidget):
             self._show_finding(picture.channel_names, picture.is_colour)
             self._show_correcting()
             self._show_staining(picture.channel_names)
+        elif self._state.item is None:
+            for label in (self.found, self.legend, self.stained):
+                label.clear()
 
     def _add_finding(self, form: QFormLayout) -> None:
         choices, state = self.choices, self._state

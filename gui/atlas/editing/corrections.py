@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ....core.atlas.display.angle_names import angle_names
 from ....core.atlas.pose import Pose, StandardView, pose_of, standard_views, with_pose
 from ....core.base.types import XY, Array
 from ....core.geometry.pixels import bounds
@@ -51,7 +52,7 @@ class Corrections:
         """Return the pose on show. Its view stays the same while the angles allow."""
         state = self._state
         if not (self.possible and state.atlas and state.item):
-            return None
+            return state.browsed
         section = self._with_starting_plane(section or state.item)
         plane, middle = edits.plane_of(section, state.piece), self.middle(section)
         subject = section.id, state.piece, state.atlas.identity, state.atlas.axes
@@ -62,9 +63,34 @@ class Corrections:
         self._view = subject, pose.view
         return pose
 
-    def pose_change(self, name: str, value: float) -> Change:
-        """Return the change that sets the distance, pitch, yaw or roll."""
+    def part_names(self) -> dict[str, str]:
+        """Return what the distance, pitch, yaw and roll on show are called."""
+        pose = self.pose()
+        return {"distance": "distance"} | angle_names(
+            self._state.atlas, pose.view if pose else None
+        )
 
+    def set_part(self, name: str, value: float, merge: bool = False, preview: bool = False) -> None:
+        """Set the distance, pitch, yaw or roll, or with `preview` show that for a drag."""
+        if browsed := self._state.browsed:
+            changes: dict[str, Any] = {name: value}
+            self._state.browse(replace(browsed, **changes))
+        elif preview:
+            self.preview(self._pose_change(name, value))
+        else:
+            self.apply(f"Change {self.part_names()[name]}", self._pose_change(name, value), merge)
+
+    def as_shown(self, change: Change, about: XY) -> Change:
+        """Return a change along the image's axes, made to act along the screen's instead."""
+        degrees, piece = self._views.section_canvas.turn, self._state.piece
+
+        def turned(section: Section) -> Section:
+            upright = edits.turn(section, degrees, about, piece)
+            return edits.turn(change(upright), -degrees, about, piece)
+
+        return turned if degrees else change
+
+    def _pose_change(self, name: str, value: float) -> Change:
         def change(section: Section) -> Section:
             state, pose = self._state, self.pose(section)
             assert pose and state.atlas
@@ -86,18 +112,22 @@ class Corrections:
         """Change a part of the pose by some steps."""
         if pose := self.pose():
             value = getattr(pose, name) + steps * self.step_of(name, pose)
-            self.apply(f"Change {name}", self.pose_change(name, value), merge=True)
+            self.set_part(name, value, merge=True)
 
     def nudge(self, right: int, down: int) -> None:
         """Move the cut by screen pixels."""
-        unit = self._views.section_canvas.per_screen_pixel()
-        change = partial(edits.move, shift=(right * unit, down * unit), piece=self._state.piece)
+        canvas = self._views.section_canvas
+        x, y = (canvas.per_screen_pixel() * canvas.from_upright((right, down))).tolist()
+        change = partial(edits.move, shift=(x, y), piece=self._state.piece)
         self.apply("Move the cut", change, merge=True)
 
     def start_from(self, view_index: int) -> None:
         """Start again from the middle plane of a standard view."""
         state = self._state
-        if state.atlas and state.item and state.item.size:
+        if state.atlas and state.browsed:
+            view = standard_views(state.atlas)[view_index]
+            state.browse(Pose(view, state.atlas.centre_um[view.axis]))
+        elif state.atlas and state.item and state.item.size:
             view = standard_views(state.atlas)[view_index]
             plane = state.geometry.standard_plane(view, state.item)
             self._view = None
@@ -110,7 +140,8 @@ class Corrections:
 
     def flip(self) -> None:
         """Mirror the cut over the section."""
-        self.apply("Flip the cut", lambda s: edits.flip(s, self.centre(), self._state.piece))
+        flip = partial(edits.flip, about=self.centre(), piece=self._state.piece)
+        self.apply("Flip the cut", self.as_shown(flip, self.centre()))
 
     def turn(self, degrees: float) -> None:
         """Turn the cut about its middle."""
@@ -129,10 +160,12 @@ class Corrections:
         swapped = [edits.swap_sides(section, state.atlas) for section in free]
         state.document.commit("Swap left and right", project.with_items(swapped))
 
-    def choose_candidate(self, index: int) -> None:
-        """Take one of the automatic step's planes."""
+    def choose_candidate(self, index: int | None) -> None:
+        """Take one of the automatic step's planes, or with None the one that a series gave."""
         item = self._state.item
-        if item and item.automatic and index < len(item.automatic.candidates):
+        if index is None:
+            self.reset()
+        elif item and item.automatic and index < len(item.automatic.candidates):
             self.apply("Choose a candidate", partial(edits.with_candidate, index=index))
 
     def remove_warp(self) -> None:
@@ -156,18 +189,24 @@ class Corrections:
             self.apply("Rejoin the piece", partial(edits.rejoin, piece=piece))
 
     def box(self) -> Array | None:
-        """Return the top left and bottom right of the cut's tissue, or of the chosen piece."""
-        state = self._state
-        if state.item and state.piece is not None:
-            outline = np.array(state.item.pieces[state.piece].outline)
-            return np.array([outline.min(axis=0), outline.max(axis=0)])
+        """Return two upright corners of the cut's tissue, or of the chosen piece."""
+        state, canvas = self._state, self._views.section_canvas
         cut = self._views.cut or self._views.flat_cut
-        return bounds(cut.tissue, cut.size) if cut else None
+        if state.item and state.piece is not None:
+            points = np.array(state.item.pieces[state.piece].outline)
+        elif not (state.item and cut):
+            return None
+        elif canvas.turn and len(cut.outlines):
+            points = cut.outlines[:, 0]
+        else:
+            points = bounds(cut.tissue, cut.size)
+        upright = canvas.to_upright(points)
+        return np.array([upright.min(axis=0), upright.max(axis=0)])
 
     def centre(self) -> XY:
-        """Return the middle of `box`."""
-        box = self.box()
-        x, y = (0, 0) if box is None else box.mean(axis=0).tolist()
+        """Return the middle of `box`, in the image's pixels."""
+        box, canvas = self.box(), self._views.section_canvas
+        x, y = (0, 0) if box is None else canvas.from_upright(box.mean(axis=0)).tolist()
         return x, y
 
     def middle(self, section: Section | None) -> Array | None:

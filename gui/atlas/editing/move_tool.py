@@ -22,7 +22,10 @@ _Cursor = Qt.CursorShape
 
 
 class MoveTool(Tool):
-    """A box around the cut, which works as the box around a picture does in a drawing program."""
+    """A box around the cut, which works as the box around a picture does in a drawing program.
+
+    The box is square to the screen, so it is kept in the canvas's upright coordinates.
+    """
 
     name = "Move the cut"
     icon = "move"
@@ -45,7 +48,8 @@ class MoveTool(Tool):
         box = self._visible_box()
         if box is None or self.state.editable_item() is None:
             return False
-        self._box, self._start, self._grip = box, pointer.xy, _grip(box, pointer)
+        self._box, self._grip = box, _grip(box, pointer)
+        self._start = self._canvas.to_upright(pointer.xy)
         return True
 
     def move(self, pointer: Pointer) -> None:
@@ -77,8 +81,9 @@ class MoveTool(Tool):
                 canvas.remove(_LAYER)
                 continue
             corners = _points(box, np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]))
-            canvas.set_lines(_LAYER, [corners], "inactive")
-            canvas.set_points(f"{_LAYER}/grips", _points(box, _HANDLES), "selected", 9, "s")
+            grips = canvas.from_upright(_points(box, _HANDLES))
+            canvas.set_lines(_LAYER, [canvas.from_upright(corners)], "inactive")
+            canvas.set_points(f"{_LAYER}/grips", grips, "selected", 9, "s")
 
     def _visible_box(self) -> Array | None:
         """Return the cut's box, drawn in far enough for its handles to stay on screen."""
@@ -91,21 +96,23 @@ class MoveTool(Tool):
 
     def _change(self, pointer: Pointer) -> tuple[str, Change]:
         piece, grip = self.state.piece, self._grip
+        now, to_image = self._canvas.to_upright(pointer.xy), self._canvas.from_upright
         if not isinstance(grip, str):
             fixed = _points(self._box, -grip)
             arm = _points(self._box, grip) - fixed
-            factor = max(1 + (pointer.xy - self._start) @ arm / (arm @ arm), _SMALLEST_FACTOR)
+            factor = max(1 + (now - self._start) @ arm / (arm @ arm), _SMALLEST_FACTOR)
             factors = as_xy(np.where(grip, factor, 1))
-            change = partial(edits.scale, factors=factors, about=as_xy(fixed), piece=piece)
-            return "Scale the cut", change
+            about = as_xy(to_image(fixed))
+            change = partial(edits.scale, factors=factors, about=about, piece=piece)
+            return "Scale the cut", self._corrections.as_shown(change, about)
         if grip == "move":
-            shift = as_xy(pointer.xy - self._start)
+            shift = as_xy(to_image(now - self._start))
             return "Move the cut", partial(edits.move, shift=shift, piece=piece)
         centre = self._box.mean(axis=0)
-        turn = complex(*(pointer.xy - centre)) * complex(*(self._start - centre)).conjugate()
+        turn = complex(*(now - centre)) * complex(*(self._start - centre)).conjugate()
         degrees = float(np.angle(turn, deg=True))
         return "Turn the cut", partial(
-            edits.turn, degrees=degrees, about=as_xy(centre), piece=piece
+            edits.turn, degrees=degrees, about=as_xy(to_image(centre)), piece=piece
         )
 
 
@@ -118,7 +125,8 @@ def _grip(box: Array, pointer: Pointer) -> Array | str:
     """Return the handle under the pointer, or else `move` or `turn`."""
     if pointer.modifiers & Qt.KeyboardModifier.ShiftModifier:
         return "turn"
-    handle = pointer.canvas.nearest(_points(box, _HANDLES), pointer.xy)
+    canvas, at = pointer.canvas, pointer.canvas.to_upright(pointer.xy)
+    handle = canvas.nearest(canvas.from_upright(_points(box, _HANDLES)), pointer.xy)
     if handle is not None:
         return np.asarray(_HANDLES[handle])
-    return "move" if ((box[0] <= pointer.xy) & (pointer.xy <= box[1])).all() else "turn"
+    return "move" if ((box[0] <= at) & (at <= box[1])).all() else "turn"

@@ -49,6 +49,29 @@ def classify_paths(paths: list[Path], progress: Progress) -> Dropped:
     return found
 
 
+def specimen_folders(path: Path, depth: int = 2) -> list[Path]:
+    """Return the folders of images inside a folder that holds none itself, or else the path."""
+    return _folders_of_images(path, depth) or [path]
+
+
+def _folders_of_images(path: Path, depth: int) -> list[Path]:
+    from natsort import natsorted
+
+    from ....core.io.images import list_images
+
+    with suppress(InputError):
+        return [path] if list_images([path]) else []
+    with suppress(OSError):
+        inner = (each for each in path.iterdir() if each.is_dir() and each.name[0] != ".")
+        return [
+            found
+            for each in (natsorted(inner, str) if depth else ())
+            for found in _folders_of_images(each, depth - 1)
+            if not _is_atlas(found)
+        ]
+    return []
+
+
 def _is_atlas(path: Path) -> bool:
     from ....core.io.atlases.finding import find_atlas_files
     from ....core.io.atlases.formats import VOLUME_SUFFIXES, open_volume

@@ -16,7 +16,7 @@ from ....core.workflows.study.specimens import SpecimenOptions, assign_specimens
 from ...state.atlas_state import AtlasState
 from ...widgets import dialogs
 from .atlas_chooser import AtlasChooser
-from .dropped import Dropped, classify_paths
+from .dropped import Dropped, classify_paths, specimen_folders
 from .point_files import PointImporter
 
 Then = Callable[[], None]
@@ -70,19 +70,22 @@ class SectionImporter:
     def add_sections(self, paths: list[Path], then: Then = lambda: None) -> None:
         """Add every scene of these images, and of the images in these folders.
 
-        Each folder is a specimen, and so are the loose files together.
+        Each folder is a specimen, and so are the loose files together. A folder that holds only
+        other folders stands for those.
         """
         state = self._state
         state.document.leave_example()
 
-        def look(progress: Progress) -> tuple[int, int]:
+        def look(progress: Progress) -> tuple[list[Path], int, int]:
             from ....core.io.images import group_channel_files
             from ....core.workflows.listing import image_paths
 
-            files = image_paths(paths)
-            return len(files), len(group_channel_files(files))
+            listed = [each for path in paths for each in specimen_folders(path)]
+            files = image_paths(listed)
+            return listed, len(files), len(group_channel_files(files))
 
-        def ask(counts: tuple[int, int]) -> None:
+        def ask(looked: tuple[list[Path], int, int]) -> None:
+            listed, *counts = looked
             together, apart = "Combine the channels", "Keep the files apart"
             answer: str | None = apart
             if counts[1] < counts[0]:
@@ -90,7 +93,7 @@ class SectionImporter:
                 text = f"By their names, these {counts[0]} files are the channels of {found}."
                 answer = dialogs.ask(self._parent, text, [together, apart])
             if answer:
-                job = partial(_list_sources, paths, answer == together)
+                job = partial(_list_sources, listed, answer == together)
                 state.worker.run("Adding sections", job, add)
 
         def add(found: dict[Path | None, list[Source]]) -> None:
@@ -271,9 +274,7 @@ def _with_new_sections(project: Project, sources: list[Source], is_own_specimen:
 
 def _parts(slide: Section, sources: Sequence[Source], ids: Iterator[str]) -> list[Section]:
     """Return the sections on a slide, with its settings, and numbers that follow its own."""
-    kept = slide.model_dump(
-        include={"specimen", "shown_channel", "pixel_um", "channel", "contrast"}
-    )
+    kept = slide.model_dump(include={"specimen", "looks", "pixel_um", "channel", "contrast"})
     return [
         Section(
             id=next(ids),

@@ -2,13 +2,14 @@
 
 from typing import get_args
 
-from PySide6.QtGui import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from ....core.data.placement import Orientation
 from ...state.atlas_state import AtlasState
 from ...widgets.actions import button
-from ...widgets.controls import choice_box, set_choices
+from ...widgets.controls import AdvancedSwitch, choice_box, set_choices
+from ...widgets.drawing.canvas import Canvas
+from ...widgets.labels import shorten
 from ..commands import Commands
 from ..editing.corrections import Corrections
 from ..editing.placing import PlacementJobs
@@ -27,17 +28,22 @@ class EvidenceStrip(QWidget):
         corrections: Corrections,
         placing: PlacementJobs,
         commands: Commands,
+        canvas: Canvas,
     ) -> None:
         super().__init__()
         self._state = state
-        self.candidates = CandidateStrip(state, corrections)
+        self.candidates = CandidateStrip(state, corrections, canvas)
         self.title = QLabel()
-        self.series = SeriesPlot(state)
+        self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.advanced = AdvancedSwitch()
+        self.advanced.setToolTip("Show every candidate, and what each model thought of it")
+        self.advanced.toggled.connect(self.candidates.set_advanced)
+        self.series = SeriesPlot(state, corrections)
         self.orientation = choice_box(
-            "Which planes Place searches for this specimen. Left to itself, it tries a brain as\n"
-            "coronal first. To choose, the atlas's axes must be named: see the Atlas menu."
+            "The direction in which this specimen was cut. Left to itself, Place tries a brain\n"
+            "as coronal first. To choose, the atlas's axes must be named: see the Atlas menu."
         )
-        self.orientation.setMinimumContentsLength(16)
+        self.orientation.setMinimumContentsLength(15)
         self.orientation.activated.connect(self._choose_orientation)
         self.is_series = QCheckBox("Series")
         self.is_series.setToolTip(
@@ -46,12 +52,13 @@ class EvidenceStrip(QWidget):
         )
         self.is_series.clicked.connect(placing.set_series)
         refit = button(commands.fit_series, "Refit")
-        self.train = button(commands.train, "No model yet: train one…")
+        self.train = button(commands.train, "Train a model…")
         for small in (refit, self.train):
             small.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self._panel(self.candidates, self.title, self.train, self.orientation), 9)
+        controls = self.train, self.advanced, self.orientation
+        row.addWidget(self._panel(self.candidates, self.title, *controls), 9)
         self._series_panel = self._panel(self.series, self.is_series, refit)
         row.addWidget(self._series_panel, 5)
 
@@ -63,10 +70,12 @@ class EvidenceStrip(QWidget):
         cards = self.candidates.cards
         corrected = cards and state.item and state.item.is_corrected
         self.title.setText("Candidates, before your corrections" if corrected else "Candidates")
-        self.train.setVisible(bool(cards) and "cnn" not in cards[0].candidate.opinions)
-        names = [f"Search {name or 'automatically'}" for name in _ORIENTATIONS]
+        automatic = state.item.automatic if state.item else None
+        lacks_model = bool(cards and automatic and not automatic.models)
+        self.train.setVisible(self.advanced.isChecked() and lacks_model)
+        names = [f"Direction: {name or 'automatic'}" for name in _ORIENTATIONS]
         set_choices(self.orientation, names, _ORIENTATIONS.index(state.specimen.orientation))
-        name = self.fontMetrics().elidedText(state.specimen.name, Qt.TextElideMode.ElideMiddle, 120)
+        name = shorten(state.specimen.name, self.fontMetrics(), 120)
         self.is_series.setText(f"Series: {name}".replace("&", "&&"))
         self.orientation.setEnabled(bool(atlas and atlas.axes and state.item))
         self.is_series.setChecked(self._state.specimen.series)

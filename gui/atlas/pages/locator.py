@@ -39,7 +39,7 @@ class Locator(QWidget):
         self._middle = np.zeros(3)
         self._panels: dict[int, _Panel] = {}
         self._held: tuple[_Panel, QRectF] | None = None
-        self.setFixedHeight(128)
+        self.setFixedHeight(112)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setToolTip("Where the plane lies in the atlas. Drag to change its distance.")
 
@@ -89,13 +89,11 @@ class Locator(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if (distance := self._distance_at(event.position())) is not None:
-            self._corrections.preview(self._corrections.pose_change("distance", distance))
+            self._corrections.set_part("distance", distance, preview=True)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if (distance := self._distance_at(event.position())) is not None:
-            self._corrections.apply(
-                "Change distance", self._corrections.pose_change("distance", distance)
-            )
+            self._corrections.set_part("distance", distance)
         self.end_drag()
 
     def _crossing(self, pose: Pose, panel: _Panel, area: QRectF) -> QLineF:

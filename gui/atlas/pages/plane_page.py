@@ -25,7 +25,7 @@ from .locator import Locator
 from .plots import SimilarityPlot
 
 _TIPS = {
-    "distance": "W and S, or Ctrl and the wheel",
+    "distance": "How deep in the atlas the cut lies. W and S, or Ctrl and the wheel",
     "pitch": "Tilts the cut from top to bottom. Shift+W and Shift+S, or Shift and the wheel",
     "yaw": "Tilts the cut from side to side. Shift+Q and Shift+E, or Alt and the wheel",
     "roll": "Turns the cut in its plane. Q and E, or Ctrl+Shift and the wheel",
@@ -39,6 +39,7 @@ class PoseControl:
     def __init__(self, name: str, corrections: Corrections) -> None:
         self._name, self._corrections = name, corrections
         self._notch = 1.0
+        self.label = QLabel()
         self.slider, self.field = QSlider(Qt.Orientation.Horizontal), QDoubleSpinBox()
         self.slider.setSingleStep(_NOTCHES_A_STEP)
         self.slider.setPageStep(4 * _NOTCHES_A_STEP)
@@ -62,11 +63,10 @@ class PoseControl:
                 self.slider.setRange(*(round(limit / self._notch) for limit in limits))
                 self.slider.setValue(round(value / self._notch))
             self.field.setSingleStep(step)
-            if (unit, round(value, self.field.decimals())) != (
-                self.field.suffix(),
-                self.field.value(),
-            ):
-                self.field.setDecimals(0 if step >= 10 else 1)
+            shown = self.field.suffix(), self.field.value(), self.field.decimals()
+            decimals = 1 if unit == "°" or step < 2 else 0
+            if (unit, round(value, decimals), decimals) != shown:
+                self.field.setDecimals(decimals)
                 self.field.setSuffix(unit)
                 self.field.setValue(round(value, 6) + 0.0)
 
@@ -82,9 +82,7 @@ class PoseControl:
             self._set(notches * self._notch, merge=True)
         elif self._dragging:
             self._moved = True
-            self._corrections.preview(
-                self._corrections.pose_change(self._name, notches * self._notch)
-            )
+            self._corrections.set_part(self._name, notches * self._notch, preview=True)
 
     def _released(self) -> None:
         if self._moved:
@@ -92,8 +90,7 @@ class PoseControl:
         self.end_drag()
 
     def _set(self, value: float, merge: bool) -> None:
-        change = self._corrections.pose_change(self._name, value)
-        self._corrections.apply(f"Change {self._name}", change, merge)
+        self._corrections.set_part(self._name, value, merge)
 
 
 class PlanePage(QWidget):
@@ -115,19 +112,21 @@ class PlanePage(QWidget):
         self.pieces.activated.connect(lambda row: state.choose_piece(row - 1 if row else None))
         self._piece_row = side_by_side(self.pieces, button(commands.rejoin, "Rejoin"))
         self.similarity = SimilarityPlot(state, views, corrections)
-        assumed = QLabel("L and R are assumed")
+        assumed = QLabel("L and R are a guess")
         assumed.setToolTip("The atlas is symmetric, so the image cannot tell left from right")
         self._sides = side_by_side(
-            assumed, button(commands.swap, "Swap"), button(commands.swap_all, "All")
+            assumed, button(commands.swap, "Swap"), button(commands.swap_all, "Swap all")
         )
 
         grid = QGridLayout()
-        grid.setColumnStretch(1, 1)
-        grid.setHorizontalSpacing(4)
+        grid.setColumnStretch(0, 1)
+        grid.setHorizontalSpacing(8)
+        grid.setVerticalSpacing(0)
         for row, (name, control) in enumerate(self.controls.items()):
-            grid.addWidget(QLabel(name.capitalize()), row, 0)
-            grid.addWidget(control.slider, row, 1)
-            grid.addWidget(control.field, row, 2)
+            control.label.setContentsMargins(0, 4, 0, 0)
+            grid.addWidget(control.label, 2 * row, 0)
+            grid.addWidget(control.slider, 2 * row + 1, 0)
+            grid.addWidget(control.field, 2 * row, 1, 2, 1, Qt.AlignmentFlag.AlignBottom)
             # So that the keys work again at once.
             control.field.lineEdit().returnPressed.connect(views.section_canvas.setFocus)
             control.field.setFixedWidth(self.fontMetrics().horizontalAdvance("00000 µm") + 28)
@@ -140,13 +139,16 @@ class PlanePage(QWidget):
         column.addWidget(self.locator)
         column.addWidget(side_by_side(self.view, self._origin))
         column.addLayout(grid)
-        column.addWidget(self.similarity, 1)
+        column.addWidget(self.similarity, 100)
+        column.addStretch(1)
         column.addWidget(
             side_by_side(button(commands.flip, "Flip"), button(commands.quarter_turn, "Turn 90°"))
         )
         column.addWidget(button(commands.refine))
         column.addWidget(
-            side_by_side(button(commands.remove_warp, "No warp"), button(commands.reset, "Reset"))
+            side_by_side(
+                button(commands.remove_warp, "Keep it flat"), button(commands.reset, "Reset")
+            )
         )
         column.addWidget(self._sides)
 
@@ -154,18 +156,23 @@ class PlanePage(QWidget):
         """Show the current pose."""
         state, atlas, section = self._state, self._state.atlas, self._state.item
         pose = self._corrections.pose()
-        free = pose is not None and section is not None and not section.locked
+        free = pose is not None and not (section and section.locked)
         for widget in (
             self.view,
             *(w for c in self.controls.values() for w in (c.slider, c.field)),
         ):
             widget.setEnabled(free)
         self.similarity.refresh()
+        self.similarity.setVisible(section is not None)
         self._piece_row.setVisible(bool(section and section.pieces))
         self.locator.show_plane(atlas, pose, self._corrections.middle(section))
-        if pose is None or atlas is None or section is None:
+        for name, title in self._corrections.part_names().items():
+            self.controls[name].label.setText(title.capitalize())
+        if pose is None or atlas is None:
+            self._clear()
             return
-        names = ["The rest of the section", *(piece.name for piece in section.pieces)]
+        pieces = section.pieces if section else ()
+        names = ["The rest of the section", *(piece.name for piece in pieces)]
         set_choices(self.pieces, names, 0 if state.piece is None else state.piece + 1)
         views = [view.name for view in standard_views(atlas)]
         set_choices(self.view, [name.capitalize() for name in views], views.index(pose.view.name))
@@ -183,13 +190,19 @@ class PlanePage(QWidget):
 
     def refresh_sides(self) -> None:
         """Offer to swap left and right, if the atlas is symmetric."""
-        self._sides.setVisible(self._commands.swap.isVisible())
+        self._sides.setVisible(self._commands.swap.isVisible() and bool(self._state.transform))
 
     def end_drag(self) -> None:
         """Ignore the rest of any drag in progress."""
         self.locator.end_drag()
         for control in self.controls.values():
             control.end_drag()
+
+    def _clear(self) -> None:
+        set_choices(self.view, [], -1)
+        self._origin.clear()
+        for control in self.controls.values():
+            control.show_value(0, (0, 0), 10, "")
 
     def _choose_view(self, index: int) -> None:
         pose = self._corrections.pose()

@@ -6,14 +6,16 @@ from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPalette
 from PySide6.QtWidgets import QApplication, QSizePolicy
 
-from ....core.atlas.pose import StandardView, nearest_view, pose_of
+from ....core.atlas.pose import Pose, StandardView, pose_of
 from ....core.atlas.volume import Atlas
 from ....core.base.types import Array
 from ....core.project.section import Section
+from ....core.project.section_edits import plane_of
 from ...state.atlas_state import AtlasState
 from ...widgets import theme
 from ..editing.corrections import Corrections
 from ..views.section_views import SectionViews
+from ..wording import length_unit
 
 _SETTLE_MS = 250
 _GRAB_RADIUS = 12
@@ -66,7 +68,8 @@ class SimilarityPlot(_Plot):
     """The paper's curve: the placement's SSIM as it slides through the whole atlas."""
 
     def __init__(self, state: AtlasState, views: SectionViews, corrections: Corrections) -> None:
-        super().__init__(state, "SSIM as the plane slides through the atlas. Click to go there.")
+        tip = "How alike the section and the atlas are at each distance. Click to go there."
+        super().__init__(state, tip)
         self._views, self._corrections = views, corrections
         self.curve = pg.PlotCurveItem(antialias=True)
         self.marker = pg.InfiniteLine()
@@ -80,18 +83,15 @@ class SimilarityPlot(_Plot):
     def refresh(self) -> None:
         """Move the marker now, and recompute the curve once the plane has come to rest."""
         state = self._state
-        scale, label = _distance_axis(state.atlas)
         self.marker.setVisible(self._views.cut is not None)
         if state.atlas and state.transform:
-            self.marker.setValue(
-                pose_of(state.transform.plane, state.atlas, self._view()).distance * scale
-            )
+            self.marker.setValue(pose_of(state.transform.plane, state.atlas, self._view()).distance)
         if state.document.previewing:
             self._timer.stop()
             state.worker.forget(id(self))
             self._drawn_for = (self._drawn_for[0], None, None)
             return
-        self.name_axes(label, "SSIM")
+        self.name_axes(_distance_title(state.atlas), "Likeness (SSIM)")
         self.curve.setPen(pg.mkPen(QApplication.palette().link().color(), width=1.5))
         self.marker.setPen(pg.mkPen(theme.colour("highlight"), width=1.5))
         comparison = state.loader.comparison(state.item) if state.item else None
@@ -107,10 +107,7 @@ class SimilarityPlot(_Plot):
         state = self._state
         if event.button() == Qt.MouseButton.LeftButton and len(self.curve.getData()[0]):
             state.choose_piece(None)
-            distance = self.value_at(event).x() / _distance_axis(state.atlas)[0]
-            self._corrections.apply(
-                "Change distance", self._corrections.pose_change("distance", distance)
-            )
+            self._corrections.set_part("distance", self.value_at(event).x())
 
     def showEvent(self, event: object) -> None:
         self._timer.start()
@@ -129,7 +126,7 @@ class SimilarityPlot(_Plot):
         view, pieces = self._view(), state.item.pieces if state.item else ()
 
         def show(curve: tuple[Array, Array]) -> None:
-            self.curve.setData(curve[0] * _distance_axis(atlas)[0], curve[1])
+            self.curve.setData(*curve)
 
         state.worker.latest(
             id(self),
@@ -141,20 +138,22 @@ class SimilarityPlot(_Plot):
 class SeriesPlot(_Plot):
     """A specimen's distances against its section numbers. A good series lies on a line."""
 
-    def __init__(self, state: AtlasState) -> None:
+    def __init__(self, state: AtlasState, corrections: Corrections) -> None:
         super().__init__(
-            state, "Position against section number. Click a point to show its section."
+            state,
+            "Good sections lie on a line. Click a point to show its section.\n"
+            "A hollow one is cut in another direction than most, so its distance does not compare.",
         )
+        self._corrections = corrections
         self.points, self._ring = pg.ScatterPlotItem(pen=None), pg.ScatterPlotItem(brush=None)
         self.addItem(self.points)
         self.addItem(self._ring, ignoreBounds=True)
         self._ids: list[str] = []
-        self._distances: dict[str, tuple[Section, Atlas, int, float]] = {}
+        self._poses: dict[str, tuple[Section, Atlas, Pose]] = {}
 
     def refresh(self) -> None:
         """Plot the placed sections. Squares are those that a person has settled."""
         state, atlas = self._state, self._state.atlas
-        scale, label = _distance_axis(atlas)
         members = [
             (place, s)
             for place, s in enumerate(state.specimen_sections, 1)
@@ -163,21 +162,27 @@ class SeriesPlot(_Plot):
         if atlas is None:
             members = []
         numbered = all(section.number is not None for _, section in members)
-        self.name_axes("Section number" if numbered else "Place in the list", label)
-        x = [section.number if numbered else place for place, section in members]
-        y = (
-            self._distances_along_view([s for _, s in members], atlas) * scale
-            if atlas
-            else np.empty(0)
+        self.name_axes(
+            "Section number" if numbered else "Place in the list", _distance_title(atlas)
         )
+        x = [section.number if numbered else place for place, section in members]
+        poses = self._poses_of([s for _, s in members], atlas) if atlas else []
+        y, views = [pose.distance for pose in poses], [pose.view.name for pose in poses]
+        usual = max(dict.fromkeys(views), key=views.count, default="")
         self._ids = [section.id for _, section in members]
         statuses = [state.statuses.status(section)[0] for _, section in members]
         brushes = {status: pg.mkBrush(theme.colour(status)) for status in _SYMBOLS}
+        pens = {status: pg.mkPen(theme.colour(status)) for status in _SYMBOLS}
+        hollow = pg.mkBrush(None)
         self.points.setData(
             x=x,
             y=y,
             size=7,
-            brush=[brushes[status] for status in statuses],
+            pen=[pens[status] for status in statuses],
+            brush=[
+                brushes[status] if view == usual else hollow
+                for status, view in zip(statuses, views, strict=True)
+            ],
             symbol=[
                 "s" if section.is_held else _SYMBOLS[status]
                 for (_, section), status in zip(members, statuses, strict=True)
@@ -195,22 +200,19 @@ class SeriesPlot(_Plot):
             if gaps.min() <= _GRAB_RADIUS:
                 self._state.selection.choose(self._ids[gaps.argmin()])
 
-    def _distances_along_view(self, sections: list[Section], atlas: Atlas) -> Array:
-        """Return distances along one view, that of the middle section. Most are remembered."""
-        planes = [section.base.plane for section in sections if section.base]
-        if not planes:
-            return np.empty(0)
-        view = nearest_view(planes[len(planes) // 2], atlas)
-        known, self._distances = self._distances, {}
-        for section, plane in zip(sections, planes, strict=True):
+    def _poses_of(self, sections: list[Section], atlas: Atlas) -> list[Pose]:
+        """Return the poses that the Plane page gives. Most are remembered."""
+        state, known, poses = self._state, self._poses, []
+        self._poses = {}
+        for section in sections:
             entry = known.get(section.id)
-            if entry is None or entry[0] is not section or entry[1:3] != (atlas, view.axis):
-                distance = pose_of(plane, atlas, view).distance
-                entry = section, atlas, view.axis, min(max(distance, 0), atlas.extent_um[view.axis])
-            self._distances[section.id] = entry
-        return np.array([entry[3] for entry in self._distances.values()])
+            if entry is None or entry[0] is not section or entry[1] is not atlas:
+                entry = section, atlas, pose_of(plane_of(section), atlas)
+            self._poses[section.id] = entry
+            is_shown = section is state.item and state.piece is None
+            poses.append((self._corrections.pose() if is_shown else None) or entry[2])
+        return poses
 
 
-def _distance_axis(atlas: Atlas | None) -> tuple[float, str]:
-    """Return the factor from the atlas's coordinates to the plotted ones, and their label."""
-    return (1e-3, "Distance, mm") if atlas is None or atlas.calibrated else (1, "Distance, voxels")
+def _distance_title(atlas: Atlas | None) -> str:
+    return f"Distance, {length_unit(atlas)}" if atlas else "Distance"

@@ -1,21 +1,34 @@
 """The searchable tree in which a person ticks the structures that they see, or miss."""
 
 from collections.abc import Hashable
+from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer
+from PySide6.QtCore import (
+    QModelIndex,
+    QPersistentModelIndex,
+    QRect,
+    QSignalBlocker,
+    QSize,
+    Qt,
+    QTimer,
+)
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import (
     QHeaderView,
     QLineEdit,
     QPushButton,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
     QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
 )
 
+from ....core.atlas.display.locating import widest_cut
 from ....core.atlas.placing.doubts import tick_doubts
+from ....core.atlas.pose import Pose
 from ....core.atlas.structures import Structure, StructureTree
 from ....core.data.placement import Ticks
 from ...state.atlas_state import AtlasState
@@ -30,6 +43,7 @@ PRESENT, ABSENT = 1, 2
 _ID = Qt.ItemDataRole.UserRole
 _ALL, _IN_CUT, _TICKED = "All structures", "In this cut", "Ticked"
 _ROWS_OPEN_AT_FIRST = 30
+_SWATCH_AND_MARGINS = 22  # screen pixels
 
 
 class TicksPage(QWidget):
@@ -48,10 +62,11 @@ class TicksPage(QWidget):
         self.clear_button = QPushButton("Clear")
         self.clear_button.setToolTip("Make every structure unknown again")
         self.tree = QTreeWidget()
-        self.tree.setIndentation(9)
-        self.tree.setUniformRowHeights(True)
+        self.tree.setIndentation(8)
+        self.tree.setWordWrap(True)
+        self.tree.setItemDelegateForColumn(0, _Wrapping(self.tree))
+        self.tree.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.tree.setIconSize(QSize(7, 12))
-        self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # siblings differ at the end
         self.tree.setHeaderLabels(["Structure", "Yes", "No"])
         self.tree.headerItem().setToolTip(PRESENT, "I can see it in this section")
         self.tree.headerItem().setToolTip(ABSENT, "I know that it is not in this section")
@@ -61,6 +76,7 @@ class TicksPage(QWidget):
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for column in (PRESENT, ABSENT):
             header.resizeSection(column, self.fontMetrics().horizontalAdvance("Yes") + 12)
+        header.sectionResized.connect(lambda: self.tree.scheduleDelayedItemsLayout())
         self.summary = plain_label(muted=True)
         self.rows: dict[int, QTreeWidgetItem] = {}
         self._listed: Hashable = None
@@ -77,6 +93,7 @@ class TicksPage(QWidget):
             lambda: self._placing.set_ticks("Clear the ticks", Ticks())
         )
         self.tree.itemChanged.connect(self._ticked)
+        self.tree.currentItemChanged.connect(self._seek)
 
     def refresh(self) -> None:
         """List the structures, and show the section's ticks."""
@@ -92,14 +109,21 @@ class TicksPage(QWidget):
                 self._listed, self._shown = listed, Ticks()
                 self._fill(structures, matches)
             self._show_ticks(ticks)
-        self.tree.setEnabled(state.item is not None and not state.item.locked)
+        self.tree.setEnabled(not (state.item and state.item.locked))
+        for column in (PRESENT, ABSENT):
+            self.tree.setColumnHidden(column, state.item is None)
         self.clear_button.setEnabled(ticks != Ticks())
         if not len(structures):
             self.summary.setText(
                 "This atlas has no labels." if state.atlas else "No atlas is open."
             )
+        elif state.item is None:
+            self.summary.setText("Click a structure to go to it in the atlas.")
         elif ticks == Ticks():
-            self.summary.setText("Tick a few that you are sure of. The rest count as unknown.")
+            self.summary.setText(
+                "If the plane is wrong, tick a few structures that you are sure of. "
+                "Yes: I can see it. No: it is not in this section."
+            )
         else:
             lines = [f"{len(ticks.present)} present, {len(ticks.absent)} absent."]
             if state.item and state.item.size and state.atlas and state.transform:
@@ -111,7 +135,8 @@ class TicksPage(QWidget):
     def reveal(self, structure: Structure) -> None:
         """Scroll to a structure, if it is listed."""
         if row := self.rows.get(structure.id):
-            self.tree.setCurrentItem(row)
+            with QSignalBlocker(self.tree):
+                self.tree.setCurrentItem(row)
             self.tree.scrollToItem(row, QTreeWidget.ScrollHint.PositionAtCenter)
 
     def showEvent(self, event: object) -> None:
@@ -124,7 +149,7 @@ class TicksPage(QWidget):
         if which == _TICKED:
             found = [s for s in found if s.id in ticks.present or s.id in ticks.absent]
         elif which == _IN_CUT:
-            cut = self._views.cut
+            cut = self._views.cut if self._state.item else self._views.flat_cut
             seen = structures.ids[np.unique(cut.labels)].tolist() if cut else []
             ids = {above.id for i in seen if i in structures for above in structures.lineage(i)}
             found = [s for s in found if s.id in ids]
@@ -164,6 +189,23 @@ class TicksPage(QWidget):
                     )
         self._shown = ticks
 
+    def _seek(self, row: QTreeWidgetItem | None) -> None:
+        """While the atlas is browsed, tint a structure and go to where it is largest."""
+        state, atlas, pose = self._state, self._state.atlas, self._state.browsed
+        if not (row and atlas and pose):
+            return
+        structure = atlas.structures.by_id(row.data(0, _ID))
+        labels = atlas.structures.covered_by([structure.id])
+
+        def go(distance: float | None) -> None:
+            if distance is None:
+                state.document.notify(f"This atlas names {structure.name}, but does not draw it.")
+            elif state.browsed and state.atlas is atlas:
+                state.sought = (structure.id,)
+                state.browse(Pose(pose.view, distance))
+
+        state.worker.latest(self, partial(widest_cut, atlas, labels, pose.view.axis), go)
+
     def _ticked(self, row: QTreeWidgetItem, column: int) -> None:
         structure_id, before = row.data(0, _ID), self._shown
         lists = {
@@ -176,6 +218,25 @@ class TicksPage(QWidget):
         self._shown = ticks
         # Later, because the edit may refill the tree, whose row is still handling the click.
         QTimer.singleShot(0, self, lambda: self._placing.set_ticks("Tick a structure", ticks))
+
+
+class _Wrapping(QStyledItemDelegate):
+    """Gives a row the height of its whole name, since neighbours differ only at the end."""
+
+    def __init__(self, tree: QTreeWidget) -> None:
+        super().__init__(tree)
+        self._tree = tree
+
+    def sizeHint(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> QSize:
+        tree, depth, above = self._tree, int(self._tree.rootIsDecorated()), index.parent()
+        while above.isValid():
+            depth, above = depth + 1, above.parent()
+        width = tree.columnWidth(0) - depth * tree.indentation() - _SWATCH_AND_MARGINS
+        room = QRect(0, 0, max(width, 20), 1000)
+        text = option.fontMetrics.boundingRect(room, Qt.TextFlag.TextWordWrap, index.data())
+        return QSize(width, text.height() + 4)
 
 
 def _row(structure: Structure) -> QTreeWidgetItem:

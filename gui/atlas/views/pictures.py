@@ -30,6 +30,13 @@ def tint_mask(mask: Mask, role: str, alpha: int = 255) -> Array:
     return np.asarray((mask * pixel[0])[..., None].view(np.uint8))
 
 
+def fill_structures(labels: Array, colours: Array) -> Array:
+    """Return RGBA in which each label index has its RGB colour, and the background is clear."""
+    alpha = np.full(len(colours), 255, np.uint8)
+    alpha[0] = 0
+    return np.asarray(np.column_stack([colours, alpha]).view(np.uint32)[labels].view(np.uint8))
+
+
 def heat_map(values: Array) -> Array:
     """Return RGBA for values from 0 to 1. NaN is clear."""
     stops = np.linspace(0, 1, len(HEAT_COLOURS))

@@ -13,6 +13,8 @@ from .pictures import HEAT_COLOURS
 
 _MARGIN = 1.15
 _ZOOM = 3  # at most, in case the tissue mask is wrong
+_ROUNDED_BOX = np.array([(1, 0.5), (0.5, 1), (-0.5, 1), (-1, 0.5)])
+"""Half of a box with its corners cut off, which tissue seldom fills."""
 _Key = Qt.KeyboardModifier
 _WHEEL = {
     _Key.ControlModifier: "distance",
@@ -47,7 +49,9 @@ class SectionCanvas(Canvas):
             super().fit()
             return
         span = np.maximum(_MARGIN * np.ptp(self._tissue, axis=0), np.divide(self.extent, _ZOOM))
-        self._look_at(QRectF(*(self._tissue.mean(axis=0) - span / 2), *span), fitted=True)
+        span = np.abs(self.to_upright(span * _ROUNDED_BOX)).max(axis=0)
+        middle = self.to_upright(self._tissue.mean(axis=0))
+        self._look_at(QRectF(*(middle - span / 2), *span), fitted=True)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if event.modifiers() in _WHEEL:
@@ -64,9 +68,9 @@ class SectionCanvas(Canvas):
         area = QRectF(self.viewport().rect())
         corner = Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight
         captions.draw_tag(painter, area, corner, self.score)
-        bottom = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft
         above_scale = area.adjusted(0, 0, 0, -painter.fontMetrics().height() - 7)
-        captions.draw_tag(painter, above_scale, bottom, self.pointed_at)
+        if self.pointed_at:
+            _draw_paragraph(painter, above_scale, self.pointed_at)
         if self.colour_bar:
             self._draw_colour_bar(painter, area)
         font = self.font()
@@ -82,14 +86,27 @@ class SectionCanvas(Canvas):
 
     def _draw_colour_bar(self, painter: QPainter, area: QRectF) -> None:
         line = painter.fontMetrics().height()
-        plate = QRectF(area.right() - 132, area.top() + line + 14, 126, line + 4)
-        bar = plate.adjusted(17, 5, -17, -5)
+        ends = ("unlike", Qt.AlignmentFlag.AlignLeft), ("alike", Qt.AlignmentFlag.AlignRight)
+        left, right = (painter.fontMetrics().horizontalAdvance(text) + 10 for text, _ in ends)
+        width = left + 70 + right
+        plate = QRectF(area.right() - width - 6, area.top() + line + 14, width, line + 4)
+        bar = plate.adjusted(left, 5, -right, -5)
         shades = QLinearGradient(bar.topLeft(), QPointF(bar.right(), bar.top()))
         for index, colour in enumerate(HEAT_COLOURS):
             shades.setColorAt(index / (len(HEAT_COLOURS) - 1), QColor(*colour))
         painter.fillRect(plate, QColor(0, 0, 0, 150))
         painter.fillRect(bar, shades)
         painter.setPen(QColor("white"))
-        for text, side in (("0", Qt.AlignmentFlag.AlignLeft), ("1", Qt.AlignmentFlag.AlignRight)):
+        for text, side in ends:
             flags = (side | Qt.AlignmentFlag.AlignVCenter).value
             painter.drawText(plate.adjusted(5, 0, -5, 0), flags, text)
+
+
+def _draw_paragraph(painter: QPainter, area: QRectF, text: str) -> None:
+    """Write at the bottom left. Long lines are wrapped, since a structure's whole name matters."""
+    corner = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft
+    flags, inner = corner.value | Qt.TextFlag.TextWordWrap.value, area.adjusted(11, 8, -11, -8)
+    plate = painter.boundingRect(inner, flags, text).adjusted(-5, -2, 5, 2)
+    painter.fillRect(plate, QColor(0, 0, 0, 175))
+    painter.setPen(QColor("white"))
+    painter.drawText(inner, flags, text)

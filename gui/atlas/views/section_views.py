@@ -14,9 +14,11 @@ from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
 
 from ....core.analysis.tissue import measurable_at
 from ....core.atlas.display.cut import Cut, cut_through, voxel_samples
+from ....core.atlas.pose import Pose, plane_at, pose_of
 from ....core.atlas.structures import Structure
+from ....core.atlas.volume import Atlas
 from ....core.base.types import Array, Points, Size
-from ....core.exports.figures.section_overlay import is_light, misfits, shown_channel, side_marks
+from ....core.exports.figures.section_overlay import is_light, misfits, side_marks
 from ....core.geometry.pixels import pixel_grid, samples_for
 from ....core.geometry.transform import Transform, flat_section
 from ....core.project.section import Section
@@ -25,17 +27,19 @@ from ...state.layers import Layer
 from ...widgets import theme
 from ...widgets.drawing.changes import Changes
 from ..wording import atlas_facts, place_name
-from .pictures import heat_map, tint_mask
+from .pictures import fill_structures, heat_map, tint_mask
 from .section_canvas import SectionCanvas
+from .tree_level import TreeLevel
 
 SECTION, BLEND, OUTLINES, TICKED = "Section", "Blended atlas", "Outlines", "Ticked structures"
 SSIM, DOUBTS, TISSUE, DAMAGE = "SSIM map", "Doubtful parts", "Tissue mask", "Damage"
-PIECES, POINTS = "Pieces", "Points"
+PIECES, POINTS, COLOURS = "Pieces", "Points", "Atlas colours"
 _CUT, _HOVER = "cut", "hover"
 _LAYERS = (
     (SECTION, 0, True, 1.0, None, "The section's own picture"),
     (BLEND, 2, True, 0.5, None, "The atlas over the section, in the blended view"),
     (OUTLINES, 10, True, 0.75, "outline", "The borders of the atlas's structures"),
+    (COLOURS, 2.5, False, 0.5, None, "Each structure, filled with the atlas's own colour"),
     (TICKED, 5, True, 0.4, "highlight", "The structures ticked as present"),
     (SSIM, 3, False, 0.7, None, "Where the section looks like the cut, whatever its stain"),
     (DOUBTS, 9, True, 1.0, "check", "Tissue whose place in the atlas cannot be trusted"),
@@ -49,6 +53,9 @@ _DRAG_DETAIL = 0.8  # samples a screen pixel
 _COARSEST = 240
 _SHADE_SIDE = 400
 _LINGER_MS = 250
+_BROWSED_SIDE = 1000
+_STEADY_DEGREES = 20
+"""An upright view ignores a smaller correction, so that the section stays still under the tools."""
 
 
 class SectionViews(QSplitter):
@@ -60,6 +67,10 @@ class SectionViews(QSplitter):
         The atlas as it lies under the section, if the section has a placement.
     score
         Their SSIM, once it is known.
+    blended
+        Whether the cut lies over the section instead of beside it.
+    upright
+        Whether the section is shown turned as the atlas's standard view is.
     """
 
     structure_clicked = Signal(Structure)
@@ -86,7 +97,8 @@ class SectionViews(QSplitter):
         self.score: float | None = None
         self._changes = Changes()
         self._next_comparison = 0.0
-        self._light = False
+        self._light = self._is_browsing = self.blended = self.upright = False
+        self.level = TreeLevel(state)
         self._spot_wanted_on = ""
         state.spot_requested.connect(self._want_spot)
         self.tints_hovered = True
@@ -94,14 +106,14 @@ class SectionViews(QSplitter):
         self._linger = QTimer(self, singleShot=True, interval=_LINGER_MS)
         self._linger.timeout.connect(lambda: self._clear("Opening the section…"))
 
-    @property
-    def blended(self) -> bool:
-        """Whether the cut lies over the section instead of beside it."""
-        return bool(self.cut_canvas.isHidden())
-
     def set_blended(self, blended: bool) -> None:
         """Switch between the two views."""
-        self.cut_canvas.setVisible(not blended)
+        self.blended = blended
+        self._state.update()
+
+    def set_upright(self, upright: bool) -> None:
+        """Show placed sections upright, or as they were scanned."""
+        self.upright = upright
         self._state.update()
 
     def structure_at(self, canvas: SectionCanvas, xy: Points) -> tuple[int, Points]:
@@ -112,7 +124,11 @@ class SectionViews(QSplitter):
             position = state.item.map(xy[None])[0]
         elif state.item and (flat := self._without_warps(state.item)):
             position = flat.map(xy[None])[0]
-        return int(state.atlas.labels_at(position[None])[0]) if state.atlas else 0, position
+        elif state.atlas and state.browsed:
+            position = _browsed_cut(state.atlas, state.browsed)[0](xy)
+        index = int(state.atlas.labels_at(position[None])[0]) if state.atlas else 0
+        merging = self.level.merging
+        return index if merging is None else int(merging[index]), position
 
     def refresh(self) -> None:
         """Redraw the layers whose content has changed."""
@@ -122,8 +138,15 @@ class SectionViews(QSplitter):
         self.section_canvas.title = blend_title if self.blended else "Section"
         self.cut_canvas.title = " · ".join(["Atlas", *facts])
         self.get_atlas.setVisible(state.document.project.atlas is None)
-        if section is None:
-            self._clear("Drop sections or a folder of them here, or press Add sections.")
+        self.section_canvas.setVisible(state.browsed is None)
+        self.cut_canvas.setVisible(state.browsed is not None or not self.blended)
+        if (state.browsed is None) == self._is_browsing:
+            self._is_browsing = not self._is_browsing
+            self._clear("")
+        if state.atlas and state.browsed:
+            self._draw_browsed(state.atlas, state.browsed)
+        elif section is None:
+            self._clear("Drop sections or folders of them here, or press Add sections.")
         elif state.loader.problem:
             self._clear(state.loader.problem)
             if section.size and section.base:
@@ -147,7 +170,7 @@ class SectionViews(QSplitter):
         for canvas in self.canvases:
             canvas.clear()
             canvas.set_tissue_bounds(None)
-            canvas.sides, canvas.score, canvas.colour_bar = (), "", False
+            canvas.sides, canvas.score, canvas.pointed_at, canvas.colour_bar = (), "", "", False
         self.section_canvas.set_message(message)
         self.cut_canvas.set_message(self._atlas_message())
 
@@ -158,7 +181,29 @@ class SectionViews(QSplitter):
         if state.atlas is None:
             problem = state.atlas_loader.problem
             return f"{problem}\nDrop the atlas here." if problem else "Opening the atlas…"
-        return "" if state.item else "The atlas's cut appears here."
+        return ""
+
+    def _draw_browsed(self, atlas: Atlas, pose: Pose) -> None:
+        canvas, (transform, size) = self.cut_canvas, _browsed_cut(atlas, pose)
+        if self._changes.any_in("browsed", atlas, transform) or self.flat_cut is None:
+            self.flat_cut = cut_through(atlas, transform, size)
+        canvas.set_turn(0)
+        for linked in self.canvases:
+            linked.set_extent(size, transform.plane.pixel_um() if atlas.calibrated else None)
+        canvas.set_image(_CUT, self.flat_cut.grey, size)
+        canvas.sides = side_marks(transform.plane, atlas, size)
+        self._draw_cut(canvas, self.flat_cut, self._state.sought, theme.colour("outline"))
+
+    def _turn_upright(self, section: Section) -> None:
+        state, canvas = self._state, self.section_canvas
+        if state.document.previewing:
+            return
+        degrees = 0.0
+        if self.upright and state.atlas and state.transform:
+            degrees = -pose_of(state.transform.plane, state.atlas).roll
+        is_new = self._changes.any_in("turn", section.id, section.automatic, not degrees)
+        if is_new or abs((degrees - canvas.turn + 180) % 360 - 180) > _STEADY_DEGREES:
+            canvas.set_turn(degrees)
 
     def _draw_section(self, section: Section, size: Size, pixels: Array) -> None:
         state, canvas = self._state, self.section_canvas
@@ -170,9 +215,8 @@ class SectionViews(QSplitter):
             for view in (canvas, self.cut_canvas):
                 view.set_tissue_bounds(state.loader.tissue_bounds)
             canvas.set_image(SECTION, pixels, size)
-            look = shown_channel(section), section.contrast
             canvas.show_detail(
-                SECTION, state.worker, size, lambda r, side: picture.rgb(side, r, *look)
+                SECTION, state.worker, size, lambda r, side: picture.rgb(side, r, *section.look)
             )
         wanted = state.layers.shown(TISSUE) or section.damage_strokes
         if wanted and (masks := state.loader.masks(section)):
@@ -220,6 +264,7 @@ class SectionViews(QSplitter):
     def _draw_atlas(self, section: Section, size: Size) -> None:
         state, atlas = self._state, self._state.atlas
         flat = self._without_warps(section)
+        self._turn_upright(section)
         self.cut_canvas.set_message(self._atlas_message())
         self.cut = self._recut("warped", self.cut, state.transform, section)
         if flat is None or self.blended:
@@ -232,8 +277,8 @@ class SectionViews(QSplitter):
 
         ink = QColor(theme.colour("outline"))
         on_section = ink.darker(190) if self._light and not self.blended else ink
-        self._draw_cut(self.section_canvas, self.cut, section, on_section.name())
-        self._draw_cut(self.cut_canvas, self.flat_cut, section, ink.name())
+        self._draw_cut(self.section_canvas, self.cut, section.ticks.present, on_section.name())
+        self._draw_cut(self.cut_canvas, self.flat_cut, section.ticks.present, ink.name())
         if self.cut and self.blended and state.layers.shown(BLEND):
             self.section_canvas.set_image(BLEND, self.cut.grey, size)
         else:
@@ -276,21 +321,36 @@ class SectionViews(QSplitter):
             return last
         return cut_through(atlas, transform, size, samples, section.pieces, preview)
 
-    def _draw_cut(self, canvas: SectionCanvas, cut: Cut | None, section: Section, ink: str) -> None:
-        shown = self._state.layers.shown
-        if self._changes.any_in(f"{canvas.image} outlines", cut, ink, shown(OUTLINES)):
+    def _draw_cut(
+        self, canvas: SectionCanvas, cut: Cut | None, ticked: tuple[int, ...], ink: str
+    ) -> None:
+        shown, merging = self._state.layers.shown, self.level.merging
+        if self._changes.any_in(f"{canvas.image} outlines", cut, ink, shown(OUTLINES), merging):
             canvas.remove(_HOVER)
             canvas.pointed_at = ""
             self._changes.forget(_HOVER)
-            segments = cut.outlines if cut and shown(OUTLINES) else np.empty((0, 2, 2))
+            segments: Points = np.empty((0, 2, 2))
+            if cut and shown(OUTLINES):
+                segments = cut.outlines if merging is None else cut.outlines_of(self._labels(cut))
             canvas.set_segments(OUTLINES, segments, ink)
-        present = section.ticks.present if shown(TICKED) else ()
+        if self._changes.any_in(f"{canvas.image} colours", cut, shown(COLOURS), merging):
+            if cut and shown(COLOURS):
+                colours = cut.atlas.structures.colours
+                canvas.set_image(COLOURS, fill_structures(self._labels(cut), colours), cut.size)
+            else:
+                canvas.remove(COLOURS)
+        present = ticked if shown(TICKED) else ()
         if self._changes.any_in(f"{canvas.image} ticks", cut, present, theme.colour("highlight")):
             if cut and present:
-                ticked = cut.atlas.structures.covered_by(present)[cut.labels]
-                canvas.set_image(TICKED, tint_mask(ticked, "highlight"), cut.size)
+                inside = cut.atlas.structures.covered_by(present)[cut.labels]
+                canvas.set_image(TICKED, tint_mask(inside, "highlight"), cut.size)
             else:
                 canvas.remove(TICKED)
+
+    def _labels(self, cut: Cut) -> Array:
+        """Return a cut's label indices, at the chosen level of the tree."""
+        merging = self.level.merging
+        return cut.labels if merging is None else merging[cut.labels]
 
     def _draw_similarity(self, section: Section, size: Size) -> None:
         state, canvas = self._state, self.section_canvas
@@ -308,7 +368,7 @@ class SectionViews(QSplitter):
                 state.atlas, state.transform, size, comparison.samples, section.pieces
             )
             similarity = comparison.to(cut)
-            self.score, canvas.score = similarity.score, f"SSIM {similarity.score:.2f}"
+            self.score, canvas.score = similarity.score, f"Likeness (SSIM) {similarity.score:.2f}"
             self._next_comparison = started + (time.monotonic() - started) / _SSIM_SHARE
             if canvas.colour_bar:
                 canvas.set_image(SSIM, heat_map(similarity.map), size)
@@ -327,13 +387,23 @@ class SectionViews(QSplitter):
         known = atlas is not None and bool(np.isfinite(position).all())
         named = atlas and state.document.project.naming.apply(atlas)
         name = place_name(named, index, position) if named and known else ""
+        if xy is not None and canvas is self.section_canvas and state.loader.pixels is not None:
+            name = f"{name}\nImage: x {xy[0]:z.0f}, y {xy[1]:z.0f}".strip()
         if name != canvas.pointed_at:
             canvas.pointed_at = name
             canvas.view.update()
         if self._changes.any_in(_HOVER, index):
             for view, cut in ((self.section_canvas, self.cut), (self.cut_canvas, self.flat_cut)):
                 if cut and index and self.tints_hovered:
-                    view.set_image(_HOVER, tint_mask(cut.labels == index, "outline", 70), cut.size)
+                    tint = tint_mask(self._labels(cut) == index, "outline", 70)
+                    view.set_image(_HOVER, tint, cut.size)
                     view.drawn(_HOVER).setZValue(8)
                 else:
                     view.remove(_HOVER)
+
+
+def _browsed_cut(atlas: Atlas, pose: Pose) -> tuple[Transform, Size]:
+    """Return a cut that shows all of the atlas, at one scale for all poses of a view."""
+    width, height = atlas.extent_um @ np.abs(np.column_stack([pose.view.right, pose.view.down]))
+    size = samples_for((width, height), _BROWSED_SIDE)
+    return flat_section(plane_at(pose, atlas, size, float(width / size[0]))), size

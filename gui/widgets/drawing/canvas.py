@@ -234,7 +234,7 @@ class Canvas(Viewport):
     def _item(self, name: str, make: Callable[[], Any], z: float) -> Any:
         if name not in self._drawn:
             self._drawn[name] = make()
-            self.view.addItem(self._drawn[name], ignoreBounds=True)
+            self._drawn[name].setParentItem(self._sheet)
             self._drawn[name].setZValue(z)
             self._style(name)
         return self._drawn[name]
@@ -252,7 +252,8 @@ class Canvas(Viewport):
 
     def visible_region(self, size: Size) -> Region | None:
         """Return the part of an image that is in view, if any is."""
-        seen = self.view.viewRect().adjusted(-1, -1, 2, 2).intersected(QRectF(0, 0, *size))
+        seen = self._sheet.transform().inverted()[0].mapRect(self.view.viewRect())
+        seen = seen.adjusted(-1, -1, 2, 2).intersected(QRectF(0, 0, *size))
         left, top, width, height = map(int, (seen.left(), seen.top(), seen.width(), seen.height()))
         return (left, top, width, height) if width and height and self.isVisible() else None
 

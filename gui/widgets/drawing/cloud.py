@@ -56,7 +56,7 @@ class Cloud(QGraphicsItem):
         self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
     ) -> None:
         transform = painter.worldTransform()
-        zoom, margin = abs(transform.m11()), self._diameter
+        zoom, margin = float(np.hypot(transform.m11(), transform.m12())), self._diameter
         seen = transform.inverted()[0].mapRect(QRectF(painter.viewport()))
         seen.adjust(-margin, -margin, margin, margin)
         starts, ends = self._slices_in(seen)

@@ -1,7 +1,8 @@
 """Zooming and panning over an image, and handing the mouse to a tool.
 
 Coordinates are the image's full-size pixels, with their centres at integers. The half-pixel step
-to Qt's corner origin is taken in `cover`, and nowhere else.
+to Qt's corner origin is taken in `cover`, and nowhere else. A canvas may show its image turned.
+The pyqtgraph view then works in "upright" coordinates: the image's, turned about their origin.
 """
 
 from collections.abc import Sequence
@@ -47,7 +48,13 @@ class Gestures(Protocol):
 
 
 class Viewport(pg.GraphicsView):  # type: ignore[misc]
-    """The part of a `Canvas` that moves. The wheel zooms, and a drag that no tool claims pans."""
+    """The part of a `Canvas` that moves. The wheel zooms, and a drag that no tool claims pans.
+
+    Attributes
+    ----------
+    turn
+        The degrees by which the image is shown turned clockwise.
+    """
 
     hovered = Signal(object)
     """The position under the mouse, or None when it leaves."""
@@ -62,6 +69,9 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
         self.gestures: Gestures | None = None
         self.view = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, enableMouse=False)
         self.view.disableAutoRange()
+        self.turn = 0.0
+        self._sheet = pg.ItemGroup()  # All that is drawn lies on it, and turns with it.
+        self.view.addItem(self._sheet, ignoreBounds=True)
         self.setCentralItem(self.view)
         self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         self.setViewportUpdateMode(self.ViewportUpdateMode.FullViewportUpdate)
@@ -93,6 +103,29 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
         self.view.invertX(left_right)
         self.view.invertY(not top_bottom)
 
+    def set_turn(self, degrees: float) -> None:
+        """Show the image turned clockwise, here and on linked canvases. Its coordinates stay."""
+        if degrees == self.turn:
+            return
+        seen = self.view.viewRect()
+        middle = self.from_upright((seen.center().x(), seen.center().y()))
+        for canvas in (self, *self._linked):
+            canvas.turn = degrees
+            canvas._sheet.setTransform(QTransform().rotate(degrees))
+        if self._fitted:
+            self.fit()
+        else:
+            seen.moveCenter(QPointF(*self.to_upright(middle)))
+            self._look_at(seen)
+
+    def to_upright(self, points: ArrayLike) -> Points:
+        """Turn image points, or steps, as the screen shows them."""
+        return _map(self._sheet.transform(), points)
+
+    def from_upright(self, points: ArrayLike) -> Points:
+        """Undo `to_upright`."""
+        return _map(self._sheet.transform().inverted()[0], points)
+
     def link(self, other: "Viewport") -> None:
         """Zoom and pan together with a canvas that has the same coordinates."""
         self._linked.append(other)
@@ -101,11 +134,12 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
     def fit(self) -> None:
         """Show the whole image."""
         if self.extent:
-            self._look_at(cover((0, 0, *self.extent)), fitted=True)
+            self._look_at(self._sheet.transform().mapRect(cover((0, 0, *self.extent))), fitted=True)
 
     def frame(self, points: ArrayLike) -> None:
         """Zoom to some (n, 2) points, with a margin."""
-        low, span = np.min(points, axis=0), np.ptp(points, axis=0)
+        upright = self.to_upright(points)
+        low, span = upright.min(axis=0), np.ptp(upright, axis=0)
         if np.isfinite(span).all() and span.any():
             self._look_at(QRectF(*(low - 0.06 * span.max()), *(span + 0.12 * span.max())))
 
@@ -114,12 +148,12 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
         seen = self.view.viewRect()
         widest = 8 * max(self.extent or (1000,)) * max(self._aspect, 1)
         factor = float(np.clip(factor, seen.width() / widest, seen.width() / _FEWEST_PIXELS))
-        fixed = seen.center() if about is None else QPointF(*np.asarray(about, float))
+        fixed = seen.center() if about is None else QPointF(*self.to_upright(about))
         self._look_at(QRectF(fixed + (seen.topLeft() - fixed) / factor, seen.size() / factor))
 
     def centre_on(self, xy: ArrayLike, zoom: bool = True) -> None:
         """Bring a point to the middle. A view of the whole image zooms in, or else stays."""
-        point = np.asarray(xy, float)
+        point = self.to_upright(xy)
         if np.isfinite(point).all() and (zoom or not self._fitted):
             seen = self.view.viewRect()
             if self._fitted:
@@ -133,8 +167,7 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
 
     def to_screen(self, points: ArrayLike) -> Points:
         """Map image points to the widget's pixels."""
-        m = self._screen_from_image()
-        return np.asarray(np.asarray(points, float) * (m.m11(), m.m22()) + (m.dx(), m.dy()))
+        return _map(self._screen_from_image(), points)
 
     def grab_radius(self) -> float:
         """Return how far from a point the mouse can grab it, in the image's pixels."""
@@ -164,7 +197,7 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
             self._dragged |= (event.position() - self._pressed_at).manhattanLength() > _CLICK_SLACK
         pointer = self._pointer(event)
         if self._panned_to is not None and self._dragged:
-            shift = self._to_image(self._panned_to) - pointer.xy
+            shift = self.to_upright(self._to_image(self._panned_to) - pointer.xy)
             self._panned_to = event.position()
             self._look_at(self.view.viewRect().translated(*shift))
             return
@@ -217,8 +250,8 @@ class Viewport(pg.GraphicsView):  # type: ignore[misc]
             canvas._at_rest.start()
 
     def _screen_from_image(self) -> QTransform:
-        transform: QTransform = self.view.childTransform() * self.view.sceneTransform()
-        return transform * self.viewportTransform()  # type: ignore[no-any-return]
+        transform: QTransform = self._sheet.transform() * self.view.childTransform()
+        return transform * self.view.sceneTransform() * self.viewportTransform()  # type: ignore[no-any-return]
 
     def _to_image(self, position: QPointF) -> Points:
         point = self._screen_from_image().inverted()[0].map(position)
@@ -232,3 +265,9 @@ def cover(region: Sequence[float]) -> QRectF:
     """Return the rectangle that a region's pixels fill."""
     left, top, width, height = region
     return QRectF(left - 0.5, top - 0.5, width, height)
+
+
+def _map(m: QTransform, points: ArrayLike) -> Points:
+    given = np.asarray(points, float)
+    mapped = given * (m.m11(), m.m22()) + (m.dx(), m.dy())
+    return np.asarray(mapped + given[..., ::-1] * (m.m21(), m.m12()) if m.m12() else mapped)

@@ -14,12 +14,13 @@ from PIL import Image
 
 from registra.core.analysis.bregma import from_bregma_mm, has_bregma
 from registra.core.analysis.reconstruction.domains import build_domain, compare_domains
-from registra.core.analysis.reconstruction.probes import Probe, locate_sites
+from registra.core.analysis.reconstruction.probes import locate_sites
 from registra.core.analysis.reconstruction.sites import build_site
 from registra.core.analysis.reconstruction.tracks import fit_track
 from registra.core.atlas.volume import Atlas
 from registra.core.base.errors import RegistraError
 from registra.core.data.placement import Piece, Placement
+from registra.core.data.probe import Probe
 from registra.core.data.source import Source
 from registra.core.data.stains import Stain
 from registra.core.data.strokes import Stroke

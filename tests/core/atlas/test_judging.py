@@ -138,10 +138,10 @@ def test_a_misfit_is_outlined_only_while_it_stays_where_it_was(section):
     assert not misfits(edits.move(edits.split_off(marked, np.multiply(LIMB, 1.1)), (90, 0), 0))
 
 
-def test_the_shown_channel_changes_the_picture_and_not_the_result(section, atlas):
-    shown = section.replace(shown_channel=1, contrast=(0.2, 0.6))
+def test_the_channels_looks_change_the_picture_and_not_the_result(section, atlas):
+    shown = section.replace(looks=[{"shown": False}, {"contrast": (0, 0.3)}], contrast=(0.2, 0.6))
     assert place_section(shown, atlas) == section.automatic.replace(input_hash="")
-    assert (overlay(shown, atlas) != overlay(shown.replace(shown_channel=None), atlas)).any()
+    assert (overlay(shown, atlas) != overlay(shown.replace(looks=()), atlas)).any()
 
 
 def test_one_contradicted_tick_ends_ok_until_it_is_cleared(section, atlas):

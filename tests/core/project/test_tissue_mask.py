@@ -24,7 +24,9 @@ def test_a_mask_lasts_as_long_as_its_pixels():
     for change in ({"digest": "other"}, {"scene": 1}, {"crop": (0, 0, 2, 2)}):
         assert section.replace(source=SOURCE.replace(**change)).tissue is None
     assert section.replace(channel=0).tissue is None
-    assert section.replace(shown_channel=1, source=Source(path="/moved.png")).tissue == MASK
+    assert (
+        section.replace(looks=[{"shown": False}], source=Source(path="/moved.png")).tissue == MASK
+    )
 
 
 @pytest.mark.parametrize("changes", ["", "é", "AAAA", MASK.changes[:8]])

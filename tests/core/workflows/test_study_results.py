@@ -207,7 +207,7 @@ def test_only_what_changed_is_measured_again(study, toy_atlas, monkeypatch):
     study = study.with_only(study.sections[6:8])
     clear_caches()
     assert measure(study) == 20 and measured
-    assert measure(changed(study, "c1-1", contrast=(0, 0.5))) == 20 and not measured
+    assert measure(changed(study, "c1-1", contrast=(0, 0.5), looks=[{}])) == 20 and not measured
     moved = study.sections[0].manual.mapped(np.eye(3, 4) + np.eye(3, 4, 3) * 750)
     assert measure(changed(study, "c1-1", manual=moved)) == 10
     assert measured == ["sum_areas c1-1", "sum_cells c1-1"]

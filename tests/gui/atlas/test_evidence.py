@@ -45,10 +45,12 @@ def tick(tab, name):
 
 
 def test_looking_at_a_channel_leaves_the_next_series_fit_alone(tab, show, section, keys, settle):
-    def refitted(row):
+    def refitted(hidden):
         show(section.replace(number=1), section.replace(id="t", number=2), series=True)
         tab.pages.show_page(tab.image_page)
-        choose(tab.image_page.shown_channel, row)
+        for row in tab.image_page.channels.rows[:hidden]:
+            row.switch.click()
+        keys("Shift+U", "Shift+O", ",")
         keys("PgDown", "PgUp")
         settle()
         tab.commands.fit_series.trigger()
@@ -56,8 +58,8 @@ def test_looking_at_a_channel_leaves_the_next_series_fit_alone(tab, show, sectio
         assert tab.state.item.automatic != section.automatic
         return [each.automatic for each in tab.state.items()]
 
-    assert refitted(0) == refitted(3)
-    assert (tab.state.item.shown_channel, tab.state.item.channel) == (2, None)
+    assert refitted(0) == refitted(2)
+    assert [look.shown for look in tab.state.item.looks] == [False, False, True]
 
 
 def test_placing_by_a_channel_places_again_in_one_step(tab, show, section, keys, settle):
@@ -94,14 +96,12 @@ def test_a_contradicting_tick_ends_ok_at_once_and_survives_a_look(tab, show, sec
     show(section.replace(accepted=True))
     tick(tab, "eye")
     assert tab.state.item.verdict().status == "check"
-    QTest.keyClick(tab.image_page.white, Qt.Key.Key_Left)
+    QTest.keyClick(tab.image_page.channels.together.white, Qt.Key.Key_Left)
     settle()
     (eye,) = tab.state.item.ticks.present
     assert "lacks what is ticked as present: eye" in tab.state.item.verdict().message
     assert "lacks" in tab.ticks_page.summary.text()
-    assert eye in visible_structures(
-        tab.state.atlas, tab.evidence.candidates.cards[1].candidate.plane
-    )
+    assert eye in visible_structures(tab.state.atlas, tab.evidence.candidates.cards[1].offer.plane)
     QTest.mouseClick(tab.ticks_page.clear_button, LEFT)
     settle()
     # A search that ticks start has no input hash, so that a command places the section again.

@@ -7,10 +7,13 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from registra.core.atlas.synthetic import phantom
+from registra.core.data.probe import Probe
 from registra.core.data.stains import Stain
 from registra.core.geometry.transform import flat_section
 from registra.core.project.points import SavedPoints
+from registra.core.project.storage import load_project, save_project
 from registra.core.project.tissue_mask import TissueMask
+from registra.core.workflows.exporting.export import ExportOptions, export
 from registra.gui.widgets import dialogs
 
 LEFT, SHIFT = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ShiftModifier
@@ -77,7 +80,16 @@ def test_a_track_is_marked_across_sections_and_tabulated(
     assert names <= {row.text(3) for row in rows}
     view.spacing.setValue(100)
     view.count.setValue(4)
+    settle()
     assert [view.table.topLevelItem(row).text(0) for row in range(4)] == ["4", "3", "2", "1"]
+    save_project(tab.state.document.committed, tmp_path / "probe.registra")
+    saved = load_project(tmp_path / "probe.registra")
+    assert saved.probes == {"track": Probe(100, 0, 4)}
+    export(saved, "tracks", tmp_path / "tracks", ExportOptions())
+    assert len((tmp_path / "tracks/probe_sites.csv").read_text().splitlines()) == 1 + 4
+    keys("Ctrl+Z")
+    settle()
+    assert view.spacing.value() == 0
 
 
 def test_a_site_is_outlined_and_a_domain_built(

@@ -2,8 +2,6 @@ import json
 import shutil
 
 import numpy as np
-import pytest
-from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
@@ -63,7 +61,7 @@ def test_the_views_zoom_together_and_blend(tab, show, section_at, mouse, keys, s
     assert "synthetic" in section.title
     assert section.drawn("Blended atlas").opacity() == 0.5
     assert section.colour_bar
-    assert section.score == f"SSIM {tab.views.score:.2f}"
+    assert section.score == f"Likeness (SSIM) {tab.views.score:.2f}"
     assert section.drawn("SSIM map").image[..., 3].mean() > 20
     keys("I")
     settle()
@@ -108,20 +106,17 @@ def test_left_and_right_swap_for_one_section_or_all(tab, show, section_at, examp
     assert [section.flipped for section in tab.state.items()] == [False, True]
 
 
-def test_channel_contrast_and_pixel_size_are_set_once_for_a_series(tab, show, section_at, settle):
+def test_contrast_and_pixel_size_are_set_once_for_a_series(tab, show, section_at, settle):
     show(section_at(TRUTH), section_at(id="t"))
     page = tab.image_page
     tab.pages.show_page(page)
-    QTest.keyClick(page.shown_channel, Qt.Key.Key_Down)
-    QTest.keyClick(page.white, Qt.Key.Key_Left)
+    page.channels.together.white.setValue(100)
     page.pixel_size.selectAll()
     QTest.keyClicks(page.pixel_size, "5.4\r")
     settle()
     for section in tab.state.items():
-        assert (section.shown_channel, section.channel, section.pixel_um) == (0, None, 5.4)
-        assert section.contrast == pytest.approx((0, 0.99), abs=0.001)
-    red = np.asarray(Image.open(tab.state.item.source.path))[..., 0]
-    assert np.corrcoef(tab.state.loader.pixels[..., 2].ravel(), red.ravel())[0, 1] > 0.999
+        assert (section.contrast, section.channel, section.pixel_um) == ((0, 0.25), None, 5.4)
+    assert np.median(tab.state.loader.pixels) == 255
 
 
 def test_an_unreadable_section_is_named_and_blocks_no_other(

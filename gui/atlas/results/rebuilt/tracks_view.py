@@ -1,18 +1,20 @@
 """Each track's ends and angles, its strip of structures, and its probe's sites."""
 
+from dataclasses import astuple
 from functools import partial
+from typing import Any
 
 from matplotlib.figure import Figure
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QDoubleSpinBox, QPushButton, QSpinBox, QSplitter, QVBoxLayout
 
 from .....core.analysis.bregma import BREGMA_SOURCE, has_bregma
-from .....core.analysis.reconstruction.probes import MOST_SITES, Probe
 from .....core.analysis.reconstruction.tracks import Track
 from .....core.atlas.volume import Atlas
 from .....core.base.errors import RegistraError
 from .....core.base.progress import Progress
 from .....core.base.types import XY
+from .....core.data.probe import MOST_SITES, Probe
 from .....core.exports.figures.track import track_figure
 from .....core.exports.tables.reconstructions import probe_rows, stretch_rows
 from .....core.workflows.exporting.export import FORMATS, ExportOptions
@@ -28,8 +30,8 @@ from .rebuilding import Answer, Rebuilding
 from .rows_table import RowsTable, verdict_text
 
 _NAMES = {"acronym": ("", ""), "structure": ("Structure", "")}
-_STRETCHES = {"from_um": ("From", ",.0f"), "to_um": ("To", ",.0f"), **_NAMES}
-_SITES = {"site": ("Site", "d"), "depth_um": ("Depth", ",.0f"), **_NAMES}
+_STRETCHES = {"from_um": ("From, {}", ",.0f"), "to_um": ("To, {}", ",.0f"), **_NAMES}
+_SITES = {"site": ("Site", "d"), "depth_um": ("Depth, {}", ",.0f"), **_NAMES}
 _NONE = "No track is marked. In the Atlas tab, press Shift+T and click along it on each section."
 
 
@@ -41,6 +43,7 @@ class TracksView(FigureView):
         self.export = QPushButton(theme.icon("export"), "Tables…")
         super().__init__(state, "track", self.track, self.export)
         self._answer, self._chosen = Answer[list[Track]](state), ("", "")
+        self._name = ""
         self.summary, self.table = plain_label(), RowsTable()
         self.summary.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.spacing = QDoubleSpinBox(prefix="A site every ", suffix=" µm", maximum=1e4, decimals=1)
@@ -53,7 +56,8 @@ class TracksView(FigureView):
         for box in (self.spacing, self.first, self.count):
             box.setKeyboardTracking(False)
             box.setMinimumWidth(120)
-            box.valueChanged.connect(lambda: state.update())
+            box.valueChanged.connect(self._save_probe)
+            box.setToolTip("Saved in the project, for the tracks of this name in every specimen")
         self.export.clicked.connect(self._export)
         column, halves = self.layout(), QSplitter(childrenCollapsible=False)
         assert isinstance(column, QVBoxLayout)
@@ -70,7 +74,9 @@ class TracksView(FigureView):
         tracks = self._answer.ask(Rebuilding.of(self.state).reconstructor.tracks)
         by_key = {(each.name, each.specimen): each for each in tracks or ()}
         track = by_key.get(self._chosen) or next(iter(by_key.values()), None)
-        probe, message = self._probe(), self._answer.message if tracks is None else _NONE
+        self._name = track.name if track else self._name * (tracks is None)
+        probe = self.state.document.committed.probes.get(self._name)
+        message = self._answer.message if tracks is None else _NONE
         if not self.changes.any_in("track", track, probe, message):
             return
         titles = {
@@ -78,12 +84,11 @@ class TracksView(FigureView):
             for key, each in by_key.items()
         }
         self.track.offer(titles, self._chosen, fewest=1)
-        for control in (self.first, self.count):
-            control.setEnabled(probe is not None)
+        self._show_probe(probe)
         self.export.setEnabled(track is not None)
         self.summary.setText(_describe(track, atlas) if track and atlas else "")
         if not (track and atlas and track.stretches):
-            self.table.show_rows(_STRETCHES, [])
+            self.table.show_rows(_NAMES, [])
             self.show_figure(None, "It has no line yet." if track else message)
             return
         try:
@@ -91,25 +96,34 @@ class TracksView(FigureView):
         except RegistraError as error:
             self.state.document.notify(str(error))
             rows, probe = list(stretch_rows(track, atlas)), None
-        self.table.show_rows(_SITES if probe else _STRETCHES, rows[::-1] if probe else rows)
+        columns = {
+            key: (title.format(length_unit(atlas)), style)
+            for key, (title, style) in (_SITES if probe else _STRETCHES).items()
+        }
+        self.table.show_rows(columns, rows[::-1] if probe else rows)
         self.show_figure(partial(_draw, track, atlas, probe))
 
-    def _probe(self) -> Probe | None:
-        spacing = self.spacing.value()
-        return Probe(spacing, self.first.value(), self.count.value() or None) if spacing else None
+    def _show_probe(self, probe: Probe | None) -> None:
+        values: list[Any] = [*astuple(probe)] if probe else [0, 0, 0]
+        for box, value in zip((self.spacing, self.first, self.count), values, strict=True):
+            box.setEnabled(bool(self._name if box is self.spacing else probe))
+            with QSignalBlocker(box):
+                box.setValue(value or 0)
+
+    def _save_probe(self) -> None:
+        document, name = self.state.document, self._name
+        probes = {key: each for key, each in document.committed.probes.items() if key != name}
+        if name and (spacing := self.spacing.value()):
+            probes[name] = Probe(spacing, self.first.value(), self.count.value() or None)
+        document.commit("Set the probe", document.committed.replace(probes=probes), ("probe", name))
 
     def _choose(self, key: tuple[str, str]) -> None:
         self._chosen = key
         self.state.update()
 
     def _export(self) -> None:
-        state, probe = self.state, self._probe()
-        options = ExportOptions(
-            specimens=[state.specimen] * bool(state.specimen),
-            probe_spacing_um=probe.spacing_um if probe else None,
-            probe_tip_um=probe.first_um if probe else 0,
-            probe_sites=probe.count if probe else None,
-        )
+        state = self.state
+        options = ExportOptions(specimens=[state.specimen] * bool(state.specimen))
         export_with(state.tab, self, FORMATS["tracks"], options)
 
 
