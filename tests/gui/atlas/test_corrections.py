@@ -138,10 +138,10 @@ def test_the_locator_and_the_curve_set_the_distance(qtbot, tab, show, section_at
     show(section_at(off_by(distance=300)))
     plot, true_distance = tab.plane_page.similarity, pose_of(TRUTH, phantom_atlas()).distance
     qtbot.waitUntil(lambda: len(plot.curve.getData()[0]) > 0, timeout=60_000)
-    millimetres, scores = plot.curve.getData()
-    assert millimetres[scores.argmax()] * 1000 == pytest.approx(true_distance, abs=40)
+    distances, scores = plot.curve.getData()
+    assert distances[scores.argmax()] == pytest.approx(true_distance, abs=40)
     plot.grab()
-    peak = plot.plotItem.vb.mapViewToScene(QPointF(true_distance / 1000, 0.1))
+    peak = plot.plotItem.vb.mapViewToScene(QPointF(true_distance, 0.1))
     QTest.mouseClick(plot.viewport(), LEFT, pos=plot.mapFromScene(peak))
     assert tab.corrections.pose().distance == pytest.approx(true_distance, abs=25)
 

@@ -67,6 +67,15 @@ def test_an_atlas_and_a_folder_dropped_together_are_told_apart(tab, drop, exampl
     assert len(tab.state.items()) == 3
 
 
+def test_a_folder_of_animals_folders_gives_a_specimen_for_each(tab, drop, tmp_path):
+    for name in ("m2", "m10", "treated/m3", "notes"):
+        (tmp_path / "study" / name).mkdir(parents=True)
+        if name != "notes":
+            blobs(tmp_path / "study" / name / "s1.png", 150)
+    drop(tmp_path / "study")
+    assert [section.specimen for section in tab.state.items()] == ["m2", "m10", "m3"]
+
+
 def test_channel_files_are_grouped_if_the_user_agrees(tab, drop, asked, tmp_path):
     paths = [blobs(tmp_path / f"slice_{stain}.png", 150) for stain in ("DAPI", "GFP")]
     asked.answers = ["Combine the channels"]

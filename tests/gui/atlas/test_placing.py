@@ -47,11 +47,11 @@ def test_place_finds_the_plane_ticks_rerank_and_refine_snaps(
     settle()
     assert error_um() < 75
     assert tab.evidence.candidates.in_force == 0
-    assert "matcher" in tab.evidence.candidates.cards[0].candidate.opinions
+    assert "matcher" in tab.evidence.candidates.cards[0].offer.opinions
 
     tab.placing.set_ticks("Tick a structure", Ticks(present=[STRUCTURES.find("heart").id]))
     settle()
-    assert "ticks" in tab.evidence.candidates.cards[0].candidate.opinions
+    assert "ticks" in tab.evidence.candidates.cards[0].offer.opinions
     keys("Ctrl+Z")
     assert (window.document.history.undo_name, tab.state.item.ticks) == ("Place", Ticks())
 

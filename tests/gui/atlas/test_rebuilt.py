@@ -51,7 +51,7 @@ def open_view(window, tab, settle):
 
 
 def test_a_track_is_marked_across_sections_and_tabulated(
-    sections, tab, mouse, keys, settle, open_view
+    sections, tab, mouse, keys, settle, open_view, tmp_path
 ):
     canvas = tab.views.section_canvas
     keys("Shift+T")
