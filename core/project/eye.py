@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Literal, Protocol, Self
 
 from numpy.typing import ArrayLike
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
 from ..base.types import XY, Frozen, Points, StoredSize
 from ..data.corrections import Correction
@@ -140,12 +140,16 @@ class Eye(Item):
         default=None, ge=AXIAL_LENGTH_MM[0], le=AXIAL_LENGTH_MM[1]
     )
 
-    _shared: SharedFacts | None = PrivateAttr(default=None)
+    @property
+    def _shared(self) -> SharedFacts | None:
+        """They are no field, so they are not saved or compared, and an edit drops them."""
+        facts: SharedFacts | None = self.__dict__.get("_facts")
+        return facts
 
     def sharing(self, facts: SharedFacts | None) -> Self:
         """Return a copy that answers with these facts."""
         copy = self.model_copy()
-        copy._shared = facts
+        copy.__dict__["_facts"] = facts
         return copy
 
     def alone(self) -> Self:

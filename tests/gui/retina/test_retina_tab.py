@@ -56,7 +56,7 @@ def test_a_wrong_result_is_corrected_undone_redone_saved_and_reopened(
     right = tab.state.item
     assert right.map((190, 60)) == pytest.approx(truth, abs=0.5) and right.origin == "accepted"
     keys("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
-    assert tab.state.item.alone() == wrong.alone() and not window.document.history.modified
+    assert tab.state.item == wrong and not window.document.history.modified
     monkeypatch.setattr(dialogs, "choose_new_file", lambda *_: tmp_path / "study.registra")
     keys("Ctrl+Shift+Z", "Ctrl+Shift+Z", "Ctrl+Shift+Z", "Ctrl+S", "Ctrl+N")
     assert tab.state.item is None
