@@ -93,7 +93,7 @@ def test_a_second_photograph_keeps_its_colours_but_not_its_surround(
         for xy in ((750, 750), (370, 370))
     )
     own = np.asarray(Image.open(example_eye.fundus.path))[800, 800]
-    assert middle == pytest.approx((*own, 255), abs=6) and corner[3] == 0
+    assert middle.tolist() == pytest.approx([*own.tolist(), 255], abs=6) and corner[3] == 0
     mouse.move(photograph, (700, 700))
     said = photograph._caption + tab.views.en_face.title + photograph.title
     assert "scan" not in said.lower() and "en face" not in said.lower()
