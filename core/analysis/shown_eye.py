@@ -21,6 +21,12 @@ def kept_of(picture: Picture, rgb: Array) -> Mask:
     return retina_mask(picture.rgb(_LEAST_SEARCHED_SIDE))
 
 
+def show_picture(picture: Picture, max_side: int | None, identified: bool = False) -> Array:
+    """Return one picture as uint8 RGB, as `ShownEye.photograph` does, without finding vessels."""
+    rgb = picture.rgb(max_side)
+    return rgb if identified else blank(rgb, kept_of(picture, rgb))
+
+
 @dataclass(frozen=True, eq=False)
 class ShownEye:
     """The pictures and vessels of `EyeMaps`, with only the retina left unless `identified`.

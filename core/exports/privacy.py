@@ -14,6 +14,17 @@ _ROLE = "|".join(_ROLES.values())
 _FILE_WITH_SUFFIX = re.compile(r"^.*?\.\w+: (?!.*\.\w+: )", re.DOTALL)
 _FILE_WITH_REASON = re.compile(r"^.*?: (?=(?:its?|there|this|the folder|reading) )", re.DOTALL)
 _FOLDER_OF_MISSING_FILE = re.compile(r"(?<=there is no such file) in .*", re.DOTALL)
+_MONTH = r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(?<!\d)(19|20)\d\d[-/._ ]?[01]\d[-/._ ]?[0-3]\d|(?<!\d)\d{1,4}([-/.])\d\d?\3\d{1,4}"
+    rf"|{_MONTH}[-/ ]*(\d\d?\w*,? )?(19|20)\d\d|\d-{_MONTH}-\d\d",
+    re.IGNORECASE,
+)
+
+
+def holds_date(text: str) -> bool:
+    """Whether a label such as a visit's name spells a date."""
+    return bool(_DATE.search(text))
 
 
 def title_of(item: Item, identified: bool = False) -> str:

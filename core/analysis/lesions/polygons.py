@@ -1,21 +1,23 @@
 """Between annotations and shapely's polygons."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 from shapely import Polygon
-from shapely.geometry.base import BaseGeometry as Area
+from shapely.geometry.base import BaseGeometry
 
 from ...base.types import Points
 from ...project.annotation import Annotation
 
-__all__ = ["Area", "area_of", "enclose", "move_area", "parts_of", "rings_of", "with_polygon"]
-
+Area: TypeAlias = BaseGeometry
 Mapping = Callable[[Points], Points]
 _DECIMALS = 3
 _STEPS_ROUND = 240
+_SAME_FOCUS = 0.25
+"""Two outlines are of one focus if they share this much of the smaller."""
 
 
 def enclose(outer: ArrayLike, holes: Sequence[ArrayLike] = ()) -> Area:
@@ -54,6 +56,11 @@ def move_area(area: Area, mapping: Mapping) -> Area | None:
         outer, *holes = np.split(points, np.cumsum([len(ring) for ring in dense])[:-1])
         moved.append(enclose(outer, holes))
     return shapely.union_all(moved)
+
+
+def is_same_focus(first: Area, second: Area) -> bool:
+    """Whether two outlines, from two pictures, visits or graders, are of one focus."""
+    return bool((first & second).area > _SAME_FOCUS * min(first.area, second.area))
 
 
 def with_polygon(annotation: Annotation, polygon: Polygon) -> Annotation:

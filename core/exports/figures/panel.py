@@ -16,7 +16,6 @@ from matplotlib.textpath import text_to_path
 from ...base.types import Array, Points, Size
 from ...base.words import shorten_to, shorten_until
 from ...geometry.scale_bars import scale_bar
-from ...project.annotation import Annotation
 
 FONT_POINTS = 6.5
 _INCH = 72
@@ -44,7 +43,7 @@ class Panel:
     def __init__(self, axes: Any, size: Size, points_wide: float) -> None:
         self.axes, self.size = axes, size
         self.pixels_a_point = size[0] / points_wide
-        self._taken: list[Array] = []
+        self._taken = np.empty((0, 2, 2))
         axes.set(xlim=(-0.5, size[0] - 0.5), ylim=(size[1] - 0.5, -0.5), autoscale_on=False)
         axes.set_axis_off()
 
@@ -53,13 +52,17 @@ class Panel:
         extent = (-0.5, self.size[0] - 0.5, self.size[1] - 0.5, -0.5)
         self.axes.imshow(pixels, extent=extent, aspect="auto", interpolation="none")
 
-    def lines(self, paths: Iterable[Points], colour: Any, width: float = 0.5) -> None:
+    def lines(
+        self, paths: Iterable[Points], colour: Any, width: float = 0.5, style: Any = "solid"
+    ) -> None:
         """Draw paths as one vector object. They break at NaN."""
         parts = [part for path in paths for part in (path, np.full((1, 2), np.nan))]
         if parts:
             joined = [np.concatenate(parts)]
             self.axes.add_collection(
-                LineCollection(joined, colors=[colour], linewidths=width, capstyle="round")
+                LineCollection(
+                    joined, colors=[colour], linewidths=width, linestyles=style, capstyle="round"
+                )
             )
 
     def dots(self, points: Points, colour: Any, size: float, marker: str = "o") -> None:
@@ -74,38 +77,32 @@ class Panel:
     def has_room(self, box: Array) -> bool:
         """Whether a box lies on the image and clear of every label so far."""
         inside = (box[0] >= -0.5).all() and (box[1] <= np.subtract(self.size, 0.5)).all()
-        return inside and not any(((box[0] < b[1]) & (b[0] < box[1])).all() for b in self._taken)
+        meets = (box[0] < self._taken[:, 1]) & (self._taken[:, 0] < box[1])
+        return inside and not meets.all(axis=1).any()
+
+    def keep_clear(self, boxes: Array) -> None:
+        """Keep later labels off (..., 2, 2) boxes, each given by two corners."""
+        boxes = np.sort(np.reshape(boxes, (-1, 2, 2)), axis=1)
+        self._taken = np.concatenate([self._taken, boxes])
 
     def label(self, text: str, centre: Array, colour: Any = "white") -> None:
         """Write text on a dark box. An outline instead would turn it into paths in an SVG."""
         plate = {"facecolor": "black", "alpha": 0.55, "linewidth": 0, "pad": 0.8}
         style = {"ha": "center", "va": "center", "size": FONT_POINTS, "parse_math": False}
         self.axes.text(*centre, text, color=colour, bbox=plate, **style)
-        self._taken.append(self.box_of(text, centre))
+        self.keep_clear(self.box_of(text, centre))
 
     def label_beside(self, text: str, point: Array, colour: Any = "white") -> None:
         """Write text at the nearest free place around a point, with a line if that is far."""
         text = shorten_to(printable(text), 60)
         half = text_size(text) * self.pixels_a_point / 2
-        for distance in np.array([3, 12, 24, 40, 60]) * self.pixels_a_point:
+        for distance in np.array([3, 12, 24, 40, 60, 85, 115]) * self.pixels_a_point:
             for centre in point + _AROUND * (half + distance):
                 if self.has_room(box := self.box_of(text, centre)):
                     if distance > 3 * self.pixels_a_point:
                         self.lines([np.array([point, np.clip(point, *box)])], colour)
                     self.label(text, centre, colour)
                     return
-
-    def annotation(self, annotation: Annotation, points: Points | None, size: str) -> None:
-        """Draw a shape with its name and size."""
-        if points is None or not np.isfinite(points).any():
-            return
-        if annotation.shape == "point" or len(points) == 1:
-            self.dots(points, annotation.colour, 4)
-        else:
-            self.lines([points], annotation.colour, 1.1)
-        text = ", ".join(filter(None, (annotation.name, size)))
-        if text:
-            self.label_beside(text, points[np.nanargmin(points[:, 1])], annotation.colour)
 
     def scale_bar(self, pixel_um: float | None, remark: str = "") -> None:
         """Draw a bar of a round length at the bottom left: in pixels, if their size is unknown."""
@@ -123,7 +120,7 @@ class Panel:
         self.axes.add_patch(Rectangle(tuple(start), *(bar[1] - start), zorder=3, **style))
         text = f"{text} {remark}".strip()
         self.label(text, start + step * np.array([text_size(text)[0] / 2, -9]))
-        self._taken.append(bar + step * np.array([(-2, -5), (2, 5)]))
+        self.keep_clear(bar + step * np.array([(-2, 5), (2, -5)]))
 
 
 def lay_out_page(

@@ -1,14 +1,10 @@
 """A study as one HTML file that needs nothing else, with the doubtful cases first."""
 
-import base64
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from ...atlas.volume import NO_VOXEL_SIZE, Atlas
-from ...base.app_folders import RESOURCES
 from ...base.atomic import write_atomically
 from ...base.errors import RegistraError
 from ...base.progress import Progress, silent
@@ -24,9 +20,9 @@ from ..study_columns import study_cells, study_columns
 from ..tables.annotations import describe_annotations
 from .captions import atlas_title
 from .files import figure_of
-from .panel import encode_figure, printable
+from .pages import embed_figure, render_page
 
-_DPI, _MAX_SIDE = 110, 720
+_MAX_SIDE = 720
 _ORDER = ("failed", "check", "ok")
 
 
@@ -48,25 +44,15 @@ def write_report(
         case = _overview(project, item, verdict, identified)
         cases.append(case if item.excluded else case | _details(item, atlas, identified))
     counts = Counter(case["status"] for case in cases)
-    page = _template().render(
+    page = render_page(
+        "report.html",
         cases=cases,
         counts=", ".join(f"{counts[key]} {key}" for key in (*_ORDER, "excluded") if counts[key]),
         methods=_methods(project, atlas),
         study_columns=study_columns(project.items, identified),
     )
-    write_atomically(out, page.encode())
+    write_atomically(out, page)
     return [out]
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(RESOURCES / "templates"),
-        autoescape=True,
-        trim_blocks=True,
-        # Escaping leaves control characters in. A macro's output is `Markup`, and is left alone.
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    return environment.get_template("report.html")
 
 
 def _methods(project: Project, atlas: Atlas | None) -> str:
@@ -109,8 +95,7 @@ def _details(item: Item, atlas: Atlas | None, identified: bool) -> dict[str, Any
     rows = [[each.get(key, "") for key in columns] for each in describe_annotations(item, atlas)]
     details: dict[str, Any] = {"annotation_columns": columns, "annotations": rows}
     try:
-        jpeg = encode_figure(figure_of(item, atlas, _MAX_SIDE, identified), "jpeg", _DPI)
-        details["jpeg"] = base64.b64encode(jpeg).decode()
+        details["jpeg"] = embed_figure(figure_of(item, atlas, _MAX_SIDE, identified))
         if isinstance(item, Eye):
             from ..retina.thickness import thickness_grid
 

@@ -16,6 +16,7 @@ from ...project.sources import reported_verdict
 from ..privacy import title_of
 from .captions import atlas_title, pose_text
 from .labels import find_patches, largest_structures, margin_for, name_structures
+from .marks import Mark, draw_marks
 from .panel import FONT_POINTS, Panel, lay_out_page, printable
 from .section_overlay import MISFIT_COLOUR, is_light, misfits, shown_channel, side_marks
 from .section_style import CLEAN, SectionStyle
@@ -114,6 +115,10 @@ def _draw_marks(panel: Panel, section: Section, atlas: Atlas | None, style: Sect
         for text, handle in zip(legend.texts, legend.legend_handles, strict=True):
             text.set_parse_math(False)
             handle.set_markersize(4)
-    for each in section.annotations:
-        size = str(annotations.measure(section, each, atlas))
-        panel.annotation(each, annotations.outline(each), size)
+    draw_marks(
+        panel,
+        [
+            Mark.of(each, annotations.rings(each), str(annotations.measure(section, each, atlas)))
+            for each in section.annotations
+        ],
+    )

@@ -34,7 +34,7 @@ def is_named_as_mask(path: Path) -> bool:
 
 def mask_points(path: Path) -> PointSet:
     """Read a mask with a number for each cell, or with one for each class, as a point a cell."""
-    picture = _open_mask(path)
+    picture = open_mask(path)
     areas: Counter[int] = Counter()
     for _, band in _bands(picture):
         values, counts = np.unique(band, return_counts=True)
@@ -68,7 +68,7 @@ def _is_speckled(areas: Array, classes: int) -> bool:
     return classes > 4 and float(np.median(areas)) < 3
 
 
-def _open_mask(path: Path) -> Picture:
+def open_mask(path: Path) -> Picture:
     from ..images import open_image
 
     if path.suffix.lower() == ".npy":

@@ -19,7 +19,7 @@ _COLUMNS = ("x", "y", "class", "name")
 _Row = tuple[float, float, str, str, int]
 """Those columns, then the plane of the stack, counted from 1."""
 _CELLFINDERS_IMAGE = "placeholder.tif"  # cellfinder writes this name whatever the image was.
-_AREA_ROIS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
+AREA_ROIS = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
 
 def geojson_points(path: Path) -> PointSet:
@@ -43,7 +43,7 @@ def geojson_points(path: Path) -> PointSet:
 
 def roi_points(path: Path) -> PointSet:
     """Read every point of ImageJ's point selections, and the centroid of each area selection."""
-    rows = [row for content in _roi_files(path) for row in _roi_rows(ImagejRoi.frombytes(content))]
+    rows = [row for content in roi_files(path) for row in _roi_rows(ImagejRoi.frombytes(content))]
     if not rows:
         raise InputError(path, "it holds no point or area selections.")
     return _point_set(path, rows, "stack position")
@@ -90,10 +90,10 @@ def _feature_rows(feature: dict[str, Any]) -> list[_Row]:
     plane = int((geometry.get("plane") or {}).get("z", 0)) + 1
     # QuPath's pixel (0, 0) runs from 0 to 1.
     name = str(properties.get("name") or "")
-    return [(x - 0.5, y - 0.5, _class(properties), name, plane) for x, y in found]
+    return [(x - 0.5, y - 0.5, class_in(properties), name, plane) for x, y in found]
 
 
-def _class(properties: dict[str, Any]) -> str:
+def class_in(properties: dict[str, Any]) -> str:
     classification = properties.get("classification") or properties.get("class") or ""
     if isinstance(classification, dict):
         return str(classification.get("name") or ": ".join(classification.get("names", ())))
@@ -128,7 +128,7 @@ def _centroid(rings: Sequence[Array], holes: Sequence[bool]) -> XY:
     return float(x), float(y)
 
 
-def _roi_files(path: Path) -> Iterator[bytes]:
+def roi_files(path: Path) -> Iterator[bytes]:
     if path.suffix.lower() != ".zip":
         yield path.read_bytes()
         return
@@ -151,7 +151,7 @@ def _roi_rows(roi: ImagejRoi) -> list[_Row]:
             (x, y, kind, roi.name, int(own or plane or 1))
             for (x, y), kind, own in zip(points, classes, planes, strict=True)
         ]
-    if roi.multi_coordinates is not None or roi.roitype in _AREA_ROIS:
+    if roi.multi_coordinates is not None or roi.roitype in AREA_ROIS:
         rings = [np.asarray(ring, float) for ring in roi.coordinates(multi=True)]
         # In a composite selection, holes run the other way round from the outline.
         turns = [np.sum(ring[:-1, 0] * ring[1:, 1] - ring[:-1, 1] * ring[1:, 0]) for ring in rings]

@@ -1,0 +1,1 @@
+"""Bringing other programs' outlines into a project."""
