@@ -46,6 +46,6 @@ def visit_name(study_eye: StudyEye, visit: Visit, identified: bool = False) -> s
 def time_cell(item: Item, time: datetime.datetime | None, identified: bool = False) -> str:
     """Return when someone drew on an item or accepted it. For an eye, that needs `identified`.
 
-    Grading is done shortly before an export, so its days from the first visit would date that visit.
+    Grading comes shortly before an export, so its days from the first visit would date the visit.
     """
     return time.isoformat() if time and (identified or not item.is_clinical) else ""

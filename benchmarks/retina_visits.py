@@ -1,0 +1,188 @@
+"""Lesions' areas and growth on synthetic visits, made from real photographs and really registered.
+
+python -m benchmarks.retina_visits [report|fit] [FOLDER]
+
+`fit` uses other photographs and seeds than `report`, and prints the constants that
+`core/analysis/lesions/growth.py` needs. FOLDER keeps the registered eyes between runs.
+"""
+
+import csv
+import datetime
+import math
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from registra.core.analysis.lesions.measuring import LesionVisit, measure_lesions
+from registra.core.project.annotation import Annotation
+from registra.core.project.project import Project
+from registra.core.project.storage import load_project, save_project
+from registra.core.retina.synthetic.visits import Camera, PlantedLesion, SyntheticEye
+from registra.core.workflows.example_visits import write_volume
+from registra.core.workflows.grading.masks import add_masks
+from registra.core.workflows.visits.joining import join_images, new_images
+
+from .retina_cases import DATA
+
+SEEDS = {"fit": range(100, 112), "report": range(16)}
+_SPAN_MM = 4.7
+
+
+@dataclass(frozen=True)
+class Case:
+    """One synthetic eye, with the day and the camera of each visit."""
+
+    seed: int
+    eye: SyntheticEye
+    side: str
+    days: tuple[int, ...]
+    cameras: tuple[Camera, ...]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A measured row, with the truth."""
+
+    row: LesionVisit
+    lesion: PlantedLesion
+    years: float
+
+    @property
+    def area_miss(self) -> float:
+        """The measured area less the true one."""
+        return (self.row.area_mm2 or math.nan) - self.lesion.area_mm2(self.years)
+
+    @property
+    def growth_miss(self) -> float:
+        """The measured growth less the true one."""
+        true = (self.lesion.area_mm2(self.years) - self.lesion.first_mm2) / self.years
+        return self.row.growth.mm2_per_year - true if self.row.growth else math.nan
+
+
+def make_case(seed: int) -> Case:
+    """Plant two growing lesions and three stable ones on one of IDRiD's photographs."""
+    rng = np.random.default_rng(seed)
+    with (DATA / "anatomy" / "labels.csv").open(encoding="utf-8") as file:
+        label = list(csv.DictReader(file))[3 * seed]
+    fovea, disc = ([float(label[f"{n}_{axis}"]) for axis in "xy"] for n in ("fovea", "disc"))
+    pixel_um = 1000 * _SPAN_MM / math.dist(fovea, disc)
+    retina = np.asarray(Image.open(DATA / "anatomy" / "images" / label["file"]).convert("RGB"))
+    lesions, turn = [], rng.uniform(0, 2 * np.pi)
+    sizes = [(rng.uniform(0.5, 2), 0.25), (rng.uniform(0.1, 0.5), 0.2)]
+    sizes += [(rng.uniform(*span), 0) for span in ((0.05, 0.15), (0.3, 1), (1.5, 3.5))]
+    for place, (area, rate) in enumerate(sizes):
+        angle, reach = turn + 2 * np.pi * (0, 2, 1, 4, 3)[place] / 5, rng.uniform(1.9, 2.3)
+        waves = tuple((rng.uniform(0, 0.08), rng.uniform(0, 6.3)) for _ in range(3))
+        centre = (reach * math.cos(angle), reach * math.sin(angle))
+        lesions.append(PlantedLesion(centre, area, rate, waves))
+    aim = tuple(np.subtract(disc, fovea) * pixel_um / 1000 / 4)
+    cameras = tuple(Camera.random(rng, 13, aim) for _ in range(3))
+    days = (0, int(rng.uniform(170, 400)), int(rng.uniform(650, 800)))
+    eye = SyntheticEye(retina, (fovea[0], fovea[1]), pixel_um, tuple(lesions))
+    return Case(seed, eye, "right" if disc[0] > fovea[0] else "left", days, cameras)
+
+
+def register_case(case: Case, folder: Path) -> Project:
+    """Join three photographs and the first visit's scan, which alone gives the scale."""
+    if (folder / "project.registra").exists():
+        return load_project(folder)
+    (folder / "masks").mkdir(parents=True, exist_ok=True)
+    rng, project = np.random.default_rng(case.seed), Project()
+    write_volume(folder / "scan.dcm", case.eye.volume(case.eye.aim_scan(rng), 0, rng))
+    for day, camera in zip(case.days, case.cameras, strict=True):
+        paths = [folder / f"day{day}.jpg", *[folder / "scan.dcm"] * (day == 0)]
+        Image.fromarray(case.eye.photograph(camera, day / 365.25, rng)).save(paths[0], quality=90)
+        Image.fromarray(case.eye.mask(camera, day / 365.25)).save(folder / f"masks/day{day}.png")
+        date = datetime.date(2020, 1, 1) + datetime.timedelta(day)
+        added = new_images(project, paths, subject="S", side=case.side, date=date)
+        project = project.with_items(added)
+    project = project.with_items(join_images(project.eyes))
+    save_project(project, folder / "project.registra")
+    return project
+
+
+def with_true_outlines(case: Case, project: Project) -> Project:
+    """Outline each lesion exactly, so that only registration and the cameras can be at fault."""
+    photographs = [eye for eye in project.eyes if eye.source.path.suffix == ".jpg"]
+    return project.with_items(
+        eye.replace(
+            annotations=[
+                Annotation(
+                    name=str(number),
+                    shape="polygon",
+                    image="en_face",
+                    points=camera.to_pixels(lesion.outline_mm(day / 365.25, 360)).tolist(),
+                )
+                for number, lesion in enumerate(case.eye.lesions)
+            ]
+        )
+        for eye, day, camera in zip(photographs, case.days, case.cameras, strict=True)
+    )
+
+
+def read_case(case: Case, project: Project) -> Iterator[Reading]:
+    """Measure, and pair each row with the planted lesion that lies where it was outlined."""
+    for series in measure_lesions(project.study_eyes()[0]).lesions:
+        for row in series.visits:
+            middle = np.mean(row.foci[0].outline.points, axis=0)
+            place = case.cameras[row.index].to_retina_mm(middle)
+            lesion = min(case.eye.lesions, key=lambda each: math.dist(each.centre_mm, place))
+            yield Reading(row, lesion, (row.day or 0) / 365.25)
+
+
+def _report(name: str, readings: Sequence[Reading]) -> None:
+    sure = [each for each in readings if each.row.region and not each.row.area_doubts]
+    misses = np.array([abs(each.area_miss) / each.lesion.area_mm2(each.years) for each in sure])
+    print(f"\n{name}: {len(sure)} of {len(readings)} areas are given without a doubt")
+    print(
+        f"  area: median {np.median(misses):.2%}, 95th percentile {np.quantile(misses, 0.95):.2%}, "
+        f"worst {misses.max():.2%}; {np.sum(misses <= 0.02)} within 2%"
+    )
+    stated = [each.row.area_error_mm2 / each.row.area_mm2 for each in sure]
+    covered = sum(abs(each.area_miss) <= each.row.area_error_mm2 for each in sure)
+    print(f"  within the stated uncertainty: {covered}; its median is {np.median(stated):.2%}")
+    for kind, grows in (("stable", False), ("growing", True)):
+        rated = [e for e in sure if e.row.growth and bool(e.lesion.sqrt_mm_per_year) == grows]
+        covered = sum(abs(each.growth_miss) <= each.row.growth.mm2_error for each in rated)
+        miss = np.median([abs(each.growth_miss) for each in rated])
+        error = np.median([each.row.growth.mm2_error for each in rated])
+        print(
+            f"  {kind}: growth within its uncertainty in {covered} of {len(rated)}; median miss "
+            f"{miss:.4f} and uncertainty {error:.4f} mm² a year"
+        )
+
+
+def _fit(readings: Sequence[Reading]) -> None:
+    """Say by what factor each uncertainty would have to change to cover 97.5% of these."""
+    sure = [each for each in readings if each.row.region and not each.row.area_doubts]
+    stable = [each for each in sure if each.row.growth and not each.lesion.sqrt_mm_per_year]
+    for name, ratios in (
+        ("_STRETCH", [abs(each.growth_miss) / each.row.growth.mm2_error for each in stable]),
+        ("_SCALE_STRETCH_PER_MM", [abs(e.area_miss) / e.row.area_error_mm2 for e in sure]),
+    ):
+        print(f"{name}: times {np.quantile(ratios, 0.975):.2f}")
+
+
+def main() -> None:
+    """Print the figures."""
+    mode = sys.argv[1] if sys.argv[1:] else "report"
+    exact, masked = [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        for case in map(make_case, SEEDS[mode]):
+            folder = Path(sys.argv[2] if sys.argv[2:] else scratch).absolute() / str(case.seed)
+            project = register_case(case, folder)
+            exact += read_case(case, with_true_outlines(case, project))
+            masked += read_case(case, add_masks(project, [folder / "masks"]).project)
+    _report("Exact outlines", exact)
+    _report("Outlines from masks", masked)
+    if mode == "fit":
+        _fit(exact)
+
+
+if __name__ == "__main__":
+    main()
