@@ -161,7 +161,7 @@ class RetinaState(TabState[Eye]):
         )
 
     def items(self) -> tuple[Eye, ...]:
-        return self.document.project.eyes
+        return self.document.project.with_shared_facts().eyes
 
     def label(self, item: Eye) -> str:
         if self.grader.is_blind:
