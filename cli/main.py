@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 
 from ..core.base.errors import describe_error, silence_libraries
-from . import anatomy, atlases, cells, eyes, housekeeping, layers, results, sections
+from . import anatomy, atlases, cells, eyes, housekeeping, layers, lesions, results, sections
 
 UNUSABLE = 2
 INTERRUPTED = 130
@@ -28,6 +28,7 @@ INTERRUPTED = 130
         eyes.batch,
         eyes.join,
         eyes.set_eye,
+        lesions.add_outlines,
         anatomy.anatomy,
         layers.layers,
         eyes.vessels,

@@ -205,6 +205,7 @@ def name_structures(project: Path, table: Path, afresh: bool, replace_files: boo
 @_comparing
 @_drawing
 @_rebuilding
+@click.option("--grader", metavar="NAME", help="Measure only the lesions that they outlined.")
 @click.option("--identified", is_flag=True, help="Keep eyes' file names, dates and burnt-in text.")
 def export(project: Path, format: str, out: Path, **settings: Any) -> int:
     """Export tables, masks, figures or other programs' files."""

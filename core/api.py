@@ -22,11 +22,11 @@ The examples use the synthetic files that `demo("demo")` writes:
 """
 
 import datetime
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .atlas.volume import Atlas
 from .base.caches import cache_size, clear_caches
@@ -58,7 +58,7 @@ from .project.sources import relink_from_folder
 from .project.storage import ProjectFile, load_project, project_path, save_project
 from .workflows.anatomy import write_anatomy_table
 from .workflows.batch import commands as batches
-from .workflows.batch.demo_files import publish_examples, publish_study
+from .workflows.batch.demo_files import publish_examples, publish_study, publish_visits
 from .workflows.batch.output_folder import OutputFolder
 from .workflows.batch.removing import remove_from_project
 from .workflows.batch.run import Outcome
@@ -79,6 +79,9 @@ from .workflows.study.subjects import groups_in
 from .workflows.vessel_masks import checked_weights, write_trained_network, write_vessel_masks
 from .workflows.visits.facts import EyeFacts, save_eye_facts
 
+if TYPE_CHECKING:
+    from .workflows.grading.masks import AddedOutlines
+
 __all__ = [
     "FORMATS",
     "AddedPoints",
@@ -92,6 +95,7 @@ __all__ = [
     "Outcome",
     "RegistraError",
     "Workers",
+    "add_outlines",
     "add_points",
     "anatomy",
     "batch",
@@ -524,7 +528,8 @@ def demo(
 ) -> Outcome:
     """Write both synthetic examples into the folder `out`, and register them there.
 
-    The subfolder `synthetic-study` gets a study of two groups, with its own project.
+    The subfolder `synthetic-study` gets a study of two groups, and `synthetic-visits` an eye with
+    three visits. Each has its own project.
 
     Examples
     --------
@@ -543,11 +548,12 @@ def demo(
         SpecimenOptions(),
         overwrite=overwrite,
         workers=_THIS_MACHINE,
-        progress=portion(progress, 0.2, 0.7),
+        progress=portion(progress, 0.2, 0.5),
     )
     eyes = batches.register_all(
-        examples.eyes, folder, overwrite, _THIS_MACHINE, portion(progress, 0.7, 1)
+        examples.eyes, folder, overwrite, _THIS_MACHINE, portion(progress, 0.5, 0.6)
     )
+    publish_visits(folder, replace_files, portion(progress, 0.6, 1))
     return Outcome(
         eyes.project,
         sections.items + eyes.items,
@@ -660,6 +666,44 @@ def add_points(
     return add_point_files(
         project_path(project), reading, kind if name is None else name, kind, progress
     )
+
+
+def add_outlines(
+    project: File,
+    masks: File | Iterable[File],
+    *,
+    item: str | None = None,
+    lesion_class: str | Mapping[str, str] = "",
+    grader: str = "",
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> "AddedOutlines":
+    """Save lesions' outlines from masks, GeoJSON or ImageJ's ROI files, or folders of them.
+
+    Parameters
+    ----------
+    item
+        The id of the image that they are of. By default, each is named after its image.
+    lesion_class
+        The class of all of them, or of each value or colour that is wanted, as `{"2": "drusen"}`.
+    grader
+        Who, or which program, made them.
+    overwrite
+        Whether to replace earlier outlines from the same files even if a person has changed them.
+
+    Examples
+    --------
+    >>> visits = Path("demo/synthetic-visits")
+    >>> [add_outlines(visits, visits / "masks", grader="masks").added for _ in range(2)]
+    [6, 0]
+    """
+    from .workflows.grading.masks import add_masks
+
+    file, paths = ProjectFile(project_path(project)), map(absolute, _listed(masks))
+    added = add_masks(file.load(), paths, item, lesion_class, grader, overwrite, progress)
+    if added.changed:
+        file.save(added.project)
+    return added
 
 
 def cells(

@@ -31,7 +31,8 @@ class Measurement:
     unit
         `µm`, or `px` where no scale is known. An area is in its square.
     scale_from
-        What gave the scale: the `specimen`, the `atlas` or the `scan`. Empty for pixels.
+        What gave the scale: the `specimen`, the `atlas`, or the source of an eye's scale. Empty for
+        pixels.
     """
 
     length: float | None = None
@@ -137,7 +138,10 @@ def measure(
         annotation = annotation.replace(points=[(x, 0) for x, _ in annotation.points])
     points, scale_from = None, ""
     if isinstance(item, Eye):
-        points, scale_from = _on_retina_um(item, annotation, scan), "scan"
+        points, scale_from = _by_eyes_scale(item, annotation, scan) or (
+            _on_retina_um(item, annotation, scan),
+            "scan",
+        )
     elif item.source_pixel_um:
         points, scale_from = outline(annotation) * item.source_pixel_um, "specimen"
     elif atlas and atlas.calibrated and (transform := item.transform()):
@@ -186,6 +190,15 @@ def _crossings(path: Points, bscan: int) -> list[float]:
     x, y = (path - (0, bscan)).T
     edges = np.flatnonzero((y[:-1] <= 0) & (y[1:] > 0) | (y[:-1] > 0) & (y[1:] <= 0))
     return sorted((x[edges] - y[edges] * np.diff(x)[edges] / np.diff(y)[edges]).tolist())
+
+
+def _by_eyes_scale(
+    eye: Eye, annotation: Annotation, scan: "Scan | None"
+) -> tuple[Points, str] | None:
+    if annotation.image == "fundus":
+        return eye.to_um(outline(annotation), eye.photograph_key)
+    is_flat = annotation.image == "en_face" and (scan is None or scan.pattern == "raster")
+    return eye.to_um(outline(annotation), eye.own_key) if is_flat else None
 
 
 def _on_retina_um(eye: Eye, annotation: Annotation, scan: "Scan | None") -> Points | None:

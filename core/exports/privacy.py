@@ -16,7 +16,7 @@ _FILE_WITH_REASON = re.compile(r"^.*?: (?=(?:its?|there|this|the folder|reading)
 _FOLDER_OF_MISSING_FILE = re.compile(r"(?<=there is no such file) in .*", re.DOTALL)
 _MONTH = r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    r"(?<!\d)(19|20)\d\d[-/._ ]?[01]\d[-/._ ]?[0-3]\d|(?<!\d)\d{1,4}([-/.])\d\d?\3\d{1,4}"
+    r"(?<!\d)(?:19|20)\d\d[-/._ ]?[01]\d[-/._ ]?[0-3]\d|(?<!\d)\d{1,4}([-/.])\d\d?\1\d{1,4}"
     rf"|{_MONTH}[-/ ]*(\d\d?\w*,? )?(19|20)\d\d|\d-{_MONTH}-\d\d",
     re.IGNORECASE,
 )

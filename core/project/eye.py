@@ -65,6 +65,7 @@ class SharedFacts(Protocol):
     @property
     def is_upright(self) -> bool: ...
     def to_reference(self, points: ArrayLike) -> Points: ...
+    def to_um(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None: ...
 
 
 class Eye(Item):
@@ -196,6 +197,10 @@ class Eye(Item):
     def is_upright(self) -> bool:
         """Whether the top of its photograph is known to be the top of the eye."""
         return self._shared.is_upright if self._shared else not self.rests_on_projection
+
+    def to_um(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None:
+        """Return pixels in µm by the whole eye's scale, and its source, if that holds at all."""
+        return self._shared.to_um(points, key) if self._shared else None
 
     def map_to_reference(self, points: ArrayLike) -> Points:
         """Map its pixels to those of the eye's reference, which for a pair is its photograph."""

@@ -1,6 +1,7 @@
 """The synthetic eye with three visits, as files: photographs, volumes, masks and their table."""
 
 import datetime
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,9 +9,17 @@ import numpy as np
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 
+from ..base.paths import absolute
+from ..base.progress import Progress, silent
 from ..base.types import Array
 from ..io.tables.csv_writing import write_csv
+from ..project.annotation import Annotation
+from ..project.project import Project
+from ..project.provenance import mark_as_scripted
 from ..retina.synthetic.visits import DEPTH_UM, SCAN_MM, Camera, PlantedLesion, SyntheticEye
+from .listing import listed_images
+from .pairs import read_pairs
+from .visits.joining import join_images
 
 SUBJECT, LESION_CLASS = "synthetic", "atrophy"
 TABLE, MASKS, TRUTH = "images.csv", "masks", "true-areas.csv"
@@ -18,6 +27,7 @@ LESIONS = {
     "growing": PlantedLesion((1.7, 0.6), 1.6, 0.3, ((0.14, 0.5), (0.09, 2), (0.04, 4))),
     "stable": PlantedLesion((-1.2, -1.15), 0.5, 0, ((0.12, 3), (0.07, 1))),
 }
+_CORNERS = 72
 _FIRST_DATE = datetime.date(2020, 1, 6)
 
 
@@ -77,6 +87,40 @@ def write_example_visits(folder: Path) -> Path:
     ]
     write_csv(folder / TRUTH, ("lesion", "visit", "day", "area_mm2"), areas)
     return folder / TABLE
+
+
+def join_example_visits(folder: Path, progress: Progress = silent) -> Project:
+    """Register the files that `write_example_visits` wrote, as `batch` would."""
+    listed = listed_images(read_pairs(absolute(folder) / TABLE).pairs, None, None)
+    ids = Project().new_ids("eye", len(listed))
+    images = [
+        mark_as_scripted(image.replace(id=new)) for image, new in zip(listed, ids, strict=True)
+    ]
+    project = Project().with_items(images)
+    return project.with_items(join_images(project.eyes, progress))
+
+
+def with_true_outlines(project: Project) -> Project:
+    """Outline both lesions on each of the example's photographs, where they were planted."""
+    photographs = {eye.visit: eye for eye in project.eyes if eye.is_picture}
+    return project.with_items(
+        photographs[visit.name].replace(annotations=[*_true_outlines(visit)])
+        for visit in VISITS
+        if visit.name in photographs
+    )
+
+
+def _true_outlines(visit: ExampleVisit) -> Iterator[Annotation]:
+    for name, lesion in LESIONS.items():
+        corners = visit.camera.to_pixels(lesion.outline_mm(visit.years, _CORNERS))
+        yield Annotation(
+            name=name,
+            shape="polygon",
+            image="en_face",
+            points=corners.round(2).tolist(),
+            lesion_class=LESION_CLASS,
+            note="Synthetic",
+        )
 
 
 def write_volume(path: Path, volume: Array) -> None:

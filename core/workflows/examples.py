@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from ..base.app_folders import data_folder
 from ..base.paths import absolute
-from ..base.progress import Progress, silent
+from ..base.progress import Progress, portion, silent
 from ..base.version import engine_hash, program_version
 from ..project.item import Item
 from ..project.project import Project
@@ -30,9 +30,7 @@ def example_project(progress: Progress = silent) -> Project:
         if _kept_project().exists() and _is_whole(project := load_project(_kept_project())):
             return project
         project = write_examples(folder, progress)
-        for outdated in folder.glob(f"{_KEPT_PREFIX}*.registra"):
-            outdated.unlink()
-        save_project(project, _kept_project())
+        _keep(project, _kept_project())
         return project
 
 
@@ -43,6 +41,25 @@ def solve_example(project: Project, item: Item, progress: Progress = silent) -> 
         with FileLock(_folder() / "writing.lock"):
             save_project(load_project(_kept_project()).with_items([item]), _kept_project())
     return item
+
+
+def example_visits_project(progress: Progress = silent, outlined: bool = True) -> Project:
+    """Return the synthetic eye with three visits, joined, and by default with its true outlines.
+
+    It is made once, in the user's data folder.
+    """
+    from . import example_visits
+
+    folder = _folder() / "synthetic-visits"
+    folder.mkdir(parents=True, exist_ok=True)
+    kept = folder / _kept_project().name
+    with FileLock(folder / "writing.lock"):
+        if not (kept.exists() and _has_files(project := load_project(kept))):
+            progress(0, "Making the synthetic visits")
+            example_visits.write_example_visits(folder)
+            project = example_visits.join_example_visits(folder, portion(progress, 0.15, 1))
+            _keep(project, kept)
+    return example_visits.with_true_outlines(project) if outlined else project
 
 
 def write_examples(folder: Path, progress: Progress = silent) -> Project:
@@ -71,6 +88,15 @@ def _folder() -> Path:
     return data_folder() / "examples" / program_version()
 
 
+def _keep(project: Project, path: Path) -> None:
+    for outdated in path.parent.glob(f"{_KEPT_PREFIX}*.registra"):
+        outdated.unlink()
+    save_project(project, path)
+
+
 def _is_whole(project: Project) -> bool:
-    sources = [source for item in project.items for source in sources_of(item).values()]
-    return bool(project.atlas and project.atlas.path.exists()) and not any(map(is_missing, sources))
+    return bool(project.atlas and project.atlas.path.exists()) and _has_files(project)
+
+
+def _has_files(project: Project) -> bool:
+    return not any(is_missing(each) for item in project.items for each in sources_of(item).values())

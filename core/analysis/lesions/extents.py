@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import shapely
 
+from ...geometry.tracks import Tracks
 from ...project.annotation import Annotation
 from ...project.eye import Eye
 from ...project.specimen import name_key
@@ -37,6 +38,9 @@ def join_extents(eye: Eye) -> list[JoinedExtents]:
     An extent stands for the retina half way to the next B-scan on each side, so an area is the
     sum of the extents' lengths times the B-scans' spacing.
     """
+    base = eye.base
+    if base and any(isinstance(stage, Tracks) for stage in base.stages):
+        return []  # The B-scans of a star or of circles do not lie side by side.
     groups: dict[tuple[str, ...], list[Annotation]] = {}
     for each in eye.annotations:
         if each.shape == "extent":

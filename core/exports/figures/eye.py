@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from ...analysis import annotations
 from ...analysis.etdrs import grid_lines, sector_middles_um
 from ...analysis.eye_boundaries import eye_boundaries
-from ...analysis.lesions.extents import join_extents
 from ...analysis.shown_eye import ShownEye
 from ...analysis.thickness import Thickness, measure_thickness
 from ...base.errors import RegistraError
@@ -61,8 +60,12 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
 
 
 def _marks(eye: Eye, scan: Scan) -> Iterator[Mark]:
-    joined = [each.outline for each in join_extents(eye)]
-    for shape in (*(each for each in eye.annotations if each.shape != "extent"), *joined):
+    shapes = [each for each in eye.annotations if each.shape != "extent"]
+    if len(shapes) < len(eye.annotations):
+        from ...analysis.lesions.extents import join_extents
+
+        shapes += [each.outline for each in join_extents(eye)]
+    for shape in shapes:
         paths = [annotations.in_target(eye, ring) for ring in annotations.split_rings(shape)]
         size = str(annotations.measure(eye, shape, scan=scan))
         yield Mark.of(shape, [path for path in paths if path is not None], size)

@@ -1,10 +1,10 @@
 """Annotations as CSV and GeoJSON, with their sizes, structures and places in the other view."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -23,18 +23,19 @@ from ...project.section import Section
 from ...project.sources import reported_verdict
 from ..item_files import write_for_each
 from ..sections.sampling import provenance
-from ..study_columns import study_cells, study_columns
+from ..study_columns import study_cells, study_columns, time_cell
 
 _NONE = "The project has no annotations."
-_ABOUT = (
-    *("annotation", "name", "shape", "image", "bscan", "colour", "note"),
-    *("length", "area", "unit", "scale_from"),
-)
+_SHAPE = ("name", "shape", "image", "bscan", "colour", "note")
+_SIZE = ("length", "area", "unit", "scale_from")
+_GRADING = ("lesion", "class", "grader", "drawn_at", "made")
 _IN_ATLAS = ("atlas_0_um", "atlas_1_um", "atlas_2_um", "structure_id", "structure", "structures")
 _ON_RETINA = ("scan_x", "scan_y", "fundus_x", "fundus_y")
 
 
-def describe_annotations(item: Item, atlas: Atlas | None) -> list[dict[str, Any]]:
+def describe_annotations(
+    item: Item, atlas: Atlas | None, identified: bool = False
+) -> list[dict[str, Any]]:
     """Return what is known of each of an item's annotations as a whole."""
     scan = None
     if isinstance(item, Eye) and any(each.image != "fundus" for each in item.annotations):
@@ -42,9 +43,17 @@ def describe_annotations(item: Item, atlas: Atlas | None) -> list[dict[str, Any]
             scan = open_scan(item.source)
     records = []
     for number, annotation in enumerate(item.annotations, 1):
-        size = annotations.measure(item, annotation, atlas, scan)
+        size = annotations.Measurement()
+        if not annotation.is_copy:
+            size = annotations.measure(item, annotation, atlas, scan)
         record = {"item": item.id, "status": reported_verdict(item).status, "annotation": number}
-        record |= annotation.model_dump(include=set(_ABOUT)) | {"size": str(size)}
+        record |= annotation.model_dump(include={*_SHAPE, "grader"}) | {
+            "size": "untouched copy" if annotation.is_copy else str(size),
+            "lesion": annotation.lesion,
+            "class": annotation.lesion_class,
+            "drawn_at": time_cell(item, annotation.drawn_at, identified),
+            "made": annotation.origin,
+        }
         if size.length is not None:
             unit = size.unit.replace("µ", "u")
             record |= {"length": size.length, "area": size.area, "unit": unit}
@@ -57,46 +66,60 @@ def describe_annotations(item: Item, atlas: Atlas | None) -> list[dict[str, Any]
 
 
 def write_annotations_csv(
-    project: Project, atlas: Atlas | None, out: Path, progress: Progress = silent
+    project: Project,
+    atlas: Atlas | None,
+    out: Path,
+    progress: Progress = silent,
+    identified: bool = False,
 ) -> list[Path]:
-    """Write one table, with a row for each corner of each annotation."""
+    """Write one table, with a row for each corner. Only a shape's first row has its size."""
     items = [item for item in project.items if item.annotations and not item.excluded]
     if not items:
         raise RegistraError(_NONE)
-    columns = ["item", "status", *study_columns(items), *_ABOUT, "corner", "x", "y"]
+    columns = ["item", "status", *study_columns(items, identified), "annotation", *_SHAPE, *_SIZE]
+    columns += ["corner", "x", "y"]
     if any(item.kind == "section" for item in items):
         columns += ["file", *_IN_ATLAS, *(provenance(atlas) if atlas else ())]
     if any(item.kind == "eye" for item in items):
         columns += _ON_RETINA
+    columns += [*_GRADING, "hole"]
     rows = []
     for index, item in enumerate(items):
         progress(index / len(items), f"Exporting {item.id}")
-        study = study_cells(project, item)
+        study = study_cells(project, item, identified)
         for annotation, about in zip(
-            item.annotations, describe_annotations(item, atlas), strict=True
+            item.annotations, describe_annotations(item, atlas, identified), strict=True
         ):
-            for corner, point in enumerate(annotation.points, 1):
-                alone = annotation.replace(shape="point", points=[point], holes=())
-                row = about | study | {"corner": corner, "x": point[0], "y": point[1]}
-                rows.append(row | _position(item, alone, atlas))
+            rest = about | dict.fromkeys(("length", "area"))
+            for corner, cells in enumerate(_corners(item, annotation, atlas), 1):
+                rows.append((about if corner == 1 else rest) | study | {"corner": corner} | cells)
     write_records(out, columns, rows)
     return [out]
 
 
 def write_annotations_geojson(
-    project: Project, atlas: Atlas | None, out: Path, progress: Progress = silent
+    project: Project,
+    atlas: Atlas | None,
+    out: Path,
+    progress: Progress = silent,
+    identified: bool = False,
 ) -> list[Path]:
     """Write a file for each image, with every annotation that appears on it, as QuPath reads it."""
 
     def files_of(item: Item, share: Progress) -> Mapping[str, bytes]:
         images: dict[str, list[dict[str, Any]]] = {}
-        study = {key: cell for key, cell in study_cells(project, item).items() if cell}
+        study = {key: cell for key, cell in study_cells(project, item, identified).items() if cell}
         for annotation, about in zip(
-            item.annotations, describe_annotations(item, atlas), strict=True
+            item.annotations, describe_annotations(item, atlas, identified), strict=True
         ):
-            for ending, (shape, points) in _appearances(item, annotation).items():
-                if points is not None and np.isfinite(points).all():
-                    images.setdefault(ending, []).append(_feature(shape, points, about | study))
+            outer, *holes = (
+                _appearances(item, ring) for ring in annotations.split_rings(annotation)
+            )
+            for ending, (shape, points) in outer.items():
+                inner = [ring for hole in holes if _is_whole(ring := hole[ending][1])]
+                if _is_whole(points):
+                    feature = _feature(shape, points, inner, about | study)
+                    images.setdefault(ending, []).append(feature)
         return {
             f"{ending}.geojson": json.dumps({"type": "FeatureCollection", "features": f}).encode()
             for ending, f in images.items()
@@ -105,20 +128,34 @@ def write_annotations_geojson(
     items = [item for item in project.items if item.annotations]
     if not items:
         raise RegistraError(_NONE)
-    return write_for_each(project, items, out / "annotations_index.csv", files_of, progress)
+    return write_for_each(
+        project, items, out / "annotations_index.csv", files_of, progress, identified
+    )
 
 
-def _position(item: Item, point: Annotation, atlas: Atlas | None) -> dict[str, Any]:
-    source, target = annotations.in_source(item, point), annotations.in_target(item, point)
-    if isinstance(item, Eye):
-        pairs = [np.full(2, np.nan) if each is None else each[0] for each in (source, target)]
-        return dict(zip(_ON_RETINA, np.concatenate(pairs).round(3), strict=True))
-    cells: dict[str, Any] = {"file": item.source.path.name}
-    if target is not None:
-        cells |= dict(zip(_IN_ATLAS, target[0].round(3), strict=False))
-        if atlas and (structure := atlas.structures.at(int(atlas.labels_at(target)[0]))):
+def _corners(item: Item, annotation: Annotation, atlas: Atlas | None) -> Iterator[dict[str, Any]]:
+    """Yield the place of each corner of a shape and its holes, in every view."""
+    rings = (annotation.points, *annotation.holes)
+    points = [(hole, point) for hole, ring in enumerate(rings) for point in ring]
+    dots = annotation.replace(shape="point", points=[point for _, point in points], holes=())
+    source, target = annotations.in_source(item, dots), annotations.in_target(item, dots)
+    labels = (
+        atlas.labels_at(target) if atlas and target is not None and item.kind == "section" else None
+    )
+    for index, (hole, (x, y)) in enumerate(points):
+        cells: dict[str, Any] = {"x": x, "y": y, "hole": hole or None}
+        if isinstance(item, Eye):
+            pairs = [
+                np.full(2, np.nan) if each is None else each[index] for each in (source, target)
+            ]
+            yield cells | dict(zip(_ON_RETINA, np.concatenate(pairs).round(3), strict=True))
+            continue
+        cells["file"] = item.source.path.name
+        if target is not None:
+            cells |= dict(zip(_IN_ATLAS, target[index].round(3), strict=False))
+        if atlas and labels is not None and (structure := atlas.structures.at(int(labels[index]))):
             cells |= {"structure_id": structure.id, "structure": structure.name}
-    return cells
+        yield cells
 
 
 def _appearances(item: Item, annotation: Annotation) -> dict[str, tuple[str, Points | None]]:
@@ -139,7 +176,13 @@ def _appearances(item: Item, annotation: Annotation) -> dict[str, tuple[str, Poi
     return elsewhere | {own: (annotation.shape, corners)}
 
 
-def _feature(shape: str, points: Points, about: dict[str, Any]) -> dict[str, Any]:
+def _is_whole(points: Points | None) -> TypeGuard[Points]:
+    return points is not None and bool(np.isfinite(points).all())
+
+
+def _feature(
+    shape: str, points: Points, holes: list[Points], about: dict[str, Any]
+) -> dict[str, Any]:
     """QuPath counts from the image's corner, half a pixel from our origin."""
     corners = (points + 0.5).round(3).tolist()
     if len(corners) == 1:
@@ -147,12 +190,16 @@ def _feature(shape: str, points: Points, about: dict[str, Any]) -> dict[str, Any
     elif shape == "point":
         geometry = {"type": "MultiPoint", "coordinates": corners}
     elif shape == "polygon" and len(corners) > 2:
-        ring = corners if corners[0] == corners[-1] else [*corners, corners[0]]
-        geometry = {"type": "Polygon", "coordinates": [ring]}
+        rings = [corners, *((hole + 0.5).round(3).tolist() for hole in holes)]
+        closed = [ring if ring[0] == ring[-1] else [*ring, ring[0]] for ring in rings]
+        geometry = {"type": "Polygon", "coordinates": closed}
     else:
         geometry = {"type": "LineString", "coordinates": corners}
     colour = list(bytes.fromhex(about["colour"][1:]))
     properties = {key: value for key, value in about.items() if value is not None}
+    properties = {key: value for key, value in properties.items() if value or key not in _GRADING}
+    if about["class"]:
+        properties["classification"] = {"name": about["class"]}
     return {
         "type": "Feature",
         "geometry": geometry,

@@ -1,5 +1,6 @@
 """The tables of lesions, their growth, and the agreement between graders."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,12 @@ from ...analysis.lesions.measuring import EyeLesions, LesionVisit, Series, measu
 from ...analysis.lesions.sectors import SECTORS
 from ...base.errors import RegistraError
 from ...base.progress import Progress, silent
+from ...io.file_names import distinct_stems
 from ...io.tables.csv_writing import write_records
+from ...project.eye import Eye
 from ...project.frame.study_eye import StudyEye
 from ...project.project import Project
+from ...project.specimen import name_key
 from ..study_columns import time_cell, visit_name
 
 _Row = dict[str, Any]
@@ -50,6 +54,7 @@ class GradedEye:
     group: str
     measured: EyeLesions
     identified: bool
+    grader: str | None = None
 
     @property
     def title(self) -> str:
@@ -62,6 +67,13 @@ class GradedEye:
     def cells(self) -> _Row:
         """Whose eye it is."""
         return {"subject": self.study_eye.subject, "eye": self.study_eye.side, "group": self.group}
+
+    def with_shown_shapes(self, image: Eye) -> Eye:
+        """Return one of its images with only the chosen grader's annotations."""
+        if (grader := self.grader) is None:
+            return image
+        own = (each for each in image.annotations if name_key(each.grader) == name_key(grader))
+        return image.model_copy(update={"annotations": tuple(own)})
 
     def visit_cells(self, index: int) -> _Row:
         """Return the same, with the name and the day of one of its visits."""
@@ -81,8 +93,13 @@ def grade_eyes(
         progress(number / len(study_eyes), "Measuring the lesions")
         measured = measure_lesions(study_eye, grader, reads_files=True)
         group = project.group_of(study_eye.images[0])
-        graded.append(GradedEye(study_eye, group, measured, identified))
+        graded.append(GradedEye(study_eye, group, measured, identified, grader))
     return graded
+
+
+def file_stems(eyes: Sequence[GradedEye]) -> list[str]:
+    """Return a stem for each eye's files, such as `S01_left_eye`."""
+    return distinct_stems([re.sub(r"[^\w-]+", "_", eye.title)[:80] for eye in eyes])
 
 
 def with_lesions(eyes: Sequence[GradedEye], grader: str | None) -> list[GradedEye]:

@@ -17,7 +17,7 @@ from ...project.specimen import Specimen
 from ...retina.fovea.evidence import Fovea
 from ..privacy import without_names
 from ..sections.sampling import provenance
-from ..study_columns import study_cells
+from ..study_columns import study_cells, time_cell
 
 _COLUMNS = ("item", "file", "status", "confidence", "message", "origin", "excluded", "scene")
 _SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll")
@@ -45,14 +45,22 @@ def write_summary(
         "group",
         *(_ANATOMY_COLUMNS if project.eyes else ()),
         *(("doubtful_share",) if project.sections else ()),
-        *(_FRAME_COLUMNS if project.eyes else ()),
+        *((*_FRAME_COLUMNS, "day") if project.eyes else ()),
+        *("accepted_by", "accepted_at"),
     ]
     rows = [_section_row(each, atlas, project.specimen_of(each)) for each in project.sections]
     for eye in project.eyes:
         row = _eye_row(eye, project.frame_of(eye))
         row["reference"] = project.study_eye_of(eye).frames[0].reference.id if eye.joins else None
         rows.append(row | ({} if identified else _without_files(eye)))
-    study = (study_cells(project, item, identified) for item in project.items)
+    study = (
+        study_cells(project, item, identified)
+        | {
+            "accepted_by": item.accepted_by,
+            "accepted_at": time_cell(item, item.accepted_at, identified),
+        }
+        for item in project.items
+    )
     write_records(out, columns, (row | cells for row, cells in zip(rows, study, strict=True)))
     return [out]
 

@@ -11,7 +11,7 @@ from ...base.types import XY, Points
 from ...data.verdict import Verdict
 from ...geometry.transform import Transform
 from ...retina.fovea.evidence import Fovea
-from ..eye import Eye
+from ..eye import Eye, ScaleSource
 from .anatomy import Mark, choose_disc, choose_fovea
 from .links import Links
 from .scale import Scale, choose_scale, is_widefield
@@ -233,3 +233,9 @@ class _View:
 
     def to_reference(self, points: ArrayLike) -> Points:
         return self.frame.carry(points, self._image.own_key, self.frame.key)
+
+    def to_um(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None:
+        if self.pixel_um is None or self.frame.scale is None:
+            return None
+        there = self.frame.to_um(points, key)
+        return (there, self.frame.scale.source) if np.isfinite(there).all() else None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...atlas.volume import Atlas
 from ...base.destination import Consent, Destination
-from ...base.progress import Progress
+from ...base.progress import Progress, portion
 from ...data.source import Source
 from ...project.project import Project
 from ...project.sources import sources_of
@@ -55,3 +55,17 @@ def publish_study(folder: OutputFolder, atlas: Atlas, replace_files: Consent) ->
     ]
     if not (path := destination.folder / PROJECT_NAME).exists():
         save_project(staged.with_items(sections), path)
+
+
+def publish_visits(folder: OutputFolder, replace_files: Consent, progress: Progress) -> None:
+    """Write the synthetic eye's visits, and join them unless a user's project is there already."""
+    from .. import example_visits
+
+    destination = Destination(folder.path / "synthetic-visits", replace_files=replace_files)
+    progress(0, "Making the synthetic visits")
+    with destination.staging() as staging:
+        example_visits.write_example_visits(staging)
+        destination.publish(staging)
+    if not (path := destination.folder / PROJECT_NAME).exists():
+        joined = example_visits.join_example_visits(destination.folder, portion(progress, 0.15, 1))
+        save_project(example_visits.with_true_outlines(joined), path)

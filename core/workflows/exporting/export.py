@@ -42,6 +42,8 @@ class Format:
         Whether its files describe one series, so that each specimen needs a folder of its own.
     is_cached
         Whether it reads the saved points, or their cached sums, itself. It needs no list of them.
+    has_main_table
+        Whether it writes one table in place of its folder, when it is given a `.csv` path.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Format:
     one_plane: bool = False
     one_specimen: bool = False
     is_cached: bool = False
+    has_main_table: bool = False
 
 
 def _write_rebuilt(kind: str, job: writers.Request) -> list[Path]:
@@ -62,9 +65,16 @@ def _write_rebuilt(kind: str, job: writers.Request) -> list[Path]:
     return WRITERS[kind](job)
 
 
+def _write_graded(kind: str, job: writers.Request) -> list[Path]:
+    from .grading_exports import WRITERS
+
+    return WRITERS[kind](job)
+
+
 _POINTS = ("points", "units", "scale", "pixel_um")
 _STAIN = ("threshold", "dark_stain")
 _NAMES = ("identified",)
+_GRADED = (*_NAMES, "grader")
 _STUDY = (*_POINTS, "cell_class", "measure", "level", "groups", "without_doubtful")
 _FIGURE = ("level", "labels", "show_cells")
 
@@ -111,8 +121,15 @@ FORMATS = {each.name: each for each in (
            writers.en_face_map, options=("en_face_map",), needs="en_face_map"),
     Format("thickness", "Thickness maps and ETDRS sectors", "retina", writers.thickness),
     Format("both-eyes", "Left and right eyes on one grid", "retina", writers.both_eyes),
-    Format("annotations", "Annotations as a table", "both", writers.annotations, ".csv"),
-    Format("annotations-geojson", "Annotations for QuPath", "both", writers.annotations_geojson),
+    Format("lesions", "Lesions' areas and growth at each visit", "retina",
+           partial(_write_graded, "lesions"), options=_GRADED, has_main_table=True),
+    Format("agreement", "Agreement between graders", "retina",
+           partial(_write_graded, "agreement"), options=_NAMES, has_main_table=True),
+    Format("eye-report", "An HTML report for each eye, over its visits", "retina",
+           partial(_write_graded, "eye-report"), options=_GRADED),
+    Format("annotations", "Annotations as a table", "both", writers.annotations, ".csv", _NAMES),
+    Format("annotations-geojson", "Annotations for QuPath", "both", writers.annotations_geojson,
+           options=_NAMES),
     Format("summary", "Each item's status, position and error", "both",
            writers.summary, ".csv", _NAMES),
     Format("png", "Figures as PNG", "both", partial(writers.figures, "png"),
@@ -158,6 +175,8 @@ def export(
     if format not in FORMATS:
         raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
     chosen, options = FORMATS[format], options or ExportOptions()
+    if chosen.has_main_table and (Path(out).suffix.lower() == ".csv" or _is_stream(Path(out))):
+        chosen = replace(chosen, suffix="" if Path(out).is_dir() else ".csv")
     target = _target(chosen, absolute(out))
     if chosen.tab != "atlas":  # An eye's status rests on all its images, exported or not.
         project = project.with_items(judge_all(project.eyes, None, progress)).with_shared_facts()
@@ -199,6 +218,7 @@ def export(
         identified=options.identified,
         progress=progress,
         options=options,
+        is_one_file=bool(chosen.suffix),
         warnings=doubts,
     )
     is_among_pictures = any(is_same_place(destination.folder, f) for f in picture_folders(whole))

@@ -26,6 +26,8 @@ class ExportOptions:
         found; and the pixel size, for points in µm.
     to
         The id of an eye's image, to which the points of that eye's other images are carried.
+    grader
+        Whose outlines of lesions to measure. With none, each grader's are.
     threshold, dark_stain
         What counts as stained: values above this, in the file's units, or below it. With none,
         each channel has the threshold that is saved in the project.
@@ -77,3 +79,4 @@ class ExportOptions:
     show_sections: bool = False
     show_domains: bool = False
     to: str = ""
+    grader: str | None = None

@@ -40,6 +40,7 @@ class Request:
     warnings: list[str]
     """A writer adds its own doubts to these."""
     to: Eye | None = None
+    is_one_file: bool = False
 
     @property
     def needed_atlas(self) -> Atlas:
@@ -163,14 +164,14 @@ def annotations(job: Request) -> list[Path]:
     """Write the table of annotations."""
     from ...exports.tables.annotations import write_annotations_csv
 
-    return write_annotations_csv(job.project, job.atlas, job.out, progress=job.progress)
+    return write_annotations_csv(job.project, job.atlas, job.out, job.progress, job.identified)
 
 
 def annotations_geojson(job: Request) -> list[Path]:
     """Write the annotations for QuPath."""
     from ...exports.tables.annotations import write_annotations_geojson
 
-    return write_annotations_geojson(job.project, job.atlas, job.out, progress=job.progress)
+    return write_annotations_geojson(job.project, job.atlas, job.out, job.progress, job.identified)
 
 
 def summary(job: Request) -> list[Path]:

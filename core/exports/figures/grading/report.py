@@ -2,7 +2,6 @@
 
 import base64
 import io
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,11 @@ from ....base.atomic import write_atomically
 from ....base.errors import RegistraError
 from ....base.progress import Progress, silent
 from ....base.version import program_version
-from ....io.file_names import distinct_stems
 from ....project.eye import Eye
 from ....project.sources import reported_verdict
 from ...privacy import title_of, without_names
 from ...study_columns import time_cell
-from ...tables.lesions import GradedEye
+from ...tables.lesions import GradedEye, file_stems
 from ..pages import embed_figure, render_page
 from .pictures import bscan_figures, front_view, outline_figure, shapes_by_picture
 from .plots import growth_plot, series_title, with_error
@@ -31,11 +29,6 @@ _THUMBNAIL_PX = 150
 _MOST_BSCANS = 12
 _MOST_LESIONS = 40
 _Part = dict[str, Any]
-
-
-def file_stems(eyes: Sequence[GradedEye]) -> list[str]:
-    """Return a stem for each eye's files, such as `S01_left_eye`."""
-    return distinct_stems([re.sub(r"[^\w-]+", "_", eye.title)[:80] for eye in eyes])
 
 
 def write_eye_reports(
@@ -116,6 +109,7 @@ def _thumbnail(image: Eye, identified: bool) -> str:
 
 def _figures(eye: GradedEye, image: Eye) -> Iterator[_Part]:
     frame, identified = eye.study_eye.frame_of(image), eye.identified
+    image = eye.with_shown_shapes(image)
     rows = sorted({each.bscan or 0 for each in image.annotations if each.image == "bscan"})
     try:
         for is_photograph, shapes in shapes_by_picture(image):

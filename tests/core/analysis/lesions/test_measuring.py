@@ -76,7 +76,11 @@ def test_a_name_joins_foci_and_a_class_keeps_overlapping_ones_apart(study):
     ]
 
 
-@given(st.lists(st.tuples(*[st.integers(-8, 4)] * 2, st.integers(1, 6), st.sampled_from("AB ")), min_size=1))
+@given(
+    st.lists(
+        st.tuples(*[st.integers(-8, 4)] * 2, st.integers(1, 6), st.sampled_from("AB ")), min_size=1
+    )
+)
 def test_no_sum_counts_a_place_twice(new_study, boxes):
     study, covered = new_study(), np.zeros((18, 18), bool)
     for left, top, side, name in boxes:
@@ -204,7 +208,10 @@ def test_two_graders_each_have_a_series_and_are_compared(study):
     (agreement,) = pool_comparisons(comparisons)
     reach = 1.96 * math.sqrt(0.07)
     assert [*vars(agreement.limits()).values()] == approx([0.3, 0.3 - reach, 0.3 + reach], abs=1e-3)
-    assert (agreement.status, agreement.message) == ("check", "Limits from only 3 visits are rough.")
+    assert (agreement.status, agreement.message) == (
+        "check",
+        "Limits from only 3 visits are rough.",
+    )
 
 
 def test_graders_who_take_turns_make_one_flagged_series(study):
