@@ -265,6 +265,7 @@ def test_the_demo_renews_only_its_own_examples(
 
     monkeypatch.setattr(example_atlas, "write_example", write_section)
     monkeypatch.setattr(example, "write_example", write_eye)
+    monkeypatch.setattr("registra.core.api.publish_visits", lambda *_: None)
     for version in (1, 2):  # noqa: B007
         assert registra("demo --out demo").status == 0
         if not has_record:

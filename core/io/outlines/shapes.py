@@ -17,7 +17,7 @@ from ..points.shapes import AREA_ROIS, class_in, roi_files
 from ..text import read_json
 from .regions import MOST_FOCI, Region, Regions
 
-_IMAGEJS_OWN_NAME = re.compile(r"[\d-]*")
+_AUTOMATIC_NAME = re.compile(r"[\d-]*|[\da-f-]{36}")
 
 
 def read_geojson(path: Path) -> Regions:
@@ -32,7 +32,7 @@ def read_rois(path: Path) -> Regions:
     regions = []
     with reading(path, "ImageJ's selections"):
         for roi in map(ImagejRoi.frombytes, roi_files(path)):
-            name = "" if _IMAGEJS_OWN_NAME.fullmatch(roi.name) else roi.name
+            name = "" if _AUTOMATIC_NAME.fullmatch(roi.name) else roi.name
             group = f"Group {roi.group}" if roi.group else ""
             regions.append(Region(_from_corner(_roi_area(roi)), group, name))
         return _checked(path, regions)

@@ -21,7 +21,8 @@ SCAN_MM = 6.0
 SCAN_SIZE = (256, 96)
 DEPTH, DEPTH_UM = 160, 7.0
 THICKNESS_UM, THINNING_UM = 290.0, 50.0
-"""Away from the pit, and what atrophy takes from that."""
+"""From the ILM to Bruch's membrane away from the pit, and what atrophy takes from that."""
+_TO_BRUCHS_MEMBRANE = 1.08  # `simulate_volume` counts from the middle of the RPE.
 _ATROPHY_RGB = np.array([1.1, 1.55, 1.6], np.float32)
 
 
@@ -168,7 +169,7 @@ class SyntheticEye:
     def volume(self, warp: KnownWarp, years: float, rng: Generator) -> Array:
         """Return a uint8 (B-scan, depth, A-scan) volume whose voxels are `DEPTH_UM` high."""
         places = (warp(pixel_grid(warp.size)) - self.fovea) * self.pixel_um / 1000
-        thickness = self.thickness_um(places, years) / (DEPTH * DEPTH_UM)
+        thickness = self.thickness_um(places, years) / (_TO_BRUCHS_MEMBRANE * DEPTH * DEPTH_UM)
         atrophy = self.atrophy(places, years)
         return simulate_volume(self._shadows, warp, DEPTH, rng, 0.25, thickness, atrophy)
 

@@ -58,7 +58,7 @@ def growth_plot(measured: EyeLesions, title: str) -> Figure | None:
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
-    figure.suptitle(printable(title)[:90], size=11, **_PLAIN)
+    figure.suptitle(printable(title)[:90] or " ", size=11, **_PLAIN)
     return figure
 
 
@@ -107,10 +107,12 @@ def _legend_text(series: Series) -> str:
 
 
 def with_error(value: float | None, error: float | None = None) -> str:
-    """Write a number to a thousandth, with its uncertainty if it has one."""
+    """Write a number with its uncertainty, if it has one. A small one gets another digit."""
     if value is None:
         return ""
-    return f"{value:z.3f}".replace("-", "−") + ("" if error is None else f" ± {error:.3f}")
+    digits = 4 if abs(value) < 0.1 else 3
+    text = f"{value:z.{digits}f}".replace("-", "−")
+    return text if error is None else f"{text} ± {error:.{digits}f}"
 
 
 def _finish(axes: Any, across: str, up: str) -> None:

@@ -46,7 +46,9 @@ def _contents(eye: GradedEye) -> _Part:
     frame, measured = eye.study_eye.frames[0], eye.measured
     scale = frame.scale
     lesions = sorted(measured.lesions, key=lambda s: -max(v.area_mm2 or 0 for v in s.visits))
-    shown = lesions[:_MOST_LESIONS] + measured.totals * (len(lesions) > len(measured.totals))
+    largest = set(lesions[:_MOST_LESIONS])
+    shown = [series for series in measured.lesions if series in largest]
+    shown += measured.totals * (len(lesions) > len(measured.totals))
     plot = growth_plot(measured, "")
     return {
         "title": eye.title,
