@@ -118,7 +118,7 @@ def _frame_cells(eye: Eye, frame: EyeFrame, key: str) -> dict[str, Any]:
     gaps = [frame.links.loop_gap_px(eye, check) for check in eye.cross_checks]
     cells: dict[str, Any] = {"registered_on": under.id if under and not eye.is_root else None}
     cells["loop_error_px"] = next((round(gap, 2) for gap in gaps if gap is not None), None)
-    if frame.scale and (frame.scale.source != "disc" or frame.scale.verdict.status == "ok"):
+    if frame.scale and frame.scale.is_in_force:
         pixel_um = frame.pixel_um(key)
         cells |= {"reference_pixel_um": pixel_um and round(pixel_um, 4), "scale": frame.scale.text}
     return cells

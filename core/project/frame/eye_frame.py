@@ -161,12 +161,10 @@ class EyeFrame:
 
     def _scale_doubts(self, image: Eye) -> list[str]:
         scale, own = self.scale, image.fundus_um
-        if not scale or scale.source == "disc":
+        if not (scale and scale.is_in_force):
             return []
         if scale.verdict.status != "ok":
-            return (
-                [] if len(self.images) == 1 and scale.source == "scan" else [scale.verdict.message]
-            )
+            return [scale.verdict.message]
         shared = own and self.pixel_um(image.photograph_key)
         if not own or not shared or is_widefield(self.links, image.photograph_key, shared):
             return []
@@ -214,10 +212,10 @@ class _View:
     @cached_property
     def pixel_um(self) -> float | None:
         scale = self.frame.scale
-        if scale is None or (scale.source == "disc" and scale.verdict.status != "ok"):
-            return None
-        key = self._image.photograph_key
-        pixel_um, own = self.frame.pixel_um(key), self._image.fundus_um
+        key, own = self._image.photograph_key, self._image.fundus_um
+        if not (scale and scale.is_in_force):
+            return own and own * (scale.magnification if scale else 1)
+        pixel_um = self.frame.pixel_um(key)
         # On a widefield, the scale under one scan does not hold under another.
         if own and pixel_um and is_widefield(self.frame.links, key, pixel_um):
             return own * scale.magnification

@@ -61,6 +61,8 @@ class Scale:
         Where it comes from, as a sentence.
     verdict
         Whether lengths and areas that rest on it can be trusted.
+    is_chosen
+        Whether a person typed or chose it.
     key, matrix
         The pixels that are measured on, and the 2 x 2 map from them to µm.
     extent
@@ -74,7 +76,13 @@ class Scale:
     matrix: Array
     extent: Points
     ruler: Ruler
-    magnification: float = 1.0
+    magnification: float
+    is_chosen: bool
+
+    @property
+    def is_in_force(self) -> bool:
+        """Whether every image is measured by it. If not, each use must be flagged."""
+        return self.is_chosen or self.verdict.status == "ok"
 
     def pixel_um(self, links: Links, key: str) -> float | None:
         """Return the mean size of an image's pixels, where the scale was taken."""
@@ -112,8 +120,10 @@ def choose_scale(
             joined = Verdict(status="check", confidence=joined.confidence, message=message)
         verdict = weakest([ruler.verdict, _span_verdict(links, key, matrix, fovea, disc), joined])
         text = f"Scale from {ruler.text}{corrected}."
+        is_chosen = wanted is not None or ruler.source == "typed"
+        matrix = magnification * matrix
         scale = Scale(
-            ruler.source, text, verdict, key, magnification * matrix, extent, ruler, magnification
+            ruler.source, text, verdict, key, matrix, extent, ruler, magnification, is_chosen
         )
         if verdict.status == "ok" or ruler.source == "typed":
             return scale

@@ -80,6 +80,14 @@ class StudyEye:
         """Every image, in the order of the visits. Each answers with its frame's facts."""
         return tuple(image for visit in self.visits for image in visit.images)
 
+    @property
+    def is_joined(self) -> bool:
+        """Whether every image is surely registered into one frame."""
+        frame, *others = self.frames
+        statuses = (frame.links.fit_between(each.own_key, frame.key) for each in frame.images)
+        has_results = all(image.base for image in frame.images)
+        return has_results and not others and all(status == "ok" for status in statuses)
+
     def frame_of(self, image: Eye) -> EyeFrame:
         """Return the frame that holds one of its images."""
         return next(f for f in self.frames if any(each.id == image.id for each in f.images))

@@ -104,7 +104,7 @@ class Run:
         tasks = [
             (stored[each.subject, each.side], stored.get((each.subject, _FELLOWS[each.side]), []))
             for each in study_eyes
-            if each.side and not self._named.keys().isdisjoint(each.ids)
+            if each.side and not self._named.keys().isdisjoint(each.ids) and not each.is_joined
         ]
         ids = {item.id for item in pending}
         for (images, _), output in self._run(jobs.join, tasks, "Joining eyes", progress):

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from pathlib import Path
 
 from ...base.paths import absolute
@@ -124,19 +125,16 @@ class _Joining:
 
     def _seed(self, among: Sequence[Eye]) -> Generator[Eye, None, Eye | None]:
         """Return the image to join the others to. One that is not joined is laid on itself."""
-        sizes = {i.id: len(self._surely_joined(i)) if i.base else 0 for i in among if i.joins}
-        candidates = sorted(
-            (image for image in among if image.joins and not image.excluded),
-            key=lambda image: (
-                not image.is_reference,
-                -sizes[image.id],
-                not (image.is_on_itself and image.size),
-                rank_as_reference(image),
-            ),
-        )
-        for image in candidates:
-            if image.id in self._seeds:
-                continue
+        sizes = {each.id: len(self._surely_joined(each)) if each.base else 0 for each in among}
+
+        def standing(image: Eye) -> tuple[bool, int, bool]:
+            return not image.is_reference, -sizes[image.id], not (image.is_on_itself and image.size)
+
+        fit = [i for i in among if i.joins and not i.excluded and i.id not in self._seeds]
+        # Ranking opens the files, so it is done only among equals, and only if it comes to that.
+        ties = (list(equals) for _, equals in groupby(sorted(fit, key=standing), standing))
+        ranked = (sorted(each, key=rank_as_reference) if each[1:] else each for each in ties)
+        for image in chain.from_iterable(ranked):
             self._seeds.add(image.id)
             is_joined = sizes[image.id] > 1 or image.is_root
             if not is_joined and not _is_tied(image):
