@@ -21,14 +21,14 @@ from ..core import api
 from ..core.geometry.pixels import pixel_grid
 from ..core.project.eye import Eye
 from ..core.workflows.visits.pictures import register_on
-from .retina_cases import RETINA
+from .retina_cases import DATA
 
 _ONE_EYE = (32, 34, 38)
 
 
 def loops(folder: Path) -> None:
     """Join one eye's six real pictures, and check the tree in three ways."""
-    pairs = RETINA / "landmark-pairs"
+    pairs = DATA / "retina" / "landmark-pairs"
     rows = [
         {"image": pairs / f"{number}_{part}.png", "subject": "S", "eye": "right", "visit": number}
         for number in _ONE_EYE

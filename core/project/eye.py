@@ -24,7 +24,7 @@ from ..data.strokes import Stroke
 from ..data.verdict import Verdict
 from ..retina.fovea.evidence import Fovea, combine_evidence
 from .item import Item, Origin
-from .roles import Derived, Edit, Fact, File, Label, Marks, Setting, Tracing
+from .roles import Derived, Edit, Fact, File, Finding, Label, Marks, Setting, Tracing
 
 ScaleSource = Literal["typed", "scan", "file", "disc"]
 
@@ -123,8 +123,8 @@ class Eye(Item):
     fundus_strokes: Edit[tuple[Stroke, ...]] = ()
     rejected: Edit[tuple[tuple[XY, ...], ...]] = ()
     side: Setting[Side | None] = None
-    fovea: Edit[XY | None] = None
-    disc: Edit[XY | None] = None
+    fovea: Finding[XY | None] = None
+    disc: Finding[XY | None] = None
     layer_corrections: Tracing[tuple[Correction, ...]] = ()
     revised: Edit[tuple[str, ...]] = ()
     joins: Derived[bool] = False

@@ -26,10 +26,10 @@ _MOST_CLASSES = 16
 
 
 def write_ascan_positions(project: Project, out: Path, progress: Progress = silent) -> list[Path]:
-    """Write a table for each eye, of where every A-scan lies on the photograph."""
+    """Write a table for each eye, of where every A-scan lies on the reference."""
 
     def files_of(eye: Eye, share: Progress) -> Mapping[str, Content]:
-        transform = transform_of(eye)
+        transform_of(eye)  # It says why an eye has no result.
         size = eye.size or open_scan(eye.source).size
         if size[0] * size[1] > MAX_ROWS:
             raise RegistraError(f"It has more A-scans than a table's limit of {MAX_ROWS:,} rows.")
@@ -37,7 +37,7 @@ def write_ascan_positions(project: Project, out: Path, progress: Progress = sile
         about = csv_line(
             [eye.id, reported_verdict(eye).status, *study_cells(project, eye).values()]
         )
-        cells = np.hstack([ascans, transform(ascans).round(3)]).tolist()
+        cells = np.hstack([ascans, eye.map_to_reference(ascans).round(3)]).tolist()
         columns = ["x", "y", "fundus_x", "fundus_y", "item", "status", *EYE_COLUMNS]
         return {"_ascans.csv": (columns, (f"{csv_line(row)},{about}" for row in cells))}
 

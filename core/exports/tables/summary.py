@@ -107,7 +107,7 @@ def _eye_row(eye: Eye, frame: EyeFrame) -> dict[str, Any]:
     # Places are in the pixels that `map-points` gives: the reference's, or a pair's photograph's.
     key = frame.key if eye.joins else eye.photograph_key
     is_outdated = row["message"] != eye.verdict().message
-    if eye.joins and eye.base is None:
+    if eye.joins and (eye.base is None or frame.is_apart):
         return row
     fovea, disc = (frame.fovea, frame.disc) if eye.joins else (eye.known_fovea, eye.disc_px)
     return row | _anatomy_cells(fovea, disc, is_outdated) | _frame_cells(eye, frame, key)

@@ -30,10 +30,12 @@ class EyeFrame:
         In the order of their visits. Each answers with the frame's fovea, disc, scale and status.
     doubt
         Why the frame as a whole may not be of the eye that it is listed under, or "".
+    is_apart
+        Whether its images were meant to join the eye's reference, and did not.
     """
 
-    def __init__(self, links: Links, doubt: str = "") -> None:
-        self.links, self.doubt = links, doubt
+    def __init__(self, links: Links, doubt: str = "", is_apart: bool = False) -> None:
+        self.links, self.doubt, self.is_apart = links, doubt, is_apart
         self._reference = reference_among(links.images)
         self.images = tuple(image.sharing(_View(self, image)) for image in links.images)
 
@@ -230,4 +232,6 @@ class _View:
         return self.frame.is_upright
 
     def to_reference(self, points: ArrayLike) -> Points:
+        if self.frame.is_apart:
+            return np.full(np.shape(points), np.nan)
         return self.frame.carry(points, self._image.own_key, self.frame.key)

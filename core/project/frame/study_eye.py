@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from ..specimen import name_key
 from .eye_frame import EyeFrame, reference_among
 from .links import Links, join_into_trees
 
+_LONGEST_VISIT_DAYS = 21
+"""A visit can take several days, and monthly ones must stay apart."""
 _BASELINE = r"base ?line|bl|screening|initial|first( visit)?"
 _DAYS = {"d": 1, "day": 1, "w": 7, "wk": 7, "week": 7, "m": 30, "mo": 30, "month": 30}
 _DAYS |= {"y": 365, "yr": 365, "year": 365}
@@ -25,7 +28,7 @@ _UNCONFIRMED = (
 
 @dataclass(frozen=True)
 class Visit:
-    """The images that share a visit's name or, without one, a date.
+    """The images that share a visit's name and were taken within weeks, or else share a date.
 
     Attributes
     ----------
@@ -61,7 +64,9 @@ class StudyEye:
         ordered = [image for visit in _sort_into_visits(self._given) for image in visit]
         main, *others = sorted(join_into_trees(ordered), key=_precedence)
         frames = [EyeFrame(main, "" if _is_confirmed(main, others) else _UNCONFIRMED)]
-        return (*frames, *(EyeFrame(t, _APART if _joined_count(t) else "") for t in others))
+        for tree in others:
+            frames.append(EyeFrame(tree, _APART, True) if _joined_count(tree) else EyeFrame(tree))
+        return tuple(frames)
 
     @cached_property
     def visits(self) -> tuple[Visit, ...]:
@@ -72,7 +77,7 @@ class StudyEye:
         for members in _sort_into_visits(self._given):
             date = _earliest(members)
             day = (date - first).days if date and first else None
-            visits.append(Visit(members[0].visit, date, day, (*(shared[m.id] for m in members),)))
+            visits.append(Visit(_name_of(members), date, day, (*(shared[m.id] for m in members),)))
         return tuple(visits)
 
     @property
@@ -137,16 +142,35 @@ def _joined_count(tree: Links) -> int:
 
 
 def _sort_into_visits(images: Sequence[Eye]) -> list[list[Eye]]:
+    named: dict[datetime.date | None, str] = {
+        image.date: image.visit for image in images if image.visit and image.date
+    }
     groups: dict[tuple[str, datetime.date | None], list[Eye]] = {}
     for image in images:
-        key = (name_key(image.visit), None) if image.visit else ("", image.date)
-        groups.setdefault(key, []).append(image)
-    visits = list(groups.values())
+        name = image.visit or named.get(image.date, "")
+        groups.setdefault((name_key(name), None) if name else ("", image.date), []).append(image)
+    visits = [visit for group in groups.values() for visit in _split_by_date(group)]
     is_dated = all(map(_earliest, visits))
-    times = [_time_in_name(visit[0].visit) for visit in visits]
+    times = [_time_in_name(_name_of(visit)) for visit in visits]
     if not is_dated and all(time is not None for time in times):
-        return sorted(visits, key=lambda visit: _time_in_name(visit[0].visit) or 0)
+        return sorted(visits, key=lambda visit: _time_in_name(_name_of(visit)) or 0)
     return sorted(visits, key=lambda visit: _earliest(visit) or datetime.date.max)
+
+
+def _split_by_date(images: list[Eye]) -> list[list[Eye]]:
+    """Split images that share a name, such as `unscheduled`, but were taken months apart."""
+    starts: list[datetime.date] = []
+    for date in sorted(image.date for image in images if image.date):
+        if not starts or (date - starts[-1]).days > _LONGEST_VISIT_DAYS:
+            starts.append(date)
+    visits: list[list[Eye]] = [[] for _ in starts or [None]]
+    for image in images:
+        visits[bisect_right(starts, image.date) - 1 if image.date else 0].append(image)
+    return visits
+
+
+def _name_of(visit: Sequence[Eye]) -> str:
+    return next((image.visit for image in visit if image.visit), "")
 
 
 def _time_in_name(name: str) -> int | None:

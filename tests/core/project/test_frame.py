@@ -117,6 +117,13 @@ def test_of_two_strangers_neither_is_ok_until_a_person_chooses():
     assert statuses(edited(project, edits.set_reference, "a")) == ["ok", "failed"]
 
 
+def test_images_that_match_only_each_other_have_no_place_on_the_reference():
+    project = chain().with_items([image(name, pose(), "x", pose()) for name in "xy"])
+    assert statuses(project) == ["ok"] * 3 + ["check"] * 2
+    assert np.isnan(project.with_shared_facts().find("y").map_to_reference([(5, 5)])).all()
+    assert statuses(project.without("c")) == ["check"] * 4
+
+
 def test_a_mark_is_stored_once_and_seen_from_every_image():
     project = edited(chain(), edits.set_mark, "b", "fovea", (100, 100))
     project = edited(project, edits.set_mark, "c", "fovea", (400, 450))
@@ -201,6 +208,16 @@ def test_visits_come_in_order_of_time(visits):
     (study_eye,) = Project(eyes=[eyes[at] for at in (2, 0, 3, 1)]).study_eyes()
     assert [visit.name for visit in study_eye.visits] == [name for name, _ in visits]
     assert [visit.day for visit in study_eye.visits] == [day and day - 1 for _, day in visits]
+
+
+def test_a_name_used_months_later_is_another_visit():
+    given = [("extra", 1, 5), ("Extra", 1, 9), ("", 1, 9), ("extra", 6, 1)]
+    eyes = [
+        image(str(n), pose(), "0", pose(), visit=name, date=datetime.date(2024, month, day))
+        for n, (name, month, day) in enumerate(given)
+    ]
+    visits = Project(eyes=eyes).study_eyes()[0].visits
+    assert [(visit.day, len(visit.images)) for visit in visits] == [(0, 3), (148, 1)]
 
 
 def test_an_edit_leaves_the_other_eyes_worked_out():
