@@ -192,7 +192,7 @@ def _crossings(path: Points, bscan: int) -> list[float]:
 def ascan_scale(eye: Eye, scan: "Scan", bscan: int) -> tuple[float | None, str]:
     """Return the µm between a B-scan's A-scans by the eye's one scale, and what gave that."""
     track = np.linspace((0, bscan), (scan.size[0] - 1, bscan), 33)
-    if scan.pattern == "raster" and (on_plane := eye.on_eyes_plane(track, eye.own_key)):
+    if scan.pattern == "raster" and (on_plane := eye.to_um(track, eye.own_key)):
         length = float(np.linalg.norm(np.diff(on_plane[0], axis=0), axis=1).sum())
         if length > 0:
             return length / (scan.size[0] - 1), on_plane[1]
@@ -206,7 +206,9 @@ def _measured_on_retina(
     points = outline(annotation)
     if annotation.image != "bscan":
         key = eye.photograph_key if annotation.image == "fundus" else eye.own_key
-        return eye.on_eyes_plane(points, key) or (_on_retina_um(eye, annotation, scan), "scan")
+        is_flat = annotation.image == "fundus" or scan is None or scan.pattern == "raster"
+        on_plane = eye.to_um(points, key) if is_flat else None
+        return on_plane or (_on_retina_um(eye, annotation, scan), "scan")
     ascan_um, source = ascan_scale(eye, scan, annotation.bscan or 0) if scan else (None, "")
     depth_um = eye.depth_um or (scan.depth_um if scan else None)
     if annotation.shape == "extent":

@@ -24,7 +24,7 @@ from ..data.strokes import Stroke
 from ..data.verdict import Verdict
 from ..retina.fovea.evidence import Fovea, combine_evidence
 from .item import Item, Origin
-from .roles import Derived, Edit, Fact, File, Label, Marks, Setting, Tracing
+from .roles import Derived, Edit, Fact, File, Finding, Label, Marks, Setting, Tracing
 
 ScaleSource = Literal["typed", "scan", "file", "disc"]
 
@@ -64,10 +64,8 @@ class SharedFacts(Protocol):
     def doubts(self) -> list[str]: ...
     @property
     def is_upright(self) -> bool: ...
-    @property
-    def scale_source(self) -> ScaleSource | None: ...
     def to_reference(self, points: ArrayLike) -> Points: ...
-    def to_um(self, points: ArrayLike, key: str) -> Points: ...
+    def to_um(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None: ...
 
 
 class Eye(Item):
@@ -126,8 +124,8 @@ class Eye(Item):
     fundus_strokes: Edit[tuple[Stroke, ...]] = ()
     rejected: Edit[tuple[tuple[XY, ...], ...]] = ()
     side: Setting[Side | None] = None
-    fovea: Edit[XY | None] = None
-    disc: Edit[XY | None] = None
+    fovea: Finding[XY | None] = None
+    disc: Finding[XY | None] = None
     layer_corrections: Tracing[tuple[Correction, ...]] = ()
     revised: Edit[tuple[str, ...]] = ()
     joins: Derived[bool] = False
@@ -204,10 +202,9 @@ class Eye(Item):
         """Whether the top of its photograph is known to be the top of the eye."""
         return self._shared.is_upright if self._shared else not self.rests_on_projection
 
-    def on_eyes_plane(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None:
-        """Map pixels to µm by the whole eye's one scale, and name that, if there is one."""
-        source = self._shared.scale_source if self._shared else None
-        return (self._shared.to_um(points, key), source) if self._shared and source else None
+    def to_um(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None:
+        """Return pixels in µm by the whole eye's scale, and its source, if that holds at all."""
+        return self._shared.to_um(points, key) if self._shared else None
 
     def map_to_reference(self, points: ArrayLike) -> Points:
         """Map its pixels to those of the eye's reference, which for a pair is its photograph."""

@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QWidget
 from ....core.base.errors import RegistraError
 from ....core.project.annotation import Annotation
 from ....core.project.eye import Eye
-from ....core.project.project import Project
 from ....core.project.specimen import name_key
 from ...state.retina_state import RetinaState
 from ...widgets import dialogs
+
+_MOST_PROBLEMS = 12
 
 
 def own_marks(state: RetinaState, eye: Eye) -> list[Annotation]:
@@ -96,29 +97,28 @@ def copy_to_next_visit(state: RetinaState) -> None:
 def import_masks(state: RetinaState, parent: QWidget) -> None:
     """Ask for masks. One goes on the image on show, and several go by their files' names."""
     state.grader.introduce()
-    paths = dialogs.choose_files(parent, "Choose masks: pictures in which a lesion is not black")
-    if not paths or state.item is None:
+    title = "Choose masks: one for this image, or several that are named after their images"
+    paths, eye = dialogs.choose_files(parent, title), state.item
+    if not paths or eye is None:
         return
-    from ....core.workflows.visits.masks import add_masks
+    from ....core.workflows.grading.masks import AddedOutlines, add_masks
 
     document, before = state.document, state.document.committed
+    item, lesion_class = eye.id if len(paths) == 1 else None, state.pen.lesion_class
+    read = partial(add_masks, before, paths, item, lesion_class, state.grader.name, False)
 
-    def take(result: tuple[Project, list[str]]) -> None:
-        after, warnings = result
+    def take(result: AddedOutlines) -> None:
         changes: dict[str, dict[str, Any]] = {}
-        for old, new in zip(before.eyes, after.eyes, strict=True):
-            # Whatever was drawn or deleted while the masks were read stays so.
-            if new.annotations != old.annotations and (now := document.committed.find(old.id)):
-                kept = [
-                    m for m in now.annotations if m in new.annotations or m not in old.annotations
-                ]
+        for new in result.changed:
+            old, now = before.find(new.id), document.committed.find(new.id)
+            if old and now:  # Whatever was drawn or deleted while the masks were read stays so.
+                replaced = [m for m in old.annotations if m not in new.annotations]
                 added = [m for m in new.annotations if m not in old.annotations]
-                changes[old.id] = {"annotations": (*kept, *added)}
+                kept = [m for m in now.annotations if m not in replaced]
+                changes[new.id] = {"annotations": (*kept, *added)}
         document.edit_many("Import masks", changes)
-        document.notify(f"Images that got outlines: {len(changes)}.")
-        if warnings:
-            dialogs.warn(parent, "\n".join(warnings))
+        document.notify(f"Outlines added: {result.added}. Images changed: {len(changes)}.")
+        if problems := [*result.failures, *result.warnings]:
+            dialogs.warn(parent, "\n".join(map(state.grader.masked, problems[:_MOST_PROBLEMS])))
 
-    item = state.item.id if len(paths) == 1 else None
-    work = partial(add_masks, before, paths, item, state.pen.lesion_class, state.grader.name)
-    state.worker.run("Reading the masks", work, take)
+    state.worker.run("Reading the masks", read, take)

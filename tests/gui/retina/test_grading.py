@@ -227,3 +227,18 @@ def test_one_scale_serves_every_image_and_says_what_it_is(
     settle()
     mouse.drag(tab.views.photograph, (300, 200), (310, 200))
     assert [each.fovea for each in tab.state.items()] == [pytest.approx((310, 200)), None]
+
+
+def test_a_mask_becomes_an_outline_with_its_hole(
+    show_eyes, visits, keys, settle, tmp_path, monkeypatch
+):
+    mask = np.zeros((400, 400), np.uint8)
+    mask[100:200, 100:200], mask[120:170, 120:170] = 255, 0
+    Image.fromarray(mask).save(path := tmp_path / "mask.png")
+    monkeypatch.setattr(dialogs, "choose_files", lambda *_: [path])
+    tab = show_eyes(visits[0])
+    tab.grade_page.masks.click()
+    settle()
+    assert sizes(tab) == ["3 mm²"] and tab.state.item.annotations[0].origin == "imported"
+    keys("Ctrl+Z")
+    assert not sizes(tab)
