@@ -191,12 +191,17 @@ def _crossings(path: Points, bscan: int) -> list[float]:
 
 def ascan_scale(eye: Eye, scan: "Scan", bscan: int) -> tuple[float | None, str]:
     """Return the µm between a B-scan's A-scans by the eye's one scale, and what gave that."""
-    track = np.linspace((0, bscan), (scan.size[0] - 1, bscan), 33)
-    if scan.pattern == "raster" and (on_plane := eye.to_um(track, eye.own_key)):
-        length = float(np.linalg.norm(np.diff(on_plane[0], axis=0), axis=1).sum())
-        if length > 0:
-            return length / (scan.size[0] - 1), on_plane[1]
-    return scan.ascan_um(eye.scan_mm), "scan"
+    own_um, track = (
+        scan.ascan_um(eye.scan_mm),
+        np.linspace((0, bscan), (scan.size[0] - 1, bscan), 33),
+    )
+    if scan.pattern != "raster" or (on_plane := eye.to_um(track, eye.own_key)) is None:
+        return own_um, "scan"
+    points, source = on_plane
+    # A scan knows its own shape best, so it is only enlarged to the eye's scale.
+    if own_um and (shared := eye.fundus_um) and (alone := eye.alone().fundus_um):
+        return own_um * shared / alone, source
+    return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum()) / (scan.size[0] - 1), source
 
 
 def _measured_on_retina(

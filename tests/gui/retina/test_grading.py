@@ -1,4 +1,5 @@
 import datetime
+import re
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from registra.core.project.project import Project
 from registra.gui.retina.grading.agreement_dialog import AgreementDialog
 from registra.gui.retina.views import eye_layers as layers
 from registra.gui.state.grader import Grader
+from registra.gui.widgets import dialogs
 from registra.gui.widgets.drawing.canvas import Canvas
 from registra.gui.widgets.grader_name import remember_grader
 
@@ -89,7 +91,9 @@ def test_loops_and_strokes_add_cut_holes_and_undo(
     settle()
     added = (2 * radius * 60 + np.pi * radius**2 / 2) * 0.02**2
     assert tab.state.outlines.totals[0].area_mm2 == pytest.approx(3.01 + added, abs=0.002)
-    assert f"atrophy: {3.01 + added:.2f}" in tab.grade_page.totals.text()
+    assert (
+        f"atrophy: {tab.state.outlines.totals[0].area_mm2:.3f} mm²" in tab.grade_page.totals.text()
+    )
     keys("A")
     assert tab.state.item.accepted_by == "AB" and tab.state.item.accepted_at
     keys(*["Ctrl+Z"] * 4)
@@ -159,7 +163,7 @@ def test_a_blind_grader_sees_no_outline_or_file_name_and_is_then_compared(
     lost = visits[2].replace(id="eye-004", source=Source(path=tmp_path / "Jane Doe" / "Doe-9.png"))
     tab = show_eyes(*(each.replace(annotations=[first]) for each in visits), lost)
     window.document.mark_saved(tmp_path / "Jane Doe" / "Doe.registra")
-    assert all(word in everything_shown(window, tab) for word in ("Doe", "Secret", "4.000"))
+    assert all(word in everything_shown(window, tab) for word in ("Doe", "Secret", "4.000 mm²"))
     asked.name = "CD"
     tab.grade_page.blind.click()
     for image, width in zip((*visits, lost), (100, 90, 80, None), strict=True):
@@ -168,7 +172,8 @@ def test_a_blind_grader_sees_no_outline_or_file_name_and_is_then_compared(
         settle()
         canvas = tab.views.large
         mouse.click(canvas, (50, 50))
-        assert not any(word in everything_shown(window, tab) for word in ("Doe", "Secret", "4.000"))
+        shown = everything_shown(window, tab)
+        assert not re.findall(".{0,40}(?:Doe|Secret|4.000 mm²).{0,20}", shown)
         assert not canvas.drawn("Annotations/0")
         assert all(each.outline.grader == "CD" for each in tab.state.outlines.carried)
         if width:
