@@ -144,7 +144,7 @@ def everything_shown(window, tab):
         texts += [widget.toolTip()]
         if isinstance(widget, Canvas):
             texts += [widget.title, widget._message]
-        elif callable(getattr(widget, "text", None)):
+        elif callable(getattr(widget, "text", None)) and not widget.isWindow():
             texts += [widget.text()]
     tree, table = tab.study.tree, tab.annotations_page.table
     spot = tree.visualItemRect(tree.rows[tab.state.item.id]).center()
