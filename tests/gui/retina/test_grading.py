@@ -168,10 +168,12 @@ def test_a_blind_grader_sees_no_outline_or_file_name_and_is_then_compared(
     tab.grade_page.blind.click()
     for image, width in zip((*visits, lost), (100, 90, 80, None), strict=True):
         tab.state.selection.choose(image.id)
-        keys("H", "K", "L")
+        window.document.edit("Lock", image.id, locked=True)
+        keys("H", "O")
         settle()
         canvas = tab.views.large
         mouse.click(canvas, (50, 50))
+        assert "locked" in window.status.text.text()
         shown = everything_shown(window, tab)
         assert not re.findall(".{0,40}(?:Doe|Secret|4.000 mm²).{0,20}", shown)
         assert not canvas.drawn("Annotations/0")
