@@ -153,6 +153,12 @@ class RetinaState(TabState[Eye]):
         )
 
     def label(self, item: Eye) -> str:
+        # The files of one eye's visits tend to differ only in the middle of a long name.
+        is_described = item.joins and item.visit and item.modality
+        return _listed(item.visit, item.modality) if is_described else self.file_name(item)
+
+    def file_name(self, item: Eye) -> str:
+        """Return what to call an image's file: for a blind grader, the image's id."""
         if self.grader.is_blind:
             return item.id
         path, series = item.source.path, item.source.scene
@@ -161,7 +167,9 @@ class RetinaState(TabState[Eye]):
         return f"{name} #{series + 1}" if series else name
 
     def details(self, item: Eye) -> str:
-        return ", ".join(map(str, filter(None, (item.visit, item.date, item.modality))))
+        if self.label(item) != (name := self.file_name(item)):
+            return name
+        return _listed(item.visit, str(item.date or ""), item.modality)
 
     @staticmethod
     def read_thumbnail(item: Eye) -> Array:

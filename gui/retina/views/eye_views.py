@@ -112,7 +112,7 @@ class EyeViews(QSplitter):
             self.bscan.show_scan(pictures, eye, state.thickness.boundaries, state.bscan_stretch)
             state.geometry.bscan_row = self.bscan.row
             self._draw_rnfl()
-            if pictures or not eye:
+            if pictures or loader.problem or not eye:
                 self._choose_canvases(pictures)
             if pictures and eye:
                 self._lay_out(eye, pictures)
