@@ -1,10 +1,8 @@
-"""Synthetic studies: false findings, planted effects, and the speed of the table of groups."""
+"""Synthetic studies: how often a comparison of groups finds what is not there, and what is."""
 
 import argparse
 import os
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,8 +17,6 @@ from registra.core.atlas.pose import Pose, plane_at, standard_views
 from registra.core.atlas.volume import Atlas
 from registra.core.data.source import Source
 from registra.core.geometry.transform import flat_section
-from registra.core.io.atlases import link_to
-from registra.core.project.points import SavedPoints
 from registra.core.project.project import Project
 from registra.core.project.section import Section
 from registra.core.project.specimen import Specimen
@@ -98,49 +94,16 @@ def findings(atlas: Atlas, structure: str, studies: int) -> None:
         print(f"{sizes[0]} and {sizes[1]} | {density} |", " | ".join(f"{s:.1%}" for s in shares))
 
 
-def speed(atlas: Atlas, folder: Path, planes: int) -> None:
-    """Time the export of 4,000 sections with 5 million cells, of which `planes` differ in place."""
-    rng, placed = np.random.default_rng(0), flat_sections(atlas, planes)
-    sections = [
-        placed[n % planes].replace(
-            id=f"section-{n}",
-            specimen=f"animal {n // 100}",
-            point_sets=[SavedPoints.of("cells", rng.random((1250, 2)) * _SIZE)],
-        )
-        for n in range(4000)
-    ]
-    specimens = [Specimen(name=f"animal {n}", group="ab"[n % 2]) for n in range(40)]
-    project = Project(atlas=link_to(atlas), specimens=tuple(specimens), sections=tuple(sections))
-    api.save_project(project, path := folder / "study.registra")
-    bare = _seconds(lambda: api.load_project(path))
-    areas = _seconds(lambda: measure_study(Project(sections=tuple(placed)), atlas)) / planes
-    print(f"Opening the project: {bare:.1f} s. One section's areas, once: {1000 * areas:.0f} ms.")
-    for name in ("With new cells on every section", "With nothing changed"):
-        took = _seconds(lambda: api.export(path, "groups", folder / "groups"))
-        print(f"{name}: {took:.1f} s, which is {took / bare:.1f} times the opening.")
-
-
-def _seconds(job: Callable[[], object]) -> float:
-    start = time.process_time()
-    job()
-    return time.process_time() - start
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["findings", "speed"])
     parser.add_argument("--atlas", help="another atlas than the synthetic embryo")
     parser.add_argument("--structure", default="hindbrain", help="where the effect is planted")
     parser.add_argument("--studies", type=int, default=400, help="for each row")
-    parser.add_argument("--planes", type=int, default=100, help="how many sections differ in place")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["REGISTRA_CACHE"] = str(Path(temporary, "cache"))
         atlas = api.open_atlas(given.atlas or write_example(Path(temporary))[0])
-        if given.part == "findings":
-            findings(atlas, given.structure, given.studies)
-        else:
-            speed(atlas, Path(temporary), given.planes)
+        findings(atlas, given.structure, given.studies)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,12 @@ import signal
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
+from .state.collector import Collector
 from .widgets import theme
 from .window.main_window import MainWindow
 from .window.tab_pages import MakeTab
-
-_COLLECT_MS = 500
 
 
 def run(files: list[Path]) -> int:
@@ -21,12 +19,7 @@ def run(files: list[Path]) -> int:
     application.setApplicationName("Registra")
     application.setDesktopFileName("registra")
     application.setWindowIcon(theme.icon("registra"))
-    # Collect on this thread only: a Qt object that a worker thread finalises crashes the process.
-    # The timer also lets Python run now and then, and so notice Ctrl-C.
-    gc.disable()
-    collector = QTimer(application, interval=_COLLECT_MS)
-    collector.timeout.connect(_collect_garbage)
-    collector.start()
+    collector = Collector(application)
     window = MainWindow(_import_tabs)
     window.pages.built.connect(gc.freeze)  # These stay, so collections need not look at them.
     sys.excepthook = lambda _kind, error, _trace: window.report(error)
@@ -46,11 +39,3 @@ def _import_tabs() -> list[MakeTab]:
     from .retina.retina_tab import RetinaTab
 
     return [AtlasTab, RetinaTab]
-
-
-def _collect_garbage() -> None:
-    """Collect the generations that Python itself would."""
-    for generation, threshold in enumerate(gc.get_threshold()):
-        if gc.get_count()[generation] <= threshold:
-            break
-        gc.collect(generation)

@@ -59,6 +59,16 @@ def is_missing(source: Source) -> bool:
     return not all(map(os.path.exists, (source.path, *source.channel_files)))
 
 
+def file_stamp(source: Source) -> str:
+    """Return what changes whenever a source or one of its files does. This reads none of them."""
+    stamp = repr(source)
+    for path in (source.path, *source.channel_files):
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            stamp += f" {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return stamp
+
+
 def source_problem(item: Item, read: bool = True) -> str:
     """Say which of an item's files is missing or changed, or return "" if none is.
 

@@ -18,6 +18,7 @@ from ...core.project.specimen import DEFAULT_SPECIMEN, Specimen
 from .document import Document
 from .geometry import CanvasGeometry
 from .grouping import BySpecimen
+from .measuring_ahead import MeasureAhead
 from .section_loading import AtlasLoader, SectionLoader
 from .selection import Selection
 from .tab_state import TabState
@@ -119,6 +120,7 @@ class AtlasState(TabState[Section]):
         self._piece: tuple[str, int] | None = None
         self.atlas_loader = AtlasLoader(document, worker, self)
         self.loader = SectionLoader(document, worker, self)
+        self.measuring = MeasureAhead(document, worker, self.atlas_loader)
         self.grouping = BySpecimen()
         self.geometry = SectionGeometry(self.selection, document, self.atlas_loader, self.loader)
         for loader in (self.atlas_loader, self.loader):
@@ -156,7 +158,7 @@ class AtlasState(TabState[Section]):
         return self.document.project.sections
 
     def load_images(self) -> None:
-        self.loader.follow(self.item)
+        self.loader.follow(self.item, self.selection.neighbours)
 
     @staticmethod
     def read_thumbnail(item: Section) -> Array:

@@ -1,6 +1,7 @@
 """A copy of unsaved work, kept in the user's data folder in case the program dies."""
 
 import contextlib
+import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,12 +11,15 @@ from PySide6.QtCore import QLockFile, QObject, QTimer
 
 from ...core.base.app_folders import data_folder
 from ...core.base.errors import RegistraError
+from ...core.base.progress import Progress
 from ...core.project.project import Project
 from ...core.project.storage import save_project
 from .document import Document
 from .worker import Worker
 
-_DELAY_MS = 3000
+_DELAY_MS, _LONGEST_DELAY_MS = 3000, 20_000
+_REST = 10
+"""The wait is this many times the last write, so that a large study does not keep the disk busy."""
 
 
 @dataclass(frozen=True)
@@ -70,14 +74,25 @@ class Autosave(QObject):
         self._document, self._worker = document, worker
         self._recovery = RecoveryFile(data_folder() / "autosave" / f"{uuid.uuid4().hex}.registra")
         self._lock = self._recovery.lock()
-        self._timer = QTimer(self, singleShot=True, interval=_DELAY_MS)
+        self._timer = QTimer(self, singleShot=True)
+        self._delay_ms = _DELAY_MS
         self._timer.timeout.connect(self.write)
         document.changed.connect(self._schedule)
 
     def write(self, then: Callable[[], None] = lambda: None) -> None:
         """Bring the copy up to date in the background, and call `then` if that worked."""
         job = self._job()
-        self._worker.latest(self, lambda _: job(), lambda _: then(), self._failed)
+
+        def timed(progress: Progress) -> float:
+            began = time.monotonic()
+            job()
+            return time.monotonic() - began
+
+        def done(seconds: float) -> None:
+            self._delay_ms = min(max(round(1000 * _REST * seconds), _DELAY_MS), _LONGEST_DELAY_MS)
+            then()
+
+        self._worker.latest(self, timed, done, self._failed, lane="autosave")
 
     def close(self) -> None:
         """Bring the copy up to date now, and let go of it. Close the worker first."""
@@ -101,7 +116,7 @@ class Autosave(QObject):
 
     def _schedule(self) -> None:
         if not self._timer.isActive():
-            self._timer.start()
+            self._timer.start(self._delay_ms)
 
     def _failed(self, error: Exception) -> None:
         self._document.notify(f"Autosave failed, so save your work yourself. {error}")

@@ -1,7 +1,8 @@
 """What the tab shows but the project does not hold: the atlas's voxels and a section's pixels."""
 
-from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -16,7 +17,10 @@ from ...core.exports.figures.section_overlay import shown_channel
 from ...core.geometry.pixels import bounds
 from ...core.project.history import pixels_of
 from ...core.project.section import Section
+from ...core.project.sources import file_stamp
+from ...core.project.tissue_mask import TissueMask
 from .document import Document
+from .reading_ahead import ReadAhead
 from .worker import Worker
 
 if TYPE_CHECKING:
@@ -25,9 +29,17 @@ if TYPE_CHECKING:
     from ...core.io.images import Picture
 
 _OVERVIEW_SIDE = 1100
-_Read = tuple["Picture", Array, "Tissue", Section]
+_MOST_PIXELS_AHEAD = 100_000_000
 _Look = tuple[int | None, int | None, XY | None]
 """The channel to find the tissue in, the channel to show, and the contrast."""
+
+
+class _Read(NamedTuple):
+    picture: "Picture"
+    pixels: Array
+    tissue: "Tissue"
+    mask: TissueMask | None
+    stamp: str
 
 
 class AtlasLoader(QObject):
@@ -87,7 +99,7 @@ class AtlasLoader(QObject):
 
 
 class SectionLoader(QObject):
-    """Reads the section on show, and finds its tissue, in the background.
+    """Reads the section on show, and then its neighbours, and finds their tissue.
 
     Attributes
     ----------
@@ -102,11 +114,14 @@ class SectionLoader(QObject):
     def __init__(self, document: Document, worker: Worker, parent: QObject) -> None:
         super().__init__(parent)
         self._document, self._worker = document, worker
+        self._ahead: ReadAhead[_Read] = ReadAhead(worker, self._arrived_ahead)
         self._forget()
         document.replaced.connect(self._forget)
+        document.replaced.connect(lambda: self._ahead.clear())
 
     def _forget(self) -> None:
         self._worker.forget(id(self))
+        self._shown: _Read | None = None
         self.picture: Picture | None = None
         self.pixels: Array | None = None
         self.problem = ""
@@ -117,8 +132,8 @@ class SectionLoader(QObject):
         self._compared: Hashable = None
         self._reading = False
 
-    def follow(self, section: Section | None) -> None:
-        """Start to load whatever differs from the last section."""
+    def follow(self, section: Section | None, neighbours: Sequence[Section] = ()) -> None:
+        """Start to load whatever differs from the last section, and then its neighbours."""
         source = section and (section.id, pixels_of(section), section.source.digest)
         if source != self._source:
             self._forget()
@@ -126,7 +141,13 @@ class SectionLoader(QObject):
         if section is None or self.problem:
             return
         if self._look != _look_of(section) and not self._reading:
-            self._read(section)
+            self._start(section)
+        if self._shown and not self._reading and self._look == _look_of(section):
+            # Three of the largest pictures might not fit in memory.
+            if self._shown.picture.coarsest_pixels > _MOST_PIXELS_AHEAD:
+                neighbours = ()
+            wanted = (section, *neighbours)
+            self._ahead.want({_key_of(each): partial(_read, each, None, False) for each in wanted})
 
     @property
     def tissue_bounds(self) -> Points | None:
@@ -156,43 +177,56 @@ class SectionLoader(QObject):
             self._comparison = Comparison(self._tissue.grey, mask, size, damage)
         return self._comparison
 
-    def _read(self, section: Section) -> None:
-        known = self.picture
-        same_stain = self._look is not None and self._look[0] == section.channel
-        known_tissue = self._tissue if same_stain else None
+    def _start(self, section: Section) -> None:
+        key = _key_of(section)
+        if (ready := self._ahead.get(key)) and ready.stamp == file_stamp(section.source):
+            self._look = _look_of(section)
+            self._show(section, ready)
+        elif self._ahead.running != key:
+            same_stain = self._look is not None and self._look[0] == section.channel
+            job = partial(_read, section, self._shown, same_stain)
+            # One read at a time, or dragging the contrast would cancel each before it arrived.
+            self._look, self._reading = _look_of(section), True
+            self._worker.latest(id(self), job, partial(self._show, section), self._fail)
 
-        def job(progress: Progress) -> _Read:
-            from ...core.analysis.section_tissue import section_tissue
-            from ...core.io.images import open_image
+    def _show(self, section: Section, read: _Read) -> None:
+        if read.tissue is not self._tissue:
+            self._compared = None
+        self.picture, self.pixels, self._tissue = read.picture, read.pixels, read.tissue
+        self._shown, self._reading = read, False
+        self._ahead.put(_key_of(section), read)
+        # A pixel size bears on a result's status and areas, so a look must not give it one.
+        pixel_um = None if section.base else read.picture.pixel_um
+        size = read.picture.size
+        self._document.fill_in(section.id, tissue=read.mask, size=size, pixel_um=pixel_um)
+        self.changed.emit()
 
-            picture = known or open_image(section.source)
-            pixels = picture.rgb(_OVERVIEW_SIDE, None, shown_channel(section), section.contrast)
-            progress(0.5, "")
-            # A channel that this section lacks is shown as all of them. Placing it says why not.
-            channel = (
-                section.channel if (section.channel or 0) < len(picture.channel_names) else None
-            )
-            bare = Section(id=section.id, source=section.source, channel=channel)
-            return picture, pixels, known_tissue or section_tissue(bare), with_tissue(section)
-
-        def done(result: _Read) -> None:
-            self.picture, self.pixels, self._tissue, masked = result
-            self._reading = False
-            if self._tissue is not known_tissue:
-                self._compared = None
-            self._document.fill_in(section.id, tissue=masked.tissue)
-            # A pixel size bears on a result's status and areas, so a look must not give it one.
-            pixel_um = None if section.base else result[0].pixel_um
-            self._document.fill_in(section.id, size=result[0].size, pixel_um=pixel_um)
+    def _arrived_ahead(self, key: Hashable) -> None:
+        if self.pixels is None:
             self.changed.emit()
-
-        # One read at a time, or dragging the contrast would cancel each before it arrived.
-        self._look, self._reading = _look_of(section), True
-        self._worker.latest(id(self), job, done, self._fail)
 
     def _fail(self, error: Exception) -> None:
         self.problem, self._reading = self._worker.reason(error), False
         self.changed.emit()
+
+
+def _read(section: Section, known: _Read | None, same_stain: bool, progress: Progress) -> _Read:
+    from ...core.analysis.section_tissue import section_tissue
+    from ...core.io.images import open_image
+
+    stamp = known.stamp if known else file_stamp(section.source)
+    picture = known.picture if known else open_image(section.source)
+    pixels = picture.rgb(_OVERVIEW_SIDE, None, shown_channel(section), section.contrast)
+    progress(0.5, "")
+    # A channel that this section lacks is shown as all of them. Placing it says why not.
+    channel = section.channel if (section.channel or 0) < len(picture.channel_names) else None
+    bare = Section(id=section.id, source=section.source, channel=channel)
+    tissue = known.tissue if known and same_stain else section_tissue(bare)
+    return _Read(picture, pixels, tissue, with_tissue(section).tissue, stamp)
+
+
+def _key_of(section: Section) -> Hashable:
+    return section.id, pixels_of(section), section.source.digest, _look_of(section)
 
 
 def _look_of(section: Section) -> _Look:

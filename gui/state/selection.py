@@ -49,6 +49,13 @@ class Selection(QObject, Generic[ItemT]):
         """The place in `order` of the item on show, or -1 if a search hides it."""
         return self.order.index(self.item.id) if self.item and self.item.id in self.order else -1
 
+    @property
+    def neighbours(self) -> list[ItemT]:
+        """The items after and before the one on show."""
+        row = self.row
+        beside = self.order[row + 1 : row + 2] + self.order[max(row - 1, 0) : max(row, 0)]
+        return [self.by_id[item_id] for item_id in beside if item_id in self.by_id]
+
     def choose(self, item_id: str, others: Iterable[str] = ()) -> None:
         """Show an item, and select it with these others."""
         if item_id not in self.by_id:

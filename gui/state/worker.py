@@ -49,7 +49,7 @@ class Job:
 class Worker(QObject):
     """Runs a person's jobs in order, with progress and cancel.
 
-    Loads for the display have a second thread, so that images still open during a long job.
+    Loads for the display have threads of their own, so that images still open during a long job.
     A job ends in exactly one call of `done` or `failed`, unless it is cancelled.
     """
 
@@ -66,7 +66,7 @@ class Worker(QObject):
     def __init__(self) -> None:
         super().__init__()
         self._jobs_thread = ThreadPoolExecutor(1, "registra-jobs")
-        self._display_thread = ThreadPoolExecutor(1, "registra-display")
+        self._lanes: dict[str, ThreadPoolExecutor] = {}
         self._pending: list[Job] = []
         self._closed = self._is_running = False
         self._arrived.connect(self._call, Qt.ConnectionType.QueuedConnection)
@@ -140,10 +140,18 @@ class Worker(QObject):
         job: Work[R],
         done: Callable[[R], None],
         failed: Failed | None = None,
+        lane: str = "display",
     ) -> None:
-        """Load something for the display. Earlier loads with this key are cancelled."""
+        """Load something for the display. Earlier loads with this key are cancelled.
+
+        Each lane is a thread. Work that nobody waits for takes another, so as to hold up no image.
+        """
         self.forget(key)
-        self._submit(Job("", iter([job]), done, failed, key))
+        if not self._closed:
+            if lane not in self._lanes:
+                self._lanes[lane] = ThreadPoolExecutor(1, f"registra-{lane}")
+            self._pending.append(load := Job("", iter([]), done, failed, key))
+            self._lanes[lane].submit(self._execute, load, job)
 
     def forget(self, key: Hashable) -> None:
         """Cancel the display loads with this key."""
@@ -163,18 +171,16 @@ class Worker(QObject):
         """Stop everything, and wait for the threads to end."""
         self._closed = True
         self.drop_all()
-        self._jobs_thread.shutdown()
-        self._display_thread.shutdown()
+        for thread in (self._jobs_thread, *self._lanes.values()):
+            thread.shutdown()
         self._pending.clear()
 
     def _submit(self, job: Job) -> None:
         if self._closed:
             return
-        is_first = job.key is None and not self.working
+        is_first = not self.working
         self._pending.append(job)
-        if job.key is not None:
-            self._display_thread.submit(self._execute, job, next(job.parts))
-        elif is_first:
+        if is_first:
             self.progressed.emit(job.title, 0.0, "")
             self._arrived.emit(self.started.emit)
             self._start_next()

@@ -54,6 +54,12 @@ class Picture:
         return cls(path, Raster([level], [""] * channels, channels == 3, pixel_um=pixel_um))
 
     @property
+    def coarsest_pixels(self) -> int:
+        """How many pixels the scene has at its lowest resolution, which is the least to decode."""
+        width, height = self._raster.levels[-1].size
+        return width * height
+
+    @property
     def is_colour(self) -> bool:
         """Whether the channels are red, green and blue, and differ."""
         return self._raster.is_rgb and not self._tones.is_grey

@@ -18,6 +18,7 @@ from ...project.section import Section
 from ...project.sources import with_digests
 from ...project.subject import Subject
 from ..items import inspect
+from ..study.measuring import measure_ahead
 from ..study.series import fit_series, needs_fit, number_sections
 from ..study.specimens import SpecimenOptions, apply_cutting_options, assign_specimens
 from ..study.subjects import with_groups, with_known_subjects
@@ -84,7 +85,9 @@ def place_all(
                 fitting = portion(progress, 0.6 + share * index, 0.6 + share * (index + 1))
                 run.store_series(fit_series(members, atlas, fitting), settings[specimen.name])
         run.draw(portion(progress, 0.9 if in_series else 1, 1), again=is_new_atlas)
-    return run.outcome(merged.notes + _atlas_notes(atlas))
+    outcome = run.outcome(merged.notes + _atlas_notes(atlas))
+    measure_ahead(outcome.items, atlas, portion(progress, 1, 1))
+    return outcome
 
 
 def register_all(
@@ -130,7 +133,9 @@ def import_all(
         run.find_tissue(portion(progress, 0, 0.5))
         run.judge(atlas, portion(progress, 0.5, 0.5))
         run.draw(portion(progress, 0.5, 1), again=True)
-    return run.outcome(merged.notes + _atlas_notes(atlas))
+    outcome = run.outcome(merged.notes + _atlas_notes(atlas))
+    measure_ahead(outcome.items, atlas, portion(progress, 1, 1))
+    return outcome
 
 
 def _merge_sections(

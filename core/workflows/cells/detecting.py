@@ -1,13 +1,13 @@
 """Detecting the cells of a project's sections, and saving them under a name."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...atlas.cells.weights import shipped_name
 from ...base.errors import RegistraError
-from ...base.progress import Progress
+from ...base.progress import Progress, portion
 from ...base.workers import Workers
 from ...data.stains import CellSettings
 from ...project.points import Detection, SavedPoints, image_key
@@ -115,7 +115,17 @@ def detect_in_project(
     finally:
         if project is not saved:
             file.save(project)
+    count_ahead(project, results, progress)
     return Detected(project, [results[section.id] for section in sections])
+
+
+def count_ahead(project: Project, ids: Collection[str], progress: Progress) -> None:
+    """Count these sections' new cells by structure now, so that a study's table need not."""
+    from ..batch.commands import atlas_if_at_hand
+    from ..study.measuring import measure_ahead
+
+    if placed := [each for each in project.sections if each.id in ids and each.base]:
+        measure_ahead(placed, atlas_if_at_hand(project), portion(progress, 1, 1))
 
 
 def _is_done(section: Section, name: str, settings: CellSettings) -> bool:

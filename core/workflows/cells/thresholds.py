@@ -14,7 +14,7 @@ from ...project.sources import source_problem
 from ...project.specimen import name_key
 from ...project.storage import ProjectFile
 from ..study.point_sets import existing_name, saved_on, usable_name
-from .detecting import Detected, SectionCells, choose_sections, with_cells
+from .detecting import Detected, SectionCells, choose_sections, count_ahead, with_cells
 from .markers import with_marker
 
 
@@ -72,6 +72,7 @@ def mark_in_project(
         results.append(mark_section(section, name, channel, project.stains[channel], sizes, part))
         project = with_cells(project, results[-1])
     file.save(project)
+    count_ahead(project, {section.id for section in sections}, progress)
     return Detected(project, results)
 
 

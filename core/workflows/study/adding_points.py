@@ -13,6 +13,7 @@ from ...project.specimen import name_key
 from ...project.storage import ProjectFile
 from ..batch.commands import atlas_if_at_hand
 from ..exporting.export import ExportOptions, locate_point_files
+from .measuring import measure_ahead
 from .outlines import outlines_of, with_outlines
 
 
@@ -44,9 +45,11 @@ def add_point_files(
         after = with_outlines(before, located, name)
     else:
         after = with_point_set(before, located, name, kind)
-    doubts = [each.message for each in point_warnings(located, atlas_if_at_hand(before))]
+    atlas = atlas_if_at_hand(before)
+    doubts = [each.message for each in point_warnings(located, atlas)]
     file.save(after)
     touched = {*(located.covered - located.implied), *(item.id for item, _ in located.by_item())}
+    measure_ahead((each for each in after.sections if each.id in touched), atlas, progress)
     added, replaced = (
         sum(_count(item, name, kind == "site") for item in project.items if item.id in touched)
         for project in (after, before)

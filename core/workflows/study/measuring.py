@@ -1,7 +1,7 @@
 """Measuring a whole study. Each section's sums are cached by all that they depend on."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial, reduce
@@ -17,10 +17,11 @@ from ...base.record_cache import RecordCache, open_records
 from ...base.version import engine_hash
 from ...data.stains import Stain
 from ...exports.sections.sampling import is_exported, labels_of
+from ...project.item import Item
 from ...project.points import SavedPoints
 from ...project.project import Project
 from ...project.section import Section
-from ...project.sources import is_missing, source_problem
+from ...project.sources import file_stamp, is_missing, source_problem
 
 # Listing what does not matter keeps the cache right when a section gains a field.
 _NOT_MEASURED = {"id", "source", "specimen", "scripted_specimen", "scripted", "number", "locked"}
@@ -56,6 +57,19 @@ def measure_study(
         raise RegistraError("No section is placed yet, so there are no results.")
     naming = project.naming.of(atlas)
     return Study(naming.apply(atlas), project.specimens, sections, naming.regions, stains)
+
+
+def measure_ahead(sections: Iterable[Item], atlas: Atlas | None, progress: Progress) -> None:
+    """Put the sums of newly placed or changed sections in the cache, for a later table.
+
+    A section that cannot be measured is left for that table to report.
+    """
+    # Without a mask, the sums would be outdated as soon as one is stored.
+    placed = (each for each in sections if isinstance(each, Section) and is_exported(each))
+    ready = [each for each in placed if each.tissue or is_missing(each.source)]
+    if ready and atlas and atlas.labels is not None:
+        with suppress(RegistraError):
+            _sum_sections(ready, atlas, {}, progress)
 
 
 def study_warnings(project: Project, study: Study) -> list[str]:
@@ -128,7 +142,7 @@ def _sum_sections(
                 own.append((_hash(key, *(each.model_dump_json() for each in sets)), count))
             if stains and not problem:
                 read = partial(_with_mask, sum_stains, section, atlas, stains)
-                own.append((_hash(key, repr(stains), _file_key(section)), read))
+                own.append((_hash(key, repr(stains), file_stamp(section.source)), read))
         jobs = [job for own in extras for job in own]
         found = iter(_run_or_recall(jobs, records, portion(progress, end, 1)))
     return [
@@ -170,7 +184,9 @@ def _countable(section: Section) -> list[SavedPoints]:
 
 def _geometry_key(section: Section, atlas: Atlas, problem: str) -> str:
     fields = section.model_dump_json(exclude=_NOT_MEASURED)
-    image = "" if section.tissue else _file_key(section)  # The mask is then found in the image.
+    image = (
+        "" if section.tissue else file_stamp(section.source)
+    )  # The mask is then found in the image.
     # A missing image casts no doubt, but a changed one does.
     change = "" if is_missing(section.source) else problem
     return _hash(f"{atlas.identity} {atlas.symmetric} {atlas.is_brain}", fields, image, change)
@@ -178,20 +194,11 @@ def _geometry_key(section: Section, atlas: Atlas, problem: str) -> str:
 
 def _file_problem(section: Section, records: RecordCache) -> str:
     """Say whether the image is missing or changed. It is read again only if its times change."""
-    key = _hash("problem", _file_key(section), repr(section.size))
+    key = _hash("problem", file_stamp(section.source), repr(section.size))
     if (content := records.get(key)) is None:
         content = source_problem(section).encode(errors="replace")
         records.put(key, content)
     return content.decode()
-
-
-def _file_key(section: Section) -> str:
-    key = repr(section.source)
-    for path in (section.source.path, *section.source.channel_files):
-        with suppress(OSError):
-            status = path.stat()
-            key += f" {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    return key
 
 
 def _hash(*parts: str) -> str:
