@@ -43,7 +43,9 @@ def cpu_s(work: Callable[[], object]) -> float:
     return time.process_time() - began
 
 
-def run_until(is_done: Callable[[], object]) -> np.ndarray:
+def run_until(
+    is_done: Callable[[], object], first: Callable[[], None] = lambda: None
+) -> np.ndarray:
     """Run the event loop, and return its longest turn in ms: its own CPU time, and on the clock."""
     loop, ticks = QEventLoop(), [(time.thread_time(), time.perf_counter())]
 
@@ -55,6 +57,7 @@ def run_until(is_done: Callable[[], object]) -> np.ndarray:
     timer = QTimer(loop, interval=_TICK_MS)
     timer.timeout.connect(tick)
     timer.start()
+    first()
     loop.exec()
     timer.stop()
     return np.asarray(1000 * np.diff(ticks, axis=0).max(axis=0))
@@ -112,19 +115,18 @@ def edit_rows(window: MainWindow, tab: AtlasTab) -> Iterator[str]:
     state, section = tab.state, tab.state.item
     assert section is not None
     pair = Landmark(source=(400, 300), target=section.map([403, 303]).tolist())
-    regroup = partial(state.grouping.set_group, owners=["animal 3"], group="c")
     edits: dict[str, Callable[[], None]] = {
         "Excluding a section": partial(press_keys, window, "X"),
         "Undoing that": partial(press_keys, window, "Ctrl+Z"),
         "Adding a landmark": lambda: state.document.edit("Add", section.id, landmarks=[pair]),
         "Accepting a section": partial(press_keys, window, "A"),
-        "Moving a specimen to another group": lambda: state.document.try_commit("Group", regroup),
+        "Moving a specimen to another group": lambda: state.document.try_commit(
+            "Group", lambda project: state.grouping.set_group(project, ["animal 0"], "c")
+        ),
         "An autosave": window.autosave.write,
     }
     for name, edit in edits.items():
-        done: list[None] = []
-        QTimer.singleShot(0, window, lambda edit=edit, done=done: done.append(edit()))
-        own, clock = run_until(lambda done=done: done and not window.worker.busy)  # type: ignore[misc]
+        own, clock = run_until(lambda: not window.worker.busy, edit)
         yield f"{name} holds the window for | {own:.0f} ms, and {clock:.0f} on the clock"
 
 

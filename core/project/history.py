@@ -4,10 +4,10 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..data.source import Source
 from .eye import Eye
 from .item import Item
 from .project import Project
+from .sources import sources_of
 
 MAX_STEPS = 2000
 """Steps share all that they leave unchanged, so this many take a few megabytes."""
@@ -87,8 +87,7 @@ class History:
 
 def pixels_of(item: Item) -> tuple[Hashable, ...]:
     """Return what tells the pixels that an item reads from any others, whatever their digests."""
-    sources = (value for value in dict(item).values() if isinstance(value, Source))
-    return tuple((s.path, s.scene, s.crop, s.channel_files) for s in sources)
+    return tuple((s.path, s.scene, s.crop, s.channel_files) for s in sources_of(item).values())
 
 
 def with_changes(item: Item, changes: Mapping[str, Any]) -> Item:

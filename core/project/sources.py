@@ -28,7 +28,7 @@ _AT_REST_S = 3
 
 def sources_of(item: Item) -> dict[str, Source]:
     """Return an item's sources by field name: `source`, and an eye's `fundus`."""
-    return {name: value for name, value in item if isinstance(value, Source)}
+    return {name: value for name, value in vars(item).items() if type(value) is Source}
 
 
 def content_digest(source: Source) -> str:

@@ -172,6 +172,9 @@ class StudyTree(QTreeWidget):
         left = set(self._state.selection.ids)
         if current in self.rows:
             self.setCurrentItem(self.rows[current], 0, QItemSelectionModel.SelectionFlag.NoUpdate)
+            if left == {current}:
+                self.rows[current].setSelected(True)
+                return
         for row, content in zip(self.rows.values(), self.painter.contents, strict=True):
             if left.issuperset(content.ids) and (content.ids[1:] or not content.is_heading):
                 left.difference_update(content.ids)

@@ -19,6 +19,7 @@ from .document import Document
 from .geometry import CanvasGeometry
 from .grouping import BySpecimen
 from .measuring_ahead import MeasureAhead
+from .point_totals import PointTotals
 from .section_loading import AtlasLoader, SectionLoader
 from .selection import Selection
 from .tab_state import TabState
@@ -118,6 +119,7 @@ class AtlasState(TabState[Section]):
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__(document, worker)
         self._piece: tuple[str, int] | None = None
+        self._point_totals = PointTotals(())
         self.atlas_loader = AtlasLoader(document, worker, self)
         self.loader = SectionLoader(document, worker, self)
         self.measuring = MeasureAhead(document, worker, self.atlas_loader)
@@ -148,6 +150,13 @@ class AtlasState(TabState[Section]):
         if self.item and self._piece and self._piece[0] == self.item.id:
             return self._piece[1] if self._piece[1] < len(self.item.pieces) else None
         return None
+
+    @property
+    def point_totals(self) -> PointTotals:
+        """The sets of points on all the sections."""
+        if self._point_totals.items is not self.items():
+            self._point_totals = PointTotals(self.items())
+        return self._point_totals
 
     def choose_piece(self, index: int | None) -> None:
         """Direct corrections at one of the section's pieces, or at the rest of it."""

@@ -181,15 +181,19 @@ class SectionLoader(QObject):
         key = _key_of(section)
         if (ready := self._ahead.get(key)) and ready.stamp == file_stamp(section.source):
             self._look = _look_of(section)
-            self._show(section, ready)
+            self._take(section, ready)
         elif self._ahead.running != key:
             same_stain = self._look is not None and self._look[0] == section.channel
             job = partial(_read, section, self._shown, same_stain)
             # One read at a time, or dragging the contrast would cancel each before it arrived.
             self._look, self._reading = _look_of(section), True
-            self._worker.latest(id(self), job, partial(self._show, section), self._fail)
+            self._worker.latest(id(self), job, partial(self._arrive, section), self._fail)
 
-    def _show(self, section: Section, read: _Read) -> None:
+    def _arrive(self, section: Section, read: _Read) -> None:
+        self._take(section, read)
+        self.changed.emit()
+
+    def _take(self, section: Section, read: _Read) -> None:
         if read.tissue is not self._tissue:
             self._compared = None
         self.picture, self.pixels, self._tissue = read.picture, read.pixels, read.tissue
@@ -199,7 +203,6 @@ class SectionLoader(QObject):
         pixel_um = None if section.base else read.picture.pixel_um
         size = read.picture.size
         self._document.fill_in(section.id, tissue=read.mask, size=size, pixel_um=pixel_um)
-        self.changed.emit()
 
     def _arrived_ahead(self, key: Hashable) -> None:
         if self.pixels is None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -46,6 +46,7 @@ class Statuses(QObject):
         self._problems: dict[_Files, str] = {}
         self._on_show: _Files = ()
         self._is_checking = False
+        self._summary: tuple[object, str] = None, ""
 
     def status(self, item: Item) -> tuple[str, Verdict]:
         """Return an item's status, or `waiting` if nothing has run, and its verdict."""
@@ -66,8 +67,13 @@ class Statuses(QObject):
         status, verdict = self.status(item)
         return item.excluded, _URGENCY[status], verdict.confidence
 
-    def summary(self, items: Iterable[Item]) -> str:
+    def summary(self, items: Sequence[Item]) -> str:
         """Return how many items have each status."""
+        if self._summary[0] is not items:
+            self._summary = items, self._count(items)
+        return self._summary[1]
+
+    def _count(self, items: Iterable[Item]) -> str:
         words = _COUNTED_AS | {"excluded": "excluded"}
         counts = Counter("excluded" if item.excluded else self.status(item)[0] for item in items)
         return ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
@@ -104,6 +110,7 @@ class Statuses(QObject):
             self._problems |= {files: problem} if problem else {}
         self._check_next()
         if self._problems != before:
+            self._summary = None, ""
             self.changed.emit()
 
 

@@ -184,9 +184,8 @@ def _countable(section: Section) -> list[SavedPoints]:
 
 def _geometry_key(section: Section, atlas: Atlas, problem: str) -> str:
     fields = section.model_dump_json(exclude=_NOT_MEASURED)
-    image = (
-        "" if section.tissue else file_stamp(section.source)
-    )  # The mask is then found in the image.
+    # With no mask stored, it is found in the image.
+    image = "" if section.tissue else file_stamp(section.source)
     # A missing image casts no doubt, but a changed one does.
     change = "" if is_missing(section.source) else problem
     return _hash(f"{atlas.identity} {atlas.symmetric} {atlas.is_brain}", fields, image, change)

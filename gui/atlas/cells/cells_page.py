@@ -21,7 +21,6 @@ from PySide6.QtWidgets import (
 from ....core.data.stains import Stain
 from ....core.project.point_edits import Action
 from ....core.project.section import Section
-from ....core.workflows.study.point_sets import point_set_names
 from ...state.atlas_state import AtlasState
 from ...tools.toolbox import Toolbox
 from ...widgets.controls import choice_box, set_choices, side_by_side
@@ -161,7 +160,7 @@ class CellsPage(QWidget):
 
     def _show_finding(self, channels: Sequence[str], is_colour: bool) -> None:
         choices, settings = self.choices, self.choices.settings
-        _show_names(self.name, point_set_names(self._state.items(), "cells"), choices.name)
+        _show_names(self.name, self._state.point_totals.cell_sets, choices.name)
         row = 0 if settings.channel is None else settings.channel + is_colour
         set_choices(self.channel, [*["Brightness"] * is_colour, *channels], row)
         self.diameter.setSuffix(" µm" if choices.pixel_um else " px")
@@ -176,7 +175,7 @@ class CellsPage(QWidget):
         choices, saved = self.choices, self.choices.saved
         for action, each in self.actions_by_name.items():
             each.setChecked(self.tool.is_chosen and action == choices.action)
-        colours = class_colours(self._state.items(), choices.name)
+        colours = class_colours(self._state.point_totals, choices.name)
         _show_names(self.class_name, list(colours), choices.class_name)
         if saved is None:
             self.legend.setText("This section has not been searched.")
@@ -207,7 +206,7 @@ class CellsPage(QWidget):
         saved = self._state.document.project.stains.get(choices.channel_to_threshold)
         self.save.setEnabled(saved != stain)
         self.remove.setEnabled(saved is not None)
-        self.mark.setEnabled(choices.name in point_set_names(self._state.items(), "cells"))
+        self.mark.setEnabled(choices.name in self._state.point_totals.cell_sets)
 
     def _try(self, **settings: Any) -> None:
         self.choices.change(settings=self.choices.settings.replace(**settings), previews_cells=True)

@@ -1,6 +1,5 @@
 """The saved points, on the section and where they fall on the atlas's cut."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
 
@@ -14,6 +13,7 @@ from ....core.project.point_edits import points_at
 from ....core.project.points import SavedPoints
 from ....core.project.section import Section
 from ...state.atlas_state import AtlasState
+from ...state.point_totals import PointTotals
 from ...widgets.drawing.canvas import Canvas
 from ...widgets.drawing.changes import Changes
 from ..views.pictures import point_colours
@@ -23,11 +23,10 @@ _CLASS_COLOURS = ("#ff5a36", "#4d9bff", "#00e5a0", "#ff6ec7", "#b79cff", "#e69f0
 _BLOCK = 50_000
 
 
-def class_colours(sections: Sequence[Section], name: str) -> dict[str, str]:
+def class_colours(totals: PointTotals, name: str) -> dict[str, str]:
     """Return the colour of each class of a set, the same on every section."""
-    sets = (saved for each in sections for saved in each.point_sets if saved.name == name)
-    classes = sorted({each for saved in sets for each in saved.classes} - {""})
-    own = point_colours(sections).get(name, "mapped_points")
+    classes = sorted(totals.classes[name] - {""})
+    own = point_colours(totals).get(name, "mapped_points")
     return {"": own, **dict(zip(classes, cycle(_CLASS_COLOURS), strict=False))}
 
 
@@ -53,7 +52,7 @@ class SavedLayers:
         self._names = set(sets)
         is_mapped = state.layers.shown(POINTS) and state.transform and not self._views.blended
         for name, saved in sets.items():
-            colours = class_colours(state.items(), name)
+            colours = class_colours(state.point_totals, name)
             look = [colours[each] for each in saved.classes], _diameter_px(section, saved)
             layer, values = f"{POINTS}/{name}", saved.values
             draw = partial(_draw, layer, values["class_index"], *look)

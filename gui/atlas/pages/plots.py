@@ -197,15 +197,15 @@ class SeriesPlot(_Plot):
 
     def _distances_along_view(self, sections: list[Section], atlas: Atlas) -> Array:
         """Return distances along one view, that of the middle section. Most are remembered."""
-        planes = [section.base.plane for section in sections if section.base]
+        planes = [section.base.surface for section in sections if section.base]
         if not planes:
             return np.empty(0)
-        view = nearest_view(planes[len(planes) // 2], atlas)
+        view = nearest_view(planes[len(planes) // 2].flatten(), atlas)
         known, self._distances = self._distances, {}
         for section, plane in zip(sections, planes, strict=True):
             entry = known.get(section.id)
             if entry is None or entry[0] is not section or entry[1:3] != (atlas, view.axis):
-                distance = pose_of(plane, atlas, view).distance
+                distance = pose_of(plane.flatten(), atlas, view).distance
                 entry = section, atlas, view.axis, min(max(distance, 0), atlas.extent_um[view.axis])
             self._distances[section.id] = entry
         return np.array([entry[3] for entry in self._distances.values()])

@@ -1,6 +1,5 @@
 """The list of the project's named sets of points."""
 
-from collections import Counter
 from functools import partial
 
 from PySide6.QtGui import QAction, QColor, Qt
@@ -43,15 +42,12 @@ class PointsPage(QWidget):
 
     def refresh(self) -> None:
         """List the sets."""
-        section = self._state.item
-        totals: Counter[str] = Counter()
-        for saved in (saved for each in self._state.items() for saved in each.point_sets):
-            totals[saved.name] += len(saved)
+        section, totals = self._state.item, self._state.point_totals
         here = {saved.name: f"{len(saved):,}" for saved in section.point_sets} if section else {}
-        colours = point_colours(self._state.items())
+        colours = point_colours(totals)
         rows: list[tuple[str, ...]] = [
             (name, here.get(name, "–"), f"{total:,}", colours[name])
-            for name, total in totals.items()
+            for name, total in totals.counts.items()
         ]
         if rows != self._shown:
             self._shown = rows

@@ -1,14 +1,12 @@
 """Arrays as the pictures that Qt draws."""
 
-from collections.abc import Iterable
 from itertools import cycle
 
 import numpy as np
 from PySide6.QtGui import QColor, QImage
 
 from ....core.base.types import Array, Mask
-from ....core.project.section import Section
-from ....core.workflows.study.point_sets import point_set_names
+from ...state.point_totals import PointTotals
 from ...widgets import theme
 
 HEAT_COLOURS = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
@@ -38,8 +36,6 @@ def heat_map(values: Array) -> Array:
     return np.stack([*channels, 255 * np.isfinite(values)], axis=2).astype(np.uint8)
 
 
-def point_colours(sections: Iterable[Section]) -> dict[str, str]:
+def point_colours(totals: PointTotals) -> dict[str, str]:
     """Return the colour of each named set of points."""
-    return dict(
-        zip(point_set_names(sections), map(theme.colour, cycle(_POINT_COLOURS)), strict=False)
-    )
+    return dict(zip(totals.counts, map(theme.colour, cycle(_POINT_COLOURS)), strict=False))
