@@ -111,7 +111,13 @@ class SectionGeometry(CanvasGeometry[Section]):
 
 
 class AtlasState(TabState[Section]):
-    """The project's sections, with the open atlas and the pixels of the section on show."""
+    """The project's sections, with the open atlas and the pixels of the section on show.
+
+    Attributes
+    ----------
+    sought
+        The ids of the structures to tint while the atlas is browsed.
+    """
 
     noun = "section"
     geometry: SectionGeometry
@@ -120,6 +126,8 @@ class AtlasState(TabState[Section]):
         super().__init__(document, worker)
         self._piece: tuple[str, int] | None = None
         self._point_totals = PointTotals(())
+        self._browsed: tuple[Atlas, Pose] | None = None
+        self.sought: tuple[int, ...] = ()
         self.atlas_loader = AtlasLoader(document, worker, self)
         self.loader = SectionLoader(document, worker, self)
         self.measuring = MeasureAhead(document, worker, self.atlas_loader)
@@ -127,6 +135,7 @@ class AtlasState(TabState[Section]):
         self.geometry = SectionGeometry(self.selection, document, self.atlas_loader, self.loader)
         for loader in (self.atlas_loader, self.loader):
             loader.changed.connect(self.update)
+        document.replaced.connect(self._stop_browsing)
 
     @property
     def atlas(self) -> Atlas | None:
@@ -157,6 +166,24 @@ class AtlasState(TabState[Section]):
         if self._point_totals.items is not self.items():
             self._point_totals = PointTotals(self.items())
         return self._point_totals
+
+    @property
+    def browsed(self) -> Pose | None:
+        """The plane on show while there is an atlas and no section. It is not in the project."""
+        if self.item or (atlas := self.atlas) is None:
+            return None
+        if self._browsed is None or self._browsed[0] is not atlas:
+            view = standard_views(atlas)[0]
+            self._browsed, self.sought = (atlas, Pose(view, atlas.centre_um[view.axis])), ()
+        return self._browsed[1]
+
+    def browse(self, pose: Pose) -> None:
+        """Show another plane of the atlas, as `browsed`."""
+        self._browsed = (self.atlas, pose) if self.atlas else None
+        self.update()
+
+    def _stop_browsing(self) -> None:
+        self._browsed = None
 
     def choose_piece(self, index: int | None) -> None:
         """Direct corrections at one of the section's pieces, or at the rest of it."""

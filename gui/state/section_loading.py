@@ -12,8 +12,8 @@ from ...core.atlas.volume import Atlas
 from ...core.base.progress import Progress
 from ...core.base.types import XY, Array, Mask, Points
 from ...core.data.atlas_link import AtlasLink
+from ...core.data.pictures.looks import ChannelLook
 from ...core.data.strokes import painted
-from ...core.exports.figures.section_overlay import shown_channel
 from ...core.geometry.pixels import bounds
 from ...core.project.history import pixels_of
 from ...core.project.section import Section
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
 _OVERVIEW_SIDE = 1100
 _MOST_PIXELS_AHEAD = 100_000_000
-_Look = tuple[int | None, int | None, XY | None]
-"""The channel to find the tissue in, the channel to show, and the contrast."""
+_Look = tuple[int | None, XY | None, tuple[ChannelLook, ...]]
+"""The channel to find the tissue in, and how to show the picture."""
 
 
 class _Read(NamedTuple):
@@ -219,7 +219,7 @@ def _read(section: Section, known: _Read | None, same_stain: bool, progress: Pro
 
     stamp = known.stamp if known else file_stamp(section.source)
     picture = known.picture if known else open_image(section.source)
-    pixels = picture.rgb(_OVERVIEW_SIDE, None, shown_channel(section), section.contrast)
+    pixels = picture.rgb(_OVERVIEW_SIDE, None, *section.look)
     progress(0.5, "")
     # A channel that this section lacks is shown as all of them. Placing it says why not.
     channel = section.channel if (section.channel or 0) < len(picture.channel_names) else None
@@ -233,7 +233,7 @@ def _key_of(section: Section) -> Hashable:
 
 
 def _look_of(section: Section) -> _Look:
-    return section.channel, shown_channel(section), section.contrast
+    return section.look
 
 
 def open_project_atlas(link: AtlasLink, progress: Progress) -> Atlas:
