@@ -11,6 +11,7 @@ import os
 import statistics
 import tempfile
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -70,6 +71,8 @@ def window_rows(path: Path) -> Iterator[str]:
     window = MainWindow([AtlasTab, RetinaTab])
     window.resize(1366, 768)
     window.show()
+    window.worker.failed.disconnect()  # Its dialog would wait for ever.
+    window.worker.failed.connect(_give_up)
     tab = window.pages.tab
     assert isinstance(tab, AtlasTab)
     parsing = cpu_s(lambda: json.loads(path.read_bytes()))
@@ -84,6 +87,11 @@ def window_rows(path: Path) -> Iterator[str]:
     yield from edit_rows(window, tab)
     window.document.history.mark_saved()
     window.shut_down()
+
+
+def _give_up(error: Exception) -> None:
+    traceback.print_exception(error)
+    os._exit(1)
 
 
 def step_rows(window: MainWindow, tab: AtlasTab) -> Iterator[str]:

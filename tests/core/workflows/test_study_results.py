@@ -285,3 +285,16 @@ def test_pictures_are_written_with_their_text_as_text(study, format, options, wo
     png, svg, *_ = export(study, format, **options).files
     assert png.read_bytes().startswith(b"\x89PNG")
     assert word in [text.text for text in ElementTree.parse(svg).iterfind(".//{*}text")]
+
+
+def test_adding_points_leaves_the_table_nothing_to_measure(study, tmp_path, monkeypatch):
+    first = study.sections[0]
+    placed = Placement(transform=first.manual, verdict=Verdict(status="ok"))
+    first = first.replace(manual=None, automatic=placed)
+    api.save_project(study.with_only([first]), "study.registra")
+    (tmp_path / "points.csv").write_text("x,y\n" + "140,95\n" * 7)
+    clear_caches()
+    assert run(["add-points", "study.registra", "points.csv", "--name", "fos"]) == 0
+    monkeypatch.setattr(measuring, "_with_mask", lambda *_: pytest.fail("It is measured late."))
+    export(api.load_project("study.registra"))
+    assert rows("groups/specimens.csv")[0]["count"] == "7"
