@@ -1,9 +1,10 @@
 """Lesions' areas and growth on synthetic visits, made from real photographs and really registered.
 
-python -m benchmarks.retina_visits [report|fit] [FOLDER]
+python -m benchmarks.retina_visits [report|fit|loops] [FOLDER]
 
 `fit` uses other photographs and seeds than `report`, and prints the constants that
 `core/analysis/lesions/growth.py` needs. FOLDER keeps the registered eyes between runs.
+`loops` checks the uncertainty on real pictures of one eye.
 """
 
 import csv
@@ -13,17 +14,21 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from registra.core.analysis.lesions.growth import stretch_error_mm2
 from registra.core.analysis.lesions.measuring import LesionVisit, measure_lesions
+from registra.core.analysis.lesions.polygons import enclose
 from registra.core.project.annotation import Annotation
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
 from registra.core.retina.synthetic.visits import Camera, PlantedLesion, SyntheticEye
 from registra.core.workflows.example_visits import write_volume
+from registra.core.workflows.eyes import new_eye, register
 from registra.core.workflows.grading.masks import add_masks
 from registra.core.workflows.visits.joining import join_images, new_images
 
@@ -51,6 +56,8 @@ class Reading:
     row: LesionVisit
     lesion: PlantedLesion
     years: float
+    on_first_mm2: float
+    """The area that it would have if it were outlined on the first photograph."""
 
     @property
     def area_miss(self) -> float:
@@ -127,12 +134,15 @@ def with_true_outlines(case: Case, project: Project) -> Project:
 
 def read_case(case: Case, project: Project) -> Iterator[Reading]:
     """Measure, and pair each row with the planted lesion that lies where it was outlined."""
+    frame, key = project.frame_of(project.eyes[0]), project.eyes[0].own_key
     for series in measure_lesions(project.study_eyes()[0]).lesions:
         for row in series.visits:
             middle = np.mean(row.foci[0].outline.points, axis=0)
             place = case.cameras[row.index].to_retina_mm(middle)
             lesion = min(case.eye.lesions, key=lambda each: math.dist(each.centre_mm, place))
-            yield Reading(row, lesion, (row.day or 0) / 365.25)
+            years = (row.day or 0) / 365.25
+            on_first = frame.to_um(case.cameras[0].to_pixels(lesion.outline_mm(years, 360)), key)
+            yield Reading(row, lesion, years, enclose(np.nan_to_num(on_first) / 1000).area)
 
 
 def _report(name: str, readings: Sequence[Reading]) -> None:
@@ -143,6 +153,8 @@ def _report(name: str, readings: Sequence[Reading]) -> None:
         f"  area: median {np.median(misses):.2%}, 95th percentile {np.quantile(misses, 0.95):.2%}, "
         f"worst {misses.max():.2%}; {np.sum(misses <= 0.02)} within 2%"
     )
+    carried = [abs(e.row.area_mm2 / e.on_first_mm2 - 1) for e in sure if e.years]
+    print(f"  from joining alone: median {np.median(carried):.2%}, worst {max(carried):.2%}")
     stated = [each.row.area_error_mm2 / each.row.area_mm2 for each in sure]
     covered = sum(abs(each.area_miss) <= each.row.area_error_mm2 for each in sure)
     print(f"  within the stated uncertainty: {covered}; its median is {np.median(stated):.2%}")
@@ -168,9 +180,44 @@ def _fit(readings: Sequence[Reading]) -> None:
         print(f"{name}: times {np.quantile(ratios, 0.975):.2f}")
 
 
+def _loops() -> None:
+    """Carry discs round each three real pictures of one eye. Their areas should come back."""
+    paths = sorted((DATA / "retina" / "landmark-pairs").glob("3[248]*.[jp][pn]g"))
+    links = {pair: register(new_eye(Project(), *pair)) for pair in combinations(paths, 2)}
+    links = {pair: eye for pair, eye in links.items() if eye.verdict().status == "ok"}
+    ways = np.linspace(0, 2 * np.pi, 90, endpoint=False)
+    misses, stated = [], []
+    for a, b, c in combinations(paths, 3):
+        loop = [links.get(pair) for pair in ((a, b), (b, c), (a, c))]
+        seen = [eye.automatic.in_photograph if eye else None for eye in loop]
+        if not all(each and each.span_px and each.fovea for each in seen):
+            continue
+        pixels_mm = [_SPAN_MM / each.span_px for each in seen]
+        error_um = 1000 * math.hypot(
+            *(e.error_px * mm for e, mm in zip(loop, pixels_mm, strict=True))
+        )
+        for area, centre in product((0.1, 0.5, 2.5), product((-1.5, 0, 1.5), repeat=2)):
+            disc = centre + math.sqrt(area / math.pi) * np.column_stack(
+                [np.cos(ways), np.sin(ways)]
+            )
+            start = disc / pixels_mm[2] + seen[2].fovea
+            end = loop[1].map(loop[0].map(loop[2].transform().inverse()(start)))
+            if np.isfinite(end).all():
+                misses.append(abs(enclose(end).area / enclose(start).area - 1))
+                stated.append(stretch_error_mm2(area, error_um) / area)
+    print(
+        f"{len(links)} links are ok. Round their loops, {len(misses)} discs' areas change by "
+        f"a median of {np.median(misses):.2%}. {np.less_equal(misses, stated).sum()} are within "
+        f"the stated uncertainty, whose median is {np.median(stated):.2%}."
+    )
+
+
 def main() -> None:
     """Print the figures."""
     mode = sys.argv[1] if sys.argv[1:] else "report"
+    if mode == "loops":
+        _loops()
+        return
     exact, masked = [], []
     with tempfile.TemporaryDirectory() as scratch:
         for case in map(make_case, SEEDS[mode]):

@@ -20,6 +20,8 @@ from .field_edge import meets_field_edge
 from .polygons import Area, area_of, move_area, rings_of
 
 _NEAR_EDGE_PX = 1.5
+_FEWEST_STEPS = 11
+"""An outline with this many edges, all level or upright, follows a mask's pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +88,16 @@ class Focus:
         """The error of the registrations between its picture and the plane that is measured on."""
         scale = self.frame.scale
         return self.frame.error_um(self.key, scale.key) if scale else None
+
+    @property
+    def grain_error(self) -> float:
+        """The share by which a mask's pixels may miss the area, 95% of the time. Else 0."""
+        edges = np.abs(np.diff(self.outline.points, axis=0))
+        if self.step or len(edges) < _FEWEST_STEPS or edges.min(axis=1).any() or not edges.any():
+            return 0
+        # Each pixel on the edge is in or out by up to half of itself.
+        pixel, area = edges[edges > 0].min(), area_of(self.outline)
+        return float(1.96 * pixel**2 * np.sqrt(area.length / pixel / 12) / area.area)
 
     @cached_property
     def doubts(self) -> list[str]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 DAYS_A_YEAR = 365.25
-# These three are fitted by `benchmarks.retina_visits fit`, to cover 95% of synthetic lesions.
-_STRETCH = 2.0
+# Both stretches are fitted by `benchmarks.retina_visits fit`. The length is assumed.
+_STRETCH = 3.5
 _SMOOTH_MM = 1.0
 _SCALE_STRETCH_PER_MM = 2.0
 

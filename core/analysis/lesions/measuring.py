@@ -233,6 +233,7 @@ def _with_area(study_eye: StudyEye, row: LesionVisit) -> LesionVisit:
     else:
         worst = max(error or 0 for error in errors)
         own = sum(stretch_error_mm2(part.area, worst) for part in parts_of(region))
+        own = math.hypot(own, *(f.grain_error * f.on_plane.area for f in row.foci if f.on_plane))
         row = replace(row, own_error_mm2=own, shared_error=scale_error(to_ruler))
     if not (frame.fovea.confirmed and row.foci[0].is_about_fovea):
         return replace(row, doubts=(*row.doubts, _NO_FOVEA))
