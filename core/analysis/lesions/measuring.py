@@ -23,7 +23,7 @@ _NO_SCALE = "Nothing gives the scale of {}. Give one with `registra scale`, or i
 _BEYOND_SCALE = "The eye's scale does not hold where it lies on {}."
 _UNJOINED = "{} is not joined to this visit's other outlined picture, so it could count twice."
 _NO_FOVEA = "The fovea is not confirmed, so there are no sectors and no distance."
-_NO_SIDE = "Which eye it is, or which way is up, is not known, so there are no quadrants."
+_NO_SIDE = "Which eye it is, or which way is up, is not known, so quadrants are left out."
 _NO_ERROR = "A registration's error has not been measured, so no uncertainty is given."
 
 
@@ -237,12 +237,12 @@ def _with_area(study_eye: StudyEye, row: LesionVisit) -> LesionVisit:
         row = replace(row, own_error_mm2=own, shared_error=scale_error(to_ruler))
     if not (frame.fovea.confirmed and row.foci[0].is_about_fovea):
         return replace(row, doubts=(*row.doubts, _NO_FOVEA))
-    side = study_eye.side if frame.is_upright else None
+    is_oriented = study_eye.side and frame.is_upright
     return replace(
         row,
-        sectors_mm2=sector_areas(region, side),
+        sectors_mm2=sector_areas(region, study_eye.side, frame.is_upright),
         fovea_distance_mm=region.distance(shapely.Point(0, 0)),
-        doubts=row.doubts if side else (*row.doubts, _NO_SIDE),
+        doubts=row.doubts if is_oriented else (*row.doubts, _NO_SIDE),
     )
 
 

@@ -14,18 +14,20 @@ SECTORS = ("centre", *(f"{r} {q}" for r in ("inner", "outer") for q in _QUADRANT
 _FAR_MM = 10
 
 
-def sector_areas(area_mm: Area, side: Side | None) -> dict[str, float]:
-    """Split an area that counts from the fovea. With no side, the quadrants are left out."""
-    return {name: (area_mm & sector).area for name, sector in _grid(side).items()} | {
-        OUTSIDE: (area_mm - _disc(RADII_UM[-1])).area
+def sector_areas(area_mm: Area, side: Side | None, is_upright: bool = True) -> dict[str, float]:
+    """Split an area that counts from the fovea. Quadrants that cannot be named are left out."""
+    unknown = _QUADRANTS if not is_upright else () if side else _QUADRANTS[1::2]
+    areas = {
+        name: (area_mm & sector).area
+        for name, sector in _grid(side).items()
+        if not name.endswith(unknown)
     }
+    return areas | {OUTSIDE: (area_mm - _disc(RADII_UM[-1])).area}
 
 
 @cache
 def _grid(side: Side | None) -> dict[str, Area]:
     centre, inner, outer = map(_disc, RADII_UM)
-    if side is None:
-        return {"centre": centre}
     nasal = 1 if side == "right" else -1
     ways = zip(_QUADRANTS, ((0, -1), (nasal, 0), (0, 1), (-nasal, 0)), strict=True)
     wedges = {name: _wedge(*way) for name, way in ways}

@@ -36,6 +36,7 @@ class EyeFrame:
 
     def __init__(self, links: Links, doubt: str = "", is_apart: bool = False) -> None:
         self.links, self.doubt, self.is_apart = links, doubt, is_apart
+        self._pixel_um: dict[str, float | None] = {}
         self._reference = reference_among(links.images)
         self.images = tuple(image.sharing(_View(self, image)) for image in links.images)
 
@@ -124,7 +125,9 @@ class EyeFrame:
 
     def pixel_um(self, key: str) -> float | None:
         """Return the mean size of an image's pixels, at the place where the scale was taken."""
-        return self.scale.pixel_um(self.links, key) if self.scale else None
+        if key not in self._pixel_um:
+            self._pixel_um[key] = self.scale.pixel_um(self.links, key) if self.scale else None
+        return self._pixel_um[key]
 
     def to_um(self, points: ArrayLike, key: str) -> Points:
         """Map an image's (..., 2) pixels to the eye's flat plane, in µm. NaN marks no scale."""

@@ -45,6 +45,11 @@ def test_sectors_have_their_textbook_areas_and_follow_the_side():
     assert list(whole.values()) == approx(expected, rel=1e-4)
     assert sector_areas(shapely.box(2, 0, 2.5, 0.4), "left")["outer temporal"] == approx(0.2)
     assert sector_areas(shapely.box(0, -1.2, 0.2, -0.7), "left")["inner superior"] == approx(0.1)
+    assert [*sector_areas(shapely.box(0, 0, 1, 1), None)][1:3] == [
+        "inner superior",
+        "inner inferior",
+    ]
+    assert [*sector_areas(shapely.box(0, 0, 1, 1), "left", False)] == ["centre", "outside grid"]
 
 
 def test_foci_that_merge_are_one_lesion_at_every_visit(study):
