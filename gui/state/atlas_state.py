@@ -18,6 +18,8 @@ from ...core.project.specimen import DEFAULT_SPECIMEN, Specimen
 from .document import Document
 from .geometry import CanvasGeometry
 from .grouping import BySpecimen
+from .measuring_ahead import MeasureAhead
+from .point_totals import PointTotals
 from .section_loading import AtlasLoader, SectionLoader
 from .selection import Selection
 from .tab_state import TabState
@@ -123,10 +125,12 @@ class AtlasState(TabState[Section]):
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__(document, worker)
         self._piece: tuple[str, int] | None = None
+        self._point_totals = PointTotals(())
         self._browsed: tuple[Atlas, Pose] | None = None
         self.sought: tuple[int, ...] = ()
         self.atlas_loader = AtlasLoader(document, worker, self)
         self.loader = SectionLoader(document, worker, self)
+        self.measuring = MeasureAhead(document, worker, self.atlas_loader)
         self.grouping = BySpecimen()
         self.geometry = SectionGeometry(self.selection, document, self.atlas_loader, self.loader)
         for loader in (self.atlas_loader, self.loader):
@@ -157,6 +161,13 @@ class AtlasState(TabState[Section]):
         return None
 
     @property
+    def point_totals(self) -> PointTotals:
+        """The sets of points on all the sections."""
+        if self._point_totals.items is not self.items():
+            self._point_totals = PointTotals(self.items())
+        return self._point_totals
+
+    @property
     def browsed(self) -> Pose | None:
         """The plane on show while there is an atlas and no section. It is not in the project."""
         if self.item or (atlas := self.atlas) is None:
@@ -183,7 +194,7 @@ class AtlasState(TabState[Section]):
         return self.document.project.sections
 
     def load_images(self) -> None:
-        self.loader.follow(self.item)
+        self.loader.follow(self.item, self.selection.neighbours)
 
     @staticmethod
     def read_thumbnail(item: Section) -> Array:
