@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon
 from PySide6.QtWidgets import QColorDialog, QGridLayout, QLineEdit, QPushButton, QWidget
 
@@ -72,12 +73,15 @@ class AnnotationsPage(RowsPage):
         if self._changes.any_in("sizes", state.item, geometry.measured_by(), shown):
             self._sizes = in_one_unit([geometry.measure(each) for each in shown.values()])
         sizes = dict(zip(shown, self._sizes, strict=True))
+        sizes |= {row: "a copy" for row, each in shown.items() if each.is_copy}
         for row in range(len(self.rows)):
             each = shown.get(row)
             self.table.setRowHidden(row, each is None)
             texts = (each.name, sizes[row], each.lesion_class, each.grader) if each else ("",) * 4
             for column, text in enumerate(texts):
                 self.cell(row, column).setText(text)
+            for column in (2, 3):
+                self.cell(row, column).setTextAlignment(Qt.AlignmentFlag.AlignCenter)
             self.cell(row, 0).setIcon(theme.icon(each.shape, each.colour) if each else QIcon())
             self.cell(row, 0).setToolTip(plain_tip(each.note if each else ""))
         self.table.setColumnHidden(2, not any(each.lesion_class for each in shown.values()))

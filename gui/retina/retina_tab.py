@@ -106,6 +106,8 @@ class RetinaTab(Tab[Eye]):
         self.state.register(items)
 
     def remarks(self) -> str:
+        if self.state.is_on_itself and self.state.transform:
+            return "The eye's other images are matched to this picture."
         return "" if self.page.error_text == "–" else f"Error {self.page.error_text}."
 
     def _offer_what_applies(self) -> None:

@@ -13,7 +13,6 @@ from .geometry import CanvasGeometry, Surface
 from .selection import Selection
 
 _TICK = 0.03  # of a B-scan's depth, above and below an extent's ends
-_ORIGINS = {"drawn": "Drawn", "imported": "Imported", "copied": "Copied"}
 
 
 class EyeGeometry(CanvasGeometry[Eye]):
@@ -77,8 +76,9 @@ class EyeGeometry(CanvasGeometry[Eye]):
         }
         grader = f" by {annotation.grader}" if annotation.grader else ""
         time = f", {annotation.drawn_at:%Y-%m-%d %H:%M}" if annotation.drawn_at else ""
-        text = f"{_ORIGINS[annotation.origin]} on {places[annotation.image]}{grader}{time}."
-        return text + " It does not count until you change or confirm it." * annotation.is_copy
+        if annotation.is_copy:
+            return f"Copied from {annotation.came_from or 'another visit'}{grader}{time}."
+        return f"{annotation.origin.title()} on {places[annotation.image]}{grader}{time}."
 
     def surface(self, image: str) -> Surface | None:
         eye = self._selection.item

@@ -1,7 +1,7 @@
 """Carrying the outlines of an eye's other images to the one on show, and adding up its visit's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -84,5 +84,11 @@ def _gather(
         for outline in outlines_of(image):
             paths = {on: carry_outline(frame, image, outline, key) for on, key in keys.items()}
             carried.append(Carried(outline, name, paths))
-    rows = (row for total in measure_lesions(study_eye).totals for row in total.visits)
-    return carried, [row for row in rows if study_eye.visits[row.index] is own_visit]
+    measured = measure_lesions(study_eye)
+    lesions, totals = (
+        [row for each in series for row in each.visits if study_eye.visits[row.index] is own_visit]
+        for series in (measured.lesions, measured.totals)
+    )
+    # The lesions' notes tell which outlines a total leaves out.
+    notes = tuple(note for row in lesions for note in row.notes)
+    return carried, [replace(total, notes=notes) for total in totals]

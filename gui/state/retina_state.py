@@ -50,6 +50,7 @@ class RetinaState(TabState[Eye]):
         self.outlines = OutlineLoader(worker, self.update)
         self._shared: tuple[Project | None, tuple[Eye, ...]] = None, ()
         self._visible: dict[tuple[int, str], tuple[Eye, Eye]] = {}
+        self._joined: tuple[list[Annotation], object, list[Annotation]] = [], None, []
         self._outlined: tuple[Project | None, str] = None, ""
         self.grader.changed.connect(self._grader_changed)
 
@@ -83,7 +84,9 @@ class RetinaState(TabState[Eye]):
         elif eye.rests_on_projection:
             photograph = "The same, with square pixels"
         elif eye.joins and (owner := frame.image_of(eye.photograph_key)) and owner.id != eye.id:
-            photograph = f"Matched to: {_listed(owner.modality or owner.id, owner.visit)}"
+            return _listed(
+                own, side
+            ), f"Matched to: {_listed(owner.visit, owner.modality or owner.id)}"
         return own, _listed(photograph, side)
 
     def scale_text(self) -> str:
@@ -120,6 +123,21 @@ class RetinaState(TabState[Eye]):
     def visible_annotations(self, eye: Eye) -> list[Annotation]:
         """Return those of an eye's marks that the grader may see."""
         return list(filter(self.grader.may_see, eye.annotations))
+
+    def joined_extents(self) -> list[Annotation]:
+        """Return the outlines that the visible extents of the image on show join into."""
+        eye = self.item
+        extents = [m for m in self.visible_annotations(eye) if m.shape == "extent"] if eye else []
+        if extents != self._joined[0] or (eye and eye.size) != self._joined[1]:
+            outlines = []
+            if eye and extents:
+                from ...core.analysis.lesions.extents import join_extents
+
+                outlines = [
+                    j.outline for j in join_extents(eye.model_copy(update={"annotations": extents}))
+                ]
+            self._joined = extents, eye and eye.size, outlines
+        return self._joined[2]
 
     def visible_project(self) -> Project:
         """Return the project as the grader may see it, to measure and plot from. Never save it."""

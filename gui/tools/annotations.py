@@ -142,8 +142,8 @@ class AnnotationTool(Tool):
         return annotations
 
 
-def draw_annotations(state: TabState[Any], canvases: Sequence[Canvas]) -> None:
-    """Draw the item's annotations in every view in which they appear."""
+def draw_annotations(state: TabState[Any], canvases: Sequence[Canvas], tool: Tool) -> None:
+    """Draw the item's annotations in every view, with handles if the tool in hand moves those."""
     annotations = state.item.annotations if state.item else ()
     if state.item and state.document.previewing and len(annotations) > _MOST_FOLLOWING:
         stored = state.document.committed.find(state.item.id)
@@ -153,10 +153,12 @@ def draw_annotations(state: TabState[Any], canvases: Sequence[Canvas]) -> None:
         canvas.remove(LAYER)
         for index, annotation in enumerate(annotations):
             if state.may_see(annotation):
-                _draw(state, canvas, index, annotation)
+                _draw(state, canvas, index, annotation, isinstance(tool, AnnotationTool))
 
 
-def _draw(state: TabState[Any], canvas: Canvas, index: int, annotation: Annotation) -> None:
+def _draw(
+    state: TabState[Any], canvas: Canvas, index: int, annotation: Annotation, is_editing: bool
+) -> None:
     geometry = state.geometry
     is_own = (annotation.image, annotation.bscan) == geometry.surface(canvas.image)
     paths = geometry.annotation_paths(annotation, canvas.image)
@@ -166,13 +168,14 @@ def _draw(state: TabState[Any], canvas: Canvas, index: int, annotation: Annotati
     chosen = index == state.selection.marked("annotations")
     is_dashed = annotation.is_copy or not state.grader.may_change(annotation)
     if len(paths[0]) > 1:
-        canvas.set_lines(name, paths, colour, 2.5 if chosen else 1.5, is_dashed)
+        canvas.set_lines(name, paths, colour, 2.5 if chosen else 1.5, is_dashed, edged=True)
     if len(paths[0]) == 1:
         canvas.set_points(f"{name}/corners", paths[0], colour, 9 + 2 * chosen, "d")
-    elif is_own and _has_handles(state, annotation):
+    elif is_editing and is_own and _has_handles(state, annotation):
         canvas.set_points(f"{name}/corners", annotation.points, colour, 6 + 2 * chosen, "d")
-    # A shape that the brush made is one of many, and its number says nothing.
-    if chosen or annotation.lesion_name or not annotation.name.startswith(("Outline", "Extent")):
+    # What the grading tools draw is one of many, and its number says nothing.
+    is_numbered = annotation.name.startswith(("Outline", "Extent")) and not annotation.lesion_name
+    if not is_numbered or (chosen and annotation.shape != "extent"):
         canvas.set_labels(name, paths[0], [annotation.name], colour)
 
 

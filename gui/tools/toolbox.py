@@ -101,7 +101,7 @@ class Toolbox(QObject):
         """Let every tool draw its layers."""
         for tool in self.actions:
             tool.draw()
-        draw_annotations(self._state, self._canvases)
+        draw_annotations(self._state, self._canvases, self.tool)
         self._follow_hint()
 
     def press(self, pointer: Pointer) -> bool:

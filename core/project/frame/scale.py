@@ -139,7 +139,7 @@ def is_widefield(links: Links, key: str, pixel_um: float) -> bool:
 def _rulers(
     links: Links, reference: str, fovea: Mark | None, disc: Mark | None, is_disc_wanted: bool
 ) -> Iterator[Ruler]:
-    """Yield all that gives a scale, the most trusted first, and then the earliest."""
+    """Yield all that gives a scale, the most trusted first: then the chosen, then the earliest."""
 
     def of_picture(source: ScaleSource, text: str, key: str, pixel_um: float) -> Ruler:
         size = np.array(links.sizes[key])
@@ -154,7 +154,7 @@ def _rulers(
         if image.typed_um and image.typed_key in links.sizes:
             text = f"a typed {image.typed_um:g} µm a pixel on {image.id}"
             yield of_picture("typed", text, image.typed_key, image.typed_um)
-    for image in links.images:
+    for image in sorted(links.images, key=lambda each: each.scale_source != "scan"):
         if ruler := _scan_ruler(image):
             yield ruler
         elif image.base and image.fundus_um and image.photograph_key in links.sizes:

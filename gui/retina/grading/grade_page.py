@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from ....core.project.specimen import name_key
-from ...panels.annotations_page import AnnotationsPage
+from ...panels.annotations_page import AnnotationsPage, in_one_unit
 from ...state.retina_state import RetinaState
 from ...widgets.actions import button
 from ...widgets.controls import side_by_side
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ....core.analysis.lesions.measuring import LesionVisit
 
 _LONGEST_NAME = 130  # screen pixels
+_MOST_REMARKS = 2
 
 
 class GradePage(QWidget):
@@ -106,7 +107,10 @@ class GradePage(QWidget):
         self.give_class.setVisible(is_other and bool(wanted))
         self.confirm.setVisible(any(each.is_copy for each in marks))
         totals = state.outlines.totals
-        self.totals.setText("Measuring…" if totals is None else grader.masked(_describe(totals)))
+        if totals is not None:
+            self.totals.setText(f"{self._extents_text()}{grader.masked(_describe(totals))}")
+        elif self.totals.text():  # As many lines as before, so that the buttons hold still.
+            self.totals.setText("Measuring…" + "\n" * self.totals.text().count("\n"))
         self.scale.setText(state.scale_text() if eye else "")
         has_outlines = any(each.is_outline or each.shape == "extent" for each in marks)
         has_next = commands.image_of_next_visit(state) is not None
@@ -118,6 +122,11 @@ class GradePage(QWidget):
         )
         self.masks.setEnabled(eye is not None and not grader.is_blind)
         self.compare.setEnabled(eye is not None and not grader.is_blind)
+
+    def _extents_text(self) -> str:
+        sizes = in_one_unit([*map(self._state.geometry.measure, self._state.joined_extents())])
+        more = f" and {len(sizes) - 3} more" if sizes[3:] else ""
+        return f"The extents join into {', '.join(sizes[:3])}{more}.\n" if sizes else ""
 
     def _list_classes(self) -> None:
         """Offer the project's classes. A blind grader needs the same names, so sees them too."""
@@ -168,5 +177,6 @@ def _describe(totals: "Sequence[LesionVisit]") -> str:
         name += f" by {total.grader or 'no name'}" * has_several
         area = "not measured" if total.area_mm2 is None else f"{total.area_mm2:.3f} mm²"
         lines.append(f"This visit, {name}: {area}")
-    doubts = dict.fromkeys(doubt for total in totals for doubt in total.area_doubts)
-    return "\n".join([*lines, *(f"Check: {doubt}" for doubt in list(doubts)[:2])])
+    doubts = (f"Check: {doubt}" for total in totals for doubt in total.area_doubts)
+    remarks = dict.fromkeys([*doubts, *(note for total in totals for note in total.notes)])
+    return "\n".join([*lines, *list(remarks)[:_MOST_REMARKS]])

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from ....core.project.annotation import Annotation
-from ....core.project.eye import Eye
 from ...state.retina_state import RetinaState
 from ...widgets.drawing.canvas import Canvas
 from ...widgets.drawing.changes import Changes
@@ -16,39 +14,25 @@ class OutlineOverlay:
     def __init__(self, state: RetinaState, canvases: Sequence[Canvas]) -> None:
         self._state, self._canvases = state, canvases
         self._changes = Changes()
-        self._joined: list[Annotation] = []
 
     def draw(self) -> None:
         """Draw the tab's eye."""
         state = self._state
-        if self._changes.any_in("joined", state.item, state.grader.name, state.grader.is_blind):
-            self._joined = self._join(state.item)
+        shapes = state.joined_extents(), state.outlines.carried
         for canvas in self._canvases:
             row = state.geometry.bscan_row if canvas.image == "bscan" else None
-            inputs = (
-                id(self._joined),
-                self._joined,
-                id(state.outlines.carried),
-                state.loader.pictures,
-            )
-            if self._changes.any_in(canvas.image, *inputs, state.outlines.carried, row):
+            if self._changes.any_in(
+                canvas.image, *shapes, state.loader.pictures, state.transform, row
+            ):
                 canvas.remove(layers.EXTENTS, layers.OTHER_PICTURES, layers.OTHER_VISITS)
                 if state.loader.pictures:
                     self._draw_on(canvas)
 
-    def _join(self, eye: Eye | None) -> list[Annotation]:
-        visible = self._state.visible_annotations(eye) if eye else []
-        if eye is None or not any(each.shape == "extent" for each in visible):
-            return []
-        from ....core.analysis.lesions.extents import join_extents
-
-        return [each.outline for each in join_extents(eye.replace(annotations=visible))]
-
     def _draw_on(self, canvas: Canvas) -> None:
         geometry, is_bscan = self._state.geometry, canvas.image == "bscan"
-        for index, outline in enumerate([] if is_bscan else self._joined):
+        for index, outline in enumerate([] if is_bscan else self._state.joined_extents()):
             paths = geometry.annotation_paths(outline, canvas.image)
-            canvas.set_lines(f"{layers.EXTENTS}/{index}", paths, outline.colour, 1.5)
+            canvas.set_lines(f"{layers.EXTENTS}/{index}", paths, outline.colour, 1.5, edged=True)
         named = {""}
         for index, each in enumerate(self._state.outlines.carried):
             if is_bscan and each.visit:
@@ -56,7 +40,7 @@ class OutlineOverlay:
             name = f"{layers.OTHER_VISITS if each.visit else layers.OTHER_PICTURES}/{index}"
             paths = each.paths["en_face" if is_bscan else canvas.image]
             paths = geometry.brackets(each.outline, paths) if is_bscan else paths
-            canvas.set_lines(name, paths, each.outline.colour, 1, bool(each.visit))
+            canvas.set_lines(name, paths, each.outline.colour, 1, bool(each.visit), edged=True)
             if each.visit not in named:
                 named.add(each.visit)
                 canvas.set_labels(name, paths[0], [each.visit], each.outline.colour)

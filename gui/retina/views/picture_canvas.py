@@ -60,6 +60,7 @@ class PictureCanvas(Canvas):
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.clicked.connect(lambda: slot())
         self._buttons.append(button)
+        self.corner_width += _BUTTON_SIDE + _MARGIN
         return button
 
     @cached_property

@@ -27,9 +27,12 @@ class Canvas(Viewport):
     ----------
     image
         Which image it shows, such as `section` or `fundus`. Tools go by it.
+    corner_width
+        How much of the top right corner the title leaves free, in screen pixels.
     """
 
     cleared = Signal()
+    corner_width = 0
 
     def __init__(self, image: str, title: str = "") -> None:
         super().__init__()
@@ -69,20 +72,25 @@ class Canvas(Viewport):
         colour: str,
         width: float = 1.0,
         dashed: bool = False,
+        edged: bool = False,
     ) -> None:
-        """Draw (n, 2) polylines, broken at NaN. `colour` is a theme's role or `#rrggbb`."""
+        """Draw (n, 2) polylines, broken at NaN. `colour` is a theme's role or `#rrggbb`.
+
+        An `edged` line has a dark edge, so that it shows on a picture of its own colour.
+        """
         gap = np.full((1, 2), np.nan)
         parts = [part for line in lines for part in (np.asarray(line, float).reshape(-1, 2), gap)]
         x, y = np.concatenate(parts or [gap]).T
         colour = theme.colour(colour)
         if not np.isfinite(x + y).any():
             self._discard(layer)
-        elif self._changes.any_in(layer, x.tobytes(), y.tobytes(), colour, width, dashed):
+        elif self._changes.any_in(layer, x.tobytes(), y.tobytes(), colour, width, dashed, edged):
             drawn = self._item(layer, pg.PlotCurveItem, z=10)
             # Qt is very slow at one long, wide path, but dashes need one.
             drawn.setSegmentedLineMode("off" if dashed else "on")
             pen = pg.mkPen(colour, width=width, dash=[4, 4] if dashed else None)
-            drawn.setData(x, y, connect="finite", pen=pen, antialias=True)
+            edge = pg.mkPen(0, 0, 0, 140, width=width + 1.5) if edged else None
+            drawn.setData(x, y, connect="finite", pen=pen, shadowPen=edge, antialias=True)
 
     def set_segments(self, layer: str, segments: Points, colour: str) -> None:
         """Draw thousands of separate (n, 2, 2) hairlines, more quickly than `set_lines` can."""
@@ -213,7 +221,8 @@ class Canvas(Viewport):
         area = QRectF(self.viewport().rect())
         captions.draw_labels(painter, area, self._labels_within(area))
         align = Qt.AlignmentFlag
-        captions.draw_tag(painter, area, align.AlignTop | align.AlignLeft, self.title)
+        beside_buttons = area.adjusted(0, 0, -self.corner_width, 0)
+        captions.draw_tag(painter, beside_buttons, align.AlignTop | align.AlignLeft, self.title)
         if self._message:
             captions.draw_message(painter, area, self._message)
         if self._drawn and self.extent:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QRegion
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QRegion
 
 from ....core.geometry.scale_bars import scale_bar
 
@@ -12,6 +12,7 @@ _PLATE = QColor(0, 0, 0, 150)
 _INK = QColor("#f2f3f5")
 _MARGIN = 6
 _CENTRED = Qt.AlignmentFlag.AlignCenter.value
+_POINT_SIDE = 8
 _LARGEST_SUBJECT = 150  # screen pixels; a label hides little of anything larger
 
 
@@ -28,8 +29,8 @@ def draw_tag(painter: QPainter, area: QRectF, corner: Qt.AlignmentFlag, text: st
     if not text:
         return
     inner = area.adjusted(_MARGIN + 5, _MARGIN + 2, -_MARGIN - 5, -_MARGIN - 2)
-    elide, room = painter.fontMetrics().elidedText, int(inner.width())
-    text = "\n".join(elide(line, Qt.TextElideMode.ElideRight, room) for line in text.split("\n"))
+    metrics, room = painter.fontMetrics(), int(inner.width())
+    text = "\n".join(_fitted(line, metrics, room) for line in text.split("\n"))
     box = painter.boundingRect(inner, corner.value, text)
     painter.fillRect(box.adjusted(-5, -2, 5, 2), _PLATE)
     painter.setPen(_INK)
@@ -61,7 +62,9 @@ def draw_labels(painter: QPainter, area: QRectF, labels: Sequence[Label]) -> Non
         x, y = subject.center().x() - width // 2, subject.center().y() - height // 2
         corners = (after, above), (before, above), (after, below), (before, below)
         sides = (x, above), (x, below), (after, y), (before, y)
-        for place in (*corners, *sides) if subject.width() < width else (*sides, *corners):
+        for place in (
+            (*corners, *sides) if subject.width() <= _POINT_SIDE + 1 else (*sides, *corners)
+        ):
             plate = QRect(*place, width, height)
             if bounds.contains(plate) and not taken.intersects(plate):
                 taken += plate
@@ -77,7 +80,8 @@ def label_of(outline: Sequence[Sequence[float]], text: str, colour: QColor) -> L
     left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
     if max(right - left, bottom - top) > _LARGEST_SUBJECT:
         left, top = right, bottom = outline[ys.index(top)]
-    subject = QRectF(left - 4, top - 4, right - left + 8, bottom - top + 8)
+    half = _POINT_SIDE / 2
+    subject = QRectF(left, top, right - left, bottom - top).adjusted(-half, -half, half, half)
     return Label(subject.toRect(), text, colour)
 
 
@@ -108,3 +112,12 @@ def draw_scale_bar(painter: QPainter, area: QRectF, per_screen_pixel: float, uni
     painter.setPen(_INK)
     painter.drawText(plate.adjusted(length + 6, 0, 0, 0), _CENTRED, text)
     return width + _MARGIN
+
+
+def _fitted(line: str, metrics: QFontMetrics, room: int) -> str:
+    """Drop whole words from the end, since a caption begins with what matters most."""
+    words = line.split(" ")
+    while len(words) > 1 and metrics.horizontalAdvance(line) > room:
+        words.pop()
+        line = " ".join(words).rstrip(",.:") + "…"
+    return metrics.elidedText(line, Qt.TextElideMode.ElideRight, room)
