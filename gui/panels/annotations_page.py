@@ -35,7 +35,6 @@ class AnnotationsPage(RowsPage):
         empty = "No annotations yet. Press P for a point, N for a line or G for a polygon."
         super().__init__(state, canvases, columns, empty)
         self.table.verticalHeader().hide()
-        self._sizes: list[str] = []
         self._changes = Changes()
         self.name, self.note = QLineEdit(), QLineEdit()
         self.name.setPlaceholderText("Name")
@@ -70,26 +69,9 @@ class AnnotationsPage(RowsPage):
     def fill(self) -> None:
         state, geometry = self.state, self.state.geometry
         shown = {row: each for row, each in enumerate(self.rows) if state.may_see(each)}
-        if self._changes.any_in("sizes", state.item, geometry.measured_by(), shown):
-            self._sizes = in_one_unit([geometry.measure(each) for each in shown.values()])
-        sizes = dict(zip(shown, self._sizes, strict=True))
-        sizes |= {row: "a copy" for row, each in shown.items() if each.is_copy}
-        for row in range(len(self.rows)):
-            each = shown.get(row)
-            self.table.setRowHidden(row, each is None)
-            texts = (each.name, sizes[row], each.lesion_class, each.grader) if each else ("",) * 4
-            for column, text in enumerate(texts):
-                self.cell(row, column).setText(text)
-            for column in (2, 3):
-                self.cell(row, column).setTextAlignment(Qt.AlignmentFlag.AlignCenter)
-            self.cell(row, 0).setIcon(theme.icon(each.shape, each.colour) if each else QIcon())
-            self.cell(row, 0).setToolTip(plain_tip(each.note if each else ""))
-        self.table.setColumnHidden(2, not any(each.lesion_class for each in shown.values()))
-        self.table.setColumnHidden(
-            3,
-            all(map(state.grader.owns, shown.values()))
-            or not any(each.grader for each in shown.values()),
-        )
+        inputs = state.item, geometry.measured_by(), shown, state.grader.name
+        if self._changes.any_in("rows", *inputs):
+            self._fill_rows(shown)
         self._empty.setVisible(not shown)
         chosen = None if self.current is None else self.rows[self.current]
         self._details.setEnabled(chosen is not None and state.grader.may_change(chosen))
@@ -98,6 +80,29 @@ class AnnotationsPage(RowsPage):
             text = getattr(chosen, field, "")
             if editor.text() != text:  # or the cursor would jump while the user types
                 editor.setText(text)
+
+    def _fill_rows(self, shown: dict[int, Annotation]) -> None:
+        measured = in_one_unit([*map(self.state.geometry.measure, shown.values())])
+        sizes = dict(zip(shown, measured, strict=True))
+        for row in range(len(self.rows)):
+            each = shown.get(row)
+            self.table.setRowHidden(row, each is None)
+            size = "a copy" if each and each.is_copy else sizes.get(row, "")
+            is_new = self.table.item(row, 0) is None
+            if self._changes.any_in(str(row), each, size) or is_new:
+                self._fill_row(row, each, size)
+        has_others = not all(map(self.state.grader.may_change, shown.values()))
+        self.table.setColumnHidden(2, not any(each.lesion_class for each in shown.values()))
+        self.table.setColumnHidden(3, not has_others)
+
+    def _fill_row(self, row: int, mark: Annotation | None, size: str) -> None:
+        texts = (mark.name, size, mark.lesion_class, mark.grader) if mark else ("",) * 4
+        for column, text in enumerate(texts):
+            self.cell(row, column).setText(text)
+        for column in (2, 3):
+            self.cell(row, column).setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.cell(row, 0).setIcon(theme.icon(mark.shape, mark.colour) if mark else QIcon())
+        self.cell(row, 0).setToolTip(plain_tip(mark.note if mark else ""))
 
     def delete_current(self) -> None:
         row = self.current

@@ -8,6 +8,7 @@ from ...core.geometry.stages import Affine, RowShift
 from ...core.geometry.transform import Transform
 from ...core.project.annotation import Annotation
 from ...core.project.eye import Eye
+from ...core.project.frame.eye_frame import EyeFrame
 from .eye_loading import EyeLoader, Pictures
 from .geometry import CanvasGeometry, Surface
 from .selection import Selection
@@ -36,7 +37,16 @@ class EyeGeometry(CanvasGeometry[Eye]):
         self.fundus_um: float | None = None
         self.bscan_row = 0
         self._carried: dict[tuple[int, str], tuple[Annotation, list[Points]]] = {}
-        self._carried_for: Eye | None = None
+        self._carried_by: object = None
+        self._sizes: dict[int, tuple[Annotation, annotations.Measurement]] = {}
+        self._basis: object = None
+
+    def follow(self, frame: EyeFrame | None) -> None:
+        """Forget the sizes that are known if anything has changed in the eye but its marks."""
+        eye, images = self._selection.item, frame.images if frame else ()
+        unmarked = [dict(image) | {"annotations": ()} for image in images]
+        if (basis := (eye and eye.id, self._loader.pictures, unmarked)) != self._basis:
+            self._basis, self._sizes = basis, {}
 
     def starting_transform(self, item: Eye) -> Transform | None:
         pictures = self._loader.pictures
@@ -62,10 +72,13 @@ class EyeGeometry(CanvasGeometry[Eye]):
     def measure(self, annotation: Annotation) -> annotations.Measurement:
         assert self._selection.item
         scan = self._loader.pictures.scan if self._loader.pictures else None
-        return annotations.measure(self._selection.item, annotation, scan=scan)
+        if id(annotation) not in self._sizes:
+            size = annotations.measure(self._selection.item, annotation, scan=scan)
+            self._sizes[id(annotation)] = annotation, size
+        return self._sizes[id(annotation)][1]
 
     def measured_by(self) -> object:
-        return self._loader.pictures
+        return self._basis
 
     def describe(self, annotation: Annotation) -> str:
         eye = self._selection.item
@@ -103,8 +116,9 @@ class EyeGeometry(CanvasGeometry[Eye]):
                 return super().annotation_paths(annotation, image)
             return self.brackets(annotation, self.annotation_paths(annotation, "en_face"))
         # Carrying a shape backwards through a warp is too slow to repeat for each B-scan.
-        if eye is not self._carried_for:
-            self._carried, self._carried_for = {}, eye
+        if (by := (eye.id, pictures, self._selection.transform)) != self._carried_by:
+            self._carried = {}
+        self._carried_by = by
         if (key := (id(annotation), image)) not in self._carried:
             self._carried[key] = annotation, super().annotation_paths(annotation, image)
         return self._carried[key][1]

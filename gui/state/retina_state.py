@@ -201,6 +201,7 @@ class RetinaState(TabState[Eye]):
         self._follow_outlines()
         self.loader.follow(self.item)
         if not self.document.previewing:
+            self.geometry.follow(self.frame)
             self.geometry.fundus_um = self.item.fundus_um if self.item else None
             loader = self.loader
             is_idle = not self.worker.working and bool(loader.vessels or loader.problem)

@@ -1,6 +1,6 @@
 """Drawing points, lines and polygons, and moving their corners."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from ...core.base.types import XY
@@ -149,34 +149,39 @@ def draw_annotations(state: TabState[Any], canvases: Sequence[Canvas], tool: Too
         stored = state.document.committed.find(state.item.id)
         if stored and stored.annotations == annotations:
             return
+    shown = [(index, each) for index, each in enumerate(annotations) if state.may_see(each)]
+    is_editing = isinstance(tool, AnnotationTool)
     for canvas in canvases:
-        canvas.remove(LAYER)
-        for index, annotation in enumerate(annotations):
-            if state.may_see(annotation):
-                _draw(state, canvas, index, annotation, isinstance(tool, AnnotationTool))
+        parts = {part for pair in shown for part in _draw(state, canvas, *pair, is_editing)}
+        canvas.keep_only(LAYER, parts)
 
 
 def _draw(
     state: TabState[Any], canvas: Canvas, index: int, annotation: Annotation, is_editing: bool
-) -> None:
+) -> Iterator[str]:
+    """Draw one annotation, and yield the names of the parts that show it."""
     geometry = state.geometry
-    is_own = (annotation.image, annotation.bscan) == geometry.surface(canvas.image)
     paths = geometry.annotation_paths(annotation, canvas.image)
     if not paths:
         return
     name, colour = f"{LAYER}/{index}", annotation.colour
     chosen = index == state.selection.marked("annotations")
-    is_dashed = annotation.is_copy or not state.grader.may_change(annotation)
-    if len(paths[0]) > 1:
-        canvas.set_lines(name, paths, colour, 2.5 if chosen else 1.5, is_dashed, edged=True)
+    is_own = (annotation.image, annotation.bscan) == geometry.surface(canvas.image)
     if len(paths[0]) == 1:
         canvas.set_points(f"{name}/corners", paths[0], colour, 9 + 2 * chosen, "d")
-    elif is_editing and is_own and _has_handles(state, annotation):
-        canvas.set_points(f"{name}/corners", annotation.points, colour, 6 + 2 * chosen, "d")
+        yield f"{name}/corners"
+    else:
+        is_dashed = annotation.is_copy or not state.grader.may_change(annotation)
+        canvas.set_lines(name, paths, colour, 2.5 if chosen else 1.5, is_dashed, edged=True)
+        yield name
+        if is_editing and is_own and _has_handles(state, annotation):
+            canvas.set_points(f"{name}/corners", annotation.points, colour, 6 + 2 * chosen, "d")
+            yield f"{name}/corners"
     # What the grading tools draw is one of many, and its number says nothing.
     is_numbered = annotation.name.startswith(("Outline", "Extent")) and not annotation.lesion_name
     if not is_numbered or (chosen and annotation.shape != "extent"):
-        canvas.set_labels(name, paths[0], [annotation.name], colour)
+        canvas.set_labels(f"{name}/label", paths[0], [annotation.name], colour)
+        yield f"{name}/label"
 
 
 def _has_handles(state: TabState[Any], annotation: Annotation) -> bool:

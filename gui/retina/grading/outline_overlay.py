@@ -1,7 +1,9 @@
 """The outlines that are not the image's own shapes: other pictures', and joined extents."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
+from ....core.base.types import Points
 from ...state.retina_state import RetinaState
 from ...widgets.drawing.canvas import Canvas
 from ...widgets.drawing.changes import Changes
@@ -24,23 +26,30 @@ class OutlineOverlay:
             if self._changes.any_in(
                 canvas.image, *shapes, state.loader.pictures, state.transform, row
             ):
-                canvas.remove(layers.EXTENTS, layers.OTHER_PICTURES, layers.OTHER_VISITS)
-                if state.loader.pictures:
-                    self._draw_on(canvas)
+                self._draw_on(canvas)
 
     def _draw_on(self, canvas: Canvas) -> None:
-        geometry, is_bscan = self._state.geometry, canvas.image == "bscan"
-        for index, outline in enumerate([] if is_bscan else self._state.joined_extents()):
-            paths = geometry.annotation_paths(outline, canvas.image)
-            canvas.set_lines(f"{layers.EXTENTS}/{index}", paths, outline.colour, 1.5, edged=True)
-        named = {""}
-        for index, each in enumerate(self._state.outlines.carried):
-            if is_bscan and each.visit:
-                continue  # Brackets from every visit would bury the retina.
-            name = f"{layers.OTHER_VISITS if each.visit else layers.OTHER_PICTURES}/{index}"
-            paths = each.paths["en_face" if is_bscan else canvas.image]
-            paths = geometry.brackets(each.outline, paths) if is_bscan else paths
-            canvas.set_lines(name, paths, each.outline.colour, 1, bool(each.visit), edged=True)
-            if each.visit not in named:
-                named.add(each.visit)
-                canvas.set_labels(name, paths[0], [each.visit], each.outline.colour)
+        state, is_bscan = self._state, canvas.image == "bscan"
+        # The outlines of one layer and colour are drawn as one line, since there may be hundreds.
+        lines: dict[tuple[str, str], list[Points]] = defaultdict(list)
+        labels: dict[str, tuple[Points, str]] = {}
+        for outline in [] if is_bscan else state.joined_extents():
+            paths = state.geometry.annotation_paths(outline, canvas.image)
+            lines[layers.EXTENTS, outline.colour] += paths
+        for each in state.outlines.carried if state.loader.pictures else ():
+            colour, paths = each.outline.colour, each.paths["en_face" if is_bscan else canvas.image]
+            if not each.visit:
+                shown = state.geometry.brackets(each.outline, paths) if is_bscan else paths
+                lines[layers.OTHER_PICTURES, colour] += shown
+            elif not is_bscan:  # Brackets from every visit would bury the retina.
+                lines[layers.OTHER_VISITS, colour] += paths
+                labels.setdefault(each.visit, (paths[0], colour))
+        for (layer, colour), paths in lines.items():
+            width, is_dashed = 1.5 if layer == layers.EXTENTS else 1, layer == layers.OTHER_VISITS
+            canvas.set_lines(f"{layer}/{colour}", paths, colour, width, is_dashed, edged=True)
+        parts = {f"{layer}/{colour}" for layer, colour in lines}
+        for visit, (path, colour) in labels.items():
+            parts.add(name := f"{layers.OTHER_VISITS}/name of {visit}")
+            canvas.set_labels(name, path, [visit], colour)
+        for layer in (layers.EXTENTS, layers.OTHER_PICTURES, layers.OTHER_VISITS):
+            canvas.keep_only(layer, parts)

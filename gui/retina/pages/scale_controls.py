@@ -37,7 +37,8 @@ class ScaleControls(QWidget):
         self._awaited_id = ""
         self.source = choices(
             _SOURCES,
-            "Every length and area of this eye uses this one scale.\nTo use one scan of several, choose this while that scan is on show.",
+            "Every length and area of this eye uses this one scale.\n"
+            "To use one scan of several, choose this while that scan is on show.",
         )
         self.pixel_um = NumberField("The width of one pixel on the retina, such as 11.3")
         self.axial_mm = NumberField("The eye's length, if measured. It corrects the scale.")

@@ -1,6 +1,6 @@
 """The picture with layers on which both tabs draw."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -200,6 +200,11 @@ class Canvas(Viewport):
                 self._labels.pop(name, None)
                 self._load_detail.pop(name, None)
                 self.view.update()
+
+    def keep_only(self, layer: str, parts: Collection[str]) -> None:
+        """Erase a layer's other parts. That is far quicker than drawing them all anew."""
+        names = {*self._drawn, *self._labels}
+        self.remove(*(n for n in names if n.partition("/")[0] == layer and n not in parts))
 
     def clear(self) -> None:
         """Erase everything. The view stays, so that an image of the same size opens in it."""

@@ -113,7 +113,7 @@ def test_extents_join_into_an_area_on_the_photograph(retina, mouse, keys, settle
     mouse.click(bscan.canvas, (150, 60), SHIFT)
     settle()
     assert sizes(retina) == ["1.5 mm"] * 3
-    x, y = retina.views.photograph.drawn(f"{layers.EXTENTS}/0").getData()
+    x, y = retina.views.photograph.drawn(f"{layers.EXTENTS}/#00e5ff").getData()
     assert (np.nanmin(x), np.nanmax(y)) == pytest.approx((360 + 1.7 * 128, 370 + 5 * 66.5))
     assert retina.state.outlines.totals[0].area_mm2 == pytest.approx(1.5 * 3 * 6 / 128, rel=0.001)
 
@@ -127,7 +127,7 @@ def test_an_outline_shows_on_the_next_visit_and_a_copy_counts_once_confirmed(
     tab.grade_page.copy.click()
     settle()
     assert tab.state.item.id == "eye-002" and tab.views.large is tab.views.en_face
-    x, _ = tab.views.en_face.drawn(f"{layers.OTHER_VISITS}/0").getData()
+    x, _ = tab.views.en_face.drawn(f"{layers.OTHER_VISITS}/#00e5ff").getData()
     (copy,) = tab.state.item.annotations
     assert np.nanmin(x) == pytest.approx(90) == min(copy.points)[0]
     assert "not measured" in tab.grade_page.totals.text()
