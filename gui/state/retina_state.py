@@ -116,7 +116,8 @@ class RetinaState(TabState[Eye]):
         if (eye := self.item) is None:
             return
         marks = (*(each for each in eye.annotations if not self.may_see(each)), *visible)
-        new = [index for index, each in enumerate(marks) if each not in eye.annotations]
+        old = set(map(id, eye.annotations))
+        new = [index for index, each in enumerate(marks) if id(each) not in old]
         self.selection.mark = ("annotations", new[0]) if new else None
         self.document.edit(step, eye.id, False, annotations=marks)
 
