@@ -1,7 +1,7 @@
 """The retina's boundaries against people's, devices' and synthetic ones, and their speed.
 
 python -m benchmarks.retina_layers [real|spoiled|synthetic|speed]...
-python -m benchmarks.retina_layers train OUT SECONDS FIRST_RATE LAST_RATE SEED [START_FROM]
+python -m benchmarks.retina_layers train OUT SECONDS RATE SEED [START_FROM]
 """
 
 import csv
@@ -90,6 +90,12 @@ def real() -> None:
     print("Central subfield along the line scan: {:.1f} µm, the device's {:.1f}".format(*means))
 
 
+def _lines(case: Case) -> Array:
+    """Return a case's boundaries at every A-scan."""
+    x = np.arange(case.pixels.shape[1])
+    return np.array([np.interp(x, x[np.isfinite(y)], y[np.isfinite(y)]) for y in case.truth])
+
+
 def _tilted(case: Case, rng: np.random.Generator) -> Case:
     height, width = case.pixels.shape
     shifts = np.rint(np.linspace(0, 0.3 * width, width)[:: rng.choice([-1, 1])]).astype(int)
@@ -119,7 +125,7 @@ def _swollen(case: Case, rng: np.random.Generator) -> Case:
     """Stretch the middle of the retina to about twice its thickness, and put cysts in it."""
     height, width = case.pixels.shape
     x, rows = np.arange(width), np.arange(-120, height)[:, None]
-    ilm, bm = (np.interp(x, x[np.isfinite(line)], line[np.isfinite(line)]) for line in case.truth)
+    ilm, bm = _lines(case)
     lift = np.median(bm - ilm) * np.exp(-np.square((x / width - rng.uniform(0.4, 0.6)) / 0.17))
     top, bottom = ilm + 0.2 * (bm - ilm) - lift, bm - 0.3 * (bm - ilm)
     along = (bottom - rows) / (bottom - top)
@@ -130,6 +136,55 @@ def _swollen(case: Case, rng: np.random.Generator) -> Case:
     pixels = np.where(cysts & (lift > 15), pixels // 4 + np.percentile(pixels, 10), pixels)
     truth = case.truth + 120 - [lift, 0 * lift]
     return replace(case, pixels=pixels.astype(np.uint8), truth=truth)
+
+
+def _detached(case: Case, rng: np.random.Generator) -> Case:
+    """Lift the retina and its epithelium off Bruch's membrane, over a dim and mottled mound."""
+    height, width = case.pixels.shape
+    x, rows, (ilm, bm) = np.arange(width), np.arange(-120, height)[:, None], _lines(case)
+    usual, away = np.median(bm - ilm), (x / width - rng.uniform(0.4, 0.6)) / rng.uniform(0.1, 0.22)
+    lift = rng.uniform(0.4, 1) * usual * (1 - away**2).clip(0) ** 1.5
+    split = bm - 0.025 * usual
+    at = np.broadcast_arrays(np.where(rows < split, np.minimum(rows + lift, split), rows), x)
+    pixels = ndimage.map_coordinates(case.pixels.astype(float), at, order=1, mode="mirror")
+    dark, bright = np.percentile(pixels, (15, 99))
+    noise = ndimage.gaussian_filter(rng.normal(0, 0.35, pixels.shape), 1)
+    mound = dark + (bright - dark) * rng.uniform(0.1, 0.45) * (1 + 2 * noise)
+    pixels = np.where((rows < split) & (rows > split - lift), mound, pixels)
+    pixels = dark + (pixels - dark) * np.where(rows < split, 1, 1 - 0.5 * lift / usual)
+    truth = case.truth + 120 - [lift, 0 * lift]
+    return replace(case, pixels=pixels.clip(0, 255).astype(np.uint8), truth=truth)
+
+
+def overexpose(case: Case, gain: float) -> Case:
+    """Brighten a B-scan until its bright layers merge into white."""
+    dark, bright = np.percentile(case.pixels, (15, 99))
+    pixels = dark + (case.pixels - dark) * gain * (255 - dark) / (bright - dark)
+    return replace(case, pixels=pixels.clip(0, 255).astype(np.uint8))
+
+
+def add_mirror_image(case: Case, rng: np.random.Generator) -> Case:
+    """Hang the retina's upside-down image in the vitreous, nearly or quite touching it."""
+    ilm, bm = _lines(case)
+    pixels = np.pad(case.pixels, ((120, 0), (0, 0)), mode="reflect")
+    rows, x = np.arange(len(pixels))[:, None], np.arange(len(ilm))
+    gap = np.median(bm - ilm) * (rng.uniform(0.1, 0.8) + rng.uniform(-1, 1) * (x / len(x) - 0.5))
+    surface = ndimage.gaussian_filter1d(ilm, 60) + 120 - gap
+    at = np.broadcast_arrays(ilm[::-1] + surface - rows, x[::-1])
+    ghost, dark = ndimage.map_coordinates(case.pixels, at, order=1), np.percentile(pixels, 15)
+    pixels = np.maximum(pixels, dark + (ghost - dark) * rng.uniform(0.5, 1))
+    return replace(case, pixels=pixels.astype(np.uint8), truth=case.truth + 120)
+
+
+def _folded(case: Case, rng: np.random.Generator) -> Case:
+    """Let one end rise out of the frame, whose top edge reflects it back in, as a device's does."""
+    steep = _tilted(case, rng)
+    dark = np.percentile(case.pixels, 15).astype(np.uint8)
+    pixels = np.where(np.logical_and.accumulate(steep.pixels == 255), dark, steep.pixels)
+    edge = int(np.percentile(_lines(steep)[0], 30))
+    kept, above = pixels[edge:].copy(), pixels[:edge][::-1][: len(pixels) - edge]
+    kept[: len(above)] = np.maximum(kept[: len(above)], above)
+    return replace(case, pixels=kept, truth=steep.truth - edge)
 
 
 def _compressed(case: Case, rng: np.random.Generator) -> Case:
@@ -144,6 +199,11 @@ def spoiled() -> None:
         "Low signal": _faint,
         "Shadows": _shadowed,
         "Stretched, with cysts": _swollen,
+        "Lifted off Bruch's membrane": _detached,
+        "Overexposed 1.5 times": lambda case, _: overexpose(case, 1.5),
+        "Overexposed 2.5 times": lambda case, _: overexpose(case, 2.5),
+        "A mirror image in the vitreous": add_mirror_image,
+        "Folded over at the frame's top": _folded,
         "Darkened, JPEG at quality 25": _compressed,
         "Black on white": lambda case, _: replace(case, pixels=255 - case.pixels),
     }
@@ -180,11 +240,11 @@ def speed() -> None:
         print(f"{name}, 128 x 650 x 512: {wall:.2f} s, {cpu:.2f} CPU-seconds")
 
 
-def train(out: str, seconds: str, first: str, last: str, seed: str, start: str = "") -> None:
+def train(out: str, seconds: str, rate: str, seed: str, start: str = "") -> None:
     from registra.core.retina.layers.training import train_layers
 
-    rates, start_from = (float(first), float(last)), Path(start) if start else None
-    losses = train_layers(Path(out), float(seconds), rates, int(seed), start_from)
+    start_from = Path(start) if start else None
+    losses = train_layers(Path(out), float(seconds), float(rate), int(seed), start_from)
     print(f"{len(losses)} steps, ending at a loss of {np.mean(losses[-100:]):.3f}")
 
 

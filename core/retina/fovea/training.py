@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..muon import Muon
 from .disguises import Disguiser, Source, Tile
 from .network import (
     LOG_SPAN,
@@ -22,8 +23,6 @@ from .patterns import TILE
 _BATCH = 12
 _WARM_STEPS = 30
 _ADAM_RATE, _KERNEL_RATE = 4e-3, 0.015
-_MOMENTUM = 0.9
-_WEIGHT_DECAY = 0.05
 _TARGET_BLUR_PX = 1.1
 _CELLS = (torch.arange(TILE // STRIDE) + 0.5) * STRIDE - 0.5
 
@@ -37,10 +36,7 @@ def train_steps(
     """
     network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     disguiser = Disguiser(sources, seed=steps.start)
-    kernels = [each for each in network.parameters() if each.dim() == 4 and each.shape[-1] > 1]
-    momenta = [torch.zeros_like(kernel) for kernel in kernels]
-    others = [each for each in network.parameters() if each.dim() < 4 or each.shape[-1] == 1]
-    adam = torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)
+    optimiser = Muon(network, _KERNEL_RATE, _ADAM_RATE)
     for step in steps:
         warming, cooling = (step - steps.start + 1) / _WARM_STEPS, (1 - step / steps.stop) / 0.7
         rate = min(warming, 1) * min(cooling, 1)
@@ -50,22 +46,8 @@ def train_steps(
         network.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
-        adam.param_groups[0]["lr"] = rate * _ADAM_RATE
-        adam.step()
-        for kernel, momentum in zip(kernels, momenta, strict=True):
-            _step_orthogonally(kernel, momentum, rate * _KERNEL_RATE)
+        optimiser.step(rate)
         yield loss.item()
-
-
-@torch.no_grad()
-def _step_orthogonally(kernel: Tensor, momentum: Tensor, rate: float) -> None:
-    """Take a Muon step: one as long in every direction. torch's own needs bfloat16 to be quick."""
-    assert kernel.grad is not None
-    momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
-    rows = kernel.grad.lerp(momentum, _MOMENTUM).flatten(1)
-    powers, axes = torch.linalg.eigh(rows @ rows.T)
-    whitening = axes * (powers.clamp(min=0) + 1e-4 * powers[-1] + 1e-20).rsqrt() @ axes.T
-    kernel.mul_(1 - rate * _WEIGHT_DECAY).sub_((whitening @ rows).view(kernel.shape), alpha=rate)
 
 
 def _loss(maps: Tensor, tiles: Sequence[Tile]) -> Tensor:

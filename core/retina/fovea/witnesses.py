@@ -11,8 +11,8 @@ from ...base.types import XY, Points
 from ...data.registration import Anatomy, Registration
 from ...geometry.pixels import pixel_grid
 from ...geometry.resampling import resize_image
-from ..images.maps import EyeMaps, prepare_picture
-from ..images.working_images import WorkingImage
+from ..images.maps import EyeMaps
+from ..images.working_images import WorkingImage, prepare_picture
 from .finding import find_anatomy, model_name
 from .pit import survey_pit
 

@@ -13,13 +13,17 @@ from ..vessels.network import UNet
 from ..vessels.segmentation import clarity, dark_vessels, polarity
 from .field import field_mask
 from .projection import project, projections
-from .working_images import WorkingImage
+from .working_images import WorkingImage, prepare_picture
 
 _SIDE = 384
 _PIXEL_UM = 16
 _PREVIEW_ZOOM = 0.6
 _LARGEST_COLOUR_MAP = 1024  # a larger colour picture is a photograph, even with no border
 _OBLONG = 2.2  # an en face image wider than this has probably kept one row for each B-scan
+_USUAL_TRIALS: tuple[tuple[Projection, int], ...] = (("rpe", 1), ("shadow", 1), ("mean", 1))
+_RARE_TRIALS: tuple[tuple[Projection, int], ...] = (("std", 1), ("mean", -1))
+"""Shadows are dark. Only the mean is also tried bright, for angiography volumes."""
+_CLEAR = 0.015
 
 
 class EnFaces:
@@ -61,10 +65,8 @@ class EnFaces:
             picture = scan.picture or Picture.of_array(scan.en_face)
             # A photograph is prepared alike in either role, so that the order does not matter.
             if not self.is_scanned or (picture.is_colour and max(scan.size) > _LARGEST_COLOUR_MAP):
-                self.is_scanned, self._photograph = (
-                    False,
-                    WorkingImage.of_picture(picture, network).as_scan(),
-                )
+                self.is_scanned = False
+                self._photograph = prepare_picture(picture, network).as_scan()
         if scan_mm:
             self.aspects = [scan_mm[1] / scan_mm[0]]
             side = 1000 * np.sqrt(scan_mm[0] * scan_mm[1]) / _PIXEL_UM
@@ -85,15 +87,10 @@ class EnFaces:
         if wanted != "auto":
             return [wanted]
         if not self._signs:
-            # Shadows are dark. Only the mean is also tried bright, for angiography volumes.
-            trials: list[tuple[Projection, int]] = [
-                ("rpe", 1),
-                ("shadow", 1),
-                ("std", 1),
-                ("mean", 1),
-                ("mean", -1),
-            ]
-            for kind, sign in sorted(trials, key=lambda trial: -self._clarity(*trial)):
+            clarities = {trial: self._clarity(*trial) for trial in _USUAL_TRIALS}
+            is_clear = max(clarities.values()) > _CLEAR
+            clarities |= {each: 0 if is_clear else self._clarity(*each) for each in _RARE_TRIALS}
+            for kind, sign in sorted(clarities, key=lambda trial: -clarities[trial]):
                 self._signs.setdefault(kind, sign)
         return list(self._signs)
 

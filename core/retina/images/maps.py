@@ -20,14 +20,13 @@ from ..vessels.network import UNet
 from ..vessels.segmentation import THRESHOLD, dark_vessels, shipped_network
 from .en_faces import EnFaces
 from .field import field_diameter, vessel_channel
-from .working_images import WorkingImage
+from .working_images import WorkingImage, prepare_picture
 
 _DISPLAY_SIDE = 2048
 _MAGNIFIED_SHARE = 0.34  # of the field's diameter
 _MAGNIFIED_SIDE = 720
 
 _en_faces: WeakKeyDictionary[Scan, tuple[XY | None, UNet, EnFaces]] = WeakKeyDictionary()
-prepare_picture = lru_cache(maxsize=3)(WorkingImage.of_picture)
 
 
 @dataclass(frozen=True, eq=False)

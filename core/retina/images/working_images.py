@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -194,3 +194,6 @@ class WorkingImage:
             near = ((grid >= outline.min(axis=0)) & (grid <= outline.max(axis=0))).all(axis=2)
             field[near] &= ~points_in_poly(grid[near], outline)
         return replace(self, field=field, probability=self.probability * field)
+
+
+prepare_picture = lru_cache(maxsize=4)(WorkingImage.of_picture)

@@ -73,11 +73,16 @@ def draw_bscan(
     ):
         if rng.random() < chance * disease:
             add()
+    if disease and rng.random() < 0.08 * disease:
+        eye.add_scar()
     tops = eye.tops(shape[0], depth_um, curve)
     signal = _tissue(eye, tops, shape[0], depth_um)
     depths = np.array([tops["membrane"], tops["capillaries"]])
     exists = (depths > 0) & (depths < shape[0] - 1)
     exists[1] &= ~eye.in_disc
+    for chance, draw in ((0.14, _mirror_image), (0.1, _opacities)):
+        if disease and rng.random() < chance * disease:
+            signal = draw(eye, signal, depths[0], depth_um)
     return Phantom(_displayed(rng, signal), depths, exists)
 
 
@@ -239,6 +244,22 @@ class _Eye:
             self.thick["rpe"] *= 1 - rng.uniform(0.6, 1) * lost
             self.transmission *= 1 + rng.uniform(0.2, 0.6) * lost
 
+    def add_scar(self) -> None:
+        """Add the end of wet AMD: a bright, ragged mound, under a thin or cystic retina."""
+        rng = self.rng
+        mound = self.dome(self.fovea + rng.normal(0, 600), rng.uniform(600, 2500))
+        lost = (4 * mound).clip(0, 1)
+        self.lift_epithelium(mound * rng.uniform(20, 220) * (1 + 0.3 * self.wave(400)).clip(0), 0.3)
+        self.thick["subretinal"] += mound * (rng.uniform(0, 120) * (1 + self.wave(600))).clip(0)
+        for name in ("subretinal", "rpe", "sub-rpe"):
+            self.fade(name, lost, rng.uniform(0.55, 1.05) + 0.1 * self.wave(250))
+        for name in ("onl", *_PHOTORECEPTORS):
+            self.thick[name] *= 1 - rng.uniform(0.5, 1) * lost
+        self.transmission *= 1 + lost * (rng.uniform(-0.5, 0.3) + 0.15 * self.wave(300))
+        if rng.random() < 0.4:
+            self.thick["inl"] += mound * rng.uniform(30, 200)
+            self.cysts = np.maximum(self.cysts, mound)
+
     def add_membrane(self) -> None:
         """Add an epiretinal membrane. It counts as retina, as it does on the devices."""
         extent = self.bump(self.fovea, self.rng.uniform(1000, 3500), 4)
@@ -352,6 +373,29 @@ def _vitreous(eye: _Eye, below_surface: Array, depth_um: float) -> Array:
         strength = rng.uniform(0.12, 0.6) * (1 + 0.3 * eye.wave(400))
         haze += strength * np.exp(-np.square(offset * depth_um / rng.uniform(5, 16)))
     return haze
+
+
+def _mirror_image(eye: _Eye, signal: Array, surface: Array, depth_um: float) -> Array:
+    """Hang an upside-down image of the retina in the vitreous, as a device's echo does."""
+    rng, rows = eye.rng, np.arange(len(signal))[:, None]
+    gap = rng.uniform(-20, 220) + rng.normal(0, 200) * eye.x / eye.length + 25 * eye.wave(3000)
+    peaks = ndimage.minimum_filter1d(surface, len(surface) // 4)
+    lowest = ndimage.gaussian_filter1d(peaks, len(surface) / 12) - gap / depth_um
+    way = rng.choice([-1, 1])
+    at = np.rint(surface[::way] + lowest - rows).astype(int).clip(0, len(signal) - 1)
+    return np.maximum(signal, rng.uniform(0.35, 1.1) * np.take_along_axis(signal[:, ::way], at, 0))
+
+
+def _opacities(eye: _Eye, signal: Array, surface: Array, depth_um: float) -> Array:
+    """Add blood, a torn-off lid or a thick membrane above the retina, and its shadow."""
+    rng, rows = eye.rng, np.arange(len(signal))[:, None]
+    extent = eye.bump(rng.choice(eye.x), rng.uniform(150, 2500), 4)
+    half = rng.uniform(10, 60) * extent * (1 + 0.3 * eye.wave(400)).clip(0.1) + 1e-3
+    height = half + (rng.uniform(30, 250) * (1 + 0.4 * eye.wave(2000))).clip(20)
+    body = ((half - np.abs((surface - rows) * depth_um - height)) / depth_um).clip(0, 1)
+    body *= (1 + rng.uniform(0.1, 0.6) * _texture(rng, signal.shape, rng.integers(1, 4))).clip(0)
+    shade = 1 - rng.uniform(0, 0.5) * extent
+    return np.maximum(signal * shade, rng.uniform(0.3, 1) * body).astype(np.float32)
 
 
 def _displayed(rng: np.random.Generator, signal: Array) -> Array:

@@ -14,9 +14,10 @@ from .shifts import band_shifts, patch_shifts
 from .solver import WarpFit, WarpModel, cross_validate
 
 _POINTS = 1800
-_RULE_COUNTS = (6, 12, 24)
+_RULE_COUNTS = (12, 24)
 _STIFFNESSES = (30.0, 0.3, 0.03, 3e-3, 3e-4)
 _DRIFT_STIFFNESSES = (1e4, 30.0, 3.0)
+_STANDARD_ERRORS = 1.5
 _MAX_ESCAPES = 4
 _MAX_SACCADES = 8
 _SACCADE_EVIDENCE = 60
@@ -31,7 +32,7 @@ def fit_warp(
     lines = scan.lines.thin(_POINTS)
     motion = Motion(np.sort(scan.rows)) if moving and len(scan.rows) > 3 else None
     models = [WarpModel.covering(lines.points, count, scan.size, motion) for count in _RULE_COUNTS]
-    model = models[1]
+    model = models[0]
     still = np.zeros_like(lines.points)
     fit = WarpFit(scan, photo, lines, placement, model, np.zeros(0), still, 4)
     start = band_shifts(lines, placement, photo.index, scan.size[1]) if motion else still
@@ -51,29 +52,34 @@ def fit_warp(
     return fit
 
 
-def _loss(fit: WarpFit, displacements: Points) -> float:
+def _losses(fit: WarpFit, displacements: Points) -> Array:
+    """Return the robust loss on each stretch of vessel."""
     misses = ((fit.pairs.normals * displacements).sum(axis=1) - fit.pairs.offsets) / fit.coarse_px
-    return float(fit.pairs.weights @ np.log1p(np.square(misses)))
+    return np.bincount(fit.stretches, fit.pairs.weights * np.log1p(np.square(misses)))
 
 
 def _select_model(fit: WarpFit, models: list[WarpModel]) -> WarpModel:
     """Return the number of rules and the penalties that best predict unseen stretches of vessel."""
 
-    def best(families: list[list[WarpModel]]) -> WarpModel:
-        losses = [
-            _loss(fit, unseen)
-            for family in families
-            for unseen in cross_validate(fit, family[0].basis(fit.lines.points, fit.shifts), family)
-        ]
-        # They are listed simplest first, and the first within 1% of the best is taken.
-        return list(chain(*families))[int(np.argmax(np.array(losses) <= 1.01 * min(losses)))]
+    def losses(family: list[WarpModel]) -> list[Array]:
+        basis = family[0].basis(fit.lines.points, fit.shifts)
+        return [_losses(fit, unseen) for unseen in cross_validate(fit, basis, family)]
 
-    model = best(
-        [[replace(m, stiffness=s, drift_stiffness=30) for s in _STIFFNESSES] for m in models]
-    )
+    families = [[replace(m, stiffness=s, drift_stiffness=30) for s in _STIFFNESSES] for m in models]
+    # The stiffest come first, and of those the one with the fewest rules.
+    ordered = [*chain(*zip(*families, strict=True))]
+    model = ordered[_first_good([*chain(*zip(*map(losses, families), strict=True))])]
     if model.motion is None:
         return model
-    return best([[replace(model, drift_stiffness=drift) for drift in _DRIFT_STIFFNESSES]])
+    drifting = [replace(model, drift_stiffness=drift) for drift in _DRIFT_STIFFNESSES]
+    return drifting[_first_good(losses(drifting))]
+
+
+def _first_good(losses: list[Array]) -> int:
+    """Return the first model that the best does not beat by more than luck on a few stretches."""
+    excess = np.array(losses) - min(losses, key=np.sum)
+    luck = _STANDARD_ERRORS * np.linalg.norm(excess, axis=1)
+    return int(np.argmax(excess.sum(axis=1) <= luck))
 
 
 def _escape_local_minima(fit: WarpFit) -> WarpFit:
@@ -121,7 +127,7 @@ def _add_saccades(fit: WarpFit) -> WarpModel:
     model = replace(fit.model, motion=motion, drift_stiffness=100)
     normals = pairs.normals * np.sqrt(pairs.weights)[:, None]
     y, basis = fit.lines.points[:, 1], model.basis(fit.lines.points, fit.shifts)
-    loss = _loss(fit, cross_validate(fit, basis, [model])[0])
+    loss = _losses(fit, cross_validate(fit, basis, [model])[0])
     for _ in range(_MAX_SACCADES):
         design, wanted = pairs.rows(basis)
         inverse = np.linalg.inv(design.T @ design + model.penalty())
@@ -133,9 +139,8 @@ def _add_saccades(fit: WarpFit) -> WarpModel:
         motion = replace(motion, saccades=(*motion.saccades, row))
         basis = np.column_stack([basis, motion.basis(y)[:, -1]])
         trial = replace(model, motion=motion)
-        if (
-            trial_loss := _loss(fit, cross_validate(fit, basis, [trial])[0])
-        ) > _SACCADE_GAIN * loss:
+        trial_loss = _losses(fit, cross_validate(fit, basis, [trial])[0])
+        if trial_loss.sum() > _SACCADE_GAIN * loss.sum() or not _first_good([loss, trial_loss]):
             break
         model, loss = trial, trial_loss
     return model

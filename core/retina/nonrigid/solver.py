@@ -22,16 +22,29 @@ from ..vessels.centrelines import Centrelines, VesselMatches
 from .motion import Motion
 
 _FOLDS = 4
+_SAMPLES = 14
+_OVERLAP = 1.35
+_RIDGE = 0.3
+_OPTICS_SPREADS = (0.06, 0.06, 0.06, 0.06, 0.12, 0.1)
+"""How large each of `_optical_terms` usually is, as a share of the scan's side."""
 _STRETCHES_ACROSS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class WarpModel:
-    """The terms of a displacement (affine, then fuzzy, then motion) and the penalty on each."""
+    """The terms of a displacement (affine, then fuzzy, then motion) and the penalty on each.
+
+    Attributes
+    ----------
+    optics
+        (2, smooth terms, n): the bends that two cameras' optics explain, each at its usual size.
+        However stiff the warp, these cost little.
+    """
 
     size: Size
     rules: Rules
     bending: Array
+    optics: Array
     motion: Motion | None
     stiffness: float = 0.03
     drift_stiffness: float = 3.0
@@ -39,13 +52,15 @@ class WarpModel:
     @classmethod
     def covering(cls, points: Points, count: int, size: Size, motion: Motion | None) -> "WarpModel":
         """Cluster vessel points into rules, which must hold over the whole scan."""
-        rules = Rules.covering(points[:: 1 + len(points) // 500], min(count, len(points) // 4))
-        rules = rules.replace(reach=max(rules.reach or 0, 0.6 * max(size)))
+        some = points[:: 1 + len(points) // 500]
+        rules = Rules.covering(some, min(count, len(points) // 4))
+        # Narrow rules ripple between their centres, which would change a small lesion's area.
+        spacing = _OVERLAP * float(np.sqrt(np.prod(size) / len(rules.centres)))
+        rules = rules.replace(spacing=spacing, reach=max(rules.reach or 0, 0.6 * max(size)))
         # Penalising second and third derivatives carries the warp smoothly over the empty fovea.
-        samples = 14
-        basis = rules.basis(pixel_grid(size, (samples, samples)).reshape(-1, 2))
-        basis = basis.reshape(samples, samples, -1)
-        dx, dy = np.divide(size, samples * np.sqrt(np.prod(size)))
+        grid = pixel_grid(size, (_SAMPLES, _SAMPLES)).reshape(-1, 2)
+        basis = rules.basis(grid).reshape(_SAMPLES, _SAMPLES, -1)
+        dx, dy = np.divide(size, _SAMPLES * np.sqrt(np.prod(size)))
         bends = [
             weight
             * np.sqrt(comb(order, across))
@@ -54,8 +69,12 @@ class WarpModel:
             for order, weight in ((2, 0.3), (3, 0.15))
             for across in range(order + 1)
         ]
-        bend = np.vstack([b.reshape(-1, basis.shape[2]) for b in bends]) / samples
-        return cls(size, rules, bend.T @ bend + 2 * np.eye(basis.shape[2]), motion)
+        bend = np.vstack([b.reshape(-1, basis.shape[2]) for b in bends]) / _SAMPLES
+        model = cls(size, rules, bend.T @ bend + _RIDGE * np.eye(basis.shape[2]), np.zeros(0), None)
+        smooth = model.basis(grid)
+        normal = smooth.T @ smooth + 1e-5 * np.eye(model.smooth_terms)
+        optics = np.linalg.solve(normal, smooth.T @ _optical_terms(grid, size))
+        return replace(model, optics=optics, motion=motion)
 
     @property
     def smooth_terms(self) -> int:
@@ -78,7 +97,21 @@ class WarpModel:
         for start in (3, 3 + len(ridges)):
             fuzzy = slice(start, start + len(self.bending))
             penalty[fuzzy, fuzzy] = self.stiffness * self.bending
-        return penalty
+        # Woodbury's identity adds the optics to the covariance that this matrix is the inverse of.
+        padding = (0, 0), (0, len(ridges) - self.smooth_terms), (0, 0)
+        optics = np.pad(self.optics, padding).reshape(len(penalty), -1)
+        costs = penalty @ optics
+        freed = costs @ np.linalg.solve(optics.T @ costs + np.eye(optics.shape[1]), costs.T)
+        return np.asarray(penalty - freed)
+
+
+def _optical_terms(points: Points, size: Size) -> Array:
+    """Return the (2, points, n) bends from a turn of the eye, and from a lens's barrel distortion."""
+    side = np.sqrt(np.prod(size))
+    z = (points - np.divide(size, 2)) @ (1, 1j) / side
+    squared = np.abs(z) ** 2
+    terms = np.column_stack([z * z, 1j * z * z, squared, 1j * squared, z * squared, z * squared**2])
+    return np.asarray(np.array([terms.real, terms.imag]) * side * _OPTICS_SPREADS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,10 +218,19 @@ class WarpFit:
         return fit
 
     @cached_property
-    def folds(self) -> Array:
-        """Each point's fold. Neighbours are correlated, so a stretch of vessel shares one."""
+    def _squares(self) -> Array:
         side = np.sqrt(np.prod(self.scan.size)) / _STRETCHES_ACROSS
-        column, row = (self.lines.points // side).astype(int).T
+        return np.asarray(self.lines.points // side, int).clip(0).T
+
+    @cached_property
+    def stretches(self) -> Array:
+        """Each point's stretch of vessel. The errors along one are correlated."""
+        return np.asarray(np.ravel_multi_index(tuple(self._squares), self._squares.max(axis=1) + 1))
+
+    @cached_property
+    def folds(self) -> Array:
+        """Each point's fold, which a whole stretch shares."""
+        column, row = self._squares
         return np.asarray((column + 2 * row + row // 2) % _FOLDS)
 
     def held_out(self) -> Points:

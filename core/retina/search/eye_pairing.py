@@ -15,8 +15,8 @@ from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Affine
 from ...geometry.transform import Transform
 from ..fovea.witnesses import find_in_working_image
-from ..images.maps import EyeMaps, magnify, prepare_picture
-from ..images.working_images import WorkingImage
+from ..images.maps import EyeMaps, magnify
+from ..images.working_images import WorkingImage, prepare_picture
 from .macula import search_macula
 from .pairing import Guess, ImagePair, Pairing, better, fit_placement, pair, plan_search
 

@@ -26,6 +26,7 @@ _SHARES = np.geomspace(0.17, 2.4, 38)
 _SMALL, _USUAL, _LARGE = np.split(_SHARES, np.searchsorted(_SHARES, (0.33, 1.2)))
 _COARSE_SHARES = np.geomspace(0.175, 2.3, 24)
 _ANY_ASPECT = np.geomspace(0.26, 2, 13).tolist()
+_STRETCHES = np.geomspace(0.71, 1.41, 5)
 
 Guess = tuple[Points, Points]
 """Full-size pixels of the scan, and about where they lie on the photograph."""
@@ -123,7 +124,9 @@ def plan_search(main: Sequence[ImagePair], others: Iterable[ImagePair] = ()) -> 
         if _differ(images.aspects):
             yield images, SearchRange(_UPRIGHT, images.aspects[1:], _USUAL)
     for images in main:
-        yield images, SearchRange(_ROUGHLY_UPRIGHT, _ANY_ASPECT, _COARSE_SHARES, is_coarse=True)
+        # A scan can be any shape, but a camera's picture has at most been stretched a little.
+        shapes = _ANY_ASPECT if images.is_scanned else (images.aspects[0] * _STRETCHES).tolist()
+        yield images, SearchRange(_ROUGHLY_UPRIGHT, shapes, _COARSE_SHARES, is_coarse=True)
     for images in others:
         yield images, SearchRange(_UPRIGHT, images.aspects[:1], np.r_[_SMALL, _USUAL])
         if _differ(images.aspects):

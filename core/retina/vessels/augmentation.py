@@ -1,5 +1,6 @@
 """Training patches: crops of labelled images, made to imitate other cameras and modalities."""
 
+import io
 from dataclasses import dataclass
 from typing import Self
 
@@ -61,6 +62,7 @@ class TrainingImage:
 def augment(layers: Array, rng: Generator) -> Array:
     """Return a crop's image, label and field, as another camera or an OCT might show them."""
     red, green, label, field = layers
+    label = _strengthen_thin_vessels(label)
     kind = rng.random()
     if kind < 0.2:
         image = _imitate_bscans(_add_lesions(_shadows(label, rng), rng), 0.12, rng)
@@ -79,6 +81,12 @@ def augment(layers: Array, rng: Generator) -> Array:
     return np.stack([image, label, field > 0.5]).astype(np.float32)
 
 
+def _strengthen_thin_vessels(label: Array) -> Array:
+    """Give a vessel under a pixel wide nearly a whole one, as a person tracing it would."""
+    strengthened: Array = label / np.maximum(ndimage.maximum_filter(label, 3), 0.62)
+    return strengthened
+
+
 def _log_uniform(low: float, high: float, rng: Generator) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
@@ -90,8 +98,10 @@ def _imitate_camera(image: Array, label: Array, rng: Generator) -> Array:
         image = image * (1 + rng.uniform(0.05, 0.25) * core**2)
     if rng.random() < 0.15:  # dye fills the vessels far more than it does the tissue
         image = image * (1 - rng.uniform(0.05, 0.4) * ndimage.gaussian_filter(label, 0.7))
-    if rng.random() < 0.4:
+    if rng.random() < 0.3:
         image = _add_lesions(image, rng)
+    if rng.random() < 0.12:
+        image = image * (1 + rng.uniform(0.02, 0.12) * _choroid(shape, rng))
     if rng.random() < 0.3:
         image = image * (
             1 + _log_uniform(0.005, 0.04, rng) * smooth_noise(shape, rng.uniform(2, 8), rng)
@@ -104,10 +114,26 @@ def _imitate_camera(image: Array, label: Array, rng: Generator) -> Array:
     elif optics < 0.45:
         image = image + rng.uniform(0.3, 1.5) * (image - ndimage.gaussian_filter(image, 1.5))
     noise = smooth_noise(shape, rng.uniform(1, 1.7), rng)
-    image = image + _log_uniform(0.0015, 0.028, rng) * noise
+    image = image + _log_uniform(0.001, 0.024, rng) * noise
     levels = rng.uniform(30, 200)
+    if rng.random() < 0.15:
+        return _compress(image, min(levels, 250 / image.max()), int(rng.integers(50, 95)))
     quantised: Array = np.round(image * levels) / levels
     return quantised
+
+
+def _choroid(shape: tuple[int, ...], rng: Generator) -> Array:
+    """Draw the broad bright vessels that show through a pale or short-sighted fundus."""
+    bands = np.exp(-np.square(smooth_noise(shape, rng.uniform(10, 26), rng) / 0.5))
+    return ndimage.gaussian_filter(bands, 1.2)
+
+
+def _compress(image: Array, levels: float, quality: int) -> Array:
+    """Return an image as a JPEG file would hold it, with `levels` grey values to the unit."""
+    stored = io.BytesIO()
+    grey = (image * levels).round().clip(0, 255).astype(np.uint8)
+    Image.fromarray(grey).save(stored, "JPEG", quality=quality)
+    return np.asarray(Image.open(stored), np.float32) / levels
 
 
 def _add_lesions(image: Array, rng: Generator) -> Array:

@@ -47,9 +47,28 @@ class UNet(nn.Module):
             x = block(_max_pool(x) if skips else x)
             skips.append(x)
         for narrow, block, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
-            x = block(torch.cat([functional.interpolate(narrow(x), scale_factor=2.0), skip], 1))
+            assert isinstance(block, nn.Sequential)
+            first, *rest = block
+            assert isinstance(first, nn.Conv2d)
+            x = _convolve_joined(first, narrow(x), skip)
+            for layer in rest:
+                x = layer(x)
         logits: Tensor = self.head(x)[..., :height, :width]
         return logits
+
+
+def _convolve_joined(convolution: nn.Conv2d, coarse: Tensor, fine: Tensor) -> Tensor:
+    """Convolve `coarse`, with its pixels doubled, and `fine` as if their channels were joined.
+
+    A doubled pixel meets two taps at once, so their sum does as well, in a quarter less time.
+    """
+    for_coarse, for_fine = convolution.weight.chunk(2, dim=1)
+    taps = functional.pad(for_coarse, (1, 1, 1, 1))
+    taps = taps[..., 1:, :] + taps[..., :-1, :]
+    taps = (taps[..., 1:] + taps[..., :-1]).flip(2, 3).transpose(0, 1)
+    taps, for_fine = (w.contiguous(memory_format=torch.channels_last) for w in (taps, for_fine))
+    total = functional.conv2d(fine, for_fine, convolution.bias, padding=1)
+    return total.add_(functional.conv_transpose2d(coarse, taps, stride=2, padding=1))
 
 
 def _max_pool(x: Tensor) -> Tensor:

@@ -12,10 +12,12 @@ from torch.nn import functional
 from ...base.compute import best_device, has_bfloat16
 from ...base.progress import Progress, silent
 from ...base.types import Array
+from ..muon import Muon
 from .augmentation import TrainingImage, augment
 from .network import UNet, normalise_contrast
 
 _CHECKPOINT_SECONDS = 60
+_KERNEL_RATE_RATIO = 6
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Recipe:
     rates
         The learning rate is drawn from this range, once.
     epochs
-        With None, training runs for a given time, and the rate decays over it.
+        With None, Muon trains for a given time, at a falling rate. Otherwise Adam does.
     robust
         Whether to imitate other cameras, disease and OCT, and add a Dice term to the loss.
     """
@@ -40,18 +42,13 @@ class Recipe:
     batch: int
     zooms: tuple[float, float]
     rates: tuple[float, float]
-    betas: tuple[float, float]
     epochs: int | None
     robust: bool
 
 
 RECIPES = {
-    "small": Recipe(
-        (16, 32, 48, 64), 640, 96, 8, (0.68, 1.7), (4e-3, 4e-3), (0.9, 0.99), None, True
-    ),
-    "paper": Recipe(
-        (64, 128, 256, 512, 1024), 256, 256, 1, (0.9, 1.2), (5e-7, 5e-4), (0.5, 0.999), 500, False
-    ),
+    "small": Recipe((16, 32, 48, 64), 640, 96, 8, (0.68, 1.7), (4e-3, 4e-3), None, True),
+    "paper": Recipe((64, 128, 256, 512, 1024), 256, 256, 1, (0.9, 1.2), (5e-7, 5e-4), 500, False),
 }
 
 
@@ -74,10 +71,8 @@ def train_network(
     device = best_device()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     rate = float(np.exp(rng.uniform(*np.log(plan.rates)))) * (0.5 if network.name else 1)
-    decay = 0.02 if plan.robust else 0
-    optimiser = torch.optim.AdamW(
-        network.parameters(), rate, plan.betas, weight_decay=decay, fused=True
-    )
+    muon = Muon(network, _KERNEL_RATE_RATIO * rate, rate)
+    adam = torch.optim.Adam(network.parameters(), rate, (0.5, 0.999), fused=True)
     steps = plan.epochs * len(examples) / plan.batch if plan.epochs and not minutes else np.inf
     seconds = 60 * (minutes or (np.inf if plan.epochs else 20))
 
@@ -85,8 +80,6 @@ def train_network(
     start = saved = time.thread_time()
     step, done, smoothed = 0, 0.0, 1.0
     while done < 1:
-        if plan.epochs is None:
-            optimiser.param_groups[0]["lr"] = rate * min(done / 0.02 + 0.02, 1, (1 - done) / 0.6)
         chosen = rng.choice(len(examples), plan.batch, p=chances)
         patches = np.stack([_patch(examples[i], plan, network.field_px, rng) for i in chosen])
         images, labels, fields = torch.from_numpy(patches).to(device).split(1, dim=1)
@@ -101,9 +94,12 @@ def train_network(
             loss = loss + 0.5 * (found - wanted).square().sum() / (
                 found.square().sum() + wanted.square().sum() + 1
             )
-        optimiser.zero_grad()
+        network.zero_grad()
         loss.backward()
-        optimiser.step()
+        if plan.epochs:
+            adam.step()
+        else:
+            muon.step(min(done / 0.02 + 0.02, 1, (1 - done) / 0.9))
         step += 1
         now = time.thread_time()
         done = max(step / steps, (now - start) / seconds)

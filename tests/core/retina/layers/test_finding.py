@@ -85,6 +85,6 @@ def test_the_files_own_boundaries_come_first(phantom):
 
 
 def test_training_writes_weights_that_it_can_go_on_from(tmp_path):
-    first = train_layers(tmp_path / "a", 0.01, (1e-3, 1e-3), 0)
-    second = train_layers(tmp_path / "b", 0.01, (1e-3, 1e-3), 0, tmp_path / "a")
+    first = train_layers(tmp_path / "a", 0.01, 1e-3, 0)
+    second = train_layers(tmp_path / "b", 0.01, 1e-3, 0, tmp_path / "a")
     assert second[0] < first[0]
