@@ -29,7 +29,7 @@ class Picture:
     size
         Width and height at full resolution.
     pixel_um
-        The side of a pixel, if the file is calibrated.
+        The side of a pixel, if the file is calibrated. Where it varies, that of the middle one.
     side
         The eye that a photograph shows, if its file says.
     """
@@ -45,6 +45,9 @@ class Picture:
             raise InputError(path, f"the crop does not lie within its {width} × {height} pixels.")
         self._corner = (left, top)
         self.size: Size = (crop_width, crop_height)
+        if self.pixel_um and raster.globe_um:
+            away = np.hypot(left + (crop_width - width) / 2, top + (crop_height - height) / 2)
+            self.pixel_um /= 1 + float(away * self.pixel_um / raster.globe_um) ** 2
 
     @classmethod
     def of_array(cls, pixels: Array, pixel_um: float | None = None, path: Path = Path()) -> Self:

@@ -42,6 +42,9 @@ class Raster:
         Whether `read` gives an opacity from 0 to 1, after the named channels.
     side
         The eye that a photograph shows, if its file says.
+    globe_um
+        For a stereographic picture of an eye, the eye's diameter. `pixel_um` is then the middle
+        pixel's, and those around it cover ever less of the retina.
     """
 
     levels: Sequence[Level]
@@ -50,6 +53,7 @@ class Raster:
     has_alpha: bool = False
     pixel_um: float | None = None
     side: Literal["right", "left"] | None = None
+    globe_um: float | None = None
 
     def __post_init__(self) -> None:
         if len(self.channel_names) > MAX_CHANNELS:

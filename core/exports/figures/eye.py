@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from ...analysis import annotations
 from ...analysis.etdrs import grid_lines
 from ...analysis.shown_eye import ShownEye
-from ...project.eye import Eye
+from ...project.eye import WIDEFIELD_UM, Eye
 from ...project.eye_images import eye_maps
 from ...project.sources import reported_verdict
 from ..privacy import title_of, without_names
@@ -29,9 +29,10 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
     title = f"{title_of(eye, identified)} ({verdict.status})"
     caption = [eye_text(eye), without_names(verdict.message, eye, identified)]
     figure, panels = lay_out_page(size, 2 if transform else 1, _POINTS, 0, title, caption)
+    pixel_um = eye.fundus_um or maps.picture.pixel_um
     for panel in panels:
         panel.show(photograph)
-        panel.scale_bar(eye.uniform_fundus_um if eye.fundus_um else maps.picture.pixel_um)
+        panel.scale_bar(pixel_um if pixel_um and min(size) * pixel_um <= WIDEFIELD_UM else None)
     if transform:
         panels[0].lines(transform(maps.scan.outline()), "white", 0.7)
         panels[0].dots(transform(shown.vessel_points), _MAPPED, 0.7)

@@ -73,10 +73,21 @@ def open_raster(path: Path, scene: int) -> Raster:
     is_rgb = not header.PhotometricInterpretation.startswith("MONOCHROME")
     size, channels = (int(header.Columns), int(header.Rows)), 3 if is_rgb else 1
     check_size((*size, channels), MAX_DECODED_SAMPLES)
-    height_mm, width_mm = map(float, header.get("PixelSpacing") or (0, 0))
     level = array_level(size, cache(lambda: decode_frames(path, header)[0]))
-    pixel_um = pixel_size(width_mm * 1e3, height_mm * 1e3)
-    return Raster([level], [""] * channels, is_rgb, pixel_um=pixel_um, side=side_of(header))
+    pixel_um, globe_um = _scale_of(header)
+    side = side_of(header)
+    return Raster([level], [""] * channels, is_rgb, pixel_um=pixel_um, side=side, globe_um=globe_um)
+
+
+def _scale_of(header: Any) -> tuple[float | None, float | None]:
+    """Return the middle pixel's size, and the eye's diameter if the picture is stereographic."""
+    angles = [float(header.get(f"{axis}CoordinatesCenterPixelViewAngle") or 0) for axis in "XY"]
+    globe_um = 1e3 * float(header.get("OphthalmicAxialLength") or 0)
+    if all(angles) and globe_um:
+        # The angles are seen from the eye's centre (DICOM PS3.3 C.8.17.11.1.1).
+        return pixel_size(*(np.radians(angles) * globe_um / 2).tolist()), globe_um
+    height_mm, width_mm = map(float, header.get("PixelSpacing") or (0, 0))
+    return pixel_size(width_mm * 1e3, height_mm * 1e3), None
 
 
 def content_of(header: Any) -> Content:

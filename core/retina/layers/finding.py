@@ -14,6 +14,7 @@ from .boundaries import REGISTRA, Boundaries
 from .flattening import Band, band_around
 from .neighbours import expect_depths
 from .paths import SLACK, as_costs, trace
+from .tones import find_glare
 from .views import SURVEY_ROW_UM, View, choose_view, see_chances, survey
 
 _SMALLEST_SIDE = 32
@@ -92,9 +93,11 @@ def find_layers(
         tops = band.tops(_COLUMNS)[:, None]
         costs = np.empty((count, 2, band.rows, _COLUMNS), np.uint8)
 
+        glare = np.empty((count, band.rows, _COLUMNS), bool)
+
         def look_closely(part: slice) -> tuple[Array, Array]:
             for index in range(count)[part]:
-                costs[index] = _close_costs(volume, index, view, band)
+                costs[index], glare[index] = _look_at(volume, index, view, band)
             return trace(costs[part])
 
         depths, confidence = _by_chunk(look_closely, count, pool, portion(progress, 0.4, 1))
@@ -106,6 +109,8 @@ def find_layers(
                 depths[again], confidence[again] = trace(costs[again], expected[again])
             confidence[np.abs(depths - expected) > _GREATEST_DISAGREEMENT] = 0
     _bridge(depths[:, 1], confidence[:, 1] < _UNSEEN)
+    at = np.rint(depths[:, 1:]).astype(int).clip(0, band.rows - 1)
+    confidence[:, 1:][np.take_along_axis(glare, at, axis=1)] = 0
     return _at_full_size(depths + tops, confidence, rows, volume.shape)
 
 
@@ -146,10 +151,12 @@ def _by_chunk(
     return depths, confidence
 
 
-def _close_costs(volume: Array, index: int, view: View, band: Band) -> Array:
+def _look_at(volume: Array, index: int, view: View, band: Band) -> tuple[Array, Mask]:
+    """Return a flattened B-scan's costs, and where overexposure hides its layers."""
     bscan = view.bright(volume[index])
+    whole = band.cut(bscan, index, _COLUMNS)
     if len(volume) > _FEW_BSCANS:
-        return as_costs(see_chances([band.cut(bscan, index, _COLUMNS)])[0])
+        return as_costs(see_chances([whole])[0]), find_glare(whole)
     chances = []
     for columns in (_COLUMNS * 5 // 8, _COLUMNS):
         strip = band.cut(bscan, index, columns)
@@ -157,7 +164,7 @@ def _close_costs(volume: Array, index: int, view: View, band: Band) -> Array:
         plain, turned = np.exp(see_chances([strip, np.roll(strip, 1, axis=0)[:, ::-1]]))
         both = plain + np.roll(turned, -1, axis=1)[..., ::-1]
         chances.append(_at_columns(both / 2, _COLUMNS))
-    return as_costs(np.log(np.mean(chances, axis=0) + 1e-9))
+    return as_costs(np.log(np.mean(chances, axis=0) + 1e-9)), find_glare(whole)
 
 
 def _bridge(lines: Array, unseen: Mask) -> None:

@@ -9,6 +9,9 @@ from ...base.types import Array, Mask
 _WHITE = 240
 _FRAME_ROWS = 2
 """An export may draw a thin dark frame around its white wedges."""
+_BURNT_SHARE, _FULL_SHARE = 0.95, 0.85
+_GLARE, _GLARE_MARGIN = (11, 5), (8, 6)
+"""Rows and columns of the close look, whose rows are 7.5 µm high."""
 
 
 def resize(bscan: Array, rows: int, columns: int) -> Array:
@@ -25,6 +28,16 @@ def find_wedges(bscan: Array) -> Mask:
     white[-_FRAME_ROWS:] |= white[-_FRAME_ROWS - 1]
     wedges = np.logical_and.accumulate(white) | np.logical_and.accumulate(white[::-1])[::-1]
     return np.asarray(ndimage.maximum_filter(wedges, 3) if wedges.any() else wedges)
+
+
+def find_glare(strip: Array) -> Mask:
+    """Return what lies in or beside a burnt-out patch that is thicker than the outer bands are."""
+    inside = ~find_wedges(strip)
+    is_burnt = inside & (strip >= _BURNT_SHARE * strip.max(where=inside, initial=1))
+    if is_burnt.sum() < _GLARE[0] * _GLARE[1]:
+        return np.zeros_like(is_burnt)
+    middles = ndimage.uniform_filter(is_burnt, _GLARE, np.float32) > _FULL_SHARE
+    return ndimage.maximum_filter(middles, np.add(_GLARE, _GLARE_MARGIN))
 
 
 def normalise(bscan: Array, wedges: Mask) -> Array:

@@ -106,7 +106,7 @@ class WarpModel:
 
 
 def _optical_terms(points: Points, size: Size) -> Array:
-    """Return the (2, points, n) bends from a turn of the eye, and from a lens's barrel distortion."""
+    """Return the (2, points, n) bends from a turn of the eye, and from a lens's distortion."""
     side = np.sqrt(np.prod(size))
     z = (points - np.divide(size, 2)) @ (1, 1j) / side
     squared = np.abs(z) ** 2

@@ -5,6 +5,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from registra.core.base.errors import InputError
+from registra.core.data.source import Source
 from registra.core.io.images import open_image
 from registra.core.io.oct import list_series, open_scan
 
@@ -70,3 +71,17 @@ def test_a_photograph_with_the_oct_class_is_a_picture_and_a_volume_is_not(made, 
     assert open_image(written("photo.dcm", made.dicom(made.photograph))).is_colour
     with pytest.raises(InputError, match="7 frames"):
         open_image(written("scan.dcm", made.dicom()))
+
+
+def test_a_stereographic_photograph_has_the_scale_of_its_middle(made, written):
+    angles = {f"{axis}CoordinatesCenterPixelViewAngle": 0.4 for axis in "XY"}
+    dataset = made.dicom(np.zeros((301, 401, 3), np.uint8), OphthalmicAxialLength=24, **angles)
+    path = written("wide.dcm", dataset)
+
+    def on_globe(x):
+        """Return the arc in µm from the picture's middle, by the standard's own formula."""
+        return 12_000 * 2 * np.arctan(x * 0.4 * np.pi / 360)
+
+    assert open_image(path).pixel_um == pytest.approx(on_globe(0.5) - on_globe(-0.5), rel=1e-4)
+    edge = open_image(Source(path=path, crop=(340, 140, 21, 21)))
+    assert edge.pixel_um == pytest.approx(on_globe(150.5) - on_globe(149.5), rel=1e-4)
