@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Literal, Protocol, Self
 
 from numpy.typing import ArrayLike
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
 from ..base.types import XY, Frozen, Points, StoredSize
 from ..data.corrections import Correction
@@ -24,7 +24,7 @@ from ..data.strokes import Stroke
 from ..data.verdict import Verdict
 from ..retina.fovea.evidence import Fovea, combine_evidence
 from .item import Item, Origin
-from .roles import Derived, Edit, Fact, File, Label, Marks, Setting, Tracing
+from .roles import Derived, Edit, Fact, File, Finding, Label, Marks, Setting, Tracing
 
 ScaleSource = Literal["typed", "scan", "file", "disc"]
 
@@ -65,6 +65,7 @@ class SharedFacts(Protocol):
     @property
     def is_upright(self) -> bool: ...
     def to_reference(self, points: ArrayLike) -> Points: ...
+    def to_um(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None: ...
 
 
 class Eye(Item):
@@ -123,8 +124,8 @@ class Eye(Item):
     fundus_strokes: Edit[tuple[Stroke, ...]] = ()
     rejected: Edit[tuple[tuple[XY, ...], ...]] = ()
     side: Setting[Side | None] = None
-    fovea: Edit[XY | None] = None
-    disc: Edit[XY | None] = None
+    fovea: Finding[XY | None] = None
+    disc: Finding[XY | None] = None
     layer_corrections: Tracing[tuple[Correction, ...]] = ()
     revised: Edit[tuple[str, ...]] = ()
     joins: Derived[bool] = False
@@ -140,12 +141,16 @@ class Eye(Item):
         default=None, ge=AXIAL_LENGTH_MM[0], le=AXIAL_LENGTH_MM[1]
     )
 
-    _shared: SharedFacts | None = PrivateAttr(default=None)
+    @property
+    def _shared(self) -> SharedFacts | None:
+        """They are no field, so they are not saved or compared, and an edit drops them."""
+        facts: SharedFacts | None = self.__dict__.get("_facts")
+        return facts
 
     def sharing(self, facts: SharedFacts | None) -> Self:
         """Return a copy that answers with these facts."""
         copy = self.model_copy()
-        copy._shared = facts
+        copy.__dict__["_facts"] = facts
         return copy
 
     def alone(self) -> Self:
@@ -196,6 +201,10 @@ class Eye(Item):
     def is_upright(self) -> bool:
         """Whether the top of its photograph is known to be the top of the eye."""
         return self._shared.is_upright if self._shared else not self.rests_on_projection
+
+    def to_um(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None:
+        """Return pixels in µm by the whole eye's scale, and its source, if that holds at all."""
+        return self._shared.to_um(points, key) if self._shared else None
 
     def map_to_reference(self, points: ArrayLike) -> Points:
         """Map its pixels to those of the eye's reference, which for a pair is its photograph."""

@@ -28,7 +28,7 @@ _AT_REST_S = 3
 
 def sources_of(item: Item) -> dict[str, Source]:
     """Return an item's sources by field name: `source`, and an eye's `fundus`."""
-    return {name: value for name, value in item if isinstance(value, Source)}
+    return {name: value for name, value in vars(item).items() if type(value) is Source}
 
 
 def content_digest(source: Source) -> str:
@@ -57,6 +57,16 @@ def with_digests(item: _Item) -> _Item:
 def is_missing(source: Source) -> bool:
     """Whether any of a source's files is gone. This reads none of them."""
     return not all(map(os.path.exists, (source.path, *source.channel_files)))
+
+
+def file_stamp(source: Source) -> str:
+    """Return what changes whenever a source or one of its files does. This reads none of them."""
+    stamp = repr(source)
+    for path in (source.path, *source.channel_files):
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            stamp += f" {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return stamp
 
 
 def source_problem(item: Item, read: bool = True) -> str:

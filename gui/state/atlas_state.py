@@ -18,6 +18,8 @@ from ...core.project.specimen import DEFAULT_SPECIMEN, Specimen
 from .document import Document
 from .geometry import CanvasGeometry
 from .grouping import BySpecimen
+from .measuring_ahead import MeasureAhead
+from .point_totals import PointTotals
 from .section_loading import AtlasLoader, SectionLoader
 from .selection import Selection
 from .tab_state import TabState
@@ -109,7 +111,13 @@ class SectionGeometry(CanvasGeometry[Section]):
 
 
 class AtlasState(TabState[Section]):
-    """The project's sections, with the open atlas and the pixels of the section on show."""
+    """The project's sections, with the open atlas and the pixels of the section on show.
+
+    Attributes
+    ----------
+    sought
+        The ids of the structures to tint while the atlas is browsed.
+    """
 
     noun = "section"
     geometry: SectionGeometry
@@ -117,12 +125,17 @@ class AtlasState(TabState[Section]):
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__(document, worker)
         self._piece: tuple[str, int] | None = None
+        self._point_totals = PointTotals(())
+        self._browsed: tuple[Atlas, Pose] | None = None
+        self.sought: tuple[int, ...] = ()
         self.atlas_loader = AtlasLoader(document, worker, self)
         self.loader = SectionLoader(document, worker, self)
+        self.measuring = MeasureAhead(document, worker, self.atlas_loader)
         self.grouping = BySpecimen()
         self.geometry = SectionGeometry(self.selection, document, self.atlas_loader, self.loader)
         for loader in (self.atlas_loader, self.loader):
             loader.changed.connect(self.update)
+        document.replaced.connect(self._stop_browsing)
 
     @property
     def atlas(self) -> Atlas | None:
@@ -147,6 +160,31 @@ class AtlasState(TabState[Section]):
             return self._piece[1] if self._piece[1] < len(self.item.pieces) else None
         return None
 
+    @property
+    def point_totals(self) -> PointTotals:
+        """The sets of points on all the sections."""
+        if self._point_totals.items is not self.items():
+            self._point_totals = PointTotals(self.items())
+        return self._point_totals
+
+    @property
+    def browsed(self) -> Pose | None:
+        """The plane on show while there is an atlas and no section. It is not in the project."""
+        if self.item or (atlas := self.atlas) is None:
+            return None
+        if self._browsed is None or self._browsed[0] is not atlas:
+            view = standard_views(atlas)[0]
+            self._browsed, self.sought = (atlas, Pose(view, atlas.centre_um[view.axis])), ()
+        return self._browsed[1]
+
+    def browse(self, pose: Pose) -> None:
+        """Show another plane of the atlas, as `browsed`."""
+        self._browsed = (self.atlas, pose) if self.atlas else None
+        self.update()
+
+    def _stop_browsing(self) -> None:
+        self._browsed = None
+
     def choose_piece(self, index: int | None) -> None:
         """Direct corrections at one of the section's pieces, or at the rest of it."""
         self._piece = (self.item.id, index) if self.item and index is not None else None
@@ -156,7 +194,7 @@ class AtlasState(TabState[Section]):
         return self.document.project.sections
 
     def load_images(self) -> None:
-        self.loader.follow(self.item)
+        self.loader.follow(self.item, self.selection.neighbours)
 
     @staticmethod
     def read_thumbnail(item: Section) -> Array:

@@ -17,7 +17,7 @@ from ...project.specimen import Specimen
 from ...retina.fovea.evidence import Fovea
 from ..privacy import without_names
 from ..sections.sampling import provenance
-from ..study_columns import study_cells
+from ..study_columns import study_cells, time_cell
 
 _COLUMNS = ("item", "file", "status", "confidence", "message", "origin", "excluded", "scene")
 _SECTION_COLUMNS = ("number", "view", "distance", "pitch", "yaw", "roll")
@@ -45,14 +45,22 @@ def write_summary(
         "group",
         *(_ANATOMY_COLUMNS if project.eyes else ()),
         *(("doubtful_share",) if project.sections else ()),
-        *(_FRAME_COLUMNS if project.eyes else ()),
+        *((*_FRAME_COLUMNS, "day") if project.eyes else ()),
+        *("accepted_by", "accepted_at"),
     ]
     rows = [_section_row(each, atlas, project.specimen_of(each)) for each in project.sections]
     for eye in project.eyes:
         row = _eye_row(eye, project.frame_of(eye))
         row["reference"] = project.study_eye_of(eye).frames[0].reference.id if eye.joins else None
         rows.append(row | ({} if identified else _without_files(eye)))
-    study = (study_cells(project, item, identified) for item in project.items)
+    study = (
+        study_cells(project, item, identified)
+        | {
+            "accepted_by": item.accepted_by,
+            "accepted_at": time_cell(item, item.accepted_at, identified),
+        }
+        for item in project.items
+    )
     write_records(out, columns, (row | cells for row, cells in zip(rows, study, strict=True)))
     return [out]
 
@@ -107,7 +115,7 @@ def _eye_row(eye: Eye, frame: EyeFrame) -> dict[str, Any]:
     # Places are in the pixels that `map-points` gives: the reference's, or a pair's photograph's.
     key = frame.key if eye.joins else eye.photograph_key
     is_outdated = row["message"] != eye.verdict().message
-    if eye.joins and eye.base is None:
+    if eye.joins and (eye.base is None or frame.is_apart):
         return row
     fovea, disc = (frame.fovea, frame.disc) if eye.joins else (eye.known_fovea, eye.disc_px)
     return row | _anatomy_cells(fovea, disc, is_outdated) | _frame_cells(eye, frame, key)
@@ -118,7 +126,7 @@ def _frame_cells(eye: Eye, frame: EyeFrame, key: str) -> dict[str, Any]:
     gaps = [frame.links.loop_gap_px(eye, check) for check in eye.cross_checks]
     cells: dict[str, Any] = {"registered_on": under.id if under and not eye.is_root else None}
     cells["loop_error_px"] = next((round(gap, 2) for gap in gaps if gap is not None), None)
-    if frame.scale and (frame.scale.source != "disc" or frame.scale.verdict.status == "ok"):
+    if frame.scale and frame.scale.is_in_force:
         pixel_um = frame.pixel_um(key)
         cells |= {"reference_pixel_um": pixel_um and round(pixel_um, 4), "scale": frame.scale.text}
     return cells

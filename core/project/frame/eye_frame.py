@@ -11,7 +11,7 @@ from ...base.types import XY, Points
 from ...data.verdict import Verdict
 from ...geometry.transform import Transform
 from ...retina.fovea.evidence import Fovea
-from ..eye import Eye
+from ..eye import Eye, ScaleSource
 from .anatomy import Mark, choose_disc, choose_fovea
 from .links import Links
 from .scale import Scale, choose_scale, is_widefield
@@ -30,10 +30,13 @@ class EyeFrame:
         In the order of their visits. Each answers with the frame's fovea, disc, scale and status.
     doubt
         Why the frame as a whole may not be of the eye that it is listed under, or "".
+    is_apart
+        Whether its images were meant to join the eye's reference, and did not.
     """
 
-    def __init__(self, links: Links, doubt: str = "") -> None:
-        self.links, self.doubt = links, doubt
+    def __init__(self, links: Links, doubt: str = "", is_apart: bool = False) -> None:
+        self.links, self.doubt, self.is_apart = links, doubt, is_apart
+        self._pixel_um: dict[str, float | None] = {}
         self._reference = reference_among(links.images)
         self.images = tuple(image.sharing(_View(self, image)) for image in links.images)
 
@@ -122,7 +125,9 @@ class EyeFrame:
 
     def pixel_um(self, key: str) -> float | None:
         """Return the mean size of an image's pixels, at the place where the scale was taken."""
-        return self.scale.pixel_um(self.links, key) if self.scale else None
+        if key not in self._pixel_um:
+            self._pixel_um[key] = self.scale.pixel_um(self.links, key) if self.scale else None
+        return self._pixel_um[key]
 
     def to_um(self, points: ArrayLike, key: str) -> Points:
         """Map an image's (..., 2) pixels to the eye's flat plane, in µm. NaN marks no scale."""
@@ -161,12 +166,10 @@ class EyeFrame:
 
     def _scale_doubts(self, image: Eye) -> list[str]:
         scale, own = self.scale, image.fundus_um
-        if not scale or scale.source == "disc":
+        if not (scale and scale.is_in_force):
             return []
         if scale.verdict.status != "ok":
-            return (
-                [] if len(self.images) == 1 and scale.source == "scan" else [scale.verdict.message]
-            )
+            return [scale.verdict.message]
         shared = own and self.pixel_um(image.photograph_key)
         if not own or not shared or is_widefield(self.links, image.photograph_key, shared):
             return []
@@ -214,10 +217,10 @@ class _View:
     @cached_property
     def pixel_um(self) -> float | None:
         scale = self.frame.scale
-        if scale is None or (scale.source == "disc" and scale.verdict.status != "ok"):
-            return None
-        key = self._image.photograph_key
-        pixel_um, own = self.frame.pixel_um(key), self._image.fundus_um
+        key, own = self._image.photograph_key, self._image.fundus_um
+        if not (scale and scale.is_in_force):
+            return own and own * (scale.magnification if scale else 1)
+        pixel_um = self.frame.pixel_um(key)
         # On a widefield, the scale under one scan does not hold under another.
         if own and pixel_um and is_widefield(self.frame.links, key, pixel_um):
             return own * scale.magnification
@@ -232,4 +235,12 @@ class _View:
         return self.frame.is_upright
 
     def to_reference(self, points: ArrayLike) -> Points:
+        if self.frame.is_apart:
+            return np.full(np.shape(points), np.nan)
         return self.frame.carry(points, self._image.own_key, self.frame.key)
+
+    def to_um(self, points: ArrayLike, key: str) -> tuple[Points, ScaleSource] | None:
+        if self.pixel_um is None or self.frame.scale is None:
+            return None
+        there = self.frame.to_um(points, key)
+        return (there, self.frame.scale.source) if np.isfinite(there).all() else None

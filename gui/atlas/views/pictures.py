@@ -1,14 +1,12 @@
 """Arrays as the pictures that Qt draws."""
 
-from collections.abc import Iterable
 from itertools import cycle
 
 import numpy as np
 from PySide6.QtGui import QColor, QImage
 
 from ....core.base.types import Array, Mask
-from ....core.project.section import Section
-from ....core.workflows.study.point_sets import point_set_names
+from ...state.point_totals import PointTotals
 from ...widgets import theme
 
 HEAT_COLOURS = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
@@ -30,6 +28,13 @@ def tint_mask(mask: Mask, role: str, alpha: int = 255) -> Array:
     return np.asarray((mask * pixel[0])[..., None].view(np.uint8))
 
 
+def fill_structures(labels: Array, colours: Array) -> Array:
+    """Return RGBA in which each label index has its RGB colour, and the background is clear."""
+    alpha = np.full(len(colours), 255, np.uint8)
+    alpha[0] = 0
+    return np.asarray(np.column_stack([colours, alpha]).view(np.uint32)[labels].view(np.uint8))
+
+
 def heat_map(values: Array) -> Array:
     """Return RGBA for values from 0 to 1. NaN is clear."""
     stops = np.linspace(0, 1, len(HEAT_COLOURS))
@@ -38,8 +43,6 @@ def heat_map(values: Array) -> Array:
     return np.stack([*channels, 255 * np.isfinite(values)], axis=2).astype(np.uint8)
 
 
-def point_colours(sections: Iterable[Section]) -> dict[str, str]:
+def point_colours(totals: PointTotals) -> dict[str, str]:
     """Return the colour of each named set of points."""
-    return dict(
-        zip(point_set_names(sections), map(theme.colour, cycle(_POINT_COLOURS)), strict=False)
-    )
+    return dict(zip(totals.counts, map(theme.colour, cycle(_POINT_COLOURS)), strict=False))
