@@ -119,6 +119,15 @@ class AtlasTab(Tab[Section]):
             return f"First press Get an atlas. Then {then}."
         return "Press Place for this section, or Place all." if state.item else ""
 
+    def remarks(self) -> str:
+        """Once every section is settled, say where the way goes on."""
+        state = self.state
+        sections = [each for each in state.items() if not each.excluded]
+        if not sections or state.worker.working or any(each.point_sets for each in sections):
+            return ""
+        is_settled = all(state.statuses.status(each)[0] == "ok" for each in sections)
+        return "Next, find cells on the Cells page, or open Atlas results." * is_settled
+
     def choose_files(self) -> None:
         self.importing.choose_files()
 

@@ -12,7 +12,8 @@ from ..widgets.settings import settings
 from .editing.corrections import MOST_CANDIDATES, Corrections
 from .editing.placing import PlacementJobs
 from .files.importing import SectionImporter
-from .views.section_views import COLOURS, OUTLINES, SSIM, SectionViews
+from .views.section_views import SSIM, SectionViews
+from .views.structure_layers import COLOURS, OUTLINES
 
 _STEPS = (
     ("Greater {}", "W", "distance", 1),

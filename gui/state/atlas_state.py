@@ -154,6 +154,12 @@ class AtlasState(TabState[Section]):
         return self.document.project.sections_of(self.specimen)
 
     @property
+    def selected_specimens(self) -> list[Specimen]:
+        """The specimens of all the selected sections."""
+        names = {section.specimen for section in self.selection.items}
+        return [each for each in self.document.project.specimens if each.name in names]
+
+    @property
     def piece(self) -> int | None:
         """The index of the piece that corrections act on, or None for the section itself."""
         if self.item and self._piece and self._piece[0] == self.item.id:

@@ -14,6 +14,7 @@ from .tool import SKETCH, Tool
 End = Literal["source", "target"]
 LAYER = "Landmarks"
 FOLDS = "Folds"
+_FOLDS_ACROSS = 16
 _OTHER: dict[End, End] = {"source": "target", "target": "source"}
 
 
@@ -103,6 +104,9 @@ class LandmarkTool(Tool):
         folds: Points = np.empty((0, 2))
         if item and transform and item.size and item.edited:
             folds = transform.folded_points(item.size, 20 if self.state.document.previewing else 64)
+            # One cross for each cell of a coarse grid, or a wide fold would hide the picture.
+            cells = folds * _FOLDS_ACROSS // max(item.size)
+            folds = folds[np.unique(cells, axis=0, return_index=True)[1]]
         for canvas in self.canvases:
             end = self._end_on(canvas)
             if item is None or end is None:

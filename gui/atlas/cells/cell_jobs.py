@@ -81,7 +81,8 @@ class CellJobs:
                 counts.extend([] if result.saved is None else [len(result.saved)])
             document.commit(step, project, merge_key)
             tally = f"{verb} {sum(counts):,} cells on {len(counts)} of {len(sections)} sections."
-            document.notify(" ".join([tally, *(text for text, _ in remarks.most_common(2))]))
+            notes = [text for text, _ in remarks.most_common(2)]
+            document.notify(" ".join([tally, *(notes or ["See Atlas results for the counts."])]))
 
         state.layers.set(POINTS, visible=True)
         state.worker.run_each(step, list(_batches(sections)), prepare, receive)

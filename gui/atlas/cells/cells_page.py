@@ -34,6 +34,7 @@ from .saved_layers import SavedLayers, class_colours
 
 _NOTCHES = 1000
 _MOST_CLASSES_LISTED = 8
+_LARGEST_CELL_UM = 50
 _ACTIONS: dict[Action, str] = {"add": "Add", "delete": "Delete", "classify": "Classify"}
 
 
@@ -76,7 +77,7 @@ class CellsPage(QWidget):
             self._show_correcting()
             self._show_staining(picture.channel_names)
         elif self._state.item is None:
-            for label in (self.found, self.legend, self.stained):
+            for label in (self.size_note, self.found, self.legend, self.stained):
                 label.clear()
 
     def _add_finding(self, form: QFormLayout) -> None:
@@ -107,9 +108,11 @@ class CellsPage(QWidget):
         form.addRow("Name", self.name)
         form.addRow("Channel", self.channel)
         form.addRow("Diameter", side_by_side(self.diameter, self.dark))
+        self.size_note = plain_label(muted=True)
+        form.addRow(self.size_note)
         form.addRow("Sensitivity", self.sensitivity)
         form.addRow(self.preview, self.found)
-        form.addRow(heading("Detect in the"))
+        form.addRow(heading("Find the cells in the"))
         form.addRow(side_by_side(*self.detect.values()))
 
     def _add_correcting(self, form: QFormLayout) -> None:
@@ -168,11 +171,24 @@ class CellsPage(QWidget):
         set_choices(self.channel, [*["Brightness"] * is_colour, *channels], row)
         self.diameter.setSuffix(" µm" if choices.pixel_um else " px")
         _show_value(self.diameter, choices.request.diameter_px or settings.diameter_um)
+        self.size_note.setText(self._size_note())
+        self.size_note.setVisible(bool(self.size_note.text()))
         _show_value(self.sensitivity, round(settings.sensitivity))
         self.sensitivity.setToolTip(f"{settings.sensitivity:g}. Higher finds fainter cells.")
         self.dark.setChecked(settings.dark)
         self.preview.setChecked(choices.previews_cells)
         self.found.setText(self._cell_preview.message)
+
+    def _size_note(self) -> str:
+        """Give a diameter in pixels in µm, by the placement. A small copy shows no cells."""
+        atlas, transform = self._state.atlas, self._state.transform
+        if self.choices.pixel_um or not (atlas and atlas.calibrated and transform):
+            return ""
+        diameter_um = self.choices.diameter_px * transform.plane.pixel_um()
+        note = f"That is about {diameter_um:.0f} µm, by the atlas."
+        if diameter_um > _LARGEST_CELL_UM:
+            note += " Cells are smaller: lower it, or use the images at full size."
+        return note
 
     def _show_correcting(self) -> None:
         choices, saved = self.choices, self.choices.saved

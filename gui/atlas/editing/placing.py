@@ -145,15 +145,12 @@ class PlacementJobs:
             self.place(free, name, self._state.document.history.last_step)
 
     def set_series(self, series: bool) -> None:
-        """Say whether the specimen is a series. If so, the sections already placed are fitted."""
+        """Say whether each selected specimen is a series. If so, its placed sections are fitted."""
         document, step = self._state.document, object()
         name = "Treat as a series" if series else "Treat as single sections"
-        document.commit(
-            name,
-            document.committed.with_specimens([self._state.specimen.replace(series=series)]),
-            step,
-        )
-        self.fit_series([self._state.specimen.name], name, step)
+        specimens = [each.replace(series=series) for each in self._state.selected_specimens]
+        document.commit(name, document.committed.with_specimens(specimens), step)
+        self.fit_series([each.name for each in specimens], name, step)
 
     def fit_series(
         self,

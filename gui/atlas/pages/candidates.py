@@ -169,7 +169,11 @@ class _Painter(QStyledItemDelegate):
         area, height = option.rect.adjusted(4, 3, -4, -4), painter.fontMetrics().height()
         line = QRect(area.left(), area.top(), area.width(), height)
         painter.setPen(palette.text().color())
-        _write(painter, line, card.title, chance_text(card.offer.chance))
+        chance = chance_text(card.offer.chance)
+        has_room = (
+            painter.fontMetrics().horizontalAdvance(f"{card.title}  100% sure") < line.width()
+        )
+        _write(painter, line, card.title, f"{chance} sure" if has_room else chance)
         opinions = card.offer.opinions if self._strip.is_advanced else {}
         frame = area.adjusted(0, height + 1, 0, -len(opinions) * (height + 1) - 1)
         painter.fillRect(frame, card.image.pixelColor(0, 0))

@@ -48,7 +48,8 @@ class EvidenceStrip(QWidget):
         self.is_series = QCheckBox("Series")
         self.is_series.setToolTip(
             "This specimen's sections were cut at one angle, in the order of their numbers.\n"
-            "They share a cutting angle, and follow those that you correct."
+            "They share a cutting angle, and follow those that you correct.\n"
+            "To tick it for several specimens, select them in the tree first."
         )
         self.is_series.clicked.connect(placing.set_series)
         refit = button(commands.fit_series, "Refit")
@@ -100,6 +101,6 @@ class EvidenceStrip(QWidget):
     def _choose_orientation(self, row: int) -> None:
         document = self._state.document
         project = document.committed.with_specimens(
-            [self._state.specimen.replace(orientation=_ORIENTATIONS[row])]
+            each.replace(orientation=_ORIENTATIONS[row]) for each in self._state.selected_specimens
         )
         document.commit("Choose the planes to search", project)

@@ -86,11 +86,11 @@ class ImagePage(QWidget):
             self._state.document.edit("Set the number", section.id, True, number=number)
 
     def _chosen(self) -> Sequence[Section]:
-        return (
-            self._state.specimen_sections
-            if self.everywhere.isChecked()
-            else self._state.selection.items
-        )
+        state = self._state
+        if not self.everywhere.isChecked():
+            return state.selection.items
+        names = {specimen.name for specimen in state.selected_specimens}
+        return [section for section in state.items() if section.specimen in names]
 
     def _set(self, step: str, **fields: Any) -> None:
         edits = {section.id: fields for section in self._chosen()}

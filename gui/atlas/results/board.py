@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QScrollArea, QSplitter, QTabWidget, QVBoxLayout, QWidget
 
 from ...state.atlas_state import AtlasState
@@ -38,7 +39,8 @@ class ResultsBoard(QWidget):
             TablePanel(state),
             SectionStrip(state),
         )
-        self.notes = plain_label()
+        self.notes, self.next_step = plain_label(), plain_label()
+        self.next_step.setForegroundRole(QPalette.ColorRole.Link)
         self.views = QTabWidget(documentMode=True)
         for title, _, _ in VIEWS:
             area = QScrollArea(widgetResizable=True)
@@ -54,6 +56,7 @@ class ResultsBoard(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.choices)
+        column.addWidget(self.next_step)
         column.addWidget(halves, 1)
         column.addWidget(self.notes)
         state.changed.connect(self._draw)
@@ -73,8 +76,20 @@ class ResultsBoard(QWidget):
         state = self.state
         for part in (self.choices, self.panel, self.view, self.strip):
             part.refresh()
+        self.next_step.setText(_next_step(state))
+        self.next_step.setVisible(bool(self.next_step.text()))
         hidden = len(state.warnings) - _MOST_WARNINGS
         shown = state.warnings[:_MOST_WARNINGS] + [f"Point here for {hidden} more."] * (hidden > 0)
         waiting = "Updating…" if state.results else state.message
         self.notes.setText(" ".join(shown) if state.is_current else waiting)
         self.notes.setToolTip(plain_tip("\n".join(state.warnings)))
+
+
+def _next_step(state: ResultsState) -> str:
+    """Say what the study still lacks for a plot of groups."""
+    study, steps = state.study, []
+    if study and not (study.classes or state.document.committed.stains):
+        steps.append("These are areas. To count cells, find them on the Atlas tab's Cells page.")
+    if study and len(study.specimens) > 1 and not any(each.group for each in study.specimens):
+        steps.append("To compare groups of animals, press Set the groups.")
+    return " ".join(steps)

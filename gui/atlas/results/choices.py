@@ -13,6 +13,7 @@ from ....core.workflows.exporting.export import FORMATS, ExportOptions
 from ...panels.export_dialog import export_with
 from ...widgets import theme
 from ...widgets.controls import WholeWordsBox, set_choices
+from .groups_dialog import GroupsDialog
 from .results_state import ResultsState
 
 _MEASURES = {"density": "Density", "count": "Count", "area": "Area"}
@@ -70,12 +71,15 @@ class ChoiceBar(QWidget):
         self.without_doubtful.clicked.connect(lambda on: state.ask(without_doubtful=on))
         self.export = QPushButton(theme.icon("export"), "Export the tables…")
         self.export.clicked.connect(self._export)
+        self.set_groups = QPushButton("Set the groups…")
+        self.set_groups.clicked.connect(lambda: GroupsDialog(state.document, self).open())
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         boxes = self.cells, self.measure, self.level, self.side, self.groups, self.specimen
         for widget in (*boxes, self.without_doubtful):
             row.addWidget(widget)
         row.addStretch()
+        row.addWidget(self.set_groups)
         row.addWidget(self.export)
 
     def refresh(self) -> None:

@@ -27,14 +27,14 @@ from ...state.layers import Layer
 from ...widgets import theme
 from ...widgets.drawing.changes import Changes
 from ..wording import atlas_facts, place_name
-from .pictures import fill_structures, heat_map, tint_mask
+from .pictures import heat_map, tint_mask
 from .section_canvas import SectionCanvas
+from .structure_layers import COLOURS, OUTLINES, TICKED, StructureLayers
 from .tree_level import TreeLevel
 
-SECTION, BLEND, OUTLINES, TICKED = "Section", "Blended atlas", "Outlines", "Ticked structures"
+SECTION, BLEND, PIECES, POINTS = "Section", "Blended atlas", "Pieces", "Points"
 SSIM, DOUBTS, TISSUE, DAMAGE = "SSIM map", "Doubtful parts", "Tissue mask", "Damage"
-PIECES, POINTS, COLOURS = "Pieces", "Points", "Atlas colours"
-_CUT, _HOVER = "cut", "hover"
+_CUT = "cut"
 _LAYERS = (
     (SECTION, 0, True, 1.0, None, "The section's own picture"),
     (BLEND, 2, True, 0.5, None, "The atlas over the section, in the blended view"),
@@ -99,6 +99,7 @@ class SectionViews(QSplitter):
         self._next_comparison = 0.0
         self._light = self._is_browsing = self.blended = self.upright = False
         self.level = TreeLevel(state)
+        self._structures = {canvas: StructureLayers(canvas, self.level) for canvas in self.canvases}
         self._spot_wanted_on = ""
         state.spot_requested.connect(self._want_spot)
         self.tints_hovered = True
@@ -192,7 +193,7 @@ class SectionViews(QSplitter):
             linked.set_extent(size, transform.plane.pixel_um() if atlas.calibrated else None)
         canvas.set_image(_CUT, self.flat_cut.grey, size)
         canvas.sides = side_marks(transform.plane, atlas, size)
-        self._draw_cut(canvas, self.flat_cut, self._state.sought, theme.colour("outline"))
+        self._structures[canvas].draw(self.flat_cut, self._state.sought, theme.colour("outline"))
 
     def _turn_upright(self, section: Section) -> None:
         state, canvas = self._state, self.section_canvas
@@ -277,8 +278,9 @@ class SectionViews(QSplitter):
 
         ink = QColor(theme.colour("outline"))
         on_section = ink.darker(190) if self._light and not self.blended else ink
-        self._draw_cut(self.section_canvas, self.cut, section.ticks.present, on_section.name())
-        self._draw_cut(self.cut_canvas, self.flat_cut, section.ticks.present, ink.name())
+        ticked = section.ticks.present
+        self._structures[self.section_canvas].draw(self.cut, ticked, on_section.name())
+        self._structures[self.cut_canvas].draw(self.flat_cut, ticked, ink.name())
         if self.cut and self.blended and state.layers.shown(BLEND):
             self.section_canvas.set_image(BLEND, self.cut.grey, size)
         else:
@@ -321,37 +323,6 @@ class SectionViews(QSplitter):
             return last
         return cut_through(atlas, transform, size, samples, section.pieces, preview)
 
-    def _draw_cut(
-        self, canvas: SectionCanvas, cut: Cut | None, ticked: tuple[int, ...], ink: str
-    ) -> None:
-        shown, merging = self._state.layers.shown, self.level.merging
-        if self._changes.any_in(f"{canvas.image} outlines", cut, ink, shown(OUTLINES), merging):
-            canvas.remove(_HOVER)
-            canvas.pointed_at = ""
-            self._changes.forget(_HOVER)
-            segments: Points = np.empty((0, 2, 2))
-            if cut and shown(OUTLINES):
-                segments = cut.outlines if merging is None else cut.outlines_of(self._labels(cut))
-            canvas.set_segments(OUTLINES, segments, ink)
-        if self._changes.any_in(f"{canvas.image} colours", cut, shown(COLOURS), merging):
-            if cut and shown(COLOURS):
-                colours = cut.atlas.structures.colours
-                canvas.set_image(COLOURS, fill_structures(self._labels(cut), colours), cut.size)
-            else:
-                canvas.remove(COLOURS)
-        present = ticked if shown(TICKED) else ()
-        if self._changes.any_in(f"{canvas.image} ticks", cut, present, theme.colour("highlight")):
-            if cut and present:
-                inside = cut.atlas.structures.covered_by(present)[cut.labels]
-                canvas.set_image(TICKED, tint_mask(inside, "highlight"), cut.size)
-            else:
-                canvas.remove(TICKED)
-
-    def _labels(self, cut: Cut) -> Array:
-        """Return a cut's label indices, at the chosen level of the tree."""
-        merging = self.level.merging
-        return cut.labels if merging is None else merging[cut.labels]
-
     def _draw_similarity(self, section: Section, size: Size) -> None:
         state, canvas = self._state, self.section_canvas
         if state.document.previewing and time.monotonic() < self._next_comparison:
@@ -392,14 +363,8 @@ class SectionViews(QSplitter):
         if name != canvas.pointed_at:
             canvas.pointed_at = name
             canvas.view.update()
-        if self._changes.any_in(_HOVER, index):
-            for view, cut in ((self.section_canvas, self.cut), (self.cut_canvas, self.flat_cut)):
-                if cut and index and self.tints_hovered:
-                    tint = tint_mask(self._labels(cut) == index, "outline", 70)
-                    view.set_image(_HOVER, tint, cut.size)
-                    view.drawn(_HOVER).setZValue(8)
-                else:
-                    view.remove(_HOVER)
+        for layers in self._structures.values():
+            layers.tint(index if self.tints_hovered else 0)
 
 
 def _browsed_cut(atlas: Atlas, pose: Pose) -> tuple[Transform, Size]:

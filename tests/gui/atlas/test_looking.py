@@ -165,6 +165,26 @@ def test_a_plane_has_one_distance_on_its_card_its_page_and_the_series_plot(tab, 
     assert card.offer.chance == fitted.verdict().confidence
 
 
+def test_a_setting_goes_to_every_selected_specimen(tab, show, section_at, settle):
+    show(*(section_at(id=name, specimen=name[0]) for name in ("a1", "a2", "b1", "b2", "c1")))
+    tab.state.selection.choose("a1", ["b1"])
+    tab.image_page.pixel_size.setValue(5)
+    tab.evidence.is_series.click()
+    tab.state.worker.cancel()
+    settle()
+    project = tab.state.document.committed
+    assert [section.pixel_um for section in project.sections] == [5, 5, 5, 5, None]
+    assert [each.name for each in project.specimens if each.series] == ["a", "b"]
+
+
+def test_a_diameter_in_pixels_is_given_in_micrometres_too(tab, show, section_at, settle):
+    show(section_at(TRUTH))
+    tab.pages.show_page(tab.cells_page)
+    for pixels, note in ((2, "about 11 µm"), (20, "Cells are smaller")):
+        tab.cells_page.choices.change(diameter_px=pixels)
+        assert note in tab.cells_page.size_note.text()
+
+
 def test_a_new_project_keeps_no_numbers_of_the_last(tab, show, section_at, keys, mouse):
     show(section_at(TRUTH, pixel_um=5.4, number=7))
     mouse.move(tab.views.section_canvas, (450, 380))

@@ -11,6 +11,7 @@ from registra.core.io.atlases import open_atlas
 from registra.core.project.project import Project
 from registra.core.project.tissue_mask import TissueMask
 from registra.core.workflows.example_study import write_study
+from registra.gui.atlas.results.groups_dialog import GroupsDialog
 from registra.gui.atlas.results.highlight import LAYER
 from registra.gui.atlas.results.table_panel import RenameDialog
 from registra.gui.widgets import dialogs
@@ -151,3 +152,21 @@ def test_a_cancelled_measurement_leaves_no_old_figure_and_can_go_on(board, windo
     window.document.reset(Project())
     settle()
     assert not board.panel.table.rows and "Place sections" in board.notes.text()
+
+
+def test_a_study_with_no_groups_says_so_and_gets_them_in_one_step(board, window, settle):
+    grouped = window.document.committed
+    window.document.commit(
+        "Ungroup", grouped.with_specimens(each.replace(group="") for each in grouped.specimens)
+    )
+    settle()
+    assert "Set the groups" in board.next_step.text()
+    QTest.mouseClick(board.choices.set_groups, LEFT)
+    dialog = board.findChild(GroupsDialog)
+    for name, box in dialog.boxes.items():
+        group = name.split("-")[0]
+        QTest.keyClicks(box.lineEdit(), group if name.endswith("1") else f" {group.upper()}")
+    QTest.mouseClick(dialog.ok, LEFT)
+    settle()
+    assert window.document.committed == grouped and not board.next_step.isVisible()
+    assert window.document.history.undo_name == "Set the groups"
