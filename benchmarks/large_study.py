@@ -54,6 +54,9 @@ def _corrected(section: Section) -> Section:
     pair = Landmark(source=(x, y), target=section.map([x + 3, y + 3]).tolist())
     bent = section.replace(landmarks=[pair], accepted=True)
     judgement = Judgement(
-        verdict=section.verdict(), trust=section.trust, mapping_hash=bent.mapping_hash
+        verdict=section.verdict(),
+        trust=section.trust,
+        is_unfolded=True,
+        mapping_hash=bent.mapping_hash,
     )
     return bent.replace(judgement=judgement)

@@ -38,5 +38,7 @@ class Judgement(Frozen):
     error_um: float | None = None
     trust: LocalTrust | None = None
     """Where a section's corrected transform fits."""
+    is_unfolded: bool = False
+    """Whether the transform was found not to fold, which is too slow to check at every opening."""
     mapping_hash: str = ""
     """The item's `mapping_hash` when it was judged. Any later edit outdates the judgement."""

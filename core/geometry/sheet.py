@@ -6,12 +6,13 @@ tied to the section's pixels, so they ride along when the plane is moved.
 
 import base64
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 import numpy as np
-import scipy  # loads `ndimage` on first use, which keeps it out of the window's start-up
+import scipy  # loads `spatial` on first use, which keeps it out of the window's start-up
 from pydantic import Field, model_validator
 
 from ..base.types import XY, Array, Frozen, Points, Triple
@@ -24,6 +25,7 @@ _LARGEST_LEVEL = 32767
 _MARGIN = 2
 _PIECES = np.array([[1, 1, 0], [-2, 2, 0], [1, -2, 1]]) / 2
 """The weights of a cell's three nodes, as polynomials in the way across it: (power, node)."""
+_PATCHES = np.kron(_PIECES, _PIECES)
 
 
 class GridValues:
@@ -80,14 +82,9 @@ class Spline(Frozen):
 
     def __call__(self, points: Points) -> Array:
         """Return the value at each of (n, 2) points, and NaN at an undefined one."""
-        indices = ((points - self.origin) / self.spacing).clip(-1, self.nodes) + _MARGIN
-        undefined = np.isnan(indices[:, 0] + indices[:, 1])
-        indices[undefined] = 0
-        values: Array = scipy.ndimage.map_coordinates(
-            _padded(self.packed, self.nodes), indices.T[::-1], order=2, prefilter=False
-        )
-        values[undefined] = np.nan
-        return values * self.quantum
+        terms, s, t = self._terms(points[:, 0], points[:, 1])
+        a, b, c = (constant + (linear + square * s) * s for constant, linear, square in terms)
+        return np.asarray((a + (b + c * t) * t) * self.quantum)
 
     def on_grid(self, x: Array, y: Array) -> tuple[GridValues, GridValues, GridValues]:
         """Return the values on a (y, x) grid, and their slopes along x and along y."""
@@ -98,11 +95,9 @@ class Spline(Frozen):
 
     def with_slopes(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """Return the values at points, and their slopes along x and along y."""
-        (column, s), (row, t) = self._cells(x, 0), self._cells(y, 1)
-        cells = row * (self.nodes[0] + 2 * _MARGIN - 2) + column
+        terms, s, t = self._terms(x, y)
         by_power, slope_by_power = [], []
-        for terms in _polynomials(self.packed, self.nodes):
-            constant, linear, square = (term.take(cells, mode="clip") for term in terms)
+        for constant, linear, square in terms:
             square *= s
             linear += square
             by_power.append(constant + linear * s)
@@ -112,6 +107,13 @@ class Spline(Frozen):
         b += c
         along_x, along_y = np.divide(self.quantum, self.spacing)
         return (a + b * t) * self.quantum, (d + (e + f * t) * t) * along_x, (b + c) * along_y
+
+    def _terms(self, x: Array, y: Array) -> tuple[Iterator[Array], Array, Array]:
+        """Return each point's polynomial, a power of y at a time, and its way across its cell."""
+        (column, s), (row, t) = self._cells(x, 0), self._cells(y, 1)
+        cells = row * (self.nodes[0] + 2 * _MARGIN - 2) + column
+        polynomials = _polynomials(self.packed, self.nodes)
+        return (terms.take(cells, axis=1, mode="clip") for terms in polynomials), s, t
 
     def _cells(self, values: Array, axis: int) -> tuple[Array, Array]:
         """Return the first of the three padded nodes under each value, and the way across."""
@@ -229,10 +231,8 @@ def _padded(packed: str, nodes: tuple[int, int]) -> Array:
     return np.pad(_unpack(packed, nodes).astype(float), _MARGIN, "edge")
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _polynomials(packed: str, nodes: tuple[int, int]) -> Array:
     """Return the spline within each cell, as (power of y, power of x, cell)."""
     cells = np.lib.stride_tricks.sliding_window_view(_padded(packed, nodes), (3, 3))
-    return np.ascontiguousarray(np.kron(_PIECES, _PIECES) @ cells.reshape(-1, 9).T).reshape(
-        3, 3, -1
-    )
+    return np.ascontiguousarray(_PATCHES @ cells.reshape(-1, 9).T).reshape(3, 3, -1)

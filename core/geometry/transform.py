@@ -1,5 +1,6 @@
 """Transforms: chains of stages that know the frames at their two ends."""
 
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -103,18 +104,23 @@ class Transform(Frozen):
 
     def folded_points(self, size: Size, samples: int = 64) -> Points:
         """Return the points of a grid over a source image at which a warp folds over."""
-        points = pixel_grid(size, (samples, samples)).reshape(-1, 2)
-        for index, stage in enumerate(self.stages):
-            if len(probes := stage.fold_probes()):
-                for earlier in reversed(self.stages[:index]):
-                    probes = earlier.backward(probes)
-                points = np.vstack([points, probes])
-        folded = np.zeros(len(points), bool)
-        moved = points
-        for stage in self.stages:
-            folded |= stage.folds_at(moved)
-            moved = stage.forward(moved)
-        return points[folded]
+        return _folded_points(self.stages, (size[0], size[1]), samples).copy()
+
+
+@lru_cache(maxsize=8)  # The status, the picture and the judge all ask after each edit.
+def _folded_points(stages: tuple[Stage, ...], size: Size, samples: int) -> Points:
+    points = pixel_grid(size, (samples, samples)).reshape(-1, 2)
+    for index, stage in enumerate(stages):
+        if len(probes := stage.fold_probes()):
+            for earlier in reversed(stages[:index]):
+                probes = earlier.backward(probes)
+            points = np.vstack([points, probes])
+    folded = np.zeros(len(points), bool)
+    moved = points
+    for stage in stages:
+        folded |= stage.folds_at(moved)
+        moved = stage.forward(moved)
+    return points[folded]
 
 
 def flat_section(plane: Plane) -> Transform:

@@ -165,23 +165,28 @@ class Item(Frozen):
 
     def verdict(self) -> Verdict:
         """Return the status of the transform in force, a person's edits included."""
-        try:
-            transform = self._with_landmarks()
-        except FitError as error:
-            return Verdict(status="failed", message=str(error))
         automatic = self.automatic.verdict if self.automatic else None
-        if transform is None:
+        if self.base is None:
             return automatic or Verdict(status="failed", message="Not registered yet.")
-        if self.edited and self.size and len(transform.folded_points(self.size)):
-            return Verdict(status="check", message="The warp folds. Move or switch off a landmark.")
+        judgement = self.current_judgement
+        if not (judgement and judgement.is_unfolded) and (fault := self._fault_of_transform()):
+            return fault
         if self.accepted:
             return Verdict(status="ok", confidence=1, message="Accepted by a person.")
         if automatic is None or self.manual or (self.edited and self.landmarks_alone):
             return Verdict(status="check", message="Placed by a person, and not yet accepted.")
         if not self.is_corrected:
             return automatic
-        judgement = self.current_judgement
         return judgement.verdict if judgement else _NOT_JUDGED
+
+    def _fault_of_transform(self) -> Verdict | None:
+        try:
+            transform = self._with_landmarks()
+        except FitError as error:
+            return Verdict(status="failed", message=str(error))
+        if transform and self.edited and self.size and len(transform.folded_points(self.size)):
+            return Verdict(status="check", message="The warp folds. Move or switch off a landmark.")
+        return None
 
     def _with_landmarks(self) -> Transform | None:
         base = self.base

@@ -30,7 +30,10 @@ def judge(item: _Item, atlas: Atlas | None) -> _Item:
             judgement = judge_section(item, atlas)
     if judgement is None:
         return item
-    return item.replace(judgement=judgement.replace(mapping_hash=item.mapping_hash))
+    transform = item.transform()
+    is_unfolded = bool(transform and item.size and not len(transform.folded_points(item.size)))
+    judgement = judgement.replace(is_unfolded=is_unfolded, mapping_hash=item.mapping_hash)
+    return item.replace(judgement=judgement)
 
 
 def judge_all(

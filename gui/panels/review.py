@@ -75,6 +75,10 @@ class Review(QObject):
         self.exclude.setChecked(item is not None and item.excluded)
 
     def _mark(self, field: str, step: str, opposite: str) -> None:
+        with self._state.drawn_once():
+            self._mark_and_go_on(field, step, opposite)
+
+    def _mark_and_go_on(self, field: str, step: str, opposite: str) -> None:
         state = self._state
         if state.item is None:
             return

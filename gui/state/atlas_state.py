@@ -163,8 +163,7 @@ class AtlasState(TabState[Section]):
     @property
     def point_totals(self) -> PointTotals:
         """The sets of points on all the sections."""
-        if self._point_totals.items is not self.items():
-            self._point_totals = PointTotals(self.items())
+        self._point_totals = self._point_totals.following(self.items())
         return self._point_totals
 
     @property

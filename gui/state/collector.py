@@ -1,38 +1,53 @@
-"""Collecting garbage on the window's thread, without ever holding it for long."""
+"""Collecting garbage on the window's thread, without holding it while a person is at work."""
 
 import gc
 import time
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QApplication
 
 _INTERVAL_MS = 500
-_BURST = 20_000
-"""So many new objects come from an import or from opening a project."""
+_BURST = 50_000
+"""So many new objects come from importing a library, or from opening a large project."""
 _LONGEST_S = 0.015
 
 
 class Collector(QTimer):
     """Takes the place of Python's own, since a Qt object that a job's thread finalises crashes.
 
-    It also lets Python run now and then, and so notice Ctrl-C.
+    Objects too many to search in a moment are frozen. Each is still freed with its last reference,
+    and any cycles among them are found when the person next turns to another program.
+    The timer also lets Python run now and then, and so notice Ctrl-C.
     """
 
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent, interval=_INTERVAL_MS)
+    def __init__(self, application: QApplication) -> None:
+        super().__init__(application, interval=_INTERVAL_MS)
+        self._has_frozen = False
         gc.disable()
-        self.timeout.connect(collect_garbage)
+        application.applicationStateChanged.connect(self._collect_frozen)
+        self.timeout.connect(self.collect)
         self.start()
 
+    def collect(self) -> None:
+        """Collect the new objects if there are enough, and now and then all that are not frozen."""
+        counts, thresholds = gc.get_count(), gc.get_threshold()
+        if counts[0] > _BURST:
+            self._freeze()
+        elif counts[0] > thresholds[0] and counts[1] <= thresholds[1]:
+            gc.collect(0)
+        elif counts[0] > thresholds[0]:
+            began = time.thread_time()
+            gc.collect()
+            if time.thread_time() - began > _LONGEST_S:
+                self._freeze()
 
-def collect_garbage() -> None:
-    """Collect the generations that Python itself would, and set a large heap aside."""
-    counts, thresholds = gc.get_count(), gc.get_threshold()
-    if counts[0] <= thresholds[0]:
-        return
-    is_full = counts[0] > _BURST or counts[1] > thresholds[1]
-    began = time.thread_time()
-    gc.collect(2 if is_full else 0)
-    if is_full and time.thread_time() - began > _LONGEST_S:
-        # Nearly all that survived is libraries and the project, which have no cycles to collect.
-        # A frozen object is still freed with its last reference.
+    def _freeze(self) -> None:
         gc.freeze()
+        self._has_frozen = True
+
+    def _collect_frozen(self, state: Qt.ApplicationState) -> None:
+        if self._has_frozen and state != Qt.ApplicationState.ApplicationActive:
+            self._has_frozen = False
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()

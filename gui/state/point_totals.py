@@ -28,3 +28,13 @@ class PointTotals:
             if saved.kind == "cells":
                 cell_sets[saved.name] = None
         self.cell_sets = list(cell_sets)
+
+    def following(self, items: Sequence[Item]) -> "PointTotals":
+        """Return the totals of other items. Most edits change no set, and need no new sum."""
+        if items is not self.items:
+            pairs = zip(items, self.items, strict=False)
+            differs = any(new is not old and new.point_sets != old.point_sets for new, old in pairs)
+            if differs or len(items) != len(self.items):
+                return PointTotals(items)
+            self.items = items
+        return self

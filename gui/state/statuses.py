@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
@@ -26,6 +26,8 @@ class _Entry(NamedTuple):
     item: Item
     verdict: Verdict
     files: _Files
+    status: str
+    """Whatever the files are."""
 
 
 class Statuses(QObject):
@@ -44,19 +46,17 @@ class Statuses(QObject):
         self._entries: dict[str, _Entry] = {}
         self._unchecked: dict[_Files, Item] = {}
         self._problems: dict[_Files, str] = {}
+        self._items: Sequence[Item] = ()
         self._on_show: _Files = ()
         self._is_checking = False
         self._summary: tuple[object, str] = None, ""
 
     def status(self, item: Item) -> tuple[str, Verdict]:
         """Return an item's status, or `waiting` if nothing has run, and its verdict."""
-        verdict = self._entry(item).verdict
-        if verdict.status == "ok" and self.file_problem(item):
+        _, verdict, files, status = self._entry(item)
+        if self._problems and status == "ok" and files in self._problems:
             return "check", verdict.replace(status="check", confidence=0)
-        return (
-            "waiting" if item.automatic is None and item.base is None else verdict.status,
-            verdict,
-        )
+        return status, verdict
 
     def file_problem(self, item: Item) -> str:
         """Say which of an item's files is known to be missing or changed, or return ""."""
@@ -78,10 +78,12 @@ class Statuses(QObject):
         counts = Counter("excluded" if item.excluded else self.status(item)[0] for item in items)
         return ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
 
-    def check_files(self, items: Iterable[Item], on_show: Item | None) -> None:
+    def check_files(self, items: Sequence[Item], on_show: Item | None) -> None:
         """Check the files that are new to the project, and first those of a newly shown item."""
-        for item in items:
-            self._entry(item)
+        for item, last in zip_longest(items, self._items):
+            if item is not last and item is not None:
+                self._entry(item)
+        self._items = items or self._items
         if on_show and (files := self._entry(on_show).files) != self._on_show:
             self._on_show = files
             self._unchecked = {files: on_show} | self._unchecked
@@ -93,7 +95,9 @@ class Statuses(QObject):
             files = tuple(sources_of(item).values())
             if known is None or known.files != files:
                 self._unchecked[files] = item
-            known = self._entries[item.id] = _Entry(item, item.verdict(), files)
+            verdict = item.verdict()
+            status = "waiting" if item.automatic is None and item.base is None else verdict.status
+            known = self._entries[item.id] = _Entry(item, verdict, files, status)
         return known
 
     def _check_next(self) -> None:

@@ -1,6 +1,7 @@
 """All that a tab's panels and tools share."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic
 
 from PySide6.QtCore import QObject, Signal
@@ -58,7 +59,7 @@ class TabState(QObject, Generic[ItemT]):
         self.listed: dict[str, Branch] = {}
         self.annotation_colour: str = Annotation.model_fields["colour"].default
         self._search: list[str] = []
-        self._least_confident_first = self._is_shown = False
+        self._least_confident_first = self._is_shown = self._is_held = False
         self._listed_project: Project | None = None
         document.replaced.connect(self.selection.clear)
         document.replaced.connect(self.statuses.clear)
@@ -166,7 +167,18 @@ class TabState(QObject, Generic[ItemT]):
             self.statuses.check_files(self.items() if is_new else (), self.item)
         if self._is_shown:
             self.load_images()
-            self.changed.emit()
+            if not self._is_held:
+                self.changed.emit()
+
+    @contextmanager
+    def drawn_once(self) -> Iterator[None]:
+        """Draw the tab only after all of a command's steps."""
+        self._is_held = True
+        try:
+            yield
+        finally:
+            self._is_held = False
+            self.update()
 
     def _list_again(self) -> None:
         self._listed_project = None

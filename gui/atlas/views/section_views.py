@@ -12,14 +12,14 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QPushButton, QSplitter, QVBoxLayout
 
-from ....core.analysis.tissue import measurable_at
+from ....core.analysis.tissue import measurable_on_grid
 from ....core.atlas.display.cut import Cut, cut_through, voxel_samples
 from ....core.atlas.pose import Pose, plane_at, pose_of
 from ....core.atlas.structures import Structure
 from ....core.atlas.volume import Atlas
 from ....core.base.types import Array, Points, Size
 from ....core.exports.figures.section_overlay import is_light, misfits, side_marks
-from ....core.geometry.pixels import pixel_grid, samples_for
+from ....core.geometry.pixels import grid_axes, samples_for
 from ....core.geometry.transform import Transform, flat_section
 from ....core.project.section import Section
 from ...state.atlas_state import AtlasState
@@ -244,8 +244,9 @@ class SectionViews(QSplitter):
         masks = section.tissue, section.tissue_strokes, section.damage_strokes
         if self._changes.any_in(DOUBTS, trust, masks, theme.colour("check")):
             if trust and trust.doubtful_share:
-                grid = pixel_grid(size, samples_for(size, _SHADE_SIDE))
-                doubtful = trust.is_doubtful(grid) & measurable_at(section, grid)
+                samples = samples_for(size, _SHADE_SIDE)
+                doubtful = trust.doubtful_on_grid(*grid_axes(size, samples))
+                doubtful &= measurable_on_grid(section, samples)
                 canvas.set_image(f"{DOUBTS}/shade", tint_mask(doubtful, "check", 90), size)
             else:
                 canvas.remove(f"{DOUBTS}/shade")

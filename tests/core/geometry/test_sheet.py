@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import BSpline
+from scipy.ndimage import map_coordinates
 
 from registra.core.geometry.sheet import DenseWarp, Sheet, Spline
 from registra.core.geometry.stages import Plane
@@ -52,3 +53,12 @@ def test_a_dense_warp_knows_where_it_folds():
 def test_damaged_coefficients_are_refused():
     with pytest.raises(ValueError, match="damaged"):
         spline(np.eye(3)).replace(nodes=(4, 4))
+
+
+def test_a_spline_is_scipys_quadratic_one_and_is_held_beyond_its_grid():
+    rng = np.random.default_rng(0)
+    nodes = rng.integers(-50, 50, (4, 7)).astype(float)
+    points = rng.uniform(-60, 260, (500, 2))
+    at = ((points - (20, 10)) / (25, 21)).clip(-1, (7, 4)).T[::-1] + 2
+    expected = map_coordinates(np.pad(nodes, 2, "edge"), at, order=2, prefilter=False)
+    assert Spline.of(nodes, (20, 10), (25, 21), 0.5)(points) == pytest.approx(expected)

@@ -1,7 +1,5 @@
 """Work that the window does before it is asked for, which must never show anything outdated."""
 
-import gc
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,7 +7,6 @@ from PIL import Image
 from registra.core.atlas.synthetic import phantom
 from registra.core.data.source import Source
 from registra.core.workflows.study import measuring
-from registra.gui.state import collector
 
 
 def write_disc(path, grey):
@@ -63,19 +60,3 @@ def test_an_edited_section_is_measured_for_the_table(
     monkeypatch.setattr(measuring, "_with_mask", lambda *_: pytest.fail("It is measured late."))
     study = measuring.measure_study(tab.state.document.committed, tab.state.atlas)
     assert study.sections[0].sums.doubtful_share == 0
-
-
-def test_a_large_heap_is_set_aside_but_later_garbage_is_collected(window, monkeypatch):
-    monkeypatch.setattr(collector, "_LONGEST_S", 0)
-    frozen = gc.get_freeze_count()
-    try:
-        heap = [[] for _ in range(30_000)]
-        collector.collect_garbage()
-        assert gc.get_freeze_count() > frozen + len(heap)
-        for _ in range(5000):
-            cycle = []
-            cycle.append(cycle)
-        collector.collect_garbage()
-        assert len(gc.get_objects()) < 1000
-    finally:
-        gc.unfreeze()
