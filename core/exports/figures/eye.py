@@ -13,7 +13,7 @@ from ...analysis.shown_eye import ShownEye
 from ...analysis.thickness import Thickness, measure_thickness
 from ...base.errors import RegistraError
 from ...data.scan import Scan
-from ...project.eye import Eye
+from ...project.eye import WIDEFIELD_UM, Eye
 from ...project.eye_images import eye_maps
 from ...project.sources import reported_verdict
 from ..privacy import title_of, without_names
@@ -40,9 +40,10 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
     is_alone = transform is None or (eye.is_root and eye.is_picture)
     count = 1 if is_alone else 2 if thickness is None else 3
     figure, panels = lay_out_page(size, count, _POINTS, 0, title, caption)
+    pixel_um = eye.fundus_um or maps.picture.pixel_um
     for panel in panels:
         panel.show(photograph)
-        panel.scale_bar(eye.uniform_fundus_um if eye.fundus_um else maps.picture.pixel_um)
+        panel.scale_bar(pixel_um if pixel_um and min(size) * pixel_um <= WIDEFIELD_UM else None)
     marked = panels[0 if is_alone else 1]
     if transform and not is_alone:
         panels[0].lines(transform(maps.scan.outline()), "white", 0.7)
