@@ -48,7 +48,8 @@ def fit_warp(
     model = _select_model(fit, [replace(m, motion=fit.model.motion) for m in models])
     fit = fit.anneal(model, (1.5, 1.2, 1.2))
     while _nearly_folds(fit):
-        fit = fit.anneal(replace(fit.model, stiffness=10 * fit.model.stiffness), (1.2,))
+        model = replace(model, stiffness=10 * model.stiffness, optics=model.optics / 3)
+        fit = fit.anneal(model, (1.2,))
     return fit
 
 
