@@ -154,6 +154,12 @@ class AtlasState(TabState[Section]):
         return self.document.project.sections_of(self.specimen)
 
     @property
+    def selected_specimens(self) -> list[Specimen]:
+        """The specimens of all the selected sections."""
+        names = {section.specimen for section in self.selection.items}
+        return [each for each in self.document.project.specimens if each.name in names]
+
+    @property
     def piece(self) -> int | None:
         """The index of the piece that corrections act on, or None for the section itself."""
         if self.item and self._piece and self._piece[0] == self.item.id:
@@ -163,8 +169,7 @@ class AtlasState(TabState[Section]):
     @property
     def point_totals(self) -> PointTotals:
         """The sets of points on all the sections."""
-        if self._point_totals.items is not self.items():
-            self._point_totals = PointTotals(self.items())
+        self._point_totals = self._point_totals.following(self.items())
         return self._point_totals
 
     @property
