@@ -132,7 +132,7 @@ def test_theme_colours_and_layout_are_remembered(retina, window, settle):
     window.appearance.colour_blind.trigger()
     settle()
     assert window.palette().window().color().lightness() < 60
-    vessels = retina.views.photograph.drawn("Fundus vessels")
+    vessels = retina.views.photograph.drawn("Photograph's vessels")
     assert tuple(vessels.lut[255]) == (0x56, 0xB4, 0xE9, 255)
     retina.views.setSizes([300, 100])
     window.close()
