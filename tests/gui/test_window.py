@@ -134,13 +134,14 @@ def test_theme_colours_and_layout_are_remembered(retina, window, settle):
     assert window.palette().window().color().lightness() < 60
     vessels = retina.views.photograph.drawn("Photograph's vessels")
     assert tuple(vessels.lut[255]) == (0x56, 0xB4, 0xE9, 255)
-    retina.setSizes([600, 430, 330])
+    retina.views.setSizes([300, 100])
     window.close()
     theme.apply("light", False)
     again = MainWindow([RetinaTab])
     again.show()
+    again.document.reset(window.document.committed)
     settled(again)
-    left, _, right = again.pages.tab.sizes()
+    left, right = again.pages.tab.views.sizes()
     assert left > right and theme.colour("ok") == "#0072b2"
     assert again.palette().window().color().lightness() < 60
     again.close()
