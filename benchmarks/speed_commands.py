@@ -8,12 +8,11 @@ folder of this run's own.
 import contextlib
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,15 +22,16 @@ import psutil
 import tifffile
 from PIL import Image
 
+from registra.core.base.progress import silent
 from registra.core.base.types import Array
-from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.io.tables.csv_writing import write_csv
-from registra.core.project.storage import load_project, save_project
+from registra.core.project.storage import load_project
 from registra.core.retina.synthetic.example import write_example
 
 _REGISTRA = (sys.executable, "-m", "registra.app")
 _TILE = 512
+_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,32 @@ def help_text(data: Path, work: Path) -> Iterator[str]:
     commands = [(*_REGISTRA, "--help"), (sys.executable, "-c", "import torch")]
     ours, torch = (min((measured(*c) for _ in range(3)), key=lambda c: c.cpu_s) for c in commands)
     yield f"--help, against importing torch: {ours.against(torch)}"
+
+
+def single_items(data: Path, work: Path) -> Iterator[str]:
+    """Compare placing one section, and registering one pair, with importing torch and the job."""
+    from registra.core.workflows.batch import jobs
+
+    scan, fundus = write_example(work)
+    image = data / "sections" / "fluorescence" / "entry_s012.jpg"
+    atlas, out = data / "atlases" / "allen_mouse_50um", work / "single"
+    for command in (("place", image, "--atlas", atlas), ("register", scan, fundus)):
+        ours, torch = [], []
+        for _ in range(_REPEATS + 1):  # The first warms the caches.
+            shutil.rmtree(out, ignore_errors=True)
+            ours.append(measured(*_REGISTRA, *command, "--out", out).cpu_s)
+            torch.append(measured(sys.executable, "-c", "import torch").cpu_s)
+        project, own = load_project(out), []
+        task = project.items[0].replace(automatic=None), jobs.Settings(project.atlas, draw=False)
+        for _ in range(_REPEATS):  # The first imports the engine.
+            began = time.process_time()
+            jobs.solve(task, silent)
+            own.append(time.process_time() - began)
+        whole, bare, job = min(ours), min(torch), min(own)
+        yield (
+            f"{command[0]}: {whole:.2f} CPU-s. Without the job's own {job:.2f}, that is "
+            f"{(whole - job) / bare:.2f} times importing torch, at {bare:.2f}"
+        )
 
 
 def memory(data: Path, work: Path) -> Iterator[str]:
@@ -178,35 +204,13 @@ def points(data: Path, work: Path) -> Iterator[str]:
     yield f"A million points, against one: {costs[0].against(costs[1])}"
 
 
-def large_project(data: Path, work: Path) -> Iterator[str]:
-    """Save and open 1,000 placed sections, whose images do not even exist."""
-    project = load_project(one_section(data, work))
-    sections = [
-        project.sections[0].replace(id=new, source=Source(path=work / f"{new}.jpg"))
-        for new in project.new_ids("section", 1000)
-    ]
-    project, path = project.replace(sections=sections), work / "large.registra"
-    saving, opening = (
-        statistics.median(_cpu_s(step) for _ in range(3))
-        for step in (lambda: save_project(project, path), lambda: load_project(path))
-    )
-    size = path.stat().st_size / 1e6
-    yield f"1,000 sections ({size:.1f} MB): saved in {saving:.2f}, opened in {opening:.2f} CPU-s"
-
-
-def _cpu_s(step: Callable[[], object]) -> float:
-    start = time.process_time()
-    step()
-    return time.process_time() - start
-
-
 ROWS = {
     "help": help_text,
+    "single": single_items,
     "memory": memory,
     "sections": many_sections,
     "slide": slide,
     "points": points,
-    "project": large_project,
 }
 
 

@@ -45,26 +45,39 @@ def one_thread() -> Iterator[None]:
     A floating-point sum depends on how it is split between threads, and results must be repeatable.
     One thread is also twice as fast on these small matrices, where the two pools only compete.
     """
-    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
     import torch
 
     depth = getattr(_Limit.nesting, "depth", 0)
     with _Limit.lock:
+        _Limit.usual_threads = _Limit.usual_threads or torch.get_num_threads()
+    with one_blas_thread():
+        with _Limit.lock:
+            _keep_torch_to_this_thread()
+        _Limit.nesting.depth = depth + 1
+        try:
+            yield
+        finally:
+            _Limit.nesting.depth = depth
+            if not depth:
+                with _Limit.lock:
+                    torch.set_num_threads(_Limit.usual_threads)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The same for work that needs no torch, whose import would hold the window for a moment."""
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
+
+    with _Limit.lock:
         if not _Limit.jobs:
-            _Limit.usual_threads = _Limit.usual_threads or torch.get_num_threads()
             _Limit.blas = threadpool_limits(1, "blas")
             OpenBLASController.clear_controlling_thread()  # Another thread may finish last.
         _Limit.jobs += 1
-        _keep_torch_to_this_thread()
-    _Limit.nesting.depth = depth + 1
     try:
         yield
     finally:
-        _Limit.nesting.depth = depth
         with _Limit.lock:
             _Limit.jobs -= 1
-            if not depth:
-                torch.set_num_threads(_Limit.usual_threads)
             if not _Limit.jobs:
                 _Limit.blas.restore_original_limits()
                 OpenBLASController.clear_controlling_thread()

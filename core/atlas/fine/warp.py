@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...base.compute import one_thread
+from ...base.compute import one_blas_thread, one_thread
 from ...base.progress import Progress, silent
 from ...base.types import Points
 from ...geometry.landmarks import Landmark
@@ -114,7 +114,7 @@ def survey_section(tissue: Tissue, atlas: Atlas, start: Transform) -> Survey:
     return Survey.of(fit)
 
 
-@one_thread()
+@one_blas_thread()
 def assess_mapping(
     tissue: Tissue, atlas: Atlas, plane: Plane, mapping: Callable[[Points], Points]
 ) -> LocalTrust:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from skimage.measure import points_in_poly
 
-from ...base.compute import one_thread
+from ...base.compute import one_blas_thread
 from ...base.types import Array, Mask, Points
 from ...data.placement import Hints, map_pixels
 from ...geometry.pixels import pixel_grid
@@ -46,7 +46,7 @@ class _Correction:
     moved_um: float
 
 
-@one_thread()
+@one_blas_thread()
 def judge_correction(
     tissue: Tissue, atlas: Atlas, transform: Transform, automatic: Transform, hints: Hints
 ) -> list[str]:

@@ -11,6 +11,7 @@ from ...analysis.groups.section_sums import SectionSums, sum_areas, sum_cells, s
 from ...analysis.groups.study import MeasuredSection, Study
 from ...analysis.tissue import with_tissue
 from ...atlas.volume import Atlas
+from ...base.compute import one_blas_thread
 from ...base.errors import RegistraError
 from ...base.progress import Progress, portion, silent
 from ...base.record_cache import RecordCache, open_records
@@ -162,15 +163,16 @@ def _run_or_recall(
             found[key] = SectionSums.from_bytes(content)
         else:
             missing[key] = job
-    pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
-    try:
-        measured = pool.map(call, missing.values())
-        for done, (key, sums) in enumerate(zip(missing, measured, strict=True), 1):
-            found[key] = sums
-            records.put(key, sums.to_bytes())
-            progress(done / len(missing), f"Measured {done} of {len(missing)} sections")
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with one_blas_thread():
+        pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
+        try:
+            measured = pool.map(call, missing.values())
+            for done, (key, sums) in enumerate(zip(missing, measured, strict=True), 1):
+                found[key] = sums
+                records.put(key, sums.to_bytes())
+                progress(done / len(missing), f"Measured {done} of {len(missing)} sections")
+        finally:
+            pool.shutdown(cancel_futures=True)
     return [found[key] for key, _ in jobs]
 
 
