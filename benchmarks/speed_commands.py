@@ -103,7 +103,7 @@ def single_items(data: Path, work: Path) -> Iterator[str]:
             ours.append(measured(*_REGISTRA, *command, "--out", out).cpu_s)
             torch.append(measured(sys.executable, "-c", "import torch").cpu_s)
         project, own = load_project(out), []
-        task = project.items[0].replace(automatic=None), jobs.Settings(project.atlas, draw=False)
+        task = project.items[0].replace(automatic=None), jobs.Settings(project.atlas)
         for _ in range(_REPEATS):  # The first imports the engine.
             began = time.process_time()
             jobs.solve(task, silent)

@@ -1,5 +1,7 @@
 """The `registra` command. Nothing heavy is imported until a subcommand runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -86,5 +88,8 @@ def _prepare_process() -> None:
     # A cluster's time limit or a shutdown should keep as much as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     silence_libraries()
+    # Searching the libraries' objects for garbage, as they load and at the end, takes a second.
+    gc.set_threshold(10_000, 10, 100)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that a console cannot show

@@ -55,3 +55,11 @@ def test_the_tabs_load_no_engine_and_no_reader():
     loaded = loaded_by("import registra.gui.atlas.atlas_tab, registra.gui.retina.retina_tab")
     assert "pyqtgraph" in loaded
     assert not loaded & {"torch", "matplotlib", "nibabel", "tifffile", "scipy.signal"}
+
+
+def test_the_commands_and_the_engines_load_no_library_that_they_seldom_need():
+    loaded = loaded_by(
+        "import registra.core.api, registra.core.atlas.placing.placement\n"
+        "import registra.core.retina.registration"
+    )
+    assert not loaded & {"nibabel", "pydicom", "scipy.interpolate", "scipy.stats", "sympy"}

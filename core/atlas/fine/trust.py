@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import approximate_polygon, find_contours
+from skimage.measure import find_contours
 
 from ...base.types import Array, Points
+from ...geometry.paths import simplify_path
 from ...geometry.sheet import Spline
 from ...geometry.trust import LocalTrust
 from .fit import MIDDLE, Fit, jacobian_of
@@ -93,9 +94,7 @@ def assess(fit: Fit, mapping: Callable[[Points], Points]) -> LocalTrust:
     large = np.bincount(areas.ravel(), excess.ravel() > 0) >= _LEAST_OUTLINED * level.tissue.sum()
     contours = find_contours(np.pad(ndimage.binary_fill_holes(large[areas]), 1), 0.5)
     outlines = tuple(
-        raster.to_pixels((approximate_polygon(each, 0.8)[:, ::-1] - 0.5) * MIDDLE.step)
-        .round(1)
-        .tolist()
+        raster.to_pixels((simplify_path(each, 0.8)[:, ::-1] - 0.5) * MIDDLE.step).round(1).tolist()
         for each in contours
     )
     share = round(float(np.count_nonzero(excess) / level.tissue.sum()), 4)

@@ -117,7 +117,9 @@ class Bank:
         scores = torch.cat(best, dim=1).unflatten(0, (-1, _ROLLS))
         is_peak = (scores >= scores.roll(1, 1)) & (scores >= scores.roll(-1, 1))
         chosen = scores.where(is_peak, -torch.inf).flatten().topk(min(count, int(is_peak.sum())))
-        face, roll, plane = torch.unravel_index(chosen.indices, scores.shape)
+        # torch's own `unravel_index` imports sympy, which takes as long as the search.
+        places = np.unravel_index(chosen.indices.cpu().numpy(), tuple(scores.shape))
+        face, roll, plane = (torch.tensor(each, device=scores.device) for each in places)
         # Finding the winning guess again, for these few, is cheaper than tracking it for all.
         guess, turn = torch.empty_like(plane), face * _ROLLS + roll
         for index in turn.unique():

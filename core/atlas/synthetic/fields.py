@@ -3,7 +3,6 @@
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from ...base.types import Array
 
@@ -55,6 +54,8 @@ def unit_axis(side: int) -> Array:
 @cache
 def lattice(side: int) -> tuple[Array, Array]:
     """Return coarse (x, y) nodes over an image, and the matrix that interpolates one axis."""
+    from scipy.interpolate import make_interp_spline  # Placing needs none of it.
+
     axis = np.linspace(-1, 1, 20)
     spread = make_interp_spline(axis, np.eye(len(axis)))(unit_axis(side))
     return np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2), spread.astype(np.float32)

@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import nibabel
-import nrrd
 import numpy as np
 import tifffile
 
@@ -146,6 +144,8 @@ def _tiff_spacing(tiff: tifffile.TiffFile, shape: tuple[int, ...]) -> Triple | N
 
 def nifti_volume(path: Path) -> Volume:
     """Open a NIfTI file, with its axes as stored."""
+    import nibabel  # It imports pydicom and more, which a cached atlas does not need.
+
     image: Any = nibabel.load(path)
     header, shape = image.header, check_shape(path, image.shape)
     compressed = path.suffix.lower() == ".gz"
@@ -174,6 +174,8 @@ def nifti_volume(path: Path) -> Volume:
 
 def nrrd_volume(path: Path) -> Volume:
     """Open a NRRD file, with its axes as stored. Its `space` is too often wrong to be believed."""
+    import nrrd
+
     header = nrrd.read_header(str(path))
     shape = check_shape(path, tuple(header["sizes"]))
     if "space directions" in header:
@@ -213,5 +215,7 @@ def _check_size(path: Path, shape: tuple[int, ...], voxel_bytes: int, compressed
 
 def detached_data(path: Path) -> list[Path]:
     """Return the file that holds the voxels of a NRRD header, if it has one."""
+    import nrrd
+
     header = nrrd.read_header(str(path)) if path.suffix.lower() == ".nhdr" else {}
     return [path.parent / header[key] for key in ("data file", "datafile") if key in header]

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from natsort import natsorted, ns
 
 from ...data.pictures.limits import Unreadable
 from ...data.registration import Side
-from ..images.dicom import PICTURES, Content, content_of, dataset_of, frame_count, side_of
 from ..images.folders import visible_files
+
+if TYPE_CHECKING:  # pydicom is slow to import, and most files that are looked at are not DICOM.
+    from ..images.dicom import Content
 
 MAX_FILES = 50_000
 _MOST_LEVELS = 8
@@ -26,7 +29,7 @@ class Instance:
     """What one file is, and what it belongs to. A patient is only a hash, to compare by."""
 
     path: Path
-    content: Content
+    content: "Content"
     uid: str = ""
     patient: int = 0
     study: str = ""
@@ -97,6 +100,8 @@ def neighbours_of(path: Path) -> Iterator[list[Instance]]:
 
 def referenced_picture(scan: Instance, uid: str, instances: Iterable[Instance]) -> Instance | None:
     """Return the picture that a scan names. Anonymisers repeat UIDs, so the patient must agree."""
+    from ..images.dicom import PICTURES
+
     named = [
         each
         for each in instances
@@ -138,6 +143,8 @@ def _instance(path: Path, size: int, changed: int) -> Instance | None:
     with path.open("rb") as file:
         if file.read(132)[128:] != b"DICM":
             return None
+    from ..images.dicom import content_of, dataset_of, frame_count, side_of
+
     try:
         header = dataset_of(path)
         return Instance(
@@ -179,6 +186,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def _listed_by(dicomdir: Path) -> list[Path]:
     """Return the listed files that exist, in the order that the disc's folder gives them."""
+    from ..images.dicom import dataset_of
 
     @cache
     def entries(folder: Path) -> dict[str, Path]:

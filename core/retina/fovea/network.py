@@ -95,5 +95,5 @@ def decode_weights(weights: bytes) -> AnatomyNetwork:
     """Return the network that `encode_weights` saved, ready to run."""
     with torch.device("meta"):
         network = AnatomyNetwork()
-    network.to_empty(device="cpu").load_state_dict(safetensors.torch.load(weights))
-    return network.eval()
+    network.load_state_dict(safetensors.torch.load(weights), assign=True)
+    return network.float().eval()
