@@ -67,7 +67,8 @@ class ThicknessOverlay:
         from ....core.analysis.etdrs import was_scanned
 
         pixels = lookup.resample(shades)
-        if scan.positions is not None:
+        # Gaps between B-scans are slow to cut out, so they open again when a drag ends.
+        if scan.positions is not None and not self._state.document.previewing:
             pixels *= was_scanned(scan, np.dstack([lookup.x, lookup.y]) * scan.size - 0.5)
         self._photograph.set_image(
             layers.THICKNESS, pixels, region=lookup.region, lut=map_colours()
