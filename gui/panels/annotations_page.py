@@ -130,12 +130,16 @@ class AnnotationsPage(RowsPage):
 
 
 def in_one_unit(measurements: Sequence[Measurement]) -> list[str]:
-    """Write sizes all in micrometres, or all in millimetres if any is large enough for that."""
-    if not any(" mm" in str(each) for each in measurements):
-        return list(map(str, measurements))
-    return [
-        str(replace(each, length=each.length / 1e3, area=each.area and each.area / 1e6, unit="mm"))
-        if each.unit == "µm" and each.length is not None
-        else str(each)
-        for each in measurements
-    ]
+    """Write sizes all in µm, or in mm if any is large enough. Pixels do not stand beside those."""
+    is_scaled = any(each.unit == "µm" for each in measurements)
+    is_large = any(" mm" in str(each) for each in measurements)
+
+    def write(size: Measurement) -> str:
+        if size.length is not None and is_scaled and size.unit == "px":
+            return "no scale"
+        if size.length is not None and is_large:
+            area = size.area and size.area / 1e6
+            size = replace(size, length=size.length / 1e3, area=area, unit="mm")
+        return str(size)
+
+    return list(map(write, measurements))

@@ -107,11 +107,14 @@ class GradePage(QWidget):
         self.give_class.setVisible(is_other and bool(wanted))
         self.confirm.setVisible(any(each.is_copy for each in marks))
         totals = state.outlines.totals
-        if totals is not None:
+        has_scale = bool(state.frame and state.frame.scale)
+        if totals is not None or not has_scale:
+            totals = totals if totals and has_scale else []
             self.totals.setText(f"{self._extents_text()}{grader.masked(_describe(totals))}")
         elif self.totals.text():  # As many lines as before, so that the buttons hold still.
             self.totals.setText("Measuring…" + "\n" * self.totals.text().count("\n"))
-        self.scale.setText(state.scale_text() if eye else "")
+        advice = "" if has_scale else " You can set one on the Eye page."
+        self.scale.setText(state.scale_text() + advice if eye else "")
         has_outlines = any(each.is_outline or each.shape == "extent" for each in marks)
         has_next = commands.image_of_next_visit(state) is not None
         self.copy.setEnabled(has_outlines and has_next)

@@ -80,12 +80,12 @@ class EyeViews(QSplitter):
 
     def choose_view(self, name: str) -> None:
         """Switch to one of `layers.VIEWS`."""
-        self.view_name, shown = name, layers.VIEWS[name]
+        last, self.view_name, shown = self.view_name, name, layers.VIEWS[name]
         self._match.is_checkered = name == "Checkerboard"
         for layer in {layer for view in layers.VIEWS.values() for layer in view}:
             self._state.layers.set(layer, layer in shown, shown.get(layer))
-        if name == "Thickness":
-            self._state.layers.set(layers.ETDRS, visible=True)
+        if "Thickness" in (name, last):
+            self._state.layers.set(layers.ETDRS, visible=name == "Thickness")
         self._flicker.start() if name == "Flicker" else self._flicker.stop()
         self.photograph.restyle()
         if shown and self._wanted is self.en_face:  # These views are drawn on the photograph.
@@ -222,7 +222,9 @@ class EyeViews(QSplitter):
 
     def _draw_outlines(self, eye: Eye, pictures: Pictures) -> None:
         outline = [] if self._state.is_on_itself else pictures.scan.outline()
-        self.photograph.set_lines(layers.WINDOW, self._mapped(outline), "window", 1.5)
+        self.photograph.set_lines(
+            layers.WINDOW, self._mapped(outline), "window", 1.5, edged=pictures.is_green
+        )
         rejected = [[*area, area[0]] for area in eye.rejected if area]
         self.photograph.set_lines(f"{layers.POINTS}/rejected", rejected, "inactive", 1.5)
         grid: list[Points] = []
