@@ -106,6 +106,8 @@ class RetinaTab(Tab[Eye]):
         self.state.register(items)
 
     def remarks(self) -> str:
+        if (eye := self.state.item) and eye.accepted_by and eye.accepted_at:
+            return f"That was {eye.accepted_by}, on {eye.accepted_at:%Y-%m-%d at %H:%M}."
         if self.state.is_on_itself and self.state.transform:
             return "The eye's other images are matched to this picture."
         return "" if self.page.error_text == "–" else f"Error {self.page.error_text}."

@@ -110,7 +110,7 @@ class GradePage(QWidget):
         has_scale = bool(state.frame and state.frame.scale)
         if totals is not None or not has_scale:
             totals = totals if totals and has_scale else []
-            self.totals.setText(f"{self._extents_text()}{grader.masked(_describe(totals))}")
+            self.totals.setText(self._extents_text() + _describe(totals))
         elif self.totals.text():  # As many lines as before, so that the buttons hold still.
             self.totals.setText("Measuring…" + "\n" * self.totals.text().count("\n"))
         advice = "" if has_scale else " You can set one on the Eye page."

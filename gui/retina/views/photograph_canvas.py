@@ -63,18 +63,16 @@ class PhotographCanvas(PictureCanvas):
         painter.resetTransform()
         painter.setFont(self.font())
         area = QRectF(self.viewport().rect())
-        self._draw_values(painter)
-        if self.colour_scale:
-            _draw_bar(painter, area, self.colour_scale)
+        bar = [_draw_bar(painter, area, self.colour_scale)] if self.colour_scale else []
+        self._draw_values(painter, bar)
         above_scale_bar = area.adjusted(0, 0, 0, -painter.fontMetrics().height() - 6)
         corner = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft
         captions.draw_tag(painter, above_scale_bar, corner, self.values.summary)
         painter.restore()
         super().drawForeground(painter, rect)
 
-    def _draw_values(self, painter: QPainter) -> None:
-        """Write the values in order, leaving out any that would cover an earlier one."""
-        taken: list[QRectF] = []
+    def _draw_values(self, painter: QPainter, taken: list[QRectF]) -> None:
+        """Write the values in order, leaving out any that would cover what is written already."""
         for point, text in zip(self.values.points, self.values.texts, strict=True):
             metrics = painter.fontMetrics()
             plate = QRectF(0, 0, metrics.horizontalAdvance(text) + 4, metrics.height())
@@ -86,7 +84,7 @@ class PhotographCanvas(PictureCanvas):
                 painter.drawText(plate, Qt.AlignmentFlag.AlignCenter.value, text)
 
 
-def _draw_bar(painter: QPainter, area: QRectF, scale: ColourScale) -> None:
+def _draw_bar(painter: QPainter, area: QRectF, scale: ColourScale) -> QRectF:
     line = painter.fontMetrics().height()
     widest = max(f"{scale.low:g}", f"{scale.high:g}", key=len)
     width = _BAR_WIDTH + painter.fontMetrics().horizontalAdvance(widest) + 16
@@ -103,3 +101,4 @@ def _draw_bar(painter: QPainter, area: QRectF, scale: ColourScale) -> None:
     for share in (0, 0.5, 1):
         at = QPointF(bar.right() + 5, bar.bottom() - share * bar.height() + line / 3)
         painter.drawText(at, f"{scale.low + share * (scale.high - scale.low):g}")
+    return plate
