@@ -44,6 +44,7 @@ class Menus:
         self.redo = make(
             "&Redo", lambda: self._step_history(document.redo), shortcut=_Key.Redo, icon="redo"
         )
+        self._find = make("Find &missing files…", self._find_files)
         self.recent = QMenu("Open &recent", window)
         self.recent.aboutToShow.connect(self._list_recent)
         self._add(
@@ -57,7 +58,7 @@ class Menus:
             make("Save &as…", files.save_as, shortcut="Ctrl+Shift+S"),
             self.export,
             None,
-            make("Find &missing files…", self._find_files),
+            self._find,
             make("&Caches…", lambda: manage_caches(document, worker, window)),
             None,
             make("&Quit", window.close, shortcut="Ctrl+Q"),
@@ -136,6 +137,7 @@ class Menus:
             command.setEnabled(step is not None)
             command.setText("&" + name.replace("&", "&&"))
             command.setToolTip(name)
+        self._find.setEnabled(not document.grader.is_blind)
         self.export.setEnabled(bool(document.project.items) and not document.grader.is_blind)
 
     def _step_history(self, undo_or_redo: Callable[[], None]) -> None:
