@@ -1,6 +1,6 @@
 """Fits the retinal status's model on synthetic pairs made from the training photographs.
 
-    python -m benchmarks.retina_calibration measure SEED SECONDS [hard]
+    python -m benchmarks.retina_calibration measure SEED CPU_SECONDS [hard]
     python -m benchmarks.retina_calibration fit
 
 `measure` adds fits of true and mismatched pairs to a table, each with its true error. With `hard`,
@@ -140,7 +140,7 @@ def _fits(
 
 @one_thread()
 def _measure(seed: int, seconds: float, is_hard: bool) -> None:
-    rng, end = np.random.default_rng(seed), time.monotonic() + seconds
+    rng, end = np.random.default_rng(seed), time.process_time() + seconds
     # Each is mismatched with the one before, so CHASE gives fellow eyes. Its first 8 children and
     # HRF's last 3 numbers are left for the accuracy benchmark.
     chase, hrf = (sorted(DATA.glob(f"vessels/{name}/images/*")) for name in ("chase", "hrf"))
@@ -161,7 +161,7 @@ def _measure(seed: int, seconds: float, is_hard: bool) -> None:
             )
             OUT.mkdir(parents=True, exist_ok=True)
             pd.DataFrame(rows).to_csv(OUT / f"calibration-{seed}.csv", index=False)
-            if time.monotonic() > end:
+            if time.process_time() > end:
                 return
         other = photo
 

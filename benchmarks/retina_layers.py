@@ -24,8 +24,8 @@ from registra.core.retina.layers.tones import resize
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 _HEADER = (
-    "| B-scans | Count | ILM, px | BM, px | Within 3 px | Doubtful | `ok` and over 6 px off |\n"
-    "|---|---|---|---|---|---|---|"
+    "| B-scans | Count | ILM, px | BM, px | Within 3 px | Doubtful | `ok` and over 6 px off |"
+    " Centre, px |\n|---|---|---|---|---|---|---|---|"
 )
 
 
@@ -59,8 +59,12 @@ def labelled_by_devices() -> Iterator[Case]:
 
 
 def report(name: str, cases: Iterable[Case]) -> None:
-    """Print a row. The errors count every A-scan, doubtful or not."""
-    errors, doubtful, wrong = [], [], []
+    """Print a row. The errors count every A-scan, doubtful or not.
+
+    The centre is the worst error in the mean thickness of a B-scan's middle sixth, which stands for
+    the central subfield. As there, none is given if over a quarter is doubtful.
+    """
+    errors, doubtful, wrong, centres = [], [], [], []
     for case in cases:
         found = find_layers(case.pixels[None], case.depth_um)
         misses = np.abs(found.depths[:, 0] - case.truth)
@@ -68,10 +72,15 @@ def report(name: str, cases: Iterable[Case]) -> None:
         errors.append(np.nanmean(misses, axis=1))
         doubtful.append(found.doubtful[0, known].mean())
         wrong.append(((misses > 6).any(axis=0) & ~found.doubtful[0])[known].mean())
+        middle = known & (np.abs(np.linspace(-6, 6, len(known))) < 1)
+        excess = (found.thickness()[0] - np.diff(case.truth, axis=0)[0])[middle]
+        if np.isfinite(excess).sum() > 0.75 * len(excess):
+            centres.append(abs(np.nanmean(excess)))
+    centre = f"{max(centres):.1f}" if centres else ""
     ilm, bm = np.mean(errors, axis=0)
     within = np.mean(np.max(errors, axis=1) <= 3)
     shares = f"{within:.0%} | {np.mean(doubtful):.1%} | {np.mean(wrong):.2%}"
-    print(f"| {name} | {len(errors)} | {ilm:.2f} | {bm:.2f} | {shares} |")
+    print(f"| {name} | {len(errors)} | {ilm:.2f} | {bm:.2f} | {shares} | {centre} |")
 
 
 def real() -> None:

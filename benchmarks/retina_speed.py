@@ -20,14 +20,16 @@ from registra.core.base.compute import one_thread
 from registra.core.base.types import Array, Points
 from registra.core.geometry.pixels import resizing
 from registra.core.geometry.resampling import resize_image
+from registra.core.io.images import open_image
 from registra.core.io.oct import open_scan
 from registra.core.project.eye_images import eye_maps
 from registra.core.retina.baselines import paper
 from registra.core.retina.baselines.methods import paper_window, window_points
-from registra.core.retina.images.maps import EyeMaps
+from registra.core.retina.images.maps import EyeMaps, prepare_maps
+from registra.core.retina.registration import register_scan
 from registra.core.workflows.eyes import register_eye
 
-from .retina_cases import Case, Protocol, held_out_photographs, simulated
+from .retina_cases import Case, Protocol, held_out_photographs, landmark_pairs, simulated
 from .retina_jobs import run_peer, write_job
 
 
@@ -50,12 +52,14 @@ def plain_roi_search(en_face: Array, fundus: Array) -> paper.Window:
     return max(windows, key=correlation)
 
 
-def _seconds(work: Callable[[], object], repeats: int = 1) -> float:
+def _seconds(
+    work: Callable[[], object], repeats: int = 1, clock: Callable[[], float] = time.perf_counter
+) -> float:
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return float(np.median(times))
 
 
@@ -96,7 +100,27 @@ def main() -> None:
         seconds = float(np.median([run[1] for run in runs]))
         print(f"{name}: {seconds:.2f} s a volume; errors {np.round(errors, 1)} µm")
 
+    _compare_mismatched("Volumes", cases[:4])
+    _compare_mismatched("Pictures", [*landmark_pairs()][::3])
     _papers_stages(eye_maps(cases[-1].eye()))
+
+
+def _compare_mismatched(kind: str, cases: list[Case]) -> None:
+    """Time true pairs, and each scan on the next eye's photograph, in CPU-seconds."""
+    others = [replace(case, fundus=cases[n - 1].fundus) for n, case in enumerate(cases)]
+    true, wrong = (
+        [_seconds(partial(_register_afresh, case), clock=time.process_time) for case in group]
+        for group in (cases, others)
+    )
+    ratios = np.array([np.median(wrong), max(wrong)]) / np.median(true)
+    print(f"{kind}: {np.median(true):.2f} CPU-seconds; mismatched, {ratios.round(1)} times that")
+
+
+def _register_afresh(case: Case) -> None:
+    """Register copies that no cache knows."""
+    eye = case.eye()
+    scan = replace(open_scan(eye.source))
+    register_scan(prepare_maps(scan, open_image(case.fundus)))
 
 
 @one_thread()

@@ -23,8 +23,8 @@ from .trust.verdict import describe_wrong_shape
 _LIKELY_PLACE = 0.75
 _NOTABLE_OVERHANG = 0.15
 _PLACED_BY_MACULA = (
-    "Few vessels show, so the scan was placed by the fovea and the retina's texture. They cannot "
-    "confirm the eye or the place."
+    "Few vessels show, so the position is estimated from the fovea and the retina's pattern. "
+    "Check that it is right, and that both images show the same eye."
 )
 _BASELINE_TOLERANCE = 0.004
 _LOCALIZER_TOLERANCE = 0.025
@@ -114,8 +114,8 @@ def _register_by_vessels(
     if scan.pattern != "raster" or scan.size[1] < FEWEST_BSCANS:
         kind = f"{scan.pattern} scan" if scan.pattern != "raster" else "scan with so few B-scans"
         raise FitError(
-            f"A {kind} has no en face image. It can be placed only through a localizer that "
-            "matches the photograph, with the B-scans' positions on it."
+            f"A {kind} shows no vessel pattern to match. It can be placed only if its file holds "
+            "the device's own fundus picture (the localizer), and that matches the photograph."
         )
     guess = (corners(scan.size), np.array(settings.window)) if settings.window else None
     if recorded and recorded.transform:
@@ -143,7 +143,7 @@ def _register_by_vessels(
     if result.verdict.status == "failed":
         if not settings.window:
             return Registration(verdict=result.verdict, projection=projection)
-        message = "The vessels in this window match the scan's no better than chance."
+        message = "The vessels in this window do not match the scan's."
         return result.replace(verdict=result.verdict.replace(status="check", message=message))
     if doubt := describe_wrong_shape(transform, scan.size, maps.scan_mm):
         return _add_doubt(result, doubt)
@@ -196,7 +196,7 @@ def _register_by_baseline(
     if validated.verdict.status == "failed":
         return result.replace(verdict=validated.verdict.replace(status="check"))
     if len(transform.folded_points(scan.full_size)):
-        result = _add_doubt(result, "The warp folds.")
+        result = _add_doubt(result, "The fit folds part of the scan over itself.")
     pixels, share = _distance_between(transform, validated.transform, maps)
     if share > _BASELINE_TOLERANCE:
         return _add_doubt(result, f"It lies {pixels:.1f} px from the default method's result.")
@@ -227,7 +227,7 @@ def _reconcile(direct: Registration, recorded: Result, maps: EyeMaps) -> Registr
         )
     pixels, share = _distance_between(direct.transform, recorded.transform, maps)
     if is_sure and maps.scan.on_localizer is not None and share > _LOCALIZER_TOLERANCE:
-        return _add_doubt(direct, f"The localizer puts the scan {pixels:.0f} px away.")
+        return _add_doubt(direct, f"The device recorded a position {pixels:.0f} px from this one.")
     return direct
 
 

@@ -158,7 +158,7 @@ def _judge(fovea: Sighting, disc: Sighting, field: Mask) -> Anatomy:
     elif disc_px:
         span, side = abs(disc.place - fovea.place), side_of(fovea_px, disc_px)
         if side not in (None, expected_side):
-            doubt, side = "The vessels lean away from this fovea, so it may be a lesion.", None
+            doubt, side = "The vessels do not curve around this spot, so it may be a lesion.", None
     elif is_pair and disc.around > _WORTH_A_LOOK and abs(disc.right_eye) > _SIDE_LOG_ODDS:
         # Part of the disc shows at the edge, though its centre may not.
         seen_side = side_of(fovea_px, (disc.place.real, disc.place.imag))

@@ -56,7 +56,7 @@ class Boundaries:
         """Judge the whole scan, by its share of doubts and by its thickness at this scale."""
         share = float(self.doubtful.mean())
         if share > _HOPELESS_DOUBTS:
-            advice = "B-scans must show it clearly, with the vitreous at the top."
+            advice = "B-scans must show it clearly, not overexposed, with the vitreous at the top."
             return Verdict(status="failed", message=f"No retina was found. {advice}")
         if share > _USUAL_DOUBTS:
             message = f"The boundaries are doubtful in {share:.0%} of the A-scans."

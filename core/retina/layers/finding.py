@@ -176,7 +176,7 @@ def _bridge(lines: Array, unseen: Mask) -> None:
 
 def _doubts(depths: Array, confidence: Array, rows: int) -> Mask:
     """Doubt what is unsure, out of order or out of the frame, and the scraps between such parts."""
-    is_out = (depths < 1) | (depths > rows - 2) | (depths[:, :1] > depths[:, 1:])
+    is_out = (depths < 2) | (depths > rows - 2) | (depths[:, :1] > depths[:, 1:])
     sure = ndimage.minimum_filter1d((confidence >= _LEAST_CONFIDENCE) & ~is_out, _SHORTEST_SURE_RUN)
     sure = ndimage.maximum_filter1d(sure, _SHORTEST_SURE_RUN)
     return np.asarray(~sure | (sure.mean(axis=2, keepdims=True) < _LEAST_SURE_SHARE))

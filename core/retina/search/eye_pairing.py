@@ -17,7 +17,7 @@ from ...geometry.transform import Transform
 from ..fovea.witnesses import find_in_working_image
 from ..images.maps import EyeMaps, magnify
 from ..images.working_images import WorkingImage, prepare_picture
-from .macula import search_macula
+from .macula import search_macula, settle_on_vessels
 from .pairing import Guess, ImagePair, Pairing, better, fit_placement, pair, plan_search
 
 _FEW_VESSELS_PX = 900  # A 6 mm scan usually shows 2000 to 4000 working pixels of centreline.
@@ -70,9 +70,10 @@ def place_by_macula(
     found = max((search_macula(few, images.photo, at) for at in anchors), key=lambda p: p.score)
     if found.score < _LEAST_CORRELATION:
         return None
-    if (fitted := fit_placement(images, found.matrix, progress)).quality.is_ok:
+    settled = settle_on_vessels(few, images.photo, found.matrix)
+    if (fitted := fit_placement(images, settled, progress)).quality.is_ok:
         return fitted
-    matrix = np.linalg.inv(images.photo.scaling.array()) @ found.matrix @ few.scaling.array()
+    matrix = np.linalg.inv(images.photo.scaling.array()) @ settled @ few.scaling.array()
     stages = [few.gaps] * bool(np.any(few.gaps.shifts))
     placement = Affine.of(np.linalg.inv(matrix) if images.is_reversed else matrix)
     return Transform(source="scan_px", target="fundus_px", stages=(*stages, placement))

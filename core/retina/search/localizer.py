@@ -55,13 +55,13 @@ def place_through_localizer(
     )
     is_ok = False
     if verdict.status != "ok":
-        remark = "Its localizer matches the photograph only doubtfully."
+        remark = "The device's own fundus picture may not match the photograph."
     elif shadow_evidence(*shadows) > _SURE_SHADOWS:
-        is_ok, remark = True, "Its vessel shadows confirm that place."
+        is_ok, remark = True, "The vessels in the B-scans confirm it."
     elif not needs_no_proof:
-        remark = "Its vessel shadows do not confirm that place."
+        remark = "The vessels in the B-scans do not confirm it."
     elif match_better_elsewhere(*shadows):
-        remark = "Its vessel shadows fit another place better."
+        remark = "The vessels in the B-scans fit another place better."
     else:
         is_ok, remark = True, ""
     message = f"Placed where the device recorded it. {remark}".strip()

@@ -24,6 +24,18 @@ _WEIGHTS = np.array([1, 0.7, 0.2], np.float32)
 """Of the vessel map, the fine texture and the coarse shading."""
 _OFF_CENTRE_COST = 5.5
 """Times the squared distance from the scan's middle to the macula, as a share of the field."""
+_SURE_VESSEL = 0.4
+_NUDGES = np.array(
+    [
+        [[0, 0, 0.05], [0, 0, 0]],
+        [[0, 0, 0], [0, 0, 0.05]],
+        [[0.06, 0, 0], [0, 0.06, 0]],
+        [[0, -0.06, 0], [0.06, 0, 0]],
+        [[0.02, 0, 0], [0, -0.02, 0]],
+        [[0, 0.01, 0], [0.01, 0, 0]],
+    ]
+)
+"""How far the search usually errs in x, y, size, turn, aspect and shear, as shares of the scan."""
 
 
 def search_macula(scan: WorkingImage, photo: WorkingImage, macula: XY) -> RoughPlacement:
@@ -51,6 +63,25 @@ def search_macula(scan: WorkingImage, photo: WorkingImage, macula: XY) -> RoughP
         matrix[:2] = np.c_[linear, target + cell * _OFFSETS[row, column] - linear @ middle]
         found.append(RoughPlacement(matrix, float(scores.max())))
     return max(found, key=lambda placement: placement.score)
+
+
+def settle_on_vessels(scan: WorkingImage, photo: WorkingImage, matrix: Array) -> Array:
+    """Nudge a placement onto the few sure vessels, which cannot hold a warp or much of a shear."""
+    lines, linear = scan.lines.subset(scan.lines.weights > _SURE_VESSEL), matrix[:2, :2]
+    zoom = np.sqrt(abs(np.linalg.det(linear)))
+    arms = np.c_[lines.points - np.divide(scan.size, 2), np.ones(len(lines))]
+    nudges = _NUDGES * (1, 1, np.sqrt(np.prod(scan.size)))
+    moves = np.einsum("ij,kjl,nl->nki", linear, nudges, arms)
+    start, amounts = lines.points @ linear.T + matrix[:2, 2], np.zeros(len(nudges))
+    for reach in (14, 10, 8, 6, 4, 3, 3):
+        matches = photo.index.match(start + amounts @ moves, lines.tangents @ linear.T)
+        design = (moves * matches.normals[:, None]).sum(axis=2) / zoom
+        wanted = (matches.normals * (matches.targets - start)).sum(axis=1) / zoom
+        weighted = design.T * (lines.weights * matches.hits(reach * zoom) * matches.similarity**3)
+        amounts = np.linalg.solve(weighted @ design + 5 * np.eye(len(nudges)), weighted @ wanted)
+    change = np.tensordot(amounts, nudges, 1)
+    change[:, 2] -= change[:, :2] @ np.divide(scan.size, 2)
+    return np.asarray(matrix @ (np.eye(3) + np.vstack([change, np.zeros(3)])))
 
 
 def _features(working: WorkingImage, centre: Points, cell: float) -> Array:

@@ -21,6 +21,7 @@ from ...geometry.stages import Affine
 from ...geometry.transform import Transform
 from ..images.field import field_diameter
 from ..images.working_images import WorkingImage
+from ..trust.verdict import FEW_MATCHES
 from .shadows import shadow_evidence, shadows_of
 
 MOST_BSCANS = 64
@@ -79,11 +80,11 @@ def fit_sparse(
     warp = FuzzyWarp(rules=rules, consequents=(whole[3:] @ np.linalg.inv(whole[:2])).tolist())
     placement = Affine.of(np.linalg.inv(photo.scaling.array()) @ Affine.of(whole[:3].T).array())
     is_sure = evidence > _SURE_EVIDENCE
-    message = "Placed by its B-scans' shadows, without eye motion."
+    message = "The B-scans are far apart, so eye movement between them is not corrected."
     verdict = Verdict(
         status="ok" if is_sure else "check",
         confidence=min(evidence / (2 * _SURE_EVIDENCE), 1),
-        message=message + " Too few match to rule out another eye or place." * (not is_sure),
+        message=message if is_sure else f"{FEW_MATCHES} {message}",
     )
     stages = gaps, to_unit, warp, placement
     return Result(

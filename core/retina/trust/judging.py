@@ -299,6 +299,6 @@ def _describe_worst(wrong: list[_Move], error: float | None, pixel_um: float | N
     worst = max(wrong, key=lambda move: move.pixels)
     message = (
         f"Landmark {worst.number} moves the scan by {length(worst.pixels)}, and the vessels "
-        "there do not bear it out. Move it or switch it off."
+        "there do not match. Move it or switch it off."
     )
     return message if error is None else f"{message} The error is now {length(error)}."

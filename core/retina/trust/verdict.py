@@ -38,22 +38,25 @@ class Term(NamedTuple):
     doubt: str
 
 
-_FEW_MATCHES = "Too few vessels match to rule out another eye or another place."
+FEW_MATCHES = "Too few vessels match to be sure that this is the same eye and the right place."
 # From `python -m benchmarks.retina_calibration fit`.
 INTERCEPTS = 4.82, 6.30
 TERMS = {
-    "log_significance": Term(2.97, 4.54, 0.231, _FEW_MATCHES),
+    "log_significance": Term(2.97, 4.54, 0.231, FEW_MATCHES),
     "mismatch_share": Term(
-        0, -7.82, -10.9, "Part of the scan does not match: see the support map."
+        0, -7.82, -10.9, "In part of the image, the vessels do not line up with the photograph's."
     ),
     "log_uncertainty": Term(
         0.301,
         -0.681,
         -3.1,
-        "Part of the scan is far from any matched vessel: see the support map.",
+        "Part of the image has no matching vessel nearby, so its position there is a guess.",
     ),
     "distortion": Term(
-        0.009, -3.92, -181, "The scan had to be bent more than an eye usually bends it."
+        0.009,
+        -3.92,
+        -181,
+        "The image had to be bent more than usual to fit. Check that the vessels line up.",
     ),
 }
 
@@ -167,13 +170,13 @@ class FitQuality:
             return Verdict(status="ok", confidence=confidence)
         if self.chance_of_place < _HOPELESS:
             message = (
-                "The scan's vessels match the photograph's no better than chance. Check that both "
-                "show the same eye, or place the window by hand."
+                "The vessels in the two images do not match. Check that both show the same eye, "
+                "or place the window by hand."
             )
             return Verdict(status="failed", confidence=confidence, message=message)
         doubts = ["The two images overlap only a little."] * (self.overlap < LEAST_OVERLAP)
         if self.agreement < _LEAST_AGREEMENT:
-            doubts.append(_FEW_MATCHES)
+            doubts.append(FEW_MATCHES)
         elif confidence <= _OK:
             effects = self._effects()[:, 0 if self.chance_of_place < _OK else 1]
             terms = zip(effects, TERMS.values(), strict=True)

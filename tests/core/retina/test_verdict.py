@@ -20,14 +20,14 @@ WRONG_EYE = {"agreement": 0.15, "mismatch_share": 0.15, "uncertainty": 4}
     ("changes", "status", "reason"),
     [
         ({}, "ok", ""),
-        (WRONG_EYE | {"significance": 5}, "failed", "no better than chance"),
+        (WRONG_EYE | {"significance": 5}, "failed", "do not match"),
         (WRONG_EYE | {"significance": 9.5}, "check", "Too few vessels"),
         (WRONG_EYE | {"significance": 16, "mismatch_share": 0, "uncertainty": 2}, "check", "few"),
         # One short vessel matches well in many places.
         ({"agreement": 0.7, "significance": 7.9, "uncertainty": 6}, "check", "Too few vessels"),
-        ({"uncertainty": 12}, "check", "far from any matched vessel"),
+        ({"uncertainty": 12}, "check", "no matching vessel nearby"),
         ({"distortion": 0.05}, "check", "bent"),
-        ({"mismatch_share": 0.5}, "check", "does not match"),
+        ({"mismatch_share": 0.5}, "check", "do not line up"),
         ({"overlap": 0.1}, "check", "overlap"),
         # This scan was 176 µm out, though no one measure was very poor.
         ({"mismatch_share": 0.106, "uncertainty": 3.03, "distortion": 0.023}, "check", "bent"),

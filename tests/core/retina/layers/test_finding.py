@@ -5,7 +5,13 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from registra.benchmarks.retina_layers import labelled_by_devices, labelled_by_people
+from registra.benchmarks.retina_layers import (
+    Case,
+    add_mirror_image,
+    labelled_by_devices,
+    labelled_by_people,
+    overexpose,
+)
 from registra.core.base.errors import RegistraError
 from registra.core.data.scan import Scan
 from registra.core.retina.layers.boundaries import DEVICE, REGISTRA
@@ -48,6 +54,21 @@ def test_where_a_wedge_cuts_the_retina_is_doubtful(phantom):
     pixels[np.arange(300)[:, None] < edge] = 255
     found = find_layers(pixels[None])
     assert found.doubtful[0, :90].all() and not found.doubtful[0, 130:280].any()
+
+
+def test_a_mirror_image_in_the_vitreous_is_not_the_retina(phantom):
+    for seed in range(3):
+        case = add_mirror_image(Case(phantom.pixels, phantom.depths), np.random.default_rng(seed))
+        assert error(find_layers(case.pixels[None]), case.truth, phantom.exists) < 1.5
+
+
+@pytest.mark.parametrize("gain", [1.5, 2, 3])
+def test_no_overexposed_ascan_is_both_ok_and_wrong(shared_data, gain):
+    case = overexpose(next(labelled_by_devices()), gain)
+    found = find_layers(case.pixels[None])
+    is_wrong = (np.abs(found.depths[:, 0] - case.truth) > 6).any(axis=0)
+    assert not (is_wrong & ~found.doubtful[0]).any()
+    assert gain < 2 or found.verdict().status != "ok"
 
 
 def test_what_shows_no_upright_retina_fails(phantom):
