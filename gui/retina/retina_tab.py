@@ -204,9 +204,9 @@ class RetinaTab(Tab[Eye]):
             [large, make("B-scan at true scale", true_scale, shortcut="T", checkable=True)]
         )
         cursor = self.menu.addMenu("Move the cursor")
-        for key, (right, down) in _ARROWS.items():
+        for arrow, (right, down) in _ARROWS.items():
             step = partial(self.views.bscan.step, right, down)
-            cursor.addAction(make(f"{key} on the photograph", step, shortcut=key))
+            cursor.addAction(make(f"{arrow} on the photograph", step, shortcut=arrow))
         self.menu.addSeparator()
         self.menu.addAction(
             make("Flip the ROI window", self.window_tool.flip, shortcut="M", icon="flip")

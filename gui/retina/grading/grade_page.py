@@ -9,7 +9,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QHBoxLayout,
+    QGridLayout,
     QLabel,
     QPushButton,
     QVBoxLayout,
@@ -43,7 +43,8 @@ class GradePage(QWidget):
     ) -> None:
         super().__init__()
         self._state = state
-        self.name = QPushButton(toolTip="Who is grading. Click to change it.")
+        self.name = QPushButton()
+        self.name.setToolTip("Who is grading. Click to change it.")
         self.blind = QCheckBox("Blind")
         self.blind.setToolTip("Hide other graders' outlines and measures, and every file's name")
         self.lesion_class = choices({}, "What you outline next. Each class is measured apart.")
@@ -53,7 +54,8 @@ class GradePage(QWidget):
         editor = self.lesion_class.lineEdit()
         assert editor
         editor.setPlaceholderText("Such as atrophy")
-        self.erase = QCheckBox("Erase", toolTip="Holding Shift does the same")
+        self.erase = QCheckBox("Erase")
+        self.erase.setToolTip("Holding Shift does the same")
         self.give_class = QPushButton("Put the selected one in this class")
         self.confirm = QPushButton("Confirm copies")
         self.confirm.setToolTip("The dashed copies are right as they are, so measure them")
@@ -64,16 +66,12 @@ class GradePage(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(6, 6, 6, 6)
         column.setSpacing(4)
-        for label, field, switch in (
-            ("Grader", self.name, self.blind),
-            ("Class", self.lesion_class, self.erase),
-        ):
-            column.addLayout(row := QHBoxLayout())
-            row.addWidget(
-                QLabel(label, minimumWidth=self.fontMetrics().horizontalAdvance("Grader "))
-            )
-            row.addWidget(field, 1)
-            row.addWidget(switch)
+        column.addLayout(grid := QGridLayout())
+        grid.setColumnStretch(1, 1)
+        rows = ("Grader", self.name, self.blind), ("Class", self.lesion_class, self.erase)
+        for row, (label, *controls) in enumerate(rows):
+            for place, widget in enumerate((QLabel(label), *controls)):
+                grid.addWidget(widget, row, place)
         column.addWidget(side_by_side(*map(button, tools)))
         table.embed("Nothing is drawn on this image yet. Choose a tool above.")
         column.addWidget(table, 1)

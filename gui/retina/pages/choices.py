@@ -47,7 +47,8 @@ class NumberField(QLineEdit):
     """A positive number that may be left empty, with a decimal point or a comma."""
 
     def __init__(self, tip: str) -> None:
-        super().__init__(toolTip=tip)
+        super().__init__()
+        self.setToolTip(tip)
         self.setValidator(QRegularExpressionValidator(r"\d{0,3}([.,]\d*)?", self))
         self._owner = ""
 

@@ -2,7 +2,7 @@
 
 from ...state.layers import MARKS_Z, Layer
 from .bscan_view import BOUNDARIES, CURSOR
-from .picture_canvas import PICTURE
+from .picture_canvas import PICTURE as PICTURE
 
 EN_FACE = "Overlay"
 FUNDUS_VESSELS = "Photograph's vessels"

@@ -151,7 +151,11 @@ class EyeViews(QSplitter):
         has_bscans = pictures is not None and pictures.scan.volume is not None
         is_raster = pictures is not None and pictures.scan.pattern == "raster"
         has_own = is_raster and not self._state.is_on_itself
-        shown = {self.en_face: has_own, self.bscan: has_bscans, self.photograph: True}
+        shown: dict[QWidget, bool] = {
+            self.en_face: has_own,
+            self.bscan: has_bscans,
+            self.photograph: True,
+        }
         large = self._wanted if shown[self._wanted] else self.photograph
         # Restoring the window's dividers also restores which way they ran.
         if large is not self.large or (self.orientation() == _DOWN) != (large is self.bscan):

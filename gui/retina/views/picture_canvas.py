@@ -52,7 +52,8 @@ class PictureCanvas(Canvas):
 
     def add_button(self, icon: str, tip: str, slot: Callable[[], object]) -> QToolButton:
         """Add a button to the top right corner, left of the others."""
-        button = QToolButton(self, checkable=True)
+        button = QToolButton(self)
+        button.setCheckable(True)
         button.setIcon(theme.icon(icon, "#f2f3f5"))
         button.setToolTip(tip)
         button.setStyleSheet(_BUTTON_STYLE)

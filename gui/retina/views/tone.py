@@ -49,14 +49,13 @@ class ToneControls(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.brightness, self.contrast = (
-            QSlider(Qt.Orientation.Horizontal, minimum=-100, maximum=100) for _ in range(2)
-        )
+        self.brightness, self.contrast = (QSlider(Qt.Orientation.Horizontal) for _ in range(2))
         self.red_free = QCheckBox("Red-free (grey)")
         self.red_free.setToolTip("Show only the green channel, in which vessels are clearest")
         self.reset = QPushButton("Reset")
         form = QFormLayout(self)
         for name, slider in (("Brightness", self.brightness), ("Contrast", self.contrast)):
+            slider.setRange(-100, 100)
             slider.setMinimumWidth(150)
             slider.valueChanged.connect(self._announce)
             form.addRow(name, slider)
