@@ -1,0 +1,1 @@
+"""Comparing the pictures and scans of one eye, within a visit and between visits."""
