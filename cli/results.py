@@ -202,6 +202,7 @@ def name_structures(project: Path, table: Path, afresh: bool, replace_files: boo
 @click.option("--threshold", type=float, help="Stained pixels exceed this, in the file's units.")
 @click.option("--dark-stain", is_flag=True, help="Stained pixels lie below the threshold.")
 @click.option("--en-face-map", type=PATH, help="A map on the scan's grid, such as thickness.")
+@click.option("--with-doubtful", is_flag=True, help="Put pictures that need a check in a mosaic.")
 @_comparing
 @_drawing
 @_rebuilding

@@ -22,3 +22,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data in ../shared/data is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def example_visits():
+    """The synthetic eye with three visits, really joined, and with no outlines."""
+    from registra.core.workflows.examples import example_visits_project
+
+    return example_visits_project(outlined=False)

@@ -70,6 +70,7 @@ class ExportDialog(QDialog):
         self.identified.setToolTip(
             "These can identify a patient, so they are left out unless asked"
         )
+        self.with_doubtful = QCheckBox("Include doubtful pictures")
         self._rows: dict[str, tuple[str, QWidget]] = {
             "point_sets": ("Points", self.point_sets),
             "points": ("Points' files", self.points),
@@ -79,6 +80,7 @@ class ExportDialog(QDialog):
             "threshold": ("Stain threshold", self.threshold),
             "dark_stain": ("", self.dark_stain),
             "en_face_map": ("Map", self.en_face_map),
+            "with_doubtful": ("", self.with_doubtful),
             "identified": ("", self.identified),
         }
         self._form, self._note = QFormLayout(), plain_label(muted=True)
@@ -117,6 +119,7 @@ class ExportDialog(QDialog):
             "threshold": self.threshold.value() or None,
             "dark_stain": self.dark_stain.isChecked(),
             "en_face_map": next(iter(self.en_face_map.paths), None),
+            "with_doubtful": self.with_doubtful.isChecked(),
             "identified": self.identified.isChecked(),
         }
         ids = [item.id for item in self._scopes[self.scope.currentIndex()]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...base.errors import RegistraError
 from ...base.types import Points
-from ...project.annotation import Annotation, now
+from ...project.annotation import Annotation, Surface, now
 from ...project.eye import Eye
 from ...project.frame.eye_frame import EyeFrame
 from ..annotations import rings
@@ -44,7 +44,12 @@ def carry_area(frame: EyeFrame, eye: Eye, outline: Annotation, to_key: str) -> A
 
 
 def copy_outlines(
-    frame: EyeFrame, from_eye: Eye, outlines: Iterable[Annotation], to_eye: Eye, grader: str = ""
+    frame: EyeFrame,
+    from_eye: Eye,
+    outlines: Iterable[Annotation],
+    to_eye: Eye,
+    grader: str = "",
+    onto: Surface | None = None,
 ) -> tuple[Annotation, ...]:
     """Return another image's annotations with copies of these outlines, to start from.
 
@@ -52,8 +57,8 @@ def copy_outlines(
     the two images are not joined.
     """
     # A volume is graded on its en face image, and a pair on its photograph.
-    image = "en_face" if to_eye.joins else "fundus"
-    key = to_eye.own_key if to_eye.joins else to_eye.photograph_key
+    image = onto or ("en_face" if to_eye.joins else "fundus")
+    key = to_eye.own_key if image == "en_face" else to_eye.photograph_key
     shapes, names = list(to_eye.annotations), free_names(to_eye.annotations, "Outline")
     present = [(each, carry_area(frame, to_eye, each, key)) for each in outlines_of(to_eye)]
     for outline in (each for each in outlines if each.is_outline):

@@ -33,6 +33,8 @@ class ExportOptions:
         each channel has the threshold that is saved in the project.
     identified
         Whether to keep eyes' file names, dates and burnt-in text.
+    with_doubtful
+        Whether a mosaic also takes the pictures whose status is `check`.
     replace_files
         Whether files that Registra did not write may be replaced, or which ones.
     cell_class, measure, level, groups, without_doubtful
@@ -79,4 +81,5 @@ class ExportOptions:
     show_sections: bool = False
     show_domains: bool = False
     to: str = ""
+    with_doubtful: bool = False
     grader: str | None = None

@@ -153,6 +153,26 @@ def thickness(job: Request) -> list[Path]:
     return write_thickness(job.project, job.out, progress=job.progress)
 
 
+def thickness_change(job: Request) -> list[Path]:
+    """Write the change in thickness since each eye's first visit."""
+    from ...exports.retina.thickness_change import write_thickness_change
+
+    files, warnings = write_thickness_change(job.project, job.out, job.identified, job.progress)
+    job.warnings.extend(warnings)
+    return files
+
+
+def mosaic(job: Request) -> list[Path]:
+    """Write each visit's mosaics."""
+    from ...exports.retina.mosaics import write_mosaics
+
+    files, warnings = write_mosaics(
+        job.project, job.out, job.identified, job.options.with_doubtful, job.progress
+    )
+    job.warnings.extend(warnings)
+    return files
+
+
 def both_eyes(job: Request) -> list[Path]:
     """Write two eyes on one grid."""
     from ...exports.retina.both_eyes import write_both_eyes
