@@ -52,6 +52,7 @@ class Tab(QSplitter, Generic[ItemT]):
     run_text: str
     mouse_help: tuple[tuple[str, str], ...] = ()
     show_requested = Signal()
+    page_requested = Signal(QWidget)
 
     def __init__(self, state: TabState[ItemT], views: QWidget, canvases: Sequence[Canvas]) -> None:
         super().__init__()

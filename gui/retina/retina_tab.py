@@ -30,10 +30,11 @@ from .pages.image_page import ImagePage
 from .pages.thickness_page import ThicknessPage
 from .views import eye_layers as layers
 from .views.eye_views import EyeViews
+from .visits.page import VisitsPage
 
 _RETINAL_NAME = re.compile(
     r"\.(fda|fds|vol|e2e|img|dcm|mat|np[yz])$"
-    r"|(?<![a-z])(oct|dicom|dicomdir|fundus|b-?scans?|localizer|pairs)(?![a-z])"
+    r"|(?<![a-z])(oct|dicom|dicomdir|fundus|b-?scans?|localizer|pairs|visits?)(?![a-z])"
 )
 _ARROWS = {"Down": (0, 1), "Up": (0, -1), "Left": (-1, 0), "Right": (1, 0)}
 _VIEW_ICONS = {"Thickness": "heat-map"}
@@ -86,6 +87,10 @@ class RetinaTab(Tab[Eye]):
         for typed in (self.page.typed, self.eye_page.scale.typed, self.grade_page.typed):
             typed.connect(views.photograph.setFocus)
         self._add_commands()
+        self.own_pages["Visits"] = self.visits = VisitsPage(state)
+        self.visits.tab_requested.connect(self.show_requested)
+        self.beginnings["visits"] = self._add_visits
+        state.visits_requested.connect(lambda: self.page_requested.emit(self.visits))
         self.live_drawers.append(views.refresh)
         self.drawers += [OutlineOverlay(state, views.canvases).draw, self._offer_what_applies]
 
@@ -97,13 +102,19 @@ class RetinaTab(Tab[Eye]):
     def open_paths(self, paths: list[Path]) -> None:
         from .files.adding import add_paths
 
-        add_paths(self.state, self.views, paths)
+        add_paths(self.state, self.views, paths, to_visits=self.visits.isVisible())
 
     def recognises(self, paths: list[Path]) -> bool:
         return any(_RETINAL_NAME.search(p.name.lower()) or (p / "DICOMDIR").exists() for p in paths)
 
     def run_automatic(self, items: Sequence[Eye]) -> None:
-        self.state.register(items)
+        loose = [eye.id for eye in items if eye.joins and eye.base is None]
+        if placed := [eye for eye in items if eye.id not in loose]:
+            self.state.register(placed)
+        if loose:
+            from .files.joining import join_in_background
+
+            join_in_background(self.state, "Join the images", loose, extends_last_step=False)
 
     def remarks(self) -> str:
         if (eye := self.state.item) and eye.accepted_by and eye.accepted_at:
@@ -111,6 +122,12 @@ class RetinaTab(Tab[Eye]):
         if self.state.is_on_itself and self.state.transform:
             return "The eye's other images are matched to this picture."
         return "" if self.page.error_text == "–" else f"Error {self.page.error_text}."
+
+    def _add_visits(self) -> None:
+        from .files.adding import ask_for_images
+
+        self.state.visits_requested.emit()
+        ask_for_images(self.state, self.visits)
 
     def _offer_what_applies(self) -> None:
         """Grey out the tools and views, and hide the layers, that this image has no use for."""

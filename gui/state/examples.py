@@ -34,6 +34,23 @@ def open_example(document: Document, worker: Worker, eye_first: bool) -> None:
     worker.run("Opening the examples", _write_examples, show)
 
 
+def open_visits_example(document: Document, worker: Worker) -> None:
+    """Show the synthetic eye with three visits, unless the user begins other work meanwhile."""
+    history = document.history
+
+    def show(project: Project) -> None:
+        if document.history is history and not history.modified:
+            document.reset(project, example=True)
+
+    worker.run("Opening the example", _write_visits, show)
+
+
+def _write_visits(progress: Progress) -> Project:
+    from ...core.workflows.examples import example_visits_project
+
+    return example_visits_project(progress, outlined=False)
+
+
 def _write_examples(progress: Progress) -> Project:
     from ...core.workflows.examples import example_project
 

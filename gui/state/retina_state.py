@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from PySide6.QtCore import Signal
+
 from ...core.base.progress import Progress
 from ...core.base.types import Array
 from ...core.project.annotation import Annotation
@@ -38,6 +40,8 @@ class RetinaState(TabState[Eye]):
 
     noun = "eye"
     geometry: EyeGeometry
+    visits_requested = Signal()
+    """The Visits page should be shown, at the selected image's eye."""
 
     def __init__(self, document: Document, worker: Worker) -> None:
         super().__init__(document, worker)

@@ -131,6 +131,7 @@ class MainWindow(QMainWindow):
         for tab in self.pages.tabs:
             tab.toolbox.hint_changed.connect(self._show_hint)
             tab.show_requested.connect(partial(self.pages.setCurrentWidget, tab))
+            tab.page_requested.connect(self.pages.setCurrentWidget)
         self.toolbar = QToolBar(iconSize=QSize(18, 18))
         self.toolbar.addActions(self.menus.toolbar_actions)
         self.pages.setCornerWidget(self.toolbar, Qt.Corner.TopRightCorner)

@@ -35,7 +35,7 @@ _CARDS = {
         "For OCT scans and photographs of an eye",
         "Lays an OCT scan and other pictures of one eye over each other. "
         "Then measures thickness and lesions, from visit to visit.",
-        {"files": "Add my images…", EXAMPLE: "Try the example"},
+        {"files": "Add a pair…", "visits": "Add an eye's visits…", EXAMPLE: "Try the example"},
     ),
 }
 """By each tab's title: whom it is for, what it does, and the texts of its `Tab.beginnings`."""

@@ -28,6 +28,7 @@ class AddEyeDialog(QDialog):
 
     pair_chosen = Signal(Pair)
     table_chosen = Signal(object)
+    several_wanted = Signal()
 
     def __init__(
         self, parent: QWidget, scan: Path | None = None, photograph: Path | None = None
@@ -47,6 +48,10 @@ class AddEyeDialog(QDialog):
         table = buttons.addButton("Table of pairs…", QDialogButtonBox.ButtonRole.ResetRole)
         table.setToolTip("A whole study at once: a CSV file with the columns oct and fundus")
         table.clicked.connect(self._choose_table)
+        self.several = buttons.addButton("Several images…", QDialogButtonBox.ButtonRole.ResetRole)
+        self.several.setToolTip("Any number of one eye's scans and pictures, from any visits")
+        self.several.clicked.connect(self.reject)
+        self.several.clicked.connect(self.several_wanted)
         grid = QGridLayout(self)
         rows = (("OCT", self.scan), ("Photograph", self.photograph), ("Size, mm", self.scan_mm))
         for row, (name, editor) in enumerate(rows):

@@ -1,0 +1,1 @@
+"""The Visits page: all of one eye's pictures and scans, through time."""
