@@ -10,6 +10,7 @@ import datetime
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,7 @@ def enlarged_study(folder: Path) -> Project:
             size=size,
             fundus_size=reference_size,
             automatic=small.automatic.replace(transform=fit.replace(stages=stages), **unmarked),
-            annotations=outlines,
+            annotations=tuple(outlines),
             date=datetime.date(2020 + number // 2, 1, 1),
             **{
                 name: getattr(small, name)
@@ -87,6 +88,11 @@ def milliseconds(act: Callable[[], object]) -> float:
     act()
     QApplication.processEvents()
     return 1000 * (time.thread_time() - start)
+
+
+def open_in(viewer: QLabel, file: str) -> None:
+    """Do what a plain viewer does at each step."""
+    viewer.setPixmap(QPixmap(file))
 
 
 def step_through(window: MainWindow, board: VisitsBoard, key: str) -> tuple[list[float], int]:
@@ -110,7 +116,7 @@ def main() -> None:
         viewer.setFixedSize(560, 560)
         viewer.show()
         files = [str(each.source.path) for each in project.eyes if each.is_picture]
-        plain = np.median([milliseconds(lambda f=f: viewer.setPixmap(QPixmap(f))) for f in files])
+        plain = np.median([milliseconds(partial(open_in, viewer, file)) for file in files])
         viewer.close()
         print(f"Qt alone, opening and showing a photograph: {plain:.0f} ms")
         window = MainWindow([AtlasTab, RetinaTab])

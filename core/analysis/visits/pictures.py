@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from ...base.progress import Progress, silent
 from ...base.types import Array, Points, Size
+from ...data.pictures.picture import Picture
 from ...data.verdict import Verdict
 from ...geometry.pixels import border
 from ...geometry.tracks import Tracks
@@ -101,8 +102,8 @@ class EyePicture:
             if scan.volume is not None:  # A sum over depth leaves nothing of any text to read.
                 pixels = _en_face(scan.volume, self.image)
                 return FieldPicture.of(pixels, scan.size, np.ones((2, 2), bool))
-            assert scan.picture is not None
-            picture = scan.picture
+            assert scan.en_face is not None
+            picture = scan.picture or Picture.of_array(scan.en_face)
         else:
             picture = (open_target if self.role == "photograph" else open_picture)(self.image)
         pixels = picture.rgb(MAX_SIDE)

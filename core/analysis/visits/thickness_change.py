@@ -195,6 +195,7 @@ def measure_change(frame: EyeFrame, earlier: Scans, later: Scans) -> ThicknessCh
 
 
 def _about_fovea(frame: EyeFrame, offsets_um: Points) -> Points:
+    assert frame.fovea.confirmed is not None
     return frame.from_um(frame.to_um([frame.fovea.confirmed], frame.key) + offsets_um, frame.key)
 
 

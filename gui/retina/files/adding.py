@@ -75,7 +75,7 @@ def add_paths(
         state.worker.run("Reading the table", lambda _: read_pairs(paths[0]), add_table)
         return
     if to_visits:
-        beside = state.item and state.document.committed.study_eye_of(state.item)
+        beside = state.document.committed.study_eye_of(state.item) if state.item else None
         ask_for_images(state, parent, paths, beside)
         return
 

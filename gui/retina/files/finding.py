@@ -133,9 +133,9 @@ def _list_folder(folder: Path, progress: Progress, depth: int = 0) -> Iterator[P
     yield from (file for file in others if file in pictures or file.suffix.lower() in OCT_SUFFIXES)
     with reading(folder):
         inner = [each for each in folder.iterdir() if each.is_dir() and not each.is_symlink()]
-    for each in natsorted(inner) if depth < _DEEPEST else ():
-        if not each.name.startswith((".", "$", "__MACOSX")):
-            yield from _list_folder(each, progress, depth + 1)
+    for subfolder in natsorted(inner) if depth < _DEEPEST else ():
+        if not subfolder.name.startswith((".", "$", "__MACOSX")):
+            yield from _list_folder(subfolder, progress, depth + 1)
 
 
 def _list_dicom(folder: Path, instances: list[dicom_disc.Instance]) -> Iterator[Path]:

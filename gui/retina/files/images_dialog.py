@@ -68,7 +68,9 @@ class ImagesDialog(QDialog):
         self._state, self._searches = state, 0
         self._beside = None if state.document.is_example else beside
         self.found: list[Found] = []
-        self.list = QTreeWidget(rootIsDecorated=False, iconSize=QSize(44, 36))
+        self.list = QTreeWidget()
+        self.list.setRootIsDecorated(False)
+        self.list.setIconSize(QSize(44, 36))
         self.list.setHeaderLabels(["File", *(title for title, _ in _FIELDS.values())])
         self.list.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.list.setTextElideMode(Qt.TextElideMode.ElideLeft)

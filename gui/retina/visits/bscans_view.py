@@ -66,7 +66,7 @@ class BScansView(QSplitter):
         if frame.fovea.place and self._volume_at(state.current.visit, np.array(frame.fovea.place)):
             return np.array(frame.fovea.place)
         for image in self._volumes():
-            return frame.carry([np.divide(image.size or 0, 2)], image.own_key, frame.key)[0]
+            return frame.carry(np.floor_divide(image.size or (0, 0), 2), image.own_key, frame.key)
         return None
 
     def refresh(self) -> None:

@@ -49,7 +49,7 @@ class ChoiceBar(QWidget):
         self.join = action(
             self,
             "Join",
-            lambda: state.study_eye and join_eye(state.tab, state.study_eye),
+            self._join,
             shortcut="Ctrl+R",
             icon="run",
             tip="Join this eye's pairs and loose images. What is joined already stays as it is.",
@@ -123,6 +123,10 @@ class ChoiceBar(QWidget):
     def _flip(self, field: str) -> None:
         self._state.set(**{field: not getattr(self._state, field)})
 
+    def _join(self) -> None:
+        if self._state.study_eye:
+            join_eye(self._state.tab, self._state.study_eye)
+
     def _add(self) -> None:
         ask_for_images(self._state.tab, self, beside=self._state.study_eye)
 
@@ -155,7 +159,8 @@ class ChoiceBar(QWidget):
             each.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
 
     def _menu_button(self, text: str, commands: list[QAction]) -> QToolButton:
-        made, menu = QToolButton(text=f"{text}  "), QMenu(self)
+        made, menu = QToolButton(), QMenu(self)
+        made.setText(f"{text}  ")  # The spaces leave room for the arrow.
         menu.addActions(commands)
         made.setMenu(menu)
         made.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)

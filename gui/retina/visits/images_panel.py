@@ -31,7 +31,10 @@ class ImagesPanel(QWidget):
     def __init__(self, state: VisitsState) -> None:
         super().__init__()
         self._state, self._changes = state, Changes()
-        self.tree = QTreeWidget(indentation=10, rootIsDecorated=False, itemsExpandable=False)
+        self.tree = QTreeWidget()
+        self.tree.setIndentation(10)
+        self.tree.setRootIsDecorated(False)
+        self.tree.setItemsExpandable(False)
         self.tree.setHeaderLabels(["Image", "Status", "Joined through"])
         self.tree.setItemDelegate(WholeWords(self.tree))
         self.tree.setMinimumHeight(120)

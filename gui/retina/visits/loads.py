@@ -16,11 +16,6 @@ class Loads:
     """While the page is drawn, it asks for what it needs. What is missing loads in that order.
 
     A value tells its size by `nbytes`, or by `parts` that do. What is on show is always kept.
-
-    Attributes
-    ----------
-    is_waiting
-        Whether anything that is on show has yet to load.
     """
 
     def __init__(
@@ -32,12 +27,18 @@ class Loads:
         self._missing: dict[Hashable, Work[Any]] = {}
         self._used: set[Hashable] = set()
         self._running: Hashable = None
-        self._is_ahead = self.is_waiting = False
+        self._urgent: set[Hashable] = set()
+        self._is_ahead = False
 
     @property
     def nbytes(self) -> int:
         """The memory that all kept values take."""
         return _weigh(self._kept.values())
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether anything that is on show has yet to load."""
+        return bool(self._urgent)
 
     def get(self, key: Hashable, work: Work[T]) -> T | None:
         """Return a value, or None until it has loaded. Raises `RegistraError` if it cannot."""
@@ -50,19 +51,21 @@ class Loads:
             return cast(T, self._kept[key])
         if not self._is_ahead or self._has_room():
             self._missing.setdefault(key, work)
-        self.is_waiting |= not self._is_ahead
+        if not self._is_ahead:
+            self._urgent.add(key)
         return None
 
     @contextmanager
     def asking(self) -> Iterator[None]:
         """Forget the earlier requests, take new ones, and then start on the first."""
-        self._missing, self._used, self.is_waiting = {}, set(), False
+        self._missing, self._used, self._urgent = {}, set(), set()
         yield
         for key in [key for key in self._kept if key not in self._used]:
             if self.nbytes <= self.most_bytes:
                 break
             del self._kept[key]
-        if self._running not in self._missing:
+        # A load for later may take seconds, so it gives way to what is on show.
+        if self._running not in (self._urgent or self._missing):
             self.stop()
             if self._missing:
                 self._running, work = next(iter(self._missing.items()))

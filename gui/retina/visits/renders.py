@@ -58,7 +58,7 @@ def mosaic_of(state: VisitsState, pictures: Sequence[EyePicture]) -> Keyed[Mosai
         return None
     key = tuple((each.content, each.placement) for each in pictures)
     mosaic = state.loads.get(key, lambda _: Mosaic.of(placed))
-    return mosaic and Keyed(key, mosaic)
+    return Keyed(key, mosaic) if mosaic else None
 
 
 def matched_mosaic(state: VisitsState, shown: Shown) -> Keyed[Mosaic] | None:
@@ -74,7 +74,7 @@ def matched_mosaic(state: VisitsState, shown: Shown) -> Keyed[Mosaic] | None:
         return None
     key = "matched", own.key, anchor.key
     matched = state.loads.get(key, lambda _: own.value.matched_to(anchor.value))
-    return matched and Keyed(key, matched)
+    return Keyed(key, matched) if matched else None
 
 
 def brightness_anchor(state: VisitsState, shown: Shown) -> Shown | None:
@@ -96,7 +96,7 @@ def difference_of(state: VisitsState, earlier: Shown, later: Shown) -> Keyed[Dif
         return None
     key = "difference", before.key, after.key
     difference = state.loads.get(key, lambda _: Difference.of(before.value, after.value))
-    return difference and Keyed(key, difference)
+    return Keyed(key, difference) if difference else None
 
 
 def renders_of(
@@ -123,7 +123,9 @@ def volume_of(state: VisitsState, image: Eye) -> PlacedVolume | None:
     assert state.frame is not None
     volume = state.loads.get(("volume", image.source), partial(_read_volume, image.source))
     carry, key = state.frame.carry, state.frame.key
-    return volume and PlacedVolume(
+    if volume is None:
+        return None
+    return PlacedVolume(
         volume,
         partial(carry, start=image.own_key, end=key),
         partial(carry, start=key, end=image.own_key),

@@ -24,7 +24,8 @@ class StatusTable(QTreeWidget):
     """Ends each row with the sign of its status. The reason is the row's tooltip."""
 
     def __init__(self, titles: Sequence[str]) -> None:
-        super().__init__(rootIsDecorated=False, uniformRowHeights=True)
+        super().__init__()
+        self.setRootIsDecorated(False)
         self.rows: list[Row] = []
         self.setHeaderLabels([*titles, ""])
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from scipy import ndimage
 
 from registra.core.data.verdict import Verdict
 from registra.core.workflows.example_visits import LESIONS, VISITS, with_true_outlines
@@ -42,13 +43,15 @@ def test_one_cursor_runs_through_the_pictures_and_the_bscans(board, keys, mouse,
     keys("3")
     settle()
     mouse.click(board.pictures.second, GROWING)
-    for canvas, (_, pane) in board.bscans.panes.items():
+    assert len(board.bscans.panes) == 2
+    for canvas, (visit, pane) in board.bscans.panes.items():
         column = round(canvas.drawn("Cursor").xData[0])
         assert pane.cut.line[column] == pytest.approx(GROWING, abs=3)
-    first, second = (
-        pane.cut.pixels.mean(axis=0)[20:130] for _, pane in board.bscans.panes.values()
-    )
-    assert np.corrcoef(first, second)[0, 1] > 0.6  # The same shadows lie in the same columns.
+        surface = (ndimage.gaussian_filter(pane.cut.pixels, 1.5) > 45).argmax(axis=0)[20:-20]
+        drop = ndimage.gaussian_filter1d(surface.astype(float), 2, order=1).argmax() + 20
+        places = VISITS[0].camera.to_retina_mm(pane.cut.line)
+        inside = LESIONS["growing"].depth_mm(places, VISITS[visit].years) > 0
+        assert drop == pytest.approx(inside.argmax(), abs=3)  # The retina thins at the true edge.
     keys("Down")
     assert 1 < board.state.cursor[1] - GROWING[1] < 8
     mouse.click(board.bscans.canvases[1], (20, 70))
