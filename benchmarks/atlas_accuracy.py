@@ -36,7 +36,7 @@ from registra.core.io.atlases import open_atlas
 from registra.core.io.images import open_image
 from registra.core.io.section_numbers import section_numbers
 from registra.core.project.section import Section
-from registra.core.workflows.sections import place_section
+from registra.core.workflows.sections import place
 from registra.core.workflows.study.series import place_series
 
 from .atlas_cases import EMBRYO_KINDS, REAL_SETS, embryo_cut, real_sections, tear
@@ -52,6 +52,7 @@ class Bench:
     data: Path
     cases: int
     seed: int
+    every: int
 
     @cached_property
     def allen(self) -> Atlas:
@@ -69,26 +70,24 @@ class Bench:
         for name in REAL_SETS:
             paths = list(real_sections(self.data, name))
             for path, number in zip(paths, section_numbers([p.name for p in paths]), strict=True):
-                source, size = Source(path=path), open_image(path).size
-                section = Section(id=path.name, source=source, size=size, number=number)
-                result = place_section(section, self.allen)
-                placed.setdefault(name, []).append(section.replace(automatic=result))
+                section = Section(id=path.name, source=Source(path=path), number=number)
+                placed.setdefault(name, []).append(place(section, self.allen, None))
         return placed
 
     def judge(self, name: str, method: str, placements: Iterable[Placement]) -> Iterator[Row]:
-        """Compare the depth of each image's centre with its reference."""
-        sections, results = self.singles[name], list(placements)
-        depths = np.array([_depth(*pair) for pair in zip(sections, results, strict=True)])
+        """Compare the depth of each image's centre with its reference: on sheet and on plane."""
+        pairs = list(zip(self.singles[name], placements, strict=True))
         references = np.array(list(real_sections(self.data, name).values()))
-        extra = {}
-        if name.startswith("nissl"):
-            slope = theilslopes(depths, references, nan_policy="omit")[0]
-            references = slope * references + np.nanmedian(depths - slope * references)
-            extra = {"slope": float(slope)}
-        for section, result, depth, true in zip(sections, results, depths, references, strict=True):
-            shift = abs(depth - _depth(section, section.automatic))
-            row = _row(f"{name}, {method}", section.id, abs(depth - true), result)
-            yield row | extra | {"shift": shift}
+
+        def errors(is_flat: bool) -> Array:
+            depths = np.array([_depth(*pair, is_flat) for pair in pairs])
+            if not name.startswith("nissl"):
+                return np.asarray(np.abs(depths - references))
+            misses = depths - references * theilslopes(depths, references, nan_policy="omit")[0]
+            return np.asarray(np.abs(misses - np.nanmedian(misses)))
+
+        for (section, result), error, flat in zip(pairs, errors(False), errors(True), strict=True):
+            yield _row(f"{name}, {method}", section.id, error, result) | {"plane's error": flat}
 
 
 def real(bench: Bench) -> Iterator[Row]:
@@ -117,7 +116,7 @@ def torn(bench: Bench) -> Iterator[Row]:
     """Real sections, damaged here. Errors are in µm of depth from the intact placement."""
     rng = np.random.default_rng(bench.seed)
     midline = bench.allen.centre_um[2]
-    for section in (section for sections in bench.singles.values() for section in sections):
+    for section in [each for own in bench.singles.values() for each in own][:: bench.every]:
         assert section.size is not None
         pixels = open_image(section.source).read(max_side=WORKING_SIDE)
         tissue = find_tissue(pixels).mask
@@ -220,10 +219,11 @@ def _tick_sets(atlas: Atlas, plane: Plane, rng: np.random.Generator) -> dict[str
     }
 
 
-def _depth(section: Section, placement: Placement | None) -> float:
-    if placement is None or placement.transform is None or section.size is None:
+def _depth(section: Section, placement: Placement, is_flat: bool) -> float:
+    if placement.transform is None or section.size is None:
         return np.nan
-    return float(placement.transform(np.subtract(section.size, 1) / 2)[0])
+    transform = flat_section(placement.transform.plane) if is_flat else placement.transform
+    return float(transform(np.subtract(section.size, 1) / 2)[0])
 
 
 def _row(group: str, case: str | int, error: float, result: Placement) -> Row:
@@ -247,7 +247,7 @@ def _table(rows: list[Row], near: float, far: float) -> str:
         trusted = np.array([row["status"] == "ok" for row in own])
         notes = [
             f"median {key} {np.nanmedian([row[key] for row in own]):.3g}"
-            for key in ("slope", "shift", "seconds")
+            for key in ("plane's error", "seconds")
             if own[0].get(key)
         ]
         close = errors[errors <= near]
@@ -265,8 +265,9 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=_ROOT.parent / "shared" / "data")
     parser.add_argument("--cases", type=int, default=100, help="synthetic cases in each group")
     parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--every", type=int, default=1, help="tear only every nth section")
     options = parser.parse_args()
-    bench = Bench(options.data, options.cases, options.seed)
+    bench = Bench(options.data, options.cases, options.seed, options.every)
     out = _ROOT / "benchmarks" / "out"
     out.mkdir(exist_ok=True)
     for name in options.parts or PARTS:

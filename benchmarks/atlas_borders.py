@@ -9,7 +9,7 @@ import csv
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,6 +45,8 @@ _ROOT = Path(__file__).resolve().parents[1]
 _GRANULE_LAYER = 632
 _LEVELS_UM = (6200, 9100)
 """The depths between which a coronal section shows the hippocampus."""
+_ELASTIX_GRID_UM = 1500
+"""Its default of 10 pixels is so loose that the B-spline undoes what the plane had right."""
 Mapping = Callable[[Points], Points]
 
 
@@ -147,12 +149,17 @@ def swung(bench: Bench) -> Iterator[str]:
 
 
 def elastix(bench: Bench) -> Iterator[str]:
-    """The warp alone beside elastix's default affine and B-spline, from the same plane."""
+    """The warp alone beside elastix's affine and B-spline, from the same plane."""
     yield "Stain | Method | Sections | Granule layer | Outline, µm | CPU seconds"
+    methods: dict[str, Callable[[Section, Atlas], tuple[Mapping, float]]] = {
+        "Registra": _own_warp,
+        "elastix, affine": partial(_elastix_warp, grid_um=None),
+        "elastix, affine and B-spline": partial(_elastix_warp, grid_um=_ELASTIX_GRID_UM),
+    }
     for stain in bench.stains:
         rows: dict[str, list[tuple[float, float, float]]] = {}
         for section in bench.place(stain)[0]:
-            for name, method in (("Registra", _own_warp), ("elastix", _elastix_warp)):
+            for name, method in methods.items():
                 mapping, seconds = method(section, bench.atlas)
                 errors = bench.granule_share(section, mapping), bench.outline_gap(section, mapping)
                 rows.setdefault(name, []).append((*errors, seconds))
@@ -169,15 +176,17 @@ def _own_warp(section: Section, atlas: Atlas) -> tuple[Mapping, float]:
     return transform, time.process_time() - start
 
 
-def _elastix_warp(section: Section, atlas: Atlas) -> tuple[Mapping, float]:
+def _elastix_warp(section: Section, atlas: Atlas, grid_um: float | None) -> tuple[Mapping, float]:
     assert section.base and section.size
     itk, size, plane = import_module("itk"), section.size, flat_section(section.base.plane)
     itk.MultiThreaderBase.SetGlobalDefaultNumberOfThreads(1)
     grey = section_tissue(section).grey
     cut = cut_through(atlas, plane, size, grey.shape[::-1]).grey.astype(np.float32)
     settings = itk.ParameterObject.New()
-    for name in ("affine", "bspline"):
-        settings.AddParameterMap(settings.GetDefaultParameterMap(name))
+    settings.AddParameterMap(settings.GetDefaultParameterMap("affine"))
+    if grid_um:
+        spacing = grid_um / plane.plane.pixel_um() * grey.shape[1] / size[0]
+        settings.AddParameterMap(settings.GetDefaultParameterMap("bspline", 4, spacing))
     fixed, moving = itk.image_from_array(np.ascontiguousarray(grey)), itk.image_from_array(cut)
     method = itk.ElastixRegistrationMethod.New(fixed, moving, parameter_object=settings)
     start = time.process_time()

@@ -47,13 +47,16 @@ class Bench:
 
 
 def crops(bench: Bench) -> Iterator[str]:
-    """3.5 mm squares and discs, against the whole section's placement."""
+    """3.5 mm squares and discs, against the placements of whole sections that are `ok`."""
     rng = np.random.default_rng(bench.seed)
     for name in REAL_SETS:
         rows = []
         paths = list(real_sections(bench.data, name))
         for index in np.linspace(0, len(paths) - 1, bench.cases + 2).round().astype(int)[1:-1]:
-            pixels, true, pixel_um = crop_of(bench.place(paths[index]), rng, disc=index % 3 == 0)
+            # A doubtful placement is no reference, for the position or for the pixel size.
+            nearest_first = np.argsort(np.abs(np.arange(len(paths)) - index), kind="stable")
+            whole = next(filter(_is_ok, (bench.place(paths[i]) for i in nearest_first)))
+            pixels, true, pixel_um = crop_of(whole, rng, disc=index % 3 == 0)
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "crop.png")
                 Image.fromarray(np.uint8(255 * pixels[..., :3].squeeze())).save(path)
@@ -62,7 +65,7 @@ def crops(bench: Bench) -> Iterator[str]:
             found = crop.map(pixel_grid((len(pixels), len(pixels))))
             rows.append((distance_um(found, true, bench.atlas), _is_ok(crop)))
             seconds = time.process_time() - start
-            yield f"  {paths[index].name}: {rows[-1][0]:.0f} µm, {seconds:.1f} s, {_status(crop)}"
+            yield f"  {whole.id}: {rows[-1][0]:.0f} µm, {seconds:.1f} s, {_status(crop)}"
         errors, ok = np.array(rows).T
         yield (
             f"{name}: {np.sum(errors < 500)} of {len(rows)} within 500 µm; {ok.sum():.0f} ok; "

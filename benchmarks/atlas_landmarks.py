@@ -71,6 +71,21 @@ def rates(name: str, sections: list[Section], atlas: Atlas, spots: int, seed: in
     return f"| {name} | {len(trusted)} | {' | '.join(cells)} | {np.median(seconds):.2f} |"
 
 
+def mapping_seconds(section: Section, count: int, seed: int) -> float:
+    """Return the CPU time to bend a section through `count` landmarks and map 20,000 points."""
+    rng = np.random.default_rng(seed)
+    assert section.size
+    sources, points = (rng.uniform(0.1, 0.9, (n, 2)) * section.size for n in (count, 20_000))
+    targets = section.map(sources + rng.normal(0, 0.001 * max(section.size), sources.shape))
+    pairs = [
+        Landmark(source=source, target=target)
+        for source, target in zip(sources.tolist(), targets.tolist(), strict=True)
+    ]
+    start = time.process_time()
+    section.replace(landmarks=pairs).map(points)
+    return time.process_time() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=_ROOT.parent / "shared" / "data")
@@ -90,6 +105,10 @@ def main() -> None:
     for name in REAL_SETS:
         paths = list(real_sections(options.data, name))
         row(name, [paths[int(0.15 * n * len(paths))] for n in range(1, 7)], allen, options.spots)
+    section = place(Section(id="last", source=Source(path=paths[len(paths) // 2])), allen, None)
+    for count in (100, 300, 1000):
+        seconds = mapping_seconds(section, count, options.seed)
+        print(f"{count} landmarks map 20,000 points in {seconds:.2f} CPU seconds")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from registra.core.atlas.volume import Atlas
 from registra.core.base.types import Array, Points
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.geometry.resampling import interpolate_at, resize_image
-from registra.core.geometry.stages import Affine, Plane
+from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform, flat_section
 from registra.core.geometry.trust import MOST_DOUBTFUL_SHARE
 from registra.core.io.atlases import open_atlas
@@ -36,8 +36,9 @@ from .atlas_swings import swing_cortex
 
 _ROOT = Path(__file__).resolve().parents[1]
 _NEAR_UM, _FAR_UM = 200, 500
+_CLEAR_ODDS = 1.5
 _INTACT_PASSING = 0.95
-"""The threshold is set so that this share of the intact sections have under 5% in doubt."""
+"""The threshold is set so that this share of the intact sections stay `ok`."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,11 @@ class Case:
 
 
 def displace(
-    stain: str, pixels: Array, plane: Plane, atlas: Atlas, rng: np.random.Generator
+    stain: str, pixels: Array, truth: Transform, atlas: Atlas, rng: np.random.Generator
 ) -> Iterator[Case]:
-    """Yield the cases of one picture, which lies in `plane`."""
+    """Yield the cases of one picture, whose intact fit is `truth`."""
     tissue = find_tissue(pixels)
     mask = resize_image(measured_mask(tissue), tissue.size) > 0.5
-    truth = fit_warp(tissue, atlas, flat_section(plane)).transform
     start, grid = flat_section(truth.plane), pixel_grid(tissue.size)
 
     def case(kind: str, damaged: Tissue, found: Transform, sources: Points = grid) -> Case:
@@ -96,7 +96,9 @@ def calibrate(cases: Sequence[Case]) -> tuple[Array, float]:
     weights = (
         LogisticRegression(C=1, max_iter=500).fit(signs[clear], errors[clear] > _FAR_UM).coef_[0]
     )
-    intact = [np.quantile(case.signs @ weights, 0.95) for case in cases if case.kind == "intact"]
+    intact = [
+        np.quantile(c.signs @ weights, 1 - MOST_DOUBTFUL_SHARE) for c in cases if c.kind == "intact"
+    ]
     return weights.astype(float), -float(np.quantile(intact, _INTACT_PASSING))
 
 
@@ -128,11 +130,13 @@ def main() -> None:
     atlas = open_atlas(options.data / "atlases" / "allen_mouse_50um")
     rng = np.random.default_rng(2)
     cases: list[Case] = []
-    for name, every in zip(REAL_SETS, (2, 3, 6), strict=True):
+    for name, every in zip(REAL_SETS, (2, 3, 4), strict=True):
         for path in list(real_sections(options.data, name))[1::every]:
             pixels = open_image(path).read(WORKING_SIDE)
-            if transform := place_tissue(find_tissue(pixels), atlas).transform:
-                cases += displace(name, pixels, transform.plane, atlas, rng)
+            placed = place_tissue(find_tissue(pixels), atlas)
+            # Only a clear plane can stand in for the truth.
+            if placed.transform and placed.candidates[0].image_score > _CLEAR_ODDS:
+                cases += displace(name, pixels, placed.transform, atlas, rng)
     report(cases)
 
 

@@ -4,7 +4,7 @@ The search follows brainglobe-registration's defaults: 5 random and 15 Bayesian 
 pitch and yaw, each an affine elastix fit scored by mutual information. It is given what its user
 would give: upright sections with bright tissue, and a range around the right depth. Its search
 over roll is left out, and it cuts one plane instead of turning the whole volume; both save it time.
-Needs the `bench` extra.
+All times are CPU times. Needs the `bench` extra.
 """
 
 import argparse
@@ -41,6 +41,7 @@ def elastix_depth(
 ) -> float:
     """Return the depth of the plane that the search likes best."""
     itk = import_module("itk")
+    itk.MultiThreaderBase.SetGlobalDefaultNumberOfThreads(1)
     settings = _affine_settings(itk)
     tissue = section_tissue(section)
     rows, columns = np.indices(atlas.grey.shape[1:])
@@ -96,21 +97,21 @@ def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         os.environ["REGISTRA_CACHE"] = cache
         for name in ("embryo-grey/embryo.tif", "allen-25um-nrrd", "allen_mouse_50um"):
-            start = time.perf_counter()
+            start = time.process_time()
             atlas = open_atlas(options.data / "atlases" / name)
             place_section(sections[0], atlas)
-            print(f"First placement in {name}: {time.perf_counter() - start:.1f} s", flush=True)
+            print(f"First placement in {name}: {time.process_time() - start:.1f} s", flush=True)
 
         _affine_settings(import_module("itk"))  # loads its libraries, outside the timing
         rng = np.random.default_rng(0)
         rows = []
         for section in sections:
             true = depths[section.source.path]
-            start = time.perf_counter()
+            start = time.process_time()
             transform = place_section(section, atlas).transform
-            middle = time.perf_counter()
+            middle = time.process_time()
             theirs = elastix_depth(section, atlas, true + rng.uniform(-500, 500), rng)
-            end = time.perf_counter()
+            end = time.process_time()
             assert transform is not None
             ours = transform(np.subtract(section_tissue(section).size, 1) / 2)[0]
             rows.append((middle - start, abs(ours - true), end - middle, abs(theirs - true)))

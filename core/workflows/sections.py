@@ -42,7 +42,9 @@ def place(
     section: Section, atlas: Atlas, orientation: Orientation | None, progress: Progress = silent
 ) -> Section:
     """Return the section with a new automatic result. An unusable file gives a `failed` one."""
+    from ..analysis.section_tissue import section_tissue
     from ..analysis.tissue import with_tissue
+    from ..atlas.tissue.segmentation import is_one_body
     from ..io.images import open_image, split_slide
 
     section = inspect(section)
@@ -54,8 +56,10 @@ def place(
         verdict = placement.verdict
         # One of a slide's sections can match well, and the others' points would pass with it.
         if placement.transform and not placement.is_crop:
-            is_cut_out = section.source.crop is not None and verdict.status == "ok"
-            if not is_cut_out and (count := len(split_slide(section.source))) > 1:
+            is_single = verdict.status == "ok" and (
+                section.source.crop is not None or is_one_body(section_tissue(section))
+            )
+            if not is_single and (count := len(split_slide(section.source))) > 1:
                 message = f"{_SEVERAL_SECTIONS.format(count)}{verdict.message}".strip()
                 confidence = min(verdict.confidence, 0.5)
                 verdict = Verdict(status="check", confidence=confidence, message=message)

@@ -1,13 +1,14 @@
 """Putting a section's loose parts back, so that it can be placed and warped as a whole."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
 
-from ...base.types import Array, Mask, Size
+from ...base.types import Array, Mask, Points, Size
 from ...geometry.pixels import pixel_grid, rescale_points, scaled_size
-from ...geometry.resampling import resize_image
+from ...geometry.resampling import interpolate_at, resize_image
 from ...geometry.sheet import DenseWarp, Spline
 from ..tissue.segmentation import Tissue
 from .grid import unfold
@@ -41,13 +42,22 @@ def reassemble(tissue: Tissue) -> Assembly | None:
     distance, nearest = ndimage.distance_transform_edt(~small, return_indices=True)
     owners = np.asarray(numbers)[*nearest] * (distance <= _CARRIED_RIM)
 
-    def paste(image: Array, ground: float) -> Array:
-        size = image.shape[::-1]
+    @cache
+    def layout(size: Size) -> tuple[Mask, list[tuple[Mask, Points]]]:
+        """Return the pixels that the parts leave, those that each comes to, and from where."""
         regions = [resize_image(owners == n, size) > 0.5 for n in range(1, len(moves) + 1)]
-        pasted = np.where(np.any(regions, axis=0), ground, image).astype(np.float32)
+        cover, arrivals = resize_image(outline, size), []
         for move, region in zip(moves, regions, strict=True):
-            solid = move.carry(resize_image(outline, size) * region) > 0.5
-            pasted[solid] = move.carry(image.astype(np.float32))[solid]
+            sources = move.sources(size)
+            solid = interpolate_at(cover * region, sources, 0) > 0.5
+            arrivals.append((solid, sources[solid]))
+        return np.any(regions, axis=0), arrivals
+
+    def paste(image: Array, ground: float) -> Array:
+        left, arrivals = layout(image.shape[::-1])
+        pasted = np.where(left, ground, image).astype(np.float32)
+        for solid, sources in arrivals:
+            pasted[solid] = interpolate_at(image.astype(np.float32), sources, 0)
         return pasted
 
     def paste_mask(mask: Mask) -> Mask:

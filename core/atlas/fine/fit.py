@@ -14,9 +14,12 @@ from .paint import Palette, StainEquations, fit_palette
 from .raster import Raster, blur
 from .sampler import Sampler
 
-COARSE = (Scale(2, 5.0, 36, 4), Scale(2, 3.0, 18, 4))
-MIDDLE = Scale(2, 1.8, 12, 4)
-FINEST = Scale(1, 1.1, 9, 3)
+COARSE = (
+    Scale(step=2, blur=5.0, spacing=36, slab=6.0, terms=20, rounds=4),
+    Scale(step=2, blur=3.0, spacing=18, slab=4.5, terms=20, rounds=4),
+)
+MIDDLE = Scale(step=2, blur=1.8, spacing=12, slab=2.2, terms=40, rounds=4)
+FINEST = Scale(step=1, blur=1.1, spacing=9, slab=1.3, terms=40, rounds=3)
 
 _STRETCHING = 0.4
 _BENDING = 30.0
@@ -25,13 +28,14 @@ _RELIEF_BENDING = 15.0
 _GAP_STIFFNESS = 0.1
 """Of glass and of the atlas's cavities, relative to tissue."""
 _ANCHORING = 1e-5
-_SERIES_ANCHORING = 1e-4
-"""The pull, for each square unit of tissue, to the depth that a series gives."""
+_BRAIN_ANCHORING, _SERIES_ANCHORING = 1.5e-4, 3e-4
+"""The pull, for each square unit of tissue, to the depth that the search or a series gives. The
+search and this fit err about equally, and independently, so the best depth lies between them."""
 _STAIN_WEIGHT = 0.15
 _EDGE_WEIGHT = 2.0
 _LANDMARK_WEIGHT = 3000.0
-_SLAB_BLURS, _BENT_SLAB_BLURS = 1.2, 0.3
-"""How far above and below the sheet the atlas is read, in a brain and in any other atlas."""
+_BENT_SLAB = 0.22
+"""The share of a scale's slab that is read in an atlas that is not a brain."""
 _ROBUST = 2.0
 """Where the stain differs from the atlas's by this many deviations, it counts half."""
 _AREA_SCALES = (0.5, 2.0)
@@ -69,8 +73,11 @@ class Fit:
         self._voxel_units = float(voxel_um.mean() / raster.unit_um)
         self._levels: dict[Scale, Level] = {}
         # Placing keeps a brain's section flat, but has already fitted the broad bends of any other.
-        self.coarse = COARSE if sampler.atlas.is_brain else COARSE[1:]
-        self._slab_blurs = _SLAB_BLURS if sampler.atlas.is_brain else _BENT_SLAB_BLURS
+        is_brain = sampler.atlas.is_brain
+        self.coarse = COARSE if is_brain else COARSE[1:]
+        self._slab_share = 1 if is_brain else _BENT_SLAB
+        alone = _BRAIN_ANCHORING if is_brain else _ANCHORING
+        self._pulls = (_ANCHORING, _ANCHORING, _SERIES_ANCHORING if keep_tilt else alone)
         self.level = self.level_at(self.coarse[0])
         self.finest = Grid(raster.cover.shape, 1, FINEST.spacing)
         self.rest = np.zeros((3, *self.finest.shape))
@@ -110,8 +117,8 @@ class Fit:
         positions[:2] += level.centres
         return positions
 
-    def run(self, scales: Sequence[Scale]) -> None:
-        """Improve the displacement at each scale in turn."""
+    def run(self, scales: Sequence[Scale], rounds: int | None = None) -> None:
+        """Improve the displacement at each scale in turn, for its own number of rounds or these."""
         for scale in scales:
             before, self.level = self.level.grid, self.level_at(scale)
             level, grid = self.level, self.level.grid
@@ -125,13 +132,11 @@ class Fit:
             self._share *= (scale.step / scale.spacing) ** 2
             firmness *= (scale.step / scale.spacing) ** 2
             self._stiffen(_GAP_STIFFNESS + (1 - _GAP_STIFFNESS) * firmness)
-            self._relief = Elasticity(
-                grid, np.ones(grid.shape), _RELIEF_STRETCHING, _RELIEF_BENDING
-            )
+            self._relief = Elasticity(grid, self._stiffness, _RELIEF_STRETCHING, _RELIEF_BENDING)
             self._weights = level.domain
             self._stride = np.full(grid.shape, _STRIDES[1])
             self._last_step = np.zeros_like(self.coefficients)
-            for index in range(scale.rounds):
+            for index in range(rounds or scale.rounds):
                 self._improve(at_rest, repaint=index % 2 == 0)
 
     def _stiffen(self, stiffness: Array) -> None:
@@ -143,7 +148,7 @@ class Fit:
         grid, scale = self.level.grid, self.level.scale
         shifts = grid.evaluate(self.coefficients)
         positions = at_rest + shifts
-        depth = max(self._slab_blurs * scale.blur, self._voxel_units)
+        depth = max(self._slab_share * scale.slab, self._voxel_units)
         lifts = np.multiply.outer(self._axes[:, 2], np.array([0, -depth, depth], np.float32))
         slab = self.to_voxels(positions)[:, None] + lifts[..., None, None]
         jacobian = jacobian_of(positions, scale.step)
@@ -175,7 +180,7 @@ class Fit:
             equations = StainEquations(
                 equations.gram + others.gram, equations.moments + others.moments
             )
-        return fit_palette(self.sampler, equations, grey, labels, level.domain)
+        return fit_palette(self.sampler, equations, grey, labels, level.domain, level.scale.terms)
 
     def _stain_term(
         self, slab: Array, depth: float, jacobian: Array, repaint: bool
@@ -236,8 +241,7 @@ class Fit:
         """Hold the tissue weakly at rest, and the landmarks firmly at their targets."""
         level = self.level
         area = level.tissue * level.scale.step**2
-        pulls = (_ANCHORING, _ANCHORING, _SERIES_ANCHORING if self.keep_tilt else _ANCHORING)
-        for axis, pull in enumerate(pulls):
+        for axis, pull in enumerate(self._pulls):
             curvature[DIAGONAL[axis]] += pull * area
             slope[axis] -= pull * area * shifts[axis]
         if self.landmarks:
@@ -253,13 +257,10 @@ class Fit:
 
     def _affine_part(self) -> Array:
         """Return the part of the displacement that only moves the plane, and so costs nothing."""
-        terms = np.vstack([self.level.grid.nodes.reshape(2, -1), np.ones(self._share.size)])
-        weighted = terms * (self._share.ravel() + 1e-6)
-        fitted = np.linalg.solve(weighted @ terms.T, weighted @ self.coefficients.reshape(3, -1).T)
-        affine = (fitted.T @ terms).reshape(self.coefficients.shape)
+        affine = self.level.grid.affine_part(self.coefficients, self._share)
         if self.keep_tilt:
             affine[2] = 0
-        return np.asarray(affine)
+        return affine
 
     def _advance(self, step: Array) -> None:
         """Take as much of a step as cannot fold, and stiffen the grid where it is strained."""

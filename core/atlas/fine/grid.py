@@ -63,6 +63,14 @@ class Grid:
             transfers.append(np.linalg.solve(ours.T @ ours, ours.T @ theirs))
         return np.asarray(transfers[0] @ coefficients @ transfers[1].T, float)
 
+    def affine_part(self, coefficients: Array, weights: Array) -> Array:
+        """Return the planes that best fit (n, rows, columns) coefficients, by weighted nodes."""
+        terms = np.vstack([self.nodes.reshape(2, -1), np.ones(weights.size)])
+        weighted = terms * (weights.ravel() + 1e-6)
+        values = coefficients.reshape(len(coefficients), -1).T
+        fitted = np.linalg.solve(weighted @ terms.T, weighted @ values)
+        return np.asarray((fitted.T @ terms).reshape(coefficients.shape))
+
     def solve(self, curvature: Array, slope: Array, elastic: Array) -> Array:
         """Return the (3, rows, columns) step that minimises a quadratic model.
 

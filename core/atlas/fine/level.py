@@ -18,11 +18,24 @@ _SHADING_BLURS = 3.5
 
 @dataclass(frozen=True)
 class Scale:
-    """One stage of the fit: its pixels' width, its blur and its grid's spacing, all in units."""
+    """One stage of the fit.
+
+    Attributes
+    ----------
+    step, blur, spacing
+        Its pixels' width, its blur and its grid's spacing, all in units.
+    slab
+        How far above and below the sheet the atlas is read. A structure that begins just beside
+        the sheet can then claim its stain, and draw the sheet to itself.
+    terms
+        How many terms the palette may have. While the fit is rough, more would paint over misfits.
+    """
 
     step: int
     blur: float
     spacing: float
+    slab: float
+    terms: int
     rounds: int
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ...base.types import Array
 from ...geometry.sheet import Sheet
 from .fit import Fit
+from .grid import Grid
 from .paint import StainEquations
 from .result import build_transform
 
@@ -54,4 +55,8 @@ def follow_neighbours(fit: Fit, neighbours: Sequence[Survey]) -> None:
 
         # The plane itself has a vote, so that one neighbour alone is followed only halfway.
         usual = np.sum([heights(each.sheet) for each in neighbours], axis=0) / (len(neighbours) + 1)
-        fit.rest[2] = usual.reshape(fit.finest.shape) / fit.raster.unit_um
+        # The series has set the depth and the tilt, so only the bends are handed on.
+        level = fit.level
+        cover = Grid(level.tissue.shape, level.scale.step, fit.finest.spacing).gather(level.tissue)
+        usual = usual.reshape(1, *fit.finest.shape) / fit.raster.unit_um
+        fit.rest[2] = (usual - fit.finest.affine_part(usual, cover))[0]

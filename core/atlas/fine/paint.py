@@ -15,7 +15,6 @@ from ...base.types import Array
 from ..structures import StructureTree
 from .sampler import Sampler
 
-_MOST_TERMS = 40
 _SHORT_BORDER = 8.0
 """In units. A structure with a border this long gets half its contrast, and a smaller one less."""
 _SPOT_SPACING = 1.5
@@ -102,11 +101,16 @@ class Spots:
 
 
 def fit_palette(
-    sampler: Sampler, equations: StainEquations, grey: Array, labels: Array, domain: Array
+    sampler: Sampler,
+    equations: StainEquations,
+    grey: Array,
+    labels: Array,
+    domain: Array,
+    most: int,
 ) -> Palette:
     """Solve the regression for the structures that (layers, ...) samples show in a domain.
 
-    Terms are taken one by one from all levels of the tree, each time the one that explains most
+    Up to `most` terms are taken from all levels of the tree, each time the one that explains most
     of what is left. A few large structures cannot paint over a misfit, as many small ones would.
     """
     used = np.flatnonzero(domain)[::3]
@@ -121,7 +125,7 @@ def fit_palette(
         [1, np.r_[-means, 0]], offsets=[0, len(seen) or 1], shape=(2 * len(seen) + 1,) * 2
     )
     terms = all_terms[:, np.r_[seen, seen + nodes, 2 * nodes]] @ centring.tocsc()
-    effects = terms @ _stepwise(terms, equations)
+    effects = terms @ _stepwise(terms, equations, most)
     tones = sampler.tones
     offsets = effects[:count] + effects[count:-1] * tones[0]
     slopes = effects[count:-1] * (tones[1] - tones[0])
@@ -129,13 +133,13 @@ def fit_palette(
     return Palette(*(each.T.astype(np.float32, order="C") for each in (by_grey, offsets, slopes)))
 
 
-def _stepwise(terms: sparse.csc_array, equations: StainEquations) -> Array:
+def _stepwise(terms: sparse.csc_array, equations: StainEquations, most: int) -> Array:
     """Return the coefficients of a forward stepwise regression, by a growing Cholesky factor."""
     rows = terms.T
     products = rows @ equations.gram
     left = rows @ equations.moments
     spread = products.multiply(rows).sum(axis=1) + _SHORT_BORDER
-    factor = np.zeros((min(_MOST_TERMS, len(left)), len(left)))
+    factor = np.zeros((min(most, len(left)), len(left)))
     explained = np.zeros((len(factor), left.shape[1]))
     chosen: list[int] = []
     for row in range(len(factor)):

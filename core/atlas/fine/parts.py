@@ -12,7 +12,7 @@ from scipy import ndimage
 from skimage.morphology import local_maxima, reconstruction
 from skimage.segmentation import watershed
 
-from ...base.types import Array, Mask
+from ...base.types import Array, Mask, Points, Size
 from ...geometry.pixels import pixel_grid, rescale_points
 from ...geometry.resampling import interpolate_at
 
@@ -48,12 +48,11 @@ class Move:
     shift: complex
     gain: float
 
-    def carry(self, image: Array) -> Array:
-        """Move an image that covers the same area as the part's mask, at any size."""
-        size, own_size = image.shape[::-1], self.part.shape[::-1]
+    def sources(self, size: Size) -> Points:
+        """Return where each pixel comes from, in an image of the mask's area at any size."""
+        own_size = self.part.shape[::-1]
         places = (pixel_grid(own_size, size) @ (1, 1j) - self.shift) / self.turn
-        sources = rescale_points(np.stack([places.real, places.imag], axis=-1), own_size, size)
-        return interpolate_at(image, sources, 0)
+        return rescale_points(np.stack([places.real, places.imag], axis=-1), own_size, size)
 
 
 def find_moves(tissue: Mask) -> list[Move]:
@@ -65,7 +64,8 @@ def find_moves(tissue: Mask) -> list[Move]:
         if not found:
             break
         moves.append(best := max(found, key=lambda each: each.gain))
-        tissue = (tissue & ~best.part) | (best.carry(best.part * 1.0) > 0.5)
+        moved = interpolate_at(best.part * 1.0, best.sources(tissue.shape[::-1]), 0) > 0.5
+        tissue = (tissue & ~best.part) | moved
         parts = [part for part in parts if not (part & best.part).any()]
     return moves
 

@@ -17,19 +17,18 @@ from .raster import blur
 
 SIGNS = {
     # Each sign's weight in the log-odds that a point is far off. See benchmarks/atlas_trust.py.
-    "stain": -6.0,
-    "directions": -3.2,
-    "gap": 9.0,
-    "strain": 7.1,
+    "stain": -5.0,
+    "gap": 15.3,
+    "strain": 4.0,
 }
-INTERCEPT = -5.9
+INTERCEPT = -6.4
 """It includes the threshold, so a point is doubtful where the log-odds are positive."""
 
 # These two need no calibration: tissue outside the atlas is misplaced, as is what matches nothing.
 _OUTSIDE_WEIGHT = 7.0
 _LEAST_STAIN_MATCH, _LEAST_DIRECTIONS_MATCH = 0.3, 0.06
-_NEARBY, _AROUND = (10 / MIDDLE.step) ** 2, (24 / MIDDLE.step) ** 2
-"""The variances of the windows, in square pixels."""
+_NEARBY, _AROUND, _WIDE = ((units / MIDDLE.step) ** 2 for units in (10, 24, 40))
+"""The variances of the windows, in square pixels. A gap displaces the tissue far beyond itself."""
 _SPACING = 8
 _LEAST_OUTLINED = 0.005
 
@@ -37,7 +36,7 @@ _LEAST_OUTLINED = 0.005
 def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> tuple[Array, Array]:
     """Return a map's (signs, rows, columns) images of `SIGNS`, and the log-odds that add to them.
 
-    The matches are relative to the section's own, since stains differ in how well they can match.
+    The match is relative to the section's own, since stains differ in how well they can match.
     """
     level, sampler = fit.level_at(MIDDLE), fit.sampler
     positions = fit.displacements(mapping, level.centres).astype(np.float32)
@@ -45,29 +44,32 @@ def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> tuple[Array,
     voxels, jacobian = fit.to_voxels(positions)[:, None], jacobian_of(positions, MIDDLE.step)
     grey, labels = sampler(voxels)
     equations = level.spots.compare(sampler, grey, labels, level.stain, level.domain)
-    palette = fit_palette(sampler, equations, grey, labels, level.domain)
+    palette = fit_palette(sampler, equations, grey, labels, level.domain, MIDDLE.terms)
     # The grey values are compared too, since a palette can paint over a misfit.
     images = np.vstack([palette.paint(grey[0], labels[0]), sampler.tones.take(grey)])
     *painted, plain = level.band_pass(images)
     noise = np.sqrt(np.square(level.detail * level.domain).sum(axis=(1, 2), keepdims=True) + 1e-6)
     scale = np.sqrt(level.domain.sum()) / noise
     stain, usual_stain = _correlations(level, level.detail * scale, painted * scale)
-    directions, usual_directions = _correlations(
+    _, usual_directions = _correlations(
         level, _directions(level, level.detail), _directions(level, plain[None])
     )
 
     inside = sampler.is_tissue(grey[0], labels[0])
     outside = level.tissue * ~ndimage.binary_dilation(inside)
-    nearby, around = (blur(level.tissue, variance) for variance in (_NEARBY, _AROUND))
+
+    def amount(image: Array, variance: float) -> Array:
+        share = blur(image, variance) / (blur(level.tissue, variance) + 0.05)
+        return np.asarray(np.sqrt(share.clip(0, 1)))
+
     # Glass with tissue on both sides should cover none of the atlas. Other glass is a lost part.
     (a, b), (c, d) = jacobian
-    between = level.glass * ((around - 0.45) / 0.1).clip(0, 1)
-    gap = between * (inside & ~sampler.is_cavity(grey[0])) * (a * d - b * c).clip(0, 2)
-    conformal, shear = np.hypot(a + d, b - c) / 2, np.hypot(a - d, b + c) / 2
-    strain = np.hypot(conformal - 1, shear).clip(0, 0.6) * level.tissue
-    amounts = np.sqrt((blur(np.stack([gap, strain]), _AROUND) / (around + 0.05)).clip(0, 1))
-    signs = np.array([stain - usual_stain, directions - usual_directions, *amounts], np.float32)
-    certain = _OUTSIDE_WEIGHT * np.sqrt((blur(outside, _NEARBY) / (nearby + 0.05)).clip(0, 1))
+    area_scale = a * d - b * c
+    between = level.glass * ((blur(level.tissue, _AROUND) - 0.45) / 0.1).clip(0, 1)
+    gap = between * (inside & ~sampler.is_cavity(grey[0])) * area_scale.clip(0, 2)
+    strain = np.abs(np.log(area_scale.clip(0.3, 3))) * level.tissue
+    signs = np.array([stain - usual_stain, amount(gap, _WIDE), amount(strain, _AROUND)], np.float32)
+    certain = _OUTSIDE_WEIGHT * amount(outside, _NEARBY)
     is_unmatched = (usual_stain < _LEAST_STAIN_MATCH) & (usual_directions < _LEAST_DIRECTIONS_MATCH)
     return signs, certain - 2 * INTERCEPT * is_unmatched
 

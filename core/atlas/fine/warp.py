@@ -23,6 +23,7 @@ from .result import build_transform
 from .sampler import Sampler
 from .trust import assess
 
+_SURVEY_ROUNDS = 3
 _sampler_of = lru_cache(maxsize=2)(Sampler)
 
 
@@ -110,7 +111,7 @@ def fit_warp(
 def survey_section(tissue: Tissue, atlas: Atlas, start: Transform) -> Survey:
     """Fit a section of a series coarsely, to learn what it can tell its neighbours."""
     fit = start_fit(tissue, atlas, start, keep_tilt=True)
-    fit.run(fit.coarse)
+    fit.run(fit.coarse, _SURVEY_ROUNDS)
     return Survey.of(fit)
 
 

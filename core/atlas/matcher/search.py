@@ -69,14 +69,20 @@ class Matches:
 class Matcher:
     """Finds and fits sections in one atlas, across one of its axes or, with none, in any plane.
 
-    Every fit is drawn to the `pins`, if there are any.
+    Every fit is drawn to the `pins`, if there are any. A search that `is_brief` supposes that the
+    section is whole.
     """
 
     def __init__(
-        self, atlas: Atlas, axis: int | None, progress: Progress = silent, pins: Pins | None = None
+        self,
+        atlas: Atlas,
+        axis: int | None,
+        progress: Progress = silent,
+        pins: Pins | None = None,
+        is_brief: bool = False,
     ) -> None:
         self.field = field_of(atlas, progress)
-        self.axis, self.pins = axis, pins
+        self.axis, self.pins, self._is_brief = axis, pins, is_brief
         # A brain is cut as one firm block, whereas an embryo's pose differs from its atlas's.
         self.stiff = atlas.is_brain
         is_sagittal = atlas.is_brain and axis is not None and axis == atlas.axis_of("lr")
@@ -263,6 +269,8 @@ class Matcher:
             ]
             yield section, whole[:200], brief
         yield section, whole[:700], self.rounds
+        if self._is_brief:
+            return
         # A brain's outline includes its pale fibre tracts, so its mask must stay generous.
         generous = None
         if not self.stiff and (strong := without_haze(section.tissue)) is not None:

@@ -15,6 +15,7 @@ from torch import Tensor
 from ...base.caches import cached_arrays
 from ...base.types import Array, Mask
 from ...geometry.pixels import pixel_grid, rotation
+from ..fine.raster import blur
 from ..volume import Atlas
 from .field import Field, field_of
 from .fitter import radius_of
@@ -25,6 +26,8 @@ from .search import Matches
 _ROLLS = 30
 _STEP = 2
 """The spacing of the planes and of their pixels, in cells."""
+_CLOSER_LOOK = 0.35
+"""The share of the planes that the first pass skips which the second one tries."""
 _BLUR, _POOLING = 0.75, 1.2
 """The widths, in cells, of the blur before gradients are taken, and of their pooling after it."""
 _LABEL_WEIGHT, _EXPLAINED_WEIGHT, _SPILL_WEIGHT = 0.5, 0.5, 0.4
@@ -37,11 +40,12 @@ _LEAST_ENERGY = 0.15
 
 
 def search_windows(
-    atlas: Atlas, section: SampledSection, axis: int, radius: float, count: int
+    atlas: Atlas, section: SampledSection, axis: int, radius: float, count: int, is_brief: bool
 ) -> Tensor:
     """Return the (count, 3, 3) best maps from a crop's frame to planes across an axis.
 
-    `radius` is the crop's root-mean-square radius, in cells.
+    `radius` is the crop's root-mean-square radius, in cells. Every second plane is tried first, and
+    then those beside the best, unless `is_brief`.
     """
     field = field_of(atlas)
     planes = torch.tensor(_plane_orientations(atlas, axis), device=field.table.device).float()
@@ -66,11 +70,21 @@ def search_windows(
     energy = torch.fft.irfft2(energy, shape)[:, :height, :width].clamp_(min=0)
     weights = (energy + _EMPTY_ENERGY * energy.flatten(1).amax(dim=1).median() + 1e-9).rsqrt()
     cosines, sines = spectrum(windows).transpose(0, 1).contiguous()
-    peaks = []
-    for plane, weight in zip(torch.fft.rfft2(planes, shape), weights, strict=True):
-        scores = torch.fft.irfft2(torch.addcmul(cosines * plane[0], sines, plane[1]), shape)
-        peaks.append((scores[:, :height, :width] * weight).flatten(1).max(dim=1))
-    best, places = (torch.stack(each).cpu().numpy() for each in zip(*peaks, strict=True))
+    best, places = np.zeros((len(planes), len(turns))), np.zeros((len(planes), len(turns)), int)
+
+    def correlate(depths: Array) -> None:
+        for depth in depths:
+            plane = torch.fft.rfft2(planes[depth], shape)
+            scores = torch.fft.irfft2(torch.addcmul(cosines * plane[0], sines, plane[1]), shape)
+            scores = (scores[:, :height, :width] * weights[depth]).flatten(1).cpu().numpy()
+            best[depth], places[depth] = scores.max(axis=1), scores.argmax(axis=1)
+
+    depths = np.arange(len(planes))
+    correlate(depths[::2])
+    if not is_brief:
+        between = depths[1::2]
+        beside = ndimage.maximum_filter1d(best.max(axis=1), 3)[between]
+        correlate(between[beside >= np.quantile(beside, 1 - _CLOSER_LOOK)])
 
     # Neighbouring rolls converge to one answer, but neighbouring planes may not.
     by_face = best.reshape(len(best), -1, _ROLLS)
@@ -116,8 +130,7 @@ def _explained(channels: Array, grey: Array, labels: Array, solid: Mask) -> Arra
     """Regress the channels' detail on each cut's grey values and largest structures."""
 
     def detail(images: Array) -> Array:
-        fine, coarse = (ndimage.gaussian_filter(images, (0, blur, blur)) for blur in (0.9, 5))
-        return np.asarray((fine - coarse)[:, solid])
+        return np.asarray((blur(images, 0.9**2) - blur(images, 5**2))[:, solid])
 
     stain = detail(channels)
     stain = np.tanh(stain / (3 * np.median(np.abs(stain), axis=1, keepdims=True) + 1e-9))

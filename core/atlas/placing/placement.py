@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -21,7 +22,7 @@ from ..matcher.bank import bank_of
 from ..matcher.samples import SampledSection
 from ..matcher.search import Matcher, Matches, distinct
 from ..normals import upright_axes
-from ..pose import plane_at, pose_of
+from ..pose import nearest_view, plane_at, pose_of, usual_orientation
 from ..sides import assumed_face, choose_side
 from ..ticks import drawn_structures, planes_holding, tick_evidence
 from ..tissue.crops import as_crop, fills_frame
@@ -103,10 +104,9 @@ def place_tissue(
     >>> bool(np.linalg.norm(placement.transform([450, 380]) - true_um) < 25)
     True
     """
-    search = partial(
-        _find_plane, atlas=atlas, hints=hints, orientation=orientation, trained=trained
-    )
-    placement, assembly = search(tissue, progress=portion(progress, 0, 0.6)), None
+    search = partial(_find_plane, atlas=atlas, hints=hints, trained=trained)
+    placement = search(tissue, orientation=orientation, progress=portion(progress, 0, 0.6))
+    assembly = None
     if not placement.candidates or "matcher" not in placement.candidates[0].opinions:
         return placement  # The picture matches nothing, so there is nothing to warp it by.
     if placement.is_crop and hints.pixel_um:
@@ -114,7 +114,8 @@ def place_tissue(
     else:
         tissue = replace(tissue, outline=measured_mask(tissue))
         if assembly := reassemble(tissue):
-            whole = search(assembly.tissue, progress=portion(progress, 0.6, 0.7))
+            view = orientation or _view_of(placement, atlas)
+            whole = search(assembly.tissue, orientation=view, progress=portion(progress, 0.6, 0.7))
             is_better = _best_score(whole) > _best_score(placement) + _REASSEMBLY_ODDS
             placement, assembly = (whole, assembly) if is_better else (placement, None)
     warping = portion(progress, 0.7, 1)
@@ -122,6 +123,13 @@ def place_tissue(
     assert placement.transform is not None
     first, *others = placement.candidates
     return placement.replace(candidates=[first.replace(plane=placement.transform.plane), *others])
+
+
+def _view_of(placement: Placement, atlas: Atlas) -> Orientation | None:
+    """Return the one view worth searching again: in a brain, that of its best plane."""
+    if usual_orientation(atlas) != "coronal":
+        return None
+    return cast(Orientation, nearest_view(placement.candidates[0].plane, atlas).name)
 
 
 def _best_score(placement: Placement) -> float:

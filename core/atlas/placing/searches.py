@@ -5,6 +5,7 @@ An ordinary section is settled by the first search. The others run only while it
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -41,9 +42,12 @@ _CROP_SLOPE, _CROP_INTERCEPT = 22.0, -11.5
 """These turn the sum of a crop's two scores into log-odds."""
 _CROP_STARTS, _CROP_LEADERS = 250, 10
 _CLEAR_CROP = 2.5
-"""Above these log-odds, a crop is not tried in other views or at other scales."""
+"""Above these log-odds, a crop is not tried at another scale."""
 _MOSTLY_GLASS = (0.3, 0.5), (0.0, 5.0)
 """The log-odds against a crop, by its share of glass. A small blob matches many places."""
+_NO_GLASS = 0.03
+_POOR_CROP = 1.0
+"""Below these log-odds, a crop is tried in the other views too."""
 _AGREEING = 0.05
 """Two searches agree if their depths differ by less than this share of the atlas's length."""
 _SHRINKAGE = 1.17
@@ -75,6 +79,17 @@ def propose_planes(
     """Return the fitted planes of a picture, either as a whole section or as a crop."""
     usual, *others = _views(atlas, orientation)
     pixel_um = hints.pixel_um if atlas.calibrated else None
+    is_part = bool(pixel_um and _is_part(tissue, pixel_um, atlas))
+    crops = _CropSearch(tissue, pixel_um, atlas) if pixel_um and is_part else None
+    crop = []
+    is_framed = bool(crops and fills_frame(tissue))
+    if crops and is_framed:
+        crop = crops.in_view(usual, portion(progress, 0, 0.4))
+        if _is_clear(crop):
+            return crop
+        if crop and crops.has_no_outline:
+            return crops.with_views(crop, others, portion(progress, 0.4, 1))
+        progress = portion(progress, 0.4, 1)
     search = _WholeSearch(tissue, atlas, hints, model)
     whole = []
     if tissue.mask.sum() >= LEAST_PIXELS:
@@ -82,10 +97,9 @@ def propose_planes(
     expected = [nearest_view(plane, atlas).name for plane in search.suggested]
     others.sort(key=lambda view: view not in expected[:1])
     expects_other = any(view in expected[:1] for view in others)
-    if pixel_um and _is_part(tissue, pixel_um, atlas) and fills_frame(tissue):
-        crop = _search_crop(tissue, pixel_um, atlas, [usual, *others], portion(progress, 0.4, 1))
-        if _is_clear(crop) or not search.is_settled(whole):
-            return crop or whole
+    if crops and is_framed:
+        if not search.is_settled(whole):
+            return crops.with_views(crop, others, portion(progress, 0.4, 1)) or whole
         # A round field of view can pass for a small section's outline, so that is no proof alone.
         if crop and _depth_between(whole, crop, tissue) > _AGREEING * atlas.extent_um.max():
             excess = max(each.odds for each in whole)
@@ -96,20 +110,22 @@ def propose_planes(
     if not whole:
         return []
 
+    if expects_other:
+        found = search.in_view(others.pop(0), portion(progress, 0.4, 0.5))
+        whole += [_handicap(each, atlas, is_expected=True) for each in found]
     if usual == "coronal" and atlas.symmetric and not _is_clear(whole):
-        found = search.as_hemisphere(portion(progress, 0.4, 0.55))
+        found = search.as_hemisphere(portion(progress, 0.5, 0.6))
         # A whole section may have a straight edge too, and then its mirror image is nonsense.
         whole += found if search.is_settled(found) else []
     for index, view in enumerate(others):
-        is_expected = view in expected[:1]
-        least_chance = TRUSTED if view in expected else _FAIR_CHANCE
-        if is_expected or _chance(whole) < least_chance:
-            found = search.in_view(view, portion(progress, 0.55 + 0.1 * index, 0.65 + 0.1 * index))
-            found = [_handicap(each, atlas, is_expected) for each in found]
+        if _chance(whole) < (TRUSTED if view in expected else _FAIR_CHANCE):
+            share = portion(progress, 0.6 + 0.07 * index, 0.67 + 0.07 * index)
+            found = search.in_view(view, share, is_brief=bool(model) and view not in expected)
+            found = [_handicap(each, atlas, is_expected=False) for each in found]
             # A poor match in a view that nothing points to must not displace a poor coronal one.
-            whole += found if is_expected or not model or _is_clear(found) else []
-    if pixel_um and not search.is_settled(whole) and _is_part(tissue, pixel_um, atlas):
-        crop = _search_crop(tissue, pixel_um, atlas, [usual], portion(progress, 0.75, 1))
+            whole += found if not model or _is_clear(found) else []
+    if crops and not search.is_settled(whole):
+        crop = crops.in_view(usual, portion(progress, 0.75, 1))
         if _is_clear(crop):
             return crop
     return whole
@@ -125,10 +141,12 @@ class _WholeSearch:
         self._belief = model.belief(tissue.grey, tissue.mask, tissue.size) if model else None
         self.suggested = self._belief.planes if self._belief else ()
 
-    def in_view(self, view: Orientation | None, progress: Progress) -> list[Proposal]:
+    def in_view(
+        self, view: Orientation | None, progress: Progress, is_brief: bool = False
+    ) -> list[Proposal]:
         """Search the planes of one view, and rank them with the meta-learner."""
         atlas, model = self._atlas, self._model
-        matcher = Matcher(atlas, stack.search_axis(atlas, view))
+        matcher = Matcher(atlas, stack.search_axis(atlas, view), is_brief=is_brief)
         found = stack.gather_candidates(
             matcher, atlas, model, self._belief, self._tissue, self._hints.ticks, view, progress
         )
@@ -147,7 +165,7 @@ class _WholeSearch:
             return []
         tissue, to_whole = completed
         found = _WholeSearch(tissue, self._atlas, self._hints, self._model).in_view(
-            "coronal", progress
+            "coronal", progress, is_brief=True
         )
         section, proposals = SampledSection(self._tissue), []
         for each in sorted(found, key=lambda each: -each.odds)[:_HEMISPHERE_PLANES]:
@@ -165,6 +183,66 @@ class _WholeSearch:
         best = max(proposals, key=lambda each: each.odds)
         has_outline = bool(best.match.scores.outline[0] >= LEAST_OUTLINE)
         return has_outline and not scale_doubts(self._hints, self._atlas, best.plane)
+
+
+class _CropSearch:
+    """The searches for a picture of part of a section, whose pixel size is known."""
+
+    def __init__(self, tissue: Tissue, pixel_um: float, atlas: Atlas) -> None:
+        self._tissue, self._pixel_um, self._atlas = tissue, pixel_um, atlas
+
+    @cached_property
+    def _crop(self) -> Tissue:
+        return as_crop(self._tissue, self._pixel_um)
+
+    @cached_property
+    def _section(self) -> SampledSection:
+        return SampledSection(self._crop)
+
+    @property
+    def has_no_outline(self) -> bool:
+        """Whether tissue fills the whole picture, so that it cannot be a whole section."""
+        return self._crop.damaged is None and self._section.glass_share < _NO_GLASS
+
+    def in_view(self, view: Orientation | None, progress: Progress) -> list[Proposal]:
+        """Search a view, and again enlarged if in doubt. With no view, search all three."""
+        if self._crop.mask.sum() < LEAST_PIXELS:
+            return []
+        if (axis := stack.search_axis(self._atlas, view)) is None:
+            searches = [(each.axis, 1.0, 0.0) for each in standard_views(self._atlas)]
+        else:
+            searches = [(axis, 1, 0), (axis, _SHRINKAGE, 0.6)]
+        return self._run([], searches, progress)
+
+    def with_views(
+        self, found: list[Proposal], views: Sequence[Orientation | None], progress: Progress
+    ) -> list[Proposal]:
+        """Add the planes of views that were not asked for, if those `found` match poorly."""
+        if not found or max(each.odds for each in found) > _POOR_CROP:
+            return found
+        axes = [stack.search_axis(self._atlas, view) for view in views]
+        return self._run(found, [(a, 1, 2 * _OTHER_VIEW) for a in axes if a is not None], progress)
+
+    def _run(
+        self,
+        found: list[Proposal],
+        searches: Sequence[tuple[int, float, float]],
+        progress: Progress,
+    ) -> list[Proposal]:
+        """Search across each axis, at its scale and with its handicap, until one plane is clear."""
+        atlas, doubt = self._atlas, np.interp(self._section.glass_share, *_MOSTLY_GLASS)
+        for index, (axis, scale, handicap) in enumerate(searches):
+            progress(index / len(searches), "Searching for the crop")
+            section, matcher = self._section, Matcher(atlas, axis)
+            if scale != 1:
+                section = SampledSection(replace(self._crop, crop_pixel_um=self._pixel_um * scale))
+            matches = _fit_crop(matcher, atlas, section, is_brief=handicap > 0)
+            scores = matches.scores.texture.cpu().numpy() + dense_match(atlas, matches)
+            odds = _CROP_SLOPE * scores + _CROP_INTERCEPT - handicap - doubt
+            found = found + _proposals(matcher, matches, odds, {"matcher": odds})
+            if odds.max() > _CLEAR_CROP and _is_clear(found):
+                break
+        return found
 
 
 def separations(proposals: Sequence[Proposal]) -> Array:
@@ -223,50 +301,18 @@ def _proposals(
     ]
 
 
-def _search_crop(
-    tissue: Tissue,
-    pixel_um: float,
-    atlas: Atlas,
-    views: Sequence[Orientation | None],
-    progress: Progress,
-) -> list[Proposal]:
-    """Search for a crop in the first view, and while it is in doubt, enlarged and in the others."""
-    crop = as_crop(tissue, pixel_um)
-    if crop.mask.sum() < LEAST_PIXELS:
-        return []
-    axes = [stack.search_axis(atlas, view) for view in views]
-    if axes == [None]:
-        searches = [(view.axis, 1.0, 0.0) for view in standard_views(atlas)]
-    else:
-        first, *others = (axis for axis in axes if axis is not None)
-        searches = [
-            (first, 1, 0),
-            (first, _SHRINKAGE, 0.6),
-            *((a, 1, 2 * _OTHER_VIEW) for a in others),
-        ]
-    proposals: list[Proposal] = []
-    for index, (axis, scale, handicap) in enumerate(searches):
-        progress(index / len(searches), "Searching for the crop")
-        section = SampledSection(replace(crop, crop_pixel_um=pixel_um * scale))
-        matcher = Matcher(atlas, axis)
-        matches = _fit_crop(matcher, atlas, section, _CROP_STARTS // (2 if handicap else 1))
-        scores = matches.scores.texture.cpu().numpy() + dense_match(atlas, matches)
-        odds = _CROP_SLOPE * scores + _CROP_INTERCEPT - handicap
-        proposals += _proposals(matcher, matches, odds, {"matcher": odds})
-        if odds.max() > _CLEAR_CROP and _chance(proposals) >= TRUSTED:
-            break
-    doubt = float(np.interp(section.glass_share, *_MOSTLY_GLASS))
-    return [replace(each, odds=each.odds - doubt) for each in proposals]
-
-
-def _fit_crop(matcher: Matcher, atlas: Atlas, section: SampledSection, count: int) -> Matches:
+def _fit_crop(matcher: Matcher, atlas: Atlas, section: SampledSection, is_brief: bool) -> Matches:
     """Fit a crop's starts. The leaders skip the thinning, which goes by a weaker score."""
     radius = section.crop_radius(matcher.field.cell_um)
     assert radius and matcher.axis is not None
-    starts = search_windows(atlas, section, matcher.axis, radius, count)
+    effort = 2 if is_brief else 1
+    starts = search_windows(atlas, section, matcher.axis, radius, _CROP_STARTS // effort, is_brief)
     coarse, middle, fine = (each.detail for each in matcher.rounds[1:])
-    rounds = [Round(coarse, 3, 70, 0.06, 30), Round(middle, 5, 20, 0.05, 14)]
-    rounds.append(Round(fine, 6, 10, 0.04, 12))
+    rounds = [
+        Round(coarse, 3, 70 // effort, 0.06, 30 // effort),
+        Round(middle, 5, 20 // effort, 0.05, 14 // effort),
+        Round(fine, 6, 10 // effort, 0.04, 12 // effort),
+    ]
     leaders, rest = torch.tensor_split(starts, [_CROP_LEADERS])
     brief = [replace(each, steps=3) for each in rounds[1:]]
     fitted = [matcher.refine(section, rest, rounds), matcher.refine(section, leaders, brief)]

@@ -137,7 +137,7 @@ def _stain(pixels: Array, zones: _Zones) -> tuple[Array, bool]:
     """Return how far each pixel is from glass to tissue, and whether tissue is the brighter."""
     difference = pixels - np.median(pixels[zones.glass], axis=0)
     colour = difference[zones.core].mean(axis=0)
-    stain = (difference * colour).sum(axis=2) / max(float(colour @ colour), 1e-12)
+    stain = np.einsum("ijc,c->ij", difference, colour) / max(float(colour @ colour), 1e-12)
     return stain, bool(colour.sum() > 0)
 
 

@@ -28,6 +28,9 @@ _ENOUGH_PIXELS = 15_000
 _DUST_SHARE = 0.01
 _SCRAP_SHARE = 0.25
 _HAZE_SHARE = 0.25
+_ROUNDED = 0.92
+"""Of its convex hull. Two discs that touch fill 0.88 of theirs."""
+_STRAY_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,18 @@ def without_haze(tissue: Tissue) -> Tissue | None:
     strong = _without_debris(tissue.mask & (smooth > 0.6 * threshold_otsu(smooth)), tissue.grey)
     kept = strong.sum() / tissue.mask.sum()
     return replace(tissue, mask=strong) if kept < 0.87 and strong.sum() >= LEAST_PIXELS else None
+
+
+def is_one_body(tissue: Tissue) -> bool:
+    """Tell whether the picture's stain is one rounded body, as no two sections together are."""
+    edge = np.argwhere(tissue.mask & ~ndimage.binary_erosion(tissue.mask))
+    if len(edge) < LEAST_PIXELS:
+        return False
+    area = ndimage.binary_fill_holes(tissue.mask).sum()
+    stained = tissue.grey > _HAZE_SHARE * np.median(tissue.grey[tissue.mask])
+    elsewhere = np.count_nonzero(stained & ~ndimage.maximum_filter(tissue.mask, 7))
+    hull = ConvexHull(edge, qhull_options="QJ").volume
+    return bool(area > _ROUNDED * hull and elsewhere < _STRAY_SHARE * area)
 
 
 def _threshold(stain: Array, noise: float) -> float:

@@ -7,12 +7,15 @@ from PIL import Image
 from scipy import ndimage
 
 from registra.benchmarks.atlas_cases import distance_um
+from registra.benchmarks.atlas_swings import swing_cortex
+from registra.core.analysis.section_tissue import section_tissue
+from registra.core.atlas.fine.warp import assess_mapping
 from registra.core.atlas.matcher.labels import explained_by_labels
 from registra.core.atlas.placing.placement import place_tissue
 from registra.core.atlas.pose import Pose, plane_at, standard_views
 from registra.core.atlas.synthetic import phantom
 from registra.core.atlas.tissue.halves import complete_half
-from registra.core.atlas.tissue.segmentation import find_tissue
+from registra.core.atlas.tissue.segmentation import find_tissue, is_one_body
 from registra.core.data.source import Source
 from registra.core.geometry.pixels import pixel_grid, rotation
 from registra.core.geometry.stages import Affine
@@ -97,6 +100,36 @@ def test_several_sections_in_one_picture_are_pointed_out(allen, tmp_path):
     row = np.hstack([cut(allen, 0, at, (130, 100), 95)[0] for at in (5000, 7000, 9000)])
     verdict = place(saved(tmp_path, row), allen, "coronal").verdict()
     assert (verdict.status, "seems to hold 3 sections" in verdict.message) == ("check", True)
+
+
+def test_touching_sections_and_neighbours_at_the_edge_are_not_one_body():
+    def disc(x, radius=45):
+        return np.linalg.norm(pixel_grid((260, 140)) - (x, 70), axis=2) < radius
+
+    assert is_one_body(find_tissue(1.0 * disc(70)))
+    assert not is_one_body(find_tissue(1.0 * (disc(70) | disc(157))))
+    assert not is_one_body(find_tissue(1.0 * (disc(70) | disc(262, 30) | disc(-8, 25))))
+
+
+def test_a_picture_that_was_saved_again_is_read_again(tmp_path):
+    square = np.zeros((90, 120))
+    square[20:60, 20:50] = np.random.default_rng(0).uniform(0.6, 1, (40, 30))
+    left, right = (section_tissue(saved(tmp_path, each)).mask for each in (square, square[:, ::-1]))
+    assert left[40, 35] and right[40, -35] and not right[40, 35]
+
+
+def test_the_tissue_beside_an_open_tear_is_doubtful(allen):
+    size = (240, 180)
+    grey, true = cut(allen, 0, 7300, size, 50)
+    tissue = allen.labels_at(true) > 0
+    swing = swing_cortex((grey * tissue)[..., None], tissue, true, allen, np.random.default_rng(4))
+    torn = find_tissue(swing.pixels)
+    plane = plane_at(Pose(standard_views(allen)[0], 7300), allen, torn.size, 50)
+    trust = assess_mapping(torn, allen, plane, plane.forward)
+    doubtful = trust.is_doubtful(pixel_grid(torn.size))
+    assert doubtful[swing.turned].mean() > 0.8
+    sides = np.sign(pixel_grid(torn.size)[..., 0] - torn.size[0] / 2)
+    assert doubtful[swing.tissue & (sides == -np.median(sides[swing.turned]))].mean() < 0.25
 
 
 def test_labels_explain_any_stain_only_in_its_own_plane():

@@ -8,11 +8,13 @@ from scipy import ndimage
 
 from registra.core.atlas.fine.assembly import reassemble
 from registra.core.atlas.fine.grid import Elasticity, Grid, area_scales, unfold
-from registra.core.atlas.fine.warp import assess_mapping, fit_warp
+from registra.core.atlas.fine.neighbours import follow_neighbours
+from registra.core.atlas.fine.warp import assess_mapping, fit_warp, start_fit, survey_section
 from registra.core.atlas.synthetic import phantom
 from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid, resizing, rotation
+from registra.core.geometry.sheet import Spline
 from registra.core.geometry.transform import flat_section
 
 SIZE = (225, 190)
@@ -58,6 +60,19 @@ def test_the_sheet_is_drawn_through_a_landmark(atlas, tissue):
     pair = Landmark(source=(112, 95), target=target.tolist())
     found = fit_warp(tissue, atlas, START, landmarks=[pair]).transform
     assert np.linalg.norm(found(pair.source) - target) < 15
+
+
+def test_neighbours_hand_on_their_bends_but_not_their_depth(atlas, tissue):
+    own = survey_section(tissue, atlas, START)
+    bends = 40 * np.cos(np.indices((12, 14))[1])
+    rests = []
+    for height in (0, 100):
+        sheet = own.sheet.replace(relief=Spline.of(bends + height, (-20, -20), (20, 20), 0.1))
+        fit = start_fit(tissue, atlas, START, keep_tilt=True)
+        follow_neighbours(fit, [replace(own, sheet=sheet)])
+        rests.append(fit.finest.evaluate(fit.rest[2])[fit.raster.tissue] * fit.raster.unit_um)
+    assert rests[0].std() > 5 and abs(rests[0].mean()) < 2
+    np.testing.assert_allclose(*rests, atol=2)
 
 
 def test_tissue_that_is_mapped_elsewhere_is_doubtful(atlas, tissue):
