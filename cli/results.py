@@ -116,6 +116,7 @@ def demo(out: Path, **settings: Any) -> int:
 @_project
 @click.argument("points", metavar="POINTS.csv...", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, metavar="OUT.csv", required=True, help="The table to write.")
+@click.option("--to", metavar="ITEM", default="", help="Also carry them to this image of the eye.")
 @_exporting
 def map_points(project: Path, points: tuple[Path, ...], out: Path, **settings: Any) -> int:
     """Map points to the atlas or the photograph.
@@ -204,6 +205,7 @@ def name_structures(project: Path, table: Path, afresh: bool, replace_files: boo
 @_comparing
 @_drawing
 @_rebuilding
+@click.option("--grader", metavar="NAME", help="Measure only the lesions that they outlined.")
 @click.option("--identified", is_flag=True, help="Keep eyes' file names, dates and burnt-in text.")
 def export(project: Path, format: str, out: Path, **settings: Any) -> int:
     """Export tables, masks, figures or other programs' files."""

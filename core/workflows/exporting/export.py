@@ -12,6 +12,7 @@ from ...base.errors import InputError, RegistraError
 from ...base.paths import absolute
 from ...base.progress import Progress, portion, silent
 from ...data.stains import Stain
+from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
 from ...project.sources import is_missing, source_problem
@@ -41,6 +42,8 @@ class Format:
         Whether its files describe one series, so that each specimen needs a folder of its own.
     is_cached
         Whether it reads the saved points, or their cached sums, itself. It needs no list of them.
+    has_main_table
+        Whether it writes one table in place of its folder, when it is given a `.csv` path.
     """
 
     name: str
@@ -53,6 +56,7 @@ class Format:
     one_plane: bool = False
     one_specimen: bool = False
     is_cached: bool = False
+    has_main_table: bool = False
 
 
 def _write_rebuilt(kind: str, job: writers.Request) -> list[Path]:
@@ -61,9 +65,16 @@ def _write_rebuilt(kind: str, job: writers.Request) -> list[Path]:
     return WRITERS[kind](job)
 
 
+def _write_graded(kind: str, job: writers.Request) -> list[Path]:
+    from .grading_exports import WRITERS
+
+    return WRITERS[kind](job)
+
+
 _POINTS = ("points", "units", "scale", "pixel_um")
 _STAIN = ("threshold", "dark_stain")
 _NAMES = ("identified",)
+_GRADED = (*_NAMES, "grader")
 _STUDY = (*_POINTS, "cell_class", "measure", "level", "groups", "without_doubtful")
 _FIGURE = ("level", "labels", "show_cells")
 
@@ -110,8 +121,15 @@ FORMATS = {each.name: each for each in (
            writers.en_face_map, options=("en_face_map",), needs="en_face_map"),
     Format("thickness", "Thickness maps and ETDRS sectors", "retina", writers.thickness),
     Format("both-eyes", "Left and right eyes on one grid", "retina", writers.both_eyes),
-    Format("annotations", "Annotations as a table", "both", writers.annotations, ".csv"),
-    Format("annotations-geojson", "Annotations for QuPath", "both", writers.annotations_geojson),
+    Format("lesions", "Lesions' areas and growth at each visit", "retina",
+           partial(_write_graded, "lesions"), options=_GRADED, has_main_table=True),
+    Format("agreement", "Agreement between graders", "retina",
+           partial(_write_graded, "agreement"), options=_NAMES, has_main_table=True),
+    Format("eye-report", "An HTML report for each eye, over its visits", "retina",
+           partial(_write_graded, "eye-report"), options=_GRADED),
+    Format("annotations", "Annotations as a table", "both", writers.annotations, ".csv", _NAMES),
+    Format("annotations-geojson", "Annotations for QuPath", "both", writers.annotations_geojson,
+           options=_NAMES),
     Format("summary", "Each item's status, position and error", "both",
            writers.summary, ".csv", _NAMES),
     Format("png", "Figures as PNG", "both", partial(writers.figures, "png"),
@@ -157,8 +175,12 @@ def export(
     if format not in FORMATS:
         raise RegistraError(f'There is no format "{format}". There are: {", ".join(FORMATS)}.')
     chosen, options = FORMATS[format], options or ExportOptions()
+    if chosen.has_main_table and (Path(out).suffix.lower() == ".csv" or _is_stream(Path(out))):
+        chosen = replace(chosen, suffix="" if Path(out).is_dir() else ".csv")
     target = _target(chosen, absolute(out))
-    whole = project
+    if chosen.tab != "atlas":  # An eye's status rests on all its images, exported or not.
+        project = project.with_items(judge_all(project.eyes, None, progress)).with_shared_facts()
+    whole, to = project, _image_to_carry_to(project, options.to)
     project = _select_items(_select_specimens(project, options.specimens), chosen, options.items)
     located = _points(whole, project, chosen, options)
     if chosen.needs and not (located or getattr(options, chosen.needs)):
@@ -185,7 +207,8 @@ def export(
         check_key_survives(target, project.items if format == "summary" and is_named else ())
     stain = None if options.threshold is None else Stain(options.threshold, options.dark_stain)
     request = writers.Request(
-        project=project,
+        project=whole.narrowed_to(project.items) if project.eyes else project,
+        to=to,
         atlas=atlas and whole.naming.apply(atlas),
         out=target,
         home=destination.folder,
@@ -195,6 +218,7 @@ def export(
         identified=options.identified,
         progress=progress,
         options=options,
+        is_one_file=bool(chosen.suffix),
         warnings=doubts,
     )
     is_among_pictures = any(is_same_place(destination.folder, f) for f in picture_folders(whole))
@@ -211,6 +235,13 @@ def export(
     if format != "points" and not chosen.is_cached:  # Mapping points reads no image.
         warnings += [source_problem(item) for item in used if not is_missing(item.source)]
     return Exported(files, failed, [*filter(None, warnings)])
+
+
+def _image_to_carry_to(project: Project, item_id: str) -> Eye | None:
+    image = project.find(item_id) if item_id else None
+    if item_id and not isinstance(image, Eye):
+        raise RegistraError(f'The project has no eye\'s image "{item_id}". summary.csv lists them.')
+    return image if isinstance(image, Eye) else None
 
 
 def _relief_warning(project: Project) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from ...atlas.volume import Atlas
 from ...base.progress import Progress
 from ...data.stains import Stains
+from ...project.eye import Eye
 from ...project.project import Project
 from .options import ExportOptions
 
@@ -38,6 +39,8 @@ class Request:
     options: ExportOptions
     warnings: list[str]
     """A writer adds its own doubts to these."""
+    to: Eye | None = None
+    is_one_file: bool = False
 
     @property
     def needed_atlas(self) -> Atlas:
@@ -52,7 +55,7 @@ def points(job: Request) -> list[Path]:
 
     assert job.located is not None
     return write_point_table(
-        job.project, job.located, job.atlas, job.out, job.identified, progress=job.progress
+        job.project, job.located, job.atlas, job.out, job.identified, job.progress, job.to
     )
 
 
@@ -161,14 +164,14 @@ def annotations(job: Request) -> list[Path]:
     """Write the table of annotations."""
     from ...exports.tables.annotations import write_annotations_csv
 
-    return write_annotations_csv(job.project, job.atlas, job.out, progress=job.progress)
+    return write_annotations_csv(job.project, job.atlas, job.out, job.progress, job.identified)
 
 
 def annotations_geojson(job: Request) -> list[Path]:
     """Write the annotations for QuPath."""
     from ...exports.tables.annotations import write_annotations_geojson
 
-    return write_annotations_geojson(job.project, job.atlas, job.out, progress=job.progress)
+    return write_annotations_geojson(job.project, job.atlas, job.out, job.progress, job.identified)
 
 
 def summary(job: Request) -> list[Path]:

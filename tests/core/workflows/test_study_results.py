@@ -207,7 +207,7 @@ def test_only_what_changed_is_measured_again(study, toy_atlas, monkeypatch):
     study = study.with_only(study.sections[6:8])
     clear_caches()
     assert measure(study) == 20 and measured
-    assert measure(changed(study, "c1-1", contrast=(0, 0.5))) == 20 and not measured
+    assert measure(changed(study, "c1-1", contrast=(0, 0.5), looks=[{}])) == 20 and not measured
     moved = study.sections[0].manual.mapped(np.eye(3, 4) + np.eye(3, 4, 3) * 750)
     assert measure(changed(study, "c1-1", manual=moved)) == 10
     assert measured == ["sum_areas c1-1", "sum_cells c1-1"]
@@ -285,3 +285,16 @@ def test_pictures_are_written_with_their_text_as_text(study, format, options, wo
     png, svg, *_ = export(study, format, **options).files
     assert png.read_bytes().startswith(b"\x89PNG")
     assert word in [text.text for text in ElementTree.parse(svg).iterfind(".//{*}text")]
+
+
+def test_adding_points_leaves_the_table_nothing_to_measure(study, tmp_path, monkeypatch):
+    first = study.sections[0]
+    placed = Placement(transform=first.manual, verdict=Verdict(status="ok"))
+    first = first.replace(manual=None, automatic=placed)
+    api.save_project(study.with_only([first]), "study.registra")
+    (tmp_path / "points.csv").write_text("x,y\n" + "140,95\n" * 7)
+    clear_caches()
+    assert run(["add-points", "study.registra", "points.csv", "--name", "fos"]) == 0
+    monkeypatch.setattr(measuring, "_with_mask", lambda *_: pytest.fail("It is measured late."))
+    export(api.load_project("study.registra"))
+    assert rows("groups/specimens.csv")[0]["count"] == "7"
