@@ -65,7 +65,7 @@ def refine_plane(
 
     References
     ----------
-    .. [1] docs/atlas-method.md, "Fitting" and "After a correction".
+    .. [1] docs/atlas-method.md, "After a correction".
 
     Examples
     --------
