@@ -88,6 +88,15 @@ def displace(
             yield case(kind, swung, found, swing.sources)
 
 
+def cases_of(path: Path, atlas: Atlas, stain: str, seed: int) -> list[Case]:
+    """Return a section's cases, if its plane is clear enough to stand in for the truth."""
+    pixels = open_image(path).read(WORKING_SIDE)
+    placed = place_tissue(find_tissue(pixels), atlas)
+    if placed.transform is None or placed.candidates[0].image_score < _CLEAR_ODDS:
+        return []
+    return list(displace(stain, pixels, placed.transform, atlas, np.random.default_rng(seed)))
+
+
 def calibrate(cases: Sequence[Case]) -> tuple[Array, float]:
     """Return the signs' weights and the intercept. A wrong depth is for the plane's verdict."""
     cases = [case for case in cases if case.kind != "wrong depth"]
@@ -128,15 +137,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=_ROOT.parent / "shared" / "data")
     options = parser.parse_args()
     atlas = open_atlas(options.data / "atlases" / "allen_mouse_50um")
-    rng = np.random.default_rng(2)
     cases: list[Case] = []
-    for name, every in zip(REAL_SETS, (2, 3, 4), strict=True):
+    for name, every in zip(REAL_SETS, (3, 4, 5), strict=True):
         for path in list(real_sections(options.data, name))[1::every]:
-            pixels = open_image(path).read(WORKING_SIDE)
-            placed = place_tissue(find_tissue(pixels), atlas)
-            # Only a clear plane can stand in for the truth.
-            if placed.transform and placed.candidates[0].image_score > _CLEAR_ODDS:
-                cases += displace(name, pixels, placed.transform, atlas, rng)
+            cases += cases_of(path, atlas, name, seed=len(cases))
     report(cases)
 
 
