@@ -2,17 +2,18 @@
 
 import time
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
+from shiboken6 import isValid
 
 from registra.gui.panels.study_tree import StudyTree
 from registra.gui.state.grouping import Branch
-from registra.gui.widgets.drawing.canvas import Canvas
 from registra.gui.window.main_window import MainWindow
 
 Button = Qt.MouseButton
@@ -25,31 +26,31 @@ class Mouse:
     """Sends events to a canvas, at positions in the image's pixels."""
 
     def press(
-        self, canvas: Canvas, xy: ArrayLike, button: Button = LEFT, modifiers: Keys = NO_KEYS
+        self, canvas: Any, xy: ArrayLike, button: Button = LEFT, modifiers: Keys = NO_KEYS
     ) -> None:
-        _send(canvas, QEvent.Type.MouseButtonPress, xy, button, button, modifiers)
+        self._send(canvas, QEvent.Type.MouseButtonPress, xy, button, button, modifiers)
 
     def move(
-        self, canvas: Canvas, xy: ArrayLike, held: Button = NO_BUTTON, modifiers: Keys = NO_KEYS
+        self, canvas: Any, xy: ArrayLike, held: Button = NO_BUTTON, modifiers: Keys = NO_KEYS
     ) -> None:
-        _send(canvas, QEvent.Type.MouseMove, xy, NO_BUTTON, held, modifiers)
+        self._send(canvas, QEvent.Type.MouseMove, xy, NO_BUTTON, held, modifiers)
 
     def release(
-        self, canvas: Canvas, xy: ArrayLike, button: Button = LEFT, modifiers: Keys = NO_KEYS
+        self, canvas: Any, xy: ArrayLike, button: Button = LEFT, modifiers: Keys = NO_KEYS
     ) -> None:
-        _send(canvas, QEvent.Type.MouseButtonRelease, xy, button, NO_BUTTON, modifiers)
+        self._send(canvas, QEvent.Type.MouseButtonRelease, xy, button, NO_BUTTON, modifiers)
 
-    def click(self, canvas: Canvas, xy: ArrayLike, modifiers: Keys = NO_KEYS) -> None:
+    def click(self, canvas: Any, xy: ArrayLike, modifiers: Keys = NO_KEYS) -> None:
         self.press(canvas, xy, modifiers=modifiers)
         self.release(canvas, xy, modifiers=modifiers)
 
-    def double_click(self, canvas: Canvas, xy: ArrayLike) -> None:
+    def double_click(self, canvas: Any, xy: ArrayLike) -> None:
         self.click(canvas, xy)
-        _send(canvas, QEvent.Type.MouseButtonDblClick, xy, LEFT, LEFT, NO_KEYS)
+        self._send(canvas, QEvent.Type.MouseButtonDblClick, xy, LEFT, LEFT, NO_KEYS)
         self.release(canvas, xy)
 
     def drag(
-        self, canvas: Canvas, *path: ArrayLike, button: Button = LEFT, modifiers: Keys = NO_KEYS
+        self, canvas: Any, *path: ArrayLike, button: Button = LEFT, modifiers: Keys = NO_KEYS
     ) -> None:
         self.press(canvas, path[0], button, modifiers)
         for start, end in pairwise(np.array(path, float)):
@@ -57,13 +58,46 @@ class Mouse:
                 self.move(canvas, xy, button, modifiers)
         self.release(canvas, path[-1], button, modifiers)
 
-    def wheel(
-        self, canvas: Canvas, xy: ArrayLike, notches: float, modifiers: Keys = NO_KEYS
-    ) -> None:
-        at, turn = QPointF(*canvas.to_screen(xy)), QPoint(0, round(120 * notches))
+    def wheel(self, canvas: Any, xy: ArrayLike, notches: float, modifiers: Keys = NO_KEYS) -> None:
+        at, turn = self._locate(canvas, xy)[1], QPoint(0, round(120 * notches))
         phase = Qt.ScrollPhase.NoScrollPhase
         event = QWheelEvent(at, at, QPoint(), turn, NO_BUTTON, modifiers, phase, False)
-        QApplication.sendEvent(canvas.viewport(), event)
+        QApplication.sendEvent(self._locate(canvas, xy)[0], event)
+
+    def _locate(self, canvas: Any, xy: ArrayLike) -> tuple[QWidget, QPointF]:
+        return canvas.viewport(), QPointF(*canvas.to_screen(xy))
+
+    def _send(
+        self,
+        canvas: Any,
+        kind: QEvent.Type,
+        xy: ArrayLike,
+        button: Button,
+        held: Button,
+        keys: Keys,
+    ) -> None:
+        widget, at = self._locate(canvas, xy)
+        event = QMouseEvent(kind, at, widget.mapToGlobal(at), button, held, keys)
+        QApplication.sendEvent(widget, event)
+
+
+class ScreenMouse(Mouse):
+    """Sends events to any widget, at positions in its own pixels."""
+
+    def _locate(self, canvas: Any, xy: ArrayLike) -> tuple[QWidget, QPointF]:
+        return canvas, QPointF(*np.asarray(xy, float))
+
+    def _send(
+        self,
+        canvas: Any,
+        kind: QEvent.Type,
+        xy: ArrayLike,
+        button: Button,
+        held: Button,
+        keys: Keys,
+    ) -> None:
+        if isValid(canvas):  # An earlier event of the gesture may have removed it.
+            super()._send(canvas, kind, xy, button, held, keys)
 
 
 def drag_row(tree: StudyTree, row: Branch | str, onto: Branch | str) -> None:
@@ -91,11 +125,3 @@ def settle(window: MainWindow) -> None:
             raise TimeoutError("the worker hangs")
         time.sleep(0.005)
         QApplication.processEvents()
-
-
-def _send(
-    canvas: Canvas, kind: QEvent.Type, xy: ArrayLike, button: Button, held: Button, modifiers: Keys
-) -> None:
-    at = QPointF(*canvas.to_screen(xy))
-    event = QMouseEvent(kind, at, canvas.viewport().mapToGlobal(at), button, held, modifiers)
-    QApplication.sendEvent(canvas.viewport(), event)

@@ -1,157 +1,63 @@
 """Drives the window through seeded random actions, and reports faults, stalls and memory.
 
-    python -m benchmarks.window_random --actions 5000
+    python -m benchmarks.window_random --actions 10000
 
-The project holds three copies of each synthetic example. Jobs run, and are cancelled, meanwhile.
+The project holds the synthetic examples: sections with cells in two groups, a pair, and an eye with
+three visits. Jobs run, and are cancelled, meanwhile.
 With no display, set QT_QPA_PLATFORM=offscreen.
 """
 
-import argparse
+import ctypes
 import gc
 import os
 import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
+import click
 import numpy as np
 import psutil
-from PySide6.QtCore import QEvent, QTimer
-from PySide6.QtWidgets import QApplication, QDialog, QMenu
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QApplication
 
 from registra.core.base.errors import RegistraError
-from registra.core.base.types import Points
+from registra.core.project import history
+from registra.core.project.points import SavedPoints
 from registra.core.project.project import Project
+from registra.core.project.specimen import Specimen
 from registra.core.project.storage import load_project, save_project
+from registra.core.workflows.examples import example_project, example_visits_project, solve_example
 from registra.gui.atlas.atlas_tab import AtlasTab
 from registra.gui.retina.retina_tab import RetinaTab
-from registra.gui.widgets.drawing.canvas import Canvas
-from registra.gui.window.help import shortcuts
+from registra.gui.state.collector import Collector
 from registra.gui.window.main_window import MainWindow
 
-from .window_input import LEFT, NO_KEYS, Button, Keys, Mouse, press_keys, settle
+from .random_user import RandomUser
+from .window_input import settle
 
-_LEAVING_THE_PROJECT = {"New", "Quit"}
+_AFRESH_EVERY = 500
+"""The project would otherwise grow for ever, and its memory with it."""
 
 
-class RandomUser:
-    """Presses any key that the menus list, and clicks and drags anywhere. Dialogs are cancelled."""
-
-    def __init__(self, window: MainWindow, seed: int) -> None:
-        self._window, self._rng, self._mouse = window, np.random.default_rng(seed), Mouse()
-        self._start = window.document.committed
-        self._dismisser = QTimer(window, interval=10)
-        self._dismisser.timeout.connect(self._dismiss)
-        self._dismisser.start()
-        self._weights: dict[Callable[[], object], float] = {
-            self._drag: 22,
-            self._click: 14,
-            self._any_key: 24,
-            self._tool: 10,
-            self._interrupted_drag: 4,
-            self._double_click: 3,
-            self._wheel: 5,
-            self._layer: 4,
-            self._row: 2,
-            lambda: self._keys("Ctrl+Z"): 5,
-            lambda: self._keys("Ctrl+Shift+Z"): 2,
-            lambda: self._keys("Ctrl+."): 2,
-            lambda: self._keys(f"Ctrl+{2 - window.pages.currentIndex()}"): 3,
-        }
-
-    def act(self) -> None:
-        """Do one thing."""
-        weights = np.array(list(self._weights.values()))
-        list(self._weights)[self._rng.choice(len(weights), p=weights / weights.sum())]()
-        QApplication.processEvents()
-        self._dismiss()
-        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        if not self._window.pages.tab.state.items():
-            self._window.document.commit("Add again", self._start)
-
-    def stop(self) -> None:
-        """Cancel the jobs, and wait for the window to come to rest."""
-        self._window.worker.cancel()
-        settle(self._window)
-        self._dismiss()
-        self._dismisser.stop()
-
-    def _dismiss(self) -> None:
-        for dialog in self._window.findChildren(QDialog):
-            if dialog.isVisible():
-                dialog.reject()
-                self._window.activateWindow()
-
-    def _keys(self, keys: str) -> None:
-        press_keys(self._window, keys)
-
-    def _any_key(self) -> None:
-        menus = [entry.menu() for entry in self._window.menuBar().actions() if entry.isVisible()]
-        listed = [pair for menu in menus if isinstance(menu, QMenu) for pair in shortcuts(menu)]
-        name, keys = listed[self._rng.integers(len(listed))]
-        if name not in _LEAVING_THE_PROJECT:
-            self._keys(keys)
-
-    def _tool(self) -> None:
-        self._keys(
-            self._rng.choice([tool.shortcut for tool in self._window.pages.tab.toolbox.actions])
+def small_study(examples: Project, visits: Project) -> Project:
+    """Return four animals with two of the example's sections each, its pair, and the visits."""
+    rng, section = np.random.default_rng(0), examples.sections[0]
+    sections = [
+        section.replace(
+            id=new_id,
+            specimen=f"animal {index // 2}",
+            point_sets=[SavedPoints.of("cells", rng.random((300, 2)) * section.size)],
         )
-
-    def _spots(self, count: int) -> tuple[Canvas, Points]:
-        self._window.pages.setCurrentWidget(self._window.pages.tab)  # A key may open the results.
-        shown = [canvas for canvas in self._window.pages.tab.canvases if canvas.isVisible()]
-        canvas = shown[self._rng.integers(len(shown))]
-        seen = canvas.view.viewRect()
-        shares = self._rng.uniform(0, 1, 2) + self._rng.normal(0, 0.08, (count, 2))
-        return canvas, (seen.left(), seen.top()) + shares * (seen.width(), seen.height())
-
-    def _modifiers(self) -> Keys:
-        return Keys.ShiftModifier if self._rng.random() < 0.2 else NO_KEYS
-
-    def _drag(self) -> None:
-        canvas, path = self._spots(int(self._rng.integers(2, 4)))
-        button = Button.RightButton if self._rng.random() < 0.1 else LEFT
-        self._mouse.drag(canvas, *path, button=button, modifiers=self._modifiers())
-
-    def _interrupted_drag(self) -> None:
-        canvas, (start, middle, end) = self._spots(3)
-        self._mouse.press(canvas, start)
-        self._mouse.move(canvas, middle, LEFT)
-        self._any_key()
-        QApplication.processEvents()
-        self._mouse.move(canvas, end, LEFT)
-        self._mouse.release(canvas, end)
-
-    def _click(self) -> None:
-        canvas, (spot,) = self._spots(1)
-        self._mouse.move(canvas, spot)
-        self._mouse.click(canvas, spot, self._modifiers())
-
-    def _double_click(self) -> None:
-        canvas, (spot,) = self._spots(1)
-        self._mouse.double_click(canvas, spot)
-
-    def _wheel(self) -> None:
-        canvas, (spot,) = self._spots(1)
-        self._mouse.wheel(canvas, spot, float(self._rng.integers(-4, 5)), self._modifiers())
-
-    def _layer(self) -> None:
-        rows = list(self._window.pages.tab.layers_page.rows.values())
-        rows[self._rng.integers(len(rows))][0].click()
-
-    def _row(self) -> None:
-        tab = self._window.pages.tab
-        table = (tab.landmarks_page, tab.annotations_page)[self._rng.integers(2)].table
-        if table.rowCount():
-            table.selectRow(int(self._rng.integers(table.rowCount())))
-
-
-def with_copies(project: Project, copies: int) -> Project:
-    """Return the project with each item repeated."""
-    items = [i.replace(id=f"{i.id}-{number}") for i in project.items for number in range(copies)]
-    return project.replace(sections=(), eyes=()).with_items(items)
+        for index, new_id in enumerate(examples.new_ids("section", 8))
+    ]
+    specimens = [Specimen(name=f"animal {n}", group=("control", "drug")[n % 2]) for n in range(4)]
+    pair = examples.eyes[0].replace(id=visits.new_ids("eye", 1)[0])
+    study = visits.replace(atlas=examples.atlas, specimens=specimens)
+    return study.with_items([*sections, pair])
 
 
 def undo_all(window: MainWindow) -> list[str]:
@@ -163,56 +69,97 @@ def undo_all(window: MainWindow) -> list[str]:
     return steps
 
 
-def main() -> None:
-    """Print memory as the run goes, and then what went wrong. Any fault sets the exit status."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--actions", type=int, default=5000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    application = QApplication([])
-    faults: list[BaseException] = []
-    refusals: list[BaseException] = []  # a job that declines in words, as on a wholly erased mask
-    sys.excepthook = lambda _kind, error, _trace: faults.append(error)
-    gc.disable()  # as in the program, which collects on the GUI thread only
+def memory_in_use() -> int:
+    """Return the resident MB, without mapped files or what the C library holds for reuse."""
+    with suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
+    memory = psutil.Process().memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0)) >> 20
+
+
+class Faults:
+    """Prints each fault the first time. A job that declines in words is a refusal, and no fault."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.refusals: Counter[str] = Counter()
+
+    def of_job(self, error: BaseException) -> None:
+        if isinstance(error, RegistraError):
+            self.refusals[str(error)] += 1
+        else:
+            self.add(error)
+
+    def add(self, error: BaseException) -> None:
+        place = str(traceback.extract_tb(error.__traceback__)[-3:])
+        if not self.counts[place]:
+            click.echo("".join(traceback.format_exception(error)))
+        self.counts[place] += 1
+
+
+def run_actions(window: MainWindow, user: RandomUser, actions: int, faults: Faults) -> float:
+    """Print memory as the run goes, and return the CPU seconds of the longest action."""
+    longest = 0.0
+    click.echo("| Actions | MB in use | Qt objects | Undo steps | Faults |\n|---|---|---|---|---|")
+    for done in range(1, actions + 1):
+        began = time.thread_time()
+        try:
+            user.act()
+        except Exception as error:
+            faults.add(error)
+        longest = max(longest, time.thread_time() - began)
+        if done % _AFRESH_EVERY == 0:
+            window.worker.cancel()
+            user.start_afresh()
+            settle(window)
+            gc.unfreeze()  # As when the person turns to another program.
+            gc.collect()
+            gc.freeze()
+            objects, steps = len(window.findChildren(QObject)), window.document.history.undo_count
+            row = done, memory_in_use(), objects, steps, faults.counts.total()
+            click.echo("| " + " | ".join(map(str, row)) + " |")
+    return longest
+
+
+@click.command(help=__doc__)
+@click.option("--actions", default=10_000)
+@click.option("--seed", default=0)
+@click.option("--undo-steps", default=200, help="A shorter history than the program's fills soon.")
+@click.option("--list-used", is_flag=True, help="Print how often each control was used.")
+def main(actions: int, seed: int, undo_steps: int, list_used: bool) -> None:
+    examples = example_project()
+    unsolved = [item for item in examples.items if item.automatic is None]
+    examples = examples.with_items(solve_example(examples, item) for item in unsolved)
+    start = small_study(examples, example_visits_project())
+    application, faults = QApplication([]), Faults()
+    Collector(application)
+    history.MAX_STEPS = undo_steps
+    sys.excepthook = lambda _kind, error, _trace: faults.add(error)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["REGISTRA_DATA"] = scratch  # keeps settings and autosaves out of the user's
         window = MainWindow([AtlasTab, RetinaTab])
-        window.worker.failed.connect(
-            lambda error: (refusals if isinstance(error, RegistraError) else faults).append(error)
-        )
+        window.worker.failed.connect(faults.of_job)
         window.resize(1366, 768)
         window.show()
-        window.files.example()
+        window.document.reset(start, saved=False)
         settle(window)
-        start = with_copies(window.document.committed, 3)
-        window.document.reset(start)
-        user, longest = RandomUser(window, options.seed), 0.0
-        print("| Actions | Resident MB | Qt widgets | Faults |\n|---|---|---|---|")
-        for done in range(1, options.actions + 1):
-            began = time.thread_time()
-            user.act()
-            longest = max(longest, time.thread_time() - began)
-            if done % 50 == 0:
-                gc.collect()
-            if done % max(options.actions // 10, 1) == 0:
-                settle(window)
-                resident = psutil.Process().memory_info().rss >> 20
-                widgets = len(application.allWidgets())
-                print(f"| {done} | {resident} | {widgets} | {len(faults)} |", flush=True)
+        user = RandomUser(window, seed)
+        longest = run_actions(window, user, actions, faults)
         user.stop()
-        save_project(window.document.committed, Path(scratch, "end.registra"))
-        survives = load_project(Path(scratch, "end.registra")) == window.document.committed
-        steps = undo_all(window)
-        undoes = window.document.committed == start
+        window.document.undo()  # The last step may have started afresh.
+        end = window.document.committed
+        save_project(end, Path(scratch, "end.registra"))
+        survives = load_project(Path(scratch, "end.registra")) == end
         window.document.history.mark_saved()
         window.shut_down()
-    for report in dict.fromkeys("".join(traceback.format_exception(fault)) for fault in faults):
-        print(report)
-    print(f"\nThe longest action kept the window's thread for {longest:.2f} CPU seconds.")
-    print(f"{len(refusals)} jobs were refused: {sorted(set(map(str, refusals)))}")
-    print(f"The run left {len(steps)} undo steps, of {len(set(steps))} kinds.")
-    print(f"It survives saving: {survives}. It undoes to the start: {undoes}.")
-    sys.exit(bool(faults) or not (survives and undoes))
+    if list_used:
+        click.echo("\n".join(f"{count} {name}" for name, count in sorted(user.used.items())))
+    kinds = Counter(name.partition(" ")[0] for name in user.used)
+    click.echo("Used: " + ", ".join(f"{count} {kind}s" for kind, count in kinds.items()))
+    click.echo(f"The longest action kept the window's thread for {longest:.2f} CPU seconds.")
+    click.echo(f"{faults.refusals.total()} jobs were refused: {sorted(faults.refusals)}")
+    click.echo(f"{faults.counts.total()} faults. The project survives saving: {survives}.")
+    sys.exit(bool(faults.counts) or not survives)
 
 
 if __name__ == "__main__":

@@ -40,6 +40,11 @@ class History:
         return self._done[-1] is not self._saved
 
     @property
+    def undo_count(self) -> int:
+        """How many steps can be taken back."""
+        return len(self._done) - 1
+
+    @property
     def undo_name(self) -> str | None:
         """The step that `undo` would take back."""
         return self._done[-1].name if len(self._done) > 1 else None

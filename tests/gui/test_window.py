@@ -5,8 +5,9 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QMenu, QMessageBox, QScrollArea, QTabWidget, QTreeWidget
 
+from registra.benchmarks.random_user import RandomUser
 from registra.benchmarks.window_input import settle as settled
-from registra.benchmarks.window_random import RandomUser, undo_all, with_copies
+from registra.benchmarks.window_random import small_study, undo_all
 from registra.core.io.tables.reading import read_table
 from registra.core.project.annotation import Annotation
 from registra.core.project.project import Project
@@ -89,8 +90,8 @@ def test_the_examples_are_no_work_fit_a_laptop_and_undo_random_actions(window, s
     assert window.document.history.undo_name is None
     assert example_project() == window.document.committed  # the next start solves nothing
 
-    start = with_copies(window.document.committed, 2)
-    window.document.reset(start)
+    start = small_study(window.document.committed, window.document.committed.with_only(()))
+    window.document.reset(start, saved=False)
     user = RandomUser(window, seed=1)
     for _ in range(60):
         user.act()
