@@ -133,13 +133,14 @@ def test_theme_colours_and_layout_are_remembered(retina, window, settle):
     window.appearance.colour_blind.trigger()
     settle()
     assert window.palette().window().color().lightness() < 60
-    vessels = retina.views.photograph.drawn("Fundus vessels")
+    vessels = retina.views.photograph.drawn("Photograph's vessels")
     assert tuple(vessels.lut[255]) == (0x56, 0xB4, 0xE9, 255)
     retina.views.setSizes([300, 100])
     window.close()
     theme.apply("light", False)
     again = MainWindow([RetinaTab])
     again.show()
+    again.document.reset(window.document.committed)
     settled(again)
     left, right = again.pages.tab.views.sizes()
     assert left > right and theme.colour("ok") == "#0072b2"
