@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -253,8 +254,14 @@ def _area(ring: Points) -> float:
         return 0.0
     x, y = flat.T
     exact = abs(float(x[:-1] @ y[1:] - x[1:] @ y[:-1])) / 2
-    sampled = len(_interior(flat)) * float(np.ptp(flat, axis=0).prod()) / _AREA_SAMPLES**2
+    sampled = _sampled_area(flat.astype(float).tobytes())
     return sampled if sampled > 1.1 * exact else exact
+
+
+@lru_cache(maxsize=256)  # The window lists every outline's area again after each edit.
+def _sampled_area(corners: bytes) -> float:
+    flat = np.frombuffer(corners).reshape(-1, 2)
+    return len(_interior(flat)) * float(np.ptp(flat, axis=0).prod()) / _AREA_SAMPLES**2
 
 
 def _interior(corners: Array, holes: Sequence[Sequence[XY]] = ()) -> Points:

@@ -20,6 +20,7 @@ Frame = Literal["section_px", "atlas_um", "scan_px", "localizer_px", "fundus_px"
 _Warps = PiecewiseAffine | LandmarkWarp | FuzzyWarp | DenseWarp
 _BasicStage = Affine | Plane | Sheet | RowShift | Tracks | _Warps
 _CHUNK = 16_384  # bounds the (points, rules) temporaries, and keeps them in the CPU's cache
+_MOST_REMEMBERED = 2048
 
 
 class Inverted(Stage):
@@ -33,10 +34,17 @@ class Inverted(Stage):
         return self.stage.is_warp
 
     def forward(self, points: Points) -> Points:
+        if self.is_warp and len(points) <= _MOST_REMEMBERED and points.dtype == float:
+            return _unwarped(self.stage, points.tobytes()).copy()
         return self.stage.backward(points)
 
     def backward(self, points: Points) -> Points:
         return self.stage.forward(points)
+
+
+@lru_cache(maxsize=256)  # The window carries the same outlines back at each redraw.
+def _unwarped(warp: Stage, points: bytes) -> Points:
+    return warp.backward(np.frombuffer(points).reshape(-1, 2))
 
 
 AnyStage = Annotated[_BasicStage | Inverted, Field(discriminator="kind")]
