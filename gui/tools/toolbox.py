@@ -13,7 +13,7 @@ from ..state.tab_state import TabState
 from ..widgets.actions import action
 from ..widgets.drawing.canvas import Canvas, Pointer
 from .annotations import AnnotationTool, draw_annotations
-from .brush import BrushTool
+from .brush import RoundBrush
 from .landmarks import LandmarkTool
 from .tool import SKETCH, Tool
 
@@ -101,7 +101,7 @@ class Toolbox(QObject):
         """Let every tool draw its layers."""
         for tool in self.actions:
             tool.draw()
-        draw_annotations(self._state, self._canvases)
+        draw_annotations(self._state, self._canvases, self.tool)
         self._follow_hint()
 
     def press(self, pointer: Pointer) -> bool:
@@ -129,7 +129,7 @@ class Toolbox(QObject):
             self.hint_changed.emit()
 
     def _resize(self, factor: float) -> None:
-        if isinstance(self.tool, BrushTool):
+        if isinstance(self.tool, RoundBrush):
             self.tool.resize(factor)
 
 
