@@ -11,7 +11,7 @@ from ..views import eye_layers as layers
 
 
 class OutlineOverlay:
-    """Draws them in every view. Another visit's are dashed, and bear its name."""
+    """Draws them in every view. Another visit's are dashed."""
 
     def __init__(self, state: RetinaState, canvases: Sequence[Canvas]) -> None:
         self._state, self._canvases = state, canvases
@@ -32,7 +32,6 @@ class OutlineOverlay:
         state, is_bscan = self._state, canvas.image == "bscan"
         # The outlines of one layer and colour are drawn as one line, since there may be hundreds.
         lines: dict[tuple[str, str], list[Points]] = defaultdict(list)
-        labels: dict[str, tuple[Points, str]] = {}
         for outline in [] if is_bscan else state.joined_extents():
             paths = state.geometry.annotation_paths(outline, canvas.image)
             lines[layers.EXTENTS, outline.colour] += paths
@@ -43,13 +42,9 @@ class OutlineOverlay:
                 lines[layers.OTHER_PICTURES, colour] += shown
             elif not is_bscan:  # Brackets from every visit would bury the retina.
                 lines[layers.OTHER_VISITS, colour] += paths
-                labels.setdefault(each.visit, (paths[0], colour))
         for (layer, colour), paths in lines.items():
             width, is_dashed = 1.5 if layer == layers.EXTENTS else 1, layer == layers.OTHER_VISITS
             canvas.set_lines(f"{layer}/{colour}", paths, colour, width, is_dashed, edged=True)
         parts = {f"{layer}/{colour}" for layer, colour in lines}
-        for visit, (path, colour) in labels.items():
-            parts.add(name := f"{layers.OTHER_VISITS}/name of {visit}")
-            canvas.set_labels(name, path, [visit], colour)
         for layer in (layers.EXTENTS, layers.OTHER_PICTURES, layers.OTHER_VISITS):
             canvas.keep_only(layer, parts)

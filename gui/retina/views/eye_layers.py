@@ -72,5 +72,5 @@ def retina_layers() -> list[Layer]:
         ),
         Layer(EXTENTS, z=MARKS_Z, tip="The areas that the extents on B-scans join into"),
         Layer(OTHER_PICTURES, z=MARKS_Z, tip="Outlines that were drawn on its other pictures"),
-        Layer(OTHER_VISITS, z=MARKS_Z, opacity=0.7, tip="Dashed, with the visit's name"),
+        Layer(OTHER_VISITS, z=MARKS_Z, opacity=0.7, tip="They are dashed"),
     ]

@@ -29,6 +29,7 @@ _WELCOME = (
 )
 _FLICKER_MS = 450
 _GRID_LINES = 13
+_MOST_VISITS_NAMED = 3
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 
@@ -218,10 +219,17 @@ class EyeViews(QSplitter):
             for entry in entries
             if self._state.layers.shown(entry[0]) and self.photograph.drawn(entry[0])
         ]
-        is_needed = self.large is self.photograph and [layer for layer, *_ in shown] != [
-            layers.WINDOW
-        ]
-        self.photograph.set_key([(colour, words) for _, colour, words in shown if is_needed])
+        is_needed = [layer for layer, *_ in shown] != [layers.WINDOW]
+        carried = (
+            self._state.outlines.carried if self._state.layers.shown(layers.OTHER_VISITS) else []
+        )
+        others = [each for each in carried if each.visit]
+        visits = list(dict.fromkeys(each.visit for each in others))
+        names = ", ".join(visits) if len(visits) <= _MOST_VISITS_NAMED else "the other visits"
+        dashed = [(each.outline.colour, f"Dashed: {names}") for each in others[:1]]
+        key = [(colour, words) for _, colour, words in shown if is_needed]
+        self.photograph.set_key(key + dashed if self.large is self.photograph else [])
+        self.en_face.set_key(dashed if self.large is self.en_face else [])
         self.photograph.set_grey(pictures.is_green and entries[0] in shown)
 
     def _draw_outlines(self, eye: Eye, pictures: Pictures) -> None:

@@ -18,7 +18,7 @@ from .picture_canvas import PictureCanvas
 from .warping import Lookup, enlarge
 
 _SQUARES = 8
-_MOST_POINTS = 1000  # more would hide the vessels that they should lie on
+_MOST_POINTS = 1000  # more would hide the vessels that they should lie on; a drag shows half
 _CLUSTER_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7")
 _WARPED = (layers.EN_FACE, layers.EN_FACE_VESSELS, layers.SUPPORT, layers.THICKNESS)
 
@@ -76,7 +76,9 @@ class MatchOverlay:
         shown, canvas = self._state.layers.shown, self._photograph
         colour = theme.colour("mapped_points")
         switches = shown(layers.POINTS), shown(layers.CLUSTERS)
-        if not self._changes.any_in("points", vessels, transform, eye.rejected, colour, switches):
+        most = _MOST_POINTS // (2 if self._state.document.previewing else 1)
+        inputs = vessels, transform, eye.rejected, colour, switches
+        if not self._changes.any_in("points", *inputs, most):
             return
         canvas.remove(layers.CLUSTERS)
         if transform is None or not any(switches):
@@ -86,7 +88,7 @@ class MatchOverlay:
 
         from ....core.retina.trust.support import clusters
 
-        drawn = slice(None, None, len(vessels.points) // _MOST_POINTS + 1)
+        drawn = slice(None, None, len(vessels.points) // most + 1)
         mapped = transform(vessels.points[drawn])
         kept = np.ones(len(mapped), bool)
         for area in eye.rejected:

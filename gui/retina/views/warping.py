@@ -14,7 +14,7 @@ from ....core.geometry.transform import Transform
 
 _UNDEFINED = -1e6
 _FEWEST_ROWS = 600
-_ROUGH, _FINE = (18, 300), (128, 900)  # nodes and pixels a side
+_ROUGH, _FINE = (16, 256), (128, 900)  # nodes and pixels a side
 _ROUGH_STEPS = 5
 
 

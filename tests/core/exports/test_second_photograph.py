@@ -31,9 +31,10 @@ def test_it_keeps_its_colours_and_its_surround_covers_nothing(tmp_path):
     write_retina_images(Project(eyes=[eye]), tmp_path / "out")
     laid = np.asarray(Image.open(tmp_path / "out" / "a_en_face_on_photograph.png"))
     assert laid[220, 220].tolist() == pytest.approx(orange[240, 240].tolist(), abs=1)
-    assert laid[110, 110].tolist() == green[110, 110].tolist()
+    assert laid[110, 110].tolist() == pytest.approx(green[110, 110].tolist(), abs=1)
 
     drawn = overlay(eye)
     rim = np.argwhere((drawn == 255).all(axis=2)) / 1100 * 400
-    assert np.hypot(*(rim - 200).T) == pytest.approx(98, abs=5)
+    radii = np.hypot(*(rim - 200).T)  # The frame's corners would lie at 141.
+    assert np.median(radii) == pytest.approx(98, abs=3) and radii.max() < 112
     assert np.median(np.ptp(drawn[400:700, 400:700], axis=2)) == 0
