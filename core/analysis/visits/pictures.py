@@ -12,7 +12,7 @@ from ...base.progress import Progress, silent
 from ...base.types import Array, Points, Size
 from ...data.pictures.picture import Picture
 from ...data.verdict import Verdict
-from ...geometry.pixels import border
+from ...geometry.pixels import border, pixel_grid
 from ...geometry.tracks import Tracks
 from ...io.oct import open_scan
 from ...project.annotation import Surface
@@ -26,6 +26,9 @@ from ..shown_eye import kept_of
 from .placing import FieldPicture, Placed
 
 MAX_SIDE = 4096
+OWN_PICTURE = "Scan's own picture"
+"""The kind of a localizer or a photograph that lies in a scan's file."""
+_TRACK_POINTS = 128
 _ROW_BLUR = 0.04  # of the B-scans
 
 
@@ -147,13 +150,22 @@ def is_raster(image: Eye) -> bool:
     return not image.is_picture and not any(isinstance(stage, Tracks) for stage in stages)
 
 
+def scan_paths(frame: EyeFrame, image: Eye) -> Points:
+    """Return (paths, n, 2) points of the frame: a raster's border, or each other B-scan's track."""
+    assert image.size is not None
+    paths = border(image.size, 24)[None]
+    if not is_raster(image):
+        paths = pixel_grid(image.size, (_TRACK_POINTS, image.size[1]))
+    return frame.carry(paths, image.own_key, frame.key)
+
+
 def _roles(
     image: Eye, listed: set[str]
 ) -> Iterator[tuple[Literal["picture", "en face", "photograph"], str]]:
     has_own = not image.joins or (image.is_root and not image.rests_on_projection)
     if has_own and image.photograph_key not in listed:
         listed.add(image.photograph_key)
-        yield "photograph", "Photograph" if image.fundus else "Scan's own picture"
+        yield "photograph", "Photograph" if image.fundus else OWN_PICTURE
     if image.is_picture:
         yield "picture", image.modality or "Picture"
     elif is_raster(image):

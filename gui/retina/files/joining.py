@@ -1,10 +1,13 @@
 """Joining the images of study eyes in the background."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from ....core.base.progress import Progress
+from ....core.analysis.visits.pictures import OWN_PICTURE
+from ....core.base.progress import Progress, portion
+from ....core.io.oct import open_scan
 from ....core.project.eye import Eye
 from ....core.project.frame.study_eye import StudyEye
 from ...state.retina_state import RetinaState
@@ -28,6 +31,51 @@ def join_eye(state: RetinaState, eye: StudyEye) -> None:
     photographs = photographs_as_images(project, stored)
     state.document.commit("Join the images", project.with_items(photographs))
     join_in_background(state, "Join the images", stored.ids[:1], bool(photographs))
+
+
+def add_own_pictures(state: RetinaState, eye: StudyEye) -> None:
+    """Make an image of the localizer or the photograph in each scan's file, and join those."""
+    shown = {each.picture_key for each in eye.images if each.is_anchor}
+    scans = [
+        each
+        for each in eye.images
+        if each.joins and each.size and not (each.is_picture or each.excluded)
+        if each.replace(fundus=None).photograph_key not in shown
+    ]
+
+    def add(pictures: list[Eye]) -> None:
+        project, step = state.document.committed, "Add the scans' own pictures"
+        if not pictures:
+            state.document.notify("This eye's scans hold no other picture.")
+            return
+        ids = project.new_ids("eye", len(pictures))
+        images = [each.replace(id=new) for each, new in zip(pictures, ids, strict=True)]
+        state.document.commit(step, project.with_items(images))
+        join_in_background(state, step, ids, extends_last_step=True)
+
+    state.worker.run("Reading the scans", partial(_own_pictures, scans), add)
+
+
+def _own_pictures(scans: Sequence[Eye], progress: Progress) -> list[Eye]:
+    pictures = []
+    for number, image in enumerate(scans):
+        scan = open_scan(
+            image.source, portion(progress, number / len(scans), (number + 1) / len(scans))
+        )
+        if picture := scan.fundus or scan.localizer:
+            labels = {name: getattr(image, name) for name in ("subject", "side", "visit", "date")}
+            source = image.source.replace(picture_size=picture.size)
+            pictures.append(
+                Eye(
+                    id="",
+                    source=source,
+                    joins=True,
+                    is_picture=True,
+                    modality=OWN_PICTURE,
+                    **labels,
+                )
+            )
+    return pictures
 
 
 def join_in_background(

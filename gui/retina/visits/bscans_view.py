@@ -21,6 +21,8 @@ from .visits_state import VisitsState
 _BAND_UM = 1000
 _ABOVE_EPITHELIUM = 0.62  # of the band
 _USUAL_DEPTH_UM = 1900
+_MOST_STRETCH = 6
+_ON_TRACK = 0.012  # of its length
 _NO_SCAN = "No scan of this visit passes here. Click inside a scan's outline."
 
 
@@ -65,7 +67,7 @@ class BScansView(QSplitter):
             return state.cursor
         if frame.fovea.place and self._volume_at(state.current.visit, np.array(frame.fovea.place)):
             return np.array(frame.fovea.place)
-        for image in self._volumes():
+        for image, *_ in state.scans:
             return frame.carry(np.floor_divide(image.size or (0, 0), 2), image.own_key, frame.key)
         return None
 
@@ -73,7 +75,7 @@ class BScansView(QSplitter):
         """Draw the B-scans at the cursor. An eye with no volume has none."""
         state, cursor = self._state, self.place
         self.panes = {}
-        self.setVisible(bool(self._volumes()) and cursor is not None)
+        self.setVisible(bool(state.scans) and cursor is not None)
         if self.isHidden() or cursor is None:
             return
         visits = list(dict.fromkeys(each.visit for each in state.pair()))
@@ -122,25 +124,30 @@ class BScansView(QSplitter):
             line = self.panes[canvas][1].cut.line
             self._state.set(cursor=line[int(np.clip(round(xy[0]), 0, len(line) - 1))])
 
-    def _volumes(self) -> list[Eye]:
-        images = self._state.frame.images if self._state.frame else ()
-        return [e for e in images if not (e.is_picture or e.excluded) and e.size and e.base]
-
     def _volume_at(self, visit: int, cursor: Points) -> Eye | None:
-        """Return the visit's raster that has the cursor nearest its middle, or another scan."""
-        frame, ids = self._state.frame, {each.id for each in self._state.visits[visit].images}
+        """Return a line or a circle under the cursor, else the raster that has it most central.
+
+        Where no raster reaches, it is the nearest line or circle.
+        """
+        frame, reaches = self._state.frame, list[tuple[float, Eye]]()
         assert frame is not None
-        reaches = {}
-        for image in (each for each in self._volumes() if each.id in ids):
-            at = frame.carry([cursor], frame.key, image.own_key)[0] if is_raster(image) else None
-            reach = 0.5 if at is None else np.abs((at + 0.5) / image.size - 0.5).max()
-            if reach <= 0.5:
-                reaches[image.id] = reach, image
-        return min(reaches.values(), key=lambda each: each[0])[1] if reaches else None
+        for image, _, paths, _ in (each for each in self._state.scans if each.visit == visit):
+            if is_raster(image):
+                at = frame.carry(cursor, frame.key, image.own_key)
+                reach = np.abs((at + 0.5) / image.size - 0.5).max()
+                reaches += [(reach, image)] if reach <= 0.5 else []
+            else:
+                distance = np.nan_to_num(np.linalg.norm(paths - cursor, axis=-1), nan=np.inf).min()
+                is_near = (
+                    distance < _ON_TRACK * np.linalg.norm(np.diff(paths[0], axis=0), axis=1).sum()
+                )
+                reaches.append((-1 / (1 + distance) if is_near else 1 + distance, image))
+        return min(reaches, key=lambda each: each[0])[1] if reaches else None
 
     def _pane(self, visit: int, cursor: Points, first: Pane | None) -> Pane | None:
         if (image := self._volume_at(visit, cursor)) is None:
-            raise RegistraError(_NO_SCAN)
+            has_scan = any(each.visit == visit for each in self._state.scans)
+            raise RegistraError(_NO_SCAN if has_scan else "This visit has no scan that is joined.")
         if (placed := renders.volume_of(self._state, image)) is None:
             return None
         scan, frame = placed.volume.scan, self._state.frame
@@ -171,7 +178,8 @@ class BScansView(QSplitter):
         )
         filling = self.canvases[0].height() / self.band * width / self.canvases[0].width()
         true_aspect = unit_um / (across_um or 6000 / width)
-        stretch = 1 if state.is_true_to_scale else max(np.floor(2 * filling / true_aspect) / 2, 1)
+        most = 1 if state.is_true_to_scale else _MOST_STRETCH
+        stretch = float(np.clip(np.floor(2 * filling / true_aspect) / 2, 1, most))
         canvas.set_extent((width, self.band), across_um, true_aspect * stretch)
         middle = np.nanpercentile(cut.epithelium, (5, 95)).mean() * own_um / unit_um
         top = round(_ABOVE_EPITHELIUM * self.band - middle)

@@ -11,7 +11,7 @@ from ...widgets.actions import action, button
 from ...widgets.controls import choice_box, set_choices
 from ...widgets.drawing.changes import Changes
 from ..files.adding import ask_for_images
-from ..files.joining import join_eye, needs_joining
+from ..files.joining import add_own_pictures, join_eye, needs_joining
 from .exporting import export_eye
 from .visits_state import Choice, View, VisitsState
 
@@ -54,6 +54,7 @@ class ChoiceBar(QWidget):
             icon="run",
             tip="Join this eye's pairs and loose images. What is joined already stays as it is.",
         )
+        self.own_pictures = action(self, "Add the scans' own pictures", self._add_own_pictures)
         views, outlines = QActionGroup(self), QActionGroup(self)
         self.views = {
             name: action(
@@ -97,6 +98,7 @@ class ChoiceBar(QWidget):
         self.add.setEnabled(not state.tab.grader.is_blind)
         is_idle = not state.tab.worker.working
         self.join.setEnabled(bool(state.study_eye and is_idle and needs_joining(state.study_eye)))
+        self.own_pictures.setEnabled(is_idle and bool(state.scans))
         self._exports.setEnabled(bool(ids))
 
     def _list_others(self) -> None:
@@ -127,19 +129,25 @@ class ChoiceBar(QWidget):
         if self._state.study_eye:
             join_eye(self._state.tab, self._state.study_eye)
 
+    def _add_own_pictures(self) -> None:
+        if self._state.study_eye:
+            add_own_pictures(self._state.tab, self._state.study_eye)
+
     def _add(self) -> None:
         ask_for_images(self._state.tab, self, beside=self._state.study_eye)
 
     def _lay_out(self) -> None:
-        gap = QAction(self)
-        gap.setSeparator(True)
+        gaps = QAction(self), QAction(self)
+        for gap in gaps:
+            gap.setSeparator(True)
         exports = [
             action(self, text, partial(export_eye, self._state, self, format))
             for format, text in _EXPORTS.items()
         ]
         self._exports = self._menu_button("Export", exports)
         options = self._menu_button(
-            "Options", [*self.switches.values(), gap, *self.outlines.values()]
+            "Options",
+            [*self.switches.values(), gaps[0], *self.outlines.values(), gaps[1], self.own_pictures],
         )
         add, join, *views = self.buttons.values()
         row = QHBoxLayout(self)

@@ -161,6 +161,7 @@ class ImagesPanel(QWidget):
         for picture in [each for each in state.pictures if each.image.id == chosen][-1:]:
             state.current, state.kind = Choice(picture.visit, picture.key), picture.kind
         state.tab.selection.choose(chosen)
+        state.go_to_scan(chosen)
 
     def _remove(self) -> None:
         state, image = self._state, self._state.tab.item

@@ -14,6 +14,7 @@ from .frame_canvas import FrameCanvas
 from .pictures_view import PicturesView
 from .visits_state import VisitsState
 
+_SCAN_COLOUR = "#2fa84f"  # as devices draw them; grey would be lost on an infrared picture
 _DASHES = 48
 _MOST_IN_KEY = 6
 
@@ -45,12 +46,8 @@ class Overlays:
         for canvas, shown in self._pictures.on_show.items():
             visit = shown.choice.visit
             self._draw_outlines(canvas, visit)
-            scans = [
-                each.border
-                for each in state.pictures
-                if each.role == "en face" and each.frame is state.frame and each.visit == visit
-            ]
-            canvas.set_lines("Scans", scans, "inactive")
+            scans = [path for each in state.scans if each.visit == visit for path in each.paths]
+            canvas.set_lines("Scans", scans, _SCAN_COLOUR)
             canvas.set_lines(
                 "Cursor", [pane.cut.line for _, pane in panes if pane.is_own_line], "track"
             )

@@ -124,6 +124,11 @@ class PicturesView(QSplitter):
         is_map = state.view == "Thickness change"
         if is_map:  # The colour bar needs room.
             bounds = bounds + np.array([(0, 0), (0.12 * np.ptp(bounds[:, 0]), 0)])
+        else:
+            points = np.vstack(
+                [bounds, *(each.paths.reshape(-1, 2) for each in state.scans if each.is_sure)]
+            )
+            bounds = np.array([np.nanmin(points, axis=0), np.nanmax(points, axis=0)])
         is_new = self._changes.any_in("reference", frame.key)
         subject = state.kind_shown, state.current.key, is_map, state.with_doubtful
         slack = _HOME_SLACK * np.ptp(self._home, axis=0)

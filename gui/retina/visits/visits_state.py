@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from ....core.analysis.visits.pictures import EyePicture, list_pictures, trusted_among
+from ....core.analysis.visits.pictures import EyePicture, list_pictures, scan_paths, trusted_among
 from ....core.base.types import Points
 from ....core.project.eye import Eye
 from ....core.project.frame.eye_frame import EyeFrame
@@ -24,6 +24,15 @@ class Choice(NamedTuple):
 
     visit: int
     key: str = ""
+
+
+class PlacedScan(NamedTuple):
+    """A volume in the frame."""
+
+    image: Eye
+    visit: int
+    paths: Points
+    is_sure: bool
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,8 @@ class VisitsState(QObject):
 
     Attributes
     ----------
+    scans
+        Each volume in `frame`, with its visit's index and its paths there.
     frame
         That of the picture which is shown alone, or else the eye's main one.
     current, other
@@ -68,6 +79,7 @@ class VisitsState(QObject):
         self.study_eye: StudyEye | None = None
         self.frame: EyeFrame | None = None
         self.pictures: list[EyePicture] = []
+        self.scans: list[PlacedScan] = []
         self.view: View = "One visit"
         self.current, self.kind = Choice(0), ""
         self.other: Choice | None = None
@@ -165,6 +177,14 @@ class VisitsState(QObject):
             setattr(self, name, value)
         self.update()
 
+    def go_to_scan(self, image_id: str) -> None:
+        """Put the cursor in the middle of a volume, if the frame has it."""
+        for image, visit, *_ in (each for each in self.scans if each.image.id == image_id):
+            assert self.frame and image.size
+            middle = np.floor_divide(image.size, 2)
+            self.current = self.current if self.current.visit == visit else Choice(visit)
+            self.set(cursor=self.frame.carry(middle, image.own_key, self.frame.key))
+
     def step(self, by: int) -> None:
         """Show a later or an earlier visit."""
         if 0 <= self.current.visit + by < len(self.visits):
@@ -202,7 +222,7 @@ class VisitsState(QObject):
             self.study_eye, self.pictures = eye, list_pictures(eye) if eye else []
         identity = eye and ((eye.subject, eye.side) if eye.subject and eye.side else eye.ids)
         if identity != self._identity:
-            self._identity, self.frame, self.cursor = identity, None, None
+            self._identity, self.frame, self.cursor, self.scans = identity, None, None, []
             self.current, self.other, self.kind = Choice(0), None, ""
         self.current = self._valid(self.current) or Choice(max(len(self.visits) - 1, 0))
         self.other = self.other and self._valid(self.other)
@@ -212,7 +232,17 @@ class VisitsState(QObject):
             self.cursor = frame.carry([self.cursor], self.frame.key, frame.key)[0]
         if self.cursor is not None and not np.isfinite(self.cursor).all():
             self.cursor = None
-        self.frame = frame
+        if frame is not self.frame:
+            self.frame, self.scans = frame, self._scans_in(frame) if frame else []
+
+    def _scans_in(self, frame: EyeFrame) -> list[PlacedScan]:
+        joined = {each.id for each in frame.images if each.size and each.transform()}
+        return [
+            PlacedScan(image, number, scan_paths(frame, image), image.verdict().status == "ok")
+            for number, visit in enumerate(self.visits)
+            for image in visit.images
+            if image.id in joined and not (image.is_picture or image.excluded)
+        ]
 
     def _valid(self, choice: Choice) -> Choice | None:
         """Follow a choice through edits, which can move a picture to another visit or remove it."""

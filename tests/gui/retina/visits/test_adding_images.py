@@ -107,3 +107,24 @@ def test_pairs_are_joined_with_one_button(example_visits, registered, show_visit
     assert window.document.committed.eyes[:2] == tuple(pairs)
     window.document.undo()
     assert window.document.committed.eyes == tuple(pairs)
+
+
+def test_a_real_macular_and_disc_scan_are_shown_together(
+    shared_data, show_visits, window, settle, click, mouse
+):
+    board, folder = show_visits(), shared_data / "formats" / "heidelberg"
+    window.open_paths([folder / "Linescan_1.vol", folder / "Peripapillary_1.vol"])
+    settle()
+    dialog = window.findChild(ImagesDialog)
+    QTest.keyClicks(dialog.editors["subject"], "S01")
+    QTest.keyClicks(dialog.editors["side"], "r")
+    click(dialog.ok)
+    for _ in range(2):
+        board.choices.own_pictures.trigger()
+        settle()
+    assert len(window.document.committed.eyes) == 3
+    assert board.pictures.first.title.endswith("Scan's own picture, 2 fields")
+    for scan in board.state.scans:
+        mouse.click(board.pictures.first, scan.paths[0, 30])
+        settle()
+        assert [pane.image.id for _, pane in board.bscans.panes.values()] == [scan.image.id]
