@@ -1,11 +1,13 @@
 """Fits the retinal status's model on synthetic pairs made from the training photographs.
 
     python -m benchmarks.retina_calibration measure SEED CPU_SECONDS [hard]
+    python -m benchmarks.retina_calibration check
     python -m benchmarks.retina_calibration fit
 
 `measure` adds fits of true and mismatched pairs to a table, each with its true error. With `hard`,
-most scans have few vessels, and the wrong starts are worse. `fit` prints the weights
-for core/retina/trust/verdict.py, and how they fare on photographs left out in turn.
+most scans have few vessels, and the wrong starts are worse. `check` prints how the shipped weights
+fare on the tables. `fit` prints new weights for core/retina/trust/verdict.py, and how they fare on
+photographs left out in turn.
 """
 
 import sys
@@ -166,9 +168,13 @@ def _measure(seed: int, seconds: float, is_hard: bool) -> None:
         other = photo
 
 
-def _fit() -> None:
+def _read_tables() -> tuple[pd.DataFrame, list[FitQuality]]:
     table = pd.concat(map(pd.read_csv, OUT.glob("calibration-*.csv")), ignore_index=True)
-    qualities = [FitQuality(**row) for row in table.iloc[:, 3:].to_dict("records")]
+    return table, [FitQuality(**row) for row in table.iloc[:, 3:].to_dict("records")]
+
+
+def _fit() -> None:
+    table, qualities = _read_tables()
     measures = np.array([[getattr(each, name) for name in TERMS] for each in qualities])
     is_near, is_accurate = (table["error_um"].to_numpy() < um for um in (_NEARBY_UM, _ACCURATE_UM))
     usual, spread = np.median(measures[is_accurate], axis=0).round(3), measures.std(axis=0)
@@ -188,6 +194,11 @@ def _fit() -> None:
     for used, left_out in GroupKFold(8).split(inputs, groups=table["photograph"]):
         each = [model.predict_proba(inputs[left_out])[:, 1] for model in fit_both(used)]
         chances[left_out] = np.prod(each, axis=0)
+    _print_reliability(chances, table["error_um"].to_numpy())
+
+
+def _print_reliability(chances: Array, errors_um: Array) -> None:
+    is_near, is_accurate = errors_um < _NEARBY_UM, errors_um < _ACCURATE_UM
     print("| Chance given | Fits | Mean chance | Within 100 µm | Wrong eye or place |")
     print("|---|---|---|---|---|")
     for low, high in pairwise((0, 0.1, 0.5, 0.9, 0.98, 1)):
@@ -199,6 +210,10 @@ def _fit() -> None:
 def main() -> None:
     if sys.argv[1] == "measure":
         _measure(int(sys.argv[2]), float(sys.argv[3]), "hard" in sys.argv)
+    elif sys.argv[1] == "check":
+        table, qualities = _read_tables()
+        chances = np.array([each.chance_of_accuracy for each in qualities])
+        _print_reliability(chances, table["error_um"].to_numpy())
     else:
         _fit()
 

@@ -15,6 +15,7 @@ from ...data.scan import Scan
 _USUAL_DEPTH = 2000
 _SURVEY_STEP = 300
 _MOST_SURVEYED = 40
+_AIMED = 400
 _CELL = 50
 _BLUR = 70
 _RAY = np.arange(0, 1401, _CELL)
@@ -79,10 +80,6 @@ def survey_pit(scan: Scan, scan_mm: XY | None = None) -> XY | None:
     rows = rows[(len(rows) - 1) % step // 2 :: step]
     # A guess saves the search for the scale, which still follows if the guess fits badly.
     depth_um = scan.depth_um or _USUAL_DEPTH / scan.volume.shape[1]
-    try:
-        found = survey_layers(scan.volume[rows], depth_um)
-    except RegistraError:
-        return None
     kept = (positions[rows] - positions[rows].min()) / step
     height_mm = size_mm[1] * (np.ptp(kept) + 1) * step / (np.ptp(positions) + 1)
     thinned = replace(
@@ -90,9 +87,20 @@ def survey_pit(scan: Scan, scan_mm: XY | None = None) -> XY | None:
         volume=scan.volume[rows],
         positions=kept,
         scan_mm=(size_mm[0], height_mm) if scan.pattern == "raster" else scan.scan_mm,
-        layers={"ILM": found.ilm, "BM": found.ilm + found.thickness()},
     )
-    pit = find_pit(thinned, scan_mm)
+    # The eye was asked to look at the middle, so a pit there spares tracing the rest.
+    away = np.abs(kept - kept.mean()) * 1000 * height_mm / (np.ptp(kept) + 1)
+    is_middle = (away < _AIMED + _RIM + _SURVEY_STEP) | (scan.pattern != "raster")
+    ilm, bm = np.full((2, len(rows), scan.size[0]), np.nan)
+    for part in filter(np.any, (is_middle, ~is_middle)):
+        try:
+            found = survey_layers(scan.volume[rows[part]], depth_um)
+        except RegistraError:
+            return None
+        ilm[part], bm[part] = found.ilm, found.ilm + found.thickness()
+        pit = find_pit(replace(thinned, layers={"ILM": ilm, "BM": bm}), scan_mm)
+        if pit and away[round(pit[1])] < _AIMED:
+            break
     return pit and (pit[0], float(np.interp(pit[1], np.arange(len(rows)), rows)))
 
 

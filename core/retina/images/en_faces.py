@@ -20,10 +20,18 @@ _PIXEL_UM = 16
 _PREVIEW_ZOOM = 0.6
 _LARGEST_COLOUR_MAP = 1024  # a larger colour picture is a photograph, even with no border
 _OBLONG = 2.2  # an en face image wider than this has probably kept one row for each B-scan
-_USUAL_TRIALS: tuple[tuple[Projection, int], ...] = (("rpe", 1), ("shadow", 1), ("mean", 1))
-_RARE_TRIALS: tuple[tuple[Projection, int], ...] = (("std", 1), ("mean", -1))
-"""Shadows are dark. Only the mean is also tried bright, for angiography volumes."""
-_CLEAR = 0.015
+_CLEAR, _VERY_CLEAR = 0.015, 0.025
+_TRIALS: tuple[tuple[Projection, int, float], ...] = (
+    ("rpe", 1, _VERY_CLEAR),
+    ("shadow", 1, _VERY_CLEAR),
+    ("mean", 1, _VERY_CLEAR),
+    ("std", 1, _CLEAR),
+    ("mean", -1, _CLEAR),
+)
+"""A projection, its sign, and how clear an earlier one must be to spare it the trial.
+
+Shadows are dark. Only the mean is also tried bright, for angiography volumes.
+"""
 
 
 class EnFaces:
@@ -87,9 +95,10 @@ class EnFaces:
         if wanted != "auto":
             return [wanted]
         if not self._signs:
-            clarities = {trial: self._clarity(*trial) for trial in _USUAL_TRIALS}
-            is_clear = max(clarities.values()) > _CLEAR
-            clarities |= {each: 0 if is_clear else self._clarity(*each) for each in _RARE_TRIALS}
+            clarities: dict[tuple[Projection, int], float] = {}
+            for kind, sign, enough in _TRIALS:
+                is_needed = max(clarities.values(), default=0) < enough
+                clarities[kind, sign] = self._clarity(kind, sign) if is_needed else 0
             for kind, sign in sorted(clarities, key=lambda trial: -clarities[trial]):
                 self._signs.setdefault(kind, sign)
         return list(self._signs)

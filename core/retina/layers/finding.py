@@ -28,6 +28,7 @@ _LEAST_CONFIDENCE = 0.7
 _UNSEEN = 0.15
 _LEAST_SURE_SHARE = 0.25
 _SHORTEST_SURE_RUN = 7
+_LEAST_HEADROOM = 16
 _GREATEST_DISAGREEMENT = np.array([8, 3.5])[:, None]
 """With the neighbouring B-scans, in rows. The ILM really does change fast, at the pit and disc."""
 
@@ -177,6 +178,8 @@ def _bridge(lines: Array, unseen: Mask) -> None:
 def _doubts(depths: Array, confidence: Array, rows: int) -> Mask:
     """Doubt what is unsure, out of order or out of the frame, and the scraps between such parts."""
     is_out = (depths < 2) | (depths > rows - 2) | (depths[:, :1] > depths[:, 1:])
+    # With no room for a retina above it, the frame's top has cut it off or folded it over.
+    is_out |= depths[:, 1:] < _LEAST_HEADROOM
     sure = ndimage.minimum_filter1d((confidence >= _LEAST_CONFIDENCE) & ~is_out, _SHORTEST_SURE_RUN)
     sure = ndimage.maximum_filter1d(sure, _SHORTEST_SURE_RUN)
     return np.asarray(~sure | (sure.mean(axis=2, keepdims=True) < _LEAST_SURE_SHARE))

@@ -141,7 +141,7 @@ def judge_transform(
 
     References
     ----------
-    .. [1] "After landmarks" in docs/retina-method.md gives the rules and how they were tested.
+    .. [1] "After landmarks" in docs/retina-method.md gives the rules.
 
     Examples
     --------
