@@ -23,7 +23,9 @@ from PIL import Image
 from registra.core.analysis.lesions.growth import stretch_error_mm2
 from registra.core.analysis.lesions.measuring import LesionVisit, measure_lesions
 from registra.core.analysis.lesions.polygons import enclose
+from registra.core.data.registration import Side
 from registra.core.project.annotation import Annotation
+from registra.core.project.eye import Eye
 from registra.core.project.project import Project
 from registra.core.project.storage import load_project, save_project
 from registra.core.retina.synthetic.visits import Camera, PlantedLesion, SyntheticEye
@@ -44,7 +46,7 @@ class Case:
 
     seed: int
     eye: SyntheticEye
-    side: str
+    side: Side
     days: tuple[int, ...]
     cameras: tuple[Camera, ...]
 
@@ -60,15 +62,30 @@ class Reading:
     """The area that it would have if it were outlined on the first photograph."""
 
     @property
+    def area(self) -> float:
+        """The measured area, or NaN if it has a doubt."""
+        return math.nan if self.row.area_doubts else self.row.area_mm2 or math.nan
+
+    @property
     def area_miss(self) -> float:
-        """The measured area less the true one."""
-        return (self.row.area_mm2 or math.nan) - self.lesion.area_mm2(self.years)
+        """How far that is from the true one, as a share of it."""
+        return abs(self.area / self.lesion.area_mm2(self.years) - 1)
+
+    @property
+    def area_error(self) -> float:
+        """Its stated uncertainty, as the same share."""
+        return (self.row.area_error_mm2 or 0) / self.lesion.area_mm2(self.years)
+
+    @property
+    def growth_error(self) -> float:
+        """The stated uncertainty of the growth."""
+        return (self.row.growth and self.row.growth.mm2_error) or 0
 
     @property
     def growth_miss(self) -> float:
-        """The measured growth less the true one."""
+        """How far the measured growth is from the true one."""
         true = (self.lesion.area_mm2(self.years) - self.lesion.first_mm2) / self.years
-        return self.row.growth.mm2_per_year - true if self.row.growth else math.nan
+        return abs(self.row.growth.mm2_per_year - true) if self.row.growth else math.nan
 
 
 def make_case(seed: int) -> Case:
@@ -146,23 +163,23 @@ def read_case(case: Case, project: Project) -> Iterator[Reading]:
 
 
 def _report(name: str, readings: Sequence[Reading]) -> None:
-    sure = [each for each in readings if each.row.region and not each.row.area_doubts]
-    misses = np.array([abs(each.area_miss) / each.lesion.area_mm2(each.years) for each in sure])
+    sure = [each for each in readings if math.isfinite(each.area)]
+    misses = np.array([each.area_miss for each in sure])
     print(f"\n{name}: {len(sure)} of {len(readings)} areas are given without a doubt")
     print(
         f"  area: median {np.median(misses):.2%}, 95th percentile {np.quantile(misses, 0.95):.2%}, "
         f"worst {misses.max():.2%}; {np.sum(misses <= 0.02)} within 2%"
     )
-    carried = [abs(e.row.area_mm2 / e.on_first_mm2 - 1) for e in sure if e.years]
+    carried = [abs(e.area / e.on_first_mm2 - 1) for e in sure if e.years]
     print(f"  from joining alone: median {np.median(carried):.2%}, worst {max(carried):.2%}")
-    stated = [each.row.area_error_mm2 / each.row.area_mm2 for each in sure]
-    covered = sum(abs(each.area_miss) <= each.row.area_error_mm2 for each in sure)
+    stated = [each.area_error for each in sure]
+    covered = sum(each.area_miss <= each.area_error for each in sure)
     print(f"  within the stated uncertainty: {covered}; its median is {np.median(stated):.2%}")
     for kind, grows in (("stable", False), ("growing", True)):
         rated = [e for e in sure if e.row.growth and bool(e.lesion.sqrt_mm_per_year) == grows]
-        covered = sum(abs(each.growth_miss) <= each.row.growth.mm2_error for each in rated)
-        miss = np.median([abs(each.growth_miss) for each in rated])
-        error = np.median([each.row.growth.mm2_error for each in rated])
+        covered = sum(each.growth_miss <= each.growth_error for each in rated)
+        miss = np.median([each.growth_miss for each in rated])
+        error = np.median([each.growth_error for each in rated])
         print(
             f"  {kind}: growth within its uncertainty in {covered} of {len(rated)}; median miss "
             f"{miss:.4f} and uncertainty {error:.4f} mm² a year"
@@ -171,45 +188,47 @@ def _report(name: str, readings: Sequence[Reading]) -> None:
 
 def _fit(readings: Sequence[Reading]) -> None:
     """Say by what factor each uncertainty would have to change to cover 97.5% of these."""
-    sure = [each for each in readings if each.row.region and not each.row.area_doubts]
+    sure = [each for each in readings if math.isfinite(each.area)]
     stable = [each for each in sure if each.row.growth and not each.lesion.sqrt_mm_per_year]
     for name, ratios in (
-        ("_STRETCH", [abs(each.growth_miss) / each.row.growth.mm2_error for each in stable]),
-        ("_SCALE_STRETCH_PER_MM", [abs(e.area_miss) / e.row.area_error_mm2 for e in sure]),
+        ("_STRETCH", [each.growth_miss / each.growth_error for each in stable]),
+        ("_SCALE_STRETCH_PER_MM", [e.area_miss / e.area_error for e in sure]),
     ):
         print(f"{name}: times {np.quantile(ratios, 0.975):.2f}")
 
 
+def _carry_round(loop: Sequence[Eye]) -> Iterator[tuple[float, float]]:
+    """Yield the share by which each of some discs' areas changes, and its stated uncertainty."""
+    pixels_mm, errors_um = [], []
+    for eye in loop:
+        seen = eye.automatic.in_photograph if eye.automatic else None
+        if not (seen and seen.span_px and seen.fovea and eye.error_px):
+            return
+        pixels_mm.append(_SPAN_MM / seen.span_px)
+        errors_um.append(1000 * eye.error_px * pixels_mm[-1])
+        fovea = seen.fovea
+    closing, ways = loop[2].transform(), np.linspace(0, 2 * np.pi, 90, endpoint=False)
+    assert closing is not None
+    for area, centre in product((0.1, 0.5, 2.5), product((-1.5, 0, 1.5), repeat=2)):
+        disc = centre + math.sqrt(area / math.pi) * np.column_stack([np.cos(ways), np.sin(ways)])
+        start = disc / pixels_mm[2] + fovea
+        if np.isfinite(end := loop[1].map(loop[0].map(closing.inverse()(start)))).all():
+            miss = abs(enclose(end).area / enclose(start).area - 1)
+            yield miss, stretch_error_mm2(area, math.hypot(*errors_um)) / area
+
+
 def _loops() -> None:
     """Carry discs round each three real pictures of one eye. Their areas should come back."""
-    paths = sorted((DATA / "retina" / "landmark-pairs").glob("3[248]*.[jp][pn]g"))
+    paths = sorted((DATA / "retina" / "landmark-pairs").glob("3[248]_*.png"))
     links = {pair: register(new_eye(Project(), *pair)) for pair in combinations(paths, 2)}
     links = {pair: eye for pair, eye in links.items() if eye.verdict().status == "ok"}
-    ways = np.linspace(0, 2 * np.pi, 90, endpoint=False)
-    misses, stated = [], []
-    for a, b, c in combinations(paths, 3):
-        loop = [links.get(pair) for pair in ((a, b), (b, c), (a, c))]
-        seen = [eye.automatic.in_photograph if eye else None for eye in loop]
-        if not all(each and each.span_px and each.fovea for each in seen):
-            continue
-        pixels_mm = [_SPAN_MM / each.span_px for each in seen]
-        error_um = 1000 * math.hypot(
-            *(e.error_px * mm for e, mm in zip(loop, pixels_mm, strict=True))
-        )
-        for area, centre in product((0.1, 0.5, 2.5), product((-1.5, 0, 1.5), repeat=2)):
-            disc = centre + math.sqrt(area / math.pi) * np.column_stack(
-                [np.cos(ways), np.sin(ways)]
-            )
-            start = disc / pixels_mm[2] + seen[2].fovea
-            end = loop[1].map(loop[0].map(loop[2].transform().inverse()(start)))
-            if np.isfinite(end).all():
-                misses.append(abs(enclose(end).area / enclose(start).area - 1))
-                stated.append(stretch_error_mm2(area, error_um) / area)
-    print(
-        f"{len(links)} links are ok. Round their loops, {len(misses)} discs' areas change by "
-        f"a median of {np.median(misses):.2%}. {np.less_equal(misses, stated).sum()} are within "
-        f"the stated uncertainty, whose median is {np.median(stated):.2%}."
-    )
+    triangles = (((a, b), (b, c), (a, c)) for a, b, c in combinations(paths, 3))
+    loops = [[links[pair] for pair in pairs] for pairs in triangles if links.keys() >= {*pairs}]
+    misses, stated = np.array([each for loop in loops for each in _carry_round(loop)]).T
+    print(f"{len(links)} registrations are ok, and close {len(loops)} loops")
+    print(f"  area: median change {np.median(misses):.2%}, worst {misses.max():.2%}")
+    print(f"  within the stated uncertainty: {np.sum(misses <= stated)} of {len(misses)}")
+    print(f"  its median is {np.median(stated):.2%}")
 
 
 def main() -> None:
@@ -218,7 +237,7 @@ def main() -> None:
     if mode == "loops":
         _loops()
         return
-    exact, masked = [], []
+    exact, masked = list[Reading](), list[Reading]()
     with tempfile.TemporaryDirectory() as scratch:
         for case in map(make_case, SEEDS[mode]):
             folder = Path(sys.argv[2] if sys.argv[2:] else scratch).absolute() / str(case.seed)

@@ -67,7 +67,7 @@ def _harden(path: Path, pixels: Array) -> Array:
     marked = np.count_nonzero(is_high.any(axis=2) != is_high[0, 0].any())
     if np.count_nonzero((np.abs(shares - 0.5) < 0.3).any(axis=2)) > marked / 3:
         raise InputError(path, f"{_NOT_A_MASK} Threshold it, and save it as PNG or TIFF.")
-    return is_high * np.uint8(255)
+    return np.asarray(is_high * np.uint8(255))
 
 
 def _background(values: Array, indices: Array) -> int:
