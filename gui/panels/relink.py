@@ -38,7 +38,7 @@ class Relinker(QObject):
         """Offer what can be done about the item on show."""
         item = self._state.item
         sources = sources_of(item) if item and self._state.statuses.file_problem(item) else {}
-        self.relink.setVisible(bool(sources))
+        self.relink.setVisible(bool(sources) and not self._state.grader.is_blind)
         self.keep.setVisible(bool(sources) and not any(map(is_missing, sources.values())))
 
     def _choose(self) -> None:

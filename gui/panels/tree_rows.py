@@ -79,7 +79,8 @@ class RowPainter(QStyledItemDelegate):
         row = self.contents[index.data(KEY)]
         lines = [f"{kind.title()}: {name}" for kind, name in self.state.branches[row.ids[0]]]
         item = self.state.selection.by_id[row.ids[0]]
-        lines = lines[: len(row.branch)] if row.is_heading else [*lines, str(item.source.path)]
+        name = self.state.label(item) if self.state.grader.is_blind else str(item.source.path)
+        lines = lines[: len(row.branch)] if row.is_heading else [*lines, name]
         QToolTip.showText(event.globalPos(), plain_tip("\n".join(lines)), view)
         return True
 

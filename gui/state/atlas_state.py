@@ -79,12 +79,12 @@ class SectionGeometry(CanvasGeometry[Section]):
         flat = self._flat_transform()
         return super().landmark_circle(centre, radius / flat.plane.pixel_um() if flat else np.nan)
 
-    def measure(self, annotation: Annotation) -> str:
-        return (
-            str(annotations.measure(self._selection.item, annotation, self._atlases.atlas))
-            if self._selection.item
-            else ""
-        )
+    def measure(self, annotation: Annotation) -> annotations.Measurement:
+        assert self._selection.item
+        return annotations.measure(self._selection.item, annotation, self._atlases.atlas)
+
+    def measured_by(self) -> object:
+        return self._atlases.atlas
 
     def describe(self, annotation: Annotation) -> str:
         if not (self._selection.item and self._atlases.atlas):
@@ -152,6 +152,12 @@ class AtlasState(TabState[Section]):
     def specimen_sections(self) -> tuple[Section, ...]:
         """All the sections of that specimen."""
         return self.document.project.sections_of(self.specimen)
+
+    @property
+    def selected_specimens(self) -> list[Specimen]:
+        """The specimens of all the selected sections."""
+        names = {section.specimen for section in self.selection.items}
+        return [each for each in self.document.project.specimens if each.name in names]
 
     @property
     def piece(self) -> int | None:

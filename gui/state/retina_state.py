@@ -3,22 +3,20 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
-
-from ...core.analysis import annotations
 from ...core.base.progress import Progress
-from ...core.base.types import XY, Array, Points
-from ...core.geometry.stages import Affine, RowShift
-from ...core.geometry.transform import Transform
+from ...core.base.types import Array
 from ...core.project.annotation import Annotation
 from ...core.project.eye import Eye
+from ...core.project.frame.eye_frame import EyeFrame
+from ...core.project.frame.study_eye import StudyEye
 from ...core.project.locks import Edits
 from ...core.project.project import Project
 from .document import Document
-from .eye_loading import EyeLoader, Pictures
-from .geometry import CanvasGeometry, Surface
+from .eye_geometry import EyeGeometry
+from .eye_loading import EyeLoader
 from .grouping import Branch, BySubject, name_in
-from .selection import Selection
+from .outline_loading import OutlineLoader
+from .pen_choice import PenChoice
 from .tab_state import TabState
 from .thickness_loading import ThicknessLoader
 from .worker import Worker
@@ -27,77 +25,6 @@ GUIDANCE = {"window", "en_face_strokes", "fundus_strokes", "rejected"}
 """The fields by which a person steers an eye's fit."""
 _FIT_INPUTS = GUIDANCE | {"method", "projection", "scan_mm", "vessel_weights"}
 _STRETCH = 3
-
-
-class EyeGeometry(CanvasGeometry[Eye]):
-    """The en face image, the photograph and the B-scan.
-
-    Attributes
-    ----------
-    fundus_um
-        The size of the photograph's pixels, which holds still during a drag.
-    """
-
-    source_image, target_image = "en_face", "fundus"
-
-    def __init__(self, selection: Selection[Eye], loader: EyeLoader) -> None:
-        super().__init__(selection)
-        self._loader = loader
-        self.fundus_um: float | None = None
-        self.bscan_row = 0
-
-    def starting_transform(self, item: Eye) -> Transform | None:
-        pictures = self._loader.pictures
-        if pictures is None or pictures.scan.pattern != "raster":
-            return None
-        return window_transform(pictures, central_window(pictures, self.scan_shape()))
-
-    def scan_shape(self) -> float:
-        """Return the scan's height over its width: by its size, or else as its pixels suggest."""
-        if self._selection.item is None or self._loader.pictures is None:
-            return 1.0
-        scan = self._loader.pictures.scan
-        width, height = self._selection.item.scan_mm or scan.scan_mm or scan.size
-        return (
-            height / width
-            if self._selection.item.scan_mm or scan.scan_mm or scan.volume is None
-            else 1.0
-        )
-
-    def target_unit(self) -> tuple[float, str]:
-        return (self.fundus_um, "µm") if self.fundus_um else (1.0, "px")
-
-    def measure(self, annotation: Annotation) -> str:
-        scan = self._loader.pictures.scan if self._loader.pictures else None
-        return (
-            str(annotations.measure(self._selection.item, annotation, scan=scan))
-            if self._selection.item
-            else ""
-        )
-
-    def describe(self, annotation: Annotation) -> str:
-        if annotation.image == "bscan":
-            return f"On B-scan {(annotation.bscan or 0) + 1}."
-        return "On the photograph." if annotation.image == "fundus" else "On the en face image."
-
-    def surface(self, image: str) -> Surface | None:
-        if self._loader.pictures is None:
-            return None
-        return image, self.bscan_row if image == "bscan" else None
-
-    def annotation_points(self, annotation: Annotation, image: str) -> Points | None:
-        if self._selection.item is None or self._loader.pictures is None:
-            return None
-        if image != "bscan" or annotation.image == "bscan":
-            return super().annotation_points(annotation, image)
-        if (volume := self._loader.pictures.scan.volume) is None:
-            return None
-        # A flat shape has no depth, so it brackets the A-scans that it covers.
-        top, bottom = 0.12 * volume.shape[1], 0.92 * volume.shape[1]
-        path: list[XY] = []
-        for first, last in annotations.on_bscan(self._selection.item, annotation, self.bscan_row):
-            path += [(first, bottom), (first, top), (last, top), (last, bottom), (np.nan, np.nan)]
-        return np.array(path) if path else None
 
 
 class RetinaState(TabState[Eye]):
@@ -119,27 +46,55 @@ class RetinaState(TabState[Eye]):
         self.grouping = BySubject()
         self.geometry = EyeGeometry(self.selection, self.loader)
         self.bscan_stretch = _STRETCH
+        self.pen = PenChoice()
+        self.outlines = OutlineLoader(worker, self.update)
+        self._shared: tuple[Project | None, tuple[Eye, ...]] = None, ()
+        self._visible: dict[tuple[int, str], tuple[Eye, Eye]] = {}
+        self._joined: tuple[list[Annotation], object, list[Annotation]] = [], None, []
+        self._outlined: tuple[Project | None, str] = None, ""
+        self.grader.changed.connect(self._grader_changed)
+
+    @property
+    def study_eye(self) -> StudyEye | None:
+        """The eye that the image on show belongs to, without the preview of any drag."""
+        return self.document.committed.study_eye_of(self.item) if self.item else None
+
+    @property
+    def frame(self) -> EyeFrame | None:
+        """The images that it is joined to."""
+        return self.document.committed.frame_of(self.item) if self.item else None
 
     @property
     def is_on_itself(self) -> bool:
         """Whether the image on show is its own photograph, so that there is no match to judge."""
-        return bool(
-            self.item
-            and self.item.source == self.item.fundus
-            and self.loader.pictures
-            and self.loader.pictures.own
-        )
+        return bool(self.item and self.item.is_picture and self.item.is_on_itself)
 
     def canvas_titles(self) -> tuple[str, str]:
         """Return what to call the image on show, and the photograph that it is laid on."""
-        eye, pictures = self.item, self.loader.pictures
-        own = (
-            ((eye and eye.modality) or "Second picture")
-            if pictures and pictures.own
-            else "OCT, en face"
-        )
-        side = eye and eye.known_side[0]
-        return own, "Photograph" + (f", {side} eye" if side else "")
+        eye, frame, pictures = self.item, self.frame, self.loader.pictures
+        if eye is None or frame is None or pictures is None:
+            return "", ""
+        side = f"{eye.known_side[0]} eye" if eye.known_side[0] else ""
+        own = "OCT, en face"
+        if pictures.own:
+            own = _capital(eye.modality) or ("This picture" if eye.joins else "Second picture")
+        own, photograph = _listed(own, eye.visit), "Photograph"
+        if self.is_on_itself:
+            photograph = own
+        elif eye.rests_on_projection:
+            photograph = "The same, with square pixels"
+        elif eye.joins and (owner := frame.image_of(eye.photograph_key)) and owner.id != eye.id:
+            return _listed(
+                own, side
+            ), f"Matched to: {_listed(owner.visit, owner.modality or owner.id)}"
+        return own, _listed(photograph, side)
+
+    def scale_text(self) -> str:
+        """Say which scale the eye's lengths and areas rest on, and what speaks against it."""
+        scale = self.frame.scale if self.frame else None
+        if scale is None:
+            return "This eye has no scale, so sizes are in pixels."
+        return f"{scale.text} {scale.verdict.message}".strip()
 
     def toggle_true_scale(self) -> None:
         """Show B-scans at true scale, or stretched in depth again, as devices do."""
@@ -147,23 +102,82 @@ class RetinaState(TabState[Eye]):
         self.interrupt()
         self.update()
 
+    def may_see(self, annotation: Annotation) -> bool:
+        return self.grader.may_see(annotation)
+
+    def signed(self, annotation: Annotation) -> Annotation:
+        if annotation.is_outline:
+            colour = self.pen.colour(self.document.committed)
+            annotation = annotation.replace(lesion_class=self.pen.lesion_class, colour=colour)
+        return annotation.sign(self.grader.name)
+
+    def set_annotations(self, step: str, visible: Sequence[Annotation]) -> None:
+        """Replace the marks that the grader sees on the image on show, and select a new one."""
+        if (eye := self.item) is None:
+            return
+        marks = (*(each for each in eye.annotations if not self.may_see(each)), *visible)
+        old = set(map(id, eye.annotations))
+        new = [index for index, each in enumerate(marks) if id(each) not in old]
+        self.selection.mark = ("annotations", new[0]) if new else None
+        self.document.edit(step, eye.id, False, annotations=marks)
+
     def visible_annotations(self, eye: Eye) -> list[Annotation]:
         """Return those of an eye's marks that the grader may see."""
         return list(filter(self.grader.may_see, eye.annotations))
 
+    def joined_extents(self) -> list[Annotation]:
+        """Return the outlines that the visible extents of the image on show join into."""
+        eye = self.item
+        extents = [m for m in self.visible_annotations(eye) if m.shape == "extent"] if eye else []
+        if extents != self._joined[0] or (eye and eye.size) != self._joined[1]:
+            outlines = []
+            if eye and extents:
+                from ...core.analysis.lesions.extents import join_extents
+
+                outlines = [
+                    j.outline for j in join_extents(eye.model_copy(update={"annotations": extents}))
+                ]
+            self._joined = extents, eye and eye.size, outlines
+        return self._joined[2]
+
     def visible_project(self) -> Project:
         """Return the project as the grader may see it, to measure and plot from. Never save it."""
-        project = self.document.committed
-        if not self.grader.is_blind:
-            return project
-        return project.with_items(
-            eye.replace(annotations=self.visible_annotations(eye)) for eye in project.eyes
-        )
+        project, grader = self.document.committed, self.grader
+        if not grader.is_blind:
+            return project.with_shared_facts()
+        # An image that is the same as before must give the same copy, or nothing stays cached.
+        last, self._visible = self._visible, {}
+        for eye in project.eyes:
+            key = id(eye), grader.name
+            self._visible[key] = last.get(key) or (
+                eye,
+                eye.model_copy(update={"annotations": tuple(self.visible_annotations(eye))}),
+            )
+        eyes = tuple(visible for _, visible in self._visible.values())
+        return project.model_copy(update={"eyes": eyes}).with_shared_facts()
 
     def items(self) -> tuple[Eye, ...]:
-        return self.document.project.with_shared_facts().eyes
+        document = self.document
+        if self._shared[0] is not document.committed:
+            self._shared = document.committed, document.committed.with_shared_facts().eyes
+        rows = list(zip(document.project.eyes, document.committed.eyes, strict=True))
+        if any(
+            now is not old and (now.fovea, now.disc) != (old.fovea, old.disc) for now, old in rows
+        ):
+            return document.project.with_shared_facts().eyes
+        # In any other drag the eye's facts wait for its end, since finding them is slow.
+        return tuple(
+            shared if now is old else now
+            for (now, old), shared in zip(rows, self._shared[1], strict=True)
+        )
 
     def label(self, item: Eye) -> str:
+        # The files of one eye's visits tend to differ only in the middle of a long name.
+        is_described = item.joins and item.visit and item.modality
+        return _listed(item.visit, item.modality) if is_described else self.file_name(item)
+
+    def file_name(self, item: Eye) -> str:
+        """Return what to call an image's file: for a blind grader, the image's id."""
         if self.grader.is_blind:
             return item.id
         path, series = item.source.path, item.source.scene
@@ -172,22 +186,40 @@ class RetinaState(TabState[Eye]):
         return f"{name} #{series + 1}" if series else name
 
     def details(self, item: Eye) -> str:
-        return ", ".join(map(str, filter(None, (item.visit, item.date, item.modality))))
+        if self.label(item) != (name := self.file_name(item)):
+            return name
+        return _listed(item.visit, str(item.date or ""), item.modality)
 
     @staticmethod
     def read_thumbnail(item: Eye) -> Array:
         from ...core.io.oct import open_photograph
 
+        if item.joins and item.is_picture:
+            return open_photograph(item.source, item.source).rgb(128)
         return open_photograph(item.source, item.fundus).rgb(128)
 
     def load_images(self) -> None:
+        self._follow_outlines()
         self.loader.follow(self.item)
         if not self.document.previewing:
+            self.geometry.follow(self.frame)
             self.geometry.fundus_um = self.item.fundus_um if self.item else None
             loader = self.loader
             is_idle = not self.worker.working and bool(loader.vessels or loader.problem)
             scan = loader.pictures.scan if loader.pictures else None
             self.thickness.follow(self.item, scan, is_idle)
+
+    def _follow_outlines(self) -> None:
+        eye, project = self.item, self.document.committed
+        last_project, last_id = self._outlined
+        if project is not last_project or (eye.id if eye else "") != last_id:
+            self._outlined = project, eye.id if eye else ""
+            self.outlines.follow(eye, self.visible_project().study_eye_of(eye) if eye else None)
+
+    def _grader_changed(self) -> None:
+        self._outlined = None, ""
+        self.outlines.follow(None, None)
+        self._list_again()
 
     def side_edits(self, ids: Collection[str], branch: Branch) -> Edits:
         side = {"Left eye": "left", "Right eye": "right"}.get(name_in(branch, "eye"))
@@ -216,24 +248,12 @@ class RetinaState(TabState[Eye]):
             self.run_each(step, [eye], _register, edited, is_wanted)
 
 
-def window_transform(pictures: Pictures, window: Points) -> Transform:
-    """Return the transform that stretches the scan, gaps and all, over a window's corners."""
-    scan, corners = pictures.scan, pictures.corners
-    stages: list[RowShift | Affine] = []
-    if scan.positions is not None:
-        stages.append(RowShift.to_positions(scan.positions))
-        corners = stages[0].forward(corners)
-    stages.append(Affine.through(corners, window))
-    return Transform(source="scan_px", target="fundus_px", stages=tuple(stages))
+def _listed(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
 
 
-def central_window(pictures: Pictures, shape: float) -> Points:
-    """Return an upright window in the middle of the photograph, `shape` times as high as wide."""
-    size = np.array(pictures.photograph.size)
-    sides = 0.45 * size.min() * np.array([1, shape]) / max(shape, 1)
-    return np.asarray(
-        (size - 1) / 2 + ((pictures.corners + 0.5) / pictures.scan.size - 0.5) * sides
-    )
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _register(eye: Eye, progress: Progress) -> Eye:

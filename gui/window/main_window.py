@@ -15,10 +15,11 @@ from ..state.background_judge import BackgroundJudge
 from ..state.document import Document
 from ..state.worker import Worker
 from ..widgets import dialogs
+from ..widgets.grader_name import remember_grader
 from .appearance import Appearance
 from .faults import FaultDialog
 from .menus import Menus
-from .project_files import ProjectFiles, recent_projects
+from .project_files import ProjectFiles
 from .status_bar import StatusBar
 from .tab_pages import MakeTab, TabPages
 from .welcome import EXAMPLE, Welcome
@@ -32,6 +33,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.document, self.worker = Document(), Worker()
         self.document.replaced.connect(self.worker.drop_all)
+        remember_grader(self.document.grader, self)
         self.pages = TabPages(self.document, self.worker, tabs if callable(tabs) else lambda: tabs)
         self.appearance = Appearance(self, self.pages)
         self.autosave = Autosave(self.document, self.worker)
@@ -42,7 +44,7 @@ class MainWindow(QMainWindow):
         self.menus = Menus(
             self, self.pages, self.files, self.appearance, self.status.cancel, self.show_welcome
         )
-        self.welcome = Welcome(recent_projects, self.files.choose)
+        self.welcome = Welcome(self.files.recent, self.files.choose)
         self._front = QStackedWidget()
         self._front.addWidget(self.welcome)
         self._front.addWidget(self.pages)
@@ -94,7 +96,7 @@ class MainWindow(QMainWindow):
     def report(self, error: BaseException) -> None:
         """Show an error: as a sentence if it is the input's fault, or else with its details."""
         if isinstance(error, RegistraError | MemoryError | OSError):
-            dialogs.warn(self, describe_error(error))
+            dialogs.warn(self, self.document.grader.masked(describe_error(error)))
         elif self._fault is None or not self._fault.isVisible():  # a faulty repaint repeats
             self.autosave.write()
             self._fault = FaultDialog(self, error)

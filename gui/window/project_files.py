@@ -39,6 +39,10 @@ class ProjectFiles:
         if self.may_discard():
             open_example(self.document, self.worker, self._pages.tab.state.noun == "eye")
 
+    def recent(self) -> list[Path]:
+        """Return the recent projects to list. A blind grader is shown no file's name."""
+        return [] if self.document.grader.is_blind else recent_projects()
+
     def choose(self) -> None:
         """Ask for a project, and open it."""
         if path := dialogs.choose_file(self._pages, "Open a project", "Projects (*.registra)"):
