@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
 
 from ...analysis.visits.colours import change_colours, in_colour, range_for
 from ...analysis.visits.thickness_change import (
@@ -38,6 +40,16 @@ _COLUMNS = (
 _Row = dict[str, object]
 
 
+class Compared(NamedTuple):
+    """Two visits with their scans and the change, or else the problem."""
+
+    earlier: Visit | None
+    later: Visit
+    scans: tuple[Scans, ...] = ()
+    change: ThicknessChange | None = None
+    problem: str = ""
+
+
 def write_thickness_change(
     project: Project, out: Path, identified: bool = False, progress: Progress = silent
 ) -> tuple[list[Path], list[str]]:
@@ -46,7 +58,7 @@ def write_thickness_change(
     out.mkdir(parents=True, exist_ok=True)
     for eye, share in eyes_in_turn(project, progress):
         about = eye_cells(project, eye)
-        rows += [about | row for row in _compare_visits(eye, chosen, out, identified, share)]
+        rows += [about | row for row in _write_changes(eye, chosen, out, identified, share)]
     maps = [out / name for name in dict.fromkeys(str(row["map"]) for row in rows if "map" in row)]
     if not maps:
         reason = rows[0]["note"] if rows else "No eye has joined OCT volumes from two visits."
@@ -59,10 +71,10 @@ def write_thickness_change(
     return [out / _TABLE, *maps, *figures], warnings * bool(doubts)
 
 
-def _compare_visits(
-    eye: StudyEye, chosen: set[str], out: Path, identified: bool, progress: Progress
-) -> Iterator[_Row]:
-    """Compare each visit with the first that has a thickness. One that has none gets a row."""
+def compare_visits(
+    eye: StudyEye, chosen: set[str], identified: bool, progress: Progress = silent
+) -> Iterator[Compared]:
+    """Compare each visit with the first that has a thickness. One that has none says why."""
     scanned = [
         visit
         for visit in eye.visits
@@ -71,8 +83,6 @@ def _compare_visits(
     first: tuple[Visit, Scans] | None = None
     for number, visit in enumerate(scanned if scanned[1:] else ()):
         share = portion(progress, number / len(scanned), (number + 1) / len(scanned))
-        about = visit_cells(eye, visit, identified, "later_")
-        about |= visit_cells(eye, first[0], identified, "earlier_") if first else {}
         try:
             scans = _read_visit(eye, visit, chosen, identified, share)
             if first is None:
@@ -80,14 +90,26 @@ def _compare_visits(
                 continue
             change = measure_change(eye.frames[0], first[1], scans)
         except RegistraError as error:
-            yield about | {"status": "failed", "note": str(error)}
+            yield Compared(first[0] if first else None, visit, problem=str(error))
+        else:
+            yield Compared(first[0], visit, (first[1], scans), change)
+
+
+def _write_changes(
+    eye: StudyEye, chosen: set[str], out: Path, identified: bool, progress: Progress
+) -> Iterator[_Row]:
+    for earlier, later, both, change, problem in compare_visits(eye, chosen, identified, progress):
+        about = visit_cells(eye, later, identified, "later_")
+        about |= visit_cells(eye, earlier, identified, "earlier_") if earlier else {}
+        if change is None:
+            yield about | {"status": "failed", "note": problem}
             continue
-        for prefix, own in (("earlier_", first[1]), ("later_", scans)):
+        for prefix, own in zip(("earlier_", "later_"), both, strict=True):
             about[f"{prefix}items"] = " ".join(image.id for image, _ in own)
             about[f"{prefix}boundaries_by"] = "; ".join(
                 dict.fromkeys(e.boundaries_by for _, e in own)
             )
-        stem = re.sub(r"[^\w-]", "_", f"{first[1][0][0].id}_to_{scans[0][0].id}")
+        stem = re.sub(r"[^\w-]", "_", "_to_".join(own[0][0].id for own in both))
         path = out / f"{stem}_change_um.tif"
         names = (about[f"{e}_visit"] or f"day {about[f'{e}_day']}" for e in ("earlier", "later"))
         _write_maps(eye, "{} to {}".format(*names), change, path)
@@ -124,9 +146,19 @@ def _read_visit(
 
 
 def _write_maps(eye: StudyEye, period: str, change: ThicknessChange, path: Path) -> None:
-    frame, grid, limit = eye.frames[0], change.grid, range_for(change.map_um)
-    pixel_um = (frame.pixel_um(frame.key) or 0) * grid.step or None
-    write_atomically(path, tiff_bytes(change.map_um, pixel_um))
+    write_atomically(path, tiff_bytes(change.map_um, _pixel_um(eye, change)))
+    figure = change_figure(eye, period, change)
+    write_atomically(path.with_suffix(".png"), encode_figure(figure, "png", 200))
+
+
+def _pixel_um(eye: StudyEye, change: ThicknessChange) -> float | None:
+    frame = eye.frames[0]
+    return (frame.pixel_um(frame.key) or 0) * change.grid.step or None
+
+
+def change_figure(eye: StudyEye, period: str, change: ThicknessChange) -> Figure:
+    """Draw the map of a change, with each sector's mean."""
+    grid, limit = change.grid, range_for(change.map_um)
     caption = [
         "From the ILM to Bruch's membrane. Grey is not measured at both visits.",
         f"Status: {change.verdict.status}. {change.verdict.message}",
@@ -138,9 +170,9 @@ def _write_maps(eye: StudyEye, period: str, change: ThicknessChange, path: Path)
     panel.lines(map(grid.from_frame, change.lines), "#30343a")
     for sector, middle in zip(change.sectors, change.middles, strict=False):
         panel.label(sector.label, np.clip(grid.from_frame(middle), 0, grid.size))
-    panel.scale_bar(pixel_um)
+    panel.scale_bar(_pixel_um(eye, change))
     colours = ScalarMappable(Normalize(-limit, limit), ListedColormap(change_colours()[1:] / 255))
     bar = figure.colorbar(colours, cax=panel.axes.inset_axes((1.04, 0.1, 0.04, 0.8)))
     bar.ax.tick_params(labelsize=7)
     bar.set_label("Later less earlier, µm", size=7)
-    write_atomically(path.with_suffix(".png"), encode_figure(figure, "png", 200))
+    return figure

@@ -12,6 +12,7 @@ from PIL import Image
 from ....analysis.lesions.agreement import compare_graders
 from ....analysis.lesions.growth import Growth
 from ....analysis.lesions.measuring import Series
+from ....analysis.visits.thickness_change import SectorChange
 from ....base.atomic import write_atomically
 from ....base.errors import RegistraError
 from ....base.progress import Progress, silent
@@ -19,6 +20,7 @@ from ....base.version import program_version
 from ....project.eye import Eye
 from ....project.sources import reported_verdict
 from ...privacy import title_of, without_names
+from ...retina.thickness_change import change_figure, compare_visits
 from ...study_columns import time_cell
 from ...tables.lesions import GradedEye, file_stems
 from ..pages import embed_figure, render_page
@@ -61,6 +63,7 @@ def _contents(eye: GradedEye) -> _Part:
         "plot": plot and embed_figure(plot, "png"),
         "lesions": [row for series in shown for row in _lesion_rows(eye, series)],
         "left_out": max(len(lesions) - _MOST_LESIONS, 0),
+        "changes": [*_changes(eye)],
         "comparisons": [
             {"visit": _visit_title(eye, each.first.index), "of": each}
             for each in compare_graders(measured)
@@ -131,6 +134,30 @@ def _figures(eye: GradedEye, image: Eye) -> Iterator[_Part]:
             }
     except RegistraError as error:
         yield {"text": f"No figure of {image.id}. {without_names(str(error), image, identified)}"}
+
+
+def _changes(eye: GradedEye) -> Iterator[_Part]:
+    study_eye = eye.study_eye
+    titles = {id(visit): _visit_title(eye, n) for n, visit in enumerate(study_eye.visits)}
+    for each in compare_visits(study_eye, set(study_eye.ids), eye.identified):
+        title = " to ".join(titles[id(visit)] for visit in (each.earlier, each.later) if visit)
+        if (change := each.change) is None:
+            yield {"title": title, "status": "failed", "message": each.problem}
+            continue
+        yield {
+            "title": title,
+            "status": change.verdict.status,
+            "message": change.verdict.message,
+            "source": embed_figure(change_figure(study_eye, title, change)),
+            "columns": ("Sector", "Earlier, µm", "Later, µm", "Change, µm", "Status", "Note"),
+            "rows": [(s.sector, *_thicknesses(s), s.status, s.note) for s in change.sectors],
+        }
+
+
+def _thicknesses(sector: SectorChange) -> tuple[str, str, str]:
+    if sector.change_um is None:
+        return "", "", ""
+    return f"{sector.earlier_um:.0f}", f"{sector.later_um:.0f}", f"{sector.change_um:+z.1f}"
 
 
 def _lesion_rows(eye: GradedEye, series: Series) -> Iterator[_Part]:
