@@ -17,6 +17,7 @@ from registra.core.data.verdict import Verdict
 from registra.core.io.atlases import open_atlas
 from registra.core.workflows import sections as section_jobs
 from registra.core.workflows.example_study import write_study
+from registra.gui.atlas.results.groups_dialog import GroupsDialog
 from registra.gui.widgets import dialogs
 
 LEFT, KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier
@@ -42,13 +43,7 @@ def click_row(tree, row, keys=KEYS.NoModifier):
     QTest.mouseClick(tree.viewport(), LEFT, keys, tree.visualItemRect(row).center())
 
 
-def group_and_place(tab, settle, asked):
-    tree = tab.study.tree
-    for asked.name in ("control", "treated"):
-        ids = [each.id for each in tab.state.items() if each.specimen.startswith(asked.name)]
-        click_row(tree, tree.rows[ids[0]])
-        click_row(tree, tree.rows[ids[-1]], KEYS.ShiftModifier)
-        tab.study.set_group.trigger()
+def place(tab, settle):
     (place_all,) = (
         each for each in tab.run_all_action.associatedObjects() if each.inherits("QToolButton")
     )
@@ -74,7 +69,7 @@ def test_from_folders_to_a_bar_chart_a_heat_map_and_a_3d_picture(
 ):
     truth = write_study(tmp_path / "study", open_atlas(example[0]))
     planes = {each.source.path.name: each.manual for each in truth.sections}
-    for path in tmp_path.glob("study/*/*_s01.tif"):
+    for path in {*tmp_path.glob("study/*/*_s01.tif"), *tmp_path.glob("study/*-4/*")}:
         path.unlink()
     monkeypatch.setattr(
         section_jobs,
@@ -85,16 +80,25 @@ def test_from_folders_to_a_bar_chart_a_heat_map_and_a_3d_picture(
     )
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)
     monkeypatch.setattr(dialogs, "choose_new_file", lambda _, __, name: tmp_path / name)
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "study")
 
-    for paths in ([example[0]], sorted(tmp_path.glob("study/*-[123]"))):
-        drop(qapp, tab.canvases[0].viewport(), paths)
-        settle()
-    group_and_place(tab, settle, asked)
+    window.show_welcome()
+    QTest.mouseClick(window.welcome.buttons["Atlas", "folder"], LEFT)
+    settle()
+    drop(qapp, tab.canvases[0].viewport(), [example[0]])
+    settle()
+    place(tab, settle)
     detect_cells(tab, settle)
     click_tab(window.pages, "Atlas results")
     settle()
 
     board = tab.results.board
+    QTest.mouseClick(board.choices.set_groups, LEFT)
+    dialog = board.findChild(GroupsDialog)
+    for specimen, box in dialog.boxes.items():
+        QTest.keyClicks(box.lineEdit(), specimen.split("-")[0])
+    QTest.mouseClick(dialog.ok, LEFT)
+    settle()
     click_row(board.panel.table, board.panel.table.rows[HINDBRAIN])
     settle()
     results, bars = board.state.results, board.view.canvas.rendering.figure.axes[0].patches
