@@ -57,6 +57,22 @@ class WholeWords(QStyledItemDelegate):
         style.drawControl(QStyle.ControlElement.CE_ItemViewItem, cell, painter, cell.widget)
 
 
+class OneLine(QLabel):
+    """Plain text in whatever width is left. What does not fit is left to the tooltip."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def paintEvent(self, event: object) -> None:
+        line = " ".join(self.text().split())
+        shown = shorten(line, self.fontMetrics(), self.width())
+        self.setToolTip(plain_tip(line) if shown != line else "")
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter.value, shown)
+
+
 class ElidedLabel(QLabel):
     """A file's name, cut short in the middle to fit. Its tooltip holds the whole path."""
 

@@ -51,6 +51,7 @@ class MainWindow(QMainWindow):
         self._fault: FaultDialog | None = None
         self.welcome.begun.connect(self._begin)
         self.welcome.project_chosen.connect(self.files.open)
+        self.welcome.back.clicked.connect(self._show_tabs)
         self.pages.built.connect(self._adopt_tabs)
         self.pages.wanted.connect(self._show_tabs)
         self.document.notified.connect(self.status.notify)
@@ -78,6 +79,8 @@ class MainWindow(QMainWindow):
 
     def show_welcome(self) -> None:
         """Put the welcome in front of the tabs. The project stays open."""
+        project = self.document.committed
+        self.welcome.back.setVisible(bool(project.items or project.atlas))
         self._front.setCurrentWidget(self.welcome)
 
     def open_paths(self, paths: list[Path]) -> None:

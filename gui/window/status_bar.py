@@ -2,11 +2,11 @@
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar, QToolButton
+from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton
 
 from ..state.worker import Worker
 from ..widgets.actions import action
-from ..widgets.labels import plain_label
+from ..widgets.labels import OneLine, plain_label
 
 _NOTICE_MS = 7000
 
@@ -16,8 +16,7 @@ class StatusBar(QStatusBar):
 
     def __init__(self, worker: Worker) -> None:
         super().__init__(sizeGripEnabled=False)
-        self.text, self._step = plain_label(), plain_label()
-        self.text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.text, self._step = OneLine(), plain_label()
         self._step.setMaximumWidth(480)
         self.progress = QProgressBar(textVisible=False)
         self.progress.setFixedSize(140, 12)
@@ -26,8 +25,7 @@ class StatusBar(QStatusBar):
         self.cancel_button = QToolButton()
         self.cancel_button.setDefaultAction(self.cancel)
         self.addWidget(self.text, 1)
-        for label in (self.text, self._step):
-            label.setWordWrap(False)
+        self._step.setWordWrap(False)
         for widget in (self._step, self.progress, self.cancel_button):
             self.addPermanentWidget(widget)
         # The same height with and without the button, so that the images stay still.

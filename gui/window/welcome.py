@@ -56,6 +56,7 @@ class Welcome(QWidget):
         self.buttons: dict[tuple[str, str], QPushButton] = {}
         self.open = QPushButton("Open a project…")
         self.open.clicked.connect(lambda: choose_project())
+        self.back = QPushButton("Back to the open project")
         self.recent = QTreeWidget(columnCount=2, rootIsDecorated=False, headerHidden=True)
         self.recent.setItemDelegate(WholeWords(self.recent))
         self.recent.setColumnWidth(0, 300)
@@ -68,7 +69,9 @@ class Welcome(QWidget):
         sheet = QWidget(maximumWidth=_WIDEST)
         grid = QGridLayout(sheet)
         grid.setSpacing(12)
-        grid.addWidget(_title("Welcome to Registra", 1.9), 0, 0, 1, 2)
+        grid.addWidget(_title("Welcome to Registra", 1.9), 0, 0)
+        grid.addWidget(self.back, 0, 1, Qt.AlignmentFlag.AlignRight)
+        self.back.hide()
         for column, title in enumerate(_CARDS):
             grid.addWidget(self._card(title), 1, column)
             grid.setColumnStretch(column, 1)

@@ -38,6 +38,9 @@ def test_the_welcome_offers_own_files_and_recent_projects(
     assert window.pages.tabs[1].isVisible() and window.document.path == path
 
     window.menus.welcome.trigger()
+    QTest.mouseClick(welcome.back, Qt.MouseButton.LeftButton)
+    assert window.pages.tabs[1].isVisible()
+    window.menus.welcome.trigger()
     for title, beginning in welcome.buttons:
         tab = next(tab for tab in window.pages.tabs if tab.title == title)
         assert beginning == "example" or beginning in tab.beginnings

@@ -180,7 +180,9 @@ class Picture:
     def levels(self, contrast: XY | None, looks: Sequence[ChannelLook]) -> Array:
         """Return (channels, 2): the fractions of the range that `rgb` shows as black and white."""
         levels = np.empty((len(self.channel_names), 2))
-        levels[:, 0], levels[:, 1] = contrast or self._automatic_contrast[:2]
+        # Found even if it is not used, so that a call after `rgb` never has to read the file.
+        automatic = self._automatic_contrast[:2]
+        levels[:, 0], levels[:, 1] = contrast or automatic
         for pair, look in zip(levels, looks, strict=False):
             pair[:] = look.contrast or pair
         return levels

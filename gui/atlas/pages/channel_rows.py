@@ -153,8 +153,8 @@ class ChannelRows(QWidget):
         if section and picture:
             looks = picture.looks_in_force(section.looks, section.channel)
             levels = picture.levels(section.contrast, looks)
-            for row, *channel in zip(self.rows, names, looks, levels.tolist(), strict=False):
-                row.show_look(*channel)
+            for index, name in enumerate(names):
+                self.rows[index].show_look(name, looks[index], levels[index].tolist())
             self.together.show_levels((levels.min(), levels.max()))
             self.reset.setEnabled(bool(section.contrast or section.looks))
 

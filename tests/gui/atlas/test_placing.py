@@ -87,9 +87,9 @@ def test_a_moved_section_is_renumbered_and_the_plot_leads_to_sections(tab, show,
     show(*(section_at(deeper(10 * n), id=f"s{n}", number=n) for n in (10, 20, 40)))
     plot = tab.evidence.series
     plot.grab()
-    numbers, millimetres = plot.points.getData()
-    np.testing.assert_allclose(np.diff(millimetres), (0.1, 0.2))
-    at = plot.mapFromScene(plot.plotItem.vb.mapViewToScene(QPointF(numbers[2], millimetres[2])))
+    numbers, distances = plot.points.getData()
+    np.testing.assert_allclose(np.diff(distances), (100, 200))
+    at = plot.mapFromScene(plot.plotItem.vb.mapViewToScene(QPointF(numbers[2], distances[2])))
     QTest.mouseClick(plot.viewport(), Qt.MouseButton.LeftButton, pos=at)
     assert tab.state.item.id == "s40"
     keys("Ctrl+PgUp")

@@ -105,7 +105,8 @@ class TracksView(FigureView):
 
     def _show_probe(self, probe: Probe | None) -> None:
         values: list[Any] = [*astuple(probe)] if probe else [0, 0, 0]
-        for box, value in zip((self.spacing, self.first, self.count), values, strict=True):
+        boxes: list[QDoubleSpinBox | QSpinBox] = [self.spacing, self.first, self.count]
+        for box, value in zip(boxes, values, strict=True):
             box.setEnabled(bool(self._name if box is self.spacing else probe))
             with QSignalBlocker(box):
                 box.setValue(value or 0)
