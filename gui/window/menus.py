@@ -11,7 +11,7 @@ from ..widgets.actions import action
 from . import help
 from .appearance import Appearance
 from .cache_dialog import manage_caches
-from .project_files import ProjectFiles, forget_recent_projects, recent_projects
+from .project_files import ProjectFiles, forget_recent_projects
 from .tab_pages import TabPages
 
 _Key = QKeySequence.StandardKey
@@ -44,6 +44,7 @@ class Menus:
         self.redo = make(
             "&Redo", lambda: self._step_history(document.redo), shortcut=_Key.Redo, icon="redo"
         )
+        self._find = make("Find &missing files…", self._find_files)
         self.recent = QMenu("Open &recent", window)
         self.recent.aboutToShow.connect(self._list_recent)
         self._add(
@@ -57,7 +58,7 @@ class Menus:
             make("Save &as…", files.save_as, shortcut="Ctrl+Shift+S"),
             self.export,
             None,
-            make("Find &missing files…", self._find_files),
+            self._find,
             make("&Caches…", lambda: manage_caches(document, worker, window)),
             None,
             make("&Quit", window.close, shortcut="Ctrl+Q"),
@@ -136,7 +137,8 @@ class Menus:
             command.setEnabled(step is not None)
             command.setText("&" + name.replace("&", "&&"))
             command.setToolTip(name)
-        self.export.setEnabled(bool(document.project.items))
+        self._find.setEnabled(not document.grader.is_blind)
+        self.export.setEnabled(bool(document.project.items) and not document.grader.is_blind)
 
     def _step_history(self, undo_or_redo: Callable[[], None]) -> None:
         """Undo or redo, and show the item that this changed, if it was just one."""
@@ -170,7 +172,7 @@ class Menus:
 
     def _list_recent(self) -> None:
         self.recent.clear()
-        for path in recent_projects():
+        for path in self._files.recent():
             name = str(path).replace("&", "&&")
             self.recent.addAction(action(self.recent, name, partial(self._files.open, path)))
         self.recent.addSeparator()

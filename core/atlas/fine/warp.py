@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...base.compute import one_thread
+from ...base.compute import one_blas_thread, one_thread
 from ...base.progress import Progress, silent
 from ...base.types import Points
 from ...geometry.landmarks import Landmark
@@ -23,6 +23,7 @@ from .result import build_transform
 from .sampler import Sampler
 from .trust import assess
 
+_SURVEY_ROUNDS = 3
 _sampler_of = lru_cache(maxsize=2)(Sampler)
 
 
@@ -110,11 +111,11 @@ def fit_warp(
 def survey_section(tissue: Tissue, atlas: Atlas, start: Transform) -> Survey:
     """Fit a section of a series coarsely, to learn what it can tell its neighbours."""
     fit = start_fit(tissue, atlas, start, keep_tilt=True)
-    fit.run(fit.coarse)
+    fit.run(fit.coarse, _SURVEY_ROUNDS)
     return Survey.of(fit)
 
 
-@one_thread()
+@one_blas_thread()
 def assess_mapping(
     tissue: Tissue, atlas: Atlas, plane: Plane, mapping: Callable[[Points], Points]
 ) -> LocalTrust:

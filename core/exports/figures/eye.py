@@ -46,11 +46,11 @@ def eye_figure(eye: Eye, max_side: int, identified: bool = False) -> Figure:
         panel.scale_bar(pixel_um if pixel_um and min(size) * pixel_um <= WIDEFIELD_UM else None)
     marked = panels[0 if is_alone else 1]
     if transform and not is_alone:
-        panels[0].lines(transform(maps.scan.outline()), "white", 0.7)
+        panels[0].lines([transform(path) for path in shown.outline], "white", 0.7)
         panels[0].dots(transform(shown.vessel_points), _MAPPED, 0.7)
         footprint = Footprint.of(eye, maps.scan, size, photograph.shape[1::-1])
-        grey = np.nan_to_num(footprint.warp_map(shown.en_face))
-        marked.show(np.dstack([grey, grey, grey, footprint.covered * 255]).astype(np.uint8))
+        sheet = footprint.warp_sheet(shown.sheet)
+        marked.show(sheet if sheet.shape[2] == 4 else sheet[..., [0, 0, 0, 1]])
         if thickness:
             _draw_thickness(panels[2], eye, thickness, footprint)
     if transform:
