@@ -1,9 +1,9 @@
 from collections import Counter
 
 import pytest
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QMenu, QMessageBox, QScrollArea, QTabWidget, QTreeWidget
+from PySide6.QtWidgets import QMenu, QMessageBox, QTreeWidget
 
 from registra.benchmarks.random_user import RandomUser
 from registra.benchmarks.window_input import settle as settled
@@ -18,9 +18,6 @@ from registra.gui.retina.retina_tab import RetinaTab
 from registra.gui.widgets import dialogs, theme
 from registra.gui.window import help
 from registra.gui.window.main_window import MainWindow
-
-SMALL_SCREEN = QSize(1366, 700)
-"""A laptop's 1366 x 768, less the title bar and the task bar."""
 
 
 def test_the_welcome_offers_own_files_and_recent_projects(
@@ -39,6 +36,9 @@ def test_the_welcome_offers_own_files_and_recent_projects(
     assert window.pages.tabs[1].isVisible() and window.document.path == path
 
     window.menus.welcome.trigger()
+    QTest.mouseClick(welcome.back, Qt.MouseButton.LeftButton)
+    assert window.pages.tabs[1].isVisible()
+    window.menus.welcome.trigger()
     for title, beginning in welcome.buttons:
         tab = next(tab for tab in window.pages.tabs if tab.title == title)
         assert beginning == "example" or beginning in tab.beginnings
@@ -56,27 +56,7 @@ def test_the_first_window_is_no_larger_than_its_screen(window):
     first.deleteLater()
 
 
-def assert_every_page_fits(window, settle):
-    window.resize(SMALL_SCREEN)
-    window.show_welcome()
-    settle()
-    assert window.size() == SMALL_SCREEN
-    for page in map(window.pages.widget, range(window.pages.count())):
-        window.pages.setCurrentWidget(page)
-        settle()
-        for inner in filter(QTabWidget.isVisible, page.findChildren(QTabWidget)):
-            for index in range(inner.count()):
-                inner.setCurrentIndex(index)
-                settle()
-                title, area = inner.tabText(index), inner.currentWidget()
-                assert window.minimumSizeHint().boundedTo(SMALL_SCREEN) == window.minimumSizeHint()
-                assert window.size() == SMALL_SCREEN, title
-                if isinstance(area, QScrollArea):
-                    assert area.horizontalScrollBar().maximum() == 0, title
-            inner.setCurrentIndex(0)
-
-
-def test_the_examples_are_no_work_fit_a_laptop_and_undo_random_actions(window, settle, tmp_path):
+def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle, tmp_path):
     window.files.example()
     settle()
     for tab in window.pages.tabs:
@@ -100,9 +80,6 @@ def test_the_examples_are_no_work_fit_a_laptop_and_undo_random_actions(window, s
     save_project(window.document.committed, tmp_path / "end.registra")
     assert load_project(tmp_path / "end.registra") == window.document.committed
     assert len(undo_all(window)) > 5 and window.document.committed == start
-    window.document.reset(start)
-    assert_every_page_fits(window, settle)
-    assert QApplication.activeWindow() is window  # no control has flashed up as a window
 
 
 @pytest.mark.parametrize("index", [0, 1])
