@@ -1,4 +1,4 @@
-"""How quickly the window opens, follows a landmark in the Retina tab, and opens a large project.
+"""How quickly the window opens, and follows a landmark in the Retina tab.
 
     python -m benchmarks.speed_window
 
@@ -17,7 +17,6 @@ from PySide6.QtWidgets import QApplication
 
 from registra.core.geometry.landmarks import Landmark
 from registra.core.geometry.pixels import pixel_grid
-from registra.core.project.storage import save_project
 from registra.gui.atlas.atlas_tab import AtlasTab
 from registra.gui.retina.retina_tab import RetinaTab
 from registra.gui.retina.views.eye_layers import VIEWS
@@ -26,13 +25,13 @@ from registra.gui.window.main_window import MainWindow
 
 from .window_input import LEFT, Mouse, press_keys, settle
 
-_STARTS = 9
+_STARTS = 5
 _FRAMES = 40
 _REPORT = """
 import os, time
 from PySide6.QtWidgets import QApplication
-def on_screen(*_, paint=QApplication.processEvents):
-    paint()
+def on_screen():
+    QApplication.processEvents()
     print(time.process_time(), flush=True)
     os._exit(0)
 """
@@ -47,13 +46,17 @@ on_screen()
 _OURS = """
 from registra import app
 from registra.gui.window.main_window import MainWindow
-{step} = on_screen
+def start(window, files, start=MainWindow.start):
+    start(window, files)
+    {then}
+    on_screen()
+MainWindow.start = start
 app.main()
 """
 
 
 def start_up(folder: Path) -> list[float]:
-    """Return the least CPU seconds to paint a bare pyqtgraph window, our frame, and our tabs."""
+    """Return the least CPU seconds to paint a bare pyqtgraph window, the welcome, and a tab."""
     # Both run from compiled bytecode, as installed packages do. The first run compiles it.
     variables = os.environ | {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
 
@@ -61,9 +64,8 @@ def start_up(folder: Path) -> list[float]:
         command = [sys.executable, "-c", _REPORT + program]
         return float(subprocess.run(command, env=variables, capture_output=True, check=True).stdout)
 
-    programs = [_BARE] + [
-        _OURS.format(step=s) for s in ("QApplication.processEvents", "MainWindow.start")
-    ]
+    steps = "pass", "window.pages.setCurrentWidget(window.pages.tabs[0])"
+    programs = [_BARE, *(_OURS.format(then=step) for step in steps)]
     return list(np.min([list(map(seconds, programs)) for _ in range(_STARTS)], axis=0))
 
 
@@ -94,23 +96,6 @@ def landmark_frames(window: MainWindow, tab: RetinaTab) -> dict[str, float]:
     return times
 
 
-def large_project(window: MainWindow, folder: Path) -> float:
-    """Return the CPU seconds from opening a project of 4,000 sections to seeing its tree."""
-    project = window.document.committed
-    sections = [
-        project.sections[0].replace(id=str(number), specimen=f"Animal {number // 100}")
-        for number in range(4000)
-    ]
-    save_project(project.replace(sections=sections, eyes=()), folder / "large.registra")
-    window.document.history.mark_saved()
-    began = time.process_time()
-    window.open_paths([folder / "large.registra"])
-    while len(window.pages.tabs[0].study.tree.rows) < len(sections):
-        time.sleep(0.005)
-        QApplication.processEvents()
-    return time.process_time() - began
-
-
 def main() -> None:
     """Print a table of CPU times."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -118,7 +103,7 @@ def main() -> None:
         bare, *ours = start_up(Path(scratch))
         print("| Work | CPU time |\n|---|---|")
         print(f"| A bare pyqtgraph window on screen | {bare:.2f} s |")
-        for part, seconds in zip(("frame", "tabs, ready to use"), ours, strict=True):
+        for part, seconds in zip(("welcome and menus", "tabs too"), ours, strict=True):
             print(f"| Registra's {part} | {seconds:.2f} s, {seconds / bare:.2f} times that |")
         application = QApplication([])
         window = MainWindow([AtlasTab, RetinaTab])
@@ -130,7 +115,6 @@ def main() -> None:
         assert isinstance(tab, RetinaTab)
         for view, milliseconds in landmark_frames(window, tab).items():
             print(f"| Dragging one of 50 landmarks, {view} view | {milliseconds:.0f} ms a frame |")
-        print(f"| Opening 4,000 placed sections | {large_project(window, Path(scratch)):.1f} s |")
         window.shut_down()
         application.quit()
 
