@@ -6,13 +6,14 @@ folder of this run's own.
 """
 
 import contextlib
+import io
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,6 @@ import psutil
 import tifffile
 from PIL import Image
 
-from registra.core.base.progress import silent
 from registra.core.base.types import Array
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.io.tables.csv_writing import write_csv
@@ -91,28 +91,32 @@ def help_text(data: Path, work: Path) -> Iterator[str]:
 
 def single_items(data: Path, work: Path) -> Iterator[str]:
     """Compare placing one section, and registering one pair, with importing torch and the job."""
-    from registra.core.workflows.batch import jobs
+    from registra.cli.main import run
 
-    scan, fundus = write_example(work)
     image = data / "sections" / "fluorescence" / "entry_s012.jpg"
-    atlas, out = data / "atlases" / "allen_mouse_50um", work / "single"
-    for command in (("place", image, "--atlas", atlas), ("register", scan, fundus)):
-        ours, torch = [], []
-        for _ in range(_REPEATS + 1):  # The first warms the caches.
-            shutil.rmtree(out, ignore_errors=True)
-            ours.append(measured(*_REGISTRA, *command, "--out", out).cpu_s)
-            torch.append(measured(sys.executable, "-c", "import torch").cpu_s)
-        project, own = load_project(out), []
-        task = project.items[0].replace(automatic=None), jobs.Settings(project.atlas)
-        for _ in range(_REPEATS):  # The first imports the engine.
+    atlas = ("--atlas", data / "atlases" / "allen_mouse_50um")
+    for name, files, options in (("place", [image], atlas), ("register", write_example(work), ())):
+        whole, own, bare = [], [], []
+        for _ in range(_REPEATS):  # The first fills the caches, and imports the engine here.
+            here, apart = ((name, *_fresh_inputs(files, work), *options) for _ in range(2))
             began = time.process_time()
-            jobs.solve(task, silent)
+            with contextlib.redirect_stdout(None), contextlib.redirect_stderr(io.StringIO()):
+                assert run([*map(str, here)]) == 0
             own.append(time.process_time() - began)
-        whole, bare, job = min(ours), min(torch), min(own)
+            whole.append(measured(*_REGISTRA, *apart).cpu_s)
+            bare.append(measured(sys.executable, "-c", "import torch").cpu_s)
         yield (
-            f"{command[0]}: {whole:.2f} CPU-s. Without the job's own {job:.2f}, that is "
-            f"{(whole - job) / bare:.2f} times importing torch, at {bare:.2f}"
+            f"{name}: {min(whole):.2f} CPU-s. Without the job's own {min(own):.2f}, that is "
+            f"{(min(whole) - min(own)) / min(bare):.2f} times importing torch, at {min(bare):.2f}"
         )
+
+
+def _fresh_inputs(files: Sequence[Path], work: Path) -> list[object]:
+    """Return copies that no cache knows, since their ends differ, and an empty output folder."""
+    folder = Path(tempfile.mkdtemp(dir=work))
+    for file in files:
+        (folder / file.name).write_bytes(file.read_bytes() + folder.name.encode())
+    return [*(folder / file.name for file in files), "--out", Path(tempfile.mkdtemp(dir=work))]
 
 
 def memory(data: Path, work: Path) -> Iterator[str]:

@@ -69,12 +69,10 @@ class Workers:
         what it needs. Two cores are then used without a second and third copy of that.
         `cores_a_job` says how many cores the job keeps busy by itself.
         """
-        import joblib
-
         if not tasks:
             return
-        cores = min(self.jobs or max(joblib.cpu_count() // cores_a_job, 1), len(tasks))
-        processes = cores if self.jobs else min(cores, _processes_worth_starting(len(tasks)))
+        cores = min(self.jobs, len(tasks)) if self.jobs else cores_for(len(tasks), cores_a_job)
+        processes = cores if self.jobs or cores == 1 else min(cores, _processes_worth_starting(len(tasks)))
         if self.scheduler:
             finished = _run_on_dask(job, tasks, self.scheduler)
         elif in_threads and processes <= _MOST_THREADS <= cores:
@@ -88,6 +86,15 @@ class Workers:
             for done, (index, output) in enumerate(finished, 1):
                 yield tasks[index], output
                 progress(done / len(tasks), f"{step}: {done} of {len(tasks)}")
+
+
+def cores_for(tasks: int, cores_a_job: int = 1) -> int:
+    """Return how many of so many tasks this machine can work on at once."""
+    if tasks <= 1:
+        return 1
+    import joblib
+
+    return int(min(max(joblib.cpu_count() // cores_a_job, 1), tasks))
 
 
 def _processes_worth_starting(tasks: int) -> int:

@@ -215,7 +215,9 @@ def _check_size(path: Path, shape: tuple[int, ...], voxel_bytes: int, compressed
 
 def detached_data(path: Path) -> list[Path]:
     """Return the file that holds the voxels of a NRRD header, if it has one."""
+    if path.suffix.lower() != ".nhdr":
+        return []
     import nrrd
 
-    header = nrrd.read_header(str(path)) if path.suffix.lower() == ".nhdr" else {}
+    header = nrrd.read_header(str(path))
     return [path.parent / header[key] for key in ("data file", "datafile") if key in header]

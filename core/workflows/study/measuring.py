@@ -16,6 +16,7 @@ from ...base.errors import RegistraError
 from ...base.progress import Progress, portion, silent
 from ...base.record_cache import RecordCache, open_records
 from ...base.version import engine_hash
+from ...base.workers import cores_for
 from ...data.stains import Stain
 from ...exports.sections.sampling import is_exported, labels_of
 from ...project.item import Item
@@ -155,8 +156,6 @@ def _sum_sections(
 def _run_or_recall(
     jobs: Sequence[_Job], records: RecordCache, progress: Progress
 ) -> list[SectionSums]:
-    from joblib import cpu_count
-
     found, missing = {}, {}
     for key, job in dict(jobs).items():
         if content := records.get(key):
@@ -164,7 +163,7 @@ def _run_or_recall(
         else:
             missing[key] = job
     with one_blas_thread():
-        pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
+        pool = ThreadPoolExecutor(min(cores_for(len(missing)), _MOST_THREADS))
         try:
             measured = pool.map(call, missing.values())
             for done, (key, sums) in enumerate(zip(missing, measured, strict=True), 1):
