@@ -72,7 +72,9 @@ class Workers:
         if not tasks:
             return
         cores = min(self.jobs, len(tasks)) if self.jobs else cores_for(len(tasks), cores_a_job)
-        processes = cores if self.jobs or cores == 1 else min(cores, _processes_worth_starting(len(tasks)))
+        processes = cores
+        if cores > 1 and not self.jobs:
+            processes = min(cores, _processes_worth_starting(len(tasks)))
         if self.scheduler:
             finished = _run_on_dask(job, tasks, self.scheduler)
         elif in_threads and processes <= _MOST_THREADS <= cores:

@@ -10,7 +10,6 @@ from ..data.registration import Projection, Registration, fundus_pixel_um
 from ..data.verdict import Result, Verdict
 from ..geometry.pixels import corners, pixel_grid
 from ..geometry.transform import Transform
-from .baselines.methods import fit_baseline, paper_window
 from .fovea.witnesses import Witnesses
 from .images.maps import EyeMaps
 from .images.working_images import WorkingImage
@@ -182,6 +181,8 @@ def _register_by_baseline(
     maps: EyeMaps, found: Pairing, validated: Registration, window: tuple[Points, Points] | None
 ) -> Registration:
     """Register by a method that has no test of its own, and judge it by the validated fit."""
+    from .baselines.methods import fit_baseline, paper_window
+
     scan, photo = found.fit.scan, found.fit.photo
     if window:
         start = placement_through(scan, photo, *window)

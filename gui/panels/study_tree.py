@@ -1,5 +1,7 @@
 """The tree of a study, whose rows can be selected, folded, renamed and dragged."""
 
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from PySide6.QtCore import (
@@ -144,7 +146,8 @@ class StudyTree(QTreeWidget):
         self.clear()
         self.rows, self.painter.contents = {}, []
         headings: dict[Branch, list[str]] = {}
-        for item_id, branch in self._listed.items():
+        for branch, pairs in groupby(self._listed.items(), itemgetter(1)):
+            ids = [item_id for item_id, _ in pairs]
             for above in (branch[:depth] for depth in range(1, len(branch) + 1)):
                 if above not in headings:
                     headings[above] = []
@@ -152,8 +155,9 @@ class StudyTree(QTreeWidget):
                     row.setText(0, above[-1].name)
                     if above[-1].kind != "eye":
                         row.setFlags(row.flags() | Qt.ItemFlag.ItemIsEditable)
-                headings[above].append(item_id)
-            self._add_row(item_id, branch, Row(branch, [item_id], False))
+                headings[above] += ids
+            for item_id in ids:
+                self._add_row(item_id, branch, Row(branch, [item_id], False))
         for above in headings:
             self.rows[above].setExpanded(unfolded or above not in self._folded)
         self.doItemsLayout()

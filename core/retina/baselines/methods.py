@@ -4,7 +4,7 @@ As in the paper, each works on vessel points in the ROI window enlarged to 256 x
 """
 
 import numpy as np
-import scipy  # loads `interpolate` on first use, which the default method never makes
+from scipy.interpolate import RBFInterpolator
 from scipy.spatial.distance import cdist
 from skimage.measure import ransac
 from skimage.transform import AffineTransform, EuclideanTransform, SimilarityTransform
@@ -92,7 +92,7 @@ def tps_rpm(sources: Points, targets: Points) -> PiecewiseAffine:
             match /= match.sum(axis=1, keepdims=True) + unmatched / 8
         mass = match.sum(axis=1) + 1e-6
         pulled = (match @ targets + 1e-6 * moved) / mass[:, None]
-        spline = scipy.interpolate.RBFInterpolator(sources, pulled, smoothing=3000 * sigma / mass)
+        spline = RBFInterpolator(sources, pulled, smoothing=3000 * sigma / mass)
         moved = spline(sources)
     mesh: Array = (1.2 * (pixel_grid((SIDE, SIDE), (20, 20)) - SIDE / 2) + SIDE / 2).reshape(-1, 2)
     return PiecewiseAffine(sources=mesh.tolist(), targets=spline(mesh).tolist())
