@@ -73,7 +73,9 @@ def test_the_examples_are_no_work_and_random_actions_on_them_undo(window, settle
     start = small_study(window.document.committed, window.document.committed.with_only(()))
     window.document.reset(start, saved=False)
     user = RandomUser(window, seed=1)
-    for _ in range(60):
+    for done in range(400):
+        if done >= 60 and window.document.history.undo_count > 8:  # Few controls make an edit.
+            break
         user.act()
         window.worker.cancel()  # the benchmark lets jobs run, which takes minutes
     user.stop()
