@@ -21,7 +21,9 @@ class AdvancedSwitch(QToolButton):
     """The button that unfolds what few users need, such as methods. It starts folded."""
 
     def __init__(self) -> None:
-        super().__init__(text="Advanced", checkable=True, autoRaise=True)
+        super().__init__(autoRaise=True)
+        self.setText("Advanced")
+        self.setCheckable(True)
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.toggled.connect(self._point)

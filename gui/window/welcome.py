@@ -57,7 +57,9 @@ class Welcome(QWidget):
         self.open = QPushButton("Open a project…")
         self.open.clicked.connect(lambda: choose_project())
         self.back = QPushButton("Back to the open project")
-        self.recent = QTreeWidget(columnCount=2, rootIsDecorated=False, headerHidden=True)
+        self.recent = QTreeWidget(columnCount=2)
+        self.recent.setRootIsDecorated(False)
+        self.recent.setHeaderHidden(True)
         self.recent.setItemDelegate(WholeWords(self.recent))
         self.recent.setColumnWidth(0, 300)
         self.recent.setMaximumHeight(10 * (self.fontMetrics().height() + 6) + 4)
@@ -105,7 +107,8 @@ class Welcome(QWidget):
 
     def _card(self, title: str) -> QFrame:
         audience, purpose, beginnings = _CARDS[title]
-        card = QFrame(frameShape=QFrame.Shape.StyledPanel, autoFillBackground=True)
+        card = QFrame(frameShape=QFrame.Shape.StyledPanel)
+        card.setAutoFillBackground(True)
         card.setBackgroundRole(self.palette().ColorRole.Base)
         picture, pixmap = QLabel(), QPixmap()
         name = f"welcome-{title.lower()}.jpg"
@@ -118,7 +121,8 @@ class Welcome(QWidget):
             words.addWidget(label)
         words.addStretch()
         for beginning, text in beginnings.items():
-            button = self.buttons[title, beginning] = QPushButton(text, minimumHeight=34)
+            button = self.buttons[title, beginning] = QPushButton(text)
+            button.setMinimumHeight(34)
             button.clicked.connect(partial(self._begin, title, beginning))
             buttons.addWidget(button)
         grid.setContentsMargins(14, 14, 14, 14)

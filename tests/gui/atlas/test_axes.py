@@ -28,4 +28,4 @@ def test_naming_the_axes_offers_the_standard_planes_and_moves_nothing(
     assert tab.state.atlas.axes == open_atlas(cube).axes == "lpi"
     assert tab.state.item.transform() == section.transform()
     assert tab.evidence.orientation.isEnabled()
-    assert tab.evidence.orientation.currentText() == "Search automatically"
+    assert tab.evidence.orientation.currentText() == "Direction: automatic"
