@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from PySide6.QtGui import QPixmap
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from registra.core.data.source import Source
 from registra.core.geometry.pixels import resizing, scaled_size
@@ -82,11 +82,12 @@ def enlarged_study(folder: Path) -> Project:
     return Project(eyes=tuple(images))
 
 
-def milliseconds(act: Callable[[], object]) -> float:
+def milliseconds(act: Callable[[], object], widget: QWidget) -> float:
     """Return the window's thread's CPU time until an action's result is painted."""
     start = time.thread_time()
     act()
     QApplication.processEvents()
+    widget.repaint()  # A canvas may put off its painting until the next round of events.
     return 1000 * (time.thread_time() - start)
 
 
@@ -100,9 +101,10 @@ def step_through(window: MainWindow, board: VisitsBoard, key: str) -> tuple[list
     times, most = [], 0
     for _ in range(_VISITS - 1):
         settle(window)
+        before = board.state.current
         most = max(most, board.state.loads.nbytes)
-        times.append(milliseconds(lambda: press_keys(window, key)))
-        if board.state.loads.is_waiting:
+        times.append(milliseconds(lambda: press_keys(window, key), board))
+        if board.state.loads.is_waiting or board.state.current == before:
             raise RuntimeError("the next visit was not ready")
     return times, most
 
@@ -116,7 +118,7 @@ def main() -> None:
         viewer.setFixedSize(560, 560)
         viewer.show()
         files = [str(each.source.path) for each in project.eyes if each.is_picture]
-        plain = np.median([milliseconds(partial(open_in, viewer, file)) for file in files])
+        plain = np.median([milliseconds(partial(open_in, viewer, file), viewer) for file in files])
         viewer.close()
         print(f"Qt alone, opening and showing a photograph: {plain:.0f} ms")
         window = MainWindow([AtlasTab, RetinaTab])
@@ -139,10 +141,13 @@ def main() -> None:
             for _ in range(3):  # The view comes to rest.
                 settle(window)
                 time.sleep(0.15)
+            start = time.process_time()
             times, most = step_through(window, board, key)
+            ahead = (time.process_time() - start - sum(times) / 1000) / len(times)
             print(
                 f"{name}: median {np.median(times):.0f} ms, {np.median(times) / plain:.2f} times "
-                f"that; longest {max(times):.0f} ms; at most {most / 2**20:.0f} MB kept"
+                f"that; longest {max(times):.0f} ms; reading ahead {ahead:.1f} s a step; "
+                f"at most {most / 2**20:.0f} MB kept"
             )
         window.shut_down()
     application.quit()

@@ -14,7 +14,7 @@ from ..state.autosave import Autosave
 from ..state.background_judge import BackgroundJudge
 from ..state.document import Document
 from ..state.worker import Worker
-from ..widgets import dialogs
+from ..widgets import dialogs, drops
 from ..widgets.grader_name import remember_grader
 from .appearance import Appearance
 from .faults import FaultDialog
@@ -120,15 +120,10 @@ class MainWindow(QMainWindow):
         self.shut_down()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
-            event.acceptProposedAction()
+        drops.welcome_files(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the source deletes its files
-        event.accept()
-        # Later, because the program that the files came from hangs until this returns.
-        QTimer.singleShot(0, self, lambda: self.open_paths(paths))
+        drops.take_files(event, self, self.open_paths)
 
     def _adopt_tabs(self) -> None:
         for tab in self.pages.tabs:

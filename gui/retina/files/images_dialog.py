@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QIcon, QImage, QPixmap
 from PySide6.QtWidgets import (
     QComboBox,
@@ -31,7 +31,7 @@ from ....core.project.frame.study_eye import StudyEye
 from ....core.project.specimen import name_key
 from ....core.workflows.pairs import Pair, parse_scan_mm
 from ...state.retina_state import RetinaState
-from ...widgets import dialogs
+from ...widgets import dialogs, drops
 from ...widgets.controls import choice_box
 from ...widgets.labels import plain_label, plain_tip
 from .finding import Found, find_images
@@ -113,14 +113,10 @@ class ImagesDialog(QDialog):
         super().done(result)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
-            event.acceptProposedAction()
+        drops.welcome_files(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
-        event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the source deletes its files
-        event.accept()
-        QTimer.singleShot(0, self, lambda: self.add_paths(paths))
+        drops.take_files(event, self, self.add_paths)
 
     def _list(self, found: list[Found]) -> None:
         known = {(each.path, each.scene) for each in self.found}

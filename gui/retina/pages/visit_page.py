@@ -6,6 +6,7 @@ from typing import Any
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
 from ....core.base.errors import RegistraError
+from ....core.project.eye import Eye
 from ....core.project.study_edits import assign_eyes, group_subjects
 from ...state.retina_state import RetinaState
 from ...widgets import dialogs
@@ -64,8 +65,7 @@ class VisitPage(VisitFields):
         self.setEnabled(eye is not None)
 
     def _enter(self, name: str) -> None:
-        eye, document, step = self._state.item, self._state.document, f"Set the {name}"
-        if eye is None or not self.editors[name].isModified():
+        if (eye := self._state.item) is None or not self.editors[name].isModified():
             return
         self.editors[name].setModified(False)
         try:
@@ -74,6 +74,11 @@ class VisitPage(VisitFields):
             self.refresh()
             dialogs.warn(self, str(error))
             return
+        self.store(eye, name, value)
+
+    def store(self, eye: Eye, name: str, value: Any) -> None:
+        """Make a field's new value an undo step."""
+        document, step = self._state.document, f"Set the {name}"
         if name == "subject":
             document.commit(step, assign_eyes(document.committed, [eye.id], value))
         elif name == "group":

@@ -50,7 +50,7 @@ class ImagesPanel(QWidget):
         self.correct = QPushButton("Check it…")
         self.correct.setToolTip("Open this image in the Retina tab, beside the one that it lies on")
         self.example = QPushButton("Open the example: an eye with three visits")
-        self.fields = ImageFields(state)
+        self.fields = ImageFields(state.tab)
         self.remove = QPushButton("Remove")
         self.remove.setToolTip("Take this image out of the project. Its file stays as it is.")
         buttons = QHBoxLayout()
