@@ -134,7 +134,7 @@ class BScansView(QSplitter):
         for image, _, paths, _ in (each for each in self._state.scans if each.visit == visit):
             if is_raster(image):
                 at = frame.carry(cursor, frame.key, image.own_key)
-                reach = np.abs((at + 0.5) / image.size - 0.5).max()
+                reach = np.abs((at + 0.5) / (image.size or 1) - 0.5).max()
                 reaches += [(reach, image)] if reach <= 0.5 else []
             else:
                 distance = np.nan_to_num(np.linalg.norm(paths - cursor, axis=-1), nan=np.inf).min()
