@@ -38,7 +38,7 @@ _ROOT = Path(__file__).resolve().parents[1]
 _NEAR_UM, _FAR_UM = 200, 500
 _CLEAR_ODDS = 1.5
 _INTACT_PASSING = 0.95
-"""The threshold is set so that this share of the intact sections stay `ok`."""
+"""The threshold is set so that this share of the intact sections have under 5% in doubt."""
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,7 @@ def calibrate(cases: Sequence[Case]) -> tuple[Array, float]:
     weights = (
         LogisticRegression(C=1, max_iter=500).fit(signs[clear], errors[clear] > _FAR_UM).coef_[0]
     )
-    intact = [
-        np.quantile(c.signs @ weights, 1 - MOST_DOUBTFUL_SHARE) for c in cases if c.kind == "intact"
-    ]
+    intact = [np.quantile(c.signs @ weights, 0.95) for c in cases if c.kind == "intact"]
     return weights.astype(float), -float(np.quantile(intact, _INTACT_PASSING))
 
 

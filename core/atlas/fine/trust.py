@@ -18,11 +18,11 @@ from .raster import blur
 
 SIGNS = {
     # Each sign's weight in the log-odds that a point is far off. See benchmarks/atlas_trust.py.
-    "stain": -5.0,
-    "gap": 15.3,
-    "strain": 4.0,
+    "stain": -3.8,
+    "gap": 15.5,
+    "strain": 3.3,
 }
-INTERCEPT = -6.4
+INTERCEPT = -6.0
 """It includes the threshold, so a point is doubtful where the log-odds are positive."""
 
 # These two need no calibration: tissue outside the atlas is misplaced, as is what matches nothing.
