@@ -1,6 +1,7 @@
 """Fitting a smooth 3D displacement to the tissue, by Gauss-Newton from coarse to fine."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -20,6 +21,8 @@ COARSE = (
 )
 MIDDLE = Scale(step=2, blur=1.8, spacing=12, slab=2.2, terms=40, rounds=4)
 FINEST = Scale(step=1, blur=1.1, spacing=9, slab=1.3, terms=40, rounds=3)
+_SHARPEST = replace(FINEST, blur=0.8)
+"""It takes the place of `FINEST` where the voxels are too small to show as steps at this blur."""
 
 _STRETCHING = 0.4
 _BENDING = 30.0
@@ -75,6 +78,7 @@ class Fit:
         # Placing keeps a brain's section flat, but has already fitted the broad bends of any other.
         is_brain = sampler.atlas.is_brain
         self.coarse = COARSE if is_brain else COARSE[1:]
+        self.scales = (*self.coarse, MIDDLE, _SHARPEST if self._voxel_units < 1 else FINEST)
         self._slab_share = 1 if is_brain else _BENT_SLAB
         alone = _BRAIN_ANCHORING if is_brain else _ANCHORING
         self._pulls = (_ANCHORING, _ANCHORING, _SERIES_ANCHORING if keep_tilt else alone)
@@ -188,8 +192,9 @@ class Fit:
         level, scale, weights = self.level, self.level.scale, self._weights
         grey, labels = self.sampler(slab)
         # The depth is as uncertain as the rest, so all but the finest scale blur along it too.
-        layers = 1 if scale == FINEST else 3
-        if repaint and scale != FINEST:
+        is_finest = scale == self.scales[-1]
+        layers = 1 if is_finest else 3
+        if repaint and not is_finest:
             self._palette = self._repaint(grey, labels)
         painted = self._palette.paint(grey, labels)
         deeper = (painted[:, 2] - painted[:, 1]) / np.float32(2 * depth)

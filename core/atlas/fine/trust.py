@@ -44,17 +44,7 @@ def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> tuple[Array,
     positions[:2] += level.centres
     voxels, jacobian = fit.to_voxels(positions)[:, None], jacobian_of(positions, MIDDLE.step)
     grey, labels = sampler(voxels)
-    equations = level.spots.compare(sampler, grey, labels, level.stain, level.domain)
-    palette = fit_palette(sampler, equations, grey, labels, level.domain, MIDDLE.terms)
-    # The grey values are compared too, since a palette can paint over a misfit.
-    images = np.vstack([palette.paint(grey[0], labels[0]), sampler.tones.take(grey)])
-    *painted, plain = level.band_pass(images)
-    noise = np.sqrt(np.square(level.detail * level.domain).sum(axis=(1, 2), keepdims=True) + 1e-6)
-    scale = np.sqrt(level.domain.sum()) / noise
-    stain, usual_stain = _correlations(level, level.detail * scale, painted * scale)
-    _, usual_directions = _correlations(
-        level, _directions(level, level.detail), _directions(level, plain[None])
-    )
+    stain, usual_stain, usual_directions = _matches(fit, grey, labels)
 
     inside = sampler.is_tissue(grey[0], labels[0])
     outside = level.tissue * ~ndimage.binary_dilation(inside)
@@ -73,6 +63,13 @@ def measure_signs(fit: Fit, mapping: Callable[[Points], Points]) -> tuple[Array,
     certain = _OUTSIDE_WEIGHT * amount(outside, _NEARBY)
     is_unmatched = (usual_stain < _LEAST_STAIN_MATCH) & (usual_directions < _LEAST_DIRECTIONS_MATCH)
     return signs, certain - 2 * INTERCEPT * is_unmatched
+
+
+def measure_match(fit: Fit) -> float:
+    """Return the sum of a fit's correlations with the stain and with the directions of edges."""
+    voxels = fit.to_voxels(fit.positions(fit.level_at(MIDDLE)))[:, None]
+    _, stain, directions = _matches(fit, *fit.sampler(voxels))
+    return float(stain[0, 0] + directions[0, 0])
 
 
 def assess(fit: Fit, mapping: Callable[[Points], Points]) -> LocalTrust:
@@ -103,6 +100,23 @@ def assess(fit: Fit, mapping: Callable[[Points], Points]) -> LocalTrust:
     return LocalTrust(
         doubt=doubt, doubtful_share=share, worst=worst.round(1).tolist(), outlines=outlines
     )
+
+
+def _matches(fit: Fit, grey: Array, labels: Array) -> tuple[Array, Array, Array]:
+    """Return images of how well the stain matches nearby and overall, and the edges overall."""
+    level, sampler = fit.level_at(MIDDLE), fit.sampler
+    equations = level.spots.compare(sampler, grey, labels, level.stain, level.domain)
+    palette = fit_palette(sampler, equations, grey, labels, level.domain, MIDDLE.terms)
+    # The grey values are compared too, since a palette can paint over a misfit.
+    images = np.vstack([palette.paint(grey[0], labels[0]), sampler.tones.take(grey)])
+    *painted, plain = level.band_pass(images)
+    noise = np.sqrt(np.square(level.detail * level.domain).sum(axis=(1, 2), keepdims=True) + 1e-6)
+    scale = np.sqrt(level.domain.sum()) / noise
+    stain, usual_stain = _correlations(level, level.detail * scale, painted * scale)
+    _, usual_directions = _correlations(
+        level, _directions(level, level.detail), _directions(level, plain[None])
+    )
+    return stain, usual_stain, usual_directions
 
 
 def _correlations(level: Level, first: Array, second: Array) -> list[Array]:

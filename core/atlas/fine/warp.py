@@ -16,12 +16,12 @@ from ...geometry.trust import LocalTrust
 from ..tissue.segmentation import Tissue
 from ..volume import Atlas
 from .assembly import Assembly
-from .fit import FINEST, MIDDLE, Fit
+from .fit import MIDDLE, Fit
 from .neighbours import Survey, follow_neighbours
 from .raster import rasterise
 from .result import build_transform
 from .sampler import Sampler
-from .trust import assess
+from .trust import assess, measure_match
 
 _SURVEY_ROUNDS = 3
 _sampler_of = lru_cache(maxsize=2)(Sampler)
@@ -96,9 +96,8 @@ def fit_warp(
         sources = assembly.warp.forward(sources) if assembly else sources
         fit.landmarks = sources, np.array([pair.target for pair in pairs])
     follow_neighbours(fit, neighbours)
-    scales = (*fit.coarse, MIDDLE, FINEST)
-    for index, scale in enumerate(scales):
-        progress(index / len(scales), "Warping")
+    for index, scale in enumerate(fit.scales):
+        progress(index / len(fit.scales), "Warping")
         fit.run([scale])
     transform = build_transform(fit)
     if assembly is None:
@@ -121,6 +120,14 @@ def assess_mapping(
 ) -> LocalTrust:
     """Return where a map from (n, 2) pixels to the atlas, which lies near `plane`, fits."""
     return assess(Fit(rasterise(tissue, plane, atlas), _sampler_of(atlas), plane, False), mapping)
+
+
+@one_thread()
+def match_when_warped(tissue: Tissue, atlas: Atlas, start: Transform) -> float:
+    """Return how well stain and edges match the atlas after a quick warp, from about 0 to 2."""
+    fit = start_fit(tissue, atlas, start)
+    fit.run((*fit.coarse, MIDDLE))
+    return measure_match(fit)
 
 
 def start_fit(tissue: Tissue, atlas: Atlas, start: Transform, keep_tilt: bool = False) -> Fit:

@@ -14,10 +14,12 @@ from ...base.progress import Progress, portion
 from ...base.types import Array
 from ...data.placement import Hints, Orientation
 from ...geometry.stages import Plane
+from ...geometry.transform import flat_section
+from ..fine.warp import match_when_warped
 from ..learned.model import AtlasModel
 from ..matcher.fitter import radius_of
 from ..matcher.samples import SampledSection
-from ..matcher.search import Matcher, Matches, Round
+from ..matcher.search import RIVAL_RADII, Matcher, Matches, Round, distinct
 from ..matcher.windows import dense_match, search_windows
 from ..pose import nearest_view, standard_views, usual_orientation
 from ..tissue.crops import as_crop, fills_frame
@@ -48,6 +50,8 @@ _MOSTLY_GLASS = (0.3, 0.5), (0.0, 5.0)
 _NO_GLASS = 0.03
 _POOR_CROP = 1.0
 """Below these log-odds, a crop is tried in the other views too."""
+_WARPED_RIVALS, _WARPED_SLOPE = 3, 5.0
+"""How many of a poor crop's planes are warped, and the log-odds for each unit of their match."""
 _AGREEING = 0.05
 """Two searches agree if their depths differ by less than this share of the atlas's length."""
 _SHRINKAGE = 1.17
@@ -217,11 +221,28 @@ class _CropSearch:
     def with_views(
         self, found: list[Proposal], views: Sequence[Orientation | None], progress: Progress
     ) -> list[Proposal]:
-        """Add the planes of views that were not asked for, if those `found` match poorly."""
+        """If those `found` match poorly, look at them closer and add the other views' planes."""
         if not found or max(each.odds for each in found) > _POOR_CROP:
             return found
+        found = self._choose_by_warp(found)
         axes = [stack.search_axis(self._atlas, view) for view in views]
         return self._run(found, [(a, 1, 2 * _OTHER_VIEW) for a in axes if a is not None], progress)
+
+    def _choose_by_warp(self, found: list[Proposal]) -> list[Proposal]:
+        """Let the best few rivals trade odds, by how well each matches once it is warped.
+
+        The odds as a whole stay the same, so this makes no crop more certain.
+        """
+        ranked = sorted(found, key=lambda each: -each.odds)
+        rivals = distinct(separations(ranked), RIVAL_RADII)[:_WARPED_RIVALS]
+        starts = [flat_section(ranked[index].plane) for index in rivals]
+        matches = np.array([match_when_warped(self._crop, self._atlas, each) for each in starts])
+        scores = _WARPED_SLOPE * matches + [ranked[index].odds for index in rivals]
+        first, best = ranked[0], ranked[chosen := rivals[int(scores.argmax())]]
+        if chosen:
+            ranked[chosen] = replace(first, odds=best.odds)
+            ranked[0] = replace(best, odds=first.odds)
+        return ranked
 
     def _run(
         self,

@@ -9,7 +9,14 @@ from scipy import ndimage
 from registra.core.atlas.fine.assembly import reassemble
 from registra.core.atlas.fine.grid import Elasticity, Grid, area_scales, unfold
 from registra.core.atlas.fine.neighbours import follow_neighbours
-from registra.core.atlas.fine.warp import assess_mapping, fit_warp, start_fit, survey_section
+from registra.core.atlas.fine.warp import (
+    assess_mapping,
+    fit_warp,
+    match_when_warped,
+    start_fit,
+    survey_section,
+)
+from registra.core.atlas.placing.doubts import shift_plane
 from registra.core.atlas.synthetic import phantom
 from registra.core.atlas.tissue.segmentation import find_tissue
 from registra.core.geometry.landmarks import Landmark
@@ -73,6 +80,13 @@ def test_neighbours_hand_on_their_bends_but_not_their_depth(atlas, tissue):
         rests.append(fit.finest.evaluate(fit.rest[2])[fit.raster.tissue] * fit.raster.unit_um)
     assert rests[0].std() > 5 and abs(rests[0].mean()) < 2
     np.testing.assert_allclose(*rests, atol=2)
+
+
+def test_the_right_plane_matches_best_once_warped(atlas, tissue):
+    right, *wrong = (
+        match_when_warped(tissue, atlas, shift_plane(START, depth)) for depth in (0, -500, 500)
+    )
+    assert right > max(wrong) + 0.2
 
 
 def test_tissue_that_is_mapped_elsewhere_is_doubtful(atlas, tissue):
