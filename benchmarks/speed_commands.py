@@ -89,26 +89,34 @@ def help_text(data: Path, work: Path) -> Iterator[str]:
     yield f"--help, against importing torch: {ours.against(torch)}"
 
 
-def single_items(data: Path, work: Path) -> Iterator[str]:
-    """Compare placing one section, and registering one pair, with importing torch and the job."""
+def one_place(data: Path, work: Path) -> Iterator[str]:
+    """Time `place` on one real section."""
+    image = data / "sections" / "fluorescence" / "entry_s012.jpg"
+    yield _against_torch(work, "place", [image], "--atlas", data / "atlases" / "allen_mouse_50um")
+
+
+def one_register(data: Path, work: Path) -> Iterator[str]:
+    """Time `register` on the synthetic pair."""
+    yield _against_torch(work, "register", write_example(work))
+
+
+def _against_torch(work: Path, name: str, files: Sequence[Path], *options: object) -> str:
+    """Compare a whole command with importing torch, and with the same call in a warm process."""
     from registra.cli.main import run
 
-    image = data / "sections" / "fluorescence" / "entry_s012.jpg"
-    atlas = ("--atlas", data / "atlases" / "allen_mouse_50um")
-    for name, files, options in (("place", [image], atlas), ("register", write_example(work), ())):
-        whole, own, bare = [], [], []
-        for _ in range(_REPEATS):  # The first fills the caches, and imports the engine here.
-            here, apart = ((name, *_fresh_inputs(files, work), *options) for _ in range(2))
-            began = time.process_time()
-            with contextlib.redirect_stdout(None), contextlib.redirect_stderr(io.StringIO()):
-                assert run([*map(str, here)]) == 0
-            own.append(time.process_time() - began)
-            whole.append(measured(*_REGISTRA, *apart).cpu_s)
-            bare.append(measured(sys.executable, "-c", "import torch").cpu_s)
-        yield (
-            f"{name}: {min(whole):.2f} CPU-s. Without the job's own {min(own):.2f}, that is "
-            f"{(min(whole) - min(own)) / min(bare):.2f} times importing torch, at {min(bare):.2f}"
-        )
+    whole, own, bare = [], [], []
+    for _ in range(_REPEATS):  # The first fills the caches, and imports the engine here.
+        here, apart = ((name, *_fresh_inputs(files, work), *options) for _ in range(2))
+        began = time.process_time()
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            assert run([*map(str, here)]) == 0
+        own.append(time.process_time() - began)
+        whole.append(measured(*_REGISTRA, *apart).cpu_s)
+        bare.append(measured(sys.executable, "-c", "import torch").cpu_s)
+    return (
+        f"{name}: {min(whole):.2f} CPU-s. Without the job's own {min(own):.2f}, that is "
+        f"{(min(whole) - min(own)) / min(bare):.2f} times importing torch, at {min(bare):.2f}"
+    )
 
 
 def _fresh_inputs(files: Sequence[Path], work: Path) -> list[object]:
@@ -210,7 +218,8 @@ def points(data: Path, work: Path) -> Iterator[str]:
 
 ROWS = {
     "help": help_text,
-    "single": single_items,
+    "place": one_place,
+    "register": one_register,
     "memory": memory,
     "sections": many_sections,
     "slide": slide,

@@ -143,7 +143,7 @@ def _read_checksum(file: Path, name: str, state: tuple[int, ...]) -> int:
     """Read a whole file, once in a process for as long as its `state` stays the same."""
     checksum = zlib.crc32(str(name).encode())
     with file.open("rb") as stream:
-        while block := stream.read(2**22):
+        while block := stream.read(2**18):
             checksum = zlib.crc32(block, checksum)
     return checksum
 

@@ -27,6 +27,8 @@ def read_text(path: Path) -> str:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(path, f"it is larger than the limit of {MAX_TEXT_BYTES >> 30} GB.")
         data = path.read_bytes()
+        if data.isascii() and b"\0" not in data:
+            return data.decode()  # Most files are, and chardet takes a tenth of a second to start.
         import chardet
 
         found = chardet.detect(data, max_bytes=MAX_TEXT_BYTES, include_encodings=_ENCODINGS)
