@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from PySide6 import QtWidgets as widgets
@@ -104,7 +104,7 @@ class RandomUser:
                 self._answer()
 
     def _pick(self, choices: Sequence[T]) -> T:
-        return choices[self._rng.integers(len(choices))]
+        return choices[int(self._rng.integers(len(choices)))]
 
     def _pick_rare(self, named: Sequence[tuple[str, T]]) -> T:
         """Choose by name, and favour the names that have been used least."""
@@ -207,9 +207,10 @@ class RandomUser:
             QTest.keyClick(control, Qt.Key.Key_Return)
             self._window.setFocus()
 
-    def _spots(self, count: int, target: QWidget | None) -> tuple[QWidget, Points]:
+    def _spots(self, count: int, given: QWidget | None) -> tuple[QWidget, Points]:
         """Return a picture and some places on it, often from where a mark may have been left."""
-        target = target or self._pick(_on_show(self._window, Canvas) or [self._window.pages])
+        canvases: list[QWidget] = [*_on_show(self._window, Canvas)]
+        target = given or self._pick(canvases or [self._window.pages])
         if isinstance(target, widgets.QAbstractScrollArea):
             target = target.viewport()
         shares = self._rng.beta(2, 2, 2) + self._rng.normal(0, 0.08, (count, 2))
@@ -266,14 +267,14 @@ def _controls_in(holder: QWidget) -> list[QWidget]:
     return [
         each
         for each in _on_show(holder, QWidget)
-        if isinstance(each, _CONTROLS) or _answers_the_mouse(type(each))
+        if isinstance(each, _CONTROLS) or _answers_the_mouse(cast(type, type(each)))
         if not isinstance(each, Canvas | widgets.QScrollBar)
         if not isinstance(each.parent(), widgets.QAbstractSpinBox | widgets.QComboBox)
     ]
 
 
 @cache
-def _answers_the_mouse(kind: type[QWidget]) -> bool:
+def _answers_the_mouse(kind: type) -> bool:
     own = (each for each in kind.__mro__ if not each.__module__.startswith("PySide6"))
     return any({"mousePressEvent", "mouseReleaseEvent"} & vars(each).keys() for each in own)
 
@@ -281,7 +282,8 @@ def _answers_the_mouse(kind: type[QWidget]) -> bool:
 def _commands_in(actions: Sequence[QAction]) -> Iterator[QAction]:
     for each in actions:
         if each.isVisible() and each.isEnabled() and not each.isSeparator():
-            yield from _commands_in(menu.actions()) if (menu := each.menu()) else [each]
+            menu = each.menu()
+            yield from _commands_in(menu.actions()) if isinstance(menu, QMenu) else [each]
 
 
 def _name_of(thing: QAction | QWidget) -> str:

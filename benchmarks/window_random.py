@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import traceback
+import warnings
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -46,6 +47,7 @@ _AFRESH_EVERY = 500
 def small_study(examples: Project, visits: Project) -> Project:
     """Return four animals with two of the example's sections each, its pair, and the visits."""
     rng, section = np.random.default_rng(0), examples.sections[0]
+    assert section.size is not None
     sections = [
         section.replace(
             id=new_id,
@@ -133,6 +135,7 @@ def main(actions: int, seed: int, undo_steps: int, list_used: bool) -> None:
     start = small_study(examples, example_visits_project())
     application, faults = QApplication([]), Faults()
     Collector(application)
+    warnings.simplefilter("error", RuntimeWarning)
     history.MAX_STEPS = undo_steps
     sys.excepthook = lambda _kind, error, _trace: faults.add(error)
     with tempfile.TemporaryDirectory() as scratch:

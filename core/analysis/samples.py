@@ -116,4 +116,4 @@ def _bounded(areas: Array) -> Array:
     if not len(areas) or areas.max() <= _MOST_STRETCH * areas.min():
         return areas
     areas = np.nan_to_num(areas)
-    return np.minimum(areas, _MOST_STRETCH * np.median(areas))
+    return np.asarray(np.minimum(areas, _MOST_STRETCH * np.median(areas)))

@@ -35,7 +35,7 @@ class GridMap:
 
     def map_rows(self, rows: slice, chosen: Mask) -> tuple[Points, Array]:
         """Return the (n, 3) positions of some rows' chosen points, and a pixel's area at each."""
-        terms, scale = np.ones((4, np.count_nonzero(chosen))), np.float64(1)
+        terms, scale = np.ones((4, np.count_nonzero(chosen))), np.ones(1)
         terms[:2] = grid_points(self._x, self._y[rows], chosen).T
         if self._dense:
             (dx, a, b), (dy, c, d) = ([each[rows] for each in part] for part in self._dense)

@@ -43,4 +43,4 @@ def values_on_grid(image: Array, size: Size, x: Array, y: Array) -> Array:
         np.floor((values + 0.5) * (count / extent)).astype(np.intp)
         for values, count, extent in zip((x, y), image.shape[::-1], size, strict=True)
     )
-    return image.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(image.take(rows, axis=0).take(columns, axis=1))

@@ -127,7 +127,8 @@ class Spline(Frozen):
         """Return each padded node's weight at each value, and that weight's slope."""
         first, way = self._cells(values, axis)
         weights, slopes = np.zeros((2, len(values), self.nodes[axis] + 2 * _MARGIN))
-        at, powers = (np.arange(len(values))[:, None], first[:, None] + range(3)), np.vander(way, 3)
+        nodes: Array = first[:, None] + np.arange(3)
+        at, powers = (np.arange(len(values))[:, None], nodes), np.vander(way, 3)
         weights[at] = powers @ _PIECES[::-1]
         slopes[at] = powers[:, 1:] @ (_PIECES[:0:-1] * [[2], [1]]) / self.spacing[axis]
         return weights, slopes
