@@ -4,7 +4,7 @@ python -m benchmarks.retina_precision [loops] [areas]
 """
 
 import sys
-from itertools import combinations
+from itertools import combinations, permutations
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,7 @@ _SMALL_LESION = 0.02  # Its radius, as a share of the field: about 0.25 mm.
 
 
 def loops() -> None:
-    """Carry points round every three of six real pictures of one eye."""
+    """Carry points round every loop of three to six real pictures of one eye."""
     folder, nowhere = DATA / "retina" / "landmark-pairs", np.empty((0, 2))
     paths = sorted(folder.glob("3[248]_*.png"))
     fields = {path: field_mask(open_image(path).read()) for path in paths}
@@ -41,15 +41,17 @@ def loops() -> None:
         assert transform is not None
         maps[first, second], maps[second, first] = transform, transform.inverse()
     gaps = []
-    for loop in combinations(paths, 3):
-        start = points = pixel_grid(fields[loop[0]].shape[::-1], (40, 40)).reshape(-1, 2)
+    every_order = (each for count in range(3, 7) for each in permutations(paths, count))
+    for loop in (each for each in every_order if each[0] == min(each) and each[1] < each[-1]):
+        start = points = pixel_grid(fields[loop[0]].shape[::-1], (30, 30)).reshape(-1, 2)
         seen = np.ones(len(start), bool)
         for here, there in zip(loop, loop[1:] + loop[:1], strict=True):
             points = maps[here, there](points)
             seen &= interpolate_at(fields[there], points, 0) > 0.5
         gaps.append(np.linalg.norm(points - start, axis=1)[seen])
     every = np.concatenate(gaps)
-    print(f"{len(gaps)} loops: a mean of {every.mean():.2f} px, and {every.max():.2f} at worst")
+    mean, most, worst = every.mean(), np.percentile(every, 99.9), every.max()
+    print(f"{len(gaps)} loops, px: mean {mean:.2f}, 99.9% within {most:.2f}, worst {worst:.2f}")
 
 
 class Visit:

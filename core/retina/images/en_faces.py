@@ -22,8 +22,8 @@ _LARGEST_COLOUR_MAP = 1024  # a larger colour picture is a photograph, even with
 _OBLONG = 2.2  # an en face image wider than this has probably kept one row for each B-scan
 _CLEAR, _VERY_CLEAR = 0.015, 0.025
 _TRIALS: tuple[tuple[Projection, int, float], ...] = (
-    ("rpe", 1, _VERY_CLEAR),
-    ("shadow", 1, _VERY_CLEAR),
+    ("rpe", 1, 1),
+    ("shadow", 1, 1),
     ("mean", 1, _VERY_CLEAR),
     ("std", 1, _CLEAR),
     ("mean", -1, _CLEAR),
