@@ -29,7 +29,7 @@ def eye_text(eye: Eye) -> str:
         text += (
             f" Fovea {'set' if fovea.confirmed else 'unconfirmed, estimated'} by {fovea.source}."
         )
-    if eye.error_px is None:
+    if eye.error_px is None or (eye.is_root and eye.is_picture):
         return text
     error = f"{eye.error_px:.1f} px" if eye.error_um is None else f"{eye.error_um:.0f} µm"
     kind = "after corrections" if eye.is_corrected else "on held-out vessels"
