@@ -127,23 +127,37 @@ def _fresh_inputs(files: Sequence[Path], work: Path) -> list[object]:
     return [*(folder / file.name for file in files), "--out", Path(tempfile.mkdtemp(dir=work))]
 
 
-def memory(data: Path, work: Path) -> Iterator[str]:
-    """Measure the peak with the 25 µm atlas, and with a full-sized synthetic volume."""
+def fine_atlas(data: Path, work: Path) -> Iterator[str]:
+    """Measure the peak with the 25 µm atlas."""
     for caches in ("cold", "warm"):
         cost = place(data, data / "sections" / "fluorescence", work / "fine", "allen-25um-nrrd")
         yield f"25 sections in the 25 µm atlas, caches {caches}: {cost}"
+
+
+def _full_sized_pair(work: Path) -> tuple[Path, Path]:
     scan, fundus = write_example(work)
     bscans = [Image.fromarray(bscan).resize((512, 650)) for bscan in tifffile.imread(scan)]
     tifffile.imwrite(scan, np.array(bscans), photometric="minisblack")
     with Image.open(fundus) as picture:
         wide = picture.resize((1536, 1536)).crop((-256, 0, 1792, 1536))
     wide.save(fundus)
+    return scan, fundus
+
+
+def volume(data: Path, work: Path) -> Iterator[str]:
+    """Measure the peak with a full-sized synthetic volume."""
+    scan, fundus = _full_sized_pair(work)
     cost = measured(*_REGISTRA, "register", scan, fundus, "--out", work / "eye")
     yield f"A 128 x 650 x 512 volume and a 1536 x 2048 photograph: {cost}"
+
+
+def batch(data: Path, work: Path) -> Iterator[str]:
+    """Measure the peak with many such volumes."""
+    scan, fundus = _full_sized_pair(work)
     copies = [shutil.copy(scan, work / f"copy-{number}.tif") for number in range(12)]
     write_csv(work / "pairs.csv", ("oct", "fundus"), ((copy, fundus) for copy in copies))
     cost = measured(*_REGISTRA, "batch", work / "pairs.csv", "--out", work / "eyes")
-    yield f"A batch of {len(copies)} such pairs: {cost}"
+    yield f"A batch of {len(copies)} full-sized pairs: {cost}"
 
 
 def many_sections(data: Path, work: Path) -> Iterator[str]:
@@ -220,7 +234,9 @@ ROWS = {
     "help": help_text,
     "place": one_place,
     "register": one_register,
-    "memory": memory,
+    "atlas": fine_atlas,
+    "volume": volume,
+    "batch": batch,
     "sections": many_sections,
     "slide": slide,
     "points": points,
