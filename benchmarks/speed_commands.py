@@ -6,13 +6,14 @@ folder of this run's own.
 """
 
 import contextlib
+import io
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,6 @@ import psutil
 import tifffile
 from PIL import Image
 
-from registra.core.base.progress import silent
 from registra.core.base.types import Array
 from registra.core.geometry.pixels import pixel_grid
 from registra.core.io.tables.csv_writing import write_csv
@@ -89,49 +89,75 @@ def help_text(data: Path, work: Path) -> Iterator[str]:
     yield f"--help, against importing torch: {ours.against(torch)}"
 
 
-def single_items(data: Path, work: Path) -> Iterator[str]:
-    """Compare placing one section, and registering one pair, with importing torch and the job."""
-    from registra.core.workflows.batch import jobs
-
-    scan, fundus = write_example(work)
+def one_place(data: Path, work: Path) -> Iterator[str]:
+    """Time `place` on one real section."""
     image = data / "sections" / "fluorescence" / "entry_s012.jpg"
-    atlas, out = data / "atlases" / "allen_mouse_50um", work / "single"
-    for command in (("place", image, "--atlas", atlas), ("register", scan, fundus)):
-        ours, torch = [], []
-        for _ in range(_REPEATS + 1):  # The first warms the caches.
-            shutil.rmtree(out, ignore_errors=True)
-            ours.append(measured(*_REGISTRA, *command, "--out", out).cpu_s)
-            torch.append(measured(sys.executable, "-c", "import torch").cpu_s)
-        project, own = load_project(out), []
-        task = project.items[0].replace(automatic=None), jobs.Settings(project.atlas)
-        for _ in range(_REPEATS):  # The first imports the engine.
-            began = time.process_time()
-            jobs.solve(task, silent)
-            own.append(time.process_time() - began)
-        whole, bare, job = min(ours), min(torch), min(own)
-        yield (
-            f"{command[0]}: {whole:.2f} CPU-s. Without the job's own {job:.2f}, that is "
-            f"{(whole - job) / bare:.2f} times importing torch, at {bare:.2f}"
-        )
+    yield _against_torch(work, "place", [image], "--atlas", data / "atlases" / "allen_mouse_50um")
 
 
-def memory(data: Path, work: Path) -> Iterator[str]:
-    """Measure the peak with the 25 µm atlas, and with a full-sized synthetic volume."""
+def one_register(data: Path, work: Path) -> Iterator[str]:
+    """Time `register` on the synthetic pair."""
+    yield _against_torch(work, "register", write_example(work))
+
+
+def _against_torch(work: Path, name: str, files: Sequence[Path], *options: object) -> str:
+    """Compare a whole command with importing torch, and with the same call in a warm process."""
+    from registra.cli.main import run
+
+    whole, own, bare = [], [], []
+    for _ in range(_REPEATS):  # The first fills the caches, and imports the engine here.
+        here, apart = ((name, *_fresh_inputs(files, work), *options) for _ in range(2))
+        began = time.process_time()
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            assert run([*map(str, here)]) == 0
+        own.append(time.process_time() - began)
+        whole.append(measured(*_REGISTRA, *apart).cpu_s)
+        bare.append(measured(sys.executable, "-c", "import torch").cpu_s)
+    return (
+        f"{name}: {min(whole):.2f} CPU-s. Without the job's own {min(own):.2f}, that is "
+        f"{(min(whole) - min(own)) / min(bare):.2f} times importing torch, at {min(bare):.2f}"
+    )
+
+
+def _fresh_inputs(files: Sequence[Path], work: Path) -> list[object]:
+    """Return copies that no cache knows, since their ends differ, and an empty output folder."""
+    folder = Path(tempfile.mkdtemp(dir=work))
+    for file in files:
+        (folder / file.name).write_bytes(file.read_bytes() + folder.name.encode())
+    return [*(folder / file.name for file in files), "--out", Path(tempfile.mkdtemp(dir=work))]
+
+
+def fine_atlas(data: Path, work: Path) -> Iterator[str]:
+    """Measure the peak with the 25 µm atlas."""
     for caches in ("cold", "warm"):
         cost = place(data, data / "sections" / "fluorescence", work / "fine", "allen-25um-nrrd")
         yield f"25 sections in the 25 µm atlas, caches {caches}: {cost}"
+
+
+def _full_sized_pair(work: Path) -> tuple[Path, Path]:
     scan, fundus = write_example(work)
     bscans = [Image.fromarray(bscan).resize((512, 650)) for bscan in tifffile.imread(scan)]
     tifffile.imwrite(scan, np.array(bscans), photometric="minisblack")
     with Image.open(fundus) as picture:
         wide = picture.resize((1536, 1536)).crop((-256, 0, 1792, 1536))
     wide.save(fundus)
+    return scan, fundus
+
+
+def volume(data: Path, work: Path) -> Iterator[str]:
+    """Measure the peak with a full-sized synthetic volume."""
+    scan, fundus = _full_sized_pair(work)
     cost = measured(*_REGISTRA, "register", scan, fundus, "--out", work / "eye")
     yield f"A 128 x 650 x 512 volume and a 1536 x 2048 photograph: {cost}"
+
+
+def batch(data: Path, work: Path) -> Iterator[str]:
+    """Measure the peak with many such volumes."""
+    scan, fundus = _full_sized_pair(work)
     copies = [shutil.copy(scan, work / f"copy-{number}.tif") for number in range(12)]
     write_csv(work / "pairs.csv", ("oct", "fundus"), ((copy, fundus) for copy in copies))
     cost = measured(*_REGISTRA, "batch", work / "pairs.csv", "--out", work / "eyes")
-    yield f"A batch of {len(copies)} such pairs: {cost}"
+    yield f"A batch of {len(copies)} full-sized pairs: {cost}"
 
 
 def many_sections(data: Path, work: Path) -> Iterator[str]:
@@ -206,8 +232,11 @@ def points(data: Path, work: Path) -> Iterator[str]:
 
 ROWS = {
     "help": help_text,
-    "single": single_items,
-    "memory": memory,
+    "place": one_place,
+    "register": one_register,
+    "atlas": fine_atlas,
+    "volume": volume,
+    "batch": batch,
     "sections": many_sections,
     "slide": slide,
     "points": points,

@@ -35,7 +35,7 @@ _CARDS = {
         "For OCT scans and photographs of an eye",
         "Lays an OCT scan and other pictures of one eye over each other. "
         "Then measures thickness and lesions, from visit to visit.",
-        {"files": "Add my images…", EXAMPLE: "Try the example"},
+        {"files": "Add a pair…", "visits": "Add an eye's visits…", EXAMPLE: "Try the example"},
     ),
 }
 """By each tab's title: whom it is for, what it does, and the texts of its `Tab.beginnings`."""
@@ -56,7 +56,10 @@ class Welcome(QWidget):
         self.buttons: dict[tuple[str, str], QPushButton] = {}
         self.open = QPushButton("Open a project…")
         self.open.clicked.connect(lambda: choose_project())
-        self.recent = QTreeWidget(columnCount=2, rootIsDecorated=False, headerHidden=True)
+        self.back = QPushButton("Back to the open project")
+        self.recent = QTreeWidget(columnCount=2)
+        self.recent.setRootIsDecorated(False)
+        self.recent.setHeaderHidden(True)
         self.recent.setItemDelegate(WholeWords(self.recent))
         self.recent.setColumnWidth(0, 300)
         self.recent.setMaximumHeight(10 * (self.fontMetrics().height() + 6) + 4)
@@ -68,7 +71,9 @@ class Welcome(QWidget):
         sheet = QWidget(maximumWidth=_WIDEST)
         grid = QGridLayout(sheet)
         grid.setSpacing(12)
-        grid.addWidget(_title("Welcome to Registra", 1.9), 0, 0, 1, 2)
+        grid.addWidget(_title("Welcome to Registra", 1.9), 0, 0)
+        grid.addWidget(self.back, 0, 1, Qt.AlignmentFlag.AlignRight)
+        self.back.hide()
         for column, title in enumerate(_CARDS):
             grid.addWidget(self._card(title), 1, column)
             grid.setColumnStretch(column, 1)
@@ -102,7 +107,8 @@ class Welcome(QWidget):
 
     def _card(self, title: str) -> QFrame:
         audience, purpose, beginnings = _CARDS[title]
-        card = QFrame(frameShape=QFrame.Shape.StyledPanel, autoFillBackground=True)
+        card = QFrame(frameShape=QFrame.Shape.StyledPanel)
+        card.setAutoFillBackground(True)
         card.setBackgroundRole(self.palette().ColorRole.Base)
         picture, pixmap = QLabel(), QPixmap()
         name = f"welcome-{title.lower()}.jpg"
@@ -115,7 +121,8 @@ class Welcome(QWidget):
             words.addWidget(label)
         words.addStretch()
         for beginning, text in beginnings.items():
-            button = self.buttons[title, beginning] = QPushButton(text, minimumHeight=34)
+            button = self.buttons[title, beginning] = QPushButton(text)
+            button.setMinimumHeight(34)
             button.clicked.connect(partial(self._begin, title, beginning))
             buttons.addWidget(button)
         grid.setContentsMargins(14, 14, 14, 14)
