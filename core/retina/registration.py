@@ -149,9 +149,9 @@ def _register_by_vessels(
     grid = pixel_grid(scan.size, (16, 16)).reshape(-1, 2)
     grid = grid[maps.scan_image.covers(grid)]
     if (beyond := 1 - maps.photo.covers(transform(grid)).mean()) > _NOTABLE_OVERHANG:
-        message = (
-            f"{result.verdict.message} About {beyond:.0%} of the scan lies beyond the photograph."
-        )
+        noun = "picture" if scan.volume is None else "scan"
+        overhang = f"About {beyond:.0%} of the {noun} lies beyond the photograph."
+        message = f"{result.verdict.message} {overhang}"
         return result.replace(verdict=result.verdict.replace(message=message.strip()))
     return result
 

@@ -102,6 +102,8 @@ def test_the_fellow_eye_is_named_and_joins_its_own_once_the_table_is_mended(clin
     table("r1.png,S,OD,1", "r2.png,S,OD,2", "l1.png,S,OS,1", "l2.png,S,OD,2")
     registra("batch t.csv --out out")
     assert "matches this subject's left eye" in rows()[3]["message"]
+    registra("export out --format summary --out shared.csv")
+    assert rows("shared.csv")[3]["message"] == rows()[3]["message"]
     table("r1.png,S,OD,1", "r2.png,S,OD,2", "l1.png,S,OS,1", "l2.png,S,OS,2")
     assert registra("batch t.csv --out out").status == 0
     assert column(rows, "reference") == ["eye-001", "eye-001", "eye-003", "eye-003"]

@@ -19,14 +19,14 @@ def explain_mismatch(image: Eye, reference: Eye, fellow: Sequence[Eye], progress
     seen = reference.automatic.in_photograph if reference.automatic else None
     expected = (seen.side if seen and reference.is_root else None) or image.side
     if side != expected and _matches_fellow(image, fellow, progress):
-        reason = f"It is the fellow eye: it matches this subject's {other} eye."
+        reason = f"It is the fellow eye, since it matches this subject's {other} eye."
     elif side and side != expected:
-        reason = f"It looks like the fellow eye: it shows a {side} eye."
+        reason = f"It looks like the fellow eye, since it shows a {side} eye."
     elif verdict.status != "failed":
         reason = "It does not surely match this eye's others, and may be another person's."
     elif side:
         reason = (
-            f"It looks like another person's eye: it shows a {side} eye too, but its vessels match "
+            f"It looks like another person's eye. It shows a {side} eye too, but its vessels match "
             "none of this eye's other images."
         )
     else:
