@@ -10,7 +10,6 @@ from ..data.registration import Projection, Registration, fundus_pixel_um
 from ..data.verdict import Result, Verdict
 from ..geometry.pixels import corners, pixel_grid
 from ..geometry.transform import Transform
-from .baselines.methods import fit_baseline, paper_window
 from .fovea.witnesses import Witnesses
 from .images.maps import EyeMaps
 from .images.working_images import WorkingImage
@@ -150,9 +149,9 @@ def _register_by_vessels(
     grid = pixel_grid(scan.size, (16, 16)).reshape(-1, 2)
     grid = grid[maps.scan_image.covers(grid)]
     if (beyond := 1 - maps.photo.covers(transform(grid)).mean()) > _NOTABLE_OVERHANG:
-        message = (
-            f"{result.verdict.message} About {beyond:.0%} of the scan lies beyond the photograph."
-        )
+        noun = "picture" if scan.volume is None else "scan"
+        overhang = f"About {beyond:.0%} of the {noun} lies beyond the photograph."
+        message = f"{result.verdict.message} {overhang}"
         return result.replace(verdict=result.verdict.replace(message=message.strip()))
     return result
 
@@ -182,6 +181,8 @@ def _register_by_baseline(
     maps: EyeMaps, found: Pairing, validated: Registration, window: tuple[Points, Points] | None
 ) -> Registration:
     """Register by a method that has no test of its own, and judge it by the validated fit."""
+    from .baselines.methods import fit_baseline, paper_window
+
     scan, photo = found.fit.scan, found.fit.photo
     if window:
         start = placement_through(scan, photo, *window)
