@@ -105,9 +105,9 @@ def main() -> None:
     for name in REAL_SETS:
         paths = list(real_sections(options.data, name))
         row(name, [paths[int(0.15 * n * len(paths))] for n in range(1, 7)], allen, options.spots)
-    section = place(Section(id="last", source=Source(path=paths[len(paths) // 2])), allen, None)
+    placed = place(Section(id="last", source=Source(path=paths[len(paths) // 2])), allen, None)
     for count in (100, 300, 1000):
-        seconds = mapping_seconds(section, count, options.seed)
+        seconds = mapping_seconds(placed, count, options.seed)
         print(f"{count} landmarks map 20,000 points in {seconds:.2f} CPU seconds")
 
 
