@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...base.types import Mask, Points, Size
 from ...data.verdict import Status, Verdict
+from ...geometry.pixels import pixel_grid
 from ...geometry.stages import Affine
 from ...geometry.transform import Transform
 from ..eye import CrossCheck, Eye
@@ -19,6 +20,7 @@ NOT_JOINED = Verdict(status="failed", message="The two images are not joined to 
 
 _OPEN_LOOP = 0.01
 """Of a picture's width: about 130 µm, and three times what two right registrations leave."""
+_ZOOM_SAMPLES = (9, 9)
 _RANKS = {"failed": 0, "check": 1, "ok": 2}
 _IDENTITY = Affine.of(np.eye(3))
 
@@ -193,11 +195,15 @@ def join_into_trees(images: Sequence[Eye]) -> list[Links]:
 
 
 def zoom_between(links: Links, around: Points, start: str, end: str) -> float | None:
-    """Return how many of `end`'s pixels one of `start`'s spans, within four corners on `start`."""
-    here, there = _quad_area(around), _quad_area(links.carry(around, start, end))
-    return math.sqrt(there / here) if here > 0 and there > 0 else None
+    """Return how many of `end`'s pixels one of `start`'s spans, within four corners on `start`.
 
-
-def _quad_area(corners: Points) -> float:
-    (a, b), (c, d) = (corners[2:] - corners[:2]).tolist()
-    return float(abs(a * d - b * c)) / 2
+    It is fitted over the whole area, since a warp is least sure at its corners.
+    """
+    shares = (pixel_grid(_ZOOM_SAMPLES).reshape(-1, 2) + 0.5) / _ZOOM_SAMPLES
+    here = around[0] + shares * (around[2] - around[0])
+    there = links.carry(here, start, end)
+    known = np.isfinite(there).all(axis=1)
+    if known.mean() < 0.5:
+        return None
+    slopes = np.linalg.lstsq(np.c_[here[known], np.ones(known.sum())], there[known])[0][:2]
+    return math.sqrt(abs(np.linalg.det(slopes))) or None

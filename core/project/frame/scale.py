@@ -197,7 +197,7 @@ def _plane(
     for key in keys:
         there = links.carry(ruler.pixels, ruler.key, key)
         zoom = zoom_between(links, ruler.pixels, ruler.key, key)
-        if not zoom or key not in links.sizes:
+        if not zoom or key not in links.sizes or not np.isfinite(there).all():
             continue
         pixel_um = ruler.pixel_um / zoom
         left, stretch, right = np.linalg.svd(
