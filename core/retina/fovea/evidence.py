@@ -77,7 +77,8 @@ def combine_evidence(
     photograph, scan_picture
         What the photograph shows, and the scan's localizer or en face picture, in the same pixels.
     aim
-        The middle of an OCT scan, where the eye was asked to look. It only ever confirms.
+        The middle of an OCT scan, where the eye was asked to look. It only ever supports a
+        picture.
     pixel_um
         The side of a pixel. It is used only if no picture tells the span.
 
@@ -113,7 +114,10 @@ def combine_evidence(
         apart = math.dist(place, other) * scale
         if apart <= _CONFIRMING_UM:
             sources.append(name)
-        elif apart > _DISPUTING_UM[picture.status]:
+        elif apart > _DISPUTING_UM[picture.status] or (
+            # Thinning beside the fovea pulls the pit aside, and two witnesses then outvote it.
+            picture.status == "ok" and aim and math.dist(other, aim) < math.dist(place, aim) / 2
+        ):
             doubts.append(f"{name.capitalize()} puts it {apart / 1000:.1f} mm away.")
     if first != "the pit in the layers":
         if aim and math.dist(place, aim) * scale <= _CONFIRMING_UM:

@@ -26,6 +26,8 @@ def seen(x, status="ok"):
         ({"pit": (5, 0), "photograph": seen(20)}, 5, "ok", (PIT, PHOTOGRAPH)),
         ({"pit": (5, 0), "photograph": seen(110)}, 5, "check", (PIT,)),
         ({"pit": (5, 0), "photograph": seen(110, "check")}, 5, "ok", (PIT,)),
+        ({"pit": (40, 0), "photograph": seen(0), "aim": (5, 0)}, 40, "check", (PIT,)),
+        ({"pit": (40, 0), "photograph": seen(0), "aim": (35, 0)}, 40, "ok", (PIT,)),
         ({"pit": (460, 0), "photograph": DISC_ONLY}, None, "failed", ()),
         ({"pit": (0, 300), "photograph": seen(0)}, 0, "check", (PHOTOGRAPH,)),
         ({"photograph": seen(0)}, 0, "check", (PHOTOGRAPH,)),
