@@ -49,8 +49,10 @@ class ExportDialog(QDialog):
         self.list.addItems([each.title for each in self._formats])
         self._scopes = [list(state.items()), list(items or state.selection.items)]
         self.scope = QComboBox()
-        self.scope.addItem(f"All {state.noun}s ({len(self._scopes[0])})")
-        self.scope.addItem(f"The selected {state.noun}s ({len(self._scopes[1])})")
+        # One eye has many images that join it.
+        noun = "image" if any(getattr(i, "joins", False) for i in state.items()) else state.noun
+        self.scope.addItem(f"All {noun}s ({len(self._scopes[0])})")
+        self.scope.addItem(f"The selected {noun}s ({len(self._scopes[1])})")
         self.scope.setCurrentIndex(bool(items))
         self.point_sets = QComboBox()
         saved = point_set_names(state.items())

@@ -28,7 +28,7 @@ _MOUSE = (
 )
 
 
-def shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
+def shortcuts(menu: QWidget) -> Iterator[tuple[str, str]]:
     """Yield the name and the keys of each command that has any, in a menu and its submenus."""
     for command in menu.actions():
         if isinstance(submenu := command.menu(), QMenu):
@@ -38,14 +38,16 @@ def shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
 
 
 def show_shortcuts(window: QMainWindow, pages: TabPages) -> None:
-    """List the keys that work in the current tab. They are read from its menus."""
-    sheet = QDialog(window)
-    sheet.setWindowTitle(f"Keys and mouse in the {pages.tab.title} tab")
+    """List the keys that work in the current tab. They are read from it and its menus."""
+    sheet, page, name = QDialog(window), pages.currentWidget(), pages.tabText(pages.currentIndex())
+    sheet.setWindowTitle(f"Keys and mouse in the {name} tab")
     sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     tree = QTreeWidget(columnCount=2)
     tree.setHeaderHidden(True)
     tree.setAlternatingRowColors(True)
     groups = {"Mouse": [*_MOUSE, *pages.tab.mouse_help]}
+    if page is not pages.tab and (own_keys := list(shortcuts(page))):
+        groups = {"Mouse": [*getattr(page, "mouse_help", ())], name: own_keys}
     for entry in window.menuBar().actions():
         if entry.isVisible() and isinstance(menu := entry.menu(), QMenu):
             groups[plain_name(entry)] = list(shortcuts(menu))

@@ -87,7 +87,8 @@ class CellsPage(QWidget):
         self.channel.activated.connect(self._choose_channel)
         self.diameter = _number_box("A typical cell's rough diameter", self._set_diameter)
         self.diameter.setDecimals(1)
-        self.diameter.setRange(1, 500)
+        with QSignalBlocker(self.diameter):  # Raising the least value must not choose it.
+            self.diameter.setRange(1, 500)
         self.dark = _switch(
             "Dark", "Cells are darker than the tissue", lambda on: self._try(dark=on)
         )

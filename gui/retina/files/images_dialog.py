@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 from ....core.base.errors import RegistraError
+from ....core.base.paths import absolute
 from ....core.base.types import Array
 from ....core.data.registration import Side
 from ....core.io.tables.dates import day_comes_first, parse_date
@@ -122,6 +123,10 @@ class ImagesDialog(QDialog):
         known = {(each.path, each.scene) for each in self.found}
         unread = [each.problem for each in found if each.problem]
         new = [each for each in found if not each.problem and (each.path, each.scene) not in known]
+        images = self._beside.images if self._beside else ()
+        held = {(image.source.path, image.source.scene) for image in images}
+        repeated = [each for each in new if (absolute(each.path), each.scene) in held]
+        new = [each for each in new if (absolute(each.path), each.scene) not in held]
         last = self.rows[-1] if self.found else None
         subject, side = (self._beside.subject, self._beside.side) if self._beside else ("", None)
         if last:
@@ -139,7 +144,9 @@ class ImagesDialog(QDialog):
             self.found.append(each)
             row.setSelected(True)
         more = f" And {len(unread) - 1} more." if unread[1:] else ""
-        self.problem.setText(f"Left out: {unread[0]}{more}" if unread else "")
+        notes = [f"Left out: {unread[0]}{more}"] if unread else []
+        notes += [f"This eye has {len(repeated)} of the images already."] if repeated else []
+        self.problem.setText(" ".join(notes))
         self._show_selected()
         self.editors["date" if subject else "subject"].setFocus()
 

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QSplitter, QVBoxLayout, QWidget
 
+from ...panels.relink import Relinker
 from ...panels.verdict_bar import VerdictBar
 from ...state.retina_state import RetinaState
 from ...widgets.actions import action
@@ -41,7 +42,10 @@ class VisitsBoard(QWidget):
         self.outlining = Outlining(state, self.pictures)
         self.images, self.thickness = ImagesPanel(state), ThicknessPanel(state)
         self.lesions = LesionsPanel(state, self.outlining)
-        self.verdict_bar, self.panels = VerdictBar([]), SidePages()
+        self.relink = action(self, "Relink…", self._relink, icon="open", tip="Choose the file")
+        self.relink.setVisible(False)
+        self._relinker = Relinker(tab, self)
+        self.verdict_bar, self.panels = VerdictBar([self.relink]), SidePages()
         self._changes = Changes()
         self._lay_out()
         self.addActions([*self.choices.commands, *self.lesions.commands])
@@ -72,8 +76,21 @@ class VisitsBoard(QWidget):
         doubts = state.tab.grader.masked(" ".join(dict.fromkeys(self.pictures.doubts)))
         about = _ABOUT[state.view] if state.pictures else ""
         self.verdict_bar.show_status("check" if doubts else None, doubts or about)
+        self.relink.setVisible(bool(self._lost_ids()) and not state.tab.grader.is_blind)
         self.pictures.load_ahead()
         self.bscans.load_ahead()
+
+    def _lost_ids(self) -> list[str]:
+        """Return the images of the visit on show whose files are missing or changed."""
+        state = self.state
+        images = state.visits[state.current.visit].images if state.visits else ()
+        return [image.id for image in images if state.status_of(image)[1]]
+
+    def _relink(self) -> None:
+        for image_id in self._lost_ids()[:1]:
+            self.state.tab.selection.choose(image_id)
+            self._relinker.refresh()
+            self._relinker.relink.trigger()
 
     def _arrange(self) -> None:
         """Put each B-scan under its picture if those are side by side, and else both beside it."""

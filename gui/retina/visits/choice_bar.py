@@ -6,6 +6,7 @@ from typing import get_args
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QMenu, QSizePolicy, QToolButton, QWidget
 
+from ....core.project.eye import Eye
 from ....core.project.frame.study_eye import StudyEye
 from ...widgets.actions import action, button
 from ...widgets.controls import choice_box, set_choices
@@ -119,7 +120,9 @@ class ChoiceBar(QWidget):
 
     def _name(self, eye: StudyEye) -> str:
         side = f"{eye.side} eye" if eye.side else "side unknown"
-        image = self._state.tab.selection.by_id[eye.ids[0]]
+        # While a project opens, the tab's selection still lists the last one's images.
+        image = self._state.document.committed.find(eye.ids[0])
+        assert isinstance(image, Eye)
         return f"{eye.subject or self._state.tab.file_name(image)}, {side}"
 
     def _flip(self, field: str) -> None:

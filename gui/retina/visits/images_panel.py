@@ -148,6 +148,8 @@ class ImagesPanel(QWidget):
             how = "is the reference. The other images are laid on it."
         elif route == "not joined":
             how = "is not joined to the others."
+        elif verdict.status != "ok":
+            how = f"may not fit on {route}. If it shows another eye, press Remove."
         else:
             error = "" if image.error_um is None else f", to within about {image.error_um:.0f} µm"
             how = f"is joined through {route}{error}."

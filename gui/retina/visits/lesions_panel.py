@@ -21,6 +21,10 @@ _HOW = (
     "outline. Erase takes a part away, or makes a hole."
 )
 _COPIES = "Dashed outlines are copies, and give no area yet. Change them, or press Confirm."
+_NUMBERS = (
+    "Each row's rate is since the first visit. ± is the error from joining the pictures, "
+    "and not from your outlines."
+)
 
 
 class LesionsPanel(QWidget):
@@ -74,7 +78,7 @@ class LesionsPanel(QWidget):
         )
         self.table = StatusTable(["Visit", "Area, mm²", "mm² a year"])
         self.plot, self.growth, self.note = GrowthPlot(), heading(""), plain_label()
-        self.scale = plain_label(muted=True)
+        self.scale, self.numbers = plain_label(muted=True), plain_label(_NUMBERS, muted=True)
         self.set_scale, self.export = (
             QPushButton("Set the scale…"),
             QPushButton("Export the lesions…"),
@@ -104,7 +108,7 @@ class LesionsPanel(QWidget):
         if self._changes.any_in("lesions", state.study_eye):
             self._measure()
         series = self.series[self.chooser.currentIndex()] if self.series else None
-        for widget in (self._choices, self.plot, self.growth):
+        for widget in (self._choices, self.plot, self.growth, self.numbers):
             widget.setVisible(series is not None)
         self.table.show_rows(
             [_row(state.name_of(v.index), v) for v in series.visits] if series else [], most_shown=6
@@ -165,6 +169,12 @@ class LesionsPanel(QWidget):
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         controls, done = ScaleControls(state.tab), QPushButton("Close", autoDefault=False)
         column = QVBoxLayout(dialog)
+        # A typed size is of the selected image's pixels, and a step to a visit selects nothing.
+        on_show = [each.image.id for each in state.shown(state.current).pictures]
+        if on_show and not (state.tab.item and state.tab.item.id in on_show):
+            state.tab.selection.choose(on_show[0])
+        if image := state.tab.item:
+            column.addWidget(heading(state.tab.file_name(image)))
         column.addWidget(controls, 1)
         column.addWidget(done, alignment=Qt.AlignmentFlag.AlignRight)
         done.clicked.connect(dialog.accept)
@@ -185,6 +195,7 @@ class LesionsPanel(QWidget):
         column.addWidget(self.plot, 30)
         column.addWidget(self.growth)
         column.addWidget(self.table)
+        column.addWidget(self.numbers)
         column.addWidget(self.note)
         column.addStretch(1)
         column.addWidget(self.scale)

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from .board import VisitsBoard
 
 _HINT = (
-    "Click a picture to see the B-scans there. Left and Right go through the visits, "
-    "and Up and Down through the B-scans."
+    "The Left and Right keys go through the visits. With an OCT scan, click to see a B-scan. "
+    "F1 lists all the keys."
 )
 
 
@@ -23,6 +23,13 @@ class VisitsPage(QWidget):
 
     tab_requested = Signal()
     """The selected image is to be shown in the Retina tab."""
+
+    mouse_help = (
+        ("Zoom", "Wheel"),
+        ("Pan", "Drag with the right or middle button"),
+        ("See the B-scans at a place", "Click the picture"),
+        ("Outline a lesion", "Press Draw, then drag round it"),
+    )
 
     def __init__(self, tab: RetinaState) -> None:
         super().__init__(whatsThis=_HINT)
@@ -40,6 +47,7 @@ class VisitsPage(QWidget):
 
             self.board = VisitsBoard(self._tab)
             self.board.state.tab_requested.connect(self.tab_requested)
+            self.addActions(self.board.actions())  # The sheet of keys reads them here.
             column = QVBoxLayout(self)
             column.setContentsMargins(4, 2, 4, 0)
             column.addWidget(self.board)

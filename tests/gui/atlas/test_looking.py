@@ -193,3 +193,8 @@ def test_a_new_project_keeps_no_numbers_of_the_last(tab, show, section_at, keys,
     assert (tab.image_page.pixel_size.text(), tab.image_page.facts.text()) == ("unknown", "")
     assert not (tab.views.section_canvas.pointed_at or tab.views.section_canvas.score)
     assert "Get an atlas" in tab.verdict_bar.message.text()
+
+
+def test_a_new_window_starts_with_a_diameter_that_can_be_searched_for(window):
+    choices = window.pages.tabs[0].cells_page.choices
+    assert (choices.diameter_px, choices.previews_cells) == (10, False)

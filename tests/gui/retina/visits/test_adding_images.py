@@ -63,8 +63,9 @@ def test_dropped_folders_are_joined_and_a_new_visit_leaves_them_alone(
     assert board.pictures.first.drawn("Pictures") and not board.choices.join.isEnabled()
 
     registered.clear()
-    window.open_paths(patient[2:])
+    window.open_paths([patient[0].parent])
     settle()
+    assert "has 4 of the images already" in window.findChildren(ImagesDialog)[-1].problem.text()
     click(window.findChildren(ImagesDialog)[-1].ok)
     assert board.state.visits[2].name == "Visit 3"
     assert set(registered) == {file.name for file in patient[2].iterdir()}

@@ -1,13 +1,19 @@
 """The Visits page, on the synthetic eye with three visits."""
 
+import shutil
+
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QDialog, QTreeWidget
 from scipy import ndimage
 
 from registra.core.data.verdict import Verdict
 from registra.core.workflows.example_visits import LESIONS, VISITS, with_true_outlines
+from registra.gui.panels.export_dialog import ExportDialog
+from registra.gui.retina.pages.scale_controls import ScaleControls
+from registra.gui.widgets import dialogs
 
 GROWING = VISITS[0].camera.to_pixels(np.array(LESIONS["growing"].centre_mm))
 SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
@@ -146,3 +152,66 @@ def test_a_missing_file_is_named_and_the_other_visits_still_show(
     keys("Right")
     settle()
     assert board.pictures.first.drawn("Pictures")
+
+
+def test_a_project_opens_from_the_welcome_onto_this_page(example_visits, window, settle):
+    page = window.pages.tabs[1].visits
+    with QSignalBlocker(window.pages):  # As when the page is remembered, and the welcome stays.
+        window.pages.setCurrentWidget(page)
+    window.document.reset(example_visits)
+    settle()
+    assert page.board.choices.eye.currentText() == f"{example_visits.eyes[0].subject}, left eye"
+
+
+def test_a_typed_pixel_size_is_of_the_picture_on_show(board, window, keys, click, settle):
+    choose_row(board, click, "eye-001")
+    keys("Right")
+    board.panels.show_page(board.lesions)
+    click(board.lesions.set_scale)
+    controls = board.lesions.findChild(QDialog).findChild(ScaleControls)
+    QTest.keyClicks(controls.source, "A p")
+    QTest.keyClicks(controls.pixel_um, "9\r")
+    settle()
+    typed = {each.id: each.typed_um for each in window.document.committed.eyes if each.typed_um}
+    assert typed == {"eye-003": 9}
+
+
+def test_a_moved_file_is_relinked_here(
+    example_visits, show_visits, keys, settle, tmp_path, monkeypatch
+):
+    image = example_visits.find("eye-003")
+    moved = shutil.copy(image.source.path, tmp_path / "moved.jpg")
+    monkeypatch.setattr(dialogs, "choose_file", lambda *_: moved)
+    gone = image.replace(source=image.source.replace(path=tmp_path / "gone.jpg"))
+    board = show_visits(example_visits.with_items([gone]))
+    keys("Right")
+    settle()
+    assert board.relink.isVisible()
+    board.relink.trigger()
+    settle()
+    assert board.pictures.first.drawn("Pictures") and not board.relink.isVisible()
+
+
+def test_a_doubtful_image_is_not_called_joined(example_visits, show_visits, click):
+    board = show_visits(doubted(example_visits, "eye-003"))
+    choose_row(board, click, "eye-003")
+    assert "may not fit on the reference" in board.images.reason.text()
+
+
+def test_lesions_say_what_their_numbers_are_and_export_images(
+    example_visits, show_visits, window, click
+):
+    board = show_visits(with_true_outlines(example_visits))
+    board.panels.show_page(board.lesions)
+    click(board.lesions.export)
+    assert board.lesions.numbers.isVisible()
+    assert window.findChild(ExportDialog).scope.currentText() == "The selected images (6)"
+
+
+def test_the_sheet_lists_this_pages_keys(board, window, keys):
+    keys("F1")
+    sheet = window.findChildren(QTreeWidget)[-1]
+    rows = sheet.findItems("", Qt.MatchFlag.MatchContains | Qt.MatchFlag.MatchRecursive)
+    listed = {row.text(0): row.text(1) for row in rows}
+    assert [listed[name] for name in ("Next visit", "Flicker", "Draw")] == ["Right", "2", "D"]
+    assert "Swap painting and erasing" not in listed
