@@ -383,7 +383,8 @@ def _mirror_image(eye: _Eye, signal: Array, surface: Array, depth_um: float) -> 
     lowest = ndimage.gaussian_filter1d(peaks, len(surface) / 12) - gap / depth_um
     way = rng.choice([-1, 1])
     at = np.rint(surface[::way] + lowest - rows).astype(int).clip(0, len(signal) - 1)
-    return np.maximum(signal, rng.uniform(0.35, 1.1) * np.take_along_axis(signal[:, ::way], at, 0))
+    echo = rng.uniform(0.35, 1.1) * np.take_along_axis(signal[:, ::way], at, 0)
+    return np.asarray(np.maximum(signal, echo))
 
 
 def _opacities(eye: _Eye, signal: Array, surface: Array, depth_um: float) -> Array:
@@ -395,7 +396,7 @@ def _opacities(eye: _Eye, signal: Array, surface: Array, depth_um: float) -> Arr
     body = ((half - np.abs((surface - rows) * depth_um - height)) / depth_um).clip(0, 1)
     body *= (1 + rng.uniform(0.1, 0.6) * _texture(rng, signal.shape, rng.integers(1, 4))).clip(0)
     shade = 1 - rng.uniform(0, 0.5) * extent
-    return np.maximum(signal * shade, rng.uniform(0.3, 1) * body).astype(np.float32)
+    return np.asarray(np.maximum(signal * shade, rng.uniform(0.3, 1) * body), np.float32)
 
 
 def _displayed(rng: np.random.Generator, signal: Array) -> Array:

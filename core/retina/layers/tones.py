@@ -35,9 +35,9 @@ def find_glare(strip: Array) -> Mask:
     inside = ~find_wedges(strip)
     is_burnt = inside & (strip >= _BURNT_SHARE * strip.max(where=inside, initial=1))
     if is_burnt.sum() < _GLARE[0] * _GLARE[1]:
-        return np.zeros_like(is_burnt)
+        return np.zeros(strip.shape, bool)
     middles = ndimage.uniform_filter(is_burnt, _GLARE, np.float32) > _FULL_SHARE
-    return ndimage.maximum_filter(middles, np.add(_GLARE, _GLARE_MARGIN))
+    return np.asarray(ndimage.maximum_filter(middles, np.add(_GLARE, _GLARE_MARGIN)))
 
 
 def normalise(bscan: Array, wedges: Mask) -> Array:

@@ -68,7 +68,7 @@ def _select_model(fit: WarpFit, models: list[WarpModel]) -> WarpModel:
 
     families = [[replace(m, stiffness=s, drift_stiffness=30) for s in _STIFFNESSES] for m in models]
     # The stiffest come first, and of those the one with the fewest rules.
-    ordered = [*chain(*zip(*families, strict=True))]
+    ordered: list[WarpModel] = [*chain(*zip(*families, strict=True))]
     model = ordered[_first_good([*chain(*zip(*map(losses, families), strict=True))])]
     if model.motion is None:
         return model

@@ -125,7 +125,7 @@ def _imitate_camera(image: Array, label: Array, rng: Generator) -> Array:
 def _choroid(shape: tuple[int, ...], rng: Generator) -> Array:
     """Draw the broad bright vessels that show through a pale or short-sighted fundus."""
     bands = np.exp(-np.square(smooth_noise(shape, rng.uniform(10, 26), rng) / 0.5))
-    return ndimage.gaussian_filter(bands, 1.2)
+    return np.asarray(ndimage.gaussian_filter(bands, 1.2))
 
 
 def _compress(image: Array, levels: float, quality: int) -> Array:
