@@ -120,7 +120,7 @@ def make_training_sources() -> list[Source]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", type=Path)
-    parser.add_argument("--steps", type=int, default=2460)
+    parser.add_argument("--steps", type=int, default=4000)
     options = parser.parse_args()
     counter = options.weights.with_suffix(".steps")
     done = int(counter.read_text()) if counter.exists() else 0
