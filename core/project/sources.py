@@ -59,6 +59,12 @@ def is_missing(source: Source) -> bool:
     return not all(map(os.path.exists, (source.path, *source.channel_files)))
 
 
+def has_changed(source: Source) -> bool:
+    """Whether a source's files are there, and hold something else than when they were read."""
+    is_known = bool(source.digest) and not is_missing(source)
+    return is_known and _digest_if_readable(source) != source.digest
+
+
 def file_stamp(source: Source) -> str:
     """Return what changes whenever a source or one of its files does. This reads none of them."""
     stamp = repr(source)
@@ -141,11 +147,7 @@ def relink_from_folder(
 
 def _change_in_files(item: Item) -> str:
     for source in sources_of(item).values():
-        if (
-            source.digest
-            and not is_missing(source)
-            and _digest_if_readable(source) != source.digest
-        ):
+        if has_changed(source):
             return f"{source.path.name} has changed since it was registered."
     return _size_problem(item) if item.manual and not item.source.digest else ""
 

@@ -95,7 +95,7 @@ def listed_eyes(
         progress(0, f"Listing scans: {index} of {len(pairs)}")
         chosen = [pair.series - 1] if pair.series else []
         with suppress(RegistraError):
-            chosen = chosen or list(range(len(list_series(pair.oct))))
+            chosen = chosen or _series_of(pair, list_series(pair.oct))
         fundus = Source(path=pair.fundus) if pair.fundus else None
         given = {"fundus": fundus, "scan_mm": pair.scan_mm, "side": pair.side, **settings}
         given |= {name: getattr(pair, name) for name in ("subject", "visit", "date", "modality")}
@@ -111,3 +111,10 @@ def listed_eyes(
             for source in sources
         ]
     return eyes
+
+
+def _series_of(row: Pair, descriptions: Sequence[str]) -> list[int]:
+    """Return every series, but for an eye's images not those that the file gives to the other."""
+    other = "left eye," if row.side == "right" else "right eye,"
+    own = [at for at, text in enumerate(descriptions) if not (row.joins and other in text)]
+    return own or list(range(len(descriptions)))

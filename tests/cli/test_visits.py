@@ -8,13 +8,19 @@ import pytest
 from PIL import Image
 from skimage import data, transform
 
+from registra.core.analysis.lesions.carrying import image_key
 from registra.core.api import load_project, save_project
 from registra.core.data.registration import Registration
+from registra.core.data.scan import describe_series
 from registra.core.data.verdict import Verdict
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
+from registra.core.io import oct
 from registra.core.io.images import open_image
+from registra.core.project.annotation import Annotation
 from registra.core.workflows import eyes
+from registra.core.workflows.listing import listed_eyes
+from registra.core.workflows.pairs import Pair
 from registra.core.workflows.visits import strangers
 
 
@@ -206,3 +212,148 @@ def test_real_pictures_join_and_a_mirror_image_is_doubted(tmp_path, monkeypatch,
     registra("map-points out p.csv --out m.csv --to eye-001")
     carried = np.array([(row["to_x"], row["to_y"]) for row in rows("m.csv")], float)
     assert carried == pytest.approx(move([(250, 300), (450, 420)]), abs=0.7)
+
+
+def edit(item, **fields):
+    project = load_project("out")
+    save_project(project.with_items([project.find(item).replace(**fields)]), "out/project.registra")
+
+
+def outline(image="fundus"):
+    points = [(10, 10), (30, 10), (30, 30)]
+    return [Annotation(name="Atrophy", shape="polygon", image=image, points=points)]
+
+
+def carried_x(item, to):
+    """Return where the pixel column 10 of one image lies on another."""
+    project = load_project("out")
+    start, end = project.find(item), project.find(to)
+    return project.frame_of(start).carry([(10, 10)], start.own_key, end.own_key)[0, 0]
+
+
+@pytest.fixture
+def eye(clinic, registra):
+    """A folder in which `far` lies on `near`, which lies on the reference `a`."""
+    for name, x in (("a", 0), ("near", 50), ("far", 100), ("new", 20)):
+        clinic(name, 1, x)
+    lines = ["a.png,S,OD,1", "near.png,S,OD,2", "far.png,S,OD,3"]
+    table(*lines)
+    assert registra("batch t.csv --out out").status == 0
+    return lines
+
+
+@pytest.mark.parametrize("redone", [[0], [1], [0, 1]])
+@pytest.mark.parametrize("how", ["overwritten", "removed"])
+def test_an_image_done_again_never_lies_on_those_that_lie_on_it(eye, registra, rows, redone, how):
+    if how == "removed":
+        assert registra("remove out", *(f"eye-00{at + 1}" for at in redone)).status == 0
+    table(*(eye[at] for at in redone))
+    assert registra("batch t.csv --out out --overwrite").status == 0
+    names = {row["item"]: row["file"] for row in rows()}
+    under = {row["file"]: names.get(row["registered_on"]) for row in rows()}
+    assert under.pop("far.png") == "near.png"
+    assert under in ({"a.png": None, "near.png": "a.png"}, {"a.png": "near.png", "near.png": None})
+    assert under["a.png"] is None or (how, redone) == ("removed", [0, 1])
+    assert column(rows, "status") == ["ok"] * 3
+
+
+def test_a_visit_added_while_the_old_files_are_away_joins_once_they_are_back(eye, registra, rows):
+    before = rows()
+    Path("drive").mkdir()
+    for name in ("a.png", "near.png", "far.png"):
+        shutil.move(name, "drive")
+    table(*eye, "new.png,S,OD,4")
+    registra("batch t.csv --out out")
+    assert rows()[:3] == before and "are missing" in rows()[3]["message"]
+    shutil.copytree("drive", ".", dirs_exist_ok=True)
+    assert registra("batch t.csv --out out").status == 0
+    assert carried_x("eye-004", "eye-001") == 30
+
+
+@pytest.mark.parametrize(
+    ("item", "work"),
+    [
+        ("eye-001", {"annotations": outline("en_face")}),
+        ("eye-002", {"annotations": outline()}),
+        ("eye-002", {"fovea": (60, 40)}),
+        ("eye-001", {"typed_um": 12, "scale_source": "typed"}),
+    ],
+)
+def test_a_file_replaced_under_a_persons_work_is_not_taken_silently(
+    eye, clinic, registra, rows, item, work
+):
+    edit(item, **work)
+    clinic("a", 1, 7)
+    result = registra("batch t.csv --out out")
+    assert result.status == 1 and "a.png has changed since it was outlined" in result.errors
+    assert column(rows, "status")[:2] == ["check"] * 2 and carried_x("eye-002", "eye-001") == 60
+    assert registra("batch t.csv --out out --overwrite").status == 0
+    assert column(rows, "status") == ["ok"] * 3 and carried_x("eye-002", "eye-001") == 53
+
+
+@pytest.mark.parametrize("wrong", ["T,OD", "S,OS"])
+@pytest.mark.parametrize("accepted", [False, True])
+def test_a_row_mended_after_grading_joins_with_its_marks_in_place(
+    eye, registra, rows, wrong, accepted
+):
+    table(*eye, f"new.png,{wrong},4")
+    registra("batch t.csv --out out")
+    edit("eye-001", annotations=outline())
+    edit("eye-004", annotations=outline(), fovea=(10, 40), accepted=accepted)
+    table("new.png,S,OD,4")
+    assert registra("batch t.csv --out out").status == 0
+    assert column(rows, "status") == ["ok"] * 4 and carried_x("eye-004", "eye-003") == -70
+    project = load_project("out")
+    first, *_, new = project.eyes
+    assert project.frame_of(new).fovea_on(new.own_key).confirmed == (10, 40)
+    assert all(image_key(each, *each.annotations) == each.own_key for each in (first, new))
+
+
+def test_an_image_that_changes_eye_leaves_that_eyes_length_and_picture(eye, clinic, registra):
+    registra("set-eye out eye-001 --axial-length-mm 27")
+    stray = load_project("out").find("eye-003").automatic
+    edit("eye-003", automatic=stray.replace(verdict=Verdict(status="check")))
+    table(*eye[:2], "far.png,T,OD,3")
+    assert registra("batch t.csv --out out").status == 0
+    images = load_project("out").eyes
+    assert [image.axial_length_mm for image in images] == [27, 27, None] and images[2].is_root
+
+
+def test_one_picture_under_two_visits_is_doubted(eye, registra, rows):
+    shutil.copy("near.png", "copy.png")
+    table(*eye, "copy.png,S,OD,4")
+    registra("batch t.csv --out out")
+    assert column(rows, "status") == ["ok", "check", "ok", "check"]
+    assert "same image as eye-002" in rows()[3]["message"]
+
+
+def test_a_mark_is_refused_on_a_picture_that_may_lie_wrongly(eye, registra):
+    result = load_project("out").find("eye-002").automatic
+    edit("eye-002", automatic=result.replace(verdict=Verdict(status="check")))
+    assert "not surely registered" in registra("set-eye out eye-002 --fovea 5 5").errors
+
+
+def test_pairs_beside_a_table_of_images_cast_no_doubt_on_it(clinic, registra, rows):
+    for x, name in enumerate(("photo", "macula", "disc", "later")):
+        clinic(name, 1, x)
+    table("macula.png,photo.png,S,OD", "disc.png,photo.png,S,OD", header="oct,fundus,subject,eye")
+    registra("batch t.csv --out out")
+    table("later.png,S,OD,2")
+    registra("batch t.csv --out out")
+    assert column(rows, "status") == ["ok"] * 3
+    assert registra("join out").status == 0 and carried_x("eye-003", "eye-002") == 11
+
+
+def test_a_file_of_both_eyes_gives_each_row_its_own_series(monkeypatch):
+    sides = ["left", "right", None, "right"]
+    monkeypatch.setattr(oct, "list_series", lambda path: [describe_series(s, 49) for s in sides])
+    listed = [Pair(Path("both.e2e"), side=side, joins=True) for side in ("right", "left")]
+    series = [(image.side, image.source.scene) for image in listed_eyes(listed, None)]
+    assert series == [("right", 1), ("right", 2), ("right", 3), ("left", 0), ("left", 2)]
+
+
+def test_a_file_that_cannot_be_read_is_on_no_picture(eye, registra, rows):
+    Path("new.png").write_bytes(b"cut off")
+    table("new.png,S,OD,4")
+    assert registra("batch t.csv --out out").status == 1 and rows()[3]["fundus"] == ""
+    assert column(rows, "status") == ["ok", "ok", "ok", "failed"]

@@ -73,12 +73,12 @@ def _trusted(links: Links, reference: str) -> list[Eye]:
     """Return the images whose photograph is surely joined, those of sure registrations first."""
     images = [
         each
-        for each in links.images
+        for each in links.included
         if links.verdict(each.photograph_key, reference).status == "ok"
     ]
     # A doubtful registration would put its pit in a wrong place on a photograph that others share.
     sure = [each for each in images if each.fit_verdict().status == "ok"]
-    return sure or images or list(links.images[:1])
+    return sure or images or list(links.included[:1])
 
 
 def _rank(fovea: Fovea) -> tuple[bool, ...]:

@@ -12,6 +12,7 @@ from ...data.verdict import Verdict
 from ...geometry.transform import Transform
 from ...retina.fovea.evidence import Fovea
 from ..eye import Eye, ScaleSource
+from ..specimen import name_key
 from .anatomy import Mark, choose_disc, choose_fovea
 from .links import Links
 from .scale import Scale, choose_scale, is_widefield
@@ -162,7 +163,19 @@ class EyeFrame:
                 doubts.append(f"It is joined through {linked.id}, whose registration is doubtful.")
             elif verdict != step.link.verdict:
                 doubts.append(verdict.message.removesuffix(step.link.verdict.message).strip())
-        return doubts + ([] if image.accepted else self._scale_doubts(image))
+        if image.accepted:
+            return doubts
+        return doubts + self._repeat_doubts(image) + self._scale_doubts(image)
+
+    def _repeat_doubts(self, image: Eye) -> list[str]:
+        """One picture under two visits would show a lesion that never grows."""
+        for other in self.links.included if image.joins else ():
+            is_other_visit = (
+                name_key(other.visit) != name_key(image.visit) or other.date != image.date
+            )
+            if other.joins and is_other_visit and other.own_key == image.own_key:
+                return [f"It is the same image as {other.id}, which is listed for another visit."]
+        return []
 
     def _scale_doubts(self, image: Eye) -> list[str]:
         scale, own = self.scale, image.fundus_um

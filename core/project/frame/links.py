@@ -73,6 +73,11 @@ class Links:
             self._steps[link.image.photograph_key].append(Step(link, False))
         self._paths: dict[str, dict[str, tuple[Step, ...]]] = {}
 
+    @property
+    def included(self) -> tuple[Eye, ...]:
+        """The images that may give the fovea and the scale: those not excluded, unless all are."""
+        return tuple(image for image in self.images if not image.excluded) or self.images
+
     def path(self, start: str, end: str) -> tuple[Step, ...] | None:
         """Return the steps from one image's pixels to another's, or None if they are not joined."""
         if start not in self._paths:
@@ -172,9 +177,9 @@ def join_into_trees(images: Sequence[Eye]) -> list[Links]:
             key = groups[key]
         return key
 
-    # Pairs can close a loop, and the tree then leaves out its least trusted link.
+    # Where links close a loop, the tree leaves out the least trusted, and a person's last.
     if len(links) > 1:
-        links.sort(key=lambda link: -_RANKS[link.verdict.status])
+        links.sort(key=lambda link: (-_RANKS[link.verdict.status], not link.image.edited))
     tree = []
     for link in links:
         own, photograph = group_of(link.image.own_key), group_of(link.image.photograph_key)

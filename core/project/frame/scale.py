@@ -154,13 +154,13 @@ def _rulers(
         if image.typed_um and image.typed_key in links.sizes:
             text = f"a typed {image.typed_um:g} µm a pixel on {image.id}"
             yield of_picture("typed", text, image.typed_key, image.typed_um)
-    for image in sorted(links.images, key=lambda each: each.scale_source != "scan"):
+    for image in sorted(links.included, key=lambda each: each.scale_source != "scan"):
         if ruler := _scan_ruler(image):
             yield ruler
         elif image.base and image.fundus_um and image.photograph_key in links.sizes:
             yield of_picture("scan", f"the scan {image.id}", image.photograph_key, image.fundus_um)
     least, most = _PLAUSIBLE_PIXEL_UM
-    for image in links.images:
+    for image in links.included:
         for key, pixel_um in (
             (image.own_key, image.own_file_um),
             (image.photograph_key, image.fundus_file_um),

@@ -90,7 +90,7 @@ class StudyEye:
         """Whether every image is surely registered into one frame."""
         frame, *others = self.frames
         statuses = (frame.links.fit_between(each.own_key, frame.key) for each in frame.images)
-        has_results = all(image.base for image in frame.images)
+        has_results = all(image.fit_verdict().status == "ok" for image in frame.images)
         return has_results and not others and all(status == "ok" for status in statuses)
 
     def frame_of(self, image: Eye) -> EyeFrame:
@@ -119,10 +119,11 @@ def group_into_study_eyes(images: Iterable[Eye]) -> list[StudyEye]:
     ]
 
 
-def _precedence(tree: Links) -> tuple[bool, int, bool]:
-    images = tree.images
-    is_chosen = any(image.is_reference and image.base for image in images)
-    return not is_chosen, -sum(bool(i.base) for i in images), not any(i.is_root for i in images)
+def _precedence(tree: Links) -> tuple[bool, int, int, bool]:
+    images = [image for image in tree.images if image.base and not image.excluded]
+    is_chosen = any(image.is_reference for image in images)
+    joined = sum(image.joins for image in images)
+    return not is_chosen, -joined, -len(images), not any(image.is_root for image in images)
 
 
 def _is_confirmed(main: Links, others: Sequence[Links]) -> bool:
@@ -131,8 +132,9 @@ def _is_confirmed(main: Links, others: Sequence[Links]) -> bool:
     if reference.is_reference or not reference.joins:
         return True
     home = reference.picture_key
-    sure = sum(main.fit_between(image.own_key, home) == "ok" for image in main.images)
-    rivals = [*map(_joined_count, others), int(sure < len(main.images))]
+    sure = sum(main.fit_between(image.own_key, home) == "ok" for image in main.included)
+    counts = (_joined_count(tree) for tree in others if not all(i.excluded for i in tree.images))
+    rivals = [*counts, int(sure < len(main.included))]
     return max(sure, 1) > max(rivals)
 
 

@@ -81,9 +81,10 @@ def match_images(requested: Sequence[Eye], earlier: Sequence[Eye]) -> list[Eye |
     match(free.values(), lambda each: (file(each), each.subject, each.side, each.visit))
     match(lost(), lambda each: (content(each), each.subject, each.side, each.visit), with_digests)
     match(free.values(), lambda each: (file(each), each.subject))
-    # Only the table that listed a file, or a file in doubt, can be meant to change its subject.
+    # Another table's file gets an item of its own, unless the first is in doubt or holds work.
     is_same_table = any(matches)
     match([each for each in free.values() if is_same_table or each.base is None], file)
+    match([each for each in free.values() if provenance.has_manual_work(each)], file)
     match(lost(), content, with_digests)
     return matches
 

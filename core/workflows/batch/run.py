@@ -1,6 +1,6 @@
 """One command's work on the items that it named. No result goes before its replacement exists."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -14,7 +14,7 @@ from ...project.eye import Eye
 from ...project.item import Item
 from ...project.project import Project
 from ...project.section import Section
-from ...project.sources import source_problem
+from ...project.sources import has_changed, source_problem
 from ..items import inspect
 from ..judging import judge_all
 from . import jobs
@@ -69,9 +69,15 @@ class Run:
     ) -> tuple[Project, list[Item]]:
         """Return the project to start from, and those of the `wanted` items that need solving."""
         ready, pending = [], []
+        earlier = {image.id: image for image in project.eyes}
+        marked = {key for image in project.eyes for key in _marked_pictures(image)}
         for index, item in enumerate(_pick(wanted, self._named)):
             if provenance.is_settled(item):
                 ready.append(item)
+                continue
+            # One that is started afresh has no size, and takes its files as they are.
+            if item.size and (change := _change_under_marks(earlier.get(item.id), marked)):
+                self._not_redone[item.id] = change
                 continue
             if item.input_hash:
                 progress(index / len(self._named), "Checking earlier results")
@@ -166,6 +172,29 @@ class Run:
         project = self._folder.project
         items = tuple(_pick(project.with_shared_facts(), self._named))
         return Outcome(project, items, len(self._reused), tuple(notes), self._not_redone)
+
+
+def _marked_pictures(image: Eye) -> Iterator[str]:
+    """Yield the keys of the pixels in which a person outlined, marked or typed something."""
+    for shape in image.annotations:
+        yield image.photograph_key if shape.image == "fundus" else image.own_key
+    if image.fovea or image.disc:
+        yield image.photograph_key
+    if image.typed_um:
+        yield image.typed_key
+
+
+def _change_under_marks(image: Eye | None, marked: Container[str]) -> str:
+    """Say which file was replaced under a person's marks, which need not fit the new picture."""
+    if image is None:
+        return ""
+    for key, source in ((image.own_key, image.source), (image.photograph_key, image.fundus)):
+        if source and key in marked and has_changed(source):
+            return (
+                f"{source.path.name} has changed since it was outlined, marked or given a scale. "
+                "Bring the old file back, or use --overwrite and check that work."
+            )
+    return ""
 
 
 def _is_mismatch(item: Item) -> bool:

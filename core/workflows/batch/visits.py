@@ -1,6 +1,6 @@
 """Joining the images of many eyes in an output folder, and resuming there."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,8 +40,9 @@ def join_all(
         for new, old in zip(images, matches, strict=True)
     ]
     merged = merge(earlier, images, matches, overwrite, _apply_settings)
+    rows = {item.id: row for item, row in zip(merged.items, images, strict=True)}
     project, wanted = (
-        _with_one_reference(_follow_pictures(each, earlier), images)
+        _with_one_reference(_follow_table(each, earlier, rows), images)
         for each in (merged.project, merged.project.with_items(merged.items))
     )
     named = [image.id for image in merged.items]
@@ -92,6 +93,32 @@ def _apply_settings(earlier: Eye, requested: Eye) -> Eye | None:
     if earlier.source.path == requested.source.path:
         requested = requested.replace(source=requested.source.replace(digest=earlier.source.digest))
     return provenance.apply_fields(earlier, requested, {"source", *fields_with(Eye, Role.OPTION)})
+
+
+def _follow_table(project: Project, earlier: Project, rows: Mapping[str, Eye]) -> Project:
+    """Put each image in the eye that its row names, even one whose result stays as it is."""
+    project = project.with_items(
+        provenance.apply_fields(image, rows[image.id], ["side"])
+        for image in project.eyes
+        if image.id in rows and image.side != rows[image.id].side
+    )
+    now = {image.id: image for image in project.eyes}
+    moved = []
+    for study_eye in earlier.study_eyes():
+        images = [now[each] for each in study_eye.ids if each in now]
+        left = [
+            image
+            for image in images
+            if image.id in rows
+            and (image.subject, image.side) != (study_eye.subject, study_eye.side)
+        ]
+        # The length and the reference were given for the eye, and go along only if all of it does.
+        if len(left) < len(images):
+            moved += [
+                image.replace(axial_length_mm=None, is_reference=rows[image.id].is_reference)
+                for image in left
+            ]
+    return _follow_pictures(project.with_items(moved), earlier)
 
 
 def _follow_pictures(project: Project, earlier: Project) -> Project:

@@ -77,6 +77,11 @@ def _on_photograph(image: Eye, place: XY) -> XY:
     size = image.size if is_own else image.fundus_size
     if size is None or (is_own and image.base is None):
         raise RegistraError(f"{image.id} is not registered, so nothing can be marked on it.")
+    if is_own and not image.is_root and image.fit_verdict().status != "ok":
+        raise RegistraError(
+            f"{image.id} is not surely registered, so a mark on it could land in a wrong place. "
+            "Mark another picture of the eye."
+        )
     if not all(-0.5 <= at <= side - 0.5 for at, side in zip(place, size, strict=True)):
         raise RegistraError(
             f"{place[0]:g}, {place[1]:g} lies outside the picture's {size[0]} x {size[1]} pixels."

@@ -14,13 +14,14 @@ from ...project.eye import Eye
 from ...project.frame.links import Links, join_into_trees
 from ...project.frame.study_eye import StudyEye
 from ...project.project import Project
+from ...project.sources import has_changed, is_missing
 from ..eyes import register
 from ..listing import listed_eyes
 from ..pairs import Pair
 from ..study.subjects import with_known_subjects
 from .anchors import anchors_alike, anchors_to_try
 from .loops import cross_check
-from .pictures import as_photograph, rank_as_reference, register_on
+from .pictures import as_photograph, has_marks_on_photograph, rank_as_reference, register_on
 from .strangers import explain_mismatch
 
 _ROUNDS = 4
@@ -28,6 +29,9 @@ _MOST_REFERENCES_TRIED = 3
 """These keep the work for each image bounded, however many the eye has."""
 _FAILURES_OF_A_STRAY = 2
 """A reference that so many images fail to match, and none matches, gives way to another."""
+_NOTHING_TO_JOIN = (
+    "The pictures that it could join are missing, or have changed. Bring them back, or relink them."
+)
 
 
 def new_images(
@@ -101,12 +105,19 @@ class _Joining:
         self._to_do = sum(image.joins and image.base is None for image in images) or 1
         self._tried: set[str] = set()
         self._seeds: set[str] = set()
+        self._earlier_roots = {image.id for image in images if image.is_root}
         self._trees: list[Links] | None = None
+        # A file that is away, or is another picture now, says nothing about what matches it.
+        self._out_of_reach = {
+            image.id
+            for image in images
+            if image.joins
+            and image.base
+            and (is_missing(image.source) or has_changed(image.source))
+        }
 
     def run(self) -> Iterator[Eye]:
-        for image in list(self._images.values()):
-            if image.joins and _is_tied(image) and not image.automatic and not image.locked:
-                yield self._keep(register(image, self._step(image)))
+        yield from self._restore()
         best: Eye | None = None
         for _ in range(_MOST_REFERENCES_TRIED):
             settled = self._surely_joined(best) if best else []
@@ -121,14 +132,35 @@ class _Joining:
                 best = seed
         if best:
             yield from self._grow(best, [])
+            yield from self._join_to_fixed_roots(best)
             yield from self._explain_the_rest(best)
+
+    def _restore(self) -> Iterator[Eye]:
+        """Register on its earlier photograph each image that work, or other images, rest on.
+
+        Joined afresh, it might come to lie on an image that lies on it.
+        """
+        # One that is restored rests on its own photograph in turn.
+        while image := next(filter(self._needs_restoring, self._images.values()), None):
+            yield (image := self._keep(register(image, self._step(image))))
+            if image.base is None and image.size and not _is_tied(image):
+                yield self._keep(register_on(image, None, self._step(image)))
+
+    def _needs_restoring(self, image: Eye) -> bool:
+        if not image.joins or image.automatic or image.locked:
+            return False
+        return _is_tied(image) or any(i.base or _is_tied(i) for i in self._lying_on(image))
 
     def _seed(self, among: Sequence[Eye]) -> Generator[Eye, None, Eye | None]:
         """Return the image to join the others to. One that is not joined is laid on itself."""
-        sizes = {each.id: len(self._surely_joined(each)) if each.base else 0 for each in among}
+        trees = {each.id: self._surely_joined(each) if each.base else [] for each in among}
+        # Scans whose photograph was removed or excluded offer nothing to join.
+        sizes = {each.id: len(trees[each.id]) * _has_anchor(trees[each.id]) for each in among}
 
-        def standing(image: Eye) -> tuple[bool, int, bool]:
-            return not image.is_reference, -sizes[image.id], not (image.is_on_itself and image.size)
+        def standing(image: Eye) -> tuple[bool, bool, int, bool]:
+            is_new = image.id not in self._earlier_roots
+            is_top = image.is_on_itself and image.size
+            return not image.is_reference, is_new, -sizes[image.id], not is_top
 
         fit = [i for i in among if i.joins and not i.excluded and i.id not in self._seeds]
         # Ranking opens the files, so it is done only among equals, and only if it comes to that.
@@ -137,7 +169,7 @@ class _Joining:
         for image in chain.from_iterable(ranked):
             self._seeds.add(image.id)
             is_joined = sizes[image.id] > 1 or image.is_root
-            if not is_joined and not _is_tied(image):
+            if not is_joined and not self._is_fixed(image):
                 image = self._keep(register_on(image, None, self._step(image)))
                 yield image
             if image.base:
@@ -154,24 +186,41 @@ class _Joining:
                     return
                 if _is_among(image, joined):
                     continue  # It came along with the picture that it lies on.
-                result = self._join(image, anchors_to_try(image, seed, joined, self._tree_of(seed)))
+                result = self._join(image, seed)
                 if result is image:
                     continue
                 yield self._keep(result)
                 if _is_among(result, joined := self._surely_joined(seed)):
-                    others = anchors_alike(result, joined)
+                    others = anchors_alike(result, self._at_hand(joined))
                     checked = cross_check(result, others, self._tree_of(seed), self._step(image))
                     yield self._keep(checked)
             if len(joined) == before:
                 break
 
-    def _join(self, image: Eye, anchors: Sequence[Eye]) -> Eye:
+    def _join_to_fixed_roots(self, best: Eye) -> Iterator[Eye]:
+        """Join the tree to a picture that cannot move to it, such as an accepted one."""
+        for other in list(self._images.values()):
+            tree = self._tree_of(best).images
+            if not other.is_root or _is_among(other, tree) or not self._is_fixed(other):
+                continue
+            for root in (each for each in tree if each.is_root and not self._is_fixed(each)):
+                if (result := self._join(root, other)) is not root:
+                    yield self._keep(result)
+                    yield from self._grow(best, [])
+
+    def _join(self, image: Eye, seed: Eye) -> Eye:
         """Return the image on the first picture that it surely matches, or else on the best."""
+        joined = self._at_hand(self._surely_joined(seed))
+        anchors = anchors_to_try(image, seed, joined, self._tree_of(seed))
+        if not anchors and image.automatic is None:
+            return image.with_failure(_NOTHING_TO_JOIN)
         untried = [each for each in anchors if _attempt(image, each) not in image.mismatches]
         best, mismatches = image, list(image.mismatches)
         for anchor in untried:
             tried = register_on(image, as_photograph(anchor), self._step(image))
-            if tried.fit_verdict().status == "ok" or tried.size is None:
+            if tried.size is None:  # Its own file cannot be read, which is no mismatch.
+                return image if image.base else tried.replace(fundus=image.fundus, mismatches=())
+            if tried.fit_verdict().status == "ok":
                 return tried.replace(mismatches=())
             mismatches.append(_attempt(tried, anchor))
             if _merit(tried) > _merit(best) and not best.is_root:
@@ -182,14 +231,18 @@ class _Joining:
     def _explain_the_rest(self, reference: Eye) -> Iterator[Eye]:
         """Say of each image that was tried in vain whose it seems to be."""
         joined = self._surely_joined(reference)
+        anchors = [each for each in self._at_hand([reference, *joined]) if each.is_anchor]
+        if not anchors:
+            return
         for image in self._free(joined):
             if image.id not in self._tried or image.size is None:
                 continue
-            if image.is_root and len(self._tree_of(image).images) > 1:
+            is_in_use = len(self._tree_of(image).images) > 1 or has_marks_on_photograph(image)
+            if image.is_root and is_in_use:
                 continue
             if image.is_root:
                 # It was tried as the reference. A person may still place it on the true one.
-                stray = register_on(image, as_photograph(reference), self._step(image))
+                stray = register_on(image, as_photograph(anchors[0]), self._step(image))
                 image = stray.replace(mismatches=image.mismatches)
             if image.fit_verdict().status != "ok":
                 image = explain_mismatch(image, reference, self._fellow, self._step(image))
@@ -207,8 +260,27 @@ class _Joining:
 
     def _free(self, taken: Sequence[Eye]) -> list[Eye]:
         ids = {image.id for image in taken}
-        images = self._images.values()
-        return [each for each in images if each.joins and each.id not in ids and not _is_tied(each)]
+        others = (each for each in self._images.values() if each.joins and each.id not in ids)
+        return [each for each in others if not self._is_fixed(each)]
+
+    def _is_fixed(self, image: Eye) -> bool:
+        """Whether it must stay on its photograph. A scan that moves takes its own picture away."""
+        if image.id in self._out_of_reach or _is_tied(image):
+            return True
+        return image.is_root and not image.is_picture and any(map(_is_tied, self._lying_on(image)))
+
+    def _lying_on(self, image: Eye) -> list[Eye]:
+        """Return the other images that name its file, which need not have been read yet."""
+        file = image.source.path, image.source.scene
+        others = (each for each in self._images.values() if each.joins and not each.is_on_itself)
+        return [
+            each
+            for each in others
+            if each.fundus and (each.fundus.path, each.fundus.scene) == file and each.id != image.id
+        ]
+
+    def _at_hand(self, images: Iterable[Eye]) -> list[Eye]:
+        return [image for image in images if image.id not in self._out_of_reach]
 
     def _keep(self, image: Eye) -> Eye:
         self._images[image.id], self._trees = image, None
@@ -237,8 +309,13 @@ def _is_among(image: Eye, images: Iterable[Eye]) -> bool:
 
 def _is_tied(image: Eye) -> bool:
     """Whether a person's work lies in its photograph's pixels, or they have settled it."""
-    drawn = any(shape.image == "fundus" for shape in image.annotations)
-    return bool(image.is_held or image.excluded or image.fovea or image.disc or drawn)
+    takes_marks_along = image.is_root and image.is_picture
+    is_marked = has_marks_on_photograph(image) and not takes_marks_along
+    return image.is_held or image.excluded or is_marked
+
+
+def _has_anchor(images: Iterable[Eye]) -> bool:
+    return any(image.is_anchor and not image.excluded for image in images)
 
 
 def _with_new_ids(project: Project, images: Sequence[Eye]) -> list[Eye]:

@@ -23,8 +23,28 @@ def as_photograph(anchor: Eye) -> Source:
 
 def register_on(image: Eye, photograph: Source | None, progress: Progress) -> Eye:
     """Register an image on a picture or, with None, lay it on its own."""
-    fresh = image.replace(fundus=photograph, fundus_size=None, automatic=None, cross_checks=())
-    return register(fresh, progress)
+    forgotten = {"size": None, "fundus_size": None, "automatic": None, "cross_checks": ()}
+    result = register(image.replace(fundus=photograph, **forgotten), progress)
+    is_leaving_itself = image.is_root and image.is_picture and not result.is_on_itself
+    return _with_marks_carried(result) if is_leaving_itself and result.base else result
+
+
+def has_marks_on_photograph(image: Eye) -> bool:
+    """Whether a person gave it anything in its photograph's pixels. A scan's typed scale is."""
+    drawn = any(shape.image == "fundus" for shape in image.annotations)
+    return bool(image.fovea or image.disc or drawn or (image.typed_um and not image.is_picture))
+
+
+def _with_marks_carried(image: Eye) -> Eye:
+    """Keep the marks of a picture that was its own photograph at their places on it."""
+    marks = {"fovea": image.fovea, "disc": image.disc}
+    return image.replace(
+        annotations=[
+            shape.replace(image="en_face") if shape.image == "fundus" else shape
+            for shape in image.annotations
+        ],
+        **{name: image.map([place])[0].tolist() for name, place in marks.items() if place},
+    )
 
 
 def rank_as_reference(image: Eye) -> int:

@@ -226,3 +226,28 @@ def test_an_edit_leaves_the_other_eyes_worked_out():
     changed = project.with_items([project.eyes[0].replace(visit="V1")])
     assert changed.study_eye_of(other) is project.study_eye_of(other)
     assert [visit.name for visit in changed.study_eyes()[0].visits] == ["V1", ""]
+
+
+def test_an_excluded_image_gives_no_scale_or_fovea_and_casts_no_doubt():
+    seen = Anatomy(fovea=(300, 500), disc=(770, 500), status="ok", message="", span_px=470)
+    found = {"in_photograph": seen, "in_scan_picture": seen}
+    bad, good = (
+        image(name, pose(6), "a", POSES["a"], result=result, is_picture=False, scan_mm=(mm, mm))
+        for name, mm, result in (("bad", 6.6, found), ("good", 6, None))
+    )
+    project = chain().with_items([bad, good])
+    assert square_mm2(project, "a") == pytest.approx(1.21, rel=0.01)
+    assert project.frame_of(good).fovea.place == (300, 500)
+    project = project.with_items([bad.replace(excluded=True)])
+    assert square_mm2(project, "a") == pytest.approx(1, rel=0.01)
+    assert project.frame_of(good).fovea.place is None
+    stray = chain().find("b").with_failure("No match.").replace(excluded=True)
+    assert statuses(Project(eyes=[chain().find("a"), stray]))[0] == "ok"
+
+
+def test_of_two_links_between_the_same_pictures_a_persons_is_used():
+    wrong = image("a", pose(centre=(500, 0)), "b", POSES["b"])
+    right = chain().find("b")
+    project = Project(eyes=[wrong, right.replace(manual=right.base, accepted=True)])
+    carried = project.frame_of(right).carry([(5, 5)], right.own_key, wrong.own_key)
+    assert carried == pytest.approx(apply(np.linalg.inv(POSES["a"]) @ POSES["b"], [(5, 5)]))
