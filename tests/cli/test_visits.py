@@ -357,3 +357,23 @@ def test_a_file_that_cannot_be_read_is_on_no_picture(eye, registra, rows):
     table("new.png,S,OD,4")
     assert registra("batch t.csv --out out").status == 1 and rows()[3]["fundus"] == ""
     assert column(rows, "status") == ["ok", "ok", "ok", "failed"]
+
+
+def test_an_interrupted_overwrite_and_a_relink_lose_nothing(eye, registra, rows, monkeypatch):
+    edit("eye-002", annotations=outline())
+    before = load_project("out").eyes
+
+    def interrupt(eye, progress):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(eyes, "register_eye", interrupt)
+        assert registra("batch t.csv --out out --overwrite").status == 130
+    assert load_project("out").eyes == before
+    Path("near.png").rename("Doe 2024-03-04.png")
+    assert registra("relink out .").status == 0
+    table("new.png,S,OD,4")
+    assert registra("batch t.csv --out out").status == 0
+    assert carried_x("eye-003", "eye-004") == 90
+    registra("export out --format summary --out shared.csv")
+    assert len(rows("shared.csv")) == 4 and "Doe" not in Path("shared.csv").read_text()
