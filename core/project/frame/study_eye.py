@@ -165,7 +165,7 @@ def _split_by_date(images: list[Eye]) -> list[list[Eye]]:
     for date in sorted(image.date for image in images if image.date):
         if not starts or (date - starts[-1]).days > _LONGEST_VISIT_DAYS:
             starts.append(date)
-    visits: list[list[Eye]] = [[] for _ in starts or [None]]
+    visits: list[list[Eye]] = [[] for _ in range(len(starts) or 1)]
     for image in images:
         visits[bisect_right(starts, image.date) - 1 if image.date else 0].append(image)
     return visits
