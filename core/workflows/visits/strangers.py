@@ -41,9 +41,9 @@ def explain_mismatch(image: Eye, reference: Eye, fellow: Sequence[Eye], progress
 
 def _pictured_side(image: Eye) -> Side | None:
     """Return the side that the image's file states, or else that its own picture shows."""
-    from ... import prepare_picture
     from ...io.oct import open_scan
     from ...retina.fovea.witnesses import find_in_working_image
+    from ...retina.images.working_images import prepare_picture
     from ...retina.vessels.segmentation import shipped_network
 
     with suppress(RegistraError):
