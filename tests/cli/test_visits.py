@@ -323,7 +323,7 @@ def test_one_picture_under_two_visits_is_doubted(eye, registra, rows):
     shutil.copy("near.png", "copy.png")
     table(*eye, "copy.png,S,OD,4")
     registra("batch t.csv --out out")
-    assert column(rows, "status") == ["ok", "check", "ok", "check"]
+    assert column(rows, "status") == ["ok", "ok", "ok", "check"]
     assert "same image as eye-002" in rows()[3]["message"]
 
 

@@ -168,13 +168,17 @@ class EyeFrame:
         return doubts + self._repeat_doubts(image) + self._scale_doubts(image)
 
     def _repeat_doubts(self, image: Eye) -> list[str]:
-        """One picture under two visits would show a lesion that never grows."""
+        """Doubt a picture that an earlier visit has too. Its lesions would never grow."""
         for other in self.links.included if image.joins else ():
+            if other.id == image.id:
+                break
             is_other_visit = (
                 name_key(other.visit) != name_key(image.visit) or other.date != image.date
             )
             if other.joins and is_other_visit and other.own_key == image.own_key:
-                return [f"It is the same image as {other.id}, which is listed for another visit."]
+                return [
+                    f"It is the same image as {other.id}, which is listed for an earlier visit."
+                ]
         return []
 
     def _scale_doubts(self, image: Eye) -> list[str]:
