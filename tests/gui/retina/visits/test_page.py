@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog, QTreeWidget
 from scipy import ndimage
@@ -156,8 +156,9 @@ def test_a_missing_file_is_named_and_the_other_visits_still_show(
 
 def test_a_project_opens_from_the_welcome_onto_this_page(example_visits, window, settle):
     page = window.pages.tabs[1].visits
-    with QSignalBlocker(window.pages):  # As when the page is remembered, and the welcome stays.
-        window.pages.setCurrentWidget(page)
+    window.pages.setCurrentWidget(page)
+    window.welcome.parentWidget().setCurrentWidget(window.welcome)  # The page is remembered.
+    assert not page.isVisible()
     window.document.reset(example_visits)
     settle()
     assert page.board.choices.eye.currentText() == f"{example_visits.eyes[0].subject}, left eye"
