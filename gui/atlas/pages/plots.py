@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, Qt, QTimer
+from PySide6.QtCore import QLineF, QPointF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPalette
 from PySide6.QtWidgets import QApplication, QSizePolicy
 
@@ -194,9 +194,10 @@ class SeriesPlot(_Plot):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._ids:
-            at = self.value_at(event)
-            offsets = np.transpose(self.points.getData()) - (at.x(), at.y())
-            gaps = np.hypot(*(offsets / self.plotItem.vb.viewPixelSize()).T)
+            # In screen pixels, since a plot that is squeezed flat has no values under the mouse.
+            at, view = self.mapToScene(event.position().toPoint()), self.plotItem.vb
+            dots = (view.mapViewToScene(QPointF(*xy)) for xy in np.transpose(self.points.getData()))
+            gaps = np.array([QLineF(dot, at).length() for dot in dots])
             if gaps.min() <= _GRAB_RADIUS:
                 self._state.selection.choose(self._ids[gaps.argmin()])
 
