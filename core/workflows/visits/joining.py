@@ -290,7 +290,7 @@ class _Joining:
         self._tried.add(image.id)
         done = min(len(self._tried) - 1, self._to_do - 1) / self._to_do
         part = portion(self._progress, done, done)
-        return lambda fraction, _: part(fraction, f"Joining {image.id}")
+        return lambda fraction, _: part(fraction, f"Matching {image.id}")
 
 
 def _attempt(image: Eye, anchor: Eye) -> str:

@@ -180,6 +180,8 @@ def test_the_train_button_offers_to_resume(tab, show, section_at, settle, asked,
     )
     monkeypatch.setattr(training, "advice_after", lambda model: "Trained.")
     show(section_at(TRUTH))
+    assert not tab.evidence.train.isVisible()
+    QTest.mouseClick(tab.evidence.advanced, Qt.MouseButton.LeftButton)
     assert tab.evidence.train.isVisible()
     asked.answers = ["Resume"]
     QTest.mouseClick(tab.evidence.train, Qt.MouseButton.LeftButton)

@@ -12,6 +12,7 @@ from registra.core.project.storage import load_project
 from registra.core.retina.synthetic.example import example_warp
 from registra.gui.retina.editing.crop_dialog import CropDialog
 from registra.gui.retina.files import adding
+from registra.gui.retina.files.images_dialog import ImagesDialog
 from registra.gui.retina.pages.both_eyes_dialog import BothEyesDialog
 from registra.gui.retina.views import eye_layers as layers
 from registra.gui.state import retina_state
@@ -225,7 +226,10 @@ def test_files_become_eyes_and_the_examples_give_way(
     assert [eye.id for eye in fits] == ["eye-001", "eye-002", "eye-003"]
     window.open_paths([frames, frames.parent, photograph])
     settle()
-    assert "which photograph" in asked[0] and len(retina.state.items()) == 3
+    # Nothing says which photograph goes with which scan, so they are offered as one eye's images.
+    (dialog,) = (each for each in window.findChildren(ImagesDialog) if each.isVisible())
+    assert len(retina.state.items()) == 3
+    dialog.reject()
     retina.state.selection.choose("eye-003")
     settle()
     assert "gone.vol" in retina.state.loader.problem
