@@ -1,7 +1,7 @@
 """An eye's one frame: loops on real pictures, and `batch` on a synthetic study.
 
-python -m registra.benchmarks.retina_frame loops
-python -m registra.benchmarks.retina_frame batch [--subjects 100]
+python -m benchmarks.retina_frame loops
+python -m benchmarks.retina_frame batch [--subjects 100]
 """
 
 import argparse
@@ -17,10 +17,11 @@ import pandas as pd
 from PIL import Image
 from skimage import data, transform
 
-from ..core import api
-from ..core.geometry.pixels import pixel_grid
-from ..core.project.eye import Eye
-from ..core.workflows.visits.pictures import register_on
+from registra.core import api
+from registra.core.geometry.pixels import pixel_grid
+from registra.core.project.eye import Eye
+from registra.core.workflows.visits.pictures import register_on
+
 from .retina_cases import DATA
 
 _ONE_EYE = (32, 34, 38)
