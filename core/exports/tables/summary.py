@@ -9,6 +9,7 @@ from ...base.types import XY
 from ...io.tables.csv_writing import write_records
 from ...project.eye import Eye
 from ...project.frame.eye_frame import EyeFrame
+from ...project.frame.scale import is_widefield
 from ...project.item import Item
 from ...project.project import Project
 from ...project.section import Section
@@ -128,7 +129,10 @@ def _frame_cells(eye: Eye, frame: EyeFrame, key: str) -> dict[str, Any]:
     cells["loop_error_px"] = next((round(gap, 2) for gap in gaps if gap is not None), None)
     if frame.scale and frame.scale.is_in_force:
         pixel_um = frame.pixel_um(key)
-        cells |= {"reference_pixel_um": pixel_um and round(pixel_um, 4), "scale": frame.scale.text}
+        cells["scale"] = frame.scale.text
+        # No one size holds all over a widefield, and a reader would multiply positions by it.
+        if pixel_um and not is_widefield(frame.links, key, pixel_um):
+            cells["reference_pixel_um"] = round(pixel_um, 4)
     return cells
 
 

@@ -1,5 +1,6 @@
 """An eye's frame, on images whose true places on the retina are known."""
 
+import csv
 import datetime
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from registra.core.data.registration import Anatomy, Registration
 from registra.core.data.source import Source
 from registra.core.data.verdict import Verdict
+from registra.core.exports.tables.summary import write_summary
 from registra.core.geometry.stages import Affine
 from registra.core.geometry.transform import Transform
 from registra.core.project.eye import CrossCheck, Eye
@@ -180,6 +182,15 @@ def test_a_doubtful_scan_lends_its_scale_to_no_other_picture():
     assert statuses(project) == ["ok", "ok", "ok", "check"]
     sizes = [eye.fundus_um for eye in project.with_shared_facts().eyes]
     assert sizes == [None, None, None, pytest.approx(10)]
+
+
+@pytest.mark.parametrize(("pixel_um", "given"), [(10, "10"), (40, "")])
+def test_the_summary_gives_a_pixel_size_only_if_it_holds_all_over(tmp_path, pixel_um, given):
+    own = pose(pixel_um)
+    scan = image("oct", pose(6), "a", own, is_picture=False, scan_mm=(6, 6))
+    write_summary(Project(eyes=[image("a", own, "a", own), scan]), None, tmp_path / "s.csv")
+    rows = csv.DictReader((tmp_path / "s.csv").read_text(encoding="utf-8").splitlines())
+    assert [(row["status"], row["reference_pixel_um"]) for row in rows] == [("ok", given)] * 2
 
 
 def test_a_widefield_is_measured_only_under_its_scan():
