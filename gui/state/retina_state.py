@@ -90,7 +90,7 @@ class RetinaState(TabState[Eye]):
         elif eye.joins and (owner := frame.image_of(eye.photograph_key)) and owner.id != eye.id:
             return _listed(
                 own, side
-            ), f"Matched to: {_listed(owner.visit, owner.modality or owner.id)}"
+            ), f"Match to: {_listed(owner.visit, owner.modality or owner.id)}"
         return own, _listed(photograph, side)
 
     def scale_text(self) -> str:

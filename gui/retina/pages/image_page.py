@@ -78,7 +78,7 @@ class ImagePage(QWidget):
         self._form = form_of(
             self,
             ("File", self._scan),
-            ("Matched to", self._photograph),
+            ("Match to", self._photograph),
             self._about,
             ("Size, mm", self.scan_mm),
             ("Pixel depth, µm", self.depth_um),
